@@ -1,0 +1,149 @@
+// Strided views of memory that someone else owns.
+
+#ifndef GEMOPS_OPS_VIEW_H_
+#define GEMOPS_OPS_VIEW_H_
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "gemops/device/device.h"
+#include "gemops/device/dtype.h"
+
+namespace gemops {
+
+// Sizes, strides or dims: owned, and as an argument such as `{2, 3}`.
+using Dims = absl::InlinedVector<int64_t, 6>;
+using DimSpan = absl::Span<const int64_t>;
+
+// A read-only tensor: element (i, j, ...) is `data[i * strides[0] + j *
+// strides[1] + ...]`. Strides count elements. With no sizes it is 0-dim and
+// has one element.
+//
+// Constructors check nothing; whatever uses a view calls Validate() first.
+class View {
+ public:
+  // A row-major view.
+  View(const void* data, DType dtype, DimSpan sizes,
+       Device device = Device::Cpu());
+  View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
+       Device device = Device::Cpu())
+      : data_(data),
+        dtype_(dtype),
+        device_(device),
+        sizes_(sizes.begin(), sizes.end()),
+        strides_(strides.begin(), strides.end()) {}
+
+  // The same, with the dtype taken from the pointer.
+  template <class T>
+  View(const T* data, DimSpan sizes, Device device = Device::Cpu())
+      : View(data, DTypeOf<T>(), sizes, device) {}
+  template <class T>
+  View(const T* data, DimSpan sizes, DimSpan strides,
+       Device device = Device::Cpu())
+      : View(data, DTypeOf<T>(), sizes, strides, device) {}
+
+  const void* data() const { return data_; }
+  DType dtype() const { return dtype_; }
+  Device device() const { return device_; }
+  int rank() const { return static_cast<int>(sizes_.size()); }
+  DimSpan sizes() const { return sizes_; }
+  DimSpan strides() const { return strides_; }
+
+  // The number of elements of a valid view.
+  int64_t numel() const;
+
+  // The data as T, or null if the dtype is another.
+  template <class T>
+  const T* data() const {
+    return dtype_ == DTypeOf<T>() ? static_cast<const T*>(data_) : nullptr;
+  }
+
+  // Refuses a rank above 64, negative sizes or strides, counts or byte offsets
+  // past int64, and, unless the view is empty, null or misaligned data.
+  absl::Status Validate() const;
+
+  // Other views of the same memory, as in PyTorch. A negative dim counts from
+  // the end; one out of range is kOutOfRange.
+
+  // Python's `[start:stop:step]` along `dim`; `step` is positive.
+  absl::StatusOr<View> Slice(int64_t dim, int64_t start, int64_t stop,
+                             int64_t step = 1) const;
+  absl::StatusOr<View> Transpose(int64_t dim0, int64_t dim1) const;
+  absl::StatusOr<View> Permute(DimSpan dims) const;
+  // Repeats dims of size 1, and adds leading ones; a size of -1 is kept.
+  absl::StatusOr<View> Expand(DimSpan sizes) const;
+  // One size may be -1. Never copies: refuses sizes that strides cannot give.
+  absl::StatusOr<View> Reshape(DimSpan sizes) const;
+
+  // The dtype, the sizes and the values, with long dims elided. For a view on
+  // an accelerator, its device in place of the values.
+  std::string ToString() const;
+
+  template <class Sink>
+  friend void AbslStringify(Sink& sink, const View& view) {
+    sink.Append(view.ToString());
+  }
+
+ private:
+  const void* data_;
+  DType dtype_;
+  Device device_;
+  Dims sizes_;
+  Dims strides_;
+};
+
+std::ostream& operator<<(std::ostream& stream, const View& view);
+
+// A view that ops may write through. As with a span, a const MutableView still
+// gives mutable elements.
+class MutableView : public View {
+ public:
+  MutableView(void* data, DType dtype, DimSpan sizes,
+              Device device = Device::Cpu())
+      : View(data, dtype, sizes, device) {}
+  MutableView(void* data, DType dtype, DimSpan sizes, DimSpan strides,
+              Device device = Device::Cpu())
+      : View(data, dtype, sizes, strides, device) {}
+  template <class T>
+  MutableView(T* data, DimSpan sizes, Device device = Device::Cpu())
+      : MutableView(data, DTypeOf<T>(), sizes, device) {}
+  template <class T>
+  MutableView(T* data, DimSpan sizes, DimSpan strides,
+              Device device = Device::Cpu())
+      : MutableView(data, DTypeOf<T>(), sizes, strides, device) {}
+
+  void* data() const { return const_cast<void*>(View::data()); }
+  template <class T>
+  T* data() const {
+    return const_cast<T*>(View::data<T>());
+  }
+
+  absl::StatusOr<MutableView> Slice(int64_t dim, int64_t start, int64_t stop,
+                                    int64_t step = 1) const {
+    return Mutable(View::Slice(dim, start, stop, step));
+  }
+  absl::StatusOr<MutableView> Transpose(int64_t dim0, int64_t dim1) const {
+    return Mutable(View::Transpose(dim0, dim1));
+  }
+  absl::StatusOr<MutableView> Permute(DimSpan dims) const {
+    return Mutable(View::Permute(dims));
+  }
+  absl::StatusOr<MutableView> Reshape(DimSpan sizes) const {
+    return Mutable(View::Reshape(sizes));
+  }
+
+ private:
+  explicit MutableView(View view) : View(std::move(view)) {}
+
+  static absl::StatusOr<MutableView> Mutable(absl::StatusOr<View> view);
+};
+
+}  // namespace gemops
+
+#endif  // GEMOPS_OPS_VIEW_H_
