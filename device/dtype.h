@@ -22,6 +22,8 @@ enum class DType : uint8_t {
   kFloat64,
 };
 
+inline constexpr int kDTypeCount = static_cast<int>(DType::kFloat64) + 1;
+
 // Bytes in one element.
 constexpr int SizeOf(DType dtype) {
   switch (dtype) {

@@ -13,8 +13,6 @@
 
 namespace gemops {
 
-class Queue;
-
 struct StreamOptions {
   // The caller's own stream, such as a cudaStream_t; null is CUDA's default
   // stream. If unset, an accelerator's Stream creates and owns one.

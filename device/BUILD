@@ -1,0 +1,96 @@
+load("//tools:flags.bzl", "string_flag")
+load("//tools:library.bzl", "gemops_library")
+load(":vendors.bzl", "by_vendor")
+
+package(default_visibility = ["//:library"])
+
+string_flag(
+    name = "vendor",
+    build_setting_default = "none",
+    values = [
+        "cuda",
+        "none",
+    ],
+    visibility = ["//visibility:public"],
+)
+
+# Comma-separated: sm_90 is machine code, compute_90 is PTX.
+string_flag(
+    name = "cuda_architectures",
+    build_setting_default = "sm_90",
+    visibility = ["//visibility:public"],
+)
+
+config_setting(
+    name = "cuda",
+    flag_values = {":vendor": "cuda"},
+    visibility = ["//visibility:public"],
+)
+
+gemops_library(
+    name = "device",
+    srcs = [
+        "device.cc",
+        "dtype.cc",
+        "stream.cc",
+    ],
+    implementation_deps = [
+        ":internal_headers",
+        "//device/cpu",
+        "//device/cpu:highway",
+        "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/strings",
+    ] + by_vendor(
+        cuda = ["//device/cuda:vendor"],
+        otherwise = ["//device/none:vendor"],
+    ),
+    visibility = ["//visibility:public"],
+    deps = [":headers"],
+)
+
+# The back ends below :device implement parts of these headers.
+gemops_library(
+    name = "headers",
+    hdrs = [
+        "allocator.h",
+        "device.h",
+        "executor.h",
+        "stream.h",
+    ],
+    deps = [
+        ":plan",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+gemops_library(
+    name = "vendor_interface",
+    hdrs = ["vendor.h"],
+    deps = [":headers"],
+)
+
+gemops_library(
+    name = "internal_headers",
+    hdrs = [
+        "status_macros.h",
+        "stream_internals.h",
+    ],
+    deps = [":vendor_interface"],
+)
+
+# Free of Abseil and Highway, for nvcc.
+gemops_library(
+    name = "plan",
+    hdrs = [
+        "dtype.h",
+        "plan.h",
+    ],
+)
+
+gemops_library(
+    name = "lanes",
+    hdrs = ["lanes.h"],
+    deps = [":plan"],
+)

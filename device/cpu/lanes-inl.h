@@ -1,0 +1,230 @@
+// The words of device/lanes.h that Highway lacks, for vectors, and loads and
+// stores that convert between elements and lanes. Included once per target.
+
+#if defined(GEMOPS_DEVICE_CPU_LANES_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef GEMOPS_DEVICE_CPU_LANES_INL_H_
+#undef GEMOPS_DEVICE_CPU_LANES_INL_H_
+#else
+#define GEMOPS_DEVICE_CPU_LANES_INL_H_
+#endif
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "gemops/device/lanes.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gemops::lanes::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using lanes::AllOf;
+using lanes::Fma;
+using lanes::MaxOrNaN;
+using lanes::SlowFmod;
+using lanes::Splat;
+using lanes::TruncDivMod;
+
+template <class V>
+concept Vector = !OneLane<V>;
+
+template <Vector V>
+HWY_INLINE V Splat(LaneOf<V> value) {
+  return hn::Set(hn::DFromV<V>(), value);
+}
+
+template <Vector V, class Mask>
+HWY_INLINE bool AllOf(Mask mask) {
+  return hn::AllTrue(hn::DFromV<V>(), mask);
+}
+
+template <class V>
+struct Spilled {
+  explicit Spilled(V v) { hn::StoreU(v, hn::DFromV<V>(), lane); }
+  V Reload() const { return hn::LoadU(hn::DFromV<V>(), lane); }
+
+  LaneOf<V> lane[hn::MaxLanes(hn::DFromV<V>())];
+};
+
+// Applies a function of single values to each lane.
+template <class Function, class V, class... Rest>
+HWY_NOINLINE V EachLane(Function function, Spilled<V> first,
+                        Spilled<Rest>... rest) {
+  for (size_t i = 0; i < std::size(first.lane); ++i) {
+    first.lane[i] = function(first.lane[i], rest.lane[i]...);
+  }
+  return first.Reload();
+}
+
+template <Vector V>
+HWY_INLINE V Fma(V a, V b, V c) {
+  if constexpr (HWY_NATIVE_FMA) {
+    return hn::MulAdd(a, b, c);
+  } else {
+    return EachLane([](auto... x) { return lanes::Fma(x...); }, Spilled(a),
+                    Spilled(b), Spilled(c));
+  }
+}
+
+template <Vector V>
+HWY_INLINE V SlowFmod(V a, V b) {
+  return EachLane([](auto... x) { return lanes::SlowFmod(x...); }, Spilled(a),
+                  Spilled(b));
+}
+
+template <Vector V>
+HWY_INLINE V MaxOrNaN(V a, V b) {
+  if constexpr (FloatLanes<V>) {
+    // All bits set is a NaN.
+    return hn::Or(hn::Max(a, b),
+                  hn::VecFromMask(hn::DFromV<V>(), hn::IsEitherNaN(a, b)));
+  } else {
+    return hn::Max(a, b);
+  }
+}
+
+// Integers are divided as floats. A quotient that is not whole lies at least
+// 1 / |a| from any whole number, relatively, so rounding cannot carry it across
+// one as long as `a` fits the float's mantissa.
+template <class V>
+HWY_INLINE V TruncQuotient(V a, V b) {
+  using T = LaneOf<V>;
+  const hn::DFromV<V> d;
+  if constexpr (sizeof(T) <= 2) {
+    const hn::RepartitionToWide<hn::RebindToSigned<decltype(d)>> wide;
+    const auto divide = [&](auto x, auto y) HWY_ATTR {
+      if constexpr (sizeof(T) == 1) {
+        return TruncQuotient(x, y);
+      } else {
+        const hn::RebindToFloat<decltype(wide)> df;
+        return hn::ConvertInRangeTo(
+            wide, hn::Div(hn::ConvertTo(df, x), hn::ConvertTo(df, y)));
+      }
+    };
+    const auto even =
+        divide(hn::PromoteEvenTo(wide, a), hn::PromoteEvenTo(wide, b));
+    const auto odd =
+        divide(hn::PromoteOddTo(wide, a), hn::PromoteOddTo(wide, b));
+    return hn::OddEven(hn::BitCast(d, hn::ShiftLeft<8 * sizeof(T)>(odd)),
+                       hn::BitCast(d, even));
+  } else if constexpr (sizeof(T) == 4) {
+    const hn::Repartition<double, decltype(d)> df;
+    const hn::Half<decltype(d)> half;
+    const auto lower =
+        hn::Div(hn::PromoteLowerTo(df, a), hn::PromoteLowerTo(df, b));
+    const auto upper =
+        hn::Div(hn::PromoteUpperTo(df, a), hn::PromoteUpperTo(df, b));
+    return hn::IfThenElse(hn::Eq(b, hn::Set(d, -1)), hn::Neg(a),
+                          hn::Combine(d, hn::DemoteInRangeTo(half, upper),
+                                      hn::DemoteInRangeTo(half, lower)));
+  } else {
+    const V bias = hn::Set(d, int64_t{1} << 50);
+    const V excess = hn::And(hn::Or(hn::Add(a, bias), hn::Add(b, bias)),
+                             hn::Set(d, -(int64_t{1} << 51)));
+    if (HWY_UNLIKELY(!hn::AllBits0(d, excess))) {
+      return EachLane(
+          [](auto... x) { return lanes::TruncDivMod(x...).quotient; },
+          Spilled(a), Spilled(b));
+    }
+    // Before AVX-512 nothing converts between int64 and double, but next to
+    // 1.5 * 2^52 a double's low bits are an integer.
+    const hn::RebindToFloat<decltype(d)> df;
+    const auto anchor = hn::Set(df, 0x1.8p52);
+    const V anchor_bits = hn::BitCast(d, anchor);
+    const auto ratio =
+        hn::Div(hn::Sub(hn::BitCast(df, hn::Add(a, anchor_bits)), anchor),
+                hn::Sub(hn::BitCast(df, hn::Add(b, anchor_bits)), anchor));
+    return hn::Sub(hn::BitCast(d, hn::Add(hn::Trunc(ratio), anchor)),
+                   anchor_bits);
+  }
+}
+
+template <Vector V>
+HWY_INLINE DivMod<V> TruncDivMod(V a, V b) {
+  const V quotient = TruncQuotient(a, b);
+  return {quotient, hn::Sub(a, hn::Mul(quotient, b))};
+}
+
+// How Highway sees an element of type T in memory.
+template <class T>
+using StoredAs = std::conditional_t<kIsHalf<T>, uint16_t, LaneFor<T>>;
+
+template <class T, class D>
+using StoredTag = hn::Rebind<StoredAs<T>, D>;
+
+template <class T, class D>
+using HalfTag = hn::Rebind<std::conditional_t<std::is_same_v<T, Float16>,
+                                              hwy::float16_t, hwy::bfloat16_t>,
+                           D>;
+
+// Elements of type T, as stored, into lanes of D that are no narrower.
+template <class T, class D, class V>
+HWY_INLINE hn::Vec<D> Widen(D d, V stored) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return Widen<uint8_t>(d, hn::Min(stored, Splat<V>(1)));
+  } else if constexpr (kIsHalf<T>) {
+    return hn::PromoteTo(d, hn::BitCast(HalfTag<T, D>(), stored));
+  } else if constexpr (sizeof(T) < sizeof(hn::TFromD<D>)) {
+    return hn::PromoteTo(d, stored);
+  } else {
+    return hn::BitCast(d, stored);
+  }
+}
+
+// Lanes of LaneFor<T> into elements of type T, as stored.
+template <class T, class V>
+HWY_INLINE auto Narrow(V v) {
+  using D = hn::DFromV<V>;
+  if constexpr (std::is_same_v<T, bool>) {
+    return hn::Min(v, Splat<V>(1));
+  } else if constexpr (kIsHalf<T>) {
+    return hn::BitCast(StoredTag<T, D>(), hn::DemoteTo(HalfTag<T, D>(), v));
+  } else {
+    return v;
+  }
+}
+
+template <class T, class D>
+HWY_INLINE hn::Vec<D> LoadLanes(D d, const std::byte* from) {
+  return Widen<T>(d, hn::LoadU(StoredTag<T, D>(),
+                               reinterpret_cast<const StoredAs<T>*>(from)));
+}
+
+// Reads only `count` elements; the other lanes are zero.
+template <class T, class D>
+HWY_NOINLINE hn::Vec<D> LoadSomeLanes(D d, const std::byte* from,
+                                      size_t count) {
+  return Widen<T>(d,
+                  hn::LoadN(StoredTag<T, D>(),
+                            reinterpret_cast<const StoredAs<T>*>(from), count));
+}
+
+template <class T, class V>
+HWY_INLINE void StoreLanes(V v, std::byte* to) {
+  hn::StoreU(Narrow<T>(v), StoredTag<T, hn::DFromV<V>>(),
+             reinterpret_cast<StoredAs<T>*>(to));
+}
+
+template <class T, class V>
+HWY_NOINLINE void StoreSomeLanes(V v, std::byte* to, size_t count) {
+  hn::StoreN(Narrow<T>(v), StoredTag<T, hn::DFromV<V>>(),
+             reinterpret_cast<StoredAs<T>*>(to), count);
+}
+
+// Stores past the caches. `to` is aligned to the bytes stored.
+template <class T, class V>
+HWY_INLINE void StreamLanes(V v, std::byte* to) {
+  constexpr StoredTag<T, hn::DFromV<V>> stored;
+  if constexpr (stored.MaxBytes() >= 16) {
+    hn::Stream(Narrow<T>(v), stored, reinterpret_cast<StoredAs<T>*>(to));
+  } else {
+    StoreLanes<T>(v, to);
+  }
+}
+
+}  // namespace gemops::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // GEMOPS_DEVICE_CPU_LANES_INL_H_

@@ -1,0 +1,31 @@
+#include "gemops/device/dtype.h"
+
+#include <cstdint>
+#include <string_view>
+
+#include "hwy/base.h"
+
+namespace gemops {
+
+std::string_view NameOf(DType dtype) {
+  constexpr std::string_view kNames[] = {
+      "bool",  "uint8",   "int8",     "int16",   "int32",
+      "int64", "float16", "bfloat16", "float32", "float64"};
+  return dtype <= DType::kFloat64 ? kNames[static_cast<int>(dtype)] : "unknown";
+}
+
+Float16::Float16(float value)
+    : bits(hwy::BitCastScalar<uint16_t>(hwy::F16FromF32(value))) {}
+
+Float16::operator float() const {
+  return hwy::F32FromF16(hwy::BitCastScalar<hwy::float16_t>(bits));
+}
+
+BFloat16::BFloat16(float value)
+    : bits(hwy::BitCastScalar<uint16_t>(hwy::BF16FromF32(value))) {}
+
+BFloat16::operator float() const {
+  return hwy::F32FromBF16(hwy::BitCastScalar<hwy::bfloat16_t>(bits));
+}
+
+}  // namespace gemops

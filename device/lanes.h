@@ -1,0 +1,178 @@
+// The vocabulary that an op's arithmetic is written in, for single values.
+//
+// It is Highway's, plus a few words of our own. On a GPU a "vector" is one
+// thread's value and a mask is a bool; cpu/lanes-inl.h has the same words for
+// real vectors. Integer arithmetic wraps, and only Fma is fused.
+
+#ifndef GEMOPS_DEVICE_LANES_H_
+#define GEMOPS_DEVICE_LANES_H_
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "gemops/device/dtype.h"
+
+#ifdef __CUDACC__
+#define GEMOPS_LANES __host__ __device__ __forceinline__
+#define GEMOPS_RARE_LANES __host__ __device__ __noinline__
+#else
+#define GEMOPS_LANES inline __attribute__((always_inline))
+#define GEMOPS_RARE_LANES __attribute__((noinline))
+#endif
+
+namespace gemops::lanes {
+
+template <class T>
+inline constexpr bool kIsHalf =
+    std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+template <class T>
+inline constexpr bool kIsFloating = IsFloating(DTypeOf<T>());
+
+// The narrowest type in which elements of type T can be computed.
+template <class T>
+using LaneFor =
+    std::conditional_t<kIsHalf<T>, float,
+                       std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>;
+
+// The unsigned integer of T's size.
+template <class T>
+using BitsOf =
+    std::conditional_t<sizeof(T) <= 2,
+                       std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
+                       std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+
+// The dtypes that a kernel is compiled for.
+enum class Domain { kAll, kNumbers, kFloats };
+
+constexpr bool Contains(Domain domain, DType dtype) {
+  return domain == Domain::kFloats
+             ? IsFloating(dtype)
+             : domain == Domain::kAll || dtype != DType::kBool;
+}
+
+// Calls `visit(T{}, index)` for each dtype of a domain, and compiles it for no
+// other.
+template <Domain kDomain, class Visitor>
+constexpr void ForEachDTypeIn(Visitor visit) {
+  for (int index = 0; index < kDTypeCount; ++index) {
+    VisitDType(static_cast<DType>(index), [&]<class T>(T tag) {
+      if constexpr (Contains(kDomain, DTypeOf<T>())) visit(tag, index);
+    });
+  }
+}
+
+template <class V>
+concept OneLane = std::is_arithmetic_v<V>;
+
+template <class V>
+struct LaneType {
+  using type = typename V::PrivateT;  // As Highway's TFromV.
+};
+template <OneLane V>
+struct LaneType<V> {
+  using type = V;
+};
+template <class V>
+using LaneOf = typename LaneType<V>::type;
+
+template <class V>
+concept FloatLanes = std::is_floating_point_v<LaneOf<V>>;
+template <class V>
+concept IntegerLanes = std::is_integral_v<LaneOf<V>>;
+
+template <class V>
+struct DivMod {
+  V quotient;
+  V remainder;
+};
+
+// T itself for floats. For ints, a type whose overflow wraps.
+template <class T>
+using Wrapping =
+    std::conditional_t<std::is_floating_point_v<T>, T,
+                       std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>;
+
+// clang-format off
+template <OneLane V> GEMOPS_LANES V Splat(LaneOf<V> value) { return value; }
+
+template <OneLane V> GEMOPS_LANES V Add(V a, V b) { return static_cast<V>(Wrapping<V>(a) + Wrapping<V>(b)); }
+template <OneLane V> GEMOPS_LANES V Sub(V a, V b) { return static_cast<V>(Wrapping<V>(a) - Wrapping<V>(b)); }
+template <OneLane V> GEMOPS_LANES V Mul(V a, V b) { return static_cast<V>(Wrapping<V>(a) * Wrapping<V>(b)); }
+
+// For floats only.
+template <OneLane V> GEMOPS_LANES V Div(V a, V b) { return a / b; }
+template <OneLane V> GEMOPS_LANES V Neg(V a) { return -a; }
+template <OneLane V> GEMOPS_LANES V Abs(V a) { return std::fabs(a); }
+template <OneLane V> GEMOPS_LANES V Floor(V a) { return std::floor(a); }
+template <OneLane V> GEMOPS_LANES V Trunc(V a) { return std::trunc(a); }
+template <OneLane V> GEMOPS_LANES V CopySign(V a, V sign) { return std::copysign(a, sign); }
+template <OneLane V> GEMOPS_LANES V Fma(V a, V b, V c) { return std::fma(a, b, c); }
+template <OneLane V> GEMOPS_LANES V SlowFmod(V a, V b) { return std::fmod(a, b); }
+template <OneLane V> GEMOPS_LANES bool IsNaN(V a) { return a != a; }
+
+// There is no Ne: Highway's targets disagree on whether NaN != NaN.
+template <OneLane V> GEMOPS_LANES bool Eq(V a, V b) { return a == b; }
+template <OneLane V> GEMOPS_LANES bool Lt(V a, V b) { return a < b; }
+template <OneLane V> GEMOPS_LANES bool Le(V a, V b) { return a <= b; }
+template <OneLane V> GEMOPS_LANES V IfThenElse(bool mask, V yes, V no) { return mask ? yes : no; }
+
+// For masks and ints. AndNot(a, b) is And(Not(a), b).
+template <OneLane V> GEMOPS_LANES V And(V a, V b) { return a & b; }
+template <OneLane V> GEMOPS_LANES V Or(V a, V b) { return a | b; }
+template <OneLane V> GEMOPS_LANES V Xor(V a, V b) { return a ^ b; }
+GEMOPS_LANES bool AndNot(bool a, bool b) { return !a && b; }
+
+// Whether a mask over lanes of V is true in every one.
+template <OneLane V> GEMOPS_LANES bool AllOf(bool mask) { return mask; }
+// clang-format on
+
+// Converts as C++ does, but with every case defined: a float that becomes an
+// int saturates at 32 or 64 bits, NaN giving 0, and wraps from there.
+template <class To, OneLane From>
+GEMOPS_LANES To Convert(From value) {
+  if constexpr (FloatLanes<From> && IntegerLanes<To> &&
+                !std::is_same_v<To, bool>) {
+    using Wide = std::make_signed_t<Wrapping<To>>;
+    constexpr Wide kLeast = std::numeric_limits<Wide>::min();
+    if (IsNaN(value)) return 0;
+    if (value <= From(kLeast)) return static_cast<To>(kLeast);
+    if (value >= -From(kLeast)) return static_cast<To>(~kLeast);
+    return static_cast<To>(static_cast<Wide>(value));
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+// The greater of two values; some NaN if either is NaN.
+template <OneLane V>
+GEMOPS_LANES V MaxOrNaN(V a, V b) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<V, float> && __CUDA_ARCH__ >= 800) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
+  return a < b || IsNaN(b) ? b : a;
+}
+
+// Integer division toward zero. MIN / -1 wraps. A zero divisor never traps: it
+// gives zeros here, and anything in a vector.
+template <OneLane V>
+GEMOPS_LANES DivMod<V> TruncDivMod(V a, V b) {
+  using Unsigned = Wrapping<V>;
+  if (b == 0) return {0, 0};
+  // Magnitudes cannot overflow, and a GPU divides 64-bit ones at 32-bit speed
+  // when they are small.
+  const Unsigned dividend = a < 0 ? 0 - Unsigned(a) : Unsigned(a);
+  const Unsigned divisor = b < 0 ? 0 - Unsigned(b) : Unsigned(b);
+  const Unsigned magnitude = dividend / divisor;
+  const auto quotient = static_cast<V>((a ^ b) < 0 ? 0 - magnitude : magnitude);
+  return {quotient, Sub(a, Mul(quotient, b))};
+}
+
+}  // namespace gemops::lanes
+
+#endif  // GEMOPS_DEVICE_LANES_H_

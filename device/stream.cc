@@ -1,0 +1,117 @@
+#include "gemops/device/stream.h"
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <utility>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/str_cat.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/device/stream_internals.h"
+#include "gemops/device/vendor.h"
+
+namespace gemops {
+namespace {
+
+class HostAllocator final : public Allocator {
+ public:
+  absl::StatusOr<void*> Allocate(size_t bytes, void*) override {
+    constexpr size_t kCacheLine = 64;
+    void* data = nullptr;
+    if (posix_memalign(&data, kCacheLine, bytes) != 0) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("cannot allocate ", bytes, " bytes on cpu"));
+    }
+    return data;
+  }
+
+  void Deallocate(void* data, size_t, void*) override { std::free(data); }
+};
+
+}  // namespace
+
+struct Stream::State {
+  Device device = Device::Cpu();
+  StreamOptions options;
+  std::unique_ptr<Queue> queue;  // Null on the CPU.
+  std::atomic<int64_t> host_fallbacks = 0;
+  std::atomic<bool> zero_division = false;
+};
+
+absl::StatusOr<Stream> Stream::Create(Device device,
+                                      const StreamOptions& options) {
+  Stream stream;
+  stream.state_ = std::make_shared<State>();
+  stream.state_->device = device;
+  stream.state_->options = options;
+  if (!device.is_cpu()) {
+    GEMOPS_DECLARE_OR_RETURN(
+        queue, vendor::OpenQueue(device.index(), options.native_stream));
+    stream.state_->queue = std::move(queue);
+  } else if (options.native_stream.has_value()) {
+    return absl::InvalidArgumentError("a cpu stream takes no native_stream");
+  }
+  return stream;
+}
+
+Device Stream::device() const {
+  return state_ ? state_->device : Device::Cpu();
+}
+
+Allocator& Stream::allocator() const {
+  if (state_ && state_->options.allocator) return *state_->options.allocator;
+  if (state_ && state_->queue) return *state_->queue;
+  static absl::NoDestructor<HostAllocator> host;
+  return *host;
+}
+
+Executor& Stream::executor() const {
+  return state_ && state_->options.executor ? *state_->options.executor
+                                            : DefaultExecutor();
+}
+
+void* Stream::native_stream() const {
+  return state_ && state_->queue ? state_->queue->native_stream() : nullptr;
+}
+
+absl::Status Stream::Synchronize() const {
+  if (device().is_cpu()) return absl::OkStatus();
+  GEMOPS_RETURN_IF_ERROR(state_->queue->Synchronize());
+  const bool on_device = state_->queue->TakeZeroDivision();
+  const bool on_host = state_->zero_division.exchange(false);
+  return on_device || on_host ? ZeroDivisionError() : absl::OkStatus();
+}
+
+int64_t Stream::host_fallback_count() const {
+  return state_ ? state_->host_fallbacks.load() : 0;
+}
+
+Queue& StreamInternals::queue(const Stream& stream) {
+  return *stream.state_->queue;
+}
+
+bool StreamInternals::allows_host_fallback(const Stream& stream) {
+  return stream.state_->options.allow_host_fallback;
+}
+
+void StreamInternals::CountHostFallback(const Stream& stream) {
+  ++stream.state_->host_fallbacks;
+}
+
+void StreamInternals::DeferZeroDivision(const Stream& stream) {
+  stream.state_->zero_division = true;
+}
+
+absl::Status ZeroDivisionError() {
+  return absl::InvalidArgumentError(
+      "ZeroDivisionError: an integer divisor is 0");
+}
+
+bool IsZeroDivision(const absl::Status& status) {
+  return !status.ok() && status == ZeroDivisionError();
+}
+
+}  // namespace gemops

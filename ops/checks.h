@@ -1,0 +1,38 @@
+// The argument checks that all ops share. `name` is the argument's.
+
+#ifndef GEMOPS_OPS_CHECKS_H_
+#define GEMOPS_OPS_CHECKS_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "gemops/device/stream.h"
+#include "gemops/ops/output.h"
+#include "gemops/ops/tensor.h"
+#include "gemops/ops/view.h"
+
+namespace gemops {
+
+// An error with "name: " before its message; OK stays OK.
+absl::Status Named(std::string_view name, absl::Status status);
+
+// Refuses a view that is invalid or not on `device`.
+absl::Status CheckView(std::string_view name, const View& view, Device device);
+
+// The view for a result of `spec`: valid, on the stream's device, of the right
+// sizes and not overlapping itself. Its dtype is for the op to check.
+absl::StatusOr<MutableView> ResolveOutput(std::string_view name,
+                                          const Output& output,
+                                          const TensorSpec& spec,
+                                          const Stream& stream);
+
+// Refuses an `out` whose kind is lower than that of `result`.
+absl::Status CheckKind(DType result, const View& out);
+
+// The error for an output that shares memory with another argument.
+absl::Status OverlapError(std::string_view name, std::string_view other);
+
+}  // namespace gemops
+
+#endif  // GEMOPS_OPS_CHECKS_H_

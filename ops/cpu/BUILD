@@ -1,0 +1,23 @@
+load("//tools:library.bzl", "gemops_library")
+
+gemops_library(
+    name = "cpu",
+    srcs = [
+        "cast.cc",
+        "copy.cc",
+        "tile.cc",
+        "tiler.cc",
+    ],
+    hdrs = [
+        "copy.h",
+        "tile.h",
+        "tiler.h",
+        "tuning.h",
+    ],
+    implementation_deps = [
+        "//device/cpu:lanes",
+        "//ops:layout",
+    ],
+    visibility = ["//:library"],
+    deps = ["//device"],
+)

@@ -1,0 +1,225 @@
+#include "gemops/ops/cpu/tile.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "hwy/cache_control.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/cpu/tile.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gemops::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+T* As(std::byte* bytes) {
+  return reinterpret_cast<T*>(bytes);
+}
+
+// Moves kBytes at a time, the last of them overlapping the ones before.
+template <int64_t kBytes = HWY_MAX_BYTES>
+HWY_INLINE void MoveRun(std::byte* from, std::byte* to, int64_t bytes) {
+  const hn::CappedTag<uint8_t, kBytes> d;
+  constexpr int64_t kStep = hn::MaxLanes(d);
+  if (bytes >= kStep) {
+    for (int64_t i = 0;; i += kStep) {
+      const int64_t at = std::min(i, bytes - kStep);
+      hn::StoreU(hn::LoadU(d, As<uint8_t>(from + at)), d, As<uint8_t>(to + at));
+      if (at == bytes - kStep) return;
+    }
+  }
+  if constexpr (kStep > 1) MoveRun<kStep / 2>(from, to, bytes);
+}
+
+// `bytes` covers at least the rest of `to`'s cache line.
+HWY_INLINE void StreamRun(std::byte* from, std::byte* to, int64_t bytes) {
+  const hn::ScalableTag<uint8_t> d;
+  const int64_t head = -reinterpret_cast<intptr_t>(to) & (kCacheLine - 1);
+  const int64_t tail = bytes - (bytes - head) % kCacheLine;
+  if (head != 0) MoveRun(from, to, head);
+  for (int64_t i = head; i < tail; i += hn::MaxLanes(d)) {
+    hn::Stream(hn::LoadU(d, As<uint8_t>(from + i)), d, As<uint8_t>(to + i));
+  }
+  if (tail != bytes) MoveRun(from + tail, to + tail, bytes - tail);
+}
+
+void MoveRows(Tile from, Tile to, Extent extent, bool streaming) {
+  // From here on the C library's copy, which avoids reading `to`, is faster.
+  constexpr int64_t kLongRun = 2048;
+  const int64_t bytes = extent.columns * to.column_stride;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    if (streaming) {
+      StreamRun(from.At(row, 0).data, to.At(row, 0).data, bytes);
+    } else if (bytes >= kLongRun) {
+      std::memcpy(to.At(row, 0).data, from.At(row, 0).data, bytes);
+    } else {
+      MoveRun(from.At(row, 0).data, to.At(row, 0).data, bytes);
+    }
+  }
+}
+
+template <class T>
+void MoveEach(Tile from, Tile to, Extent extent) {
+  if (extent.columns < 8 && extent.rows > extent.columns) {
+    return MoveEach<T>(from.Transposed(), to.Transposed(),
+                       {extent.columns, extent.rows});
+  }
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const std::byte* in = from.At(row, 0).data;
+    std::byte* out = to.At(row, 0).data;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < extent.columns; ++i) {
+      std::memcpy(out + i * to.column_stride, in + i * from.column_stride,
+                  sizeof(T));
+    }
+  }
+}
+
+// Each row of `to`, at least 16 bytes long, repeats one element.
+template <class T>
+void FillRows(Tile from, Tile to, Extent extent) {
+  const hn::Full128<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    T value;
+    std::memcpy(&value, from.At(row, 0).data, sizeof(T));
+    T* out = As<T>(to.At(row, 0).data);
+    for (int64_t i = 0; i < extent.columns - kLanes; i += kLanes) {
+      hn::StoreU(hn::Set(d, value), d, out + i);
+    }
+    hn::StoreU(hn::Set(d, value), d, out + extent.columns - kLanes);
+  }
+}
+
+// `from` has dense columns and `to` dense rows, each at least 16 bytes long.
+// Squares at the far edges overlap their neighbours.
+template <class T>
+void Transpose(Tile from, Tile to, Extent extent) {
+  const hn::Full128<T> d;
+  constexpr int kSide = hn::MaxLanes(d);
+  for (int64_t c = 0; c < extent.columns; c += kSide) {
+    const int64_t column = std::min(c, extent.columns - kSide);
+    for (int64_t r = 0; r < extent.rows; r += kSide) {
+      const int64_t row = std::min(r, extent.rows - kSide);
+      hn::Vec<decltype(d)> v[kSide];
+      for (int i = 0; i < kSide; ++i) {
+        v[i] = hn::LoadU(d, As<T>(from.At(row, column + i).data));
+      }
+      // log2(kSide) perfect shuffles transpose the square.
+#pragma GCC unroll 4
+      for (int round = 1; round < kSide; round *= 2) {
+        hn::Vec<decltype(d)> shuffled[kSide];
+        for (int i = 0; i < kSide / 2; ++i) {
+          shuffled[2 * i] = hn::InterleaveLower(d, v[i], v[i + kSide / 2]);
+          shuffled[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + kSide / 2]);
+        }
+        for (int i = 0; i < kSide; ++i) v[i] = shuffled[i];
+      }
+      for (int i = 0; i < kSide; ++i) {
+        hn::StoreU(v[i], d, As<T>(to.At(row + i, column).data));
+      }
+    }
+  }
+}
+
+template <class T>
+void MoveStrided(const Tile& from, const Tile& to, Extent extent) {
+  constexpr int64_t kLanes = 16 / sizeof(T);
+  if (to.column_stride == sizeof(T) && extent.columns >= kLanes) {
+    if (from.column_stride == 0) return FillRows<T>(from, to, extent);
+    if (from.row_stride == sizeof(T) && extent.rows >= kLanes) {
+      return Transpose<T>(from, to, extent);
+    }
+  }
+  MoveEach<T>(from, to, extent);
+}
+
+void MoveTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
+  if (from.HasDenseRows() && to.HasDenseRows() && extent.columns > 1) {
+    return MoveRows(from, to, extent, streaming && to.SuitsStreaming(extent));
+  }
+  switch (SizeOf(to.dtype)) {
+    case 1:
+      return MoveStrided<uint8_t>(from, to, extent);
+    case 2:
+      return MoveStrided<uint16_t>(from, to, extent);
+    case 4:
+      return MoveStrided<uint32_t>(from, to, extent);
+    default:
+      return MoveStrided<uint64_t>(from, to, extent);
+  }
+}
+
+}  // namespace
+}  // namespace gemops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gemops::cpu {
+namespace {
+
+HWY_EXPORT(MoveTile);
+
+// Gathers, converts and scatters a piece of at most kLinearStageBytes.
+void CastPiece(Tile from, const Tile& to, Extent extent, bool streaming) {
+  alignas(kCacheLine) std::byte gathered[kLinearStageBytes];
+  alignas(kCacheLine) std::byte converted[kLinearStageBytes];
+  if (!from.IsDense(extent)) {
+    const Tile dense = Tile::Dense(gathered, from.dtype, extent.columns);
+    CopyTile(from, dense, extent);
+    from = dense;
+  }
+  const bool direct = to.IsDense(extent) && !streaming;
+  Cast(from.data, from.dtype, direct ? to.data : converted, to.dtype,
+       extent.rows * extent.columns);
+  if (direct) return;
+  CopyTile(Tile::Dense(converted, to.dtype, extent.columns), to, extent,
+           streaming);
+}
+
+}  // namespace
+
+void CopyTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
+  if (from.IsDense(extent) && to.IsDense(extent)) {
+    extent = {1, extent.rows * extent.columns};
+  }
+  if (from.dtype == to.dtype) {
+    return HWY_DYNAMIC_DISPATCH(MoveTile)(from, to, extent, streaming);
+  }
+  // Rows long enough to pay for a call each need no staging.
+  if (from.HasDenseRows() && to.HasDenseRows() && !streaming &&
+      (extent.rows == 1 || extent.columns >= kSmallPlane)) {
+    for (int64_t row = 0; row < extent.rows; ++row) {
+      Cast(from.At(row, 0).data, from.dtype, to.At(row, 0).data, to.dtype,
+           extent.columns);
+    }
+    return;
+  }
+  const int64_t capacity =
+      kLinearStageBytes / std::max(SizeOf(from.dtype), SizeOf(to.dtype));
+  const bool transposed = from.row_stride < from.column_stride;
+  const int64_t columns = std::min(
+      extent.columns,
+      transposed ? capacity / std::min<int64_t>(extent.rows, 16) : capacity);
+  const int64_t rows = capacity / columns;
+  for (int64_t r = 0; r < extent.rows; r += rows) {
+    for (int64_t c = 0; c < extent.columns; c += columns) {
+      CastPiece(from.At(r, c), to.At(r, c),
+                {std::min(rows, extent.rows - r),
+                 std::min(columns, extent.columns - c)},
+                streaming);
+    }
+  }
+}
+
+void FinishStreaming() { hwy::FlushStream(); }
+
+}  // namespace gemops::cpu
+#endif

@@ -1,0 +1,67 @@
+// Two-dimensional pieces of an operand, and copies between them. The engines'
+// loops see only dense rows of one dtype; everything else goes through here.
+
+#ifndef GEMOPS_OPS_CPU_TILE_H_
+#define GEMOPS_OPS_CPU_TILE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/device/dtype.h"
+#include "gemops/ops/cpu/tuning.h"
+
+namespace gemops::cpu {
+
+struct Extent {
+  int64_t rows;
+  int64_t columns;
+};
+
+// Strides are in bytes.
+struct Tile {
+  static Tile Dense(void* data, DType dtype, int64_t columns) {
+    return {static_cast<std::byte*>(data), dtype, columns * SizeOf(dtype),
+            SizeOf(dtype)};
+  }
+
+  bool HasDenseRows() const { return column_stride == SizeOf(dtype); }
+  bool IsDense(Extent extent) const {
+    return HasDenseRows() &&
+           (extent.rows == 1 || row_stride == extent.columns * column_stride);
+  }
+
+  // Whether its rows are worth storing past the caches.
+  bool SuitsStreaming(Extent extent) const {
+    const int64_t row_bytes = extent.columns * column_stride;
+    const int64_t edges =
+        reinterpret_cast<intptr_t>(data) | row_bytes | row_stride;
+    return HasDenseRows() &&
+           (row_bytes >= kStreamingRowBytes || edges % kCacheLine == 0);
+  }
+
+  Tile At(int64_t row, int64_t column) const {
+    return {data + row * row_stride + column * column_stride, dtype, row_stride,
+            column_stride};
+  }
+  Tile Transposed() const { return {data, dtype, column_stride, row_stride}; }
+
+  std::byte* data;
+  DType dtype;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+// Copies between tiles that do not overlap, converting if their dtypes differ.
+// With `streaming` it may store past the caches: call FinishStreaming() before
+// another thread reads the result.
+void CopyTile(const Tile& from, const Tile& to, Extent extent,
+              bool streaming = false);
+void FinishStreaming();
+
+// Converts `count` adjacent elements to another dtype, or to the same.
+void Cast(const void* from, DType from_dtype, void* to, DType to_dtype,
+          int64_t count);
+
+}  // namespace gemops::cpu
+
+#endif  // GEMOPS_OPS_CPU_TILE_H_

@@ -1,0 +1,121 @@
+#include "gemops/ops/cpu/tiler.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "gemops/ops/cpu/tuning.h"
+#include "gemops/ops/layout.h"
+
+namespace gemops::cpu {
+
+void ParallelForBytes(Executor& executor, int64_t items, double bytes,
+                      Executor::RangeFunction run) {
+  const auto tasks = static_cast<int64_t>(
+      std::min({static_cast<double>(items), bytes / kTaskBytes, 0x1p30}));
+  if (tasks <= 1) return run(0, items);
+  const auto first_item = [&](int64_t task) {
+    return items / tasks * task + items % tasks * task / tasks;
+  };
+  executor.ParallelFor(tasks, [&](int64_t begin, int64_t end) {
+    run(first_item(begin), first_item(end));
+  });
+}
+
+int64_t BytesPerElement(const Plan& plan) {
+  int64_t bytes = 0;
+  for (const Slot& slot : plan.slots) {
+    if (slot.data != nullptr) bytes += SizeOf(slot.dtype);
+  }
+  return bytes;
+}
+
+int LongestAxis(const Loop& loop, int first) {
+  int longest = first;
+  for (int i = first + 1; i < loop.rank; ++i) {
+    if (loop.axes[i].size > loop.axes[longest].size) longest = i;
+  }
+  return longest;
+}
+
+TiledLoop::TiledLoop(const Loop& loop, int row_axis, int column_axis,
+                     Extent tile)
+    : loop_(loop), row_axis_(row_axis), column_axis_(column_axis), tile_(tile) {
+  for (int i = 0; i < loop.rank; ++i) {
+    count_ *= CeilDiv(loop.axes[i].size, StepOf(i));
+  }
+}
+
+void TiledLoop::Visit(int64_t begin, int64_t end, Visitor visit) const {
+  int64_t position[kMaxRank];
+  SlotBytes offsets = {};
+  const auto move = [&](int axis, int64_t to) {
+    for (int s = 0; s < kSlots; ++s) {
+      offsets[s] += (to - position[axis]) * loop_.axes[axis].stride[s];
+    }
+    position[axis] = to;
+  };
+  const auto left = [&](int axis) {
+    return axis < loop_.rank ? loop_.axes[axis].size - position[axis] : 1;
+  };
+
+  int64_t rest = begin;
+  for (int axis = 0; axis < loop_.rank; ++axis) {
+    position[axis] = 0;
+    if (rest == 0) continue;
+    const int64_t steps = CeilDiv(loop_.axes[axis].size, StepOf(axis));
+    move(axis, rest % steps * StepOf(axis));
+    rest /= steps;
+  }
+  for (int64_t tile = begin; tile < end; ++tile) {
+    visit(offsets, {std::min(tile_.rows, left(row_axis_)),
+                    std::min(tile_.columns, left(column_axis_))});
+    for (int axis = 0; axis < loop_.rank; ++axis) {
+      const bool carries = left(axis) <= StepOf(axis);
+      move(axis, carries ? 0 : position[axis] + StepOf(axis));
+      if (!carries) break;
+    }
+  }
+}
+
+Plane::Plane(const Plan& plan)
+    : plan_(plan),
+      row_axis_(TransposedAxis(plan)),
+      transposed_(row_axis_ != 0),
+      columns_(plan.loop.AxisOrUnit(0)),
+      bytes_(static_cast<double>(plan.loop.Count()) *
+             static_cast<double>(BytesPerElement(plan))) {
+  if (!transposed_) row_axis_ = 1;
+  if (columns_.size * plan.loop.AxisOrUnit(row_axis_).size < kSmallPlane) {
+    row_axis_ = LongestAxis(plan.loop, 1);
+  }
+  rows_ = plan.loop.AxisOrUnit(row_axis_);
+}
+
+bool Plane::Streams() const {
+  // In place, the lines are read anyway.
+  const std::byte* out = plan_.slots[kOutSlot].data;
+  return bytes_ >= kStreamingBytes && out != plan_.slots[kFirstSlot].data &&
+         out != plan_.slots[kSecondSlot].data;
+}
+
+void Plane::ForEachTile(Executor& executor, int64_t capacity,
+                        TiledLoop::Visitor visit) const {
+  if (plan_.loop.rank <= 2 && plan_.loop.Count() <= capacity) {
+    visit({}, extent());
+    return;
+  }
+  const int64_t widest =
+      transposed_ ? std::max(kTransposedSide,
+                             capacity / std::min(rows_.size, kTransposedSide))
+                  : capacity;
+  const int64_t columns = std::min(columns_.size, widest);
+  const TiledLoop tiles(plan_.loop, row_axis_, 0,
+                        {capacity / columns, columns});
+  ParallelForBytes(executor, tiles.count(), bytes_,
+                   [&](int64_t begin, int64_t end) {
+                     tiles.Visit(begin, end, visit);
+                     if (Streams()) FinishStreaming();
+                   });
+}
+
+}  // namespace gemops::cpu

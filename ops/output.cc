@@ -1,0 +1,36 @@
+#include "gemops/ops/output.h"
+
+#include <utility>
+
+#include "gemops/device/status_macros.h"
+
+namespace gemops::internal {
+namespace {
+
+auto AllocateInto(const Stream& stream, Tensor& tensor) {
+  return [&](const TensorSpec& spec) -> absl::StatusOr<MutableView> {
+    GEMOPS_DECLARE_OR_RETURN(allocated, Tensor::Empty(stream, spec));
+    tensor = std::move(allocated);
+    return MutableView(tensor);
+  };
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> IntoNew(
+    const Stream& stream, absl::FunctionRef<absl::Status(const Output&)> into) {
+  Tensor result;
+  GEMOPS_RETURN_IF_ERROR(into(AllocateInto(stream, result)));
+  return result;
+}
+
+absl::StatusOr<ValuesAndIndices> IntoNew(
+    const Stream& stream,
+    absl::FunctionRef<absl::Status(const Output&, const Output&)> into) {
+  ValuesAndIndices result;
+  GEMOPS_RETURN_IF_ERROR(into(AllocateInto(stream, result.values),
+                              AllocateInto(stream, result.indices)));
+  return result;
+}
+
+}  // namespace gemops::internal

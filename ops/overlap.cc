@@ -1,0 +1,154 @@
+#include "gemops/ops/overlap.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+
+#include "absl/container/inlined_vector.h"
+#include "gemops/ops/layout.h"
+
+namespace gemops {
+namespace {
+
+// Two addresses meet if sum(step * x) hits a target for some 0 <= x <= most.
+struct Term {
+  uint64_t step;
+  uint64_t most;
+};
+using Terms = absl::InlinedVector<Term, 16>;
+
+void AppendTerms(const View& view, Terms& terms) {
+  for (int dim = 0; dim < view.rank(); ++dim) {
+    if (view.sizes()[dim] == 1) continue;
+    terms.push_back({static_cast<uint64_t>(ByteStride(view, dim)),
+                     static_cast<uint64_t>(view.sizes()[dim] - 1)});
+  }
+}
+
+void SortByStep(Terms& terms) { std::ranges::sort(terms, {}, &Term::step); }
+
+// The byte offset of the last byte. Each view's is below 2^63, so the sums of
+// two that appear below fit a uint64.
+uint64_t LastByte(const View& view) {
+  uint64_t last = SizeOf(view.dtype()) - 1;
+  for (int dim = 0; dim < view.rank(); ++dim) {
+    last += (view.sizes()[dim] - 1) * ByteStride(view, dim);
+  }
+  return last;
+}
+
+// The problem is NP-hard in general. Trying the largest step first leaves one
+// or two choices a level for anything made by slicing and permuting.
+class SumSearch {
+ public:
+  bool MayReach(Terms terms, uint64_t target) {
+    SortByStep(terms);
+    levels_.clear();
+    for (const Term& term : terms) Add(term);
+    return Search(levels_.size(), target);
+  }
+
+ private:
+  struct Level {
+    Term term;
+    uint64_t reach;    // The greatest sum of this term and the smaller ones.
+    uint64_t divisor;  // Divides every such sum.
+  };
+
+  void Add(const Term& term) {
+    if (term.step == 0 || term.most == 0) return;
+    const uint64_t reach = term.step * term.most;
+    if (levels_.empty()) {
+      levels_.push_back({term, reach, term.step});
+      return;
+    }
+    Level& below = levels_.back();
+    const uint64_t ratio = term.step / below.term.step;
+    if (term.step % below.term.step == 0 && ratio <= below.term.most + 1) {
+      // The term below fills this one's gaps, so together they are one.
+      below.term.most += ratio * term.most;
+      below.reach += reach;
+    } else {
+      const Level level = {term, below.reach + reach,
+                           std::gcd(below.divisor, term.step)};
+      levels_.push_back(level);
+    }
+  }
+
+  bool Search(size_t depth, uint64_t target) {
+    if (depth == 0) return target == 0;
+    const auto& [term, reach, divisor] = levels_[depth - 1];
+    if (target > reach || target % divisor != 0) return false;
+    const uint64_t rest = reach - term.step * term.most;
+    const uint64_t least =
+        target > rest ? (target - rest - 1) / term.step + 1 : 0;
+    for (uint64_t x = least; x <= std::min(term.most, target / term.step);
+         ++x) {
+      if (--budget_ < 0 || Search(depth - 1, target - x * term.step)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  absl::InlinedVector<Level, 16> levels_;
+  int budget_ = 1 << 20;  // Some ten milliseconds.
+};
+
+}  // namespace
+
+bool Overlaps(const View& a, const View& b) {
+  if (a.device() != b.device() || a.numel() == 0 || b.numel() == 0)
+    return false;
+  const auto a_first = reinterpret_cast<uintptr_t>(a.data());
+  const auto b_first = reinterpret_cast<uintptr_t>(b.data());
+  const uintptr_t b_last = b_first + LastByte(b);
+  if (b_last < a_first || a_first + LastByte(a) < b_first) return false;
+
+  // Walk forward from a's first byte and backward from b's last.
+  Terms terms = {{1, static_cast<uint64_t>(SizeOf(a.dtype()) - 1)},
+                 {1, static_cast<uint64_t>(SizeOf(b.dtype()) - 1)}};
+  AppendTerms(a, terms);
+  AppendTerms(b, terms);
+  return SumSearch().MayReach(terms, b_last - a_first);
+}
+
+bool OverlapsItself(const View& view) {
+  if (view.numel() == 0) return false;
+  Terms terms;
+  AppendTerms(view, terms);
+  SortByStep(terms);
+
+  // Two elements that meet differ in some outermost dim, by 1 to `most` steps,
+  // and the dims inside it make that up, each by -most to +most steps.
+  SumSearch search;
+  uint64_t inner_reach = 0;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const auto [step, most] = terms[i];
+    if (step <= inner_reach) {
+      Terms difference(terms.begin(), terms.begin() + i);
+      for (Term& term : difference) term.most *= 2;
+      difference.push_back({step, most - 1});
+      if (search.MayReach(difference, inner_reach - step)) return true;
+    }
+    inner_reach += step * most;
+  }
+  return false;
+}
+
+bool IsSameView(const View& a, const View& b) {
+  if (a.data() != b.data() || a.dtype() != b.dtype() ||
+      a.numel() != b.numel()) {
+    return false;
+  }
+  // One may lack leading dims of size 1.
+  for (int i = a.rank() - 1, j = b.rank() - 1; i >= 0 && j >= 0; --i, --j) {
+    if (a.sizes()[i] != b.sizes()[j] || ByteStride(a, i) != ByteStride(b, j)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace gemops

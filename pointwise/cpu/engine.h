@@ -1,0 +1,46 @@
+// The contract between the CPU's pointwise engine and a kernel's loops.
+
+#ifndef GEMOPS_POINTWISE_CPU_ENGINE_H_
+#define GEMOPS_POINTWISE_CPU_ENGINE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/device/dtype.h"
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/kernel.h"
+
+namespace gemops::cpu {
+
+// Rows of elements in the dtype that the op computes in.
+struct MapRows {
+  enum class Form : uint8_t {
+    kDense,
+    kRepeated,      // One element stands for the whole row.
+    kRepeatedWide,  // Likewise, but a float32 among 16-bit floats.
+  };
+
+  std::byte* data;
+  int64_t row_stride;
+  Form form;
+};
+
+struct MapTile {
+  MapRows out;
+  MapRows inputs[2];
+  Extent extent;
+  bool streaming;
+};
+
+// Computes a tile. Returns false if it met an integer divisor of zero.
+using MapLoop = bool (*)(const MapTile& tile);
+
+struct MapLoops : Compiled {
+  MapLoop by_dtype[kDTypeCount];
+};
+
+extern const Engine kMapEngine;
+
+}  // namespace gemops::cpu
+
+#endif  // GEMOPS_POINTWISE_CPU_ENGINE_H_

@@ -1,0 +1,134 @@
+// The Highway loops of one pointwise kernel; see ops/kernel.bzl.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "gemops/ops/elementwise.h"
+#include "gemops/pointwise/cpu/engine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "pointwise/cpu/loops.cc"
+#include "hwy/foreach_target.h"
+
+#include "gemops/device/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gemops::lanes::HWY_NAMESPACE {
+namespace {
+
+#include GEMOPS_ARITHMETIC
+using Op = GEMOPS_FUNCTOR;
+
+// One row of one input, read as lanes of D.
+template <class T, class D>
+class RowReader {
+ public:
+  using Form = cpu::MapRows::Form;
+
+  HWY_INLINE RowReader(const cpu::MapRows& rows, int64_t row)
+      : data_(rows.data + row * rows.row_stride),
+        dense_(rows.form == Form::kDense) {
+    const hn::CappedTag<hn::TFromD<D>, 1> one;
+    if (rows.form == Form::kRepeated) {
+      repeated_ = hn::Set(D(), hn::GetLane(LoadLanes<T>(one, data_)));
+    } else if (rows.form == Form::kRepeatedWide) {
+      repeated_ =
+          hn::Set(D(), hn::GetLane(LoadLanes<hn::TFromD<D>>(one, data_)));
+    }
+  }
+
+  HWY_INLINE hn::Vec<D> Load(int64_t i) const {
+    return dense_ ? LoadLanes<T>(D(), data_ + i * sizeof(T)) : repeated_;
+  }
+
+  // The spare lanes hold 1, which keeps every op on its fast path.
+  HWY_INLINE hn::Vec<D> LoadSome(int64_t i, int64_t count) const {
+    if (!dense_) return repeated_;
+    return hn::IfThenElse(hn::FirstN(D(), count),
+                          LoadSomeLanes<T>(D(), data_ + i * sizeof(T), count),
+                          hn::Set(D(), 1));
+  }
+
+ private:
+  const std::byte* data_;
+  bool dense_;
+  hn::Vec<D> repeated_ = hn::Zero(D());
+};
+
+// `zeros` gathers the lanes in which an integer divisor was zero.
+template <class Functor, class V, class Mask>
+HWY_INLINE V Apply(V a, V b, Mask& zeros) {
+  if constexpr (Functor::kInputs == 1) {
+    return Functor()(a);
+  } else if constexpr (Functor::kDivides && IntegerLanes<V>) {
+    const Mask zero = Eq(b, Splat<V>(0));
+    zeros = Or(zeros, zero);
+    return hn::IfThenZeroElse(zero, Functor()(a, b));
+  } else {
+    return Functor()(a, b);
+  }
+}
+
+template <class T>
+bool MapTile(const cpu::MapTile& tile) {
+  using D = hn::ScalableTag<LaneFor<T>>;
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  const auto [rows, columns] = tile.extent;
+  const bool streaming = tile.streaming;
+  auto zeros = hn::MaskFalse(D());
+
+  for (int64_t row = 0; row < rows; ++row) {
+    const RowReader<T, D> a(tile.inputs[0], row);
+    const RowReader<T, D> b(tile.inputs[Op::kInputs - 1], row);
+    std::byte* out = tile.out.data + row * tile.out.row_stride;
+
+    // Streaming stores must be aligned, so a partial vector may come first as
+    // well as last. One loop serves both, to keep the op's code small.
+    int64_t partial =
+        streaming ? -reinterpret_cast<uintptr_t>(out) / sizeof(T) % kLanes : 0;
+    for (int64_t i = 0; i < columns; partial = columns - i) {
+      if (partial != 0) {
+        StoreSomeLanes<T>(
+            Apply<Op>(a.LoadSome(i, partial), b.LoadSome(i, partial), zeros),
+            out + i * sizeof(T), partial);
+        i += partial;
+      }
+      for (; i + kLanes <= columns; i += kLanes) {
+        const auto result = Apply<Op>(a.Load(i), b.Load(i), zeros);
+        if (streaming) {
+          StreamLanes<T>(result, out + i * sizeof(T));
+        } else {
+          StoreLanes<T>(result, out + i * sizeof(T));
+        }
+      }
+    }
+  }
+  return hn::AllFalse(D(), zeros);
+}
+
+const Compiled* Loops() {
+  static constexpr cpu::MapLoops kLoops = [] {
+    cpu::MapLoops loops = {{&cpu::kMapEngine, Op::kDomain}, {}};
+    ForEachDTypeIn<Op::kDomain>(
+        [&]<class T>(T, int index) { loops.by_dtype[index] = MapTile<T>; });
+    return loops;
+  }();
+  return &kLoops;
+}
+
+}  // namespace
+}  // namespace gemops::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gemops::compiled {
+
+using namespace lanes;  // NOLINT: the targets' namespaces are there.
+HWY_EXPORT(Loops);
+
+const Compiled* GEMOPS_ENTRY() { return HWY_DYNAMIC_DISPATCH(Loops)(); }
+
+}  // namespace gemops::compiled
+#endif

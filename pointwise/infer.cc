@@ -1,0 +1,95 @@
+#include "gemops/pointwise/infer.h"
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "gemops/ops/layout.h"
+#include "gemops/ops/promote.h"
+
+namespace gemops::pointwise {
+namespace {
+
+DType ResultType(absl::Span<const Operand> operands) {
+  // Tensors with dims, then 0-dim tensors, then scalars.
+  std::optional<DType> tiers[3];
+  for (const Operand& operand : operands) {
+    const View* view = operand.view();
+    DType dtype = view ? view->dtype() : operand.scalar().dtype();
+    if (!view && IsFloating(dtype)) dtype = DType::kFloat32;
+    std::optional<DType>& tier = tiers[view ? int{view->rank() == 0} : 2];
+    tier = Promote(tier.value_or(dtype), dtype);
+  }
+  // A later tier counts only if its kind is higher.
+  DType result = DType::kBool;
+  for (const std::optional<DType>& tier : tiers) {
+    if (tier && KindOf(*tier) > KindOf(result)) result = *tier;
+  }
+  return result;
+}
+
+// Widens `sizes` to hold `view`, if they can broadcast.
+bool Broadcast(const View& view, Dims& sizes) {
+  if (std::ssize(sizes) < view.rank()) {
+    sizes.insert(sizes.begin(), view.rank() - sizes.size(), 1);
+  }
+  int64_t* size = sizes.data() + sizes.size() - view.rank();
+  for (const int64_t own : view.sizes()) {
+    if (*size == 1) *size = own;
+    if (own != 1 && own != *size) return false;
+    ++size;
+  }
+  return true;
+}
+
+// Positive if dim `a` belongs outside dim `b`, negative if inside, and 0 if no
+// operand tells them apart.
+int CompareDims(absl::Span<const Operand> operands, DimSpan sizes, int64_t a,
+                int64_t b) {
+  for (const Operand& operand : operands) {
+    if (operand.view() == nullptr) continue;
+    const int64_t stride_a = BroadcastStride(*operand.view(), sizes, a);
+    const int64_t stride_b = BroadcastStride(*operand.view(), sizes, b);
+    if (stride_a == 0 || stride_b == 0) continue;
+    if (stride_a != stride_b) return stride_a > stride_b ? 1 : -1;
+    if (sizes[a] > sizes[b]) return 1;
+  }
+  return 0;
+}
+
+// The result's dims, innermost first. The comparison is not transitive, so
+// only an insertion sort from row-major order gives PyTorch's answer.
+Dims DimOrder(absl::Span<const Operand> operands, DimSpan sizes) {
+  const int64_t rank = std::ssize(sizes);
+  Dims order(rank);
+  for (int64_t i = 0; i < rank; ++i) {
+    order[i] = rank - 1 - i;
+    for (int64_t moving = i, other = i - 1; other >= 0; --other) {
+      const int outer =
+          CompareDims(operands, sizes, order[other], order[moving]);
+      if (outer < 0) break;
+      if (outer > 0)
+        std::swap(order[other], order[std::exchange(moving, other)]);
+    }
+  }
+  return order;
+}
+
+}  // namespace
+
+absl::StatusOr<TensorSpec> Infer(absl::Span<const Operand> operands) {
+  TensorSpec spec = {ResultType(operands), {}, {}};
+  for (const Operand& operand : operands) {
+    if (operand.view() && !Broadcast(*operand.view(), spec.sizes)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "a has sizes ", DimsToString(operands[0].view()->sizes()),
+          " and b has ", DimsToString(operand.view()->sizes()),
+          ", which do not broadcast"));
+    }
+  }
+  spec.strides = DenseStrides(spec.sizes, DimOrder(operands, spec.sizes));
+  return spec;
+}
+
+}  // namespace gemops::pointwise

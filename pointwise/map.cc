@@ -1,0 +1,125 @@
+#include "gemops/pointwise/map.h"
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/device/stream_internals.h"
+#include "gemops/ops/checks.h"
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/launch.h"
+#include "gemops/ops/layout.h"
+#include "gemops/ops/overlap.h"
+#include "gemops/ops/promote.h"
+#include "gemops/pointwise/infer.h"
+
+namespace gemops::pointwise {
+namespace {
+
+constexpr std::string_view kOperandNames[] = {"a", "b"};
+
+absl::Status CheckOperands(const Stream& stream,
+                           absl::Span<const Operand> operands) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const View* view = operands[i].view();
+    if (view == nullptr) continue;
+    const bool read_at_once = view->rank() == 0 && view->device().is_cpu();
+    GEMOPS_RETURN_IF_ERROR(
+        CheckView(kOperandNames[i], *view,
+                  read_at_once ? Device::Cpu() : stream.device()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckOverlap(absl::Span<const Operand> operands, const View& out) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const View* view = operands[i].view();
+    if (view && !IsSameView(*view, out) && Overlaps(*view, out)) {
+      return OverlapError("out", absl::StrCat("part of ", kOperandNames[i]));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// One element that the host can read goes into the plan itself.
+Slot SlotOf(const View& view, DType read_as) {
+  Slot slot = InputSlot(view);
+  slot.read_as = read_as;
+  if (view.device().is_cpu() && view.numel() == 1) {
+    slot = {Slot::Role::kImmediate, read_as, read_as};
+    cpu::Cast(view.data(), view.dtype(), &slot.immediate, read_as, 1);
+  }
+  return slot;
+}
+
+Plan MakePlan(const Op& op, absl::Span<const Operand> operands, DType dtype,
+              const MutableView& out) {
+  Plan plan;
+  plan.dtype = dtype;
+  plan.slots[kOutSlot] = OutputSlot(out);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const View* view = operands[i].view();
+    const bool stays_wide =
+        op.keeps_single_b_wide && i == 1 && IsHalf(dtype) &&
+        (!view || (view->numel() == 1 && view->dtype() != dtype));
+    const DType read_as = stays_wide ? DType::kFloat32 : dtype;
+    plan.slots[kFirstSlot + i] =
+        view ? SlotOf(*view, read_as)
+             : SlotOf(operands[i].scalar().view(), read_as);
+  }
+  for (int dim = out.rank() - 1; dim >= 0; --dim) {
+    if (out.sizes()[dim] == 1) continue;
+    Axis axis = {out.sizes()[dim], {ByteStride(out, dim)}};
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (const View* view = operands[i].view()) {
+        axis.stride[kFirstSlot + i] =
+            BroadcastStride(*view, out.sizes(), dim) * SizeOf(view->dtype());
+      }
+    }
+    plan.loop.Append(axis);
+  }
+  SortLoop(plan.loop, kOutSlot);
+  return plan;
+}
+
+bool IsIntegerZero(const Slot& slot) {
+  return slot.role == Slot::Role::kImmediate && !IsFloating(slot.dtype) &&
+         std::bit_cast<uint64_t>(slot.immediate) == 0;
+}
+
+absl::Status Run(const Op& op, const Stream& stream,
+                 absl::Span<const Operand> operands, const Output& output) {
+  GEMOPS_RETURN_IF_ERROR(CheckOperands(stream, operands));
+  GEMOPS_DECLARE_OR_RETURN(spec, Infer(operands));
+  const lanes::Domain domain = op.kernel.cpu()->domain;
+  if (!Contains(domain, spec.dtype)) {
+    if (domain != lanes::Domain::kFloats) {
+      return absl::UnimplementedError(
+          absl::StrCat("not implemented for ", spec.dtype));
+    }
+    spec.dtype = DType::kFloat32;
+  }
+
+  GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
+  GEMOPS_RETURN_IF_ERROR(CheckKind(spec.dtype, out));
+  if (out.numel() == 0) return absl::OkStatus();
+  GEMOPS_RETURN_IF_ERROR(CheckOverlap(operands, out));
+
+  const Plan plan = MakePlan(op, operands, spec.dtype, out);
+  if (op.divides && IsIntegerZero(plan.slots[kSecondSlot])) {
+    return ZeroDivisionError();
+  }
+  return Launch(op.kernel, stream, plan);
+}
+
+}  // namespace
+
+absl::Status Map(const Op& op, const Stream& stream,
+                 absl::Span<const Operand> operands, const Output& out) {
+  return Named(op.name, Run(op, stream, operands, out));
+}
+
+}  // namespace gemops::pointwise

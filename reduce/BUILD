@@ -1,0 +1,36 @@
+load("//ops:kernel.bzl", "gemops_family")
+load("//tools:library.bzl", "gemops_library")
+
+gemops_family(
+    name = "reduce",
+    ops = {
+        "count_nonzero": dict(functors = ["NonzeroCount"]),
+        "max": dict(functors = [
+            "FirstGreatest",
+            "Greatest",
+        ]),
+        "mean": dict(functors = ["Summation"]),
+    },
+)
+
+gemops_library(
+    name = "arguments",
+    hdrs = ["reduction.h"],
+    deps = ["//ops"],
+)
+
+gemops_library(
+    name = "front_end",
+    srcs = ["fold.cc"],
+    hdrs = ["fold.h"],
+    deps = [
+        ":arguments",
+        "//ops:internal",
+    ],
+)
+
+gemops_library(
+    name = "reducer",
+    hdrs = ["reducer-inl.h"],
+    visibility = ["//reduce:__subpackages__"],
+)

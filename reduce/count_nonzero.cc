@@ -1,0 +1,24 @@
+#include "gemops/reduce/count_nonzero.h"
+
+#include "gemops/reduce/fold.h"
+
+namespace gemops {
+
+GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
+
+absl::Status CountNonzeroInto(const Stream& stream, const View& input,
+                              DimSpan dims, const Output& out) {
+  return reduce::Fold({.name = "count_nonzero",
+                       .kernel = kNonzeroCount,
+                       .result = DType::kInt64},
+                      stream, input, dims, /*keepdim=*/false, {.values = &out});
+}
+
+absl::StatusOr<Tensor> CountNonzero(const Stream& stream, const View& input,
+                                    DimSpan dims) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return CountNonzeroInto(stream, input, dims, out);
+  });
+}
+
+}  // namespace gemops

@@ -1,0 +1,248 @@
+// Runs a reduction's schedule: folds tiles into partials, merges those in a
+// fixed order, and writes the results.
+
+#include "gemops/reduce/cpu/engine.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "gemops/device/status_macros.h"
+#include "gemops/ops/cpu/copy.h"
+#include "gemops/ops/cpu/tiler.h"
+#include "gemops/ops/cpu/tuning.h"
+#include "gemops/ops/launch.h"
+#include "gemops/reduce/cpu/schedule.h"
+
+namespace gemops::cpu {
+namespace {
+
+// The reduced loop has no use for the output's stride, so it counts indices.
+constexpr int kIndexSlot = kOutSlot;
+
+// No total is wider than an index.
+constexpr int64_t kWordBytes = sizeof(int64_t);
+
+struct Strip {
+  Partials partials() { return {totals, indices}; }
+
+  alignas(kCacheLine) std::byte totals[kMaxStrip * kWordBytes];
+  alignas(kCacheLine) int64_t indices[kMaxStrip];
+};
+
+Loop WithIndices(const Loop& reduced) {
+  Loop counted;
+  int64_t step = 1;
+  for (Axis axis : reduced) {
+    axis.stride[kIndexSlot] = step;
+    step *= axis.size;
+    counted.axes[counted.rank++] = axis;
+  }
+  return counted;
+}
+
+class Folder {
+ public:
+  Folder(const FoldLoops& loops, const Plan& plan)
+      : loops_(loops),
+        plan_(plan),
+        schedule_(plan),
+        counted_(WithIndices(plan.reduced)),
+        index_step_(
+            counted_.AxisOrUnit(schedule_.reduced_axis).stride[kIndexSlot]),
+        kept_(plan.loop, kMaxRank, schedule_.kept_axis,
+              {1, schedule_.tile_kept}),
+        reduced_(counted_, kMaxRank, schedule_.reduced_axis,
+                 {1, schedule_.tile_reduced}),
+        finds_indices_(plan.slots[kSecondSlot].data != nullptr) {}
+
+  absl::Status Run(const Stream& stream) const {
+    const int64_t chunks = schedule_.Chunks(kept_.count(), reduced_.count());
+    if (chunks > 1) return RunInChunks(stream, chunks);
+    ForEachKeptTile(stream, schedule_.input_bytes,
+                    [&](int64_t, const SlotBytes& at, int64_t outputs) {
+                      Strip strip;
+                      FoldTiles(at, outputs, 0, reduced_.count(), strip);
+                      Write(at, outputs, strip.partials());
+                    });
+    return absl::OkStatus();
+  }
+
+ private:
+  template <class Visitor>
+  void ForEachKeptTile(const Stream& stream, double bytes,
+                       Visitor visit) const {
+    ParallelForBytes(stream.executor(), kept_.count(), bytes,
+                     [&](int64_t tile, int64_t end) {
+                       kept_.Visit(tile, end,
+                                   [&](const SlotBytes& at, Extent extent) {
+                                     visit(tile++, at, extent.columns);
+                                   });
+                     });
+  }
+
+  absl::Status RunInChunks(const Stream& stream, int64_t chunks) const {
+    const int64_t pieces = kept_.count() * chunks;
+    const int64_t half = schedule_.tile_kept * kWordBytes;
+    Scratch scratch(stream);
+    GEMOPS_RETURN_IF_ERROR(scratch.Allocate(pieces * 2 * half));
+    const auto saved = [&](int64_t tile, int64_t chunk) -> Partials {
+      std::byte* totals = scratch.data() + (tile * chunks + chunk) * 2 * half;
+      return {totals, reinterpret_cast<int64_t*>(totals + half)};
+    };
+    const auto first_of = [&](int64_t chunk) {
+      return reduced_.count() * chunk / chunks;
+    };
+
+    const auto fold_piece = [&](int64_t tile, int64_t chunk) {
+      kept_.Visit(tile, tile + 1, [&](const SlotBytes& at, Extent extent) {
+        Strip strip;
+        FoldTiles(at, extent.columns, first_of(chunk), first_of(chunk + 1),
+                  strip);
+        const Partials to = saved(tile, chunk);
+        std::memcpy(to.totals, strip.totals,
+                    extent.columns * SizeOf(loops_.total));
+        if (finds_indices_)
+          std::copy_n(strip.indices, extent.columns, to.indices);
+      });
+    };
+    ParallelForBytes(stream.executor(), pieces, schedule_.input_bytes,
+                     [&](int64_t begin, int64_t end) {
+                       for (int64_t piece = begin; piece < end; ++piece) {
+                         fold_piece(piece / chunks, piece % chunks);
+                       }
+                     });
+
+    ForEachKeptTile(stream, static_cast<double>(pieces * half),
+                    [&](int64_t tile, const SlotBytes& at, int64_t outputs) {
+                      for (int64_t chunk = 1; chunk < chunks; ++chunk) {
+                        loops_.merge(saved(tile, chunk), saved(tile, 0),
+                                     outputs);
+                      }
+                      Write(at, outputs, saved(tile, 0));
+                    });
+    return absl::OkStatus();
+  }
+
+  // Folds reduced tiles [begin, end) of the `outputs` outputs at `at`.
+  void FoldTiles(const SlotBytes& at, int64_t outputs, int64_t begin,
+                 int64_t end, Strip& strip) const {
+    const Slot& input = plan_.slots[kFirstSlot];
+    bool fresh = true;
+    reduced_.Visit(begin, end, [&](const SlotBytes& offsets, Extent along) {
+      Tile tile = {input.data + at[kFirstSlot] + offsets[kFirstSlot],
+                   input.dtype, schedule_.kept.stride[kFirstSlot],
+                   schedule_.reduced.stride[kFirstSlot]};
+      Extent extent = {outputs, along.columns};
+      if (!schedule_.by_rows) {
+        tile = tile.Transposed();
+        std::swap(extent.rows, extent.columns);
+      }
+      alignas(kCacheLine) std::byte stage[kStageBytes];
+      if (schedule_.staged) {
+        const Tile dense = Tile::Dense(stage, plan_.dtype, extent.columns);
+        CopyTile(tile, dense, extent);
+        tile = dense;
+      }
+      const FoldTile work = {tile.data,           tile.row_stride, extent,
+                             offsets[kIndexSlot], index_step_,     fresh};
+      if (schedule_.by_rows) {
+        loops_.rows(work, strip.partials());
+      } else {
+        FoldJoinedRows(work, strip);
+      }
+      fresh = false;
+    });
+    Unjoin(outputs, strip);
+  }
+
+  void FoldJoinedRows(const FoldTile& tile, Strip& strip) const {
+    const int64_t joined = schedule_.rows_joined;
+    const auto [rows, columns] = tile.extent;
+    FoldTile wide = {tile.data,
+                     tile.row_stride * joined,
+                     {rows / joined, columns * joined},
+                     tile.first_index,
+                     tile.index_step * joined,
+                     tile.fresh};
+    loops_.columns(wide, strip.partials());
+    if (rows % joined == 0) return;
+    wide.data += wide.extent.rows * wide.row_stride;
+    wide.first_index += wide.extent.rows * wide.index_step;
+    wide.extent = {1, rows % joined * columns};
+    wide.fresh = false;
+    loops_.columns(wide, strip.partials());
+  }
+
+  // Merges the partials of joined rows down to one row's.
+  void Unjoin(int64_t outputs, Strip& strip) const {
+    for (int64_t rows = schedule_.rows_joined / 2; rows > 0; rows /= 2) {
+      const int64_t count = rows * outputs;
+      const Partials later = {strip.totals + count * SizeOf(loops_.total),
+                              strip.indices + count};
+      for (int64_t i = 0; finds_indices_ && i < count; ++i) {
+        later.indices[i] += rows * index_step_;
+      }
+      loops_.merge(later, strip.partials(), count);
+    }
+  }
+
+  void Write(const SlotBytes& at, int64_t outputs, Partials partials) const {
+    if (plan_.finish == Finish::kMean) {
+      const auto count = static_cast<double>(plan_.reduced.Count());
+      auto* totals = reinterpret_cast<double*>(partials.totals);
+      for (int64_t i = 0; i < outputs; ++i) totals[i] /= count;
+    }
+    const auto write = [&](int s, void* from, DType dtype) {
+      const Slot& out = plan_.slots[s];
+      if (out.data == nullptr) return;
+      const int64_t stride =
+          outputs == 1 ? SizeOf(out.dtype) : schedule_.kept.stride[s];
+      CopyTile(Tile::Dense(from, dtype, outputs),
+               {out.data + at[s], out.dtype, 0, stride}, {1, outputs});
+    };
+    write(kOutSlot, partials.totals, loops_.total);
+    write(kSecondSlot, partials.indices, DType::kInt64);
+  }
+
+  const FoldLoops& loops_;
+  const Plan& plan_;
+  const FoldSchedule schedule_;
+  const Loop counted_;
+  const int64_t index_step_;
+  const TiledLoop kept_;
+  const TiledLoop reduced_;
+  const bool finds_indices_;
+};
+
+// Fills the output with what a total of 0 over no elements finishes as.
+void FoldNothing(const Stream& stream, const Plan& plan) {
+  const double result = plan.finish == Finish::kMean
+                            ? std::numeric_limits<double>::quiet_NaN()
+                            : 0;
+  Plan fill = plan;
+  fill.slots[kFirstSlot] = {Slot::Role::kImmediate, DType::kFloat64,
+                            DType::kFloat64, nullptr,
+                            std::bit_cast<Immediate>(result)};
+  Copy(stream.executor(), fill);
+}
+
+absl::Status Fold(const Compiled& kernel, const Stream& stream,
+                  const Plan& plan) {
+  if (plan.reduced.Count() == 0) {
+    FoldNothing(stream, plan);
+    return absl::OkStatus();
+  }
+  const auto& loops = static_cast<const FoldKernel&>(kernel).by_dtype;
+  return Folder(loops[static_cast<int>(plan.dtype)], plan).Run(stream);
+}
+
+}  // namespace
+
+const Engine kFoldEngine = {Fold};
+
+}  // namespace gemops::cpu

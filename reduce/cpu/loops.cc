@@ -1,0 +1,280 @@
+// The Highway loops of one reduction kernel; see ops/kernel.bzl.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "gemops/reduce/cpu/engine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reduce/cpu/loops.cc"
+#include "hwy/foreach_target.h"
+
+#include "gemops/device/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gemops::lanes::HWY_NAMESPACE {
+namespace {
+
+#include "gemops/reduce/reducer-inl.h"
+#include GEMOPS_ARITHMETIC
+
+// Loops read this many places at once. That hides the latency of Merge, and a
+// core gets more from memory through several streams than through one.
+constexpr int kStreams = 4;
+
+template <class Op, class T>
+class Fold {
+ public:
+  static constexpr cpu::FoldLoops Loops() {
+    return {DTypeOf<Total>(), Rows, Columns, Merge};
+  }
+
+ private:
+  using Element = typename Op::template Element<T>;
+  using Lane = typename Op::template Lane<T>;
+  using Total = typename Op::template Total<T>;
+  using Result = Partial<Total, int64_t>;
+  using D = hn::ScalableTag<Lane>;
+  using V = hn::Vec<D>;
+  using StepTag = hn::RebindToSigned<D>;
+  using Step = hn::TFromD<StepTag>;
+
+  static constexpr int64_t kLanes = hn::MaxLanes(D());
+  static constexpr Lane kIdentity = Op::template kIdentity<Lane>;
+
+  static HWY_INLINE V Load(const std::byte* row, int64_t i) {
+    return Op::template Lift<T>(LoadLanes<Element>(D(), row + i * sizeof(T)));
+  }
+
+  // Elements [i, end), fewer than a vector, in the first lanes.
+  static HWY_INLINE V LoadSome(const std::byte* row, int64_t i, int64_t end) {
+    return Op::template Lift<T>(
+        LoadSomeLanes<Element>(D(), row + i * sizeof(T), end - i));
+  }
+
+  // The same in any lanes, with the identity in the others.
+  static HWY_INLINE V LoadRest(const std::byte* row, int64_t i, int64_t end) {
+    const V identity = Splat<V>(kIdentity);
+    if (end >= kLanes) {
+      return IfThenElse(hn::FirstN(D(), kLanes - (end - i)), identity,
+                        Load(row, end - kLanes));
+    }
+    return IfThenElse(hn::FirstN(D(), end), LoadSome(row, 0, end), identity);
+  }
+
+  // Merges a vector's lanes.
+  template <size_t kBytes = D().MaxBytes(), class Vector>
+  static HWY_INLINE Total Across(Vector v) {
+    const hn::DFromV<Vector> d;
+    using L = LaneOf<Vector>;
+    if constexpr (sizeof(L) == 1 && sizeof(Total) > 1) {
+      return Across(hn::SumsOf8(v));  // Together they would overflow.
+    } else if constexpr (kBytes == sizeof(L)) {
+      return static_cast<Total>(hn::GetLane(v));
+    } else if constexpr (kBytes > 16) {
+      const hn::Half<decltype(d)> half;
+      return Across<kBytes / 2>(
+          Op::Merge(hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
+    } else {
+      return Across<kBytes / 2>(
+          Op::Merge(v, hn::ShiftRightBytes<kBytes / 2>(d, v)));
+    }
+  }
+
+  // The first element from `i` on that `best` does not beat. There is one.
+  static HWY_INLINE Result Find(const std::byte* row, int64_t i, int64_t end,
+                                Lane best) {
+    for (;; i += kLanes) {
+      const V v = i + kLanes <= end ? Load(row, i) : LoadSome(row, i, end);
+      const intptr_t lane =
+          hn::FindFirstTrue(D(), hn::Not(Op::Beats(Splat<V>(best), v)));
+      if (lane < 0) continue;
+      // Read again, for the sign of a zero.
+      const hn::CappedTag<Lane, 1> one;
+      return {
+          hn::GetLane(LoadLanes<Element>(one, row + (i + lane) * sizeof(T))),
+          i + lane};
+    }
+  }
+
+  // Folds kStreams runs of `length` elements, each to its own result. To find
+  // an index it notes only the winning block, and searches that afterwards.
+  static HWY_NOINLINE std::array<Result, kStreams> Runs(
+      std::array<const std::byte*, kStreams> runs, int64_t length) {
+    constexpr int64_t kBlock = cpu::kMaxSteps * kLanes;
+    std::array<Result, kStreams> results;
+    results.fill({static_cast<Total>(kIdentity), 0});
+    for (int64_t block = 0; block < length; block += kBlock) {
+      const int64_t end = std::min(block + kBlock, length);
+      V lanes[kStreams];
+      for (V& v : lanes) v = Splat<V>(kIdentity);
+      int64_t i = block;
+      for (; i + kLanes <= end; i += kLanes) {
+        for (int r = 0; r < kStreams; ++r) {
+          lanes[r] = Op::Merge(lanes[r], Load(runs[r], i));
+        }
+      }
+#pragma GCC unroll 4
+      for (int r = 0; r < kStreams; ++r) {
+        if (i < end) lanes[r] = Op::Merge(lanes[r], LoadRest(runs[r], i, end));
+        const Result found = {Across(lanes[r]), block};
+        results[r] = block == 0 ? found : MergePartials<Op>(results[r], found);
+      }
+    }
+    if constexpr (Op::kFindsIndex) {
+      for (int r = 0; r < kStreams; ++r) {
+        results[r] = Find(runs[r], results[r].index, length, results[r].value);
+      }
+    }
+    return results;
+  }
+
+  // One row, as kStreams parts and what they leave.
+  static Result LoneRow(const std::byte* row, int64_t length) {
+    const int64_t part = length / (kStreams * kLanes) * kLanes;
+    const auto at = [&](int64_t i) { return row + i * part * sizeof(T); };
+    Result result = {static_cast<Total>(kIdentity), 0};
+    const auto add = [&](Result found, int64_t i) {
+      result = MergePartials<Op>(result, {found.value, found.index + i * part});
+    };
+    if (part > 0) {
+      const auto parts = Runs({at(0), at(1), at(2), at(3)}, part);
+      for (int r = 0; r < kStreams; ++r) add(parts[r], r);
+    }
+    if (const int64_t rest = length - kStreams * part; rest > 0) {
+      add(Runs({at(4), at(4), at(4), at(4)}, rest)[0], kStreams);
+    }
+    return result;
+  }
+
+  static HWY_INLINE Result Get(cpu::Partials from, int64_t i) {
+    return {reinterpret_cast<const Total*>(from.totals)[i],
+            Op::kFindsIndex ? from.indices[i] : 0};
+  }
+
+  static HWY_INLINE void Put(Result result, bool fresh, cpu::Partials into,
+                             int64_t i) {
+    if (!fresh) result = MergePartials<Op>(Get(into, i), result);
+    reinterpret_cast<Total*>(into.totals)[i] = result.value;
+    if constexpr (Op::kFindsIndex) into.indices[i] = result.index;
+  }
+
+  static void Rows(const cpu::FoldTile& tile, cpu::Partials into) {
+    const auto [rows, length] = tile.extent;
+    const auto put = [&](Result result, int64_t row) {
+      result.index = tile.first_index + result.index * tile.index_step;
+      Put(result, tile.fresh, into, row);
+    };
+    const int64_t apart = rows / kStreams;
+    for (int64_t row = 0; row < apart; ++row) {
+      const auto at = [&](int r) {
+        return tile.data + (row + r * apart) * tile.row_stride;
+      };
+      const auto results = Runs({at(0), at(1), at(2), at(3)}, length);
+      for (int r = 0; r < kStreams; ++r) put(results[r], row + r * apart);
+    }
+    for (int64_t row = kStreams * apart; row < rows; ++row) {
+      put(LoneRow(tile.data + row * tile.row_stride, length), row);
+    }
+  }
+
+  // For each column, its lane and the row that last beat it.
+  struct Strip {
+    HWY_ALIGN Lane lanes[cpu::kMaxStrip];
+    HWY_ALIGN Step steps[Op::kFindsIndex ? cpu::kMaxStrip : 1];
+  };
+
+  // Merges kRows rows, from `row` on, into the strip.
+  template <int kRows>
+  static HWY_INLINE void Sweep(const cpu::FoldTile& tile, int64_t row,
+                               Strip& strip) {
+    const std::byte* data = tile.data + row * tile.row_stride;
+    const int64_t stride = tile.row_stride;
+    const int64_t columns = tile.extent.columns;
+    const auto merge = [&](int64_t i, auto load) HWY_ATTR {
+      V best = hn::Load(D(), strip.lanes + i);
+      if constexpr (Op::kFindsIndex) {
+        auto steps = hn::Load(StepTag(), strip.steps + i);
+        for (int r = 0; r < kRows; ++r) {
+          const V v = load(data + r * stride);
+          const auto wins = Op::Beats(v, best);
+          best = IfThenElse(wins, v, best);
+          steps =
+              IfThenElse(hn::RebindMask(StepTag(), wins),
+                         hn::Set(StepTag(), static_cast<Step>(row + r)), steps);
+        }
+        hn::Store(steps, StepTag(), strip.steps + i);
+      } else {
+        for (int r = 0; r < kRows; ++r) {
+          best = Op::Merge(best, load(data + r * stride));
+        }
+      }
+      hn::Store(best, D(), strip.lanes + i);
+    };
+    int64_t i = 0;
+    for (; i + kLanes <= columns; i += kLanes) {
+      merge(i, [&](const std::byte* from) HWY_ATTR { return Load(from, i); });
+    }
+    if (i == columns) return;
+    merge(i, [&](const std::byte* from)
+                 HWY_ATTR { return LoadSome(from, i, columns); });
+  }
+
+  static void Columns(const cpu::FoldTile& given, cpu::Partials into) {
+    const cpu::FoldTile tile = given;  // A copy cannot alias the stores.
+    const auto [rows, columns] = tile.extent;
+    Strip strip;
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      hn::Store(Splat<V>(kIdentity), D(), strip.lanes + i);
+      if constexpr (Op::kFindsIndex) {
+        hn::Store(hn::Zero(StepTag()), StepTag(), strip.steps + i);
+      }
+    }
+    int64_t row = 0;
+    for (; row + kStreams <= rows; row += kStreams) {
+      Sweep<kStreams>(tile, row, strip);
+    }
+    for (; row < rows; ++row) Sweep<1>(tile, row, strip);
+
+    for (int64_t i = 0; i < columns; ++i) {
+      const int64_t step = Op::kFindsIndex ? strip.steps[i] : 0;
+      Put({static_cast<Total>(strip.lanes[i]),
+           tile.first_index + step * tile.index_step},
+          tile.fresh, into, i);
+    }
+  }
+
+  static void Merge(cpu::Partials from, cpu::Partials into, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) Put(Get(from, i), false, into, i);
+  }
+};
+
+const Compiled* Loops() {
+  using Op = GEMOPS_FUNCTOR;
+  static constexpr cpu::FoldKernel kKernel = [] {
+    cpu::FoldKernel kernel = {{&cpu::kFoldEngine, Op::kDomain}, {}};
+    ForEachDTypeIn<Op::kDomain>([&]<class T>(T, int index) {
+      kernel.by_dtype[index] = Fold<Op, T>::Loops();
+    });
+    return kernel;
+  }();
+  return &kKernel;
+}
+
+}  // namespace
+}  // namespace gemops::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gemops::compiled {
+
+using namespace lanes;  // NOLINT: the targets' namespaces are there.
+HWY_EXPORT(Loops);
+
+const Compiled* GEMOPS_ENTRY() { return HWY_DYNAMIC_DISPATCH(Loops)(); }
+
+}  // namespace gemops::compiled
+#endif

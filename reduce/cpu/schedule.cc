@@ -1,0 +1,100 @@
+#include "gemops/reduce/cpu/schedule.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "gemops/ops/cpu/tiler.h"
+#include "gemops/ops/cpu/tuning.h"
+#include "gemops/reduce/cpu/engine.h"
+
+namespace gemops::cpu {
+namespace {
+
+// A shorter row costs less to transpose than to fold across its lanes.
+constexpr int64_t kShortRow = 32;
+// Fewer columns than this leave most of a vector idle.
+constexpr int64_t kNarrow = 8;
+// Dense rows are joined up to this many elements, if that leaves kJoinedRows.
+constexpr int64_t kJoinedWidth = 1024;
+constexpr int64_t kJoinedRows = 16;
+// The short side of a staged tile.
+constexpr int64_t kStagedSide = 32;
+// Enough pieces to balance 64 threads.
+constexpr int64_t kPieces = 128;
+// Partials take this much, and 1/128 of the input.
+constexpr double kScratchBytes = 768 << 10;
+
+// Less one, a stride of 0 wraps to the very end.
+uint64_t Spacing(const Axis& axis) {
+  return static_cast<uint64_t>(axis.stride[kFirstSlot]) - 1;
+}
+
+}  // namespace
+
+FoldSchedule::FoldSchedule(const Plan& plan)
+    : kept(plan.loop.AxisOrUnit(0)), reduced(plan.reduced.AxisOrUnit(0)) {
+  if (kept.size * reduced.size < kSmallPlane) {
+    const int far_kept = LongestAxis(plan.loop, 0);
+    const int far_reduced = LongestAxis(plan.reduced, 0);
+    if (plan.loop.AxisOrUnit(far_kept).size * reduced.size >
+        plan.reduced.AxisOrUnit(far_reduced).size * kept.size) {
+      kept = plan.loop.AxisOrUnit(kept_axis = far_kept);
+    } else {
+      reduced = plan.reduced.AxisOrUnit(reduced_axis = far_reduced);
+    }
+  }
+
+  const int64_t element = SizeOf(plan.dtype);
+  const bool converts = plan.slots[kFirstSlot].dtype != plan.dtype;
+  input_bytes = static_cast<double>(plan.loop.Count() * plan.reduced.Count()) *
+                SizeOf(plan.slots[kFirstSlot].dtype);
+  if (!converts && kept.stride[kFirstSlot] == element &&
+      reduced.stride[kFirstSlot] == kept.size * element) {
+    rows_joined =
+        static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(
+            std::min(kJoinedWidth / kept.size, reduced.size / kJoinedRows),
+            1)));
+  }
+
+  const bool rows_are_closer =
+      kept.size == 1 || Spacing(reduced) < Spacing(kept);
+  const bool rows_are_longer = reduced.size >= kept.size;
+  by_rows = rows_are_closer
+                ? rows_are_longer || reduced.size >= kShortRow
+                : rows_are_longer && kept.size * rows_joined < kNarrow;
+  if (by_rows) rows_joined = 1;
+  const Axis& along = by_rows ? reduced : kept;
+  staged = converts || (along.size > 1 && along.stride[kFirstSlot] != element);
+
+  const int64_t capacity = (staged ? kStageBytes : kTaskBytes) / element;
+  if (by_rows) {
+    const int64_t least_rows =
+        rows_are_closer ? 1 : std::min(kept.size, kNarrow);
+    tile_reduced = std::min(reduced.size, capacity / least_rows);
+    tile_kept = std::min(capacity / tile_reduced, kMaxStrip);
+    // The loop takes rows four at a time.
+    if (tile_kept > 4) tile_kept -= tile_kept % 4;
+  } else if (staged) {
+    tile_kept = std::min(
+        {kept.size, kMaxStrip, capacity / std::min(reduced.size, kStagedSide)});
+    tile_reduced = std::min(capacity / tile_kept, kMaxSteps);
+  } else {
+    tile_kept = kMaxStrip;
+    tile_reduced = kMaxSteps * rows_joined;
+  }
+  tile_kept = std::min(tile_kept, kept.size);
+}
+
+int64_t FoldSchedule::Chunks(int64_t kept_tiles, int64_t reduced_tiles) const {
+  if (reduced_tiles == 1) return 1;
+  const double for_threads =
+      std::min<double>(input_bytes / kTaskBytes, kPieces);
+  const double for_memory =
+      (kScratchBytes + input_bytes / 128) /
+      static_cast<double>(tile_kept * 2 * sizeof(int64_t));
+  const auto pieces = static_cast<int64_t>(std::min(for_threads, for_memory));
+  return std::clamp<int64_t>(pieces / kept_tiles, 1, reduced_tiles);
+}
+
+}  // namespace gemops::cpu

@@ -1,0 +1,39 @@
+#ifndef GEMOPS_REDUCE_CPU_SCHEDULE_H_
+#define GEMOPS_REDUCE_CPU_SCHEDULE_H_
+
+#include <cstdint>
+
+#include "gemops/device/plan.h"
+
+namespace gemops::cpu {
+
+// How a reduction is cut into tiles that span one kept and one reduced axis. It
+// follows from the plan alone, so no thread count can change a result.
+struct FoldSchedule {
+  explicit FoldSchedule(const Plan& plan);
+
+  // The number of parts into which each output's `reduced_tiles` are split, so
+  // that there is work for many threads.
+  int64_t Chunks(int64_t kept_tiles, int64_t reduced_tiles) const;
+
+  int kept_axis = 0;
+  int reduced_axis = 0;
+  Axis kept;
+  Axis reduced;
+
+  // Whether vectors run along the reduced axis, not across the outputs.
+  bool by_rows;
+  // Whether tiles are first gathered or converted.
+  bool staged;
+  // A power of two: this many narrow, adjacent rows are read as one wide row.
+  int64_t rows_joined = 1;
+
+  int64_t tile_kept;
+  int64_t tile_reduced;
+
+  double input_bytes;
+};
+
+}  // namespace gemops::cpu
+
+#endif  // GEMOPS_REDUCE_CPU_SCHEDULE_H_

@@ -1,0 +1,16 @@
+load("//tools:library.bzl", "gemops_library")
+
+package(default_visibility = ["//reduce:__pkg__"])
+
+exports_files(["loops.cu"])
+
+# What loops.cu needs.
+gemops_library(
+    name = "loops",
+    srcs = ["engine.cc"],
+    hdrs = ["engine.h"],
+    deps = [
+        "//ops/cuda",
+        "//reduce:reducer",
+    ],
+)

@@ -1,0 +1,316 @@
+// Chooses a reduction's kernel and the shape of its blocks, and launches it.
+//
+// Where outputs are few, several blocks split each one's elements and a second
+// kernel merges their partials in a fixed order. That needs no atomics and no
+// counter that streams or graph replays would have to share.
+
+#include "gemops/reduce/cuda/engine.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <numeric>
+
+#include "absl/functional/function_ref.h"
+#include "gemops/device/cuda/launcher.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/ops/cuda/split.h"
+#include "gemops/ops/launch.h"
+
+namespace gemops::cuda {
+namespace {
+
+// Blocks for each multiprocessor: enough to keep the memory busy, and enough
+// that a partly filled last wave does not show.
+constexpr int64_t kFillingBlocks = 2;
+constexpr int64_t kManyBlocks = 32;
+// A second kernel costs about as much as this many rounds of loads.
+constexpr int64_t kRoundsWorthSplitting = 4;
+// Misaligned rows up to here go through shared memory; from here on, the
+// elements before and after their vectors are few enough.
+constexpr int64_t kShortRowBytes = 1024;
+// Those elements get a thread each.
+constexpr int64_t kPeelingGroup = 16;
+// 16 threads across read 256 adjacent bytes, two full lines.
+constexpr int64_t kLeastAcross = 16;
+// A thread's share of a short row, in elements.
+constexpr int64_t kShortRowShare = 64;
+
+int64_t CeilPowerOfTwo(int64_t n) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(n));
+}
+
+// One launch: a kernel, with its grid.
+class Pass {
+ public:
+  Pass(const Plan& plan, int64_t multiprocessors, FoldArguments& args)
+      : plan_(plan),
+        args_(args),
+        multiprocessors_(multiprocessors),
+        element_(SizeOf(plan.dtype)),
+        outputs_(plan.loop.Count()),
+        kept_(plan.loop.AxisOrUnit(0)),
+        reduced_(plan.reduced.AxisOrUnit(0)),
+        converts_(plan.slots[kFirstSlot].dtype != plan.dtype) {
+    std::ranges::copy(plan.slots, args.slots);
+    args.finish = plan.finish;
+    args.outputs = outputs_;
+    args.length = 0;
+    args.kept = Walker<int64_t>(plan.loop);
+    // Less one, a stride of 0 wraps to the very end.
+    const auto spacing = [](const Axis& axis) {
+      return static_cast<uint64_t>(axis.stride[kFirstSlot]) - 1;
+    };
+    if (outputs_ == 1 || reduced_.size == 0 ||
+        spacing(reduced_) < spacing(kept_)) {
+      LayOutRows();
+    } else {
+      LayOutColumns();
+    }
+  }
+
+  Sweep sweep() const { return sweep_; }
+  int64_t blocks() const { return blocks_ * splits(); }
+  int64_t splits() const { return args_.splits.divisor; }
+
+ private:
+  bool IsDense(const Axis& axis) const {
+    return !converts_ && axis.stride[kFirstSlot] == element_;
+  }
+
+  // Whether `width` elements of the dense innermost axis of `along` are always
+  // one aligned load.
+  bool HasVectors(const Loop& along, const Loop& other, int64_t width) const {
+    return IsDense(along.AxisOrUnit(0)) && along.axes[0].size % width == 0 &&
+           IsAligned(plan_, kFirstSlot, along, 1, width * element_) &&
+           IsAligned(plan_, kFirstSlot, other, 0, width * element_);
+  }
+
+  void SetItems(const Loop& items) {
+    args_.items = items.Count();
+    // A loop that never runs has no offsets to find.
+    args_.reduced =
+        Walker<int64_t, kFirstSlot, 1>(args_.items ? items : Loop());
+  }
+
+  // How many threads of a block, from `group` up to `most`, should share the
+  // items of each of `lanes` outputs or vectors of outputs.
+  int64_t GrowGroup(int64_t group, int64_t most, int64_t lanes,
+                    int loads) const {
+    const auto has_under = [&](int64_t blocks) {
+      return CeilDiv(lanes * group, kThreads) <= blocks * multiprocessors_;
+    };
+    while (group < most && has_under(kFillingBlocks) &&
+           args_.items > group * loads) {
+      group *= 2;
+    }
+    if (has_under(kResidentBlocks)) return group;
+    while (group < most && has_under(kManyBlocks) &&
+           args_.items >= 4 * group * loads) {
+      group *= 2;
+    }
+    return group;
+  }
+
+  // `round` is the items that a block takes from one output at a time.
+  void SetBlocks(int64_t blocks, int64_t round) {
+    blocks_ = blocks;
+    const int64_t rounds = CeilDiv(args_.items, round);
+    int64_t splits = 1;
+    if (blocks <= kFillingBlocks * multiprocessors_ &&
+        rounds > kRoundsWorthSplitting) {
+      // As few as give each split the same number of rounds.
+      splits = CeilDiv(
+          rounds, CeilDiv(rounds, kResidentBlocks * multiprocessors_ / blocks));
+    }
+    args_.splits = Divider(splits);
+  }
+
+  void LayOutRows() {
+    int64_t width = kVectorBytes / element_;
+    int64_t least_group = 2;  // Two vectors make a sector.
+    const int64_t row_bytes = reduced_.size * element_;
+    const bool is_run = plan_.reduced.rank == 1 && IsDense(reduced_);
+    sweep_ = Sweep::kRowVectors;
+    if (HasVectors(plan_.reduced, plan_.loop, width)) {
+      SetItems(Coarsen(plan_.reduced, width));
+    } else if (is_run && row_bytes <= kShortRowBytes && plan_.loop.rank == 1 &&
+               kept_.stride[kFirstSlot] == row_bytes) {
+      return LayOutShortRows();
+    } else if (is_run && reduced_.size >= kPeelingGroup * width) {
+      SetItems(Coarsen(plan_.reduced, width));
+      args_.length = reduced_.size;
+      least_group = kPeelingGroup;
+    } else {
+      SetItems(plan_.reduced);
+      sweep_ = Sweep::kRowElements;
+      width = 1;
+      least_group = 1;
+    }
+
+    const int loads = LoadsInFlight(static_cast<int>(width));
+    int64_t group = std::clamp<int64_t>(
+        CeilPowerOfTwo(CeilDiv(args_.items, loads)),
+        std::clamp<int64_t>(args_.items, 1, least_group), kWarp);
+    group = GrowGroup(group, kThreads, outputs_, loads);
+    args_.group_shift = std::countr_zero<uint64_t>(group);
+    SetBlocks(CeilDiv(outputs_ * group, kThreads), group * loads);
+  }
+
+  void LayOutShortRows() {
+    sweep_ = Sweep::kShortRows;
+    args_.length = reduced_.size;
+    const int64_t fitting = kShortRowTileBytes / (reduced_.size * element_);
+    const int64_t filling =
+        CeilDiv(outputs_, kFillingBlocks * multiprocessors_);
+    args_.rows_per_block = std::min(fitting, filling);
+    const int64_t group = std::max<int64_t>(
+        CeilPowerOfTwo(CeilDiv(reduced_.size, kShortRowShare)),
+        std::bit_floor<uint64_t>(kThreads / args_.rows_per_block));
+    args_.group_shift =
+        std::countr_zero<uint64_t>(std::min<int64_t>(group, kWarp));
+    args_.splits = Divider(1);
+    blocks_ = CeilDiv(outputs_, args_.rows_per_block);
+  }
+
+  void LayOutColumns() {
+    int64_t width = ColumnWidth(plan_.dtype);
+    sweep_ = Sweep::kColumnVectors;
+    args_.joined = 1;
+    args_.tail = 0;
+    if (!HasVectors(plan_.loop, plan_.reduced, width)) {
+      if (JoinRows(width)) return;
+      sweep_ = Sweep::kColumnElements;
+      width = 1;
+    }
+    SetItems(plan_.reduced);
+
+    // Threads across a block cover whole narrow rows, and as many of them as
+    // leave the threads down it enough to do.
+    const int loads = LoadsInFlight(static_cast<int>(width));
+    const int64_t lanes = outputs_ / width;
+    const int64_t row = kept_.size / width;
+    const int64_t least = std::min(row, width > 1 ? kLeastAcross : kWarp);
+    const int64_t most_down = std::bit_floor<uint64_t>(kThreads / least);
+    const int64_t least_down =
+        row >= kLeastAcross
+            ? 1
+            : std::min<int64_t>(
+                  std::bit_floor<uint64_t>(CeilDiv(args_.items, loads)),
+                  CeilPowerOfTwo(CeilDiv(kLeastAcross, row)));
+    int64_t across = kThreads / GrowGroup(least_down, most_down, lanes, loads);
+    if (row < across) across -= across % row;
+    across = std::min(across, lanes);
+    args_.across = Divider(across);
+    args_.period = Divider(across * width);
+    SetBlocks(CeilDiv(lanes, across), kThreads / across * loads);
+  }
+
+  // Reads a dense matrix whose rows are not whole vectors several rows at a
+  // time, if those fit across a block.
+  bool JoinRows(int64_t width) {
+    const int64_t joined = width / std::gcd(kept_.size, width);
+    const int64_t across = kept_.size * joined / width;
+    if (plan_.loop.rank != 1 || plan_.reduced.rank != 1 || !IsDense(kept_) ||
+        reduced_.stride[kFirstSlot] != kept_.size * element_ ||
+        !IsAligned(plan_, kFirstSlot, Loop(), 0, width * element_) ||
+        across > kThreads) {
+      return false;
+    }
+    SetItems(Coarsen(plan_.reduced, joined));
+    args_.joined = joined;
+    args_.tail = reduced_.size % joined * kept_.size;
+    args_.across = Divider(across);
+    args_.period = Divider(kept_.size);
+    SetBlocks(1, kThreads / across * LoadsInFlight(static_cast<int>(width)));
+    return true;
+  }
+
+  const Plan& plan_;
+  FoldArguments& args_;
+  const int64_t multiprocessors_;
+  const int64_t element_;
+  const int64_t outputs_;
+  const Axis kept_;
+  const Axis reduced_;
+  const bool converts_;
+  Sweep sweep_ = Sweep::kRowElements;
+  int64_t blocks_ = 0;
+};
+
+// Visits consecutive stretches of the reduced loop of at most kMaxCount
+// elements, each with the index of its first.
+void ForEachStretch(const Plan& plan, int64_t first_index,
+                    absl::FunctionRef<void(const Plan&, int64_t)> visit) {
+  const int64_t count = plan.reduced.Count();
+  if (count <= kMaxCount) return visit(plan, first_index);
+  const Axis outer = plan.reduced.axes[plan.reduced.rank - 1];
+  const int64_t inner = count / outer.size;
+  const int64_t step = std::max<int64_t>(
+      static_cast<int64_t>(std::bit_floor<uint64_t>(kMaxCount / inner)), 1);
+  for (int64_t i = 0; i < outer.size; i += step) {
+    Plan stretch = plan;
+    --stretch.reduced.rank;
+    stretch.reduced.Append({std::min(step, outer.size - i), outer.stride});
+    stretch.slots[kFirstSlot].data += i * outer.stride[kFirstSlot];
+    ForEachStretch(stretch, first_index + i * inner, visit);
+  }
+}
+
+absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
+                      const Plan& plan) {
+  Launcher& launcher = Launcher::Of(stream);
+  FoldArguments args;
+  args.count = static_cast<double>(plan.reduced.Count());
+  args.partials = nullptr;
+  args.first_index = 0;
+  const auto launch = [&](Sweep sweep, int64_t blocks) {
+    return launcher.LaunchKernel(
+        kernels.by_dtype[static_cast<int>(plan.dtype)][static_cast<int>(sweep)],
+        blocks, &args);
+  };
+
+  int64_t partials = 0;
+  absl::Status status;
+  ForEachStretch(plan, 0, [&](const Plan& stretch, int64_t) {
+    const Pass pass(stretch, launcher.multiprocessors(), args);
+    partials += pass.splits();
+    if (&stretch == &plan && partials == 1) {
+      status = launch(pass.sweep(), pass.blocks());
+    }
+  });
+  if (partials == 1) return status;
+
+  Scratch scratch(stream);
+  GEMOPS_RETURN_IF_ERROR(
+      scratch.Allocate(partials * args.outputs * kPartialBytes));
+  args.partials = scratch.data();
+  args.partials_per_output = partials;
+  args.first_partial = 0;
+  ForEachStretch(plan, 0, [&](const Plan& stretch, int64_t first_index) {
+    const Pass pass(stretch, launcher.multiprocessors(), args);
+    args.first_index = first_index;
+    if (status.ok()) status = launch(pass.sweep(), pass.blocks());
+    args.first_partial += pass.splits();
+  });
+  GEMOPS_RETURN_IF_ERROR(status);
+
+  const int64_t group = std::min<int64_t>(CeilPowerOfTwo(partials), kThreads);
+  args.group_shift = std::countr_zero<uint64_t>(group);
+  return launch(Sweep::kPartials, CeilDiv(args.outputs * group, kThreads));
+}
+
+absl::Status Fold(const Compiled& kernels, const Stream& stream,
+                  const Plan& plan) {
+  return LaunchInParts(
+      plan, std::numeric_limits<int64_t>::max(), [&](const Plan& part) {
+        return FoldPart(static_cast<const FoldKernels&>(kernels), stream, part);
+      });
+}
+
+}  // namespace
+
+const Engine kFoldEngine = {Fold};
+
+}  // namespace gemops::cuda

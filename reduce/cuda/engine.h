@@ -1,0 +1,88 @@
+// The contract between the CUDA reduction engine and its kernels.
+
+#ifndef GEMOPS_REDUCE_CUDA_ENGINE_H_
+#define GEMOPS_REDUCE_CUDA_ENGINE_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/device/cuda/block.h"
+#include "gemops/device/plan.h"
+#include "gemops/ops/cuda/walker.h"
+#include "gemops/ops/kernel.h"
+
+namespace gemops::cuda {
+
+// The kernels of one op and dtype. An "item" is what one load fetches.
+enum class Sweep {
+  // A group of threads runs along each output's elements.
+  kRowVectors,
+  kRowElements,
+  // Likewise, through shared memory: dense rows, short and not aligned.
+  kShortRows,
+  // Threads run across the outputs, and a block's rows along their elements.
+  kColumnVectors,
+  kColumnElements,
+  // Merges the partials of blocks that split an output's elements.
+  kPartials,
+};
+
+// The loads that a thread issues before it uses any: 64 bytes of vectors, with
+// which two blocks a multiprocessor keep the memory busy.
+constexpr int LoadsInFlight(int width) { return width > 1 ? 4 : 8; }
+
+// Kernels use few enough registers for a multiprocessor to hold this many.
+inline constexpr int kResidentBlocks = 4;
+
+// A thread keeps a partial for each column of its vector, so at most 8.
+constexpr int ColumnWidth(DType dtype) {
+  return std::min(kVectorBytes / SizeOf(dtype), 8);
+}
+
+inline constexpr int kShortRowTileBytes = 4 * kThreads * kVectorBytes;
+inline constexpr int kPartialBytes = 16;
+
+struct FoldArguments {
+  Slot slots[kSlots];
+  Finish finish;
+  double count;  // The elements of one output, over all launches.
+
+  uint32_t outputs;
+  uint32_t items;       // Of one output, in this launch.
+  int64_t first_index;  // Of this launch's first element.
+
+  // The blocks that share an output's items. Unless `partials` is null they
+  // leave their results in [output][first_partial + split] there.
+  Divider splits;
+  std::byte* partials;
+  uint32_t first_partial;
+  uint32_t partials_per_output;
+
+  // For rows: 1 << group_shift threads fold each output.
+  uint32_t group_shift;
+  // If not 0, each output is one run of this many elements, at any alignment.
+  uint32_t length;
+  uint32_t rows_per_block;  // For kShortRows.
+
+  // For columns: the threads across a block, and the outputs that they cover.
+  // Where that is fewer than their elements, an item spans `joined` rows, and
+  // `tail` elements follow the last item.
+  Divider across;
+  Divider period;
+  uint32_t joined;
+  uint32_t tail;
+
+  Walker<int64_t> kept;
+  Walker<int64_t, kFirstSlot, 1> reduced;
+};
+
+struct FoldKernels : Compiled {
+  const void* by_dtype[kDTypeCount][6];  // Then by Sweep.
+};
+
+extern const Engine kFoldEngine;
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_REDUCE_CUDA_ENGINE_H_

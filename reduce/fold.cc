@@ -1,0 +1,155 @@
+#include "gemops/reduce/fold.h"
+
+#include <bitset>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/ops/checks.h"
+#include "gemops/ops/launch.h"
+#include "gemops/ops/layout.h"
+#include "gemops/ops/overlap.h"
+
+namespace gemops::reduce {
+namespace {
+
+using DimSet = std::bitset<kMaxRank>;
+
+absl::StatusOr<DimSet> ReducedDims(DimSpan dims, int rank) {
+  DimSet reduced;
+  if (dims.empty()) return reduced.set();
+  for (const int64_t given : dims) {
+    GEMOPS_DECLARE_OR_RETURN(dim, WrapDim(given, rank));
+    if (reduced[dim]) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "dim ", dim, " appears multiple times in ", DimsToString(dims)));
+    }
+    reduced[dim] = true;
+  }
+  return reduced;
+}
+
+// One call, from its checked input to its plan.
+class Call {
+ public:
+  Call(const Stream& stream, const View& input, DimSet reduced, bool keepdim)
+      : stream_(stream), input_(input), reduced_(reduced), keepdim_(keepdim) {
+    for (int dim = 0; dim < input.rank(); ++dim) {
+      if (!reduced[dim]) {
+        spec_.sizes.push_back(input.sizes()[dim]);
+      } else if (keepdim) {
+        spec_.sizes.push_back(1);
+      }
+    }
+    spec_.strides = RowMajorStrides(spec_.sizes);
+  }
+
+  absl::Status CheckHasElements(bool dims_given) const {
+    for (int dim = 0; dim < input_.rank(); ++dim) {
+      if (!reduced_[dim] || input_.sizes()[dim] != 0) continue;
+      return {dims_given ? absl::StatusCode::kOutOfRange
+                         : absl::StatusCode::kInvalidArgument,
+              absl::StrCat("input of sizes ", DimsToString(input_.sizes()),
+                           " is empty along reduced dim ", dim)};
+    }
+    return absl::OkStatus();
+  }
+
+  // Settles where the result of `slot` goes.
+  absl::Status Resolve(int slot, std::string_view name, const Output& output,
+                       DType dtype, bool any_dtype) {
+    spec_.dtype = dtype;
+    GEMOPS_DECLARE_OR_RETURN(view, ResolveOutput(name, output, spec_, stream_));
+    if (!any_dtype && view.dtype() != dtype) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          name, " has dtype ", view.dtype(), ", but the result has ", dtype));
+    }
+    if (Overlaps(view, input_)) return OverlapError(name, "input");
+    if (outputs_[kOutSlot] && Overlaps(view, *outputs_[kOutSlot])) {
+      return OverlapError(name, "values");
+    }
+    outputs_[slot] = std::move(view);
+    return absl::OkStatus();
+  }
+
+  DType values_dtype() const { return outputs_[kOutSlot]->dtype(); }
+
+  absl::Status Launch(const Op& op, DType dtype) const {
+    Plan plan;
+    plan.dtype = dtype;
+    plan.finish = op.finish;
+    const bool reads = input_.numel() != 0;
+    if (reads) {
+      plan.slots[kFirstSlot] = InputSlot(input_);
+      plan.slots[kFirstSlot].read_as = dtype;
+    }
+    for (int s = 0; s < kSlots; ++s) {
+      if (!outputs_[s]) continue;
+      if (outputs_[s]->numel() == 0) return absl::OkStatus();
+      plan.slots[s] = OutputSlot(*outputs_[s]);
+    }
+
+    int out_dim = static_cast<int>(spec_.sizes.size());
+    for (int dim = input_.rank() - 1; dim >= 0; --dim) {
+      Axis axis = {input_.sizes()[dim], {}};
+      if (reads) axis.stride[kFirstSlot] = ByteStride(input_, dim);
+      if (keepdim_ || !reduced_[dim]) --out_dim;
+      for (int s = 0; s < kSlots && !reduced_[dim]; ++s) {
+        if (outputs_[s]) axis.stride[s] = ByteStride(*outputs_[s], out_dim);
+      }
+      (reduced_[dim] ? plan.reduced : plan.loop).Append(axis);
+    }
+    SortLoop(plan.loop, kFirstSlot);
+    // Indices count in row-major order, whatever the order in memory.
+    if (!outputs_[kSecondSlot]) SortLoop(plan.reduced, kFirstSlot);
+    return gemops::Launch(op.kernel, stream_, plan);
+  }
+
+ private:
+  const Stream& stream_;
+  const View& input_;
+  const DimSet reduced_;
+  const bool keepdim_;
+  TensorSpec spec_ = {};
+  std::optional<MutableView> outputs_[kSlots];
+};
+
+absl::Status Run(const Op& op, const Stream& stream, const View& input,
+                 DimSpan dims, bool keepdim, Destinations to) {
+  const auto compute_dtype = [&](DType result) -> absl::StatusOr<DType> {
+    return op.compute_dtype ? op.compute_dtype(input.dtype(), result)
+                            : input.dtype();
+  };
+  GEMOPS_RETURN_IF_ERROR(CheckView("input", input, stream.device()));
+  GEMOPS_DECLARE_OR_RETURN(dtype, compute_dtype(op.result));
+  GEMOPS_DECLARE_OR_RETURN(reduced, ReducedDims(dims, input.rank()));
+  Call call(stream, input, reduced, keepdim);
+  if (op.needs_elements) {
+    GEMOPS_RETURN_IF_ERROR(call.CheckHasElements(!dims.empty()));
+  }
+
+  const bool both = to.values && to.indices;
+  if (to.values) {
+    GEMOPS_RETURN_IF_ERROR(call.Resolve(kOutSlot, both ? "values" : "out",
+                                        *to.values, op.result, op.follows_out));
+    GEMOPS_DECLARE_OR_RETURN(for_out, compute_dtype(call.values_dtype()));
+    dtype = for_out;
+  }
+  if (to.indices) {
+    GEMOPS_RETURN_IF_ERROR(call.Resolve(kSecondSlot, both ? "indices" : "out",
+                                        *to.indices, DType::kInt64, false));
+  }
+  return call.Launch(op, dtype);
+}
+
+}  // namespace
+
+absl::Status Fold(const Op& op, const Stream& stream, const View& input,
+                  DimSpan dims, bool keepdim, Destinations destinations) {
+  return Named(op.name, Run(op, stream, input, dims, keepdim, destinations));
+}
+
+}  // namespace gemops::reduce

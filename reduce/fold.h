@@ -1,0 +1,41 @@
+// The front end that all reductions share: validate, plan, launch.
+
+#ifndef GEMOPS_REDUCE_FOLD_H_
+#define GEMOPS_REDUCE_FOLD_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "gemops/device/plan.h"
+#include "gemops/ops/kernel.h"
+#include "gemops/reduce/reduction.h"
+
+namespace gemops::reduce {
+
+// An op's rules for one call.
+struct Op {
+  std::string_view name;
+  Kernel kernel;
+  // The dtype of new values.
+  DType result;
+  Finish finish = Finish::kTotal;
+  // Whether reducing no elements is an error. Otherwise their total is 0.
+  bool needs_elements = false;
+  // Whether given values may have another dtype than `result`, and set it.
+  bool follows_out = false;
+  // The dtype that the input converts to, if not always its own.
+  absl::StatusOr<DType> (*compute_dtype)(DType input, DType result) = nullptr;
+};
+
+struct Destinations {
+  const Output* values = nullptr;
+  const Output* indices = nullptr;  // For a kernel that finds them.
+};
+
+// Reduces `input` over `dims`.
+absl::Status Fold(const Op& op, const Stream& stream, const View& input,
+                  DimSpan dims, bool keepdim, Destinations destinations);
+
+}  // namespace gemops::reduce
+
+#endif  // GEMOPS_REDUCE_FOLD_H_

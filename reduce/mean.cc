@@ -1,0 +1,46 @@
+#include "gemops/reduce/mean.h"
+
+#include "absl/strings/str_cat.h"
+#include "gemops/reduce/fold.h"
+
+namespace gemops {
+
+GEMOPS_KERNEL(Summation, "sum");
+
+namespace {
+
+absl::StatusOr<DType> MeanComputeDType(DType input, DType result) {
+  if (!IsFloating(result) || result > DType::kFloat64) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the result's dtype must be a float, not ", result,
+                     "; bool or int input needs a float `dtype`"));
+  }
+  if (result == DType::kFloat64) return result;
+  // The kernel widens 16-bit floats to float32 as it reads them.
+  return IsFloating(input) && input != DType::kFloat64 ? input
+                                                       : DType::kFloat32;
+}
+
+}  // namespace
+
+absl::Status MeanInto(const Stream& stream, const View& input, DimSpan dims,
+                      bool keepdim, std::optional<DType> dtype,
+                      const Output& out) {
+  return reduce::Fold({.name = "mean",
+                       .kernel = kSummation,
+                       .result = dtype.value_or(input.dtype()),
+                       .finish = Finish::kMean,
+                       .follows_out = !dtype.has_value(),
+                       .compute_dtype = MeanComputeDType},
+                      stream, input, dims, keepdim, {.values = &out});
+}
+
+absl::StatusOr<Tensor> Mean(const Stream& stream, const View& input,
+                            DimSpan dims, bool keepdim,
+                            std::optional<DType> dtype) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return MeanInto(stream, input, dims, keepdim, dtype, out);
+  });
+}
+
+}  // namespace gemops

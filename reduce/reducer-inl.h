@@ -1,0 +1,65 @@
+// What a reduction's engines need to know of a functor. A functor derives from
+// Reducer, overrides what differs, and adds
+//
+//   template <class L> static constexpr L kIdentity;
+//   template <class V> static V Merge(V a, V b);
+//
+// An engine merges at most 128 elements into a Lane, and then the lanes into a
+// Total. So lanes can be narrow, and a sum's error does not grow with its
+// length.
+
+struct Reducer {
+  static constexpr Domain kDomain = Domain::kAll;
+
+  // Whether the input may have another dtype than the plan's.
+  static constexpr bool kConverts = false;
+
+  // Whether it finds the first element that no other beats, and has
+  //   template <class V> static Mask Beats(V challenger, V best);
+  static constexpr bool kFindsIndex = false;
+
+  // For an input of type T: what its elements are read as, then merged in.
+  template <class T>
+  using Element = T;
+  template <class T>
+  using Lane = LaneFor<T>;
+  template <class T>
+  using Total = LaneFor<T>;
+
+  // What an element adds to a lane.
+  template <class T, class V>
+  static GEMOPS_LANES V Lift(V element) {
+    return element;
+  }
+};
+
+struct Additive : Reducer {
+  template <class L>
+  static constexpr L kIdentity = 0;
+
+  template <class V>
+  static GEMOPS_LANES V Merge(V a, V b) {
+    return Add(a, b);
+  }
+};
+
+// A total, and the index of the element that it came from.
+template <class Value, class Index>
+struct Partial {
+  Value value;
+  Index index;
+};
+
+// Partials merge in any order to the same index.
+template <class Op, class Value, class Index>
+GEMOPS_LANES Partial<Value, Index> MergePartials(Partial<Value, Index> a,
+                                                 Partial<Value, Index> b) {
+  if constexpr (Op::kFindsIndex) {
+    const bool b_wins =
+        Or(Op::Beats(b.value, a.value),
+           AndNot(Op::Beats(a.value, b.value), b.index < a.index));
+    return {b_wins ? b.value : a.value, b_wins ? b.index : a.index};
+  } else {
+    return {Op::Merge(a.value, b.value), 0};
+  }
+}

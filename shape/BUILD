@@ -1,0 +1,55 @@
+load("//device:vendors.bzl", "by_vendor")
+load("//ops:kernel.bzl", "gemops_accelerator_loops", "gemops_family")
+load("//tools:library.bzl", "gemops_library")
+
+gemops_family(
+    name = "shape",
+    ops = {"cat": {}},
+)
+
+gemops_library(
+    name = "arguments",
+    deps = ["//ops"],
+)
+
+gemops_library(
+    name = "front_end",
+    srcs = [
+        "concatenate.cc",
+        "plan.cc",
+    ],
+    hdrs = ["concatenate.h"],
+    deps = [
+        ":join",
+        "//shape/cpu:join",
+    ] + by_vendor(
+        cuda = ["//shape/cuda:join"],
+        otherwise = ["//shape/none:join"],
+    ),
+)
+
+gemops_library(
+    name = "join",
+    srcs = ["join.cc"],
+    hdrs = ["join.h"],
+    visibility = ["//shape:__subpackages__"],
+    deps = [":copier"],
+)
+
+gemops_library(
+    name = "copier",
+    srcs = ["copier.cc"],
+    hdrs = ["copier.h"],
+    deps = [
+        ":Identity_accelerator",
+        "//ops:internal",
+        "//ops/cpu",
+    ],
+)
+
+gemops_accelerator_loops(
+    name = "Identity_accelerator",
+    src = "//shape/cuda:copy.cu",
+    functor = "Identity",
+    deps = ["//ops/cuda:elementwise"],
+)

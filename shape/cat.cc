@@ -1,0 +1,20 @@
+#include "gemops/shape/cat.h"
+
+#include "gemops/ops/checks.h"
+#include "gemops/shape/concatenate.h"
+
+namespace gemops {
+
+absl::Status CatInto(const Stream& stream, absl::Span<const View> inputs,
+                     int64_t dim, const Output& out) {
+  return Named("cat", shape::Concatenate(stream, inputs, dim, out));
+}
+
+absl::StatusOr<Tensor> Cat(const Stream& stream, absl::Span<const View> inputs,
+                           int64_t dim) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return CatInto(stream, inputs, dim, out);
+  });
+}
+
+}  // namespace gemops

@@ -1,0 +1,83 @@
+// Cuts the output, not the inputs, into equal tiles, so that every thread has
+// the same work and each cache line is written while it is near.
+
+#include "gemops/shape/join.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/cpu/tiler.h"
+#include "gemops/ops/cpu/tuning.h"
+
+namespace gemops::shape {
+namespace {
+
+using cpu::Extent;
+using cpu::Tile;
+
+// What one piece should add to a tile, to pay for its call.
+constexpr int64_t kShareBytes = 2048;
+// Such a tile still fits the L2 cache.
+constexpr int64_t kMaxTileBytes = 256 << 10;
+
+// Fills `to`, whose corner is the output's (`top`, `left`).
+void FillTile(const Join& join, int64_t top, int64_t left, Extent extent,
+              const Tile& to, bool streaming) {
+  const int64_t right = left + extent.columns;
+  for (const Piece* piece =
+           std::ranges::upper_bound(join.pieces, left, {}, &Piece::end);
+       piece != join.pieces.end() && piece->begin < right; ++piece) {
+    const int64_t begin = std::max(piece->begin, left);
+    const Tile from = {const_cast<std::byte*>(piece->data), piece->dtype,
+                       piece->row_stride, piece->column_stride};
+    CopyTile(from.At(top, begin - piece->begin), to.At(0, begin - left),
+             {extent.rows, std::min(piece->end, right) - begin}, streaming);
+  }
+}
+
+}  // namespace
+
+void JoinOnCpu(Executor& executor, const Join& join) {
+  const int64_t element = SizeOf(join.dtype);
+  const int64_t first = join.pieces.front().begin;
+  const int64_t width = join.pieces.back().end - first;
+  const Tile out = {join.out, join.dtype, join.row_stride, element};
+  const double bytes = 2 * static_cast<double>(join.rows * width * element);
+  const bool streams = bytes >= cpu::kStreamingBytes;
+
+  const int64_t capacity =
+      std::clamp(kShareBytes * std::ssize(join.pieces), cpu::kStageBytes,
+                 join.rows > 1 ? kMaxTileBytes : cpu::kTaskBytes / 2) /
+      element;
+  const Extent tile = {std::max<int64_t>(capacity / width, 1),
+                       std::min(width, capacity)};
+  // Pieces too narrow to be streamed meet in the cache first.
+  const bool assembles =
+      streams && tile.rows > 1 && capacity * element == cpu::kStageBytes &&
+      !std::ranges::all_of(join.pieces, [&](const Piece& piece) {
+        return out.At(0, piece.begin)
+            .SuitsStreaming({1, piece.end - piece.begin});
+      });
+
+  const int64_t across = cpu::CeilDiv(width, tile.columns);
+  const int64_t tiles = cpu::CeilDiv(join.rows, tile.rows) * across;
+  cpu::ParallelForBytes(executor, tiles, bytes, [&](int64_t i, int64_t end) {
+    alignas(cpu::kCacheLine) std::byte stage[cpu::kStageBytes];
+    for (; i < end; ++i) {
+      const int64_t top = i / across * tile.rows;
+      const int64_t skipped = i % across * tile.columns;
+      const Extent extent = {std::min(tile.rows, join.rows - top),
+                             std::min(tile.columns, width - skipped)};
+      const Tile to = out.At(top, first + skipped);
+      const Tile staged = Tile::Dense(stage, join.dtype, extent.columns);
+      FillTile(join, top, first + skipped, extent, assembles ? staged : to,
+               streams && !assembles);
+      if (assembles) CopyTile(staged, to, extent, /*streaming=*/true);
+    }
+    if (streams) cpu::FinishStreaming();
+  });
+}
+
+}  // namespace gemops::shape

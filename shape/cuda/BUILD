@@ -1,0 +1,32 @@
+load("//third_party/cuda:nvcc.bzl", "nvcc_object")
+load("//tools:library.bzl", "gemops_library")
+
+package(default_visibility = ["//shape:__pkg__"])
+
+exports_files(["copy.cu"])
+
+gemops_library(
+    name = "join",
+    srcs = [
+        "join.cc",
+        ":join_kernels",
+    ],
+    tags = ["manual"],
+    deps = [
+        ":join_arguments",
+        "//shape:join",
+    ],
+)
+
+nvcc_object(
+    name = "join_kernels",
+    src = "join.cu",
+    tags = ["manual"],
+    deps = [":join_arguments"],
+)
+
+gemops_library(
+    name = "join_arguments",
+    hdrs = ["join.h"],
+    deps = ["//ops/cuda"],
+)

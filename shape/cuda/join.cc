@@ -1,0 +1,87 @@
+#include "gemops/shape/join.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "gemops/device/cuda/block.h"
+#include "gemops/device/cuda/launcher.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/shape/cuda/join.h"
+
+namespace gemops::shape {
+namespace {
+
+using cuda::kVectorBytes;
+
+constexpr int kMostPieces = cuda::kJoinCapacities[2];
+// Leaves room in 31 bits for the padding of a row and of a block.
+constexpr int64_t kMostElements = cuda::kMaxCount - (1 << 16);
+
+absl::Status JoinBatch(const Stream& stream, const Join& join, bool converts) {
+  const int64_t first = join.pieces.front().begin;
+  const int64_t width = join.pieces.back().end - first;
+  const bool fits =
+      width < kMostElements / 2 &&
+      std::ranges::all_of(
+          join.pieces,
+          [](const Piece& piece) {
+            return piece.column_stride >> cuda::kColumnStrideBits == 0;
+          });
+  if (!fits || join.pieces.size() == 1) return JoinByCopies(stream, join);
+
+  // A vector may span rows only if nothing lies between them.
+  const int64_t element = SizeOf(join.dtype);
+  const int64_t per_vector = kVectorBytes / element;
+  const bool dense = join.rows == 1 || join.row_stride == width * element;
+  const int64_t period =
+      dense ? width : cuda::CeilDiv(width, per_vector) * per_vector;
+  const int count = static_cast<int>(join.pieces.size());
+  const void* kernel = cuda::JoinKernel(join.dtype, converts, count);
+
+  cuda::JoinArguments<kMostPieces> args;
+  const int64_t most_rows = kMostElements / period;
+  for (int64_t top = 0; top < join.rows; top += most_rows) {
+    std::byte* out = join.out + top * join.row_stride + first * element;
+    const int64_t skip =
+        dense ? reinterpret_cast<intptr_t>(out) % kVectorBytes / element : 0;
+    const int64_t elements = std::min(most_rows, join.rows - top) * period;
+    args.shape = {out,
+                  join.row_stride,
+                  cuda::Divider(period),
+                  static_cast<uint32_t>(width),
+                  static_cast<uint32_t>(skip),
+                  static_cast<uint32_t>(elements),
+                  static_cast<uint32_t>(count),
+                  static_cast<float>(count) / static_cast<float>(width)};
+    for (int i = 0; i < count; ++i) {
+      const Piece& piece = join.pieces[i];
+      args.pieces[i] = {
+          reinterpret_cast<uintptr_t>(piece.data) + top * piece.row_stride -
+              (piece.begin - first) * piece.column_stride,
+          piece.row_stride, static_cast<uint32_t>(piece.end - first),
+          static_cast<uint32_t>(piece.column_stride),
+          static_cast<uint32_t>(piece.dtype)};
+    }
+    const int64_t per_block = cuda::kThreads * cuda::kJoinVectors * per_vector;
+    GEMOPS_RETURN_IF_ERROR(cuda::Launcher::Of(stream).LaunchKernel(
+        kernel, cuda::CeilDiv(skip + elements, per_block), &args));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status JoinOnAccelerator(const Stream& stream, const Join& join) {
+  const bool converts = std::ranges::any_of(
+      join.pieces,
+      [&](const Piece& piece) { return piece.dtype != join.dtype; });
+  const size_t capacity = converts ? cuda::kConvertingCapacity : kMostPieces;
+  for (size_t i = 0; i < join.pieces.size(); i += capacity) {
+    Join batch = join;
+    batch.pieces = join.pieces.subspan(i, capacity);
+    GEMOPS_RETURN_IF_ERROR(JoinBatch(stream, batch, converts));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gemops::shape

@@ -1,0 +1,48 @@
+// Joining matrices side by side, which is what most calls of cat come down to:
+// the dims outside the joined one are the rows, and the rest the columns.
+
+#ifndef GEMOPS_SHAPE_JOIN_H_
+#define GEMOPS_SHAPE_JOIN_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "gemops/device/dtype.h"
+#include "gemops/device/executor.h"
+#include "gemops/device/stream.h"
+
+namespace gemops::shape {
+
+// A non-empty matrix that fills the output's columns [begin, end). Strides are
+// in bytes.
+struct Piece {
+  const std::byte* data;
+  DType dtype;
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t begin;
+  int64_t end;
+};
+
+struct Join {
+  std::byte* out;  // Its rows are dense.
+  DType dtype;
+  int64_t rows;
+  int64_t row_stride;
+  // One or more, each beginning where the one before ends.
+  absl::Span<const Piece> pieces;
+};
+
+void JoinOnCpu(Executor& executor, const Join& join);
+
+// The chosen vendor's directory defines this.
+absl::Status JoinOnAccelerator(const Stream& stream, const Join& join);
+
+// A copy for each piece, on any device.
+absl::Status JoinByCopies(const Stream& stream, const Join& join);
+
+}  // namespace gemops::shape
+
+#endif  // GEMOPS_SHAPE_JOIN_H_

@@ -1,0 +1,8 @@
+load("//tools:library.bzl", "gemops_library")
+
+gemops_library(
+    name = "join",
+    srcs = ["join.cc"],
+    visibility = ["//shape:__pkg__"],
+    deps = ["//shape:join"],
+)
