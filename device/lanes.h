@@ -106,7 +106,7 @@ template <OneLane V> GEMOPS_LANES V Mul(V a, V b) { return static_cast<V>(Wrappi
 template <OneLane V> GEMOPS_LANES V Div(V a, V b) { return a / b; }
 template <OneLane V> GEMOPS_LANES V Neg(V a) { return -a; }
 template <OneLane V> GEMOPS_LANES V Abs(V a) { return std::fabs(a); }
-template <OneLane V> GEMOPS_LANES V Floor(V a) { return std::floor(a); }
+template <OneLane V> GEMOPS_LANES V RoundDown(V a) { return std::floor(a); }
 template <OneLane V> GEMOPS_LANES V Trunc(V a) { return std::trunc(a); }
 template <OneLane V> GEMOPS_LANES V CopySign(V a, V sign) { return std::copysign(a, sign); }
 template <OneLane V> GEMOPS_LANES V Fma(V a, V b, V c) { return std::fma(a, b, c); }

@@ -33,7 +33,7 @@ GEMOPS_RARE_LANES DivMod<V> FloorDivModByFmod(V a, V b) {
   // Whole but for two rounding errors, which snapping undoes.
   V rough = Div(Sub(a, remainder), b);
   rough = IfThenElse(rounded_up, Sub(rough, one), rough);
-  V quotient = Floor(rough);
+  V quotient = RoundDown(rough);
   quotient = IfThenElse(Lt(Splat<V>(0.5), Sub(rough, quotient)),
                         Add(quotient, one), quotient);
   quotient = IfThenElse(Eq(rough, zero), CopySign(zero, ratio), quotient);
@@ -54,7 +54,7 @@ GEMOPS_LANES DivMod<V> FloorDivMod(V a, V b) {
   }
 
   // The floor is one too high where the ratio rounded up to a whole number.
-  const V quotient = Floor(ratio);
+  const V quotient = RoundDown(ratio);
   const V remainder = Fma(Neg(quotient), b, a);
   const auto rounded_up = Opposes(remainder, b);
   const V zero = Splat<V>(0);

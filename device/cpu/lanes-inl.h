@@ -23,6 +23,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 using lanes::AllOf;
 using lanes::Fma;
 using lanes::MaxOrNaN;
+using lanes::RoundDown;
 using lanes::SlowFmod;
 using lanes::Splat;
 using lanes::TruncDivMod;
@@ -66,6 +67,12 @@ HWY_INLINE V Fma(V a, V b, V c) {
     return EachLane([](auto... x) { return lanes::Fma(x...); }, Spilled(a),
                     Spilled(b), Spilled(c));
   }
+}
+
+// Highway's Floor, except that on SSE2 that turns -0 into 0.
+template <Vector V>
+HWY_INLINE V RoundDown(V a) {
+  return HWY_TARGET == HWY_SSE2 ? hn::CopySign(hn::Floor(a), a) : hn::Floor(a);
 }
 
 template <Vector V>
@@ -165,7 +172,14 @@ HWY_INLINE hn::Vec<D> Widen(D d, V stored) {
   if constexpr (std::is_same_v<T, bool>) {
     return Widen<uint8_t>(d, hn::Min(stored, Splat<V>(1)));
   } else if constexpr (kIsHalf<T>) {
-    return hn::PromoteTo(d, hn::BitCast(HalfTag<T, D>(), stored));
+    const auto v = hn::PromoteTo(d, hn::BitCast(HalfTag<T, D>(), stored));
+    if constexpr (std::is_same_v<T, Float16> && HWY_TARGET != HWY_AVX2 &&
+                  HWY_TARGET != HWY_AVX3) {
+      // Where Highway emulates this, inf and NaN come out as 65536 and up.
+      return hn::Or(v, hn::IfThenElseZero(hn::Ge(hn::Abs(v), hn::Set(d, 65536)),
+                                          hn::Inf(d)));
+    }
+    return v;
   } else if constexpr (sizeof(T) < sizeof(hn::TFromD<D>)) {
     return hn::PromoteTo(d, stored);
   } else {

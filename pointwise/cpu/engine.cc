@@ -29,7 +29,9 @@ class Mapper {
       : loop_(loop), plan_(plan), plane_(plan), streams_(plane_.Streams()) {
     const auto [rows, columns] = plane_.extent();
     const bool ragged = columns * SizeOf(plan.dtype) % kRowMultiple != 0;
-    flattens_ = rows > 1 && columns < (ragged ? kRaggedRow : kShortRow);
+    const bool whole_rows = !plane_.transposed() || columns <= kTransposedSide;
+    flattens_ =
+        rows > 1 && whole_rows && columns < (ragged ? kRaggedRow : kShortRow);
     for (int s = 0; s < kSlots; ++s) {
       if (plan.slots[s].data == nullptr) continue;
       const Tile tile = plane_.TileOf(s);

@@ -8,7 +8,12 @@ exports_files(["loops.cu"])
 gemops_library(
     name = "loops",
     srcs = ["engine.cc"],
-    hdrs = ["engine.h"],
+    hdrs = [
+        "columns.cuh",
+        "engine.h",
+        "results.cuh",
+        "rows.cuh",
+    ],
     deps = [
         "//ops/cuda",
         "//reduce:reducer",

@@ -1,0 +1,195 @@
+// What the reduction kernels share: reading elements, merging the results of
+// threads and blocks, and writing outputs.
+
+#ifndef GEMOPS_REDUCE_CUDA_RESULTS_CUH_
+#define GEMOPS_REDUCE_CUDA_RESULTS_CUH_
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "gemops/ops/cuda/packs.cuh"
+#include "gemops/reduce/cuda/engine.h"
+
+namespace gemops::lanes {
+#include "gemops/reduce/reducer-inl.h"
+}  // namespace gemops::lanes
+
+namespace gemops::cuda {
+
+using lanes::MergePartials;
+using lanes::Partial;
+using Arguments = FoldArguments;
+
+// An op's types and arithmetic for one dtype.
+template <class Op, class T>
+struct Reading {
+  using Lane = Register<typename Op::template Lane<T>>;
+  using Total = Register<typename Op::template Total<T>>;
+  using Result = Partial<Total, uint32_t>;
+  template <int kWidth>
+  using Item = Words<sizeof(T) * kWidth>;
+
+  static constexpr Lane kIdentity = Op::template kIdentity<Lane>;
+
+  static __device__ Result Nothing() { return {Total(kIdentity), 0}; }
+
+  // Element `e` of an item.
+  template <class W>
+  static __device__ __forceinline__ Lane Lift(const W& item, int e) {
+    using Element = typename Op::template Element<T>;
+    const auto pack = BitCast<Pack<Element, sizeof(W) / sizeof(T)>>(item);
+    if constexpr (std::is_unsigned_v<Lane>) {
+      return Op::template Lift<T>(pack.element[e]);
+    } else {
+      return Op::template Lift<T>(Decode<Lane, Element>(pack.element[e]));
+    }
+  }
+
+  static __device__ __forceinline__ Lane LoadOne(const std::byte* from) {
+    return Lift(LoadWords<T, 1>(from), 0);
+  }
+
+  // Issues the loads of those of N items that exist.
+  template <int kWidth, int N>
+  static __device__ __forceinline__ void Load(const Arguments& args,
+                                              const std::byte* data,
+                                              const uint32_t (&indices)[N],
+                                              uint32_t count,
+                                              Item<kWidth> (&items)[N]) {
+    int64_t offsets[1][N];
+    args.reduced.Locate(indices, offsets);
+    const auto load = [&]<class Source>(Source) {
+      Item<kWidth>* item = items;
+      for (int n = 0; n < N; ++n) {
+        if (indices[n] >= count) continue;
+        const std::byte* from = data + offsets[0][n];
+        if constexpr (std::is_same_v<Source, T>) {
+          item[n] = LoadWords<T, kWidth>(from);
+        } else {
+          item[n] = BitCast<Item<1>>(
+              Encode<T>(LoadAs<Register<Source>, Source>(from)));
+        }
+      }
+    };
+    if constexpr (Op::kConverts && kWidth == 1) {
+      VisitDType(args.slots[kFirstSlot].dtype, load);
+    } else {
+      load(T{});
+    }
+  }
+
+  // Merges in an element that comes after all that `result` has seen.
+  static __device__ __forceinline__ void Step(Result& result, Lane lane,
+                                              uint32_t index) {
+    if constexpr (Op::kFindsIndex) {
+      if (Op::Beats(lane, result.value)) result = {lane, index};
+    } else {
+      result.value = Op::Merge(result.value, Total(lane));
+    }
+  }
+};
+
+// Merges the results of each 1 << shift adjacent threads into the first's.
+template <class Op, class Result>
+__device__ __forceinline__ Result MergeGroup(Result result, uint32_t shift) {
+  const auto merge_lanes = [&](uint32_t lanes) {
+#pragma unroll 1
+    for (uint32_t apart = lanes / 2; apart > 0; apart /= 2) {
+      Result other = {__shfl_xor_sync(~0U, result.value, apart), 0};
+      if (Op::kFindsIndex)
+        other.index = __shfl_xor_sync(~0U, result.index, apart);
+      result = MergePartials<Op>(result, other);
+    }
+  };
+  const uint32_t group = 1U << shift;
+  merge_lanes(min(group, kWarp));
+  if (group > kWarp) {
+    __shared__ Result of_warp[kThreads / kWarp];
+    if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp] = result;
+    __syncthreads();
+    const uint32_t warps = group / kWarp;
+    result =
+        of_warp[(threadIdx.x >> shift) * warps + (threadIdx.x & (warps - 1))];
+    merge_lanes(warps);
+  }
+  return result;
+}
+
+template <class Op, class Total>
+__device__ __forceinline__ void WriteOutput(const Arguments& args,
+                                            uint32_t output, Total total,
+                                            int64_t index) {
+  int64_t at[kSlots][1];
+  args.kept.Locate({output}, at);
+  if constexpr (std::is_same_v<Total, double> && !Op::kFindsIndex) {
+    if (args.finish == Finish::kMean) total /= args.count;
+  }
+  if (std::byte* values = args.slots[kOutSlot].data) {
+    VisitDType(args.slots[kOutSlot].dtype, [&]<class T>(T) {
+      if constexpr (std::is_integral_v<Total> != lanes::kIsFloating<T>) {
+        StorePack<T, 1>({Encode<T>(total)}, values + at[kOutSlot][0]);
+      }
+    });
+  }
+  if constexpr (Op::kFindsIndex) {
+    StorePack<int64_t, 1>({index},
+                          args.slots[kSecondSlot].data + at[kSecondSlot][0]);
+  }
+}
+
+template <class Total>
+struct alignas(kPartialBytes) Saved : Partial<Total, int64_t> {};
+
+template <class Total>
+__device__ __forceinline__ Saved<Total>* SavedFor(const Arguments& args,
+                                                  uint32_t output) {
+  return reinterpret_cast<Saved<Total>*>(args.partials) +
+         uint64_t{output} * args.partials_per_output;
+}
+
+// Hands on a block's result for one output.
+template <class Op, class Total>
+__device__ __forceinline__ void Deliver(const Arguments& args, uint32_t output,
+                                        uint32_t split,
+                                        Partial<Total, uint32_t> result) {
+  const int64_t index = args.first_index + result.index;
+  if (args.partials == nullptr) {
+    WriteOutput<Op>(args, output, result.value, index);
+  } else {
+    SavedFor<Total>(
+        args, output)[args.first_partial + split] = {{result.value, index}};
+  }
+}
+
+__device__ __forceinline__ const std::byte* InputOf(const Arguments& args,
+                                                    uint32_t output) {
+  int64_t at[kSlots][1];
+  args.kept.Locate({output}, at);
+  return args.slots[kFirstSlot].data + at[kFirstSlot][0];
+}
+
+template <class Op, class Total>
+__global__ void __launch_bounds__(kThreads)
+    FoldPartials(const __grid_constant__ Arguments args) {
+  const uint32_t group = 1U << args.group_shift;
+  const uint32_t member = threadIdx.x & (group - 1);
+  const uint32_t output = blockIdx.x * (kThreads >> args.group_shift) +
+                          (threadIdx.x >> args.group_shift);
+  const uint32_t count = output < args.outputs ? args.partials_per_output : 0;
+  AwaitPriorKernel();
+
+  Partial<Total, int64_t> result = {Op::template kIdentity<Total>, 0};
+#pragma unroll 4
+  for (uint32_t i = member; i < count; i += group) {
+    result = MergePartials<Op, Total, int64_t>(
+        result, SavedFor<Total>(args, output)[i]);
+  }
+  result = MergeGroup<Op>(result, args.group_shift);
+  if (member == 0 && count != 0)
+    WriteOutput<Op>(args, output, result.value, result.index);
+}
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_REDUCE_CUDA_RESULTS_CUH_
