@@ -1,4 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load(":suite.bzl", "UNOPTIMIZED", "gemops_test")
 
 cc_library(
     name = "reference",
@@ -22,4 +23,234 @@ cc_library(
         "@abseil-cpp//absl/strings:str_format",
         "@abseil-cpp//absl/types:span",
     ],
+)
+
+cc_library(
+    name = "data",
+    testonly = True,
+    srcs = [
+        "array.cc",
+        "generate.cc",
+    ],
+    hdrs = [
+        "array.h",
+        "generate.h",
+    ],
+    deps = [
+        ":reference",
+        "//device",
+        "//ops",
+        "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+cc_library(
+    name = "harness",
+    testonly = True,
+    srcs = [
+        "backend.cc",
+        "call.cc",
+        "harness.cc",
+    ],
+    hdrs = [
+        "backend.h",
+        "call.h",
+        "fakes.h",
+        "harness.h",
+        "status_checks.h",
+    ],
+    deps = [
+        ":data",
+        ":reference",
+        "//device",
+        "//device/cpu:highway",
+        "//ops",
+        "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@googletest//:gtest",
+    ],
+)
+
+cc_library(
+    name = "pointwise_calls",
+    testonly = True,
+    srcs = ["pointwise_calls.cc"],
+    hdrs = ["pointwise_calls.h"],
+    copts = UNOPTIMIZED,
+    deps = [
+        ":data",
+        ":harness",
+        ":reference",
+        "//pointwise",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "reduce_calls",
+    testonly = True,
+    srcs = ["reduce_calls.cc"],
+    hdrs = ["reduce_calls.h"],
+    copts = UNOPTIMIZED,
+    deps = [
+        ":data",
+        ":harness",
+        ":reference",
+        "//reduce",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "shape_calls",
+    testonly = True,
+    srcs = ["shape_calls.cc"],
+    hdrs = ["shape_calls.h"],
+    copts = UNOPTIMIZED,
+    deps = [
+        ":data",
+        ":harness",
+        ":reference",
+        "//shape",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+cc_library(
+    name = "samples",
+    testonly = True,
+    hdrs = ["samples.h"],
+    deps = [
+        ":data",
+        ":harness",
+        ":pointwise_calls",
+        ":reduce_calls",
+        ":shape_calls",
+    ],
+)
+
+cc_library(
+    name = "binary_suite",
+    testonly = True,
+    srcs = [
+        "binary_suite.cc",
+        "binary_suite_layouts.cc",
+        "binary_suite_values.cc",
+    ],
+    hdrs = ["binary_suite.h"],
+    copts = ["-O1"],
+    deps = [
+        ":data",
+        ":harness",
+        ":pointwise_calls",
+        ":reference",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "reduction_suite",
+    testonly = True,
+    srcs = ["reduction_suite.cc"],
+    hdrs = ["reduction_suite.h"],
+    copts = UNOPTIMIZED,
+    deps = [
+        ":data",
+        ":harness",
+        "@abseil-cpp//absl/strings",
+    ],
+    alwayslink = True,
+)
+
+SUPPORT = [
+    ":data",
+    ":harness",
+    ":reference",
+]
+
+# The tests of the default run, with what each needs beyond SUPPORT.
+TESTS = {
+    "cat_test": [":shape_calls"],
+    "contract_test": [":samples"],
+    "count_nonzero_test": [
+        ":reduce_calls",
+        ":reduction_suite",
+    ],
+    "div_test": [
+        ":binary_suite",
+        ":pointwise_calls",
+        "//pointwise:div",
+    ],
+    "dtype_test": ["//device"],
+    "max_test": [
+        ":reduce_calls",
+        ":reduction_suite",
+    ],
+    "mean_test": [
+        ":reduce_calls",
+        ":reduction_suite",
+    ],
+    "remainder_test": [
+        ":binary_suite",
+        ":pointwise_calls",
+    ],
+    "stream_test": ["//device"],
+    "tensor_test": ["//ops"],
+    "transfer_test": ["//ops"],
+    "view_test": ["//ops"],
+}
+
+[gemops_test(
+    name = name,
+    deps = SUPPORT + deps,
+) for name, deps in TESTS.items()]
+
+gemops_test(
+    name = "large_test",
+    size = "large",
+    tags = [
+        "exclusive",
+        "gigabytes",
+    ],
+    deps = SUPPORT + [
+        "//:gemops",
+        "@abseil-cpp//absl/functional:function_ref",
+    ],
+)
+
+gemops_test(
+    name = "cuda_test",
+    target_compatible_with = select({
+        "//device:cuda": [],
+        "//conditions:default": ["@platforms//:incompatible"],
+    }),
+    deps = SUPPORT + [
+        ":samples",
+        "@cuda//:cuda_runtime",
+    ],
+)
+
+# Every test in one binary, to carry to a host without Bazel. Test names end in
+# their back end, so --gtest_filter='*Accelerator:Cuda*' picks a GPU's share.
+cc_binary(
+    name = "all_tests",
+    testonly = True,
+    tags = ["manual"],
+    visibility = ["//:__subpackages__"],
+    deps = [name + "_cases" for name in TESTS] + [
+        ":large_test_cases",
+        "@googletest//:gtest_main",
+    ] + select({
+        "//device:cuda": [":cuda_test_cases"],
+        "//conditions:default": [],
+    }),
 )

@@ -54,7 +54,11 @@ void MoveRows(Tile from, Tile to, Extent extent, bool streaming) {
   // From here on the C library's copy, which avoids reading `to`, is faster.
   constexpr int64_t kLongRun = 2048;
   const int64_t bytes = extent.columns * to.column_stride;
+  const int64_t ahead = PrefetchDistance(bytes, from.row_stride);
   for (int64_t row = 0; row < extent.rows; ++row) {
+    for (int64_t i = 0; bytes <= kPrefetchBytes && i < bytes; i += kCacheLine) {
+      Prefetch(from.At(row, 0).data, ahead + i);
+    }
     if (streaming) {
       StreamRun(from.At(row, 0).data, to.At(row, 0).data, bytes);
     } else if (bytes >= kLongRun) {
@@ -106,6 +110,13 @@ void Transpose(Tile from, Tile to, Extent extent) {
   constexpr int kSide = hn::MaxLanes(d);
   for (int64_t c = 0; c < extent.columns; c += kSide) {
     const int64_t column = std::min(c, extent.columns - kSide);
+    // Each column is a short stream of its own; fetch those of a later square.
+    for (int i = 0; i < kSide; ++i) {
+      for (int64_t r = 0; r < extent.rows; r += kCacheLine / sizeof(T)) {
+        Prefetch(from.At(r, column + i).data,
+                 std::max(kPrefetchBytes, 2 * kSide * from.column_stride));
+      }
+    }
     for (int64_t r = 0; r < extent.rows; r += kSide) {
       const int64_t row = std::min(r, extent.rows - kSide);
       hn::Vec<decltype(d)> v[kSide];

@@ -12,6 +12,20 @@
 
 namespace gemops::cpu {
 
+// A hint, so it may point anywhere.
+inline void Prefetch(const std::byte* data, int64_t ahead = kPrefetchBytes) {
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(data) + ahead));
+}
+
+// How far ahead to prefetch while reading rows: short ones with gaps between
+// them look to a later row instead of into the gap.
+inline int64_t PrefetchDistance(int64_t row_bytes, int64_t row_stride) {
+  return row_bytes < row_stride && row_bytes <= kPrefetchBytes
+             ? kPrefetchRows * row_stride
+             : kPrefetchBytes;
+}
+
 struct Extent {
   int64_t rows;
   int64_t columns;

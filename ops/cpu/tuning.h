@@ -32,6 +32,13 @@ inline constexpr int64_t kStreamingBytes = 48 << 20;
 // one must be this long.
 inline constexpr int64_t kStreamingRowBytes = 1 << 10;
 
+// How far ahead of a stream to prefetch. The hardware's own prefetcher stops at
+// every page; much farther, and several streams evict one another from L1.
+inline constexpr int64_t kPrefetchBytes = 512;
+
+// The same for short rows with gaps between them, which it hardly follows.
+inline constexpr int64_t kPrefetchRows = 8;
+
 inline constexpr int64_t kCacheLine = 64;
 
 }  // namespace gemops::cpu

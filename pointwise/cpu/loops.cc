@@ -27,8 +27,9 @@ class RowReader {
  public:
   using Form = cpu::MapRows::Form;
 
-  HWY_INLINE RowReader(const cpu::MapRows& rows, int64_t row)
+  HWY_INLINE RowReader(const cpu::MapRows& rows, int64_t row, int64_t columns)
       : data_(rows.data + row * rows.row_stride),
+        ahead_(cpu::PrefetchDistance(columns * sizeof(T), rows.row_stride)),
         dense_(rows.form == Form::kDense) {
     const hn::CappedTag<hn::TFromD<D>, 1> one;
     if (rows.form == Form::kRepeated) {
@@ -40,7 +41,9 @@ class RowReader {
   }
 
   HWY_INLINE hn::Vec<D> Load(int64_t i) const {
-    return dense_ ? LoadLanes<T>(D(), data_ + i * sizeof(T)) : repeated_;
+    if (!dense_) return repeated_;
+    cpu::Prefetch(data_ + i * sizeof(T), ahead_);
+    return LoadLanes<T>(D(), data_ + i * sizeof(T));
   }
 
   // The spare lanes hold 1, which keeps every op on its fast path.
@@ -53,6 +56,7 @@ class RowReader {
 
  private:
   const std::byte* data_;
+  int64_t ahead_;
   bool dense_;
   hn::Vec<D> repeated_ = hn::Zero(D());
 };
@@ -80,8 +84,8 @@ bool MapTile(const cpu::MapTile& tile) {
   auto zeros = hn::MaskFalse(D());
 
   for (int64_t row = 0; row < rows; ++row) {
-    const RowReader<T, D> a(tile.inputs[0], row);
-    const RowReader<T, D> b(tile.inputs[Op::kInputs - 1], row);
+    const RowReader<T, D> a(tile.inputs[0], row, columns);
+    const RowReader<T, D> b(tile.inputs[Op::kInputs - 1], row, columns);
     std::byte* out = tile.out.data + row * tile.out.row_stride;
 
     // Streaming stores must be aligned, so a partial vector may come first as

@@ -114,6 +114,7 @@ class Fold {
       int64_t i = block;
       for (; i + kLanes <= end; i += kLanes) {
         for (int r = 0; r < kStreams; ++r) {
+          cpu::Prefetch(runs[r] + i * sizeof(T));
           lanes[r] = Op::Merge(lanes[r], Load(runs[r], i));
         }
       }
@@ -187,12 +188,12 @@ class Fold {
     HWY_ALIGN Step steps[Op::kFindsIndex ? cpu::kMaxStrip : 1];
   };
 
-  // Merges kRows rows, from `row` on, into the strip.
+  // Merges kRows rows, `apart` rows apart from `row` on, into the strip.
   template <int kRows>
   static HWY_INLINE void Sweep(const cpu::FoldTile& tile, int64_t row,
-                               Strip& strip) {
+                               int64_t apart, Strip& strip) {
     const std::byte* data = tile.data + row * tile.row_stride;
-    const int64_t stride = tile.row_stride;
+    const int64_t stride = apart * tile.row_stride;
     const int64_t columns = tile.extent.columns;
     const auto merge = [&](int64_t i, auto load) HWY_ATTR {
       V best = hn::Load(D(), strip.lanes + i);
@@ -215,8 +216,17 @@ class Fold {
       hn::Store(best, D(), strip.lanes + i);
     };
     int64_t i = 0;
+    // Near a row's end, prefetch from the row that its stream reads next.
+    const int64_t row_bytes = columns * sizeof(T);
+    const int64_t ahead = std::min(cpu::kPrefetchBytes, row_bytes);
+    const int64_t gap = (apart == 1 ? kRows : 1) * tile.row_stride - row_bytes;
     for (; i + kLanes <= columns; i += kLanes) {
-      merge(i, [&](const std::byte* from) HWY_ATTR { return Load(from, i); });
+      int64_t wanted = i * sizeof(T) + ahead;
+      if (wanted >= row_bytes) wanted += gap;
+      merge(i, [&](const std::byte* from) HWY_ATTR {
+        cpu::Prefetch(from, wanted);
+        return Load(from, i);
+      });
     }
     if (i == columns) return;
     merge(i, [&](const std::byte* from)
@@ -233,11 +243,15 @@ class Fold {
         hn::Store(hn::Zero(StepTag()), StepTag(), strip.steps + i);
       }
     }
-    int64_t row = 0;
-    for (; row + kStreams <= rows; row += kStreams) {
-      Sweep<kStreams>(tile, row, strip);
+    // Distant rows make long streams, but an index needs them in order.
+    const int64_t sweeps = rows / kStreams;
+    for (int64_t i = 0; i < sweeps; ++i) {
+      Sweep<kStreams>(tile, Op::kFindsIndex ? i * kStreams : i,
+                      Op::kFindsIndex ? 1 : sweeps, strip);
     }
-    for (; row < rows; ++row) Sweep<1>(tile, row, strip);
+    for (int64_t row = sweeps * kStreams; row < rows; ++row) {
+      Sweep<1>(tile, row, 1, strip);
+    }
 
     for (int64_t i = 0; i < columns; ++i) {
       const int64_t step = Op::kFindsIndex ? strip.steps[i] : 0;

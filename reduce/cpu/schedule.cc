@@ -22,6 +22,8 @@ constexpr int64_t kJoinedRows = 16;
 constexpr int64_t kStagedSide = 32;
 // Enough pieces to balance 64 threads.
 constexpr int64_t kPieces = 128;
+// A tile is read as four streams, and each new one starts slowly.
+constexpr double kMaxTileBytes = 1 << 20;
 // Partials take this much, and 1/128 of the input.
 constexpr double kScratchBytes = 768 << 10;
 
@@ -67,7 +69,9 @@ FoldSchedule::FoldSchedule(const Plan& plan)
   const Axis& along = by_rows ? reduced : kept;
   staged = converts || (along.size > 1 && along.stride[kFirstSlot] != element);
 
-  const int64_t capacity = (staged ? kStageBytes : kTaskBytes) / element;
+  const auto direct_bytes = static_cast<int64_t>(
+      std::clamp<double>(input_bytes / kPieces, kTaskBytes, kMaxTileBytes));
+  const int64_t capacity = (staged ? kStageBytes : direct_bytes) / element;
   if (by_rows) {
     const int64_t least_rows =
         rows_are_closer ? 1 : std::min(kept.size, kNarrow);
