@@ -40,7 +40,7 @@ double DecodeHalf(int bits, FloatFormat format) {
 
 uint16_t EncodeHalf(double value, FloatFormat format) {
   const int sign = std::signbit(value) ? kHalfSign : 0;
-  if (std::isnan(value)) return kHalfSign - 1;
+  if (std::isnan(value)) return sign | (kHalfSign - 1);
   if (std::isinf(value)) return sign | InfinityBits(format);
   if (value == 0) return sign;
   const int exponent = std::max(std::ilogb(value), format.min_exponent());

@@ -1,0 +1,22 @@
+// The reductions, as Calls.
+
+#ifndef GEMOPS_TESTS_REDUCE_CALLS_H_
+#define GEMOPS_TESTS_REDUCE_CALLS_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "tests/array.h"
+#include "tests/call.h"
+
+namespace gemops::test {
+
+Call CountNonzeroOf(const Array& input, DimSpan dims = {});
+Call MaxOf(const Array& input);
+Call MaxAlong(const Array& input, int64_t dim, bool keepdim = false);
+Call MeanOf(const Array& input, DimSpan dims = {}, bool keepdim = false,
+            std::optional<DType> dtype = std::nullopt);
+
+}  // namespace gemops::test
+
+#endif  // GEMOPS_TESTS_REDUCE_CALLS_H_
