@@ -1,5 +1,6 @@
 #include "benchmarks/cpu_sum.h"
 
+#include <algorithm>
 #include <cstddef>
 
 #undef HWY_TARGET_INCLUDE
@@ -14,10 +15,15 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 uint32_t Sum(const uint32_t* words, size_t count) {
   const hn::ScalableTag<uint32_t> tag;
-  // One sequential stream leaves a core's prefetchers partly idle.
+  // One sequential stream leaves a core's prefetchers partly idle, and they
+  // stop at every page.
+  constexpr size_t kAhead = 128;
   const size_t quarter = count / 4;
   auto sum = hn::Zero(tag);
   for (size_t i = 0; i < quarter; i += hn::Lanes(tag)) {
+    for (size_t part = 0; part < 4; ++part) {
+      __builtin_prefetch(words + std::min(part * quarter + i + kAhead, count));
+    }
     const auto first_half =
         hn::Add(hn::LoadU(tag, words + i), hn::LoadU(tag, words + quarter + i));
     const auto second_half = hn::Add(hn::LoadU(tag, words + 2 * quarter + i),
