@@ -1,0 +1,30 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+# The library inside the Python package. The rest of the package is built by
+# pip, and the adapter against the user's PyTorch.
+cc_binary(
+    name = "libgemops.so",
+    srcs = glob([
+        "core/*.cc",
+        "core/*.h",
+    ]) + ["gemops/adapter/c_api.h"],
+    additional_linker_inputs = ["core/exports.lds"],
+    linkopts = [
+        "-Wl,--version-script=$(location core/exports.lds)",
+        "-Wl,-soname,libgemops.so",
+        "-Wl,--gc-sections",
+        "-Wl,--strip-all",
+        # The host's C++ runtime may be older than our compiler.
+        "-l:libstdc++.a",
+    ],
+    linkshared = True,
+    deps = [
+        "//:gemops",
+        "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/container:inlined_vector",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)

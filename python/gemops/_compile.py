@@ -1,0 +1,87 @@
+"""Compiles the adapter against the installed PyTorch, once."""
+
+import fcntl
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+
+from gemops import _core
+
+_SOURCES = Path(__file__).parent / "adapter"
+_FLAGS = (
+    "-std=c++20",
+    "-O2",
+    "-DNDEBUG",
+    "-fPIC",
+    "-shared",
+    "-fvisibility=hidden",
+    f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+)
+
+
+def cached_adapter() -> Path:
+    """Returns the adapter's shared object, compiling it if no process has yet."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    adapter = cache / "gemops" / "adapters" / f"{_fingerprint()}.so"
+    if not adapter.exists():
+        adapter.parent.mkdir(parents=True, exist_ok=True)
+        with adapter.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not adapter.exists():
+                _build(adapter)
+    return adapter
+
+
+def _fingerprint() -> str:
+    # Two builds of one PyTorch version, such as pip's and conda's, may differ in ABI.
+    pytorch = (torch.__version__, torch.version.git_version, torch.__file__)
+    digest = hashlib.sha256(repr((pytorch, os.uname().machine, _FLAGS)).encode())
+    for source in sorted(_SOURCES.iterdir()):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _find_compiler() -> list[str]:
+    compiler = shlex.split(os.environ.get("CXX", "")) or ["c++"]
+    if shutil.which(compiler[0]) is None:
+        raise RuntimeError(
+            "gemops compiles a small adapter for your PyTorch on first use, but the"
+            f" C++ compiler {compiler[0]!r} was not found. Install g++ 12 or later,"
+            " or set CXX to a C++20 compiler."
+        )
+    return compiler
+
+
+def _build(adapter: Path) -> None:
+    # Slow to import, and not needed once the adapter is cached.
+    from torch.utils import cpp_extension
+
+    compiler = _find_compiler()
+    print(
+        f"gemops: compiling the adapter for PyTorch {torch.__version__} into"
+        f" {adapter.parent}. This happens once, and takes about half a minute.",
+        file=sys.stderr,
+        flush=True,
+    )
+    includes = [f"-isystem{folder}" for folder in cpp_extension.include_paths()]
+    libraries = [f"-L{folder}" for folder in cpp_extension.library_paths()]
+    libraries += ["-lc10", "-ltorch_cpu", _core.path()]
+    # One translation unit, since reading PyTorch's headers is most of the work.
+    unit = "".join(f'#include "{source}"\n' for source in sorted(_SOURCES.glob("*.cc")))
+    partial = adapter.with_suffix(".partial")
+    command = [*compiler, *_FLAGS, *includes, "-xc++", "-", "-xnone", *libraries]
+    command += ["-o", str(partial)]
+    result = subprocess.run(command, input=unit, capture_output=True, text=True)
+    if result.returncode != 0:
+        raise RuntimeError(
+            "gemops could not compile its PyTorch adapter, which needs a C++20"
+            f" compiler such as g++ 12.\n{shlex.join(command)}\n{result.stderr}"
+        )
+    # A process that does not take the lock sees the whole file or none.
+    partial.replace(adapter)

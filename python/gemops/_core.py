@@ -1,0 +1,28 @@
+"""libgemops.so: the kernels, which know nothing of PyTorch."""
+
+import ctypes
+import functools
+from importlib import metadata
+
+
+@functools.cache
+def path() -> str:
+    return str(metadata.distribution("gemops").locate_file("gemops.libs/libgemops.so"))
+
+
+@functools.cache
+def load() -> ctypes.CDLL:
+    library = ctypes.CDLL(path())
+    library.GemopsSimdTarget.restype = ctypes.c_char_p
+    library.GemopsVendor.restype = ctypes.c_char_p
+    return library
+
+
+def simd_target() -> str:
+    """The instruction set that CPU kernels use here, such as "AVX2"."""
+    return str(load().GemopsSimdTarget(), "ascii")
+
+
+def vendor() -> str:
+    """The GPU back end in this build: "cuda" or "none"."""
+    return str(load().GemopsVendor(), "ascii")

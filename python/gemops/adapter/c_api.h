@@ -1,0 +1,101 @@
+// The plain C boundary between libgemops.so and the PyTorch adapter. The two
+// are built by different compilers, so no C++ type or exception crosses it.
+
+#ifndef GEMOPS_PYTHON_GEMOPS_ADAPTER_C_API_H_
+#define GEMOPS_PYTHON_GEMOPS_ADAPTER_C_API_H_
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct GemopsOp GemopsOp;
+typedef struct GemopsStream GemopsStream;
+
+// A dtype is a value of gemops::DType, or this.
+enum { kGemopsNoDType = -1 };
+
+// A device is the index of an accelerator, or one of these.
+enum {
+  kGemopsCpu = -1,
+  kGemopsNumber = -2,  // A plain bool, int64 or float64, seen as a 0-dim view.
+};
+
+typedef struct GemopsView {
+  const void* data;
+  const int64_t* sizes;
+  const int64_t* strides;
+  size_t rank;
+  int32_t dtype;
+  int32_t device;
+} GemopsView;
+
+// In the order of gemops::Rounding.
+typedef enum GemopsRounding {
+  kGemopsNoRounding,
+  kGemopsTrunc,
+  kGemopsFloor,
+} GemopsRounding;
+
+// The arguments of any op; each op reads those that it has.
+typedef struct GemopsCall {
+  const GemopsView* inputs;  // Tensors and numbers, in the signature's order.
+  size_t input_count;
+  const int64_t* dims;
+  size_t dim_count;
+  bool keepdim;
+  int32_t dtype;
+  GemopsRounding rounding;
+
+  // Called once for each result, after the inputs have been accepted. `view`
+  // comes in with the result's dtype and dense layout, and goes out as the
+  // place to write it. Returning false declines the call.
+  bool (*provide_output)(void* context, size_t index, GemopsView* view);
+  void* context;
+} GemopsCall;
+
+// The memory and the threads that a stream borrows.
+typedef struct GemopsResources {
+  void* allocator;
+  void* (*allocate)(void* allocator, size_t bytes);  // Null if out of memory.
+  void (*deallocate)(void* allocator, void* data);
+  void (*parallel_for)(int64_t tasks,
+                       void (*run)(int64_t begin, int64_t end, void* context),
+                       void* context);
+} GemopsResources;
+
+typedef enum GemopsOutcome {
+  kGemopsDone,
+  // Nothing was written, and the framework's own kernel should take the call:
+  // it will either serve it or raise its usual error.
+  kGemopsDeclined,
+  // An error of gemops's own, which the framework might not notice.
+  kGemopsFailed,
+  kGemopsOutOfMemory,
+} GemopsOutcome;
+
+const char* GemopsSimdTarget(void);
+const char* GemopsVendor(void);
+
+// Null if there is no such op.
+const GemopsOp* GemopsFindOp(const char* name);
+
+// A stream that lasts as long as the process. If the device cannot be used,
+// every call on the stream is declined with the reason.
+const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
+                                     const GemopsResources* resources);
+
+GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
+                        const GemopsCall* call);
+
+// Why this thread's latest unsuccessful GemopsRun ended so.
+const char* GemopsLastError(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif
+
+#endif  // GEMOPS_PYTHON_GEMOPS_ADAPTER_C_API_H_

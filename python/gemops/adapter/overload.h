@@ -1,0 +1,121 @@
+#ifndef GEMOPS_PYTHON_GEMOPS_ADAPTER_OVERLOAD_H_
+#define GEMOPS_PYTHON_GEMOPS_ADAPTER_OVERLOAD_H_
+
+#include <ATen/core/boxing/KernelFunction.h>
+#include <ATen/core/stack.h>
+#include <torch/library.h>
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "c_api.h"
+#include "call.h"
+
+namespace gemops::adapter {
+
+// One ATen overload that gemops can take over, and its counters.
+class Overload {
+ public:
+  using MakeKernel = torch::CppFunction (*)();
+
+  Overload(const char* op, c10::OperatorName name, MakeKernel make_kernel);
+
+  // gemops's name for the op, such as "div".
+  const char* op() const { return op_name_; }
+  // PyTorch's name for the overload, such as "aten::div.Tensor".
+  const std::string& name() const { return full_name_; }
+
+  // Puts our kernel over PyTorch's for CPU or CUDA, until `library` is gone.
+  void Register(torch::Library& library, c10::DispatchKey key);
+
+  // The kernel. `Args` are exactly the overload's parameter types.
+  template <class Result, class... Args>
+  Result Serve(c10::DispatchKeySet keys, Args... args);
+
+  int64_t handled() const { return handled_; }
+  int64_t fallbacks() const { return fallbacks_; }
+  std::string latest_fallback_reason() const;
+  void ResetStats();
+
+ private:
+  // Runs the call on gemops and counts it; false if it was declined.
+  bool Run(Call& call);
+  void CallPyTorch(c10::DispatchKeySet keys, torch::jit::Stack& stack) const;
+
+  const char* const op_name_;
+  const GemopsOp* const op_;
+  const c10::OperatorName name_;
+  const std::string full_name_;
+  const MakeKernel make_kernel_;
+  std::optional<c10::SafeKernelFunction> pytorch_cpu_;
+  std::optional<c10::SafeKernelFunction> pytorch_cuda_;
+  std::atomic<int64_t> handled_ = 0;
+  std::atomic<int64_t> fallbacks_ = 0;
+  std::string latest_fallback_reason_;
+};
+
+// The parameters that an overload writes to, which are also what it returns.
+inline std::tuple<at::Tensor&> Destination(at::Tensor& tensor) {
+  return tensor;
+}
+inline std::tuple<> Destination(const auto&) { return {}; }
+
+template <class Result, class... Args>
+Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
+  Call call;
+  (call.Add(args), ...);
+  torch::jit::Stack stack;
+  const bool handled = Run(call);
+  if (!handled) {
+    torch::jit::push(stack, args...);
+    CallPyTorch(keys, stack);
+  }
+
+  const auto result = [&](size_t index) {
+    return handled ? call.TakeResult(index)
+                   : std::move(stack[index]).toTensor();
+  };
+  if constexpr (std::is_same_v<Result, at::Tensor>) {
+    return result(0);
+  } else if constexpr (std::is_same_v<Result,
+                                      std::tuple<at::Tensor, at::Tensor>>) {
+    return {result(0), result(1)};
+  } else if constexpr (std::is_reference_v<Result>) {
+    return std::get<0>(std::tuple_cat(Destination(args)...));
+  } else {
+    return std::tuple_cat(Destination(args)...);
+  }
+}
+
+// The Overload of one of the structs in at::_ops.
+template <class Aten, class Signature = typename Aten::schema>
+class OverloadOf;
+
+template <class Aten, class Result, class... Args>
+class OverloadOf<Aten, Result(Args...)> {
+ public:
+  // It is never destroyed: other threads may call it while the process exits.
+  static Overload* Create(const char* op) {
+    return overload_ = new Overload(op, {Aten::name, Aten::overload_name}, [] {
+             return torch::CppFunction(TORCH_FN(Kernel));
+           });
+  }
+
+ private:
+  // The dispatcher swaps kernels without a lock. As this one keeps no state
+  // there, a call that races with the swap finds nothing freed.
+  static Result Kernel(c10::DispatchKeySet keys, Args... args) {
+    return overload_->Serve<Result, Args...>(keys, args...);
+  }
+
+  static inline Overload* overload_;
+};
+
+}  // namespace gemops::adapter
+
+#endif  // GEMOPS_PYTHON_GEMOPS_ADAPTER_OVERLOAD_H_

@@ -1,0 +1,31 @@
+import pytest
+import torch
+
+import gemops
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def _fresh_state():
+    torch.manual_seed(0)
+    gemops.reset_stats()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="there is no GPU"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Prints the figures that tests recorded, summed by name."""
+    totals = {}
+    for report in terminalreporter.getreports("passed"):
+        for name, count in report.user_properties:
+            totals[name] = totals.get(name, 0) + count
+    for name, count in sorted(totals.items()):
+        terminalreporter.write_line(f"{name}: {count}")

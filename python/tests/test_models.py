@@ -1,0 +1,66 @@
+"""Pretrained models, unchanged, with the takeover on and off."""
+
+from pathlib import Path
+
+import httpx
+import huggingface_hub
+import pytest
+import torch
+import transformers
+
+from support import finish, on_gemops, start_python, total
+
+DECODER = "distilbert/distilgpt2"
+RESNET = "microsoft/resnet-50"
+
+
+def require(model):
+    """Skips the test if the model is not cached and the hub cannot be reached."""
+    try:
+        huggingface_hub.hf_hub_download(model, "config.json")
+    except (huggingface_hub.errors.LocalEntryNotFoundError, httpx.TransportError):
+        pytest.skip(f"{model} is not cached, and the model hub cannot be reached")
+    return model
+
+
+@pytest.mark.parametrize("beams", [1, 3], ids=["greedy", "beam"])
+def test_decoder_gives_the_same_tokens(beams, device, record_property):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(require(DECODER))
+    model = transformers.AutoModelForCausalLM.from_pretrained(DECODER).to(device)
+    prompt = tokenizer("The history of computing begins", return_tensors="pt")
+    options = {"num_beams": beams, "max_new_tokens": 20, "min_new_tokens": 20}
+
+    right = model.generate(**prompt.to(device), **options, use_cache=True)
+    with on_gemops("aten::cat"):
+        tokens = model.generate(**prompt, **options, use_cache=True)
+    assert torch.equal(tokens, right)
+    # Each step appends a key and a value to the cache of each layer.
+    assert total("handled") >= 20 * 2 * model.config.n_layer
+    record_property(f"Calls handled, {beams} beam(s) on {device}", total("handled"))
+
+
+def test_resnet_gives_the_same_labels(device, record_property):
+    classifier = transformers.AutoModelForImageClassification
+    model = classifier.from_pretrained(require(RESNET)).to(device)
+    blobs = torch.rand(4, 3, 7, 7, device=device)
+    pixels = (torch.nn.functional.interpolate(blobs, 224, mode="bilinear") * 255).byte()
+
+    @torch.inference_mode()
+    def classify():
+        logits = model((pixels / 255 - 0.45) / 0.225).logits
+        return logits.max(1).indices
+
+    right = classify()
+    # The model's global average pool is a mean.
+    with on_gemops("aten::div.Tensor", "aten::mean.dim", "aten::max.dim"):
+        labels = classify()
+    assert torch.equal(labels, right)
+    record_property(f"Calls handled, ResNet on {device}", total("handled"))
+
+
+def test_example(tmp_path):
+    example = Path(__file__).parents[2] / "examples/generate_text.py"
+    process = start_python(example, "Hello", "--model", require(DECODER), cwd=tmp_path)
+    stdout, _ = finish(process)
+    assert stdout.startswith("Hello")
+    assert "aten::cat {'handled': " in stdout

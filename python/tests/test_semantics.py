@@ -1,0 +1,226 @@
+"""Numbers, errors, fallbacks and the documented departures from PyTorch."""
+
+import functools
+import itertools
+
+import pytest
+import torch
+
+import gemops
+import oracle
+from support import DTYPES, on_gemops, total
+
+DIVISIONS = [
+    ("div", {}),
+    ("div", {"rounding_mode": "trunc"}),
+    ("div", {"rounding_mode": "floor"}),
+    ("floor_divide", {}),
+    ("remainder", {}),
+]
+
+
+@pytest.fixture
+def tensor(device):
+    return functools.partial(torch.tensor, device=device)
+
+
+@pytest.fixture
+def ones(device):
+    return functools.partial(torch.ones, device=device)
+
+
+@pytest.mark.parametrize(("op", "kwargs"), DIVISIONS)
+def test_numbers_keep_their_kind_and_precision(op, kwargs, tensor, device):
+    numbers = [3, -7, 300, 2**40 + 1, 0.1, -2.5, 1e5, torch.tensor(0.1).double()]
+    for dtype, number in itertools.product(DTYPES[1:], numbers):
+        values = tensor([1, 7, 100], dtype=dtype)
+        for args in ((values, number), (number, values)):
+            right = oracle.expected(op, getattr(torch, op), args, kwargs)
+            with on_gemops():
+                actual = getattr(torch, op)(*args, **kwargs)
+            oracle.assert_matches(op, actual, right, device)
+
+
+def test_two_numbers():
+    with on_gemops():
+        quotient, truncated = torch.div(7, 2), torch.div(-7, 2, rounding_mode="trunc")
+    assert (quotient.item(), quotient.dtype) == (3.5, torch.float32)
+    assert (truncated.item(), truncated.dtype) == (-3, torch.int64)
+
+
+@pytest.mark.parametrize(
+    ("error", "call"),
+    [
+        (RuntimeError, lambda x, out: torch.div(x, x[:, :2], out=out)),
+        (RuntimeError, lambda x, out: torch.div(x, x, rounding_mode="round", out=out)),
+        (RuntimeError, lambda x, out: torch.div(x, 2, out=out)),
+        (RuntimeError, lambda x, out: torch.floor_divide(x.long(), 0, out=out)),
+        (RuntimeError, lambda x, out: x.long().div_(2)),
+        (RuntimeError, lambda x, out: x[0].div_(x)),
+        (NotImplementedError, lambda x, out: x.bool() // x.bool()),
+        (RuntimeError, lambda x, out: x.long().mean()),
+        (RuntimeError, lambda x, out: x.mean((1, -1))),
+        (IndexError, lambda x, out: x.count_nonzero(2)),
+        (IndexError, lambda x, out: x[:, :0].max(1)),
+        (RuntimeError, lambda x, out: x[:0].max()),
+        (RuntimeError, lambda x, out: torch.max(x.long(), 0, out=(out, x[:0].int()))),
+        (TypeError, lambda x, out: torch.cat([x, x], out=out)),
+        (IndexError, lambda x, out: torch.cat([x, x], 2)),
+    ],
+)
+def test_refusal_has_pytorchs_class_and_changes_nothing(error, call, ones):
+    with pytest.raises(error) as theirs:
+        call(torch.ones(2, 3), torch.ones(0, dtype=torch.int64))
+    x, out = ones(2, 3), ones(0, dtype=torch.int64)
+    with gemops.use(), pytest.raises(error) as ours:
+        call(x, out)
+    assert ours.type is theirs.type
+    assert total("handled") + total("fallback") > 0
+    assert out.shape == (0,)
+    assert x.tolist() == [[1, 1, 1]] * 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: x.div_(x[:, :1]),
+        lambda x: x[1:].remainder_(x[:-1]),
+        lambda x: x[:1].expand(3, 2).div_(2),
+        lambda x: torch.div(x, 2, out=x[1:]),
+        lambda x: torch.mean(x, 1, out=x[:, 0]),
+        lambda x: torch.mean(x, 0, out=x),
+        lambda x: torch.cat([x[:, :1], x[:, 1:]], 1, out=x),
+    ],
+)
+def test_overlap_is_refused(call, tensor):
+    values = [[2.0, 6.0], [4.0, 20.0], [3.0, 5.0]]
+    x = tensor(values)
+    with on_gemops(), pytest.raises(RuntimeError, match=r"overlap|also an input"):
+        call(x)
+    assert x.tolist() == values
+
+
+def test_out_may_grow_beside_an_input_in_one_storage(tensor):
+    buffer = tensor([2.0, 4.0, 0.0])
+    out = buffer[2:2]
+    with on_gemops():
+        torch.div(buffer[:2], 2, out=out)
+    assert (out.tolist(), buffer.tolist()) == ([1, 2], [2, 4, 1])
+
+
+def test_in_place_spares_a_lazy_clone(tensor):
+    original = tensor([2.0, 4.0])
+    clone = original._lazy_clone()
+    with on_gemops():
+        clone.div_(2)
+    assert (original.tolist(), clone.tolist()) == ([2, 4], [1, 2])
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_least_integer_by_minus_one(dtype, tensor):
+    least = torch.iinfo(dtype).min
+    a, b = tensor([9, least], dtype=dtype), tensor([-2, -1], dtype=dtype)
+    with on_gemops():
+        assert a.div(b, rounding_mode="trunc").tolist() == [-4, least]
+
+
+def test_remainder_is_exact_where_the_quotient_overflows(tensor):
+    with on_gemops():
+        assert (tensor([2.0**126] * 64) % (3 / 1024)).tolist() == [1 / 1024] * 64
+
+
+def test_half_floor_division_rounds_once(tensor):
+    with on_gemops():
+        assert (tensor([5000, 5000]).half() // tensor([3, 3])).tolist() == [1666] * 2
+
+
+def test_division_by_a_number_is_correctly_rounded(tensor):
+    with on_gemops():
+        assert (tensor([41.0]) / 41).item() == 1
+
+
+def test_mean_is_accurate_in_any_layout(ones):
+    with on_gemops():
+        assert ones(8_000_000, 2, 3).mean((0, 2)).tolist() == [1, 1]
+
+
+def test_cat_size_cannot_wrap(ones):
+    with on_gemops(), pytest.raises(RuntimeError, match="overflow"):
+        torch.cat([ones(0, 2**62, dtype=torch.int8)] * 4, 1)
+
+
+def test_zero_in_a_cpu_divisor_raises():
+    with on_gemops(), pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        torch.tensor([1, 2]) // torch.tensor([1, 0])
+
+
+@pytest.mark.parametrize(
+    ("call", "reason"),
+    [
+        (lambda x: torch.cat([x.to(torch.float8_e5m2)] * 2).float(), "Float8"),
+        (lambda x: torch.cat([x.to(torch.uint16)] * 2).float(), "UInt16"),
+        (lambda x: x / 2j, "Complex"),
+        (lambda x: x / (2**63 + 1), "UInt64"),
+        (lambda x: x.mean(dtype=torch.complex64), "Complex"),
+    ],
+)
+def test_unsupported_call_falls_back_with_a_reason(call, reason, tensor):
+    x = tensor([1.0, 2.0, 6.0])
+    right = call(x)
+    with gemops.use():
+        actual = call(x)
+    assert torch.equal(actual, right)
+    assert total("handled") == 0
+    assert any(reason in text for text in gemops.fallback_reasons().values())
+
+
+@pytest.mark.parametrize(
+    "view", [torch._neg_view, lambda x: (x * 1j).conj(), lambda x: (x * 1j).conj().imag]
+)
+def test_negative_and_conjugate_views(view, tensor):
+    def compute():
+        x = view(tensor([1.0, 2.0, 6.0]))
+        return x / 2, x.mean(), torch.cat([x, x]), x.div_(2)
+
+    right = compute()
+    with gemops.use():
+        torch.testing.assert_close(compute(), right)
+    assert total("handled") + total("fallback") >= len(right)
+
+
+def test_zero_tensor(ones, device):
+    zeros = torch._efficientzerotensor(2, device=device)
+    with on_gemops():
+        assert torch.cat([zeros, ones(1)]).tolist() == [0, 0, 1]
+
+
+@pytest.mark.skipif(
+    not hasattr(torch.Tensor, "refine_names"), reason="this PyTorch has no names"
+)
+@pytest.mark.filterwarnings("ignore:Named tensors")
+def test_named_tensors_keep_their_names(ones):
+    x = ones(2, 3).refine_names("row", "column")
+    with gemops.use():
+        assert (x / 2).names == ("row", "column")
+        assert x.mean("row").names == ("column",)
+    assert "Named" in gemops.fallback_reasons()["aten::div.Tensor"]
+
+
+def test_default_dtype_is_honoured(tensor, request):
+    request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
+    torch.set_default_dtype(torch.float64)
+    with gemops.use():
+        assert (tensor([1]) / tensor([3])).item() == 1 / 3
+        assert (tensor([1]) % 0.3).dtype == torch.float64
+    assert total("fallback") > 0
+    with on_gemops():
+        assert (tensor([1]).float() / 3).dtype == torch.float32
+
+
+def test_out_of_memory_is_pytorchs_error(ones):
+    huge = ones(1).expand(2**50)
+    with pytest.raises(RuntimeError) as theirs:
+        huge / 2
+    with on_gemops(), pytest.raises(RuntimeError) as ours:
+        huge / 2
+    assert ours.type is theirs.type
