@@ -57,13 +57,21 @@ cc_binary(
 # Embedded, so that the binary runs without Bazel's runfiles.
 genrule(
     name = "built_in_cases",
-    srcs = ["cases.txt"],
+    srcs = [
+        "cases.txt",
+        "sweep.txt",
+    ],
     outs = ["built_in_cases.cc"],
-    cmd = """{
+    cmd = """embed() {
+      printf 'extern const char %s[] = R"cases(' "$$1"
+      cat "$$2"
+      echo ')cases";'
+    }
+    {
       echo 'namespace gemops::benchmarks {'
-      printf 'extern const char kBuiltInCases[] = R"cases('
-      cat $<
-      echo ')cases"; }'
+      embed kBuiltInCases $(location cases.txt)
+      embed kBuiltInSweep $(location sweep.txt)
+      echo '}'
     } >$@""",
 )
 

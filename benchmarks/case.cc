@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "benchmarks/status_macros.h"
@@ -24,15 +25,29 @@ absl::Status Unreadable(std::string_view text) {
   return absl::InvalidArgumentError(absl::StrCat("cannot read '", text, "'"));
 }
 
+absl::StatusOr<int64_t> ParseInteger(std::string_view word) {
+  if (const size_t slash = word.rfind('/'); slash != std::string_view::npos) {
+    ASSIGN_OR_RETURN(const int64_t total, ParseInteger(word.substr(0, slash)));
+    ASSIGN_OR_RETURN(const int64_t parts, ParseInteger(word.substr(slash + 1)));
+    if (total < 0 || parts <= 0) return Unreadable(word);
+    return total / parts;
+  }
+  std::string_view digits = word;
+  const int64_t unit = absl::ConsumeSuffix(&digits, "M")   ? 1 << 20
+                       : absl::ConsumeSuffix(&digits, "K") ? 1 << 10
+                                                           : 1;
+  int64_t value = 0;
+  if (!absl::SimpleAtoi(digits, &value) ||
+      __builtin_mul_overflow(value, unit, &value)) {
+    return Unreadable(word);
+  }
+  return value;
+}
+
 absl::StatusOr<Dims> ParseIntegers(std::string_view list) {
   Dims integers;
   for (std::string_view word : absl::StrSplit(list, ',', absl::SkipEmpty())) {
-    const int64_t unit = absl::ConsumeSuffix(&word, "M") ? 1 << 20 : 1;
-    int64_t value = 0;
-    if (!absl::SimpleAtoi(word, &value) ||
-        __builtin_mul_overflow(value, unit, &value)) {
-      return Unreadable(list);
-    }
+    ASSIGN_OR_RETURN(const int64_t value, ParseInteger(word));
     integers.push_back(value);
   }
   return integers;
@@ -93,12 +108,11 @@ absl::Status ParseTensor(Words words, Case& parsed) {
     ASSIGN_OR_RETURN(view, nhwc.Permute({0, 3, 1, 2}));
   }
   const bool half_zero = std::erase(words, "half_zero") > 0;
-  int repeat = 1;
+  int64_t repeat = 1;
   for (std::string_view word : words) {
     if (absl::ConsumePrefix(&word, "repeat=")) {
-      if (!absl::SimpleAtoi(word, &repeat) || repeat < 1) {
-        return Unreadable(word);
-      }
+      ASSIGN_OR_RETURN(repeat, ParseInteger(word));
+      if (!std::in_range<int>(repeat) || repeat < 1) return Unreadable(word);
     } else {
       ASSIGN_OR_RETURN(view, ApplyViewStep(view, word));
     }
@@ -145,6 +159,21 @@ absl::StatusOr<Case> ParseCase(std::string_view line) {
   return parsed;
 }
 
+// One line for each word of a series; any other line stays as it is.
+std::vector<std::string> ExpandSeries(std::string_view line) {
+  const size_t open = line.find('{');
+  const size_t close = line.find('}', open);
+  if (close == std::string_view::npos) return {std::string(line)};
+  const std::string_view words = line.substr(open + 1, close - open - 1);
+  std::vector<std::string> lines;
+  for (std::string_view word : SplitWords(words)) {
+    lines.push_back(absl::StrCat(
+        line.substr(0, open), word,
+        absl::StrReplaceAll(line.substr(close + 1), {{"$", word}})));
+  }
+  return lines;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Case>> ParseCases(std::string_view text) {
@@ -154,12 +183,15 @@ absl::StatusOr<std::vector<Case>> ParseCases(std::string_view text) {
     ++line_number;
     line = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
     if (line.empty()) continue;
-    absl::StatusOr<Case> parsed = ParseCase(line);
-    if (!parsed.ok()) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "line ", line_number, " of the cases: ", parsed.status().message()));
+    for (const std::string& expanded : ExpandSeries(line)) {
+      absl::StatusOr<Case> parsed = ParseCase(expanded);
+      if (!parsed.ok()) {
+        return absl::InvalidArgumentError(
+            absl::StrCat("line ", line_number,
+                         " of the cases: ", parsed.status().message()));
+      }
+      cases.push_back(*std::move(parsed));
     }
-    cases.push_back(*std::move(parsed));
   }
   return cases;
 }

@@ -39,8 +39,9 @@ struct Case {
   std::vector<std::variant<Input, Scalar>> operands;
 };
 
-// The text of cases.txt, embedded at build time.
+// The text of cases.txt and of sweep.txt, embedded at build time.
 extern const char kBuiltInCases[];
+extern const char kBuiltInSweep[];
 
 // An error gives the line's number and what is wrong with it.
 absl::StatusOr<std::vector<Case>> ParseCases(std::string_view text);

@@ -30,6 +30,8 @@ ABSL_FLAG(std::string, filter, "",
 ABSL_FLAG(std::string, device, "all", "all, cpu or accelerator.");
 ABSL_FLAG(std::string, cases, "",
           "A file of cases to run instead of benchmarks/cases.txt.");
+ABSL_FLAG(bool, sweep, false,
+          "Runs benchmarks/sweep.txt instead of benchmarks/cases.txt.");
 ABSL_FLAG(std::string, output, "",
           "Also writes the results to this .json or .csv file.");
 ABSL_FLAG(bool, check, true, "Checks each result before timing it.");
@@ -51,7 +53,10 @@ std::filesystem::path UserPath(const std::string& path) {
 
 absl::StatusOr<std::string> ReadCases() {
   const std::string path = absl::GetFlag(FLAGS_cases);
-  if (path.empty()) return kBuiltInCases;
+  const bool sweep = absl::GetFlag(FLAGS_sweep);
+  if (path.empty()) return sweep ? kBuiltInSweep : kBuiltInCases;
+  if (sweep)
+    return absl::InvalidArgumentError("give --sweep or --cases, not both");
   const std::ifstream file(UserPath(path));
   if (!file) return absl::NotFoundError(absl::StrCat("cannot read ", path));
   return (std::ostringstream() << file.rdbuf()).str();
