@@ -187,13 +187,28 @@ HWY_INLINE hn::Vec<D> Widen(D d, V stored) {
   }
 }
 
+// The bits of floats, with the nearest bfloat16 in each upper half. Highway's
+// own rounding spends three more operations on keeping a NaN's payload.
+template <class V>
+HWY_INLINE auto RoundToBFloat16(V v) {
+  const hn::DFromV<V> d;
+  const hn::RebindToUnsigned<decltype(d)> du;
+  const auto bits = hn::BitCast(du, v);
+  const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1));
+  return hn::Or(hn::Add(hn::Add(bits, hn::Set(du, 0x7FFF)), odd),
+                hn::BitCast(du, hn::VecFromMask(d, hn::IsNaN(v))));
+}
+
 // Lanes of LaneFor<T> into elements of type T, as stored.
 template <class T, class V>
 HWY_INLINE auto Narrow(V v) {
   using D = hn::DFromV<V>;
   if constexpr (std::is_same_v<T, bool>) {
     return hn::Min(v, Splat<V>(1));
-  } else if constexpr (kIsHalf<T>) {
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return hn::TruncateTo(StoredTag<T, D>(),
+                          hn::ShiftRight<16>(RoundToBFloat16(v)));
+  } else if constexpr (std::is_same_v<T, Float16>) {
     return hn::BitCast(StoredTag<T, D>(), hn::DemoteTo(HalfTag<T, D>(), v));
   } else {
     return v;
@@ -227,14 +242,49 @@ HWY_NOINLINE void StoreSomeLanes(V v, std::byte* to, size_t count) {
              reinterpret_cast<StoredAs<T>*>(to), count);
 }
 
-// Stores past the caches. `to` is aligned to the bytes stored.
-template <class T, class V>
-HWY_INLINE void StreamLanes(V v, std::byte* to) {
-  constexpr StoredTag<T, hn::DFromV<V>> stored;
-  if constexpr (stored.MaxBytes() >= 16) {
-    hn::Stream(Narrow<T>(v), stored, reinterpret_cast<StoredAs<T>*>(to));
+// Two vectors' worth of adjacent elements, in whichever lanes are cheapest: for
+// bfloat16 the even and the odd ones, which takes no shuffle.
+template <class V>
+struct Pair {
+  V first;
+  V second;
+};
+
+template <class T, class D>
+HWY_INLINE Pair<hn::Vec<D>> LoadPair(D d, const std::byte* from) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const hn::RebindToUnsigned<D> du;
+    const auto both = hn::LoadU(du, reinterpret_cast<const uint32_t*>(from));
+    return {hn::BitCast(d, hn::ShiftLeft<16>(both)),
+            hn::BitCast(d, hn::And(both, hn::Set(du, 0xFFFF0000)))};
   } else {
-    StoreLanes<T>(v, to);
+    return {LoadLanes<T>(d, from),
+            LoadLanes<T>(d, from + hn::MaxLanes(d) * sizeof(T))};
+  }
+}
+
+// With `streaming` it stores past the caches, and `to` is aligned to the pair.
+template <class T, class V>
+HWY_INLINE void StorePair(Pair<V> pair, std::byte* to, bool streaming) {
+  const hn::Repartition<StoredAs<T>, hn::DFromV<V>> whole;
+  const auto store = [&](auto v, size_t i) HWY_ATTR {
+    auto* at = reinterpret_cast<StoredAs<T>*>(to) + i * hn::MaxLanes(whole);
+    if (streaming) {
+      hn::Stream(v, whole, at);
+    } else {
+      hn::StoreU(v, whole, at);
+    }
+  };
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const auto even = hn::ShiftRight<16>(RoundToBFloat16(pair.first));
+    store(hn::OddEven(hn::BitCast(whole, RoundToBFloat16(pair.second)),
+                      hn::BitCast(whole, even)),
+          0);
+  } else if constexpr (std::is_same_v<T, Float16>) {
+    store(hn::Combine(whole, Narrow<T>(pair.second), Narrow<T>(pair.first)), 0);
+  } else {
+    store(Narrow<T>(pair.first), 0);
+    store(Narrow<T>(pair.second), 1);
   }
 }
 

@@ -40,10 +40,13 @@ class RowReader {
     }
   }
 
-  HWY_INLINE hn::Vec<D> Load(int64_t i) const {
-    if (!dense_) return repeated_;
-    cpu::Prefetch(data_ + i * sizeof(T), ahead_);
-    return LoadLanes<T>(D(), data_ + i * sizeof(T));
+  HWY_INLINE Pair<hn::Vec<D>> Load(int64_t i) const {
+    if (!dense_) return {repeated_, repeated_};
+    constexpr int64_t kBytes = 2 * hn::MaxLanes(D()) * sizeof(T);
+    for (int64_t line = 0; line < kBytes; line += cpu::kCacheLine) {
+      cpu::Prefetch(data_ + i * sizeof(T), ahead_ + line);
+    }
+    return LoadPair<T>(D(), data_ + i * sizeof(T));
   }
 
   // The spare lanes hold 1, which keeps every op on its fast path.
@@ -88,24 +91,25 @@ bool MapTile(const cpu::MapTile& tile) {
     const RowReader<T, D> b(tile.inputs[Op::kInputs - 1], row, columns);
     std::byte* out = tile.out.data + row * tile.out.row_stride;
 
-    // Streaming stores must be aligned, so a partial vector may come first as
+    // Streaming stores must be aligned, so a ragged stretch may come first as
     // well as last. One loop serves both, to keep the op's code small.
-    int64_t partial =
-        streaming ? -reinterpret_cast<uintptr_t>(out) / sizeof(T) % kLanes : 0;
-    for (int64_t i = 0; i < columns; partial = columns - i) {
-      if (partial != 0) {
+    constexpr int64_t kPair = 2 * kLanes;
+    const int64_t head = -reinterpret_cast<uintptr_t>(out) / sizeof(T) % kPair;
+    int64_t ragged_end = streaming ? std::min(head, columns) : 0;
+    for (int64_t i = 0; i < columns; ragged_end = columns) {
+      while (i < ragged_end) {
+        const int64_t count = std::min(kLanes, ragged_end - i);
         StoreSomeLanes<T>(
-            Apply<Op>(a.LoadSome(i, partial), b.LoadSome(i, partial), zeros),
-            out + i * sizeof(T), partial);
-        i += partial;
+            Apply<Op>(a.LoadSome(i, count), b.LoadSome(i, count), zeros),
+            out + i * sizeof(T), count);
+        i += count;
       }
-      for (; i + kLanes <= columns; i += kLanes) {
-        const auto result = Apply<Op>(a.Load(i), b.Load(i), zeros);
-        if (streaming) {
-          StreamLanes<T>(result, out + i * sizeof(T));
-        } else {
-          StoreLanes<T>(result, out + i * sizeof(T));
-        }
+      for (; i + kPair <= columns; i += kPair) {
+        const auto x = a.Load(i);
+        const auto y = b.Load(i);
+        StorePair<T>(Pair{Apply<Op>(x.first, y.first, zeros),
+                          Apply<Op>(x.second, y.second, zeros)},
+                     out + i * sizeof(T), streaming);
       }
     }
   }
