@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//device:vendors.bzl", "CUDA_ONLY")
 load("//third_party/cuda:nvcc.bzl", "nvcc_object")
 load("//tools:library.bzl", "gemops_library")
 
@@ -95,9 +96,6 @@ nvcc_object(
     name = "cuda_sum_object",
     src = "cuda_sum.cu",
     tags = ["manual"],
-    target_compatible_with = select({
-        "//device:cuda": [],
-        "//conditions:default": ["@platforms//:incompatible"],
-    }),
+    target_compatible_with = CUDA_ONLY,
     deps = [":cuda_sum_header"],
 )

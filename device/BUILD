@@ -27,6 +27,16 @@ config_setting(
     visibility = ["//visibility:public"],
 )
 
+# No platform has this. It stands in for @platforms//:incompatible, whose package
+# makes Bazel download rules_license.
+constraint_setting(name = "unmet_need")
+
+constraint_value(
+    name = "needs_cuda",
+    constraint_setting = ":unmet_need",
+    visibility = ["//:project"],
+)
+
 gemops_library(
     name = "device",
     srcs = [

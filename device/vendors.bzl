@@ -8,4 +8,4 @@ def by_vendor(cuda, otherwise):
     })
 
 # For target_compatible_with, so that //... builds without the toolkit.
-CUDA_ONLY = by_vendor(cuda = [], otherwise = [Label("@platforms//:incompatible")])
+CUDA_ONLY = by_vendor(cuda = [], otherwise = [Label("//device:needs_cuda")])

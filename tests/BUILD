@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//device:vendors.bzl", "CUDA_ONLY")
 load(":suite.bzl", "UNOPTIMIZED", "gemops_test")
 
 cc_library(
@@ -229,10 +230,7 @@ gemops_test(
 
 gemops_test(
     name = "cuda_test",
-    target_compatible_with = select({
-        "//device:cuda": [],
-        "//conditions:default": ["@platforms//:incompatible"],
-    }),
+    target_compatible_with = CUDA_ONLY,
     deps = SUPPORT + [
         ":samples",
         "@cuda//:cuda_runtime",
