@@ -46,7 +46,7 @@ class SumSearch {
     SortByStep(terms);
     levels_.clear();
     for (const Term& term : terms) Add(term);
-    return Search(levels_.size(), target);
+    return !FallsInAGap(target) && Search(levels_.size(), target);
   }
 
  private:
@@ -74,6 +74,17 @@ class SumSearch {
                            std::gcd(below.divisor, term.step)};
       levels_.push_back(level);
     }
+  }
+
+  // The large steps reach only multiples of their common divisor, and the small
+  // ones only so far past each. This settles x[::4] against x[1::6] at once.
+  bool FallsInAGap(uint64_t target) const {
+    uint64_t divisor = 0;
+    for (size_t depth = levels_.size(); depth > 1; --depth) {
+      divisor = std::gcd(divisor, levels_[depth - 1].term.step);
+      if (target % divisor > levels_[depth - 2].reach) return true;
+    }
+    return false;
   }
 
   bool Search(size_t depth, uint64_t target) {

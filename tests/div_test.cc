@@ -1,5 +1,6 @@
 #include "gemops/pointwise/div.h"
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -177,6 +178,46 @@ TEST_P(DivTest, InPlaceMustNotLowerTheKind) {
 TEST_P(DivTest, RefusesToDivideByItsOwnColumn) {
   const Array x = Values(kFloat32, {2, 2}, {2, 6, 4, 20});
   ExpectRefused(kTrueDiv(x, x.Alias({{2, 1}, {2, 1}})), {x}, {"overlap"});
+}
+
+// Whether a destination is refused, against a list of every byte's owner.
+TEST(DivOverlapTest, IsExactForRandomStrides) {
+  alignas(8) char memory[1024] = {};
+  Generator random(1);
+  for (int turn = 0; turn < 20000; ++turn) {
+    const Dims sizes = {random.Between(2, 4), random.Between(1, 4)};
+    const auto make = [&](DType dtype, std::vector<int>& uses) {
+      const int64_t element = SizeOf(dtype);
+      const int64_t first = random.Between(0, 12);
+      const Dims strides = {random.Between(0, 16), random.Between(0, 16)};
+      for (int64_t i = 0; i < sizes[0] * sizes[1] * element; ++i) {
+        const int64_t at = first + i / element / sizes[1] * strides[0] +
+                           i / element % sizes[1] * strides[1];
+        ++uses[at * element + i % element];
+      }
+      return MutableView(memory + first * element, dtype, sizes, strides);
+    };
+    std::vector<int> reads(sizeof(memory));
+    std::vector<int> writes(sizeof(memory));
+    const View in = make(random.OneIn(2) ? kInt8 : kInt32, reads);
+    const MutableView out = make(random.OneIn(2) ? kInt16 : kInt64, writes);
+    bool overlaps = false;
+    for (size_t i = 0; i < sizeof(memory); ++i) {
+      overlaps |= writes[i] > 1 || (writes[i] > 0 && reads[i] > 0);
+    }
+    ASSERT_EQ(FloorDivInto(Stream(), in, 3, out).ok(), !overlaps)
+        << "turn " << turn;
+  }
+}
+
+// Neither step divides the other, and there are too many rows to try each.
+TEST_P(DivTest, AcceptsLongInterleavedViews) {
+  constexpr int64_t kRows = Pow2(21);
+  const Array memory = Full(kInt16, {6 * kRows}, 21);
+  const Array in = memory.Alias({{kRows}, {4}, 0});
+  ExpectMatch(kFloorDiv(in, 3), {memory.Alias({{kRows}, {6}, 1})});
+  const Array meets = memory.Alias({{kRows}, {6}, 2});
+  ExpectRefused(kFloorDiv(in, 3), {meets}, {"overlap"});
 }
 
 TEST_P(DivTest, IntegerZeroDivisor) {
