@@ -49,8 +49,14 @@ gemops_library(
 
 gemops_library(
     name = "layout",
-    srcs = ["layout.cc"],
-    hdrs = ["layout.h"],
+    srcs = [
+        "layout.cc",
+        "named.cc",
+    ],
+    hdrs = [
+        "layout.h",
+        "named.h",
+    ],
     deps = [
         ":headers",
         "@abseil-cpp//absl/strings",

@@ -10,11 +10,6 @@
 
 namespace gemops {
 
-absl::Status Named(std::string_view name, absl::Status status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(name, ": ", status.message())};
-}
-
 absl::Status CheckView(std::string_view name, const View& view, Device device) {
   if (view.device() != device) {
     return absl::InvalidArgumentError(absl::StrCat(

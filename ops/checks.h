@@ -8,14 +8,12 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "gemops/device/stream.h"
+#include "gemops/ops/named.h"  // IWYU pragma: export
 #include "gemops/ops/output.h"
 #include "gemops/ops/tensor.h"
 #include "gemops/ops/view.h"
 
 namespace gemops {
-
-// An error with "name: " before its message; OK stays OK.
-absl::Status Named(std::string_view name, absl::Status status);
 
 // Refuses a view that is invalid or not on `device`.
 absl::Status CheckView(std::string_view name, const View& view, Device device);

@@ -6,6 +6,7 @@
 
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/layout.h"
+#include "gemops/ops/named.h"
 
 namespace gemops {
 
@@ -23,7 +24,7 @@ absl::StatusOr<Tensor> Tensor::Empty(const Stream& stream,
   };
   double stand_in = 0;
   const MutableView layout = view_at(&stand_in);
-  GEMOPS_RETURN_IF_ERROR(layout.Validate());
+  GEMOPS_RETURN_IF_ERROR(Named("new tensor", layout.Validate()));
 
   Tensor tensor;
   if (layout.numel() != 0) {

@@ -61,10 +61,10 @@ absl::Status Transfer(const Stream& stream, const View& source,
 }
 
 absl::StatusOr<Tensor> TransferToNew(const Stream& stream, const View& source,
-                                     const Stream& owner) {
-  GEMOPS_RETURN_IF_ERROR(Named("transfer: source", source.Validate()));
+                                     Device from, const Stream& owner) {
+  GEMOPS_RETURN_IF_ERROR(Named("transfer", CheckView("source", source, from)));
   absl::StatusOr<Tensor> copy =
-      Tensor::Empty(owner, source.dtype(), source.sizes());
+      Named("transfer", Tensor::Empty(owner, source.dtype(), source.sizes()));
   if (copy.ok()) GEMOPS_RETURN_IF_ERROR(TransferInto(stream, source, *copy));
   return copy;
 }
@@ -79,11 +79,11 @@ absl::Status TransferInto(const Stream& stream, const View& source,
 }
 
 absl::StatusOr<Tensor> ToDevice(const Stream& stream, const View& source) {
-  return TransferToNew(stream, source, stream);
+  return TransferToNew(stream, source, Device::Cpu(), stream);
 }
 
 absl::StatusOr<Tensor> ToHost(const Stream& stream, const View& source) {
-  return TransferToNew(stream, source,
+  return TransferToNew(stream, source, stream.device(),
                        stream.device().is_cpu() ? stream : Stream());
 }
 

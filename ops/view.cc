@@ -11,6 +11,7 @@
 #include "gemops/device/plan.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/layout.h"
+#include "gemops/ops/named.h"
 
 namespace gemops {
 namespace {
@@ -21,8 +22,8 @@ namespace {
                    DimsToString(view.strides()), " ", reason));
 }
 
-absl::StatusOr<View> Validated(View view) {
-  GEMOPS_RETURN_IF_ERROR(view.Validate());
+absl::StatusOr<View> Validated(std::string_view name, View view) {
+  GEMOPS_RETURN_IF_ERROR(Named(name, view.Validate()));
   return view;
 }
 
@@ -101,12 +102,12 @@ absl::Status View::Validate() const {
 
 absl::StatusOr<View> View::Slice(int64_t dim, int64_t start, int64_t stop,
                                  int64_t step) const {
-  GEMOPS_RETURN_IF_ERROR(Validate());
-  if (rank() == 0) return absl::OutOfRangeError("cannot slice a 0-dim tensor");
-  GEMOPS_DECLARE_OR_RETURN(axis, WrapDim(dim, rank()));
+  GEMOPS_RETURN_IF_ERROR(Named("slice", Validate()));
+  if (rank() == 0) return absl::OutOfRangeError("slice: the view is 0-dim");
+  GEMOPS_DECLARE_OR_RETURN(axis, Named("slice", WrapDim(dim, rank())));
   if (step <= 0) {
     return absl::InvalidArgumentError(
-        absl::StrCat("slice step ", step, " is not positive"));
+        absl::StrCat("slice: step ", step, " is not positive"));
   }
   const int64_t size = sizes_[axis];
   const auto clamp = [size](int64_t index) {
@@ -129,9 +130,9 @@ absl::StatusOr<View> View::Slice(int64_t dim, int64_t start, int64_t stop,
 }
 
 absl::StatusOr<View> View::Transpose(int64_t dim0, int64_t dim1) const {
-  GEMOPS_RETURN_IF_ERROR(Validate());
-  GEMOPS_DECLARE_OR_RETURN(first, WrapDim(dim0, rank()));
-  GEMOPS_DECLARE_OR_RETURN(second, WrapDim(dim1, rank()));
+  GEMOPS_RETURN_IF_ERROR(Named("transpose", Validate()));
+  GEMOPS_DECLARE_OR_RETURN(first, Named("transpose", WrapDim(dim0, rank())));
+  GEMOPS_DECLARE_OR_RETURN(second, Named("transpose", WrapDim(dim1, rank())));
   View transposed = *this;
   if (first != second) {
     std::swap(transposed.sizes_[first], transposed.sizes_[second]);
@@ -141,16 +142,17 @@ absl::StatusOr<View> View::Transpose(int64_t dim0, int64_t dim1) const {
 }
 
 absl::StatusOr<View> View::Permute(DimSpan dims) const {
-  GEMOPS_RETURN_IF_ERROR(Validate());
+  GEMOPS_RETURN_IF_ERROR(Named("permute", Validate()));
   const auto refuse = [&] {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "dims ", DimsToString(dims), " do not permute ", rank(), " dims"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("permute: dims ", DimsToString(dims), " do not permute ",
+                     rank(), " dims"));
   };
   if (dims.size() != sizes_.size()) return refuse();
   View permuted = *this;
   std::bitset<kMaxRank> seen;
   for (int i = 0; i < rank(); ++i) {
-    GEMOPS_DECLARE_OR_RETURN(dim, WrapDim(dims[i], rank()));
+    GEMOPS_DECLARE_OR_RETURN(dim, Named("permute", WrapDim(dims[i], rank())));
     if (seen[dim]) return refuse();
     seen[dim] = true;
     permuted.sizes_[i] = sizes_[dim];
@@ -160,9 +162,10 @@ absl::StatusOr<View> View::Permute(DimSpan dims) const {
 }
 
 absl::StatusOr<View> View::Expand(DimSpan sizes) const {
-  GEMOPS_RETURN_IF_ERROR(Validate());
+  GEMOPS_RETURN_IF_ERROR(Named("expand", Validate()));
   const auto refuse = [&] {
-    return Refuse(*this, "cannot expand to " + DimsToString(sizes));
+    return Named("expand",
+                 Refuse(*this, "cannot expand to " + DimsToString(sizes)));
   };
   if (sizes.size() < sizes_.size()) return refuse();
   View expanded(data_, dtype_, sizes, Dims(sizes.size(), 0), device_);
@@ -175,17 +178,18 @@ absl::StatusOr<View> View::Expand(DimSpan sizes) const {
       return refuse();
     }
   }
-  return Validated(std::move(expanded));
+  return Validated("expand", std::move(expanded));
 }
 
 absl::StatusOr<View> View::Reshape(DimSpan sizes) const {
-  GEMOPS_RETURN_IF_ERROR(Validate());
+  GEMOPS_RETURN_IF_ERROR(Named("reshape", Validate()));
   Dims fitted(sizes.begin(), sizes.end());
   if (!FitSizes(fitted, numel())) {
-    return Refuse(*this, "cannot reshape to " + DimsToString(sizes));
+    return Named("reshape",
+                 Refuse(*this, "cannot reshape to " + DimsToString(sizes)));
   }
   View reshaped(data_, dtype_, fitted, device_);
-  if (numel() <= 1) return Validated(std::move(reshaped));
+  if (numel() <= 1) return Validated("reshape", std::move(reshaped));
 
   // The view is a few evenly spaced runs, and no new dim may span two of them.
   Loop runs;
@@ -205,12 +209,12 @@ absl::StatusOr<View> View::Reshape(DimSpan sizes) const {
     }
     taken *= fitted[dim];
     if (run->size % taken != 0) {
-      return Refuse(*this,
-                    absl::StrCat("cannot reshape to ", DimsToString(sizes),
-                                 " without a copy"));
+      return Named("reshape", Refuse(*this, absl::StrCat("cannot reshape to ",
+                                                         DimsToString(sizes),
+                                                         " without a copy")));
     }
   }
-  return Validated(std::move(reshaped));
+  return Validated("reshape", std::move(reshaped));
 }
 
 absl::StatusOr<MutableView> MutableView::Mutable(absl::StatusOr<View> view) {

@@ -11,9 +11,10 @@ namespace {
 
 absl::StatusOr<DType> MeanComputeDType(DType input, DType result) {
   if (!IsFloating(result) || result > DType::kFloat64) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the result's dtype must be a float, not ", result,
-                     "; bool or int input needs a float `dtype`"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        IsFloating(input) ? "`dtype` and out's dtype must be floats"
+                          : "bool or int input needs a float `dtype`",
+        ", but the result would be ", result));
   }
   if (result == DType::kFloat64) return result;
   // The kernel widens 16-bit floats to float32 as it reads them.

@@ -114,6 +114,19 @@ TEST_P(CatTest, CopiesBitsUnchanged) {
   }
 }
 
+TEST_P(CatTest, CopiesBitsUnchangedBesideInputsThatConvert) {
+  for (const DType dtype : kHalves) {
+    const Array bits = EveryBitPattern(dtype);
+    const Call call = CatOf({bits, Full(kInt8, {3}, 1)});
+    const StagedCall staged(stream(), call, call.BlankOutputs());
+    ASSERT_OK(staged.Into(stream()));
+    EXPECT_EQ(std::memcmp(staged.Download()[0].view().data(),
+                          bits.view().data(), bits.sizes()[0] * SizeOf(dtype)),
+              0)
+        << NameOf(dtype);
+  }
+}
+
 TEST_P(CatTest, ConvertsStraightToOut) {
   ExpectWritten(
       CatOf({Vector(kInt64, {Pow2(24) + 1}), Vector(kFloat16, {0.5})}),

@@ -77,13 +77,16 @@ TEST_P(ContractTest, ProvidersErrorEndsTheCall) {
   const Call call = SmallCall();
   const StagedCall staged(stream(), call, call.BlankOutputs());
   const auto provider = [](const TensorSpec&) -> absl::StatusOr<MutableView> {
-    return absl::CancelledError("only asking");
+    absl::Status error = absl::CancelledError("only asking");
+    error.SetPayload("reason", absl::Cord("sizes"));
+    return error;
   };
   std::vector<Output> outputs(staged.outputs().begin(),
                               staged.outputs().end() - 1);
   outputs.emplace_back(provider);
-  EXPECT_TRUE(Fails(call.into(stream(), staged.inputs(), outputs),
-                    absl::StatusCode::kCancelled, {"only asking"}));
+  const absl::Status status = call.into(stream(), staged.inputs(), outputs);
+  EXPECT_TRUE(Fails(status, absl::StatusCode::kCancelled, {"only asking"}));
+  EXPECT_TRUE(status.GetPayload("reason").has_value());
   EXPECT_OK(staged.VerifyUntouched());
 }
 

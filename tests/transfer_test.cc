@@ -84,6 +84,16 @@ TEST_P(TransferTest, RefusesMismatches) {
       kInvalidArgument, {"overlap"}));
 }
 
+TEST_P(TransferTest, BlamesASourceOnTheWrongSide) {
+  const float value = 1;
+  const View here(&value, {1});
+  const View there(&value, {1}, Device::Accelerator());
+  const Phrases phrases = {"transfer: source is on device"};
+  EXPECT_TRUE(Fails(ToDevice(stream(), there), kInvalidArgument, phrases));
+  EXPECT_TRUE(Fails(ToHost(stream(), on_cpu() ? there : here), kInvalidArgument,
+                    phrases));
+}
+
 TEST(HostTransferTest, RefusesOverlapAndOtherDevices) {
   float data[4] = {};
   const MutableView tail(data + 1, {3});

@@ -95,6 +95,16 @@ TEST_F(ViewTest, ReshapesWithoutCopying) {
   }
 }
 
+TEST_F(ViewTest, ErrorsNameTheOperation) {
+  for (const View& view : {box_, View(data_, {-1})}) {
+    EXPECT_THAT(Shape(view.Slice(3, 0, 1)), HasSubstr(": slice: "));
+    EXPECT_THAT(Shape(view.Transpose(3, 0)), HasSubstr(": transpose: "));
+    EXPECT_THAT(Shape(view.Permute({0, 1, 3})), HasSubstr(": permute: "));
+    EXPECT_THAT(Shape(view.Expand({kMax, 2, 3, 4})), HasSubstr(": expand: "));
+    EXPECT_THAT(Shape(view.Reshape({5})), HasSubstr(": reshape: "));
+  }
+}
+
 TEST_F(ViewTest, DerivedViewsStayMutable) {
   const MutableView derived = MutableView(data_, {24})
                                   .Reshape({2, 3, 4})

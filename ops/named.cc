@@ -1,0 +1,19 @@
+#include "gemops/ops/named.h"
+
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+
+namespace gemops {
+
+absl::Status Named(std::string_view name, absl::Status status) {
+  if (status.ok()) return status;
+  absl::Status named(status.code(), absl::StrCat(name, ": ", status.message()));
+  // The error may be the caller's own, from its allocator or output provider.
+  status.ForEachPayload([&](std::string_view type, const auto& payload) {
+    named.SetPayload(type, payload);
+  });
+  return named;
+}
+
+}  // namespace gemops
