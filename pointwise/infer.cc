@@ -1,6 +1,8 @@
 #include "gemops/pointwise/infer.h"
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -76,6 +78,39 @@ Dims DimOrder(absl::Span<const Operand> operands, DimSpan sizes) {
   return order;
 }
 
+// Whether the operand has the result's sizes and is row-major, whatever the
+// strides that are never taken.
+bool IsRowMajor(const Operand& operand, DimSpan sizes) {
+  const View* view = operand.view();
+  if (view == nullptr || view->sizes() != sizes) return false;
+  uint64_t dense = 1;
+  bool matches = true;
+  for (int dim = view->rank() - 1; dim >= 0; --dim) {
+    matches &= sizes[dim] == 1 || std::cmp_equal(view->strides()[dim], dense);
+    dense *= sizes[dim];
+  }
+  return matches || dense == 0;
+}
+
+Dims ResultStrides(absl::Span<const Operand> operands, DimSpan sizes) {
+  if (std::ranges::all_of(operands, [&](const Operand& operand) {
+        return IsRowMajor(operand, sizes);
+      })) {
+    return RowMajorStrides(sizes);
+  }
+  const Dims order = DimOrder(operands, sizes);
+  Dims strides = DenseStrides(sizes, order);
+  // In any order but row-major, PyTorch's strides are 0 outside an empty dim.
+  if (!std::ranges::is_sorted(order, std::greater())) {
+    bool outside = false;
+    for (const int64_t dim : order) {
+      if (outside) strides[dim] = 0;
+      outside |= sizes[dim] == 0;
+    }
+  }
+  return strides;
+}
+
 }  // namespace
 
 absl::StatusOr<TensorSpec> Infer(absl::Span<const Operand> operands) {
@@ -88,7 +123,7 @@ absl::StatusOr<TensorSpec> Infer(absl::Span<const Operand> operands) {
           ", which do not broadcast"));
     }
   }
-  spec.strides = DenseStrides(spec.sizes, DimOrder(operands, spec.sizes));
+  spec.strides = ResultStrides(operands, spec.sizes);
   return spec;
 }
 

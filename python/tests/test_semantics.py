@@ -108,6 +108,36 @@ def test_out_may_grow_beside_an_input_in_one_storage(tensor):
     assert (out.tolist(), buffer.tolist()) == ([1, 2], [2, 4, 1])
 
 
+def test_resizing_out_is_a_python_warning(ones):
+    with on_gemops(), pytest.warns(UserWarning, match="was resized"):
+        torch.div(ones(3), 2, out=ones(2))
+
+
+def test_max_into_a_wider_dtype_is_left_to_pytorch():
+    out = torch.zeros((), dtype=torch.float64)
+    with gemops.use():
+        assert torch.max(torch.tensor([1.0, 3.0]), out=out).item() == 3
+    assert "dtype" in gemops.fallback_reasons()["aten::max.unary_out"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "strides"),
+    [
+        ((3, 1), (1, 3)),
+        ((2, 0, 3), (1, 6, 2)),
+        ((0, 3), (2, 2)),
+        ((0, 1, 3), (3, 3, 1)),
+    ],
+)
+def test_strides_that_are_never_taken_are_pytorchs(sizes, strides, ones, device):
+    x = ones(9).as_strided(sizes, strides)
+    for args in ((x, x), (x, 2), (ones(sizes), x)):
+        right = oracle.expected("div", torch.div, args, {})
+        with on_gemops():
+            actual = torch.div(*args)
+        oracle.assert_matches("div", actual, right, device)
+
+
 def test_in_place_spares_a_lazy_clone(tensor):
     original = tensor([2.0, 4.0])
     clone = original._lazy_clone()
