@@ -50,8 +50,9 @@ absl::StatusOr<MutableView> Arguments::ProvideOutput(size_t index,
                      .rank = spec.sizes.size(),
                      .dtype = static_cast<int32_t>(spec.dtype),
                      .device = device.is_cpu() ? kGemopsCpu : device.index()};
-  has_outputs_ = call_.provide_output(call_.context, index, &view);
-  if (!has_outputs_) return absl::CancelledError("the output was declined");
+  if (!call_.provide_output(call_.context, index, &view)) {
+    return absl::CancelledError("the output was declined");
+  }
   return MutableView(const_cast<void*>(view.data),
                      static_cast<DType>(view.dtype), {view.sizes, view.rank},
                      {view.strides, view.rank}, ToDevice(view.device));

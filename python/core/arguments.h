@@ -38,9 +38,6 @@ class Arguments {
     };
   }
 
-  // Whether the op accepted its inputs and was given somewhere to write.
-  bool has_outputs() const { return has_outputs_; }
-
  private:
   absl::StatusOr<MutableView> ProvideOutput(size_t index,
                                             const TensorSpec& spec);
@@ -48,7 +45,6 @@ class Arguments {
   const Stream& stream_;
   const GemopsCall& call_;
   absl::InlinedVector<View, 8> inputs_;
-  bool has_outputs_ = false;
 };
 
 }  // namespace gemops::python

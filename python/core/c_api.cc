@@ -1,8 +1,10 @@
 #include "python/gemops/adapter/c_api.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "absl/base/no_destructor.h"
 #include "absl/status/status.h"
@@ -48,18 +50,21 @@ class BorrowedResources final : public Allocator, public Executor {
   const GemopsResources resources_;
 };
 
-GemopsOutcome Classify(const absl::Status& error, bool has_outputs) {
+// The refusals that PyTorch's own kernel would miss on some device, or make
+// only after it has resized a destination.
+constexpr std::string_view kOwnRefusals[] = {
+    "overlaps", "overflow int64", "ZeroDivisionError", "values has dtype",
+    "indices has dtype"};
+
+GemopsOutcome Classify(const absl::Status& error) {
   last_error = error.message();
   if (absl::IsResourceExhausted(error)) return kGemopsOutOfMemory;
-  // A build with no kernel for this device has launched nothing.
-  if (absl::IsFailedPrecondition(error) || absl::IsUnimplemented(error)) {
-    return kGemopsDeclined;
-  }
-  // PyTorch refuses the inputs that we do, except that it lets sizes wrap. What
-  // it misses in a destination is overlap.
-  return has_outputs || absl::StrContains(error.message(), "overflow int64")
-             ? kGemopsFailed
-             : kGemopsDeclined;
+  const bool is_own =
+      std::ranges::any_of(kOwnRefusals, [&](std::string_view refusal) {
+        return absl::StrContains(error.message(), refusal);
+      });
+  // Only a device's failure is internal; after any other, nothing has run.
+  return is_own || absl::IsInternal(error) ? kGemopsFailed : kGemopsDeclined;
 }
 
 }  // namespace
@@ -100,9 +105,7 @@ GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
   }
   gemops::python::Arguments arguments(*stream->stream, *call);
   const absl::Status status = op->run(arguments);
-  return status.ok()
-             ? kGemopsDone
-             : gemops::python::Classify(status, arguments.has_outputs());
+  return status.ok() ? kGemopsDone : gemops::python::Classify(status);
 }
 
 const char* GemopsLastError() { return gemops::python::last_error.c_str(); }

@@ -1,5 +1,7 @@
 """Streams, graphs and memory on a GPU."""
 
+import gc
+
 import pytest
 import torch
 
@@ -19,7 +21,7 @@ def test_work_is_queued_on_the_current_stream():
     x = torch.zeros(1 << 20, device="cuda")
     side = torch.cuda.Stream()
     with on_gemops(), torch.cuda.stream(side):
-        x / 2  # The first call on a stream opens it, which may wait.
+        x.fill_(1) / 2  # Opening a stream or loading a kernel may wait.
         torch.cuda.synchronize()
         torch.cuda._sleep(200_000_000)
         half = x.fill_(6) / 2
@@ -38,13 +40,18 @@ def test_graph_captures_a_streams_first_call():
         torch.testing.assert_close(results, step(x))
 
 
-def test_results_and_scratch_come_from_pytorchs_allocator():
+def bytes_in_use():
+    gc.collect()
+    return torch.cuda.memory_stats()["requested_bytes.all.current"]
+
+
+def test_results_come_from_pytorchs_allocator_and_scratch_goes_back():
     x = torch.ones(1 << 20, 2, device="cuda")
-    before = torch.cuda.memory_allocated()
+    before = bytes_in_use()
     with on_gemops():
         result = x / 2
         step(x)
-    assert torch.cuda.memory_allocated() == before + result.nbytes
+    assert bytes_in_use() == before + result.nbytes
 
 
 def test_cpu_tensor_of_no_dims_meets_a_cuda_tensor():

@@ -1,5 +1,7 @@
 """PyTorch's own test inputs for each op that gemops takes over."""
 
+from collections import Counter
+
 import pytest
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
@@ -13,24 +15,30 @@ OPS = gemops.ops()
 INFOS = [
     info for info in op_db if info.name in OPS and info.variant_test_name != "binary"
 ]
-REFERENCE_CASES = [
-    pytest.param(info, dtype, id=f"{info.full_name}-{dtype}")
-    for info in INFOS
-    for dtype in DTYPES
-    if info.supports_dtype(dtype, "cpu")
-]
 ERROR_CASES = [
     pytest.param(info, id=info.full_name) for info in INFOS if info.error_inputs_func
 ]
+
+
+def cases(device, *, ours):
+    """Each op with each dtype that PyTorch has for it: among ours, or the others."""
+    marks = [pytest.mark.cuda] if device == "cuda" else []
+    return [
+        pytest.param(
+            info, dtype, device, id=f"{device}-{info.full_name}-{dtype}", marks=marks
+        )
+        for info in INFOS
+        for dtype in sorted(info.supported_dtypes(device), key=str)
+        if (dtype in DTYPES) == ours
+    ]
 
 
 def test_every_op_has_inputs():
     assert {info.name for info in INFOS} == set(OPS)
 
 
-def check_sample(info, args, kwargs):
-    tensors = tensors_in(args)
-    device = "cuda" if any(tensor.is_cuda for tensor in tensors) else "cpu"
+def check_handled(info, args, kwargs):
+    device = "cuda" if any(tensor.is_cuda for tensor in tensors_in(args)) else "cpu"
     right = oracle.expected(info.name, info, args, kwargs)
     with on_gemops():
         actual = info(*args, **kwargs)
@@ -38,23 +46,53 @@ def check_sample(info, args, kwargs):
     oracle.assert_matches(info.name, actual, right, device)
 
 
-@pytest.mark.parametrize(("info", "dtype"), REFERENCE_CASES)
-def test_reference_inputs(info, dtype, device, record_property):
-    count = 0
-    for sample in info.reference_inputs(device, dtype):
+def check_unchanged(info, args, kwargs):
+    right = info(*args, **kwargs)
+    gemops.reset_stats()
+    with gemops.use():
+        actual = info(*args, **kwargs)
+    assert gemops.stats()
+    exactly = {"rtol": 0, "atol": 0, "equal_nan": True, "check_stride": True}
+    torch.testing.assert_close(actual, right, **exactly)
+
+
+def check_all(check, info, dtype, device):
+    """Checks each reference input, and counts what became of them."""
+    counts = Counter()
+    for index, sample in enumerate(info.reference_inputs(device, dtype)):
+        args = (sample.input, *sample.args)
         try:
-            check_sample(info, (sample.input, *sample.args), sample.kwargs)
+            check(info, args, sample.kwargs)
         except Exception as error:
-            raise AssertionError(f"input {count}: {sample.summary()}") from error
-        count += 1
-    assert count > 0
-    record_property(f"OpInfo reference inputs handled on {device}", count)
+            raise AssertionError(f"input {index}: {sample.summary()}") from error
+        counts["passed"] += 1
+        if all(tensor.numel() for tensor in tensors_in(args)):
+            counts["non-empty"] += 1
+            counts["non-empty, handled"] += total("fallback") == 0
+    assert counts["passed"] > 0
+    return counts
+
+
+@pytest.mark.parametrize(
+    ("info", "dtype", "device"), cases("cpu", ours=True) + cases("cuda", ours=True)
+)
+def test_reference_inputs(info, dtype, device, record_property):
+    for kind, count in check_all(check_handled, info, dtype, device).items():
+        record_property(f"OpInfo inputs on {device} in our dtypes, {kind}", count)
+
+
+@pytest.mark.parametrize(
+    ("info", "dtype", "device"), cases("cpu", ours=False) + cases("cuda", ours=False)
+)
+def test_reference_inputs_of_other_dtypes(info, dtype, device, record_property):
+    count = check_all(check_unchanged, info, dtype, device)["passed"]
+    record_property(f"OpInfo inputs on {device} in other dtypes, passed", count)
 
 
 @pytest.mark.parametrize("info", ERROR_CASES)
 def test_error_inputs(info, device, record_property):
-    cases = list(info.error_inputs(device))
-    for case in cases:
+    errors = list(info.error_inputs(device))
+    for case in errors:
         sample = case.sample_input
         gemops.reset_stats()
         with gemops.use(), pytest.raises(case.error_type) as ours:
@@ -62,7 +100,7 @@ def test_error_inputs(info, device, record_property):
         with pytest.raises(case.error_type) as theirs:
             info(sample.input, *sample.args, **sample.kwargs)
         assert ours.type is theirs.type, sample.summary()
-        # PyTorch refuses a call without tensors before it picks a kernel.
-        if isinstance(sample.input, torch.Tensor) or tensors_in(sample.input):
+        # Its argument parser refuses the others before any kernel is picked.
+        if tensors_in(sample.input) and ours.type is not TypeError:
             assert total("handled") + total("fallback") > 0, sample.summary()
-    record_property(f"OpInfo error inputs refused on {device}", len(cases))
+    record_property(f"OpInfo error inputs on {device}, passed", len(errors))

@@ -102,21 +102,14 @@ def test_right_sized_out_keeps_its_strides(op, name, device):
         oracle.assert_matches(op, dense, right, device)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [0, 2])
 @pytest.mark.parametrize(("op", "name"), OUT_OVERLOADS)
-def test_empty_out_is_resized_quietly(op, name, device):
+def test_out_is_resized_with_a_warning_unless_empty(op, name, size, device, capfd):
     call, rights = make_call(op, name, device)
-    outs = [right.new_empty(0, device=device) for right in rights]
+    outs = [right.new_empty(size, device=device) for right in rights]
     call(outs)
-    oracle.assert_matches(op, outs, rights, device)
-
-
-@pytest.mark.parametrize(("op", "name"), OUT_OVERLOADS)
-def test_wrong_sized_out_is_resized_with_a_warning(op, name, device):
-    call, rights = make_call(op, name, device)
-    outs = [right.new_empty(2, device=device) for right in rights]
-    with pytest.warns(UserWarning, match="was resized"):
-        call(outs)
+    # Under torch.ops, PyTorch's warnings go straight to stderr.
+    assert ("was resized" in capfd.readouterr().err) == (size > 0)
     oracle.assert_matches(op, outs, rights, device)
 
 
