@@ -124,12 +124,25 @@ class CudaTestbed final : public Testbed {
     ASSIGN_OR_RETURN(cudaGraphExec_t graph, Capture(calls, copies, call));
     const absl::Cleanup destroy_graph = [&] { cudaGraphExecDestroy(graph); };
 
-    RETURN_IF_ERROR(TimeReplay(graph).status());  // Uploads the graph.
-    std::vector<double> timings(repetitions_);
-    for (double& seconds : timings) {
-      ASSIGN_OR_RETURN(seconds, TimeReplay(graph));
+    // The first replay uploads the graph. Nothing waits until the last, so that
+    // the GPU does not idle between an event and its graph.
+    std::vector<cudaEvent_t> ends(1 + repetitions_);
+    const absl::Cleanup destroy_events = [&] {
+      for (cudaEvent_t end : ends) cudaEventDestroy(end);
+    };
+    for (cudaEvent_t& end : ends) {
+      RETURN_IF_ERROR(ToStatus(cudaEventCreate(&end)));
+      RETURN_IF_ERROR(ToStatus(cudaGraphLaunch(graph, native())));
+      RETURN_IF_ERROR(ToStatus(cudaEventRecord(end, native())));
     }
     RETURN_IF_ERROR(stream_.Synchronize());
+    std::vector<double> timings;
+    for (int i = 0; i < repetitions_; ++i) {
+      float milliseconds = 0;
+      RETURN_IF_ERROR(
+          ToStatus(cudaEventElapsedTime(&milliseconds, ends[i], ends[i + 1])));
+      timings.push_back(milliseconds * 1e-3);
+    }
     return Median(timings) / calls;
   }
 
@@ -161,23 +174,6 @@ class CudaTestbed final : public Testbed {
     if (graph != nullptr) cudaGraphDestroy(graph);
     RETURN_IF_ERROR(status);
     return executable;
-  }
-
-  absl::StatusOr<double> TimeReplay(cudaGraphExec_t graph) {
-    cudaEvent_t start = nullptr;
-    RETURN_IF_ERROR(ToStatus(cudaEventCreate(&start)));
-    const absl::Cleanup destroy_start = [&] { cudaEventDestroy(start); };
-    cudaEvent_t stop = nullptr;
-    RETURN_IF_ERROR(ToStatus(cudaEventCreate(&stop)));
-    const absl::Cleanup destroy_stop = [&] { cudaEventDestroy(stop); };
-
-    RETURN_IF_ERROR(ToStatus(cudaEventRecord(start, native())));
-    RETURN_IF_ERROR(ToStatus(cudaGraphLaunch(graph, native())));
-    RETURN_IF_ERROR(ToStatus(cudaEventRecord(stop, native())));
-    RETURN_IF_ERROR(ToStatus(cudaEventSynchronize(stop)));
-    float milliseconds = 0;
-    RETURN_IF_ERROR(ToStatus(cudaEventElapsedTime(&milliseconds, start, stop)));
-    return milliseconds * 1e-3;
   }
 
   int repetitions_ = kDefaultRepetitions;
