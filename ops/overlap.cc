@@ -110,8 +110,9 @@ class SumSearch {
 }  // namespace
 
 bool Overlaps(const View& a, const View& b) {
-  if (a.device() != b.device() || a.numel() == 0 || b.numel() == 0)
+  if (a.device() != b.device() || a.numel() == 0 || b.numel() == 0) {
     return false;
+  }
   const auto a_first = reinterpret_cast<uintptr_t>(a.data());
   const auto b_first = reinterpret_cast<uintptr_t>(b.data());
   const uintptr_t b_last = b_first + LastByte(b);

@@ -29,8 +29,9 @@ absl::Status Transfer(const Stream& stream, const View& source,
                      DimsToString(destination.sizes())));
   }
   if (OverlapsItself(destination)) return OverlapError("destination", "itself");
-  if (Overlaps(source, destination))
+  if (Overlaps(source, destination)) {
     return OverlapError("destination", "source");
+  }
   if (source.numel() == 0) return absl::OkStatus();
 
   const Plan plan = PlanCopy(source, destination);
