@@ -111,7 +111,7 @@ template <OneLane V> GEMOPS_LANES V Trunc(V a) { return std::trunc(a); }
 template <OneLane V> GEMOPS_LANES V CopySign(V a, V sign) { return std::copysign(a, sign); }
 template <OneLane V> GEMOPS_LANES V Fma(V a, V b, V c) { return std::fma(a, b, c); }
 template <OneLane V> GEMOPS_LANES V SlowFmod(V a, V b) { return std::fmod(a, b); }
-template <OneLane V> GEMOPS_LANES bool IsNaN(V a) { return a != a; }
+template <OneLane V> GEMOPS_LANES bool IsNaN(V a) { return a != a; }  // NOLINT(misc-redundant-expression)
 
 // There is no Ne: Highway's targets disagree on whether NaN != NaN.
 template <OneLane V> GEMOPS_LANES bool Eq(V a, V b) { return a == b; }
@@ -163,14 +163,15 @@ GEMOPS_LANES V MaxOrNaN(V a, V b) {
 template <OneLane V>
 GEMOPS_LANES DivMod<V> TruncDivMod(V a, V b) {
   using Unsigned = Wrapping<V>;
-  if (b == 0) return {0, 0};
   // Magnitudes cannot overflow, and a GPU divides 64-bit ones at 32-bit speed
   // when they are small.
   const Unsigned dividend = a < 0 ? 0 - Unsigned(a) : Unsigned(a);
   const Unsigned divisor = b < 0 ? 0 - Unsigned(b) : Unsigned(b);
-  const Unsigned magnitude = dividend / divisor;
+  const Unsigned magnitude = dividend / (b == 0 ? 1 : divisor);
   const auto quotient = static_cast<V>((a ^ b) < 0 ? 0 - magnitude : magnitude);
-  return {quotient, Sub(a, Mul(quotient, b))};
+  // Without a branch, a GPU overlaps the divisions of a thread's elements.
+  return {IfThenElse(b == 0, V{0}, quotient),
+          IfThenElse(b == 0, V{0}, Sub(a, Mul(quotient, b)))};
 }
 
 }  // namespace gemops::lanes

@@ -20,16 +20,22 @@ namespace {
 // serve such a transposition well.
 constexpr int64_t kLeastTileSide = 12;
 
-// Whether every operand can move `width` adjacent elements at once.
-bool MovesInRunsOf(const Plan& plan, int64_t width) {
+// Whether every operand stays put or is dense along `width` elements or more.
+bool HasRunsOf(const Plan& plan, int64_t width) {
   const Axis inner = plan.loop.AxisOrUnit(0);
-  if (inner.size < width) return false;
   for (int s = 0; s < kSlots; ++s) {
-    if (inner.stride[s] == 0) continue;
-    const int64_t size = SizeOf(plan.slots[s].dtype);
-    if (inner.stride[s] != size ||
-        !IsAligned(plan, s, plan.loop, 1,
-                   std::min<int64_t>(width * size, kVectorBytes))) {
+    if (inner.stride[s] != 0 && inner.stride[s] != SizeOf(plan.slots[s].dtype))
+      return false;
+  }
+  return inner.size >= width;
+}
+
+// Whether the runs of `width` elements are aligned in slots [0, slots).
+bool RunsAreAligned(const Plan& plan, int64_t width, int slots = kSlots) {
+  for (int s = 0; s < slots; ++s) {
+    const int64_t bytes = width * plan.loop.axes[0].stride[s];
+    if (bytes != 0 && !IsAligned(plan, s, plan.loop, 1,
+                                 std::min<int64_t>(bytes, kVectorBytes))) {
       return false;
     }
   }
@@ -37,16 +43,21 @@ bool MovesInRunsOf(const Plan& plan, int64_t width) {
 }
 
 Access ChooseAccess(const Plan& plan) {
-  const int64_t columns = plan.loop.AxisOrUnit(0).size;
+  const Axis inner = plan.loop.AxisOrUnit(0);
+  const int64_t columns = inner.size;
   const int64_t width = kVectorBytes / SizeOf(plan.dtype);
   const bool converts = std::ranges::any_of(plan.slots, [&](const Slot& slot) {
     return slot.data != nullptr && slot.dtype != plan.dtype;
   });
   if (!converts && (plan.loop.rank == 1 || columns % width == 0) &&
-      MovesInRunsOf(plan, width)) {
-    return Access::kVectors;
+      HasRunsOf(plan, width) &&
+      RunsAreAligned(plan, width,
+                     inner.stride[kFirstSlot] == 0 ? kSlots : kFirstSlot)) {
+    return inner.stride[kSecondSlot] == 0 ? Access::kVectorsBySingle
+                                          : Access::kVectors;
   }
-  if (columns % kPackElements == 0 && MovesInRunsOf(plan, kPackElements)) {
+  if (columns % kPackElements == 0 && HasRunsOf(plan, kPackElements) &&
+      RunsAreAligned(plan, kPackElements)) {
     return Access::kPacks;
   }
   const int rows = TransposedAxis(plan);
@@ -108,11 +119,14 @@ absl::Status LaunchPart(const ElementwiseKernels& kernels, Launcher& launcher,
 
   const Access access = ChooseAccess(plan);
   const int elements = ElementsPerThread(plan.dtype);
+  const int64_t width = kVectorBytes / SizeOf(plan.dtype);
   int64_t blocks = 0;
   switch (access) {
     case Access::kVectors:
-      blocks = LayOutRuns(plan.loop, kVectorBytes / SizeOf(plan.dtype),
-                          kVectorsPerThread, args);
+    case Access::kVectorsBySingle:
+      args.misaligned = !RunsAreAligned(plan, width);
+      blocks = LayOutRuns(plan.loop, width,
+                          VectorsPerThread(access == Access::kVectors), args);
       break;
     case Access::kPacks:
       blocks =

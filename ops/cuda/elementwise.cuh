@@ -21,18 +21,24 @@ namespace gemops::cuda {
 
 using Arguments = ElementwiseArguments;
 
-// `wanted` is false for the spare elements of the last block.
-template <class Op, class L>
-__device__ __forceinline__ L Apply(const Arguments& args, L a, L b,
-                                   bool wanted) {
-  if constexpr (Op::kInputs == 1) {
-    return Op()(a);
-  } else {
-    if constexpr (Op::kDivides && std::is_integral_v<L>) {
-      if (b == 0 && wanted) *args.zero_division = 1;
+// Applies Op to N elements, the i-th of which are `a(i)` and `b(i)`.
+// `wanted(i)` is false for the spare ones of the last block, which may be
+// results by now.
+template <class Op, class L, int N, class A, class B, class Wanted>
+__device__ __forceinline__ void Apply(const Arguments& args, A a, B b,
+                                      Wanted wanted, L (&results)[N]) {
+  [[maybe_unused]] bool by_zero = false;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    if constexpr (Op::kInputs == 1) {
+      results[i] = Op()(a(i));
+    } else {
+      results[i] = Op()(a(i), b(i));
+      by_zero |=
+          Op::kDivides && std::is_integral_v<L> && b(i) == 0 && wanted(i);
     }
-    return Op()(a, b);
   }
+  if (by_zero) *args.zero_division = 1;
 }
 
 // Finds this thread's N iterations. Those past the end repeat the last one, so
@@ -50,73 +56,92 @@ __device__ __forceinline__ void LocateThread(const Arguments& args,
   args.walker.Locate(indices, offsets);
 }
 
-template <class Op, class T>
+template <class T>
+__device__ __forceinline__ Register<T> LoadSingle(const Slot& slot,
+                                                  uint32_t offset) {
+  return slot.data != nullptr ? LoadAs<Register<T>, T>(slot.data + offset)
+                              : BitCast<Register<T>>(slot.immediate);
+}
+
+// With kSingleB, `b` is the same all along a vector, so that what depends on it
+// alone is computed once.
+template <class Op, class T, bool kSingleB>
 __global__ void __launch_bounds__(kThreads)
     MapVectors(const __grid_constant__ Arguments args) {
   using L = Register<T>;
   constexpr int kWidth = kPerVector<T>;
-  constexpr int kLast = Op::kInputs - 1;
-  uint32_t offsets[kSlots][kVectorsPerThread];
-  bool wanted[kVectorsPerThread];
+  constexpr bool kVectorB = Op::kInputs == 2 && !kSingleB;
+  const Slot& out = args.slots[kOutSlot];
+  const Slot& a = args.slots[kFirstSlot];
+  const Slot& b = args.slots[kSecondSlot];
+  constexpr int kVectors = VectorsPerThread(kVectorB);
+  uint32_t offsets[kSlots][kVectors];
+  bool wanted[kVectors];
   LocateThread(args, offsets, wanted);
   AwaitPriorKernel();
 
   // Nothing is used until every load has been issued.
-  uint4 words[Op::kInputs][kVectorsPerThread] = {};
-  lanes::BitsOf<T> singles[Op::kInputs][kVectorsPerThread] = {};
-  for (int i = 0; i < Op::kInputs; ++i) {
-    const int s = kFirstSlot + i;
-    for (int n = 0; n < kVectorsPerThread; ++n) {
-      const std::byte* from = args.slots[s].data + offsets[s][n];
-      if (!args.repeats[s]) {
-        words[i][n] = LoadWords<T, kWidth>(from);
-      } else if (args.slots[s].role == Slot::Role::kInput) {
-        singles[i][n] = BitCast<lanes::BitsOf<T>>(LoadWords<T, 1>(from));
+  uint4 of_a[kVectors];
+  Pack<T, kVectorB ? kWidth : 1> of_b[kVectors] = {};
+  const auto load = [&](auto load_a, auto load_b) {
+    for (int n = 0; n < kVectors; ++n) of_a[n] = load_a(offsets[kFirstSlot][n]);
+    for (int n = 0; n < kVectors; ++n) {
+      const std::byte* from = b.data + offsets[kSecondSlot][n];
+      if constexpr (kVectorB) {
+        of_b[n] = load_b(from);
+      } else if (kSingleB && b.data != nullptr) {
+        of_b[n] = LoadPack<T, 1>(from);
       }
     }
+  };
+  const auto aligned = [](const std::byte* from) {
+    return LoadPack<T, kWidth>(from);
+  };
+  const auto misaligned = [](const std::byte* from) {
+    return LoadMisalignedVector<T>(from);
+  };
+  if (args.repeats[kFirstSlot]) {
+    load(
+        [&](uint32_t offset) {
+          const L single = LoadSingle<T>(a, offset);
+          return PackBits<T, kWidth>(
+              [&](int) { return BitsAt<T>(Encode<T, 1>(&single), 0); });
+        },
+        aligned);
+  } else if (args.misaligned) {
+    load([&](uint32_t offset) { return misaligned(a.data + offset); },
+         misaligned);
+  } else {
+    load([&](uint32_t offset) { return aligned(a.data + offset); }, aligned);
   }
 
+  const auto always = [](int) { return true; };
 #pragma unroll
-  for (int n = 0; n < kVectorsPerThread; ++n) {
-    L values[Op::kInputs][kWidth];
-    for (int i = 0; i < Op::kInputs; ++i) {
-      const Slot& slot = args.slots[kFirstSlot + i];
-      if (args.repeats[kFirstSlot + i]) {
-        const L single = slot.role == Slot::Role::kInput
-                             ? Decode<L, T>(BitCast<Stored<T>>(singles[i][n]))
-                             : BitCast<L>(slot.immediate);
-        for (L& value : values[i]) value = single;
-      } else {
-        const auto pack = BitCast<Pack<T, kWidth>>(words[i][n]);
-        for (int e = 0; e < kWidth; ++e) {
-          values[i][e] = Decode<L, T>(pack.element[e]);
-        }
-      }
-    }
+  for (int n = 0; n < kVectors; ++n) {
     if (!wanted[n]) break;
-    Pack<T, kWidth> result;
-#pragma unroll
-    for (int e = 0; e < kWidth; ++e) {
-      result.element[e] =
-          Encode<T>(Apply<Op>(args, values[0][e], values[kLast][e], true));
-    }
-    StorePack(result, args.slots[kOutSlot].data + offsets[kOutSlot][n]);
+    L results[kWidth];
+    Apply<Op>(
+        args, [&](int e) { return Decode<L, T>(of_a[n], e); },
+        [&](int e) {
+          return kVectorB || b.data != nullptr
+                     ? Decode<L, T>(of_b[n], kVectorB ? e : 0)
+                     : BitCast<L>(b.immediate);
+        },
+        always, results);
+    StorePack(Encode<T, kWidth>(results), out.data + offsets[kOutSlot][n]);
   }
 
   if (blockIdx.x == 0 && threadIdx.x < args.tail) {
     const uint32_t offset = args.count * kVectorBytes + threadIdx.x * sizeof(T);
-    L values[Op::kInputs];
-    for (int i = 0; i < Op::kInputs; ++i) {
-      const Slot& slot = args.slots[kFirstSlot + i];
-      values[i] =
-          slot.role == Slot::Role::kInput
-              ? LoadAs<L, T>(slot.data +
-                             (args.repeats[kFirstSlot + i] ? 0 : offset))
-              : BitCast<L>(slot.immediate);
-    }
-    StorePack<T, 1>(
-        {Encode<T>(Apply<Op>(args, values[0], values[kLast], true))},
-        args.slots[kOutSlot].data + offset);
+    L result[1];
+    Apply<Op>(
+        args,
+        [&](int) {
+          return LoadSingle<T>(a, args.repeats[kFirstSlot] ? 0 : offset);
+        },
+        [&](int) { return LoadSingle<T>(b, kVectorB ? offset : 0); }, always,
+        result);
+    StoreAs<T>(result[0], out.data + offset);
   }
 }
 
@@ -125,7 +150,7 @@ template <class L, int N>
 __device__ __forceinline__ void RoundTo(DType dtype, L (&values)[N]) {
   VisitDType(dtype, [&]<class T>(T) {
     if constexpr (std::is_same_v<Register<T>, L> && sizeof(T) < sizeof(L)) {
-      for (L& value : values) value = Decode<L, T>(Encode<T>(value));
+      for (L& value : values) value = Decode<L, T>(Encode<T, 1>(&value));
     }
   });
 }
@@ -151,7 +176,7 @@ __device__ __forceinline__ void LoadInput(const Slot& slot, bool repeats,
         for (int n = 0; n < N; ++n) {
           const auto pack = LoadPack<T, kWidth>(slot.data + offsets[n]);
           for (int e = 0; e < kWidth; ++e) {
-            values[n * kWidth + e] = Decode<L, T>(pack.element[e]);
+            values[n * kWidth + e] = Decode<L, T>(pack, e);
           }
         }
       }
@@ -167,21 +192,17 @@ __device__ __forceinline__ void ApplyAndStore(
     const Arguments& args, const L (&inputs)[Op::kInputs][N * kWidth],
     const uint32_t (&offsets)[N], const bool (&wanted)[N]) {
   L results[N * kWidth];
-#pragma unroll
-  for (int i = 0; i < N * kWidth; ++i) {
-    results[i] = Apply<Op>(args, inputs[0][i], inputs[Op::kInputs - 1][i],
-                           wanted[i / kWidth]);
-  }
+  Apply<Op>(
+      args, [&](int i) { return inputs[0][i]; },
+      [&](int i) { return inputs[Op::kInputs - 1][i]; },
+      [&](int i) { return wanted[i / kWidth]; }, results);
   const Slot& out = args.slots[kOutSlot];
   if (out.dtype != args.dtype) RoundTo(args.dtype, results);
   VisitDType(out.dtype, [&]<class T>(T) {
     if constexpr (Op::kCastsDown || std::is_integral_v<L> ||
                   lanes::kIsFloating<T>) {
       for (int n = 0; n < N; ++n) {
-        Pack<T, kWidth> pack;
-        for (int e = 0; e < kWidth; ++e) {
-          pack.element[e] = Encode<T>(results[n * kWidth + e]);
-        }
+        const auto pack = Encode<T, kWidth>(results + n * kWidth);
         if (wanted[n]) StorePack(pack, out.data + offsets[n]);
       }
     }
@@ -242,9 +263,8 @@ __global__ void __launch_bounds__(kThreads)
     return args.rows.stride[s] != 0 &&
            args.rows.stride[s] < args.columns.stride[s];
   };
-  AwaitPriorKernel();
-
   uint32_t offsets[kElements];
+  AwaitPriorKernel();
   L inputs[Op::kInputs][kElements];
 #pragma unroll
   for (int i = 0; i < Op::kInputs; ++i) {
@@ -280,7 +300,8 @@ const Compiled* ElementwiseKernelsOf() {
         kernels.by_dtype[index][static_cast<int>(access)] =
             reinterpret_cast<const void*>(kernel);
       };
-      set(Access::kVectors, MapVectors<Op, T>);
+      set(Access::kVectors, MapVectors<Op, T, false>);
+      set(Access::kVectorsBySingle, MapVectors<Op, T, Op::kInputs == 2>);
       set(Access::kPacks, MapPacks<Op, L, kPackElements>);
       set(Access::kTiles, MapTiles<Op, L>);
       set(Access::kElements, MapPacks<Op, L, 1>);

@@ -14,8 +14,9 @@ namespace gemops::cuda {
 
 // The kernels of one op and dtype, best first.
 enum class Access {
-  kVectors,   // 16 bytes at a time; nothing needs converting.
-  kPacks,     // kPackElements at a time, of any dtypes.
+  kVectors,          // 16 bytes at a time; nothing needs converting.
+  kVectorsBySingle,  // Likewise, with one `b` for each vector.
+  kPacks,            // kPackElements at a time, of any dtypes.
   kTiles,     // Single elements; transposed inputs turn in shared memory.
   kElements,  // Single elements: anything at all.
 };
@@ -24,7 +25,9 @@ inline constexpr int kPackElements = 4;
 
 // What one thread moves. With 2048 threads on a multiprocessor, either keeps at
 // least the 32 KiB in flight that an H100 needs.
-inline constexpr int kVectorsPerThread = 2;
+constexpr int VectorsPerThread(bool of_two_inputs) {
+  return of_two_inputs ? 1 : 2;
+}
 constexpr int ElementsPerThread(DType dtype) {
   return SizeOf(dtype) == 8 ? 4 : 8;
 }
@@ -38,6 +41,8 @@ struct ElementwiseArguments {
   DType dtype;
   // Inputs that stay put along the innermost axis.
   bool repeats[kSlots];
+  // Whether some input's vectors are not aligned.
+  bool misaligned;
   int* zero_division;
 
   // The walker's iterations: vectors, packs, tiles or elements.
@@ -56,7 +61,7 @@ struct ElementwiseArguments {
 };
 
 struct ElementwiseKernels : Compiled {
-  const void* by_dtype[kDTypeCount][4];  // Then by Access.
+  const void* by_dtype[kDTypeCount][5];  // Then by Access.
 };
 
 extern const Engine kElementwiseEngine;

@@ -13,6 +13,7 @@ gemops_library(
         "engine.h",
         "results.cuh",
         "rows.cuh",
+        "slabs.cuh",
     ],
     deps = [
         "//ops/cuda",

@@ -10,12 +10,37 @@
 
 namespace gemops::cuda {
 
+// Results in shared memory, with a gap after each line of banks, so that
+// threads that each put several adjacent ones do not collide.
+template <class Op, class Total, int kSize>
+class ResultMatrix {
+ public:
+  __device__ Partial<Total, uint32_t> Get(uint32_t i) const {
+    return {totals_[Spread(i)], Op::kFindsIndex ? indices_[Spread(i)] : 0};
+  }
+  __device__ void Put(uint32_t i, Partial<Total, uint32_t> result) {
+    totals_[Spread(i)] = result.value;
+    if constexpr (Op::kFindsIndex) indices_[Spread(i)] = result.index;
+  }
+
+ private:
+  static constexpr uint32_t Spread(uint32_t i) {
+    return i + i / uint32_t{kBankLineBytes / sizeof(Total)};
+  }
+
+  Total totals_[Spread(kSize)];
+  uint32_t indices_[Op::kFindsIndex ? Spread(kSize) : 1];
+};
+
 template <class Op, class T, int kWidth>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     FoldColumns(const __grid_constant__ Arguments args) {
   using R = Reading<Op, T>;
   using Result = typename R::Result;
   constexpr int kLoads = LoadsInFlight(kWidth);
+  // Totals are wide and slow, so a lane takes in 64 elements before it joins
+  // one.
+  constexpr int kRoundsPerLane = 64 / kLoads;
 
   const uint32_t y = args.across.Divide(threadIdx.x);
   const uint32_t x = threadIdx.x - y * args.across.divisor;
@@ -27,46 +52,34 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
       y < down && (args.joined > 1 || first_output + x * kWidth < args.outputs);
   const uint32_t items = active ? args.items : 0;
   const std::byte* data = InputOf(args, first_output + x * kWidth);
+  const uint32_t round = down * kLoads;
   AwaitPriorKernel();
 
   Result results[kWidth];
   for (Result& result : results) result = R::Nothing();
-  const uint32_t round = down * kLoads;
-  for (uint32_t first = split * round + y; first < items;
-       first += round * args.splits.divisor) {
-    uint32_t indices[kLoads];
-    for (int n = 0; n < kLoads; ++n) indices[n] = first + n * down;
-    typename R::template Item<kWidth> loaded[kLoads];
-    R::template Load<kWidth>(args, data, indices, items, loaded);
-
-    [[maybe_unused]] typename R::Lane of_round[kWidth];
-#pragma unroll
-    for (int n = 0; n < kLoads; ++n) {
-      if (n > 0 && indices[n] >= items) continue;
-      for (int e = 0; e < kWidth; ++e) {
-        const auto lane = R::Lift(loaded[n], e);
-        if constexpr (Op::kFindsIndex) {
-          R::Step(results[e], lane, indices[n]);
-        } else {
-          of_round[e] = n == 0 ? lane : Op::Merge(of_round[e], lane);
-        }
-      }
+  for (uint32_t first = split * round + y; first < items;) {
+    [[maybe_unused]] typename R::Lane lanes[kWidth];
+    for (auto& lane : lanes) lane = R::kIdentity;
+#pragma unroll 1
+    for (int i = 0; i < kRoundsPerLane && first < items; ++i) {
+      R::template Round<kWidth>(
+          args, data, first, down, items,
+          [&](const auto& item, uint32_t index) {
+            for (int e = 0; e < kWidth; ++e) {
+              if constexpr (Op::kFindsIndex) {
+                R::Step(results[e], R::Lift(item, e), index);
+              } else {
+                lanes[e] = Op::Merge(lanes[e], R::Lift(item, e));
+              }
+            }
+          });
+      first += round * args.splits.divisor;
     }
     if constexpr (!Op::kFindsIndex) {
-      for (int e = 0; e < kWidth; ++e) R::Step(results[e], of_round[e], 0);
+      for (int e = 0; e < kWidth; ++e) R::Step(results[e], lanes[e], 0);
     }
   }
 
-  // The block's results form a matrix with a column for each output.
-  __shared__ typename R::Total totals[kThreads * kWidth];
-  __shared__ uint32_t indices[Op::kFindsIndex ? kThreads * kWidth : 1];
-  const auto get = [&](uint32_t i) {
-    return Result{totals[i], Op::kFindsIndex ? indices[i] : 0};
-  };
-  const auto put = [&](uint32_t i, Result result) {
-    totals[i] = result.value;
-    if constexpr (Op::kFindsIndex) indices[i] = result.index;
-  };
   if (kWidth > 1 && args.joined > 1) {
     for (int e = 0; e < kWidth; ++e) {
       const uint32_t column = x * kWidth + e;
@@ -80,20 +93,33 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
           results[e].index * args.joined + args.period.Divide(column);
     }
   }
-  for (int e = 0; e < kWidth; ++e) put(threadIdx.x * kWidth + e, results[e]);
-  __syncthreads();
 
+  // The block's results form a matrix with a column for each output. Merging
+  // its rows overlaps no loads, so it takes few steps, of four rows to one.
+  __shared__ ResultMatrix<Op, typename R::Total, kThreads * kWidth> matrix;
+  for (int e = 0; e < kWidth; ++e)
+    matrix.Put(threadIdx.x * kWidth + e, results[e]);
   const uint32_t period = args.period.divisor;
-  for (uint32_t rows = down * args.joined; rows > 1; rows -= rows / 2) {
-    const uint32_t later = (rows - rows / 2) * period;
-    for (uint32_t i = threadIdx.x; i < rows / 2 * period; i += kThreads) {
-      put(i, MergePartials<Op>(get(i), get(later + i)));
+  uint32_t size = down * args.joined * period;
+  const auto merged = [&](uint32_t i, uint32_t apart) {
+    Result result = matrix.Get(i);
+    for (int n = 1; n < 4; ++n) {
+      if (i + n * apart < size)
+        result = MergePartials<Op>(result, matrix.Get(i + n * apart));
     }
+    return result;
+  };
+  for (uint32_t rows = down * args.joined; rows > 4; size = rows * period) {
     __syncthreads();
+    rows = (rows + 3) / 4;
+    for (uint32_t i = threadIdx.x; i < rows * period; i += kThreads) {
+      matrix.Put(i, merged(i, rows * period));
+    }
   }
+  __syncthreads();
   for (uint32_t i = threadIdx.x; i < min(period, args.outputs - first_output);
        i += kThreads) {
-    Deliver<Op>(args, first_output + i, split, get(i));
+    Deliver<Op>(args, first_output + i, split, merged(i, period));
   }
 }
 

@@ -30,12 +30,16 @@ constexpr int64_t kRoundsWorthSplitting = 4;
 // Misaligned rows up to here go through shared memory; from here on, the
 // elements before and after their vectors are few enough.
 constexpr int64_t kShortRowBytes = 1024;
-// Those elements get a thread each.
+// The elements before and after a run's vectors get a thread each.
 constexpr int64_t kPeelingGroup = 16;
-// 16 threads across read 256 adjacent bytes, two full lines.
-constexpr int64_t kLeastAcross = 16;
-// A thread's share of a short row, in elements.
-constexpr int64_t kShortRowShare = 64;
+// Aligned ones up to here, where a thread would have little to do but set up.
+constexpr int64_t kShortAlignedRowBytes = 256;
+// And so do small matrices with rows under two sectors.
+constexpr int64_t kNarrowRowBytes = 64;
+// 8 threads across read a full line.
+constexpr int64_t kLeastAcross = 8;
+// A thread's share of a slab's column, in elements.
+constexpr int64_t kSlabShare = 64;
 
 int64_t CeilPowerOfTwo(int64_t n) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(n));
@@ -62,8 +66,10 @@ class Pass {
     const auto spacing = [](const Axis& axis) {
       return static_cast<uint64_t>(axis.stride[kFirstSlot]) - 1;
     };
-    if (outputs_ == 1 || reduced_.size == 0 ||
-        spacing(reduced_) < spacing(kept_)) {
+    if (const int64_t columns = SlabColumns()) {
+      LayOutSlabs(columns);
+    } else if (outputs_ == 1 || reduced_.size == 0 ||
+               spacing(reduced_) < spacing(kept_)) {
       LayOutRows();
     } else {
       LayOutColumns();
@@ -130,14 +136,10 @@ class Pass {
   void LayOutRows() {
     int64_t width = kVectorBytes / element_;
     int64_t least_group = 2;  // Two vectors make a sector.
-    const int64_t row_bytes = reduced_.size * element_;
     const bool is_run = plan_.reduced.rank == 1 && IsDense(reduced_);
     sweep_ = Sweep::kRowVectors;
     if (HasVectors(plan_.reduced, plan_.loop, width)) {
       SetItems(Coarsen(plan_.reduced, width));
-    } else if (is_run && row_bytes <= kShortRowBytes && plan_.loop.rank == 1 &&
-               kept_.stride[kFirstSlot] == row_bytes) {
-      return LayOutShortRows();
     } else if (is_run && reduced_.size >= kPeelingGroup * width) {
       SetItems(Coarsen(plan_.reduced, width));
       args_.length = reduced_.size;
@@ -158,20 +160,57 @@ class Pass {
     SetBlocks(CeilDiv(outputs_ * group, kThreads), group * loads);
   }
 
-  void LayOutShortRows() {
-    sweep_ = Sweep::kShortRows;
+  // The columns of each slab, or 0 if the input is better read in another way.
+  int64_t SlabColumns() const {
+    const bool is_row = IsDense(reduced_) || (reduced_.size == 1 && !converts_);
+    const int64_t columns = is_row ? 1 : kept_.size;
+    const int64_t bytes = columns * reduced_.size * element_;
+    const Loop& loop = plan_.loop;
+    if (plan_.reduced.rank > 1 || bytes == 0 || loop.rank != (is_row ? 1 : 2) ||
+        loop.axes[loop.rank - 1].stride[kFirstSlot] != bytes) {
+      return 0;
+    }
+    if (is_row) {
+      const bool aligned =
+          HasVectors(plan_.reduced, loop, kVectorBytes / element_);
+      return bytes <= (aligned ? kShortAlignedRowBytes : kShortRowBytes);
+    }
+    const bool is_small_matrix =
+        IsDense(kept_) && reduced_.stride[kFirstSlot] == columns * element_ &&
+        bytes <= kSlabTileBytes / 2 && reduced_.size <= kWarp * kSlabShare;
+    return is_small_matrix &&
+                   (columns * element_ < kNarrowRowBytes ||
+                    !HasVectors(loop, plan_.reduced, ColumnWidth(plan_.dtype)))
+               ? columns
+               : 0;
+  }
+
+  void LayOutSlabs(int64_t columns) {
+    const bool vectors =
+        HasVectors(plan_.reduced, plan_.loop, kVectorBytes / element_);
+    sweep_ = vectors ? Sweep::kSlabVectors : Sweep::kSlabElements;
+    const int64_t bytes = columns * reduced_.size * element_;
+    int64_t slabs = std::min(
+        kSlabTileBytes / bytes,
+        CeilDiv(outputs_ / columns, kFillingBlocks * multiprocessors_));
+    // A power of two of rows leaves no thread idle.
+    if (columns == 1)
+      slabs = static_cast<int64_t>(std::bit_floor<uint64_t>(slabs));
+    // Rows that start in the same banks are each spread over several threads.
+    const int64_t spreading = std::gcd(bytes, int64_t{kBankLineBytes}) /
+                              (vectors ? 2 * kVectorBytes : 8);
+    const int64_t group = std::min<int64_t>(
+        std::max({CeilPowerOfTwo(CeilDiv(reduced_.size, kSlabShare)),
+                  static_cast<int64_t>(
+                      std::bit_floor<uint64_t>(kThreads / (slabs * columns))),
+                  columns == 1 ? spreading : 1}),
+        kWarp);
     args_.length = reduced_.size;
-    const int64_t fitting = kShortRowTileBytes / (reduced_.size * element_);
-    const int64_t filling =
-        CeilDiv(outputs_, kFillingBlocks * multiprocessors_);
-    args_.rows_per_block = std::min(fitting, filling);
-    const int64_t group = std::max<int64_t>(
-        CeilPowerOfTwo(CeilDiv(reduced_.size, kShortRowShare)),
-        std::bit_floor<uint64_t>(kThreads / args_.rows_per_block));
-    args_.group_shift =
-        std::countr_zero<uint64_t>(std::min<int64_t>(group, kWarp));
+    args_.across = Divider(columns);
+    args_.outputs_per_block = slabs * columns;
+    args_.group_shift = std::countr_zero<uint64_t>(group);
     args_.splits = Divider(1);
-    blocks_ = CeilDiv(outputs_, args_.rows_per_block);
+    blocks_ = CeilDiv(outputs_, args_.outputs_per_block);
   }
 
   void LayOutColumns() {

@@ -19,8 +19,9 @@ enum class Sweep {
   // A group of threads runs along each output's elements.
   kRowVectors,
   kRowElements,
-  // Likewise, through shared memory: dense rows, short and not aligned.
-  kShortRows,
+  // Likewise, through shared memory: dense rows or matrices that are small.
+  kSlabVectors,
+  kSlabElements,
   // Threads run across the outputs, and a block's rows along their elements.
   kColumnVectors,
   kColumnElements,
@@ -40,7 +41,9 @@ constexpr int ColumnWidth(DType dtype) {
   return std::min(kVectorBytes / SizeOf(dtype), 8);
 }
 
-inline constexpr int kShortRowTileBytes = 4 * kThreads * kVectorBytes;
+// Slabs wait in shared memory, not in registers, so more blocks fit.
+inline constexpr int kResidentSlabBlocks = 8;
+inline constexpr int kSlabTileBytes = 4 * kThreads * kVectorBytes;
 inline constexpr int kPartialBytes = 16;
 
 struct FoldArguments {
@@ -63,7 +66,8 @@ struct FoldArguments {
   uint32_t group_shift;
   // If not 0, each output is one run of this many elements, at any alignment.
   uint32_t length;
-  uint32_t rows_per_block;  // For kShortRows.
+  // For slabs, each of which has `across` columns of `length` elements.
+  uint32_t outputs_per_block;
 
   // For columns: the threads across a block, and the outputs that they cover.
   // Where that is fewer than their elements, an item spans `joined` rows, and
@@ -78,7 +82,7 @@ struct FoldArguments {
 };
 
 struct FoldKernels : Compiled {
-  const void* by_dtype[kDTypeCount][6];  // Then by Sweep.
+  const void* by_dtype[kDTypeCount][7];  // Then by Sweep.
 };
 
 extern const Engine kFoldEngine;

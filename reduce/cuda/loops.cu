@@ -5,6 +5,7 @@
 
 #include "gemops/reduce/cuda/columns.cuh"
 #include "gemops/reduce/cuda/rows.cuh"
+#include "gemops/reduce/cuda/slabs.cuh"
 
 namespace gemops {
 namespace lanes {
@@ -26,7 +27,8 @@ FoldKernels KernelsOf() {
     };
     set(Sweep::kRowVectors, FoldRows<Op, T, kPerVector<T>>);
     set(Sweep::kRowElements, FoldRows<Op, T, 1>);
-    set(Sweep::kShortRows, FoldShortRows<Op, T>);
+    set(Sweep::kSlabVectors, FoldSlabs<Op, T, kPerVector<T>>);
+    set(Sweep::kSlabElements, FoldSlabs<Op, T, 1>);
     set(Sweep::kColumnVectors, FoldColumns<Op, T, ColumnWidth(DTypeOf<T>())>);
     set(Sweep::kColumnElements, FoldColumns<Op, T, 1>);
     set(Sweep::kPartials, FoldPartials<Op, typename Reading<Op, T>::Total>);

@@ -27,8 +27,6 @@ struct Reading {
   using Lane = Register<typename Op::template Lane<T>>;
   using Total = Register<typename Op::template Total<T>>;
   using Result = Partial<Total, uint32_t>;
-  template <int kWidth>
-  using Item = Words<sizeof(T) * kWidth>;
 
   static constexpr Lane kIdentity = Op::template kIdentity<Lane>;
 
@@ -38,44 +36,56 @@ struct Reading {
   template <class W>
   static __device__ __forceinline__ Lane Lift(const W& item, int e) {
     using Element = typename Op::template Element<T>;
-    const auto pack = BitCast<Pack<Element, sizeof(W) / sizeof(T)>>(item);
-    if constexpr (std::is_unsigned_v<Lane>) {
-      return Op::template Lift<T>(pack.element[e]);
-    } else {
-      return Op::template Lift<T>(Decode<Lane, Element>(pack.element[e]));
-    }
+    return Op::template Lift<T>(Decode<Lane, Element>(item, e));
   }
 
   static __device__ __forceinline__ Lane LoadOne(const std::byte* from) {
-    return Lift(LoadWords<T, 1>(from), 0);
+    return Lift(LoadPack<T, 1>(from), 0);
   }
 
-  // Issues the loads of those of N items that exist.
-  template <int kWidth, int N>
-  static __device__ __forceinline__ void Load(const Arguments& args,
-                                              const std::byte* data,
-                                              const uint32_t (&indices)[N],
-                                              uint32_t count,
-                                              Item<kWidth> (&items)[N]) {
-    int64_t offsets[1][N];
-    args.reduced.Locate(indices, offsets);
+  // Calls `take(item, index)` for items `first`, `first + apart` and so on: a
+  // round of kLoads, or as many as lie below `count`. All are in flight before
+  // the first is taken.
+  template <int kWidth, class Take>
+  static __device__ __forceinline__ void Round(const Arguments& args,
+                                               const std::byte* data,
+                                               uint32_t first, uint32_t apart,
+                                               uint32_t count, Take take) {
+    constexpr int kLoads = LoadsInFlight(kWidth);
+    Pack<T, kWidth> items[kLoads];
     const auto load = [&]<class Source>(Source) {
-      Item<kWidth>* item = items;
-      for (int n = 0; n < N; ++n) {
-        if (indices[n] >= count) continue;
-        const std::byte* from = data + offsets[0][n];
+      const auto fetch = [&](int64_t offset) {
         if constexpr (std::is_same_v<Source, T>) {
-          item[n] = LoadWords<T, kWidth>(from);
+          return LoadPack<T, kWidth>(data + offset);
         } else {
-          item[n] = BitCast<Item<1>>(
-              Encode<T>(LoadAs<Register<Source>, Source>(from)));
+          const auto value = LoadAs<Register<Source>, Source>(data + offset);
+          return Encode<T, 1>(&value);
         }
+      };
+      Pack<T, kWidth>* item = items;
+      if (args.reduced.outermost == 0) {
+        const int64_t stride = args.reduced.axes[0].stride[0];
+        for (int n = 0; n < kLoads; ++n) {
+          const uint32_t index = first + n * apart;
+          if (index < count) item[n] = fetch(index * stride);
+        }
+        return;
+      }
+#pragma unroll
+      for (int n = 0; n < kLoads; ++n) {
+        int64_t offset[1][1];
+        args.reduced.Locate({first + n * apart}, offset);
+        if (first + n * apart < count) item[n] = fetch(offset[0][0]);
       }
     };
     if constexpr (Op::kConverts && kWidth == 1) {
       VisitDType(args.slots[kFirstSlot].dtype, load);
     } else {
       load(T{});
+    }
+#pragma unroll
+    for (int n = 0; n < kLoads; ++n) {
+      if (first + n * apart < count) take(items[n], first + n * apart);
     }
   }
 
@@ -128,13 +138,12 @@ __device__ __forceinline__ void WriteOutput(const Arguments& args,
   if (std::byte* values = args.slots[kOutSlot].data) {
     VisitDType(args.slots[kOutSlot].dtype, [&]<class T>(T) {
       if constexpr (std::is_integral_v<Total> != lanes::kIsFloating<T>) {
-        StorePack<T, 1>({Encode<T>(total)}, values + at[kOutSlot][0]);
+        StoreAs<T>(total, values + at[kOutSlot][0]);
       }
     });
   }
   if constexpr (Op::kFindsIndex) {
-    StorePack<int64_t, 1>({index},
-                          args.slots[kSecondSlot].data + at[kSecondSlot][0]);
+    StoreAs<int64_t>(index, args.slots[kSecondSlot].data + at[kSecondSlot][0]);
   }
 }
 

@@ -17,6 +17,9 @@ constexpr int kMostPieces = cuda::kJoinCapacities[2];
 // Leaves room in 31 bits for the padding of a row and of a block.
 constexpr int64_t kMostElements = cuda::kMaxCount - (1 << 16);
 
+// An output this large takes longer than several launches do.
+constexpr int64_t kBytesWorthLaunches = 512 << 10;
+
 absl::Status JoinBatch(const Stream& stream, const Join& join, bool converts) {
   const int64_t first = join.pieces.front().begin;
   const int64_t width = join.pieces.back().end - first;
@@ -38,6 +41,13 @@ absl::Status JoinBatch(const Stream& stream, const Join& join, bool converts) {
   const int count = static_cast<int>(join.pieces.size());
   const void* kernel = cuda::JoinKernel(join.dtype, converts, count);
 
+  const bool gathers =
+      converts || std::ranges::any_of(join.pieces, [&](const Piece& piece) {
+        const int64_t edges = reinterpret_cast<intptr_t>(piece.data) |
+                              piece.row_stride | piece.begin * element;
+        return piece.column_stride != element || edges % kVectorBytes != 0;
+      });
+
   cuda::JoinArguments<kMostPieces> args;
   const int64_t most_rows = kMostElements / period;
   for (int64_t top = 0; top < join.rows; top += most_rows) {
@@ -52,7 +62,8 @@ absl::Status JoinBatch(const Stream& stream, const Join& join, bool converts) {
                   static_cast<uint32_t>(skip),
                   static_cast<uint32_t>(elements),
                   static_cast<uint32_t>(count),
-                  static_cast<float>(count) / static_cast<float>(width)};
+                  static_cast<float>(count) / static_cast<float>(width),
+                  gathers};
     for (int i = 0; i < count; ++i) {
       const Piece& piece = join.pieces[i];
       args.pieces[i] = {
@@ -75,7 +86,15 @@ absl::Status JoinOnAccelerator(const Stream& stream, const Join& join) {
   const bool converts = std::ranges::any_of(
       join.pieces,
       [&](const Piece& piece) { return piece.dtype != join.dtype; });
-  const size_t capacity = converts ? cuda::kConvertingCapacity : kMostPieces;
+  // The largest table stays among the arguments, where a warp that spans
+  // several pieces reads them one at a time.
+  const int64_t row_bytes =
+      (join.pieces.back().end - join.pieces.front().begin) * SizeOf(join.dtype);
+  const bool warps_span_pieces =
+      row_bytes < std::ssize(join.pieces) * cuda::kWarp * kVectorBytes &&
+      row_bytes * join.rows >= kBytesWorthLaunches;
+  const size_t capacity =
+      converts || warps_span_pieces ? cuda::kNearCapacity : kMostPieces;
   for (size_t i = 0; i < join.pieces.size(); i += capacity) {
     Join batch = join;
     batch.pieces = join.pieces.subspan(i, capacity);

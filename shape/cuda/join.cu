@@ -46,37 +46,36 @@ __device__ __forceinline__ const std::byte* Address(const JoinPiece& piece,
 
 // N consecutive elements of a piece, as T.
 template <class T, bool kConverts, int N>
-__device__ __forceinline__ Words<sizeof(T) * N> Fetch(const JoinPiece& piece,
-                                                      const std::byte* from) {
+__device__ __forceinline__ Pack<T, N> Fetch(const JoinPiece& piece,
+                                            const std::byte* from) {
   const auto fetch = [&]<class Source>(Source) {
-    constexpr bool kSame = std::is_same_v<Source, T>;
     constexpr int kBytes = sizeof(Source) * N;
-    Pack<Source, N> source;
-    bool loaded = false;
-    if constexpr (N > 1 && kBytes <= kVectorBytes) {
+    const auto convert = [](auto bits_at) {
+      if constexpr (std::is_same_v<Source, T>) {
+        return PackBits<T, N>(bits_at);
+      } else {
+        Register<Source> values[N];
+        for (int e = 0; e < N; ++e)
+          values[e] = Decode<Register<Source>, Source>(bits_at(e));
+        return Encode<T, N>(values);
+      }
+    };
+    if constexpr (N > 1 && kBytes <= 2 * kVectorBytes) {
       if (piece.column_stride == sizeof(Source) &&
-          reinterpret_cast<uintptr_t>(from) % kBytes == 0) {
-        if constexpr (kSame) return LoadWords<T, N>(from);
-        source = LoadPack<Source, N>(from);
-        loaded = true;
+          reinterpret_cast<uintptr_t>(from) % min(kBytes, kVectorBytes) == 0) {
+        const auto pack = LoadPack<Source, N>(from);
+        if constexpr (std::is_same_v<Source, T>) return pack;
+        return convert([&](int e) { return BitsAt<Source>(pack, e); });
       }
     }
-    if (!loaded) {
-      for (int e = 0; e < N; ++e) {
-        source.element[e] =
-            LoadPack<Source, 1>(from + e * piece.column_stride).element[0];
-      }
+    if constexpr (N > 1 && std::is_same_v<Source, T>) {
+      if (piece.column_stride == sizeof(T))
+        return LoadMisalignedVector<T>(from);
     }
-    if constexpr (kSame) {
-      return BitCast<Words<sizeof(T) * N>>(source);
-    } else {
-      Pack<T, N> pack;
-      for (int e = 0; e < N; ++e) {
-        pack.element[e] =
-            Encode<T>(Decode<Register<Source>, Source>(source.element[e]));
-      }
-      return BitCast<Words<sizeof(T) * N>>(pack);
-    }
+    return convert([&](int e) {
+      return BitsAt<Source>(LoadPack<Source, 1>(from + e * piece.column_stride),
+                            0);
+    });
   };
   if constexpr (kConverts) {
     return VisitDType(static_cast<DType>(piece.dtype), fetch);
@@ -87,10 +86,19 @@ __device__ __forceinline__ Words<sizeof(T) * N> Fetch(const JoinPiece& piece,
 
 // Out of line, since a vector that spans pieces needs a copy for each element.
 template <class T>
-__device__ __noinline__ Words<sizeof(T)> ConvertOne(JoinPiece piece,
-                                                    const std::byte* from) {
+__device__ __noinline__ Pack<T, 1> ConvertOne(JoinPiece piece,
+                                              const std::byte* from) {
   return Fetch<T, true, 1>(piece, from);
 }
+
+// Where a vector of the output starts.
+struct Place {
+  uint32_t absent;  // Its first elements that lie before the output.
+  uint32_t first;   // The element after those, in the threads' sequence.
+  uint32_t row;
+  uint32_t column;
+  uint32_t piece;
+};
 
 template <class T, bool kConverts, int kCapacity>
 __global__ void __launch_bounds__(kThreads)
@@ -100,12 +108,28 @@ __global__ void __launch_bounds__(kThreads)
 
   // Arguments are slow to read where a warp's threads want different ones.
   const JoinPiece* pieces = args.pieces;
-  if constexpr (kCapacity <= kThreads) {
+  if constexpr (kCapacity <= kNearCapacity) {
     __shared__ JoinPiece near[kCapacity];
     if (threadIdx.x < shape.pieces)
       near[threadIdx.x] = args.pieces[threadIdx.x];
     __syncthreads();
     pieces = near;
+  }
+
+  Place places[kJoinVectors];
+#pragma unroll
+  for (int n = 0; n < kJoinVectors; ++n) {
+    auto& [absent, first, row, column, index] = places[n];
+    const uint32_t vector =
+        (blockIdx.x * kJoinVectors + n) * kThreads + threadIdx.x;
+    absent = vector == 0 ? shape.skip : 0;
+    first = vector * kWidth - shape.skip + absent;
+    row = shape.period.Divide(first);
+    column = first - row * shape.period.divisor;
+    index = FindPiece(shape, pieces, column);
+    if (n > 0 && shape.gathers && first < shape.elements) {
+      Prefetch(Address(pieces[index], row, column));
+    }
   }
   AwaitPriorKernel();
 
@@ -115,17 +139,11 @@ __global__ void __launch_bounds__(kThreads)
   constexpr uint32_t kWhole = (1U << kWidth) - 1;
 #pragma unroll
   for (int n = 0; n < kJoinVectors; ++n) {
-    const uint32_t vector =
-        (blockIdx.x * kJoinVectors + n) * kThreads + threadIdx.x;
-    const uint32_t absent = vector == 0 ? shape.skip : 0;
-    const uint32_t first = vector * kWidth - shape.skip + absent;
+    auto [absent, first, row, column, index] = places[n];
     present[n] = 0;
     if (first >= shape.elements) continue;
-    uint32_t row = shape.period.Divide(first);
-    uint32_t column = first - row * shape.period.divisor;
     targets[n] = shape.out + row * shape.row_stride +
                  (int64_t{column} - absent) * int64_t{sizeof(T)};
-    uint32_t index = FindPiece(shape, pieces, column);
     JoinPiece piece = pieces[index];
 
     if (absent == 0 && column + kWidth <= piece.end) {
@@ -138,7 +156,7 @@ __global__ void __launch_bounds__(kThreads)
     const uint32_t limit =
         absent + (shape.period.divisor == shape.width ? shape.elements - first
                                                       : shape.width - column);
-    Words<sizeof(T)> elements[kWidth] = {};
+    Pack<T, 1> elements[kWidth] = {};
 #pragma unroll
     for (int e = 0; e < kWidth; ++e) {
       if (e < absent || e >= limit) continue;
@@ -153,11 +171,12 @@ __global__ void __launch_bounds__(kThreads)
       if constexpr (kConverts) {
         elements[e] = ConvertOne<T>(piece, from);
       } else {
-        elements[e] = LoadWords<T, 1>(from);
+        elements[e] = LoadPack<T, 1>(from);
       }
       present[n] |= 1U << e;
     }
-    vectors[n] = BitCast<uint4>(elements);
+    vectors[n] =
+        PackBits<T, kWidth>([&](int e) { return BitsAt<T>(elements[e], 0); });
   }
 
 #pragma unroll
@@ -168,10 +187,9 @@ __global__ void __launch_bounds__(kThreads)
       *reinterpret_cast<uint4*>(targets[n]) = vectors[n];
       continue;
     }
-    const auto pack = BitCast<Pack<T, kWidth>>(vectors[n]);
     for (int e = 0; e < kWidth; ++e) {
       if (present[n] >> e & 1) {
-        StorePack<T, 1>({pack.element[e]}, targets[n] + e * sizeof(T));
+        StorePack(BitsAt<T>(vectors[n], e), targets[n] + e * sizeof(T));
       }
     }
   }
@@ -185,7 +203,7 @@ const void* JoinKernel(DType dtype, bool converts, int pieces) {
     const auto erased = [](auto* kernel) {
       return reinterpret_cast<const void*>(kernel);
     };
-    if (converts) return erased(JoinPieces<T, true, kConvertingCapacity>);
+    if (converts) return erased(JoinPieces<T, true, kNearCapacity>);
     if (pieces <= kJoinCapacities[0]) {
       return erased(JoinPieces<Bits, false, kJoinCapacities[0]>);
     }

@@ -15,8 +15,9 @@ namespace gemops::cuda {
 // and which need no copy to the device. A launch costs more the more it may
 // carry, so there are three sizes; the last nearly fills the 32 KiB allowed.
 inline constexpr int kJoinCapacities[] = {8, 128, 1024};
-// Kernels that convert exist in this size only.
-inline constexpr int kConvertingCapacity = kJoinCapacities[1];
+// The most that a block copies to shared memory. Kernels that convert exist in
+// this size only.
+inline constexpr int kNearCapacity = kJoinCapacities[1];
 
 // Each thread fills this many 16-byte vectors of the output.
 inline constexpr int kJoinVectors = 2;
@@ -44,6 +45,9 @@ struct JoinShape {
   uint32_t elements;  // rows * period
   uint32_t pieces;
   float pieces_per_column;
+  // Whether vectors are converted or put together from elements. A thread then
+  // waits for each before it loads the next, so it prefetches the later ones.
+  bool gathers;
 };
 
 template <int kCapacity>
