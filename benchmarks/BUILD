@@ -18,7 +18,6 @@ cc_binary(
         "operands.h",
         "report.cc",
         "report.h",
-        "status_macros.h",
         "testbed.h",
         ":built_in_cases",
     ] + select({
@@ -31,6 +30,7 @@ cc_binary(
     deps = [
         ":cpu_sum",
         "//:gemops",
+        "//device:internal_headers",
         "//tests:reference",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/container:flat_hash_map",

@@ -9,7 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "benchmarks/status_macros.h"
+#include "gemops/device/status_macros.h"
 
 namespace gemops::benchmarks {
 namespace {
@@ -27,8 +27,8 @@ absl::Status Unreadable(std::string_view text) {
 
 absl::StatusOr<int64_t> ParseInteger(std::string_view word) {
   if (const size_t slash = word.rfind('/'); slash != std::string_view::npos) {
-    ASSIGN_OR_RETURN(const int64_t total, ParseInteger(word.substr(0, slash)));
-    ASSIGN_OR_RETURN(const int64_t parts, ParseInteger(word.substr(slash + 1)));
+    GEMOPS_DECLARE_OR_RETURN(total, ParseInteger(word.substr(0, slash)));
+    GEMOPS_DECLARE_OR_RETURN(parts, ParseInteger(word.substr(slash + 1)));
     if (total < 0 || parts <= 0) return Unreadable(word);
     return total / parts;
   }
@@ -47,7 +47,7 @@ absl::StatusOr<int64_t> ParseInteger(std::string_view word) {
 absl::StatusOr<Dims> ParseIntegers(std::string_view list) {
   Dims integers;
   for (std::string_view word : absl::StrSplit(list, ',', absl::SkipEmpty())) {
-    ASSIGN_OR_RETURN(const int64_t value, ParseInteger(word));
+    GEMOPS_DECLARE_OR_RETURN(value, ParseInteger(word));
     integers.push_back(value);
   }
   return integers;
@@ -63,9 +63,11 @@ absl::StatusOr<DType> ParseDType(std::string_view name) {
 absl::Status ParseArgument(std::string_view word, Arguments& arguments) {
   const auto [key, value] = WordPair(absl::StrSplit(word, '='));
   if (key == "dim") {
-    ASSIGN_OR_RETURN(arguments.dims, ParseIntegers(value));
+    GEMOPS_DECLARE_OR_RETURN(dims, ParseIntegers(value));
+    arguments.dims = dims;
   } else if (key == "dtype") {
-    ASSIGN_OR_RETURN(arguments.dtype, ParseDType(value));
+    GEMOPS_DECLARE_OR_RETURN(dtype, ParseDType(value));
+    arguments.dtype = dtype;
   } else if (word == "keepdim=true" || word == "keepdim=false") {
     arguments.keepdim = value == "true";
   } else if (word == "rounding_mode=trunc" || word == "rounding_mode=floor") {
@@ -78,7 +80,7 @@ absl::Status ParseArgument(std::string_view word, Arguments& arguments) {
 
 absl::StatusOr<View> ApplyViewStep(const View& view, std::string_view step) {
   const auto [key, value] = WordPair(absl::StrSplit(step, '='));
-  ASSIGN_OR_RETURN(const Dims numbers, ParseIntegers(value));
+  GEMOPS_DECLARE_OR_RETURN(numbers, ParseIntegers(value));
   if (key == "permute") return view.Permute(numbers);
   if (key == "expand") return view.Expand(numbers);
   if (key == "reshape") return view.Reshape(numbers);
@@ -93,28 +95,31 @@ absl::StatusOr<View> ApplyViewStep(const View& view, std::string_view step) {
 absl::Status ParseTensor(Words words, Case& parsed) {
   auto [dtype_name, size_list] = WordPair(absl::StrSplit(words[0], '['));
   if (!absl::ConsumeSuffix(&size_list, "]")) return Unreadable(words[0]);
-  ASSIGN_OR_RETURN(const DType dtype, ParseDType(dtype_name));
-  ASSIGN_OR_RETURN(const Dims sizes, ParseIntegers(size_list));
+  GEMOPS_DECLARE_OR_RETURN(dtype, ParseDType(dtype_name));
+  GEMOPS_DECLARE_OR_RETURN(sizes, ParseIntegers(size_list));
   words.erase(words.begin());
 
   // The steps only compute addresses, so a stand-in for the memory will do.
   static constexpr int64_t kOrigin = 0;
   View view(&kOrigin, dtype, sizes);
-  RETURN_IF_ERROR(view.Validate());
+  GEMOPS_RETURN_IF_ERROR(view.Validate());
   const int64_t stored_elements = view.numel();
   if (std::erase(words, "channels_last") > 0) {
     if (sizes.size() != 4) return Unreadable("channels_last");
     const View nhwc(&kOrigin, dtype, {sizes[0], sizes[2], sizes[3], sizes[1]});
-    ASSIGN_OR_RETURN(view, nhwc.Permute({0, 3, 1, 2}));
+    GEMOPS_DECLARE_OR_RETURN(next, nhwc.Permute({0, 3, 1, 2}));
+    view = next;
   }
   const bool half_zero = std::erase(words, "half_zero") > 0;
   int64_t repeat = 1;
   for (std::string_view word : words) {
     if (absl::ConsumePrefix(&word, "repeat=")) {
-      ASSIGN_OR_RETURN(repeat, ParseInteger(word));
+      GEMOPS_DECLARE_OR_RETURN(times, ParseInteger(word));
+      repeat = times;
       if (!std::in_range<int>(repeat) || repeat < 1) return Unreadable(word);
     } else {
-      ASSIGN_OR_RETURN(view, ApplyViewStep(view, word));
+      GEMOPS_DECLARE_OR_RETURN(next, ApplyViewStep(view, word));
+      view = next;
     }
   }
 
@@ -143,7 +148,7 @@ absl::StatusOr<Case> ParseCase(std::string_view line) {
   parsed.name = head[0];
   parsed.op = head[1];
   for (std::string_view word : absl::MakeSpan(head).subspan(2)) {
-    RETURN_IF_ERROR(ParseArgument(word, parsed.arguments));
+    GEMOPS_RETURN_IF_ERROR(ParseArgument(word, parsed.arguments));
   }
   for (std::string_view field : absl::MakeSpan(fields).subspan(1)) {
     const Words words = SplitWords(field);
@@ -153,7 +158,7 @@ absl::StatusOr<Case> ParseCase(std::string_view line) {
     } else if (double real = 0; absl::SimpleAtod(field, &real)) {
       parsed.operands.emplace_back(Scalar(real));
     } else {
-      RETURN_IF_ERROR(ParseTensor(words, parsed));
+      GEMOPS_RETURN_IF_ERROR(ParseTensor(words, parsed));
     }
   }
   return parsed;

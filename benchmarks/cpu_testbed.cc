@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "benchmarks/cpu_sum.h"
-#include "benchmarks/status_macros.h"
 #include "benchmarks/testbed.h"
+#include "gemops/device/status_macros.h"
 
 namespace gemops::benchmarks {
 namespace {
@@ -31,8 +31,8 @@ class CpuTestbed final : public Testbed {
   }
 
   absl::StatusOr<MemoryLimit> MeasureLimit() override {
-    ASSIGN_OR_RETURN(const Tensor memory,
-                     Tensor::Empty(stream_, DType::kInt32, {2, kLimitWords}));
+    GEMOPS_DECLARE_OR_RETURN(
+        memory, Tensor::Empty(stream_, DType::kInt32, {2, kLimitWords}));
     auto* const source = static_cast<uint32_t*>(memory.data());
     uint32_t* const destination = source + kLimitWords;
     ForWordRanges([&](int64_t first, int64_t count) {
@@ -46,8 +46,8 @@ class CpuTestbed final : public Testbed {
     const auto copy = [&](int64_t first, int64_t count) {
       std::memcpy(destination + first, source + first, count * sizeof *source);
     };
-    ASSIGN_OR_RETURN(const double sum_seconds, TimeWordRanges(sum));
-    ASSIGN_OR_RETURN(const double copy_seconds, TimeWordRanges(copy));
+    GEMOPS_DECLARE_OR_RETURN(sum_seconds, TimeWordRanges(sum));
+    GEMOPS_DECLARE_OR_RETURN(copy_seconds, TimeWordRanges(copy));
     return MemoryLimit{.bytes_per_second =
                            kLimitBytes /
                            std::min(sum_seconds, copy_seconds / 2)};
@@ -59,11 +59,11 @@ class CpuTestbed final : public Testbed {
   }
 
   absl::StatusOr<double> Time(int /*copies*/, Call call) override {
-    RETURN_IF_ERROR(call(0));
+    GEMOPS_RETURN_IF_ERROR(call(0));
     std::vector<double> timings(repetitions_);
     for (double& seconds : timings) {
       const auto start = std::chrono::steady_clock::now();
-      RETURN_IF_ERROR(call(0));
+      GEMOPS_RETURN_IF_ERROR(call(0));
       const auto elapsed = std::chrono::steady_clock::now() - start;
       seconds = std::chrono::duration<double>(elapsed).count();
     }

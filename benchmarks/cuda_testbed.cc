@@ -9,9 +9,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "benchmarks/status_macros.h"
 #include "benchmarks/testbed.h"
 #include "gemops/benchmarks/cuda_sum.h"
+#include "gemops/device/status_macros.h"
 
 namespace gemops::benchmarks {
 namespace {
@@ -41,7 +41,7 @@ class CachingAllocator final : public Allocator {
   absl::StatusOr<void*> Allocate(size_t bytes, void* /*stream*/) override {
     void* data = nullptr;
     if (std::vector<void*>& blocks = cache_[bytes]; blocks.empty()) {
-      RETURN_IF_ERROR(ToStatus(cudaMalloc(&data, bytes)));
+      GEMOPS_RETURN_IF_ERROR(ToStatus(cudaMalloc(&data, bytes)));
     } else {
       data = blocks.back();
       blocks.pop_back();
@@ -74,8 +74,9 @@ class CudaTestbed final : public Testbed {
     if (options.repetitions > 0) repetitions_ = options.repetitions;
     const StreamOptions stream_options = {
         .allocator = options.default_allocator ? nullptr : &allocator_};
-    ASSIGN_OR_RETURN(stream_,
-                     Stream::Create(Device::Accelerator(), stream_options));
+    GEMOPS_DECLARE_OR_RETURN(
+        stream, Stream::Create(Device::Accelerator(), stream_options));
+    stream_ = stream;
     return ToStatus(cudaGetDeviceProperties(&properties_, 0));
   }
 
@@ -84,14 +85,14 @@ class CudaTestbed final : public Testbed {
   std::string Describe() const override { return properties_.name; }
 
   absl::StatusOr<MemoryLimit> MeasureLimit() override {
-    RETURN_IF_ERROR(Reserve(kLimitBytes));
-    RETURN_IF_ERROR(
+    GEMOPS_RETURN_IF_ERROR(Reserve(kLimitBytes));
+    GEMOPS_RETURN_IF_ERROR(
         ToStatus(cudaMemsetAsync(staged_, 0x5a, kLimitBytes, native())));
     const auto sum = [&](int /*copy*/) {
       LaunchSum(staged_, kLimitBytes, native());
       return ToStatus(cudaGetLastError());
     };
-    ASSIGN_OR_RETURN(const double seconds, Time(1, sum));
+    GEMOPS_DECLARE_OR_RETURN(seconds, Time(1, sum));
     return MemoryLimit{.bytes_per_second = kLimitBytes / seconds,
                        .launch_seconds = kLaunchSeconds};
   }
@@ -102,26 +103,26 @@ class CudaTestbed final : public Testbed {
     const int64_t count = std::min(
         kMaxCopies, 1 + (kRotatedBytes - 1) / std::max<int64_t>(bytes_read, 1));
     const int64_t bytes = block.numel();
-    RETURN_IF_ERROR(Reserve(count * bytes));
+    GEMOPS_RETURN_IF_ERROR(Reserve(count * bytes));
     std::vector<const void*> copies;
     for (int64_t i = 0; i < count; ++i) {
       void* copy = static_cast<std::byte*>(staged_) + i * bytes;
       const void* source = i == 0 ? block.data() : staged_;
-      RETURN_IF_ERROR(ToStatus(
+      GEMOPS_RETURN_IF_ERROR(ToStatus(
           cudaMemcpyAsync(copy, source, bytes, cudaMemcpyDefault, native())));
       copies.push_back(copy);
     }
-    RETURN_IF_ERROR(stream_.Synchronize());
+    GEMOPS_RETURN_IF_ERROR(stream_.Synchronize());
     return copies;
   }
 
   absl::StatusOr<double> Time(int copies, Call call) override {
-    RETURN_IF_ERROR(call(0));  // Fills the allocator's cache.
-    RETURN_IF_ERROR(stream_.Synchronize());
+    GEMOPS_RETURN_IF_ERROR(call(0));  // Fills the allocator's cache.
+    GEMOPS_RETURN_IF_ERROR(stream_.Synchronize());
 
     // Whole rotations, so that a replay does not start on a warm copy.
     const int calls = (kMinCallsPerGraph + copies - 1) / copies * copies;
-    ASSIGN_OR_RETURN(cudaGraphExec_t graph, Capture(calls, copies, call));
+    GEMOPS_DECLARE_OR_RETURN(graph, Capture(calls, copies, call));
     const absl::Cleanup destroy_graph = [&] { cudaGraphExecDestroy(graph); };
 
     // The first replay uploads the graph. Nothing waits until the last, so that
@@ -131,15 +132,15 @@ class CudaTestbed final : public Testbed {
       for (cudaEvent_t end : ends) cudaEventDestroy(end);
     };
     for (cudaEvent_t& end : ends) {
-      RETURN_IF_ERROR(ToStatus(cudaEventCreate(&end)));
-      RETURN_IF_ERROR(ToStatus(cudaGraphLaunch(graph, native())));
-      RETURN_IF_ERROR(ToStatus(cudaEventRecord(end, native())));
+      GEMOPS_RETURN_IF_ERROR(ToStatus(cudaEventCreate(&end)));
+      GEMOPS_RETURN_IF_ERROR(ToStatus(cudaGraphLaunch(graph, native())));
+      GEMOPS_RETURN_IF_ERROR(ToStatus(cudaEventRecord(end, native())));
     }
-    RETURN_IF_ERROR(stream_.Synchronize());
+    GEMOPS_RETURN_IF_ERROR(stream_.Synchronize());
     std::vector<double> timings;
     for (int i = 0; i < repetitions_; ++i) {
       float milliseconds = 0;
-      RETURN_IF_ERROR(
+      GEMOPS_RETURN_IF_ERROR(
           ToStatus(cudaEventElapsedTime(&milliseconds, ends[i], ends[i + 1])));
       timings.push_back(milliseconds * 1e-3);
     }
@@ -155,14 +156,14 @@ class CudaTestbed final : public Testbed {
   absl::Status Reserve(size_t bytes) {
     if (bytes <= staged_bytes_) return absl::OkStatus();
     staged_bytes_ = 0;
-    RETURN_IF_ERROR(ToStatus(cudaFree(std::exchange(staged_, nullptr))));
-    RETURN_IF_ERROR(ToStatus(cudaMalloc(&staged_, bytes)));
+    GEMOPS_RETURN_IF_ERROR(ToStatus(cudaFree(std::exchange(staged_, nullptr))));
+    GEMOPS_RETURN_IF_ERROR(ToStatus(cudaMalloc(&staged_, bytes)));
     staged_bytes_ = bytes;
     return absl::OkStatus();
   }
 
   absl::StatusOr<cudaGraphExec_t> Capture(int calls, int copies, Call call) {
-    RETURN_IF_ERROR(ToStatus(
+    GEMOPS_RETURN_IF_ERROR(ToStatus(
         cudaStreamBeginCapture(native(), cudaStreamCaptureModeGlobal)));
     absl::Status status;
     for (int i = 0; i < calls && status.ok(); ++i) status = call(i % copies);
@@ -172,7 +173,7 @@ class CudaTestbed final : public Testbed {
     if (status.ok())
       status = ToStatus(cudaGraphInstantiate(&executable, graph, 0));
     if (graph != nullptr) cudaGraphDestroy(graph);
-    RETURN_IF_ERROR(status);
+    GEMOPS_RETURN_IF_ERROR(status);
     return executable;
   }
 
@@ -189,7 +190,7 @@ class CudaTestbed final : public Testbed {
 absl::StatusOr<std::unique_ptr<Testbed>> MakeAcceleratorTestbed(
     const TestbedOptions& options) {
   auto testbed = std::make_unique<CudaTestbed>();
-  RETURN_IF_ERROR(testbed->Open(options));
+  GEMOPS_RETURN_IF_ERROR(testbed->Open(options));
   return testbed;
 }
 

@@ -22,8 +22,8 @@
 #include "benchmarks/case.h"
 #include "benchmarks/measure.h"
 #include "benchmarks/report.h"
-#include "benchmarks/status_macros.h"
 #include "benchmarks/testbed.h"
+#include "gemops/device/status_macros.h"
 
 ABSL_FLAG(std::string, filter, "",
           "Runs only the cases with a match for this regex in their name.");
@@ -63,8 +63,8 @@ absl::StatusOr<std::string> ReadCases() {
 }
 
 absl::StatusOr<std::vector<Case>> SelectCases() {
-  ASSIGN_OR_RETURN(const std::string text, ReadCases());
-  ASSIGN_OR_RETURN(std::vector<Case> cases, ParseCases(text));
+  GEMOPS_DECLARE_OR_RETURN(text, ReadCases());
+  GEMOPS_DECLARE_OR_RETURN(cases, ParseCases(text));
   try {
     const std::regex filter(absl::GetFlag(FLAGS_filter));
     std::erase_if(cases, [&](const Case& benchmark) {
@@ -105,7 +105,8 @@ absl::StatusOr<Report> RunCases(const std::vector<Case>& cases,
   report.device = testbed.stream().device().ToString();
   report.hardware = testbed.Describe();
   std::cout << "Measuring the memory limit of " << report.device << "...\n";
-  ASSIGN_OR_RETURN(report.limit, testbed.MeasureLimit());
+  GEMOPS_DECLARE_OR_RETURN(limit, testbed.MeasureLimit());
+  report.limit = limit;
   std::cout << TableHeader(report);
   for (const Case& benchmark : cases) {
     const auto measured =
@@ -127,13 +128,13 @@ absl::Status Run() {
       !output.ends_with(".csv")) {
     return absl::InvalidArgumentError("--output must end in .json or .csv");
   }
-  ASSIGN_OR_RETURN(const std::vector<Case> cases, SelectCases());
-  ASSIGN_OR_RETURN(const Testbeds testbeds, SelectTestbeds());
+  GEMOPS_DECLARE_OR_RETURN(cases, SelectCases());
+  GEMOPS_DECLARE_OR_RETURN(testbeds, SelectTestbeds());
 
   std::vector<Report> reports;
   size_t failures = 0;
   for (const std::unique_ptr<Testbed>& testbed : testbeds) {
-    ASSIGN_OR_RETURN(Report report, RunCases(cases, *testbed));
+    GEMOPS_DECLARE_OR_RETURN(report, RunCases(cases, *testbed));
     failures += cases.size() - report.measurements.size();
     reports.push_back(std::move(report));
   }

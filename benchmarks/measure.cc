@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "benchmarks/op_table.h"
 #include "benchmarks/operands.h"
-#include "benchmarks/status_macros.h"
+#include "gemops/device/status_macros.h"
 #include "tests/reference.h"
 
 namespace gemops::benchmarks {
@@ -29,11 +30,12 @@ absl::Status CheckResults(const Stream& stream, const Operands& on_host,
   for (size_t i = 0; i < results.size(); ++i) {
     Tensor downloaded;
     if (!stream.device().is_cpu()) {
-      ASSIGN_OR_RETURN(downloaded, ToHost(stream, results[i]));
+      GEMOPS_DECLARE_OR_RETURN(copy, ToHost(stream, results[i]));
+      downloaded = std::move(copy);
     }
     const View& actual = stream.device().is_cpu() ? results[i] : downloaded;
-    RETURN_IF_ERROR(reference::CheckSample(expected[i], actual,
-                                           SampleCount(on_host, actual)));
+    GEMOPS_RETURN_IF_ERROR(reference::CheckSample(
+        expected[i], actual, SampleCount(on_host, actual)));
   }
   return absl::OkStatus();
 }
@@ -42,14 +44,14 @@ absl::Status CheckResults(const Stream& stream, const Operands& on_host,
 
 absl::StatusOr<Measurement> Measure(const Case& benchmark, Testbed& testbed,
                                     bool check) {
-  ASSIGN_OR_RETURN(const Op* op, FindOp(benchmark));
-  ASSIGN_OR_RETURN(const Tensor block, MakeRandomBlock(benchmark));
+  GEMOPS_DECLARE_OR_RETURN(op, FindOp(benchmark));
+  GEMOPS_DECLARE_OR_RETURN(block, MakeRandomBlock(benchmark));
   const Operands on_host(benchmark, block.data(), Device::Cpu());
   int64_t bytes = 0;
   for (const View& view : on_host.views()) bytes += DistinctBytes(view);
 
   const Stream& stream = testbed.stream();
-  ASSIGN_OR_RETURN(const auto addresses, testbed.Stage(block, bytes));
+  GEMOPS_DECLARE_OR_RETURN(addresses, testbed.Stage(block, bytes));
   std::vector<Operands> copies;
   copies.reserve(addresses.size());
   for (const void* address : addresses) {
@@ -60,15 +62,15 @@ absl::StatusOr<Measurement> Measure(const Case& benchmark, Testbed& testbed,
   };
 
   const int count = static_cast<int>(copies.size());
-  ASSIGN_OR_RETURN(Results results, run(count - 1));
+  GEMOPS_DECLARE_OR_RETURN(results, run(count - 1));
   for (const Tensor& result : results) bytes += DistinctBytes(result);
   if (check) {
-    RETURN_IF_ERROR(CheckResults(
+    GEMOPS_RETURN_IF_ERROR(CheckResults(
         stream, on_host, op->expect(on_host, benchmark.arguments), results));
   }
   results.clear();  // The timed calls reuse this memory.
 
-  ASSIGN_OR_RETURN(const double seconds, testbed.Time(count, [&](int copy) {
+  GEMOPS_DECLARE_OR_RETURN(seconds, testbed.Time(count, [&](int copy) {
     return run(copy).status();
   }));
   return Measurement{

@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "absl/strings/str_cat.h"
-#include "benchmarks/status_macros.h"
+#include "gemops/device/status_macros.h"
 
 namespace gemops::benchmarks {
 namespace {
@@ -16,13 +16,14 @@ using enum Op::Takes;
 constexpr int kAnyDims = std::numeric_limits<int>::max();
 
 absl::StatusOr<Results> ToResults(absl::StatusOr<Tensor> result) {
-  Results results(1);
-  ASSIGN_OR_RETURN(results[0], std::move(result));
+  GEMOPS_RETURN_IF_ERROR(result.status());
+  Results results;
+  results.push_back(*std::move(result));
   return results;
 }
 
 absl::StatusOr<Results> ToResults(absl::StatusOr<ValuesAndIndices> result) {
-  RETURN_IF_ERROR(result.status());
+  GEMOPS_RETURN_IF_ERROR(result.status());
   Results results;
   results.push_back(std::move(result->values));
   results.push_back(std::move(result->indices));

@@ -11,7 +11,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/random/random.h"
-#include "benchmarks/status_macros.h"
+#include "gemops/device/status_macros.h"
 
 namespace gemops::benchmarks {
 namespace {
@@ -85,8 +85,8 @@ absl::StatusOr<Tensor> MakeRandomBlock(const Case& benchmark) {
       bytes += PaddedBytes(*input);
     }
   }
-  ASSIGN_OR_RETURN(Tensor block,
-                   Tensor::Empty(Stream(), DType::kUInt8, {bytes}));
+  GEMOPS_DECLARE_OR_RETURN(block,
+                           Tensor::Empty(Stream(), DType::kUInt8, {bytes}));
   auto* data = static_cast<std::byte*>(block.data());
   std::minstd_rand phases;  // Or else a dividend would equal its divisor.
   for (const auto& operand : benchmark.operands) {
@@ -96,7 +96,7 @@ absl::StatusOr<Tensor> MakeRandomBlock(const Case& benchmark) {
       data += PaddedBytes(*input);
     }
   }
-  return block;
+  return std::move(block);
 }
 
 Operands::Operands(const Case& benchmark, const void* block, Device device) {

@@ -87,6 +87,10 @@ gemops_library(
         "status_macros.h",
         "stream_internals.h",
     ],
+    visibility = [
+        "//:library",
+        "//benchmarks:__pkg__",
+    ],
     deps = [":vendor_interface"],
 )
 
