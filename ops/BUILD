@@ -15,6 +15,22 @@ gemops_library(
     deps = [":tensor"],
 )
 
+# Apart, so that only its users need DLPack.
+gemops_library(
+    name = "dlpack",
+    srcs = ["dlpack.cc"],
+    hdrs = ["dlpack.h"],
+    implementation_deps = [
+        "//device:internal_headers",
+        "@abseil-cpp//absl/strings",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":tensor",
+        "@dlpack",
+    ],
+)
+
 gemops_library(
     name = "tensor",
     srcs = [
