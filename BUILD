@@ -12,6 +12,7 @@ gemops_library(
     ],
 )
 
+# The packages that may use the library's internals.
 package_group(
     name = "library",
     packages = [
@@ -20,6 +21,7 @@ package_group(
         "//pointwise/...",
         "//reduce/...",
         "//shape/...",
+        "//tests/hostile",
     ],
 )
 

@@ -35,6 +35,7 @@ gemops_library(
         "infer.h",
         "map.h",
     ],
+    visibility = ["//tests/hostile:__pkg__"],
     deps = [
         ":arguments",
         "//ops:internal",

@@ -23,6 +23,7 @@ gemops_library(
     name = "front_end",
     srcs = ["fold.cc"],
     hdrs = ["fold.h"],
+    visibility = ["//tests/hostile:__pkg__"],
     deps = [
         ":arguments",
         "//ops:internal",

@@ -2,6 +2,8 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//device:vendors.bzl", "CUDA_ONLY")
 load(":suite.bzl", "UNOPTIMIZED", "gemops_test")
 
+package(default_visibility = ["//tests:__subpackages__"])
+
 cc_library(
     name = "reference",
     srcs = [
@@ -14,7 +16,10 @@ cc_library(
         "reference.h",
     ],
     copts = ["-ffp-contract=off"],
-    visibility = ["//benchmarks:__subpackages__"],
+    visibility = [
+        "//benchmarks:__subpackages__",
+        "//tests:__subpackages__",
+    ],
     deps = [
         "//device",
         "//ops",
@@ -191,6 +196,7 @@ TESTS = {
         ":pointwise_calls",
         "//pointwise:div",
     ],
+    "dlpack_test": ["//ops:dlpack"],
     "dtype_test": ["//device"],
     "max_test": [
         ":reduce_calls",
@@ -228,12 +234,22 @@ gemops_test(
     ],
 )
 
+cc_library(
+    name = "cuda_support",
+    testonly = True,
+    hdrs = ["cuda_support.h"],
+    deps = [
+        ":harness",
+        "//device/cuda:runtime",
+    ],
+)
+
 gemops_test(
     name = "cuda_test",
     target_compatible_with = CUDA_ONLY,
     deps = SUPPORT + [
+        ":cuda_support",
         ":samples",
-        "@cuda//:cuda_runtime",
     ],
 )
 
@@ -246,6 +262,7 @@ cc_binary(
     visibility = ["//:__subpackages__"],
     deps = [name + "_cases" for name in TESTS] + [
         ":large_test_cases",
+        "//tests/hostile:cases",
         "@googletest//:gtest_main",
     ] + select({
         "//device:cuda": [":cuda_test_cases"],

@@ -4,6 +4,7 @@
 #define GEMOPS_TESTS_FAKES_H_
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -75,7 +76,7 @@ class SplittingExecutor : public Executor {
 
  private:
   int threads_;
-  bool used_ = false;
+  std::atomic<bool> used_ = false;
 };
 
 }  // namespace gemops::test

@@ -281,6 +281,7 @@ struct Group {
 
   template <class Visitor>
   void ForEach(const Visitor& visit) const {
+    if (CountOf(sizes) == 0) return;  // However long the other dims are.
     ForEachOffset(sizes, strides, first, [&](int64_t offset) {
       visit(Load(input.dtype(), input.data(), offset));
     });

@@ -34,6 +34,7 @@ inline constexpr Sample kSamples[] = {
     {"MeanRows", [](const Array& x) { return MeanOf(x, {1}); }},
     {"MeanColumns", [](const Array& x) { return MeanOf(x, {0}); }},
     {"TrueDiv", [](const Array& x) { return kTrueDiv(x, 3); }},
+    {"TrueDivTensors", [](const Array& x) { return kTrueDiv(x, x.Clone()); }},
     {"TruncDiv", [](const Array& x) { return kTruncDiv(100, x); }},
     {"FloorDiv",
      [](const Array& x) {
@@ -43,6 +44,7 @@ inline constexpr Sample kSamples[] = {
      [](const Array& x) {
        return kRemainder(x, OnHost(ZeroDim(kFloat64, 0.7)));
      }},
+    {"CatRows", [](const Array& x) { return CatOf({x, x.Clone()}); }},
     {"Cat",
      [](const Array& x) { return CatOf({x, Ones({x.sizes()[0], 1})}, 1); }},
 };

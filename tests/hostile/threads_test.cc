@@ -1,0 +1,234 @@
+// Ops among the threads and processes of the program that calls them.
+
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <latch>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/strings/match.h"
+#include "gemops/device/executor.h"
+#include "tests/fakes.h"
+#include "tests/generate.h"
+#include "tests/harness.h"
+#include "tests/samples.h"
+
+namespace gemops::test {
+namespace {
+
+constexpr int kCallers = 4;
+
+// Runs `body` in a forked child, which must pass and then exit as usual.
+void InChild(absl::FunctionRef<void()> body) {
+  constexpr int kSecondsUntilDeadlocked = 120;
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) {
+    alarm(kSecondsUntilDeadlocked);
+    body();
+    std::exit(testing::Test::HasFailure() ? 1 : 0);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+}
+
+class ThreadsTest : public TableTest<Sample> {
+ protected:
+  // A call for each caller, on data of its own, worth sharing among threads.
+  std::vector<StagedCall> StageCalls(int callers = kCallers) const {
+    Generator random(1);
+    std::vector<StagedCall> calls;
+    for (int i = 0; i < callers; ++i) {
+      const Dims sizes = i % 2 == 0 ? Dims{3, 13001} : Dims{1201, 32};
+      const Call call =
+          row().call(random.Data(kFloat64, Arrange(sizes), Mix::kOrdinary));
+      calls.emplace_back(stream(), call, call.BlankOutputs());
+    }
+    return calls;
+  }
+
+  // Runs both forms of the op a few times.
+  static void Repeat(const StagedCall& call, const Stream& on) {
+    for (int round = 0; round < 3; ++round) {
+      EXPECT_OK(call.Allocate(on));
+      EXPECT_OK(call.Into(on));
+    }
+    EXPECT_OK(on.Synchronize());
+  }
+
+  void CallAtOnce(absl::FunctionRef<Stream()> stream_of_thread) const {
+    const std::vector<StagedCall> calls = StageCalls();
+    std::latch start(kCallers);
+    std::vector<std::jthread> threads;
+    threads.reserve(kCallers);
+    for (const StagedCall& call : calls) {
+      threads.emplace_back([&] {
+        start.arrive_and_wait();
+        Repeat(call, stream_of_thread());
+      });
+    }
+    threads.clear();
+    for (const StagedCall& call : calls) EXPECT_OK(call.Verify());
+  }
+
+  void CallFromInside(Executor& pool) const {
+    const std::vector<StagedCall> calls = StageCalls();
+    const Stream own = NewStream({.executor = &pool});
+    pool.ParallelFor(kCallers, [&](int64_t i, int64_t end) {
+      for (; i < end; ++i) Repeat(calls[i], own);
+    });
+    for (const StagedCall& call : calls) EXPECT_OK(call.Verify());
+  }
+};
+
+// Threads share work alike on every SIMD target, so the best stands for all.
+INSTANTIATE_TEST_SUITE_P(
+    , ThreadsTest,
+    testing::Combine(testing::ValuesIn(kSamples),
+                     testing::Values(AllBackends().front(),
+                                     AllBackends().back())),
+    ThreadsTest::Name);
+
+TEST_P(ThreadsTest, ShareOneStream) {
+  CallAtOnce([&] { return stream(); });
+}
+
+TEST_P(ThreadsTest, HaveAStreamEach) {
+  CallAtOnce([&] { return NewStream(); });
+}
+
+TEST_P(ThreadsTest, CallFromInsideTheStreamsOwnPool) {
+  SplittingExecutor callers_pool(kCallers);
+  CallFromInside(callers_pool);
+  CallFromInside(DefaultExecutor());
+}
+
+TEST_P(ThreadsTest, AForkedChildCanCall) {
+  if (!on_cpu()) GTEST_SKIP() << "a vendor's runtime need not survive a fork";
+  const StagedCall call = std::move(StageCalls(1)[0]);
+  const auto call_again = [&] {
+    call.ResetOutputs();
+    Repeat(call, stream());
+    EXPECT_OK(call.Verify());
+  };
+  Repeat(call, stream());
+  InChild(call_again);
+
+  // And while the parent's pool is in the middle of a job.
+  std::latch started(1);
+  std::latch forked(1);
+  const std::jthread other([&] {
+    DefaultExecutor().ParallelFor(64, [&](int64_t begin, int64_t) {
+      if (begin == 0) started.count_down();
+      forked.wait();
+    });
+  });
+  started.wait();
+  InChild(call_again);
+  forked.count_down();
+}
+
+// The default pool reads its settings once, so each test has a child's new one.
+
+using Worker = std::filesystem::path;
+
+// A line of what Linux says about a thread.
+std::string Field(const Worker& worker, std::string_view name) {
+  std::ifstream status(worker / "status");
+  for (std::string line; std::getline(status, line);) {
+    if (absl::StartsWith(line, name)) return line.substr(name.size() + 2);
+  }
+  return "";
+}
+
+std::vector<Worker> UsePoolAndListWorkers() {
+  DefaultExecutor().ParallelFor(64, [](int64_t, int64_t) {});
+  std::vector<Worker> workers;
+  for (const Worker& thread :
+       std::filesystem::directory_iterator("/proc/self/task")) {
+    if (Field(thread, "Name") == "gemops") workers.push_back(thread);
+  }
+  return workers;
+}
+
+cpu_set_t Affinity(pid_t thread = 0) {
+  cpu_set_t cpus;
+  EXPECT_EQ(sched_getaffinity(thread, sizeof(cpus), &cpus), 0);
+  return cpus;
+}
+
+cpu_set_t PinToOneCpu() {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  CPU_SET(sched_getcpu(), &cpus);
+  EXPECT_EQ(sched_setaffinity(0, sizeof(cpus), &cpus), 0);
+  return cpus;
+}
+
+TEST(DefaultPoolTest, HasAThreadForEachAllowedCpu) {
+  for (const char* setting : {"", "0", "-2", "many"}) {
+    InChild([&] {
+      setenv("GEMOPS_NUM_THREADS", setting, 1);
+      const cpu_set_t cpus = Affinity();
+      EXPECT_EQ(std::ssize(UsePoolAndListWorkers()), CPU_COUNT(&cpus) - 1);
+    });
+  }
+  InChild([] {
+    unsetenv("GEMOPS_NUM_THREADS");
+    PinToOneCpu();
+    EXPECT_EQ(std::ssize(UsePoolAndListWorkers()), 0);
+  });
+}
+
+TEST(DefaultPoolTest, ObeysTheSettingWithinTheAllowedCpus) {
+  for (const int threads : {1, 5}) {
+    InChild([&] {
+      setenv("GEMOPS_NUM_THREADS", std::to_string(threads).c_str(), 1);
+      const cpu_set_t allowed = PinToOneCpu();
+      const std::vector<Worker> workers = UsePoolAndListWorkers();
+      EXPECT_EQ(std::ssize(workers), threads - 1);
+      for (const Worker& worker : workers) {
+        const cpu_set_t cpus = Affinity(std::stoi(worker.filename()));
+        EXPECT_TRUE(CPU_EQUAL(&cpus, &allowed));
+      }
+    });
+  }
+}
+
+// A thread that spins is never asleep, and one that polls keeps switching.
+TEST(DefaultPoolTest, SleepsWhenIdle) {
+  InChild([] {
+    setenv("GEMOPS_NUM_THREADS", "3", 1);
+    const std::vector<Worker> workers = UsePoolAndListWorkers();
+    ASSERT_EQ(std::ssize(workers), 2);
+    for (const Worker& worker : workers) {
+      bool rests = false;
+      for (int look = 0; look < 100 && !rests; ++look) {
+        const std::string switches = Field(worker, "voluntary_ctxt_switches");
+        std::this_thread::sleep_for(std::chrono::milliseconds(200));
+        rests = absl::StartsWith(Field(worker, "State"), "S") &&
+                Field(worker, "voluntary_ctxt_switches") == switches;
+      }
+      EXPECT_TRUE(rests);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace gemops::test
