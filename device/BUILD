@@ -1,6 +1,5 @@
 load("//tools:flags.bzl", "string_flag")
 load("//tools:library.bzl", "gemops_library")
-load(":vendors.bzl", "by_vendor")
 
 package(default_visibility = ["//:library"])
 
@@ -9,8 +8,16 @@ string_flag(
     build_setting_default = "none",
     values = [
         "cuda",
+        "external",
         "none",
     ],
+    visibility = ["//visibility:public"],
+)
+
+# With --//device:vendor=external, the library that implements vendor.h.
+label_flag(
+    name = "external_vendor",
+    build_setting_default = "//device/none:vendor",
     visibility = ["//visibility:public"],
 )
 
@@ -37,6 +44,11 @@ constraint_value(
     visibility = ["//:project"],
 )
 
+config_setting(
+    name = "external",
+    flag_values = {":vendor": "external"},
+)
+
 gemops_library(
     name = "device",
     srcs = [
@@ -50,10 +62,11 @@ gemops_library(
         "//device/cpu:highway",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/strings",
-    ] + by_vendor(
-        cuda = ["//device/cuda:vendor"],
-        otherwise = ["//device/none:vendor"],
-    ),
+    ] + select({
+        ":cuda": ["//device/cuda:vendor"],
+        ":external": [":external_vendor"],
+        "//conditions:default": ["//device/none:vendor"],
+    }),
     visibility = ["//visibility:public"],
     deps = [":headers"],
 )
@@ -75,9 +88,11 @@ gemops_library(
     ],
 )
 
+# All that an external vendor depends on.
 gemops_library(
     name = "vendor_interface",
     hdrs = ["vendor.h"],
+    visibility = ["//visibility:public"],
     deps = [":headers"],
 )
 

@@ -12,8 +12,9 @@ std::string_view Name() { return "none"; }
 
 absl::StatusOr<std::unique_ptr<Queue>> OpenQueue(int, std::optional<void*>) {
   return absl::UnimplementedError(
-      "this build has no accelerator back end; build with --config=cuda, which "
-      "is --//device:vendor=cuda");
+      "this build has no accelerator back end; build with "
+      "--//device:vendor=cuda (--config=cuda), or with "
+      "--//device:vendor=external --//device:external_vendor=LABEL");
 }
 
 }  // namespace gemops::vendor
