@@ -13,7 +13,7 @@ from typing import Any
 import chart
 import inductor
 import torch
-from case_file import Case, distinct_bytes, read_cases
+from case_file import Case, Operands, distinct_bytes, read_cases
 from results import TABLE_HEADER, Result, Run, summary, table_row
 from testbeds import Contender, CpuTestbed, CudaTestbed, Testbed
 
@@ -32,6 +32,17 @@ def on_gemops(calls: int) -> Iterator[None]:
         raise RuntimeError(
             f"gemops handled {handled} of {calls} calls: {gemops.fallback_reasons()}"
         )
+
+
+def expect(case: Case, operands: Operands) -> Any:
+    """Returns eager's result, but with a 16-bit float quotient rounded only once."""
+    call = case.make_call()
+    result = call(*operands)
+    rounds = case.op == "floor_divide" or "rounding_mode" in case.arguments
+    if not rounds or result.dtype not in (torch.float16, torch.bfloat16):
+        return result
+    wide = (x.float() if isinstance(x, torch.Tensor) else x for x in operands)
+    return call(*wide).to(result.dtype)
 
 
 def check(actual: Any, expected: Any) -> None:
@@ -58,7 +69,7 @@ def measure(case: Case, testbed: Testbed, with_compile: bool, run: Run) -> Resul
     call = case.make_call()
     operands = case.make_operands(testbed.device)
     bytes_read = distinct_bytes(operands)
-    expected = call(*operands)
+    expected = expect(case, operands)
     with on_gemops(1):
         actual = call(*operands)
     with recording_errors(run.failures, f"{case.name} differs from eager"):
