@@ -36,10 +36,13 @@ Dims DenseStrides(DimSpan sizes, DimSpan order) {
 }
 
 Dims RowMajorStrides(DimSpan sizes) {
-  Dims order(sizes.size());
-  int64_t dim = std::ssize(sizes);
-  for (int64_t& next : order) next = --dim;
-  return DenseStrides(sizes, order);
+  Dims strides(sizes.size());
+  uint64_t stride = 1;
+  for (size_t dim = sizes.size(); dim-- > 0;) {
+    strides[dim] = static_cast<int64_t>(stride);
+    stride *= std::max<int64_t>(sizes[dim], 1);
+  }
+  return strides;
 }
 
 Slot InputSlot(const View& view) {
@@ -53,6 +56,7 @@ Slot OutputSlot(const MutableView& view) {
 }
 
 void SortLoop(Loop& loop, int slot) {
+  if (loop.rank < 2) return;
   // Less one, a stride of 0 wraps to the very end.
   const auto key = [&](int i) {
     return static_cast<uint64_t>(loop.axes[i].stride[slot]) - 1;

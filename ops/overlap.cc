@@ -31,11 +31,13 @@ void SortByStep(Terms& terms) { std::ranges::sort(terms, {}, &Term::step); }
 // The byte offset of the last byte. Each view's is below 2^63, so the sums of
 // two that appear below fit a uint64.
 uint64_t LastByte(const View& view) {
-  uint64_t last = SizeOf(view.dtype()) - 1;
-  for (int dim = 0; dim < view.rank(); ++dim) {
-    last += (view.sizes()[dim] - 1) * ByteStride(view, dim);
+  const DimSpan sizes = view.sizes();
+  const DimSpan strides = view.strides();
+  uint64_t span = 1;
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    span += static_cast<uint64_t>(sizes[dim] - 1) * strides[dim];
   }
-  return last;
+  return span * SizeOf(view.dtype()) - 1;
 }
 
 // The problem is NP-hard in general. Trying the largest step first leaves one
@@ -107,23 +109,29 @@ class SumSearch {
   int budget_ = 1 << 20;  // Some ten milliseconds.
 };
 
-}  // namespace
-
-bool Overlaps(const View& a, const View& b) {
-  if (a.device() != b.device() || a.numel() == 0 || b.numel() == 0) {
-    return false;
-  }
-  const auto a_first = reinterpret_cast<uintptr_t>(a.data());
-  const auto b_first = reinterpret_cast<uintptr_t>(b.data());
-  const uintptr_t b_last = b_first + LastByte(b);
-  if (b_last < a_first || a_first + LastByte(a) < b_first) return false;
-
+// For non-empty views whose ranges of addresses intersect.
+[[gnu::noinline]] bool MayMeet(const View& a, const View& b) {
+  const uintptr_t b_last = reinterpret_cast<uintptr_t>(b.data()) + LastByte(b);
   // Walk forward from a's first byte and backward from b's last.
   Terms terms = {{1, static_cast<uint64_t>(SizeOf(a.dtype()) - 1)},
                  {1, static_cast<uint64_t>(SizeOf(b.dtype()) - 1)}};
   AppendTerms(a, terms);
   AppendTerms(b, terms);
-  return SumSearch().MayReach(terms, b_last - a_first);
+  return SumSearch().MayReach(terms,
+                              b_last - reinterpret_cast<uintptr_t>(a.data()));
+}
+
+}  // namespace
+
+bool Overlaps(const View& a, const View& b) {
+  // Most often the lower view ends before the other begins.
+  const auto a_first = reinterpret_cast<uintptr_t>(a.data());
+  const auto b_first = reinterpret_cast<uintptr_t>(b.data());
+  const uint64_t distance =
+      std::max(a_first, b_first) - std::min(a_first, b_first);
+  if (LastByte(a_first < b_first ? a : b) < distance) return false;
+  return a.device() == b.device() && a.numel() != 0 && b.numel() != 0 &&
+         MayMeet(a, b);
 }
 
 bool OverlapsItself(const View& view) {

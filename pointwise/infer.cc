@@ -78,26 +78,27 @@ Dims DimOrder(absl::Span<const Operand> operands, DimSpan sizes) {
   return order;
 }
 
-// Whether the operand has the result's sizes and is row-major, whatever the
+// Whether the operands are row-major views of the same sizes, whatever the
 // strides that are never taken.
-bool IsRowMajor(const Operand& operand, DimSpan sizes) {
-  const View* view = operand.view();
-  if (view == nullptr || view->sizes() != sizes) return false;
-  uint64_t dense = 1;
-  bool matches = true;
-  for (int dim = view->rank() - 1; dim >= 0; --dim) {
-    matches &= sizes[dim] == 1 || std::cmp_equal(view->strides()[dim], dense);
-    dense *= sizes[dim];
+bool AreAlikeAndRowMajor(absl::Span<const Operand> operands) {
+  const View* first = operands.front().view();
+  for (const Operand& operand : operands) {
+    const View* view = operand.view();
+    if (view == nullptr || view->rank() != first->rank()) return false;
+    uint64_t dense = 1;
+    bool row_major = true;
+    for (int dim = view->rank() - 1; dim >= 0; --dim) {
+      const int64_t size = view->sizes()[dim];
+      if (size != first->sizes()[dim]) return false;
+      row_major &= size == 1 || std::cmp_equal(view->strides()[dim], dense);
+      dense *= size;
+    }
+    if (!row_major && dense != 0) return false;
   }
-  return matches || dense == 0;
+  return true;
 }
 
 Dims ResultStrides(absl::Span<const Operand> operands, DimSpan sizes) {
-  if (std::ranges::all_of(operands, [&](const Operand& operand) {
-        return IsRowMajor(operand, sizes);
-      })) {
-    return RowMajorStrides(sizes);
-  }
   const Dims order = DimOrder(operands, sizes);
   Dims strides = DenseStrides(sizes, order);
   // In any order but row-major, PyTorch's strides are 0 outside an empty dim.
@@ -113,8 +114,15 @@ Dims ResultStrides(absl::Span<const Operand> operands, DimSpan sizes) {
 
 }  // namespace
 
-absl::StatusOr<TensorSpec> Infer(absl::Span<const Operand> operands) {
-  TensorSpec spec = {ResultType(operands), {}, {}};
+absl::Status Infer(absl::Span<const Operand> operands, TensorSpec& spec) {
+  spec.dtype = ResultType(operands);
+  if (AreAlikeAndRowMajor(operands)) {
+    for (const int64_t size : operands.front().view()->sizes()) {
+      spec.sizes.push_back(size);
+    }
+    spec.strides = RowMajorStrides(spec.sizes);
+    return absl::OkStatus();
+  }
   for (const Operand& operand : operands) {
     if (operand.view() && !Broadcast(*operand.view(), spec.sizes)) {
       return absl::InvalidArgumentError(absl::StrCat(
@@ -124,7 +132,7 @@ absl::StatusOr<TensorSpec> Infer(absl::Span<const Operand> operands) {
     }
   }
   spec.strides = ResultStrides(operands, spec.sizes);
-  return spec;
+  return absl::OkStatus();
 }
 
 }  // namespace gemops::pointwise

@@ -3,14 +3,15 @@
 #ifndef GEMOPS_POINTWISE_INFER_H_
 #define GEMOPS_POINTWISE_INFER_H_
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "gemops/pointwise/operand.h"
 
 namespace gemops::pointwise {
 
-// The result of an op on valid `operands` that keeps their promoted dtype.
-absl::StatusOr<TensorSpec> Infer(absl::Span<const Operand> operands);
+// Fills an empty `spec` with the result of an op on valid `operands` that keeps
+// their promoted dtype.
+absl::Status Infer(absl::Span<const Operand> operands, TensorSpec& spec);
 
 // The stride, in elements, with which `view` moves along dim `dim` of a result
 // of `sizes`: 0 where it is broadcast.

@@ -1,8 +1,10 @@
 #include "gemops/pointwise/map.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -20,6 +22,11 @@ namespace gemops::pointwise {
 namespace {
 
 constexpr std::string_view kOperandNames[] = {"a", "b"};
+
+// Unlike ==, this does not call memcmp for a few dims.
+bool SameDims(DimSpan a, DimSpan b) {
+  return std::ranges::equal(a, b, std::equal_to<>());
+}
 
 absl::Status CheckOperands(const Stream& stream,
                            absl::Span<const Operand> operands) {
@@ -45,31 +52,40 @@ absl::Status CheckOverlap(absl::Span<const Operand> operands, const View& out) {
 }
 
 // One element that the host can read goes into the plan itself.
-Slot SlotOf(const View& view, DType read_as) {
-  Slot slot = InputSlot(view);
+void FillSlot(const View& view, DType read_as, Slot& slot) {
   slot.read_as = read_as;
   if (view.device().is_cpu() && view.numel() == 1) {
-    slot = {Slot::Role::kImmediate, read_as, read_as};
+    slot.role = Slot::Role::kImmediate;
+    slot.dtype = read_as;
     cpu::Cast(view.data(), view.dtype(), &slot.immediate, read_as, 1);
+  } else {
+    slot.role = Slot::Role::kInput;
+    slot.dtype = view.dtype();
+    slot.data = static_cast<std::byte*>(const_cast<void*>(view.data()));
   }
-  return slot;
 }
 
-Plan MakePlan(const Op& op, absl::Span<const Operand> operands, DType dtype,
-              const MutableView& out) {
-  Plan plan;
-  plan.dtype = dtype;
-  plan.slots[kOutSlot] = OutputSlot(out);
+// Plans one run over every view, if they all have the same dense layout.
+bool PlanRun(absl::Span<const Operand> operands, const TensorSpec& spec,
+             const View& out, Loop& loop) {
+  Axis& run = loop.axes[0];
+  if (!SameDims(out.strides(), spec.strides)) return false;
+  run.size = out.numel();
+  run.stride = {SizeOf(out.dtype())};
   for (size_t i = 0; i < operands.size(); ++i) {
     const View* view = operands[i].view();
-    const bool stays_wide =
-        op.keeps_single_b_wide && i == 1 && IsHalf(dtype) &&
-        (!view || (view->numel() == 1 && view->dtype() != dtype));
-    const DType read_as = stays_wide ? DType::kFloat32 : dtype;
-    plan.slots[kFirstSlot + i] =
-        view ? SlotOf(*view, read_as)
-             : SlotOf(operands[i].scalar().view(), read_as);
+    if (view == nullptr) continue;
+    if (!SameDims(view->sizes(), spec.sizes) ||
+        !SameDims(view->strides(), spec.strides)) {
+      return false;
+    }
+    run.stride[kFirstSlot + i] = SizeOf(view->dtype());
   }
+  loop.rank = run.size > 1 ? 1 : 0;
+  return true;
+}
+
+void PlanNest(absl::Span<const Operand> operands, const View& out, Loop& loop) {
   for (int dim = out.rank() - 1; dim >= 0; --dim) {
     if (out.sizes()[dim] == 1) continue;
     Axis axis = {out.sizes()[dim], {ByteStride(out, dim)}};
@@ -79,9 +95,32 @@ Plan MakePlan(const Op& op, absl::Span<const Operand> operands, DType dtype,
             BroadcastStride(*view, out.sizes(), dim) * SizeOf(view->dtype());
       }
     }
-    plan.loop.Append(axis);
+    loop.Append(axis);
   }
-  SortLoop(plan.loop, kOutSlot);
+  SortLoop(loop, kOutSlot);
+}
+
+Plan MakePlan(const Op& op, absl::Span<const Operand> operands,
+              const TensorSpec& spec, const MutableView& out) {
+  const DType dtype = spec.dtype;
+  Plan plan;
+  plan.dtype = dtype;
+  plan.slots[kOutSlot] = OutputSlot(out);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const View* view = operands[i].view();
+    const bool stays_wide =
+        op.keeps_single_b_wide && i == 1 && IsHalf(dtype) &&
+        (!view || (view->numel() == 1 && view->dtype() != dtype));
+    const DType read_as = stays_wide ? DType::kFloat32 : dtype;
+    Slot& slot = plan.slots[kFirstSlot + i];
+    if (view) {
+      FillSlot(*view, read_as, slot);
+    } else {
+      FillSlot(operands[i].scalar().view(), read_as, slot);
+    }
+  }
+  if (!PlanRun(operands, spec, out, plan.loop))
+    PlanNest(operands, out, plan.loop);
   return plan;
 }
 
@@ -93,7 +132,8 @@ bool IsIntegerZero(const Slot& slot) {
 absl::Status Run(const Op& op, const Stream& stream,
                  absl::Span<const Operand> operands, const Output& output) {
   GEMOPS_RETURN_IF_ERROR(CheckOperands(stream, operands));
-  GEMOPS_DECLARE_OR_RETURN(spec, Infer(operands));
+  TensorSpec spec;
+  GEMOPS_RETURN_IF_ERROR(Infer(operands, spec));
   const lanes::Domain domain = op.kernel.cpu()->domain;
   if (!Contains(domain, spec.dtype)) {
     if (domain != lanes::Domain::kFloats) {
@@ -108,7 +148,7 @@ absl::Status Run(const Op& op, const Stream& stream,
   if (out.numel() == 0) return absl::OkStatus();
   GEMOPS_RETURN_IF_ERROR(CheckOverlap(operands, out));
 
-  const Plan plan = MakePlan(op, operands, spec.dtype, out);
+  const Plan plan = MakePlan(op, operands, spec, out);
   if (op.divides && IsIntegerZero(plan.slots[kSecondSlot])) {
     return ZeroDivisionError();
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -63,14 +64,14 @@ absl::StatusOr<DType> CheckInputs(const Stream& stream,
   return dtype;
 }
 
-absl::StatusOr<Dims> JoinedSizes(absl::Span<const View> inputs,
-                                 const View& first, int dim) {
-  Dims sizes(first.sizes().begin(), first.sizes().end());
+absl::Status JoinSizes(absl::Span<const View> inputs, const View& first,
+                       int dim, Dims& sizes) {
+  for (const int64_t size : first.sizes()) sizes.push_back(size);
   int64_t total = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (IsSkipped(inputs[i])) continue;
     if (inputs[i].rank() == first.rank()) sizes[dim] = inputs[i].sizes()[dim];
-    if (inputs[i].sizes() != DimSpan(sizes)) {
+    if (!std::ranges::equal(inputs[i].sizes(), sizes, std::equal_to<>())) {
       return absl::InvalidArgumentError(
           absl::StrCat(InputName(i), " has sizes ",
                        DimsToString(inputs[i].sizes()), ", which must match ",
@@ -82,7 +83,7 @@ absl::StatusOr<Dims> JoinedSizes(absl::Span<const View> inputs,
     }
   }
   sizes[dim] = total;
-  return sizes;
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -96,12 +97,13 @@ absl::Status Concatenate(const Stream& stream, absl::Span<const View> inputs,
     dim = 0;
   }
   GEMOPS_DECLARE_OR_RETURN(axis, WrapDim(dim, first->rank()));
-  GEMOPS_DECLARE_OR_RETURN(sizes, JoinedSizes(inputs, *first, axis));
-  const TensorSpec spec = {
-      dtype, sizes,
+  TensorSpec spec;
+  spec.dtype = dtype;
+  GEMOPS_RETURN_IF_ERROR(JoinSizes(inputs, *first, axis, spec.sizes));
+  spec.strides =
       std::ranges::all_of(inputs, SuggestsChannelsLast)
-          ? DenseStrides(sizes, ChannelsLastOrder(first->rank()))
-          : RowMajorStrides(sizes)};
+          ? DenseStrides(spec.sizes, ChannelsLastOrder(first->rank()))
+          : RowMajorStrides(spec.sizes);
 
   GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
   GEMOPS_RETURN_IF_ERROR(CheckKind(dtype, out));

@@ -32,6 +32,27 @@ Dims MemoryOrder(const View& out) {
   return order;
 }
 
+// The elements in the dims from `dim` on, or 0 unless `view` is row-major and
+// has any.
+int64_t RowMajorColumns(const View& view, int dim) {
+  const DimSpan sizes = view.sizes();
+  const DimSpan strides = view.strides();
+  int64_t dense = 1;
+  int64_t columns = 0;
+  for (int i = view.rank() - 1; i >= 0; --i) {
+    if (strides[i] != dense && sizes[i] != 1) return 0;
+    dense *= sizes[i];
+    if (i == dim) columns = dense;
+  }
+  return columns;
+}
+
+absl::Status LaunchJoin(const Stream& stream, const Join& join) {
+  if (!stream.device().is_cpu()) return JoinOnAccelerator(stream, join);
+  JoinOnCpu(stream.executor(), join);
+  return absl::OkStatus();
+}
+
 // `view` as a matrix whose columns are the dims of `order` up to `dim`.
 std::optional<Matrix> AsMatrix(const View& view, DimSpan order, int dim) {
   Loop columns;
@@ -53,11 +74,10 @@ bool IsLargeAndTransposed(const Matrix& matrix) {
          rows.size * columns.size >= kLargeTransposed;
 }
 
-}  // namespace
-
-absl::Status LaunchConcatenation(const Stream& stream,
-                                 absl::Span<const View> inputs, int dim,
-                                 const MutableView& out) {
+[[gnu::noinline]] absl::Status LaunchInAnyLayout(const Stream& stream,
+                                                 absl::Span<const View> inputs,
+                                                 int dim,
+                                                 const MutableView& out) {
   const Dims order = MemoryOrder(out);
   std::optional<Matrix> whole = AsMatrix(out, order, dim);
   if (whole && whole->columns.stride[0] != SizeOf(out.dtype())) whole.reset();
@@ -66,15 +86,10 @@ absl::Status LaunchConcatenation(const Stream& stream,
   absl::InlinedVector<Piece, 8> pieces;
   pieces.reserve(inputs.size());
   const auto join_pieces = [&] {
-    absl::Status status;
-    if (pieces.empty()) return status;
-    const Join join = {data, out.dtype(), whole->rows.size,
-                       whole->rows.stride[0], pieces};
-    if (stream.device().is_cpu()) {
-      JoinOnCpu(stream.executor(), join);
-    } else {
-      status = JoinOnAccelerator(stream, join);
-    }
+    if (pieces.empty()) return absl::OkStatus();
+    absl::Status status = LaunchJoin(
+        stream,
+        {data, out.dtype(), whole->rows.size, whole->rows.stride[0], pieces});
     pieces.clear();
     return status;
   };
@@ -100,6 +115,32 @@ absl::Status LaunchConcatenation(const Stream& stream,
     start += input.sizes()[dim];
   }
   return join_pieces();
+}
+
+}  // namespace
+
+absl::Status LaunchConcatenation(const Stream& stream,
+                                 absl::Span<const View> inputs, int dim,
+                                 const MutableView& out) {
+  // Row-major views, the usual case, are matrices as they stand.
+  const int64_t width = RowMajorColumns(out, dim);
+  if (width == 0) return LaunchInAnyLayout(stream, inputs, dim, out);
+  const int64_t rows = out.numel() / width;
+  const auto row_stride = [&](int64_t bytes) { return rows > 1 ? bytes : 0; };
+  absl::InlinedVector<Piece, 8> pieces;
+  int64_t begin = 0;
+  for (const View& input : inputs) {
+    const int64_t columns = RowMajorColumns(input, dim);
+    if (columns == 0) return LaunchInAnyLayout(stream, inputs, dim, out);
+    const int64_t element = SizeOf(input.dtype());
+    pieces.push_back({static_cast<const std::byte*>(input.data()),
+                      input.dtype(), row_stride(columns * element), element,
+                      begin, begin + columns});
+    begin += columns;
+  }
+  return LaunchJoin(stream,
+                    {static_cast<std::byte*>(out.data()), out.dtype(), rows,
+                     row_stride(width * SizeOf(out.dtype())), pieces});
 }
 
 }  // namespace gemops::shape

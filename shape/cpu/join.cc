@@ -45,6 +45,10 @@ void JoinOnCpu(Executor& executor, const Join& join) {
   const int64_t width = join.pieces.back().end - first;
   const Tile out = {join.out, join.dtype, join.row_stride, element};
   const double bytes = 2 * static_cast<double>(join.rows * width * element);
+  if (bytes <= cpu::kTaskBytes) {
+    return FillTile(join, 0, first, {join.rows, width}, out.At(0, first),
+                    /*streaming=*/false);
+  }
   const bool streams = bytes >= cpu::kStreamingBytes;
 
   const int64_t capacity =
