@@ -13,6 +13,7 @@ cc_binary(
         "-Wl,--version-script=$(location core/exports.lds)",
         "-Wl,-soname,libgemops.so",
         "-Wl,--gc-sections",
+        "-Wl,--no-undefined",
         "-Wl,--strip-all",
         # The host's C++ runtime may be older than our compiler.
         "-l:libstdc++.a",

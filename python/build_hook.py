@@ -19,7 +19,7 @@ def _build_library(root: Path, scratch: Path) -> Path:
     # This leaves no server or output behind, and disturbs none that the checkout
     # has. The disk cache still spares whatever was compiled before.
     bazel = [root / "bazelw", "--batch", f"--output_base={scratch}/output"]
-    flags = [f"--symlink_prefix={scratch}/", *_CUDA_FLAGS[cuda]]
+    flags = ["--config=wheel", f"--symlink_prefix={scratch}/", *_CUDA_FLAGS[cuda]]
     subprocess.run(
         [*bazel, "build", *flags, "//python:libgemops.so"], cwd=root, check=True
     )

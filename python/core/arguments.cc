@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "absl/status/status.h"
 
@@ -14,7 +15,6 @@ Device ToDevice(int32_t device) {
 
 Arguments::Arguments(const Stream& stream, const GemopsCall& call)
     : stream_(stream), call_(call) {
-  inputs_.reserve(call.input_count);
   for (const GemopsView& view : absl::Span(call.inputs, call.input_count)) {
     inputs_.emplace_back(view.data, static_cast<DType>(view.dtype),
                          DimSpan(view.sizes, view.rank),
@@ -53,9 +53,10 @@ absl::StatusOr<MutableView> Arguments::ProvideOutput(size_t index,
   if (!call_.provide_output(call_.context, index, &view)) {
     return absl::CancelledError("the output was declined");
   }
-  return MutableView(const_cast<void*>(view.data),
-                     static_cast<DType>(view.dtype), {view.sizes, view.rank},
-                     {view.strides, view.rank}, ToDevice(view.device));
+  return absl::StatusOr<MutableView>(
+      std::in_place, const_cast<void*>(view.data),
+      static_cast<DType>(view.dtype), DimSpan(view.sizes, view.rank),
+      DimSpan(view.strides, view.rank), ToDevice(view.device));
 }
 
 }  // namespace gemops::python

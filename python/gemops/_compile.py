@@ -19,6 +19,7 @@ _FLAGS = (
     "-O2",
     "-DNDEBUG",
     "-fPIC",
+    "-fno-plt",
     "-shared",
     "-fvisibility=hidden",
     f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",

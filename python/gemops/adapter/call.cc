@@ -64,7 +64,7 @@ int32_t Call::Accept(at::ScalarType dtype) {
   return accepted;
 }
 
-bool Call::Accept(const at::Tensor& tensor) {
+inline bool Call::Accept(const at::Tensor& tensor) {
   const c10::DispatchKeySet keys = tensor.key_set();
   if (keys.empty() || (keys | kPlainKeys) != kPlainKeys) {
     Decline(c10::str("a tensor with ", keys, " is not supported"));
@@ -179,13 +179,13 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
     dtype = destination.scalar_type();
   }
 
-  at::Tensor& result = results_[index];
-  result = at::detail::empty_strided_generic(
+  results_[index] = at::detail::empty_strided_generic(
       sizes, {view.strides, view.rank}, AllocatorOf(device_),
       c10::DispatchKeySet(device_.is_cpu() ? c10::DispatchKey::CPU
                                            : c10::DispatchKey::CUDA),
       dtype);
-  view = ViewOf(result, result.mutable_data_ptr());
+  view.data = results_[index].mutable_data_ptr();
+  view.dtype = kDTypeOfScalarType[static_cast<size_t>(dtype)];
   return true;
 }
 

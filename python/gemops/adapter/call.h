@@ -65,7 +65,7 @@ class Call {
     double real;
   };
 
-  void Decline(std::string reason);
+  [[gnu::cold]] void Decline(std::string reason);
   bool declined() const { return !decline_reason_.empty(); }
   int32_t Accept(at::ScalarType dtype);
   bool Accept(const at::Tensor& tensor);
