@@ -1,4 +1,4 @@
-// Conversion between dtypes.
+// Conversion between dtypes, and the scaling that may precede it.
 
 #include <algorithm>
 #include <cstddef>
@@ -24,8 +24,15 @@ HWY_NOINLINE void CastPlain(const std::byte* from, std::byte* to,
                             int64_t count) {
   const auto* HWY_RESTRICT in = reinterpret_cast<const LaneFor<From>*>(from);
   auto* HWY_RESTRICT out = reinterpret_cast<LaneFor<To>*>(to);
-  for (int64_t i = 0; i < count; ++i) {
-    out[i] = Convert<To>(Convert<From>(in[i]));
+  constexpr int64_t kBlock = 4 * cpu::kCacheLine / sizeof(From);
+  for (int64_t block = 0; block < count; block += kBlock) {
+    for (int64_t line = 0; line < 4; ++line) {
+      cpu::Prefetch(from + block * sizeof(From) + line * cpu::kCacheLine,
+                    cpu::kCopyPrefetchBytes);
+    }
+    const int64_t end = std::min(block + kBlock, count);
+    for (int64_t i = block; i < end; ++i)
+      out[i] = Convert<To>(Convert<From>(in[i]));
   }
 }
 
@@ -37,6 +44,7 @@ HWY_NOINLINE void CastFloats(const std::byte* from, std::byte* to,
   constexpr int64_t kLanes = hn::MaxLanes(d);
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
+    cpu::Prefetch(from + i * sizeof(From), cpu::kCopyPrefetchBytes);
     StoreLanes<To>(LoadLanes<From>(d, from + i * sizeof(From)),
                    to + i * sizeof(To));
   }
@@ -73,6 +81,10 @@ void CastAny(const std::byte* from, DType from_dtype, std::byte* to,
   })(from, to, count);
 }
 
+void DivideEach(double* values, int64_t count, double divisor) {
+  for (int64_t i = 0; i < count; ++i) values[i] /= divisor;
+}
+
 }  // namespace
 }  // namespace gemops::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -81,13 +93,19 @@ HWY_AFTER_NAMESPACE();
 namespace gemops {
 namespace lanes {
 HWY_EXPORT(CastAny);
-}
+HWY_EXPORT(DivideEach);
+}  // namespace lanes
 
 void cpu::Cast(const void* from, DType from_dtype, void* to, DType to_dtype,
                int64_t count) {
   using namespace lanes;  // NOLINT: the dispatch table is there.
   HWY_DYNAMIC_DISPATCH(CastAny)(static_cast<const std::byte*>(from), from_dtype,
                                 static_cast<std::byte*>(to), to_dtype, count);
+}
+
+void cpu::DivideAll(double* values, int64_t count, double divisor) {
+  using namespace lanes;  // NOLINT: the dispatch table is there.
+  HWY_DYNAMIC_DISPATCH(DivideEach)(values, count, divisor);
 }
 
 }  // namespace gemops

@@ -50,13 +50,37 @@ HWY_INLINE void StreamRun(std::byte* from, std::byte* to, int64_t bytes) {
   if (tail != bytes) MoveRun(from + tail, to + tail, bytes - tail);
 }
 
+// Rows of under two vectors: two moves each, of the widest size that fits.
+template <int64_t kBytes = HWY_MAX_BYTES>
+void MoveShortRows(Tile from, Tile to, int64_t rows, int64_t bytes) {
+  if constexpr (kBytes > 1) {
+    if (bytes < kBytes) return MoveShortRows<kBytes / 2>(from, to, rows, bytes);
+  }
+  const int64_t ahead =
+      PrefetchDistance(bytes, from.row_stride, kCopyPrefetchBytes);
+  const auto move = [&](auto... at) HWY_ATTR {
+#pragma GCC unroll 2
+    for (int64_t row = 0; row < rows; ++row) {
+      const std::byte* in = from.At(row, 0).data;
+      Prefetch(in, ahead);
+      if (kBytes > 16) Prefetch(in + bytes - 1, ahead);
+      (std::memcpy(to.At(row, 0).data + at, in + at, kBytes), ...);
+    }
+  };
+  bytes == kBytes ? move(0) : move(0, bytes - kBytes);
+}
+
 void MoveRows(Tile from, Tile to, Extent extent, bool streaming) {
   // From here on the C library's copy, which avoids reading `to`, is faster.
   constexpr int64_t kLongRun = 2048;
   const int64_t bytes = extent.columns * to.column_stride;
-  const int64_t ahead = PrefetchDistance(bytes, from.row_stride);
+  if (!streaming && bytes < 2 * HWY_MAX_BYTES) {
+    return MoveShortRows(from, to, extent.rows, bytes);
+  }
+  const int64_t ahead =
+      PrefetchDistance(bytes, from.row_stride, kCopyPrefetchBytes);
   for (int64_t row = 0; row < extent.rows; ++row) {
-    for (int64_t i = 0; bytes <= kPrefetchBytes && i < bytes; i += kCacheLine) {
+    for (int64_t i = 0; bytes <= kShortRowBytes && i < bytes; i += kCacheLine) {
       Prefetch(from.At(row, 0).data, ahead + i);
     }
     if (streaming) {
@@ -69,6 +93,38 @@ void MoveRows(Tile from, Tile to, Extent extent, bool streaming) {
   }
 }
 
+// Fills a dense `to` with one row, doubling what is there at each step.
+void RepeatRow(Tile from, Tile to, Extent extent) {
+  const int64_t bytes = extent.rows * to.row_stride;
+  std::memcpy(to.data, from.data, to.row_stride);
+  for (int64_t done = to.row_stride; done < bytes; done *= 2) {
+    std::memcpy(to.data + done, to.data, std::min(done, bytes - done));
+  }
+}
+
+// Gathers a word at a time, since stores are scarcer than loads.
+template <class T>
+HWY_INLINE int64_t GatherWords(const std::byte* in, int64_t stride,
+                               std::byte* out, int64_t count) {
+  constexpr int64_t kStep = 8;
+  constexpr int kPerWord = sizeof(uint64_t) / sizeof(T);
+  const int64_t ahead = PrefetchDistance(sizeof(T), stride, kCopyPrefetchBytes);
+  int64_t i = 0;
+  for (; i + kStep <= count; i += kStep, in += kStep * stride) {
+    Prefetch(in, ahead);
+    Prefetch(in, ahead + kStep / 2 * stride);
+    for (int first = 0; first < kStep; first += kPerWord) {
+      uint64_t word = 0;
+      for (int e = 0; e < kPerWord; ++e) {
+        word |= uint64_t{*reinterpret_cast<const T*>(in + (first + e) * stride)}
+                << (8 * sizeof(T) * e);
+      }
+      std::memcpy(out + (i + first) * sizeof(T), &word, sizeof(word));
+    }
+  }
+  return i;
+}
+
 template <class T>
 void MoveEach(Tile from, Tile to, Extent extent) {
   if (extent.columns < 8 && extent.rows > extent.columns) {
@@ -78,12 +134,47 @@ void MoveEach(Tile from, Tile to, Extent extent) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     const std::byte* in = from.At(row, 0).data;
     std::byte* out = to.At(row, 0).data;
+    const int64_t gathered =
+        to.HasDenseRows()
+            ? GatherWords<T>(in, from.column_stride, out, extent.columns)
+            : 0;
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < extent.columns; ++i) {
+    for (int64_t i = gathered; i < extent.columns; ++i) {
       std::memcpy(out + i * to.column_stride, in + i * from.column_stride,
                   sizeof(T));
     }
   }
+}
+
+// Turns kWays dense rows into as many interleaved ones, or back: the channels
+// of an image, say. Returns how many elements of each it has moved.
+template <class T, int kWays, bool kSplits>
+int64_t Weave(std::byte* rows, int64_t row_stride, std::byte* woven,
+              int64_t count) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    T* together = As<T>(woven) + i * kWays;
+    const auto row = [&](int r) { return As<T>(rows + r * row_stride) + i; };
+    hn::Vec<decltype(d)> v[kWays];
+    for (int r = 0; r < kWays; ++r) {
+      Prefetch(reinterpret_cast<std::byte*>(kSplits ? together + r * kLanes
+                                                    : row(r)),
+               kCopyPrefetchBytes);
+      if (!kSplits) v[r] = hn::LoadU(d, row(r));
+    }
+    if constexpr (kSplits && kWays == 2)
+      hn::LoadInterleaved2(d, together, v[0], v[1]);
+    if constexpr (kSplits && kWays == 3)
+      hn::LoadInterleaved3(d, together, v[0], v[1], v[2]);
+    if constexpr (!kSplits && kWays == 2)
+      hn::StoreInterleaved2(v[0], v[1], d, together);
+    if constexpr (!kSplits && kWays == 3)
+      hn::StoreInterleaved3(v[0], v[1], v[2], d, together);
+    for (int r = 0; kSplits && r < kWays; ++r) hn::StoreU(v[r], d, row(r));
+  }
+  return i;
 }
 
 // Each row of `to`, at least 16 bytes long, repeats one element.
@@ -114,7 +205,7 @@ void Transpose(Tile from, Tile to, Extent extent) {
     for (int i = 0; i < kSide; ++i) {
       for (int64_t r = 0; r < extent.rows; r += kCacheLine / sizeof(T)) {
         Prefetch(from.At(r, column + i).data,
-                 std::max(kPrefetchBytes, 2 * kSide * from.column_stride));
+                 std::max(kCopyPrefetchBytes, 2 * kSide * from.column_stride));
       }
     }
     for (int64_t r = 0; r < extent.rows; r += kSide) {
@@ -140,20 +231,47 @@ void Transpose(Tile from, Tile to, Extent extent) {
   }
 }
 
+// Moves the bulk of a transposition that has two or three elements on one side,
+// and leaves the rest in its arguments.
+template <class T, int kWays>
+void WeaveIfNarrow(Tile& from, Tile& to, Extent& extent) {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  if (extent.rows == kWays && from.column_stride == kWays * sizeof(T)) {
+    columns = Weave<T, kWays, true>(to.data, to.row_stride, from.data,
+                                    extent.columns);
+  } else if (extent.columns == kWays && to.row_stride == kWays * sizeof(T)) {
+    rows = Weave<T, kWays, false>(from.data, from.column_stride, to.data,
+                                  extent.rows);
+  }
+  extent = {extent.rows - rows, extent.columns - columns};
+  from = from.At(rows, columns);
+  to = to.At(rows, columns);
+}
+
 template <class T>
-void MoveStrided(const Tile& from, const Tile& to, Extent extent) {
+void MoveStrided(Tile from, Tile to, Extent extent) {
   constexpr int64_t kLanes = 16 / sizeof(T);
-  if (to.column_stride == sizeof(T) && extent.columns >= kLanes) {
-    if (from.column_stride == 0) return FillRows<T>(from, to, extent);
-    if (from.row_stride == sizeof(T) && extent.rows >= kLanes) {
+  if (to.HasDenseRows() && from.column_stride == 0 &&
+      extent.columns >= kLanes) {
+    return FillRows<T>(from, to, extent);
+  }
+  if (to.HasDenseRows() && from.row_stride == sizeof(T)) {
+    if (std::min(extent.rows, extent.columns) >= kLanes) {
       return Transpose<T>(from, to, extent);
     }
+    WeaveIfNarrow<T, 2>(from, to, extent);
+    WeaveIfNarrow<T, 3>(from, to, extent);
   }
   MoveEach<T>(from, to, extent);
 }
 
 void MoveTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
   if (from.HasDenseRows() && to.HasDenseRows() && extent.columns > 1) {
+    if (from.row_stride == 0 && extent.rows > 1 && to.IsDense(extent) &&
+        !streaming) {
+      return RepeatRow(from, to, extent);
+    }
     return MoveRows(from, to, extent, streaming && to.SuitsStreaming(extent));
   }
   switch (SizeOf(to.dtype)) {

@@ -20,13 +20,17 @@ inline void Prefetch(const std::byte* data, int64_t ahead = kPrefetchBytes) {
 
 // How far ahead to prefetch while reading rows: short ones with gaps between
 // them look to a later row instead of into the gap.
-inline int64_t PrefetchDistance(int64_t row_bytes, int64_t row_stride) {
-  return row_bytes < row_stride && row_bytes <= kPrefetchBytes
-             ? kPrefetchRows * row_stride
-             : kPrefetchBytes;
+inline int64_t PrefetchDistance(int64_t row_bytes, int64_t row_stride,
+                                int64_t least = kPrefetchBytes) {
+  if (row_bytes >= row_stride || row_bytes > kShortRowBytes) return least;
+  int64_t ahead = kPrefetchRows * row_stride;
+  while (ahead < least) ahead *= 2;
+  return ahead;
 }
 
 struct Extent {
+  int64_t Count() const { return rows * columns; }
+
   int64_t rows;
   int64_t columns;
 };
@@ -75,6 +79,9 @@ void FinishStreaming();
 // Converts `count` adjacent elements to another dtype, or to the same.
 void Cast(const void* from, DType from_dtype, void* to, DType to_dtype,
           int64_t count);
+
+// Divides `count` numbers in place.
+void DivideAll(double* values, int64_t count, double divisor);
 
 }  // namespace gemops::cpu
 

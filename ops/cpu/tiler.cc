@@ -93,9 +93,7 @@ Plane::Plane(const Plan& plan)
 
 bool Plane::Streams() const {
   // In place, the lines are read anyway.
-  const std::byte* out = plan_.slots[kOutSlot].data;
-  return bytes_ >= kStreamingBytes && out != plan_.slots[kFirstSlot].data &&
-         out != plan_.slots[kSecondSlot].data;
+  return bytes_ >= kStreamingBytes && !IsInPlace(plan_);
 }
 
 void Plane::ForEachTile(Executor& executor, int64_t capacity,

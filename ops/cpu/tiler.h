@@ -22,6 +22,13 @@ void ParallelForBytes(Executor& executor, int64_t items, double bytes,
 // The bytes that an elementwise plan moves for each element.
 int64_t BytesPerElement(const Plan& plan);
 
+// Whether an elementwise plan's output is one of its inputs.
+inline bool IsInPlace(const Plan& plan) {
+  const std::byte* out = plan.slots[kOutSlot].data;
+  return out == plan.slots[kFirstSlot].data ||
+         out == plan.slots[kSecondSlot].data;
+}
+
 // The longest axis of `loop` from `first` on; `first` if there is none.
 int LongestAxis(const Loop& loop, int first);
 

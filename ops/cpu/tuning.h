@@ -34,9 +34,14 @@ inline constexpr int64_t kStreamingRowBytes = 1 << 10;
 
 // How far ahead of a stream to prefetch. The hardware's own prefetcher stops at
 // every page; much farther, and several streams evict one another from L1.
-inline constexpr int64_t kPrefetchBytes = 512;
+inline constexpr int64_t kPrefetchBytes = 1024;
 
-// The same for short rows with gaps between them, which it hardly follows.
+// A copy reads one stream, which must cover the memory's latency alone.
+inline constexpr int64_t kCopyPrefetchBytes = 4096;
+
+// It hardly follows rows up to this long with gaps between them, so those are
+// prefetched at least this many rows ahead.
+inline constexpr int64_t kShortRowBytes = 512;
 inline constexpr int64_t kPrefetchRows = 8;
 
 inline constexpr int64_t kCacheLine = 64;

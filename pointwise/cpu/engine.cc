@@ -30,8 +30,11 @@ class Mapper {
     const auto [rows, columns] = plane_.extent();
     const bool ragged = columns * SizeOf(plan.dtype) % kRowMultiple != 0;
     const bool whole_rows = !plane_.transposed() || columns <= kTransposedSide;
-    flattens_ =
-        rows > 1 && whole_rows && columns < (ragged ? kRaggedRow : kShortRow);
+    const bool has_partial_vectors =
+        ragged &&
+        (IsInPlace(plan) || columns * SizeOf(plan.dtype) < kRowMultiple);
+    flattens_ = rows > 1 && whole_rows &&
+                columns < (has_partial_vectors ? kRaggedRow : kShortRow);
     for (int s = 0; s < kSlots; ++s) {
       if (plan.slots[s].data == nullptr) continue;
       const Tile tile = plane_.TileOf(s);
@@ -100,6 +103,7 @@ class Mapper {
         .extent = computed,
         .streaming =
             streams_ && !staged_[kOutSlot] && out.SuitsStreaming(computed),
+        .in_place = IsInPlace(plan_),
     });
     if (staged_[kOutSlot]) CopyTile(result, out, extent, streams_);
     return ok;

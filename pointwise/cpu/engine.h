@@ -30,6 +30,7 @@ struct MapTile {
   MapRows inputs[2];
   Extent extent;
   bool streaming;
+  bool in_place;
 };
 
 // Computes a tile. Returns false if it met an integer divisor of zero.

@@ -52,6 +52,10 @@ class RowReader {
   // The spare lanes hold 1, which keeps every op on its fast path.
   HWY_INLINE hn::Vec<D> LoadSome(int64_t i, int64_t count) const {
     if (!dense_) return repeated_;
+    if (count == hn::MaxLanes(D())) {
+      cpu::Prefetch(data_ + i * sizeof(T), ahead_);
+      return LoadLanes<T>(D(), data_ + i * sizeof(T));
+    }
     return hn::IfThenElse(hn::FirstN(D(), count),
                           LoadSomeLanes<T>(D(), data_ + i * sizeof(T), count),
                           hn::Set(D(), 1));
@@ -84,6 +88,9 @@ bool MapTile(const cpu::MapTile& tile) {
   constexpr int64_t kLanes = hn::MaxLanes(D());
   const auto [rows, columns] = tile.extent;
   const bool streaming = tile.streaming;
+  // A row's last vector is a whole one, that overlaps the one before, unless
+  // that would read results.
+  const bool steps_back = columns >= kLanes && !streaming && !tile.in_place;
   auto zeros = hn::MaskFalse(D());
 
   for (int64_t row = 0; row < rows; ++row) {
@@ -98,10 +105,15 @@ bool MapTile(const cpu::MapTile& tile) {
     int64_t ragged_end = streaming ? std::min(head, columns) : 0;
     for (int64_t i = 0; i < columns; ragged_end = columns) {
       while (i < ragged_end) {
+        if (steps_back) i = std::min(i, columns - kLanes);
         const int64_t count = std::min(kLanes, ragged_end - i);
-        StoreSomeLanes<T>(
-            Apply<Op>(a.LoadSome(i, count), b.LoadSome(i, count), zeros),
-            out + i * sizeof(T), count);
+        const auto result =
+            Apply<Op>(a.LoadSome(i, count), b.LoadSome(i, count), zeros);
+        if (count == kLanes) {
+          StoreLanes<T>(result, out + i * sizeof(T));
+        } else {
+          StoreSomeLanes<T>(result, out + i * sizeof(T), count);
+        }
         i += count;
       }
       for (; i + kPair <= columns; i += kPair) {

@@ -45,6 +45,25 @@ Loop WithIndices(const Loop& reduced) {
   return counted;
 }
 
+// Copies `layers` tiles, `stride` bytes apart, side by side.
+void StageLayers(Tile from, Extent extent, int64_t layers, int64_t stride,
+                 const Tile& to) {
+  // Each call copies along the longer of the rows and the layers.
+  if (layers <= extent.rows) {
+    for (int64_t i = 0; i < layers; ++i, from.data += stride) {
+      CopyTile(from, to.At(0, i * extent.columns), extent);
+    }
+    return;
+  }
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    CopyTile({from.At(row, 0).data, from.dtype, stride, from.column_stride},
+             Tile::Dense(to.At(row, 0).data, to.dtype, extent.columns),
+             {layers, extent.columns});
+  }
+}
+
+int LayerAxis(int64_t layers) { return layers > 1 ? 1 : kMaxRank; }
+
 class Folder {
  public:
   Folder(const FoldLoops& loops, const Plan& plan)
@@ -54,17 +73,18 @@ class Folder {
         counted_(WithIndices(plan.reduced)),
         index_step_(
             counted_.AxisOrUnit(schedule_.reduced_axis).stride[kIndexSlot]),
-        kept_(plan.loop, kMaxRank, schedule_.kept_axis,
-              {1, schedule_.tile_kept}),
-        reduced_(counted_, kMaxRank, schedule_.reduced_axis,
-                 {1, schedule_.tile_reduced}),
+        kept_(plan.loop, LayerAxis(schedule_.kept_layers), schedule_.kept_axis,
+              {schedule_.kept_layers, schedule_.tile_kept}),
+        reduced_(counted_, LayerAxis(schedule_.reduced_layers),
+                 schedule_.reduced_axis,
+                 {schedule_.reduced_layers, schedule_.tile_reduced}),
         finds_indices_(plan.slots[kSecondSlot].data != nullptr) {}
 
   absl::Status Run(const Stream& stream) const {
     const int64_t chunks = schedule_.Chunks(kept_.count(), reduced_.count());
     if (chunks > 1) return RunInChunks(stream, chunks);
     ForEachKeptTile(stream, schedule_.input_bytes,
-                    [&](int64_t, const SlotBytes& at, int64_t outputs) {
+                    [&](int64_t, const SlotBytes& at, Extent outputs) {
                       Strip strip;
                       FoldTiles(at, outputs, 0, reduced_.count(), strip);
                       Write(at, outputs, strip.partials());
@@ -80,14 +100,15 @@ class Folder {
                      [&](int64_t tile, int64_t end) {
                        kept_.Visit(tile, end,
                                    [&](const SlotBytes& at, Extent extent) {
-                                     visit(tile++, at, extent.columns);
+                                     visit(tile++, at, extent);
                                    });
                      });
   }
 
   absl::Status RunInChunks(const Stream& stream, int64_t chunks) const {
     const int64_t pieces = kept_.count() * chunks;
-    const int64_t half = schedule_.tile_kept * kWordBytes;
+    const int64_t half =
+        schedule_.kept_layers * schedule_.tile_kept * kWordBytes;
     Scratch scratch(stream);
     GEMOPS_RETURN_IF_ERROR(scratch.Allocate(pieces * 2 * half));
     const auto saved = [&](int64_t tile, int64_t chunk) -> Partials {
@@ -101,13 +122,12 @@ class Folder {
     const auto fold_piece = [&](int64_t tile, int64_t chunk) {
       kept_.Visit(tile, tile + 1, [&](const SlotBytes& at, Extent extent) {
         Strip strip;
-        FoldTiles(at, extent.columns, first_of(chunk), first_of(chunk + 1),
-                  strip);
+        FoldTiles(at, extent, first_of(chunk), first_of(chunk + 1), strip);
         const Partials to = saved(tile, chunk);
         std::memcpy(to.totals, strip.totals,
-                    extent.columns * SizeOf(loops_.total));
+                    extent.Count() * SizeOf(loops_.total));
         if (finds_indices_)
-          std::copy_n(strip.indices, extent.columns, to.indices);
+          std::copy_n(strip.indices, extent.Count(), to.indices);
       });
     };
     ParallelForBytes(stream.executor(), pieces, schedule_.input_bytes,
@@ -118,10 +138,10 @@ class Folder {
                      });
 
     ForEachKeptTile(stream, static_cast<double>(pieces * half),
-                    [&](int64_t tile, const SlotBytes& at, int64_t outputs) {
+                    [&](int64_t tile, const SlotBytes& at, Extent outputs) {
                       for (int64_t chunk = 1; chunk < chunks; ++chunk) {
                         loops_.merge(saved(tile, chunk), saved(tile, 0),
-                                     outputs);
+                                     outputs.Count());
                       }
                       Write(at, outputs, saved(tile, 0));
                     });
@@ -129,7 +149,7 @@ class Folder {
   }
 
   // Folds reduced tiles [begin, end) of the `outputs` outputs at `at`.
-  void FoldTiles(const SlotBytes& at, int64_t outputs, int64_t begin,
+  void FoldTiles(const SlotBytes& at, Extent outputs, int64_t begin,
                  int64_t end, Strip& strip) const {
     const Slot& input = plan_.slots[kFirstSlot];
     bool fresh = true;
@@ -137,16 +157,21 @@ class Folder {
       Tile tile = {input.data + at[kFirstSlot] + offsets[kFirstSlot],
                    input.dtype, schedule_.kept.stride[kFirstSlot],
                    schedule_.reduced.stride[kFirstSlot]};
-      Extent extent = {outputs, along.columns};
+      Extent extent = {outputs.columns, along.columns};
       if (!schedule_.by_rows) {
         tile = tile.Transposed();
         std::swap(extent.rows, extent.columns);
       }
       alignas(kCacheLine) std::byte stage[kStageBytes];
       if (schedule_.staged) {
-        const Tile dense = Tile::Dense(stage, plan_.dtype, extent.columns);
-        CopyTile(tile, dense, extent);
+        const int64_t layers = outputs.rows * along.rows;
+        const Tile dense =
+            Tile::Dense(stage, plan_.dtype, layers * extent.columns);
+        const Loop& layered = outputs.rows > 1 ? plan_.loop : plan_.reduced;
+        StageLayers(tile, extent, layers,
+                    layered.AxisOrUnit(1).stride[kFirstSlot], dense);
         tile = dense;
+        extent.columns *= layers;
       }
       const FoldTile work = {tile.data,           tile.row_stride, extent,
                              offsets[kIndexSlot], index_step_,     fresh};
@@ -157,7 +182,7 @@ class Folder {
       }
       fresh = false;
     });
-    Unjoin(outputs, strip);
+    Unjoin(outputs.columns, strip);
   }
 
   void FoldJoinedRows(const FoldTile& tile, Strip& strip) const {
@@ -191,19 +216,20 @@ class Folder {
     }
   }
 
-  void Write(const SlotBytes& at, int64_t outputs, Partials partials) const {
+  void Write(const SlotBytes& at, Extent outputs, Partials partials) const {
     if (plan_.finish == Finish::kMean) {
-      const auto count = static_cast<double>(plan_.reduced.Count());
-      auto* totals = reinterpret_cast<double*>(partials.totals);
-      for (int64_t i = 0; i < outputs; ++i) totals[i] /= count;
+      DivideAll(reinterpret_cast<double*>(partials.totals), outputs.Count(),
+                static_cast<double>(plan_.reduced.Count()));
     }
     const auto write = [&](int s, void* from, DType dtype) {
       const Slot& out = plan_.slots[s];
       if (out.data == nullptr) return;
       const int64_t stride =
-          outputs == 1 ? SizeOf(out.dtype) : schedule_.kept.stride[s];
-      CopyTile(Tile::Dense(from, dtype, outputs),
-               {out.data + at[s], out.dtype, 0, stride}, {1, outputs});
+          outputs.columns == 1 ? SizeOf(out.dtype) : schedule_.kept.stride[s];
+      CopyTile(Tile::Dense(from, dtype, outputs.columns),
+               {out.data + at[s], out.dtype, plan_.loop.AxisOrUnit(1).stride[s],
+                stride},
+               outputs);
     };
     write(kOutSlot, partials.totals, loops_.total);
     write(kSecondSlot, partials.indices, DType::kInt64);

@@ -43,6 +43,9 @@ class Fold {
   using Step = hn::TFromD<StepTag>;
 
   static constexpr int64_t kLanes = hn::MaxLanes(D());
+  // The elements read for each prefetch: a cache line, but at most two vectors.
+  static constexpr int64_t kPerLine =
+      std::clamp<int64_t>(cpu::kCacheLine / sizeof(T), kLanes, 2 * kLanes);
   static constexpr Lane kIdentity = Op::template kIdentity<Lane>;
 
   static HWY_INLINE V Load(const std::byte* row, int64_t i) {
@@ -112,11 +115,18 @@ class Fold {
       V lanes[kStreams];
       for (V& v : lanes) v = Splat<V>(kIdentity);
       int64_t i = block;
-      for (; i + kLanes <= end; i += kLanes) {
+      for (; i + kPerLine <= end; i += kPerLine) {
         for (int r = 0; r < kStreams; ++r) {
           cpu::Prefetch(runs[r] + i * sizeof(T));
-          lanes[r] = Op::Merge(lanes[r], Load(runs[r], i));
+          V line = Load(runs[r], i);
+          for (int64_t n = kLanes; n < kPerLine; n += kLanes)
+            line = Op::Merge(line, Load(runs[r], i + n));
+          lanes[r] = Op::Merge(lanes[r], line);
         }
+      }
+      for (; kPerLine > kLanes && i + kLanes <= end; i += kLanes) {
+        for (int r = 0; r < kStreams; ++r)
+          lanes[r] = Op::Merge(lanes[r], Load(runs[r], i));
       }
 #pragma GCC unroll 4
       for (int r = 0; r < kStreams; ++r) {

@@ -18,6 +18,8 @@ constexpr int64_t kNarrow = 8;
 // Dense rows are joined up to this many elements, if that leaves kJoinedRows.
 constexpr int64_t kJoinedWidth = 1024;
 constexpr int64_t kJoinedRows = 16;
+// Up to this many elements, a tile costs more to set up than to copy.
+constexpr int64_t kLayeredPlane = 512;
 // The short side of a staged tile.
 constexpr int64_t kStagedSide = 32;
 // Enough pieces to balance 64 threads.
@@ -35,7 +37,12 @@ uint64_t Spacing(const Axis& axis) {
 }  // namespace
 
 FoldSchedule::FoldSchedule(const Plan& plan)
-    : kept(plan.loop.AxisOrUnit(0)), reduced(plan.reduced.AxisOrUnit(0)) {
+    : kept(plan.loop.AxisOrUnit(0)),
+      reduced(plan.reduced.AxisOrUnit(0)),
+      input_bytes(
+          static_cast<double>(plan.loop.Count() * plan.reduced.Count()) *
+          SizeOf(plan.slots[kFirstSlot].dtype)) {
+  if (LayOutLayers(plan)) return;
   if (kept.size * reduced.size < kSmallPlane) {
     const int far_kept = LongestAxis(plan.loop, 0);
     const int far_reduced = LongestAxis(plan.reduced, 0);
@@ -49,8 +56,6 @@ FoldSchedule::FoldSchedule(const Plan& plan)
 
   const int64_t element = SizeOf(plan.dtype);
   const bool converts = plan.slots[kFirstSlot].dtype != plan.dtype;
-  input_bytes = static_cast<double>(plan.loop.Count() * plan.reduced.Count()) *
-                SizeOf(plan.slots[kFirstSlot].dtype);
   if (!converts && kept.stride[kFirstSlot] == element &&
       reduced.stride[kFirstSlot] == kept.size * element) {
     rows_joined =
@@ -90,13 +95,34 @@ FoldSchedule::FoldSchedule(const Plan& plan)
   tile_kept = std::min(tile_kept, kept.size);
 }
 
+bool FoldSchedule::LayOutLayers(const Plan& plan) {
+  const int64_t capacity = kStageBytes / SizeOf(plan.dtype);
+  const int64_t plane = kept.size * reduced.size;
+  const int64_t next_kept = plan.loop.AxisOrUnit(1).size;
+  const int64_t next_reduced = plan.reduced.AxisOrUnit(1).size;
+  by_rows = kept.size == 1 || Spacing(reduced) < Spacing(kept);
+  if (plane > kLayeredPlane) return false;
+  if (by_rows && next_reduced > kept.size * next_kept) {
+    tile_kept = 1;
+    reduced_layers = std::min(capacity / reduced.size, next_reduced);
+  } else if (!by_rows && next_kept >= kNarrow && reduced.size <= kMaxSteps) {
+    tile_kept = kept.size;
+    kept_layers =
+        std::min({capacity / plane, kMaxStrip / kept.size, next_kept});
+  } else {
+    return false;
+  }
+  tile_reduced = reduced.size;
+  return staged = true;
+}
+
 int64_t FoldSchedule::Chunks(int64_t kept_tiles, int64_t reduced_tiles) const {
   if (reduced_tiles == 1) return 1;
   const double for_threads =
       std::min<double>(input_bytes / kTaskBytes, kPieces);
   const double for_memory =
       (kScratchBytes + input_bytes / 128) /
-      static_cast<double>(tile_kept * 2 * sizeof(int64_t));
+      static_cast<double>(tile_kept * kept_layers * 2 * sizeof(int64_t));
   const auto pieces = static_cast<int64_t>(std::min(for_threads, for_memory));
   return std::clamp<int64_t>(pieces / kept_tiles, 1, reduced_tiles);
 }

@@ -30,8 +30,16 @@ struct FoldSchedule {
 
   int64_t tile_kept;
   int64_t tile_reduced;
+  // Where that would make tiles tiny, they are staged with several steps of the
+  // next kept axis, or else of the next reduced one.
+  int64_t kept_layers = 1;
+  int64_t reduced_layers = 1;
 
   double input_bytes;
+
+ private:
+  // Sets everything, and returns true, if the plan calls for layers.
+  bool LayOutLayers(const Plan& plan);
 };
 
 }  // namespace gemops::cpu
