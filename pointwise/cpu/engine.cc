@@ -117,12 +117,38 @@ class Mapper {
   bool staged_[kSlots] = {};
 };
 
+// Whether the plan is one short, dense row of one dtype, which needs no tiling.
+bool IsOneRow(const Plan& plan) {
+  const Axis& row = plan.loop.axes[0];
+  const int64_t element = SizeOf(plan.dtype);
+  if (plan.loop.rank != 1 || row.size * element > kTaskBytes / kSlots) {
+    return false;
+  }
+  for (int s = 0; s < kSlots; ++s) {
+    if (plan.slots[s].dtype != plan.dtype || row.stride[s] != element) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool MapOneRow(MapLoop loop, const Plan& plan) {
+  const auto row = [&](int s) {
+    return MapRows{plan.slots[s].data, 0, MapRows::Form::kDense};
+  };
+  return loop({.out = row(kOutSlot),
+               .inputs = {row(kFirstSlot), row(kSecondSlot)},
+               .extent = {1, plan.loop.axes[0].size},
+               .streaming = false});
+}
+
 absl::Status Map(const Compiled& loops, const Stream& stream,
                  const Plan& plan) {
   const MapLoop loop = static_cast<const MapLoops&>(loops)
                            .by_dtype[static_cast<int>(plan.dtype)];
-  return Mapper(loop, plan).Run(stream.executor()) ? absl::OkStatus()
-                                                   : ZeroDivisionError();
+  const bool ok = IsOneRow(plan) ? MapOneRow(loop, plan)
+                                 : Mapper(loop, plan).Run(stream.executor());
+  return ok ? absl::OkStatus() : ZeroDivisionError();
 }
 
 }  // namespace
