@@ -24,8 +24,9 @@ __global__ void __launch_bounds__(kThreads) Sum(uint4* data) {
 void LaunchSum(void* data, size_t bytes, void* native_stream) {
   const auto blocks =
       static_cast<unsigned>(bytes / sizeof(uint4) / kLoadsPerBlock);
-  Sum<<<blocks, kThreads, 0, static_cast<cudaStream_t>(native_stream)>>>(
-      static_cast<uint4*>(data));
+  void* arguments[] = {static_cast<void*>(&data)};
+  cudaLaunchKernel(Sum, blocks, kThreads, arguments, 0,
+                   static_cast<cudaStream_t>(native_stream));
 }
 
 }  // namespace gemops::benchmarks

@@ -170,8 +170,9 @@ class CudaTestbed final : public Testbed {
     cudaGraph_t graph = nullptr;
     status.Update(ToStatus(cudaStreamEndCapture(native(), &graph)));
     cudaGraphExec_t executable = nullptr;
-    if (status.ok())
+    if (status.ok()) {
       status = ToStatus(cudaGraphInstantiate(&executable, graph, 0));
+    }
     if (graph != nullptr) cudaGraphDestroy(graph);
     GEMOPS_RETURN_IF_ERROR(status);
     return executable;

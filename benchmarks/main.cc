@@ -55,8 +55,9 @@ absl::StatusOr<std::string> ReadCases() {
   const std::string path = absl::GetFlag(FLAGS_cases);
   const bool sweep = absl::GetFlag(FLAGS_sweep);
   if (path.empty()) return sweep ? kBuiltInSweep : kBuiltInCases;
-  if (sweep)
+  if (sweep) {
     return absl::InvalidArgumentError("give --sweep or --cases, not both");
+  }
   const std::ifstream file(UserPath(path));
   if (!file) return absl::NotFoundError(absl::StrCat("cannot read ", path));
   return (std::ostringstream() << file.rdbuf()).str();

@@ -88,7 +88,8 @@ absl::StatusOr<Tensor> MakeRandomBlock(const Case& benchmark) {
   GEMOPS_DECLARE_OR_RETURN(block,
                            Tensor::Empty(Stream(), DType::kUInt8, {bytes}));
   auto* data = static_cast<std::byte*>(block.data());
-  std::minstd_rand phases;  // Or else a dividend would equal its divisor.
+  // Or else a dividend would equal its divisor. Every run has the same inputs.
+  std::minstd_rand phases;  // NOLINT(bugprone-random-generator-seed)
   for (const auto& operand : benchmark.operands) {
     if (const auto* input = std::get_if<Input>(&operand)) {
       FillWithTile(*input, static_cast<int64_t>(phases()) % kTileElements,

@@ -29,7 +29,7 @@ absl::Status RunOnHost(const Kernel& kernel, const Stream& stream,
     GEMOPS_RETURN_IF_ERROR(images[s].Stage(stream, plan, s));
     staged.slots[s].data = images[s].data();
   }
-  const absl::Status status = Run(*kernel.cpu(), host, staged);
+  absl::Status status = Run(*kernel.cpu(), host, staged);
   if (IsZeroDivision(status)) {
     StreamInternals::DeferZeroDivision(stream);
   } else if (!status.ok()) {
@@ -50,7 +50,7 @@ absl::Status Launch(const Kernel& kernel, const Stream& stream,
   if (const Compiled* loops = kernel.accelerator()) {
     return Run(*loops, stream, plan);
   }
-  const absl::Status status = StreamInternals::queue(stream).Launch(
+  absl::Status status = StreamInternals::queue(stream).Launch(
       kernel.name, plan, stream.allocator());
   if (!absl::IsUnimplemented(status)) return status;
   if (StreamInternals::allows_host_fallback(stream)) {

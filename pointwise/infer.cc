@@ -71,8 +71,9 @@ Dims DimOrder(absl::Span<const Operand> operands, DimSpan sizes) {
       const int outer =
           CompareDims(operands, sizes, order[other], order[moving]);
       if (outer < 0) break;
-      if (outer > 0)
+      if (outer > 0) {
         std::swap(order[other], order[std::exchange(moving, other)]);
+      }
     }
   }
   return order;

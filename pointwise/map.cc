@@ -119,8 +119,9 @@ Plan MakePlan(const Op& op, absl::Span<const Operand> operands,
       FillSlot(operands[i].scalar().view(), read_as, slot);
     }
   }
-  if (!PlanRun(operands, spec, out, plan.loop))
+  if (!PlanRun(operands, spec, out, plan.loop)) {
     PlanNest(operands, out, plan.loop);
+  }
   return plan;
 }
 

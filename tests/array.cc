@@ -153,8 +153,9 @@ Array Tiled(DType dtype, DimSpan sizes, absl::Span<const Number> pattern) {
   Array array(dtype, Arrange(sizes));
   auto* const data = static_cast<uint8_t*>(array.view().data());
   const int64_t period = std::min<int64_t>(std::ssize(pattern), CountOf(sizes));
-  for (int64_t i = 0; i < period; ++i)
+  for (int64_t i = 0; i < period; ++i) {
     reference::Store(pattern[i], dtype, data, i);
+  }
   const int64_t bytes = CountOf(sizes) * SizeOf(dtype);
   for (int64_t done = period * SizeOf(dtype); done < bytes; done *= 2) {
     std::memcpy(data + done, data, std::min(done, bytes - done));

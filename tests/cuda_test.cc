@@ -52,8 +52,9 @@ class CudaTest : public CallTest {
 
     std::vector<StagedCall> staged;
     staged.reserve(calls.size());
-    for (const Call& call : calls)
+    for (const Call& call : calls) {
       staged.emplace_back(staging_, call, call.BlankOutputs());
+    }
     return staged;
   }
 

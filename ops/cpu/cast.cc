@@ -31,8 +31,9 @@ HWY_NOINLINE void CastPlain(const std::byte* from, std::byte* to,
                     cpu::kCopyPrefetchBytes);
     }
     const int64_t end = std::min(block + kBlock, count);
-    for (int64_t i = block; i < end; ++i)
+    for (int64_t i = block; i < end; ++i) {
       out[i] = Convert<To>(Convert<From>(in[i]));
+    }
   }
 }
 

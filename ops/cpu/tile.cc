@@ -107,7 +107,7 @@ template <class T>
 HWY_INLINE int64_t GatherWords(const std::byte* in, int64_t stride,
                                std::byte* out, int64_t count) {
   constexpr int64_t kStep = 8;
-  constexpr int kPerWord = sizeof(uint64_t) / sizeof(T);
+  constexpr int kPerWord = 8 / sizeof(T);
   const int64_t ahead = PrefetchDistance(sizeof(T), stride, kCopyPrefetchBytes);
   int64_t i = 0;
   for (; i + kStep <= count; i += kStep, in += kStep * stride) {
@@ -164,14 +164,18 @@ int64_t Weave(std::byte* rows, int64_t row_stride, std::byte* woven,
                kCopyPrefetchBytes);
       if (!kSplits) v[r] = hn::LoadU(d, row(r));
     }
-    if constexpr (kSplits && kWays == 2)
+    if constexpr (kSplits && kWays == 2) {
       hn::LoadInterleaved2(d, together, v[0], v[1]);
-    if constexpr (kSplits && kWays == 3)
+    }
+    if constexpr (kSplits && kWays == 3) {
       hn::LoadInterleaved3(d, together, v[0], v[1], v[2]);
-    if constexpr (!kSplits && kWays == 2)
+    }
+    if constexpr (!kSplits && kWays == 2) {
       hn::StoreInterleaved2(v[0], v[1], d, together);
-    if constexpr (!kSplits && kWays == 3)
+    }
+    if constexpr (!kSplits && kWays == 3) {
       hn::StoreInterleaved3(v[0], v[1], v[2], d, together);
+    }
     for (int r = 0; kSplits && r < kWays; ++r) hn::StoreU(v[r], d, row(r));
   }
   return i;

@@ -24,8 +24,10 @@ constexpr int64_t kLeastTileSide = 12;
 bool HasRunsOf(const Plan& plan, int64_t width) {
   const Axis inner = plan.loop.AxisOrUnit(0);
   for (int s = 0; s < kSlots; ++s) {
-    if (inner.stride[s] != 0 && inner.stride[s] != SizeOf(plan.slots[s].dtype))
+    if (inner.stride[s] != 0 &&
+        inner.stride[s] != SizeOf(plan.slots[s].dtype)) {
       return false;
+    }
   }
   return inner.size >= width;
 }

@@ -103,8 +103,9 @@ __device__ __forceinline__ uint4 LoadMisalignedVector(const std::byte* from) {
     // Three whole words, and the elements before and after them as a fourth.
     const uint32_t head = -reinterpret_cast<uintptr_t>(from) % 4;
     uint32_t words[3];
-    for (int i = 0; i < 3; ++i)
+    for (int i = 0; i < 3; ++i) {
       words[i] = LoadPack<uint32_t, 1>(from + head + 4 * i);
+    }
     const uint32_t edges = PackBits<T, 4 / sizeof(T)>([&](int e) {
       return element(e * sizeof(T) + (e * sizeof(T) < head ? 0 : 12));
     });

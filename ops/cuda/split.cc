@@ -40,8 +40,9 @@ absl::Status LaunchInParts(
       const int64_t size = begin == 0 ? middle : axis.size - middle;
       part.loop.Append(i == cut ? Axis{size, axis.stride} : plan.loop.axes[i]);
     }
-    for (int s = 0; s < kSlots; ++s)
+    for (int s = 0; s < kSlots; ++s) {
       part.slots[s].data += begin * axis.stride[s];
+    }
     GEMOPS_RETURN_IF_ERROR(LaunchInParts(part, max_reach, launch));
   }
   return absl::OkStatus();

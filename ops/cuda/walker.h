@@ -43,8 +43,9 @@ struct Walker {
     for (int i = 0; i <= outermost; ++i) {
       const Axis axis = loop.AxisOrUnit(i);
       if (i < outermost) axes[i].size = Divider(axis.size);
-      for (int s = 0; s < kCount; ++s)
+      for (int s = 0; s < kCount; ++s) {
         axes[i].stride[s] = axis.stride[kFirst + s];
+      }
     }
   }
 

@@ -139,7 +139,8 @@ bool MapOneRow(MapLoop loop, const Plan& plan) {
   return loop({.out = row(kOutSlot),
                .inputs = {row(kFirstSlot), row(kSecondSlot)},
                .extent = {1, plan.loop.axes[0].size},
-               .streaming = false});
+               .streaming = false,
+               .in_place = IsInPlace(plan)});
 }
 
 absl::Status Map(const Compiled& loops, const Stream& stream,

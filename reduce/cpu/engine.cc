@@ -126,8 +126,9 @@ class Folder {
         const Partials to = saved(tile, chunk);
         std::memcpy(to.totals, strip.totals,
                     extent.Count() * SizeOf(loops_.total));
-        if (finds_indices_)
+        if (finds_indices_) {
           std::copy_n(strip.indices, extent.Count(), to.indices);
+        }
       });
     };
     ParallelForBytes(stream.executor(), pieces, schedule_.input_bytes,

@@ -119,14 +119,16 @@ class Fold {
         for (int r = 0; r < kStreams; ++r) {
           cpu::Prefetch(runs[r] + i * sizeof(T));
           V line = Load(runs[r], i);
-          for (int64_t n = kLanes; n < kPerLine; n += kLanes)
+          for (int64_t n = kLanes; n < kPerLine; n += kLanes) {
             line = Op::Merge(line, Load(runs[r], i + n));
+          }
           lanes[r] = Op::Merge(lanes[r], line);
         }
       }
       for (; kPerLine > kLanes && i + kLanes <= end; i += kLanes) {
-        for (int r = 0; r < kStreams; ++r)
+        for (int r = 0; r < kStreams; ++r) {
           lanes[r] = Op::Merge(lanes[r], Load(runs[r], i));
+        }
       }
 #pragma GCC unroll 4
       for (int r = 0; r < kStreams; ++r) {

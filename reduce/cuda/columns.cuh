@@ -97,15 +97,17 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   // The block's results form a matrix with a column for each output. Merging
   // its rows overlaps no loads, so it takes few steps, of four rows to one.
   __shared__ ResultMatrix<Op, typename R::Total, kThreads * kWidth> matrix;
-  for (int e = 0; e < kWidth; ++e)
+  for (int e = 0; e < kWidth; ++e) {
     matrix.Put(threadIdx.x * kWidth + e, results[e]);
+  }
   const uint32_t period = args.period.divisor;
   uint32_t size = down * args.joined * period;
   const auto merged = [&](uint32_t i, uint32_t apart) {
     Result result = matrix.Get(i);
     for (int n = 1; n < 4; ++n) {
-      if (i + n * apart < size)
+      if (i + n * apart < size) {
         result = MergePartials<Op>(result, matrix.Get(i + n * apart));
+      }
     }
     return result;
   };

@@ -194,8 +194,9 @@ class Pass {
         kSlabTileBytes / bytes,
         CeilDiv(outputs_ / columns, kFillingBlocks * multiprocessors_));
     // A power of two of rows leaves no thread idle.
-    if (columns == 1)
+    if (columns == 1) {
       slabs = static_cast<int64_t>(std::bit_floor<uint64_t>(slabs));
+    }
     // Rows that start in the same banks are each spread over several threads.
     const int64_t spreading = std::gcd(bytes, int64_t{kBankLineBytes}) /
                               (vectors ? 2 * kVectorBytes : 8);

@@ -107,8 +107,9 @@ __device__ __forceinline__ Result MergeGroup(Result result, uint32_t shift) {
 #pragma unroll 1
     for (uint32_t apart = lanes / 2; apart > 0; apart /= 2) {
       Result other = {__shfl_xor_sync(~0U, result.value, apart), 0};
-      if (Op::kFindsIndex)
+      if (Op::kFindsIndex) {
         other.index = __shfl_xor_sync(~0U, result.index, apart);
+      }
       result = MergePartials<Op>(result, other);
     }
   };
@@ -195,8 +196,9 @@ __global__ void __launch_bounds__(kThreads)
         result, SavedFor<Total>(args, output)[i]);
   }
   result = MergeGroup<Op>(result, args.group_shift);
-  if (member == 0 && count != 0)
+  if (member == 0 && count != 0) {
     WriteOutput<Op>(args, output, result.value, result.index);
+  }
 }
 
 }  // namespace gemops::cuda

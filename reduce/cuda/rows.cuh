@@ -41,8 +41,9 @@ class RowFolder {
     if (Op::kFindsIndex && kWidth > 1 && won_) {
       const uint32_t start = result_.index;
       result_.value = R::Lift(winner_, 0);
-      for (int e = 1; e < kWidth; ++e)
+      for (int e = 1; e < kWidth; ++e) {
         R::Step(result_, R::Lift(winner_, e), start + e);
+      }
     }
     return result_;
   }
@@ -79,10 +80,12 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     head = -reinterpret_cast<uintptr_t>(data) % kVectorBytes / sizeof(T);
     items = (args.length - head) / kWidth;
     const uint32_t last = head + items * kWidth + member;
-    if (split == 0 && member < head)
+    if (split == 0 && member < head) {
       before = R::LoadOne(data + member * sizeof(T));
-    if (split == 0 && last < args.length)
+    }
+    if (split == 0 && last < args.length) {
       after = R::LoadOne(data + last * sizeof(T));
+    }
     data += head * sizeof(T);
   }
 
@@ -102,8 +105,9 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   }
 
   result = MergeGroup<Op>(result, args.group_shift);
-  if (member == 0 && output < args.outputs)
+  if (member == 0 && output < args.outputs) {
     Deliver<Op>(args, output, split, result);
+  }
 }
 
 }  // namespace gemops::cuda

@@ -55,8 +55,9 @@ __device__ __forceinline__ Pack<T, N> Fetch(const JoinPiece& piece,
         return PackBits<T, N>(bits_at);
       } else {
         Register<Source> values[N];
-        for (int e = 0; e < N; ++e)
+        for (int e = 0; e < N; ++e) {
           values[e] = Decode<Register<Source>, Source>(bits_at(e));
+        }
         return Encode<T, N>(values);
       }
     };
@@ -69,8 +70,9 @@ __device__ __forceinline__ Pack<T, N> Fetch(const JoinPiece& piece,
       }
     }
     if constexpr (N > 1 && std::is_same_v<Source, T>) {
-      if (piece.column_stride == sizeof(T))
+      if (piece.column_stride == sizeof(T)) {
         return LoadMisalignedVector<T>(from);
+      }
     }
     return convert([&](int e) {
       return BitsAt<Source>(LoadPack<Source, 1>(from + e * piece.column_stride),
@@ -110,8 +112,9 @@ __global__ void __launch_bounds__(kThreads)
   const JoinPiece* pieces = args.pieces;
   if constexpr (kCapacity <= kNearCapacity) {
     __shared__ JoinPiece near[kCapacity];
-    if (threadIdx.x < shape.pieces)
+    if (threadIdx.x < shape.pieces) {
       near[threadIdx.x] = args.pieces[threadIdx.x];
+    }
     __syncthreads();
     pieces = near;
   }
