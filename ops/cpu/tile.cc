@@ -107,7 +107,7 @@ template <class T>
 HWY_INLINE int64_t GatherWords(const std::byte* in, int64_t stride,
                                std::byte* out, int64_t count) {
   constexpr int64_t kStep = 8;
-  constexpr int kPerWord = 8 / sizeof(T);
+  constexpr int kPerWord = sizeof(uint64_t) / sizeof(T);
   const int64_t ahead = PrefetchDistance(sizeof(T), stride, kCopyPrefetchBytes);
   int64_t i = 0;
   for (; i + kStep <= count; i += kStep, in += kStep * stride) {

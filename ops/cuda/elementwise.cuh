@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(kThreads)
   // Nothing is used until every load has been issued.
   uint4 of_a[kVectors];
   Pack<T, kVectorB ? kWidth : 1> of_b[kVectors] = {};
-  const auto load = [&](auto load_a, auto load_b) {
+  const auto load = [&](auto load_a, [[maybe_unused]] auto load_b) {
     for (int n = 0; n < kVectors; ++n) of_a[n] = load_a(offsets[kFirstSlot][n]);
     for (int n = 0; n < kVectors; ++n) {
       const std::byte* from = b.data + offsets[kSecondSlot][n];

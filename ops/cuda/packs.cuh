@@ -142,8 +142,9 @@ __device__ __forceinline__ Pack<T, N> Encode(const L* values) {
       const auto low = static_cast<float>(values[2 * i]);
       const auto high = static_cast<float>(values[N > 1 ? 2 * i + 1 : 0]);
       return std::is_same_v<T, Float16>
-                 ? BitCast<uint32_t>(__floats2half2_rn(low, high))
-                 : BitCast<uint32_t>(__floats2bfloat162_rn(low, high));
+                 ? BitCast<uint32_t, __half2_raw>(__floats2half2_rn(low, high))
+                 : BitCast<uint32_t, __nv_bfloat162_raw>(
+                       __floats2bfloat162_rn(low, high));
     };
     return BitCast<Pack<T, N>>(PackBits<uint32_t, (N + 1) / 2>(pair));
   } else {
