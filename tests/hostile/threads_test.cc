@@ -131,17 +131,15 @@ TEST_P(ThreadsTest, AForkedChildCanCall) {
   InChild(call_again);
 
   // And while the parent's pool is in the middle of a job.
-  std::latch started(1);
+  const std::thread::id caller = std::this_thread::get_id();
   std::latch forked(1);
-  const std::jthread other([&] {
-    DefaultExecutor().ParallelFor(64, [&](int64_t begin, int64_t) {
-      if (begin == 0) started.count_down();
-      forked.wait();
-    });
+  DefaultExecutor().ParallelFor(Pow2(20), [&](int64_t, int64_t) {
+    if (std::this_thread::get_id() == caller && !forked.try_wait()) {
+      InChild(call_again);
+      forked.count_down();
+    }
+    forked.wait();
   });
-  started.wait();
-  InChild(call_again);
-  forked.count_down();
 }
 
 // The default pool reads its settings once, so each test has a child's new one.
