@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <set>
 #include <vector>
@@ -54,7 +55,16 @@ void ExpectSpans(const Plan& plan, int slot, const View& view) {
 
 class PlanningTest : public testing::Test {
  protected:
-  static constexpr int kRounds = 20000;
+  static constexpr int kRounds = 10000;
+
+  Dims OftenHugeSizes() {
+    Dims sizes = fuzzer_.AnySizes();
+    if (!sizes.empty() && fuzzer_.OneIn(3)) {
+      sizes[fuzzer_.Between(0, std::ssize(sizes) - 1)] =
+          fuzzer_.Between(Pow2(32), Pow2(45));
+    }
+    return sizes;
+  }
 
   // Runs `op` into a view of the fuzzer's, which it returns if there is a plan.
   std::optional<View> PlanInto(
@@ -63,7 +73,10 @@ class PlanningTest : public testing::Test {
     std::optional<MutableView> out;
     const auto provider =
         [&](const TensorSpec& spec) -> absl::StatusOr<MutableView> {
-      return out.emplace(fuzzer_.AnyView(outputs_, spec.dtype, spec.sizes));
+      // Far above the inputs, so that even huge ones seldom overlap it.
+      const MutableView view = fuzzer_.AnyView(arena_, spec.dtype, spec.sizes);
+      return out.emplace(reinterpret_cast<void*>(Pow2(60)), view.dtype(),
+                         view.sizes(), view.strides());
     };
     EXPECT_TRUE(op(provider).ok() || !launched.has_value());
     if (!launched.has_value()) return std::nullopt;
@@ -74,21 +87,20 @@ class PlanningTest : public testing::Test {
 
   // A fuzzer that never got this far would prove nothing.
   void CountIfHuge(const View& view) { huge_ += view.numel() > Pow2(32); }
-  void TearDown() override { EXPECT_GT(huge_, 10); }
+  void TearDown() override { EXPECT_GT(huge_, kRounds / 200); }
 
   Fuzzer fuzzer_;
-  Arena inputs_;
+  Arena arena_;
 
  private:
-  Arena outputs_;
   int huge_ = 0;
 };
 
 TEST_F(PlanningTest, Pointwise) {
   for (int round = 0; round < kRounds && !HasFailure(); ++round) {
-    const Dims sizes = fuzzer_.AnySizes();
-    const View a = fuzzer_.AnyView(inputs_, fuzzer_.SizesLike(sizes));
-    const View b = fuzzer_.AnyView(inputs_, fuzzer_.SizesLike(sizes));
+    const Dims sizes = OftenHugeSizes();
+    const View a = fuzzer_.AnyView(arena_, fuzzer_.SizesLike(sizes));
+    const View b = fuzzer_.AnyView(arena_, fuzzer_.SizesLike(sizes));
     const std::optional<View> out = PlanInto([&](const Output& output) {
       return pointwise::Map({"map", kKeepPlan}, Stream(), {a, b}, output);
     });
@@ -101,7 +113,7 @@ TEST_F(PlanningTest, Pointwise) {
 
 TEST_F(PlanningTest, Reduction) {
   for (int round = 0; round < kRounds && !HasFailure(); ++round) {
-    const View input = fuzzer_.AnyView(inputs_, fuzzer_.AnySizes());
+    const View input = fuzzer_.AnyView(arena_, OftenHugeSizes());
     const std::optional<View> out = PlanInto([&](const Output& output) {
       return reduce::Fold({"fold", kKeepPlan, kFloat32}, Stream(), input,
                           fuzzer_.SomeDims(input.rank()), fuzzer_.OneIn(2),
@@ -116,9 +128,9 @@ TEST_F(PlanningTest, Reduction) {
 
 TEST_F(PlanningTest, Copy) {
   for (int round = 0; round < kRounds && !HasFailure(); ++round) {
-    const Dims sizes = fuzzer_.AnySizes();
-    const View from = fuzzer_.AnyView(inputs_, sizes);
-    const MutableView to = fuzzer_.AnyView(inputs_, sizes);
+    const Dims sizes = OftenHugeSizes();
+    const View from = fuzzer_.AnyView(arena_, sizes);
+    const MutableView to = fuzzer_.AnyView(arena_, sizes);
     if (!IsValid(from) || !IsValid(to) || to.numel() == 0) continue;
     const Plan plan = PlanCopy(from, to);
     ExpectSpans(plan, kFirstSlot, from);
