@@ -22,10 +22,14 @@ template <class T>
 T* As(std::byte* bytes) {
   return reinterpret_cast<T*>(bytes);
 }
+template <class T>
+const T* As(const std::byte* bytes) {
+  return reinterpret_cast<const T*>(bytes);
+}
 
 // Moves kBytes at a time, the last of them overlapping the ones before.
 template <int64_t kBytes = HWY_MAX_BYTES>
-HWY_INLINE void MoveRun(std::byte* from, std::byte* to, int64_t bytes) {
+HWY_INLINE void MoveRun(const std::byte* from, std::byte* to, int64_t bytes) {
   const hn::CappedTag<uint8_t, kBytes> d;
   constexpr int64_t kStep = hn::MaxLanes(d);
   if (bytes >= kStep) {
@@ -39,7 +43,7 @@ HWY_INLINE void MoveRun(std::byte* from, std::byte* to, int64_t bytes) {
 }
 
 // `bytes` covers at least the rest of `to`'s cache line.
-HWY_INLINE void StreamRun(std::byte* from, std::byte* to, int64_t bytes) {
+HWY_INLINE void StreamRun(const std::byte* from, std::byte* to, int64_t bytes) {
   const hn::ScalableTag<uint8_t> d;
   const int64_t head = -reinterpret_cast<intptr_t>(to) & (kCacheLine - 1);
   const int64_t tail = bytes - (bytes - head) % kCacheLine;
@@ -50,8 +54,8 @@ HWY_INLINE void StreamRun(std::byte* from, std::byte* to, int64_t bytes) {
   if (tail != bytes) MoveRun(from + tail, to + tail, bytes - tail);
 }
 
-// Rows of under two vectors: two moves each, of the widest size that fits.
-template <int64_t kBytes = HWY_MAX_BYTES>
+// Rows of up to a cache line: two moves each, of the widest size that fits.
+template <int64_t kBytes = kCacheLine>
 void MoveShortRows(Tile from, Tile to, int64_t rows, int64_t bytes) {
   if constexpr (kBytes > 1) {
     if (bytes < kBytes) return MoveShortRows<kBytes / 2>(from, to, rows, bytes);
@@ -70,25 +74,42 @@ void MoveShortRows(Tile from, Tile to, int64_t rows, int64_t bytes) {
   bytes == kBytes ? move(0) : move(0, bytes - kBytes);
 }
 
+// A run of at least a cache line. Stores leave in order, so that without a
+// prefetch each waits for its line in turn.
+HWY_INLINE void MoveLines(const std::byte* from, int64_t from_ahead,
+                          std::byte* to, int64_t to_ahead, int64_t bytes) {
+  const auto move = [&](int64_t at) HWY_ATTR {
+    Prefetch(from + at, from_ahead);
+    Prefetch(to + at, to_ahead);
+    MoveRun(from + at, to + at, kCacheLine);
+  };
+  for (int64_t at = 0; at < bytes - kCacheLine; at += kCacheLine) move(at);
+  move(bytes - kCacheLine);
+}
+
 void MoveRows(Tile from, Tile to, Extent extent, bool streaming) {
   // From here on the C library's copy, which avoids reading `to`, is faster.
-  constexpr int64_t kLongRun = 2048;
+  constexpr int64_t kLongRun = 32 << 10;
   const int64_t bytes = extent.columns * to.column_stride;
-  if (!streaming && bytes < 2 * HWY_MAX_BYTES) {
+  if (!streaming && bytes <= kCacheLine) {
     return MoveShortRows(from, to, extent.rows, bytes);
   }
   const int64_t ahead =
       PrefetchDistance(bytes, from.row_stride, kCopyPrefetchBytes);
+  const int64_t to_ahead = PrefetchDistance(bytes, to.row_stride);
   for (int64_t row = 0; row < extent.rows; ++row) {
-    for (int64_t i = 0; bytes <= kShortRowBytes && i < bytes; i += kCacheLine) {
-      Prefetch(from.At(row, 0).data, ahead + i);
-    }
+    const std::byte* in = from.At(row, 0).data;
+    std::byte* out = to.At(row, 0).data;
     if (streaming) {
-      StreamRun(from.At(row, 0).data, to.At(row, 0).data, bytes);
+      for (int64_t i = 0; bytes <= kShortRowBytes && i < bytes;
+           i += kCacheLine) {
+        Prefetch(in, ahead + i);
+      }
+      StreamRun(in, out, bytes);
     } else if (bytes >= kLongRun) {
-      std::memcpy(to.At(row, 0).data, from.At(row, 0).data, bytes);
+      std::memcpy(out, in, bytes);
     } else {
-      MoveRun(from.At(row, 0).data, to.At(row, 0).data, bytes);
+      MoveLines(in, ahead, out, to_ahead, bytes);
     }
   }
 }
@@ -301,7 +322,8 @@ namespace {
 HWY_EXPORT(MoveTile);
 
 // Gathers, converts and scatters a piece of at most kLinearStageBytes.
-void CastPiece(Tile from, const Tile& to, Extent extent, bool streaming) {
+HWY_NOINLINE void CastPiece(Tile from, const Tile& to, Extent extent,
+                            bool streaming) {
   alignas(kCacheLine) std::byte gathered[kLinearStageBytes];
   alignas(kCacheLine) std::byte converted[kLinearStageBytes];
   if (!from.IsDense(extent)) {
