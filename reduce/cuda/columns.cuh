@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     for (int i = 0; i < kRoundsPerLane && first < items; ++i) {
       R::template Round<kWidth>(
           args, data, first, down, items,
-          [&](const auto& item, uint32_t index) {
+          [&](const auto& item, [[maybe_unused]] uint32_t index) {
             for (int e = 0; e < kWidth; ++e) {
               if constexpr (Op::kFindsIndex) {
                 R::Step(results[e], R::Lift(item, e), index);
