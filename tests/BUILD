@@ -205,6 +205,7 @@ TESTS = {
     "mean_test": [
         ":reduce_calls",
         ":reduction_suite",
+        "//reduce:mean",
     ],
     "remainder_test": [
         ":binary_suite",

@@ -1,7 +1,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "gemops/ops/transfer.h"
+#include "gemops/reduce/mean.h"
+#include "tests/fakes.h"
 #include "tests/generate.h"
 #include "tests/harness.h"
 #include "tests/reduce_calls.h"
@@ -168,6 +172,25 @@ TEST_P(MeanTest, AcceptsAnOutputBetweenTheInputsRows) {
   const Array memory = Iota(kFloat32, Arrange({50, 8}));
   ExpectMatch(MeanOf(memory.Alias({{50, 7}, {8, 1}}), {1}),
               {memory.Alias({{50}, {8}, 7})});
+}
+
+TEST_P(MeanTest, ScratchStaysSmall) {
+  // Few outputs with many elements each are what a back end splits.
+  for (const int64_t columns : {1, 1020, 4096}) {
+    const int64_t rows = 8448 * 1020 / columns;
+    const Tensor zeros =
+        ToDevice(stream(), View(std::vector<Float16>(rows * columns).data(),
+                                {rows, columns}))
+            .value();
+    const Tensor out = Tensor::Empty(stream(), kFloat16, {columns}).value();
+    TrackingAllocator allocator(stream().allocator());
+    const Stream own = NewStream({.allocator = &allocator});
+    ASSERT_OK(MeanInto(own, zeros, {0}, false, std::nullopt, out));
+    ASSERT_OK(own.Synchronize());
+    EXPECT_LE(allocator.total_bytes(), rows * columns * sizeof(Float16) / 100 +
+                                           ((on_cpu() ? 1 : 4) << 20))
+        << columns;
+  }
 }
 
 }  // namespace

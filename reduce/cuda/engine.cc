@@ -27,6 +27,8 @@ constexpr int64_t kFillingBlocks = 2;
 constexpr int64_t kManyBlocks = 32;
 // A second kernel costs about as much as this many rounds of loads.
 constexpr int64_t kRoundsWorthSplitting = 4;
+// Bounds a call's scratch. Only wide joined rows come near it.
+constexpr int64_t kMostPartialBytes = 4 << 20;
 // Misaligned rows up to here go through shared memory; from here on, the
 // elements before and after their vectors are few enough.
 constexpr int64_t kShortRowBytes = 1024;
@@ -127,8 +129,10 @@ class Pass {
     if (blocks <= kFillingBlocks * multiprocessors_ &&
         rounds > kRoundsWorthSplitting) {
       // As few as give each split the same number of rounds.
-      splits = CeilDiv(
-          rounds, CeilDiv(rounds, kResidentBlocks * multiprocessors_ / blocks));
+      const int64_t most =
+          std::clamp<int64_t>(kMostPartialBytes / (outputs_ * kPartialBytes), 1,
+                              kResidentBlocks * multiprocessors_ / blocks);
+      splits = CeilDiv(rounds, CeilDiv(rounds, most));
     }
     args_.splits = Divider(splits);
   }
