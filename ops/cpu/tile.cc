@@ -89,7 +89,7 @@ HWY_INLINE void MoveLines(const std::byte* from, int64_t from_ahead,
 
 void MoveRows(Tile from, Tile to, Extent extent, bool streaming) {
   // From here on the C library's copy, which avoids reading `to`, is faster.
-  constexpr int64_t kLongRun = 32 << 10;
+  constexpr int64_t kLongRun = 2048;
   const int64_t bytes = extent.columns * to.column_stride;
   if (!streaming && bytes <= kCacheLine) {
     return MoveShortRows(from, to, extent.rows, bytes);

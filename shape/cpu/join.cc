@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/cpu/tiler.h"
@@ -37,6 +38,21 @@ void FillTile(const Join& join, int64_t top, int64_t left, Extent extent,
   }
 }
 
+// Copies the pieces, and returns true, if each is one run of the output's
+// bytes.
+bool CopyIfRuns(const Join& join) {
+  const int64_t element = SizeOf(join.dtype);
+  const auto is_run = [&](const Piece& piece) {
+    return piece.dtype == join.dtype && piece.column_stride == element;
+  };
+  if (join.rows > 1 || !std::ranges::all_of(join.pieces, is_run)) return false;
+  for (const Piece& piece : join.pieces) {
+    std::memcpy(join.out + piece.begin * element, piece.data,
+                (piece.end - piece.begin) * element);
+  }
+  return true;
+}
+
 }  // namespace
 
 void JoinOnCpu(Executor& executor, const Join& join) {
@@ -46,6 +62,7 @@ void JoinOnCpu(Executor& executor, const Join& join) {
   const Tile out = {join.out, join.dtype, join.row_stride, element};
   const double bytes = 2 * static_cast<double>(join.rows * width * element);
   if (bytes <= cpu::kTaskBytes) {
+    if (CopyIfRuns(join)) return;
     return FillTile(join, 0, first, {join.rows, width}, out.At(0, first),
                     /*streaming=*/false);
   }

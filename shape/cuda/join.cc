@@ -17,8 +17,17 @@ constexpr int kMostPieces = cuda::kJoinCapacities[2];
 // Leaves room in 31 bits for the padding of a row and of a block.
 constexpr int64_t kMostElements = cuda::kMaxCount - (1 << 16);
 
-// An output this large takes longer than several launches do.
-constexpr int64_t kBytesWorthLaunches = 512 << 10;
+int64_t RowBytes(const Join& join) {
+  return (join.pieces.back().end - join.pieces.front().begin) *
+         SizeOf(join.dtype);
+}
+
+// Whether it takes longer than several launches do, or one with a large table.
+bool IsLarge(const Join& join) { return RowBytes(join) * join.rows >= 4 << 20; }
+
+bool WarpsSpanPieces(const Join& join) {
+  return RowBytes(join) < std::ssize(join.pieces) * cuda::kWarp * kVectorBytes;
+}
 
 absl::Status JoinBatch(const Stream& stream, const Join& join, bool converts) {
   const int64_t first = join.pieces.front().begin;
@@ -39,7 +48,12 @@ absl::Status JoinBatch(const Stream& stream, const Join& join, bool converts) {
   const int64_t period =
       dense ? width : cuda::CeilDiv(width, per_vector) * per_vector;
   const int count = static_cast<int>(join.pieces.size());
-  const void* kernel = cuda::JoinKernel(join.dtype, converts, count);
+  // Every block pays for copying a long table to shared memory, which only
+  // warps that span pieces need.
+  const bool reads_in_place = count > cuda::kJoinCapacities[0] &&
+                              !WarpsSpanPieces(join) && IsLarge(join);
+  const void* kernel = cuda::JoinKernel(join.dtype, converts,
+                                        reads_in_place ? kMostPieces : count);
 
   const bool gathers =
       converts || std::ranges::any_of(join.pieces, [&](const Piece& piece) {
@@ -88,13 +102,9 @@ absl::Status JoinOnAccelerator(const Stream& stream, const Join& join) {
       [&](const Piece& piece) { return piece.dtype != join.dtype; });
   // The largest table stays among the arguments, where a warp that spans
   // several pieces reads them one at a time.
-  const int64_t row_bytes =
-      (join.pieces.back().end - join.pieces.front().begin) * SizeOf(join.dtype);
-  const bool warps_span_pieces =
-      row_bytes < std::ssize(join.pieces) * cuda::kWarp * kVectorBytes &&
-      row_bytes * join.rows >= kBytesWorthLaunches;
-  const size_t capacity =
-      converts || warps_span_pieces ? cuda::kNearCapacity : kMostPieces;
+  const size_t capacity = converts || (WarpsSpanPieces(join) && IsLarge(join))
+                              ? cuda::kNearCapacity
+                              : kMostPieces;
   for (size_t i = 0; i < join.pieces.size(); i += capacity) {
     Join batch = join;
     batch.pieces = join.pieces.subspan(i, capacity);
