@@ -174,6 +174,31 @@ TEST_P(CatTest, EveryRowLength) {
   }
 }
 
+TEST_P(CatTest, SingleColumnsInterleave) {
+  Generator generator(7);
+  for (const DType dtype : {kUInt8, kBFloat16, kFloat32, kInt64}) {
+    for (const int64_t rows : {3, 64, 131, 40001}) {
+      std::vector<Array> columns;
+      for (int count = 1; count <= 4; ++count) {
+        columns.push_back(
+            generator.Data(dtype, Arrange({rows, 1}), Mix::kOrdinary));
+        ExpectNewMatch(CatOf(columns, 1));
+      }
+    }
+  }
+}
+
+TEST_P(CatTest, DozensOfWideInputs) {
+  Generator generator(8);
+  std::vector<Array> inputs;
+  inputs.reserve(24);
+  for (int i = 0; i < 24; ++i) {
+    inputs.push_back(
+        generator.Data(kInt64, Arrange({2, 11000 + i}), Mix::kOrdinary));
+  }
+  ExpectNewMatch(CatOf(inputs, 1));
+}
+
 TEST_P(CatTest, SmallRegimes) {
   const std::vector<Regime> regimes = {
       {{0}, 0, {1000, 1, 3, 4096}},

@@ -10,6 +10,7 @@ gemops_library(
     ],
     hdrs = [
         "copy.h",
+        "interleave.h",
         "tile.h",
         "tiler.h",
         "tuning.h",

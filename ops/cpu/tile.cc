@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "gemops/device/lanes.h"
+#include "gemops/ops/cpu/interleave.h"
 #include "hwy/cache_control.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -170,14 +172,13 @@ void MoveEach(Tile from, Tile to, Extent extent) {
 // Turns kWays dense rows into as many interleaved ones, or back: the channels
 // of an image, say. Returns how many elements of each it has moved.
 template <class T, int kWays, bool kSplits>
-int64_t Weave(std::byte* rows, int64_t row_stride, std::byte* woven,
-              int64_t count) {
+int64_t Weave(WovenRows rows, std::byte* woven, int64_t count) {
   const hn::ScalableTag<T> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
     T* together = As<T>(woven) + i * kWays;
-    const auto row = [&](int r) { return As<T>(rows + r * row_stride) + i; };
+    const auto row = [&](int r) { return As<T>(rows[r]) + i; };
     hn::Vec<decltype(d)> v[kWays];
     for (int r = 0; r < kWays; ++r) {
       Prefetch(reinterpret_cast<std::byte*>(kSplits ? together + r * kLanes
@@ -260,13 +261,15 @@ void Transpose(Tile from, Tile to, Extent extent) {
 // and leaves the rest in its arguments.
 template <class T, int kWays>
 void WeaveIfNarrow(Tile& from, Tile& to, Extent& extent) {
+  const auto first_rows = [](const Tile& tile) {
+    return WovenRows{tile.data, tile.At(1, 0).data, tile.At(kWays - 1, 0).data};
+  };
   int64_t rows = 0;
   int64_t columns = 0;
   if (extent.rows == kWays && from.column_stride == kWays * sizeof(T)) {
-    columns = Weave<T, kWays, true>(to.data, to.row_stride, from.data,
-                                    extent.columns);
+    columns = Weave<T, kWays, true>(first_rows(to), from.data, extent.columns);
   } else if (extent.columns == kWays && to.row_stride == kWays * sizeof(T)) {
-    rows = Weave<T, kWays, false>(from.data, from.column_stride, to.data,
+    rows = Weave<T, kWays, false>(first_rows(from.Transposed()), to.data,
                                   extent.rows);
   }
   extent = {extent.rows - rows, extent.columns - columns};
@@ -299,16 +302,16 @@ void MoveTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
     }
     return MoveRows(from, to, extent, streaming && to.SuitsStreaming(extent));
   }
-  switch (SizeOf(to.dtype)) {
-    case 1:
-      return MoveStrided<uint8_t>(from, to, extent);
-    case 2:
-      return MoveStrided<uint16_t>(from, to, extent);
-    case 4:
-      return MoveStrided<uint32_t>(from, to, extent);
-    default:
-      return MoveStrided<uint64_t>(from, to, extent);
-  }
+  VisitDType(to.dtype, []<class T>(T) {
+    return MoveStrided<lanes::BitsOf<T>>;
+  })(from, to, extent);
+}
+
+int64_t WeaveRows(WovenRows rows, int ways, const Tile& to, int64_t count) {
+  return VisitDType(to.dtype, [&]<class T>(T) {
+    using Bits = lanes::BitsOf<T>;
+    return ways == 2 ? Weave<Bits, 2, false> : Weave<Bits, 3, false>;
+  })(rows, to.data, count);
 }
 
 }  // namespace
@@ -320,6 +323,7 @@ namespace gemops::cpu {
 namespace {
 
 HWY_EXPORT(MoveTile);
+HWY_EXPORT(WeaveRows);
 
 // Gathers, converts and scatters a piece of at most kLinearStageBytes.
 HWY_NOINLINE void CastPiece(Tile from, const Tile& to, Extent extent,
@@ -372,6 +376,10 @@ void CopyTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
                 streaming);
     }
   }
+}
+
+int64_t Interleave(WovenRows columns, int ways, const Tile& to, int64_t rows) {
+  return HWY_DYNAMIC_DISPATCH(WeaveRows)(columns, ways, to, rows);
 }
 
 void FinishStreaming() { hwy::FlushStream(); }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "gemops/ops/cpu/interleave.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/cpu/tuning.h"
@@ -23,9 +24,35 @@ constexpr int64_t kShareBytes = 2048;
 // Such a tile still fits the L2 cache.
 constexpr int64_t kMaxTileBytes = 256 << 10;
 
+// Where the pieces are two or three dense columns, fills most of the first
+// `rows` rows of `to`, from the output's row `top` on. Returns how many.
+int64_t InterleaveIfColumns(const Join& join, int64_t top, int64_t rows,
+                            const Tile& to) {
+  const int64_t ways = std::ssize(join.pieces);
+  if (ways < 2 || ways > 3 || to.row_stride != ways * to.column_stride) {
+    return 0;
+  }
+  cpu::WovenRows columns = {};
+  for (int i = 0; i < ways; ++i) {
+    const Piece& piece = join.pieces[i];
+    if (piece.end - piece.begin != 1 || piece.dtype != join.dtype ||
+        piece.row_stride != to.column_stride) {
+      return 0;
+    }
+    columns[i] = const_cast<std::byte*>(piece.data) + top * piece.row_stride;
+  }
+  return cpu::Interleave(columns, static_cast<int>(ways), to, rows);
+}
+
 // Fills `to`, whose corner is the output's (`top`, `left`).
 void FillTile(const Join& join, int64_t top, int64_t left, Extent extent,
-              const Tile& to, bool streaming) {
+              Tile to, bool streaming) {
+  const int64_t woven = InterleaveIfColumns(join, top, extent.rows, to);
+  if (woven == extent.rows) return;
+  top += woven;
+  extent.rows -= woven;
+  to = to.At(woven, 0);
+
   const int64_t right = left + extent.columns;
   for (const Piece* piece =
            std::ranges::upper_bound(join.pieces, left, {}, &Piece::end);
