@@ -73,7 +73,12 @@ def measure(case: Case, testbed: Testbed, with_compile: bool, run: Run) -> Resul
     with on_gemops(1):
         actual = call(*operands)
     with recording_errors(run.failures, f"{case.name} differs from eager"):
-        check(actual, expected)
+        if case.op == "sum" and expected.is_floating_point():
+            # The order of summation is free, so sums are held to a mean's precision.
+            count = torch.as_tensor(operands[0]).numel() // expected.numel()
+            check(actual / count, expected / count)
+        else:
+            check(actual, expected)
     total_bytes = bytes_read + distinct_bytes(expected)
     del actual, expected  # The timed calls reuse this memory.
 

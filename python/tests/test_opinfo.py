@@ -29,7 +29,8 @@ def cases(device, *, ours):
         )
         for info in INFOS
         for dtype in sorted(info.supported_dtypes(device), key=str)
-        if (dtype in DTYPES) == ours
+        # Ours are those of the CPU's kernel: only CUDA's takes the abs of a bool.
+        if (dtype in DTYPES and info.supports_dtype(dtype, "cpu")) == ours
     ]
 
 
