@@ -60,6 +60,7 @@ genrule(
     name = "built_in_cases",
     srcs = [
         "cases.txt",
+        "neighbours.txt",
         "sweep.txt",
     ],
     outs = ["built_in_cases.cc"],
@@ -71,6 +72,7 @@ genrule(
     {
       echo 'namespace gemops::benchmarks {'
       embed kBuiltInCases $(location cases.txt)
+      embed kBuiltInNeighbours $(location neighbours.txt)
       embed kBuiltInSweep $(location sweep.txt)
       echo '}'
     } >$@""",

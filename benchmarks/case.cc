@@ -62,9 +62,12 @@ absl::StatusOr<DType> ParseDType(std::string_view name) {
 
 absl::Status ParseArgument(std::string_view word, Arguments& arguments) {
   const auto [key, value] = WordPair(absl::StrSplit(word, '='));
-  if (key == "dim") {
-    GEMOPS_DECLARE_OR_RETURN(dims, ParseIntegers(value));
-    arguments.dims = dims;
+  if (key == "dim" || key == "size") {
+    GEMOPS_DECLARE_OR_RETURN(integers, ParseIntegers(value));
+    (key == "dim" ? arguments.dims : arguments.sizes) = integers;
+  } else if (key == "alpha") {
+    GEMOPS_DECLARE_OR_RETURN(alpha, ParseInteger(value));
+    arguments.alpha = alpha;
   } else if (key == "dtype") {
     GEMOPS_DECLARE_OR_RETURN(dtype, ParseDType(value));
     arguments.dtype = dtype;

@@ -20,6 +20,8 @@ struct Arguments {
   bool keepdim = false;
   std::optional<DType> dtype;
   Rounding rounding = Rounding::kNone;
+  int64_t alpha = 1;
+  Dims sizes;
 };
 
 // A random tensor, and the strided view of it that the op sees.
@@ -39,8 +41,9 @@ struct Case {
   std::vector<std::variant<Input, Scalar>> operands;
 };
 
-// The text of cases.txt and of sweep.txt, embedded at build time.
+// The text of cases.txt, neighbours.txt and sweep.txt, embedded at build time.
 extern const char kBuiltInCases[];
+extern const char kBuiltInNeighbours[];
 extern const char kBuiltInSweep[];
 
 // An error gives the line's number and what is wrong with it.

@@ -29,7 +29,7 @@ class Case:
     def make_call(self) -> Call:
         """Returns the op as a function of the operands."""
         op, arguments = getattr(torch, self.op), self.arguments
-        if self.op == "cat":
+        if self.op in ("cat", "stack"):
             return lambda *operands: op(operands, **arguments)
         return lambda *operands: op(*operands, **arguments)
 
@@ -74,6 +74,10 @@ def _parse_argument(word: str) -> tuple[str, Any]:
         case ["dim", value]:
             dims = _parse_integers(value)
             return "dim", dims[0] if len(dims) == 1 else tuple(dims)
+        case ["size", value]:
+            return "size", _parse_integers(value)
+        case ["alpha", value]:
+            return "alpha", _parse_integer(value)
         case ["dtype", value]:
             return "dtype", getattr(torch, value)
         case ["keepdim", "true" | "false" as value]:

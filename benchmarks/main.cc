@@ -30,6 +30,8 @@ ABSL_FLAG(std::string, filter, "",
 ABSL_FLAG(std::string, device, "all", "all, cpu or accelerator.");
 ABSL_FLAG(std::string, cases, "",
           "A file of cases to run instead of benchmarks/cases.txt.");
+ABSL_FLAG(bool, neighbours, false,
+          "Runs benchmarks/neighbours.txt instead of benchmarks/cases.txt.");
 ABSL_FLAG(bool, sweep, false,
           "Runs benchmarks/sweep.txt instead of benchmarks/cases.txt.");
 ABSL_FLAG(std::string, output, "",
@@ -54,10 +56,13 @@ std::filesystem::path UserPath(const std::string& path) {
 absl::StatusOr<std::string> ReadCases() {
   const std::string path = absl::GetFlag(FLAGS_cases);
   const bool sweep = absl::GetFlag(FLAGS_sweep);
-  if (path.empty()) return sweep ? kBuiltInSweep : kBuiltInCases;
-  if (sweep) {
-    return absl::InvalidArgumentError("give --sweep or --cases, not both");
+  const bool neighbours = absl::GetFlag(FLAGS_neighbours);
+  if (!path.empty() + sweep + neighbours > 1) {
+    return absl::InvalidArgumentError(
+        "give only one of --cases, --neighbours and --sweep");
   }
+  if (neighbours) return kBuiltInNeighbours;
+  if (path.empty()) return sweep ? kBuiltInSweep : kBuiltInCases;
   const std::ifstream file(UserPath(path));
   if (!file) return absl::NotFoundError(absl::StrCat("cannot read ", path));
   return (std::ostringstream() << file.rdbuf()).str();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
+#include <string_view>
 #include <utility>
 #include <variant>
 
@@ -12,6 +14,7 @@ namespace gemops::benchmarks {
 namespace {
 
 using enum Op::Takes;
+using enum reference::End;
 
 constexpr int kAnyDims = std::numeric_limits<int>::max();
 
@@ -36,8 +39,117 @@ const reference::BinaryOp& Division(Rounding rounding) {
                                       : reference::kFloorDiv;
 }
 
-int64_t DimOrZero(const Arguments& args) {
-  return args.dims.empty() ? 0 : args.dims[0];
+std::optional<int64_t> OneDim(const Arguments& args) {
+  return args.dims.empty() ? std::nullopt : std::optional(args.dims[0]);
+}
+
+reference::Number NumberOf(const Operand& operand) {
+  return reference::At(operand.scalar().view(), {});
+}
+
+// The rows of ops that are called alike.
+
+template <auto kFunction, const reference::UnaryOp& kReference>
+constexpr Op Unary(std::string_view name) {
+  return {name, kOneTensor, 0,
+          [](const Stream& stream, const Operands& in, const Arguments&) {
+            return ToResults(kFunction(stream, in[0]));
+          },
+          [](const Operands& in, const Arguments&) -> Expectations {
+            return {reference::Unary(kReference, in[0])};
+          }};
+}
+
+template <auto kFunction, const reference::BinaryOp& kReference>
+constexpr Op Binary(std::string_view name) {
+  return {name, kTwoOperands, 0,
+          [](const Stream& stream, const Operands& in, const Arguments&) {
+            return ToResults(kFunction(stream, in[0], in[1]));
+          },
+          [](const Operands& in, const Arguments&) -> Expectations {
+            return {reference::Binary(kReference, in[0], in[1])};
+          }};
+}
+
+template <auto kFunction, int kSign>
+constexpr Op Scaled(std::string_view name) {
+  return {name, kTwoOperands, 0,
+          [](const Stream& stream, const Operands& in, const Arguments& args) {
+            return ToResults(kFunction(stream, in[0], in[1], args.alpha));
+          },
+          [](const Operands& in, const Arguments& args) -> Expectations {
+            return {reference::ScaledSum(in[0], in[1], kSign * args.alpha)};
+          }};
+}
+
+template <auto kFunction, auto kReference>
+constexpr Op Total(std::string_view name) {
+  return {
+      name, kOneTensor, kAnyDims,
+      [](const Stream& stream, const Operands& in, const Arguments& args) {
+        return ToResults(kFunction(stream, in.views()[0], args.dims,
+                                   args.keepdim, args.dtype));
+      },
+      [](const Operands& in, const Arguments& args) -> Expectations {
+        return {kReference(in.views()[0], args.dims, args.keepdim, args.dtype)};
+      }};
+}
+
+template <auto kFunction>
+absl::StatusOr<Results> OverDims(const Stream& stream, const Operands& in,
+                                 const Arguments& args) {
+  return ToResults(kFunction(stream, in.views()[0], args.dims, args.keepdim));
+}
+
+template <auto kFunction>
+absl::StatusOr<Results> OverOneDim(const Stream& stream, const Operands& in,
+                                   const Arguments& args) {
+  return ToResults(
+      kFunction(stream, in.views()[0], OneDim(args), args.keepdim));
+}
+
+template <auto kReference>
+Expectations Truth(const Operands& in, const Arguments& args) {
+  return {kReference(in.views()[0], args.dims, args.keepdim, std::nullopt)};
+}
+
+template <reference::End kEnd, auto... kReferences>
+Expectations Find(const Operands& in, const Arguments& args) {
+  return {kReferences(kEnd, in.views()[0], args.dims, args.keepdim)...};
+}
+
+template <reference::End kEnd>
+constexpr Op Extreme(std::string_view name) {
+  return {
+      name, kOneTensor, 1,
+      [](const Stream& stream, const Operands& in, const Arguments& args) {
+        const View& x = in.views()[0];
+        if (args.dims.empty()) {
+          return ToResults(kEnd == kGreatest ? Max(stream, x) : Min(stream, x));
+        }
+        return ToResults(kEnd == kGreatest
+                             ? Max(stream, x, args.dims[0], args.keepdim)
+                             : Min(stream, x, args.dims[0], args.keepdim));
+      },
+      [](const Operands& in, const Arguments& args) {
+        return args.dims.empty()
+                   ? Find<kEnd, reference::Extremum>(in, {})
+                   : Find<kEnd, reference::FirstValue, reference::FirstIndex>(
+                         in, args);
+      }};
+}
+
+template <auto kFunction, auto kReference>
+constexpr Op Join(std::string_view name) {
+  return {
+      name, kTensors, 1,
+      [](const Stream& stream, const Operands& in, const Arguments& args) {
+        return ToResults(
+            kFunction(stream, in.views(), OneDim(args).value_or(0)));
+      },
+      [](const Operands& in, const Arguments& args) -> Expectations {
+        return {kReference(in.views(), OneDim(args).value_or(0), std::nullopt)};
+      }};
 }
 
 constexpr Op kOps[] = {
@@ -48,26 +160,20 @@ constexpr Op kOps[] = {
      [](const Operands& in, const Arguments& args) -> Expectations {
        return {reference::CountNonzero(in.views()[0], args.dims)};
      }},
-    {"max", kOneTensor, 1,
-     [](const Stream& stream, const Operands& in, const Arguments& args) {
-       if (args.dims.empty()) return ToResults(Max(stream, in.views()[0]));
-       return ToResults(Max(stream, in.views()[0], args.dims[0], args.keepdim));
-     },
-     [](const Operands& in, const Arguments& args) -> Expectations {
-       if (args.dims.empty()) return {reference::Max(in.views()[0])};
-       return {
-           reference::MaxValues(in.views()[0], args.dims[0], args.keepdim),
-           reference::MaxIndices(in.views()[0], args.dims[0], args.keepdim)};
-     }},
-    {"mean", kOneTensor, kAnyDims,
-     [](const Stream& stream, const Operands& in, const Arguments& args) {
-       return ToResults(
-           Mean(stream, in.views()[0], args.dims, args.keepdim, args.dtype));
-     },
-     [](const Operands& in, const Arguments& args) -> Expectations {
-       return {
-           reference::Mean(in.views()[0], args.dims, args.keepdim, args.dtype)};
-     }},
+    {"any", kOneTensor, kAnyDims, OverDims<Any>, Truth<reference::Any>},
+    {"all", kOneTensor, kAnyDims, OverDims<All>, Truth<reference::All>},
+    Extreme<kGreatest>("max"),
+    Extreme<kLeast>("min"),
+    {"amax", kOneTensor, kAnyDims, OverDims<Amax>,
+     Find<kGreatest, reference::Extremum>},
+    {"amin", kOneTensor, kAnyDims, OverDims<Amin>,
+     Find<kLeast, reference::Extremum>},
+    {"argmax", kOneTensor, 1, OverOneDim<Argmax>,
+     Find<kGreatest, reference::FirstIndex>},
+    {"argmin", kOneTensor, 1, OverOneDim<Argmin>,
+     Find<kLeast, reference::FirstIndex>},
+    Total<Sum, reference::Sum>("sum"),
+    Total<Mean, reference::Mean>("mean"),
     {"div", kTwoOperands, 0,
      [](const Stream& stream, const Operands& in, const Arguments& args) {
        return ToResults(Div(stream, in[0], in[1], args.rounding));
@@ -75,35 +181,47 @@ constexpr Op kOps[] = {
      [](const Operands& in, const Arguments& args) -> Expectations {
        return {reference::Binary(Division(args.rounding), in[0], in[1])};
      }},
-    {"floor_divide", kTwoOperands, 0,
-     [](const Stream& stream, const Operands& in, const Arguments&) {
-       return ToResults(FloorDiv(stream, in[0], in[1]));
-     },
-     [](const Operands& in, const Arguments&) -> Expectations {
-       return {reference::Binary(reference::kFloorDiv, in[0], in[1])};
-     }},
-    {"remainder", kTwoOperands, 0,
-     [](const Stream& stream, const Operands& in, const Arguments&) {
-       return ToResults(Remainder(stream, in[0], in[1]));
-     },
-     [](const Operands& in, const Arguments&) -> Expectations {
-       return {reference::Binary(reference::kRemainder, in[0], in[1])};
-     }},
-    {"cat", kTensors, 1,
+    Binary<FloorDiv, reference::kFloorDiv>("floor_divide"),
+    Scaled<Add, 1>("add"),
+    Scaled<Sub, -1>("sub"),
+    Binary<Remainder, reference::kRemainder>("remainder"),
+    Binary<Fmod, reference::kFmod>("fmod"),
+    Binary<Mul, reference::kMul>("mul"),
+    Binary<Maximum, reference::kMaximum>("maximum"),
+    Binary<Minimum, reference::kMinimum>("minimum"),
+    Unary<Neg, reference::kNeg>("neg"),
+    Unary<Abs, reference::kAbs>("abs"),
+    Unary<Reciprocal, reference::kReciprocal>("reciprocal"),
+    Unary<Sqrt, reference::kSqrt>("sqrt"),
+    Unary<Rsqrt, reference::kRsqrt>("rsqrt"),
+    Unary<Exp, reference::kExp>("exp"),
+    Join<Cat, reference::Cat>("cat"),
+    Join<Stack, reference::Stack>("stack"),
+    {"copy", kOneTensor, 0,
      [](const Stream& stream, const Operands& in, const Arguments& args) {
-       return ToResults(Cat(stream, in.views(), DimOrZero(args)));
+       return ToResults(Copy(stream, in.views()[0], args.dtype));
      },
      [](const Operands& in, const Arguments& args) -> Expectations {
-       return {reference::Cat(in.views(), DimOrZero(args))};
+       const View& source = in.views()[0];
+       return {reference::Copy(source, args.dtype.value_or(source.dtype()))};
+     }},
+    {"fill", kOneNumber, 0,
+     [](const Stream& stream, const Operands& in, const Arguments& args) {
+       return ToResults(Fill(stream, in[0].scalar(),
+                             args.dtype.value_or(DType::kFloat32), args.sizes));
+     },
+     [](const Operands& in, const Arguments& args) -> Expectations {
+       return {reference::Fill(
+           NumberOf(in[0]), args.dtype.value_or(DType::kFloat32), args.sizes)};
      }},
 };
 
 bool Suits(const Op& op, const Case& benchmark) {
   if (std::ssize(benchmark.arguments.dims) > op.max_dims) return false;
   if (op.takes == kTwoOperands) return benchmark.operands.size() == 2;
-  if (op.takes == kOneTensor && benchmark.operands.size() != 1) return false;
-  return std::ranges::all_of(benchmark.operands, [](const auto& operand) {
-    return std::holds_alternative<Input>(operand);
+  if (op.takes != kTensors && benchmark.operands.size() != 1) return false;
+  return std::ranges::all_of(benchmark.operands, [&](const auto& operand) {
+    return std::holds_alternative<Scalar>(operand) == (op.takes == kOneNumber);
   });
 }
 

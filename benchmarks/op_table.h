@@ -19,7 +19,7 @@ using Results = absl::InlinedVector<Tensor, 2>;
 using Expectations = std::vector<reference::Expected>;
 
 struct Op {
-  enum class Takes { kOneTensor, kTwoOperands, kTensors };
+  enum class Takes { kOneNumber, kOneTensor, kTwoOperands, kTensors };
 
   std::string_view name;
   Takes takes;

@@ -19,6 +19,9 @@ from testbeds import Contender, CpuTestbed, CudaTestbed, Testbed
 
 import gemops
 
+# Only //benchmarks can time these.
+_NOT_IN_THE_BINDING = ("copy", "fill")
+
 
 @contextlib.contextmanager
 def on_gemops(calls: int) -> Iterator[None]:
@@ -128,7 +131,9 @@ def parse_options() -> argparse.Namespace:
     has_gpu = torch.cuda.is_available()
     add("--device", choices=["cpu", "cuda"], default="cuda" if has_gpu else "cpu")
     add("--filter", default="", help="a regex that a case's name must contain")
-    add("--sweep", action="store_true", help="runs sweep.txt, without torch.compile")
+    choose = parser.add_mutually_exclusive_group().add_argument
+    choose("--neighbours", action="store_true", help="runs neighbours.txt")
+    choose("--sweep", action="store_true", help="runs sweep.txt, without torch.compile")
     add("--no-compile", dest="compile", action="store_false", help="no torch.compile")
     add(
         "--repetitions",
@@ -155,8 +160,12 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    path = Path(__file__).with_name("sweep.txt" if options.sweep else "cases.txt")
-    cases = [case for case in read_cases(path) if options.filter.search(case.name)]
+    name = "sweep" if options.sweep else "neighbours" if options.neighbours else "cases"
+    cases = [
+        case
+        for case in read_cases(Path(__file__).with_name(f"{name}.txt"))
+        if options.filter.search(case.name) and case.op not in _NOT_IN_THE_BINDING
+    ]
     if not cases:
         sys.exit("No case matches --filter.")
     run = run_cases(cases, options)

@@ -2,13 +2,14 @@
 //
 // It is Highway's, plus a few words of our own. On a GPU a "vector" is one
 // thread's value and a mask is a bool; cpu/lanes-inl.h has the same words for
-// real vectors. Integer arithmetic wraps, and only Fma is fused.
+// real vectors. Integer arithmetic wraps, and nothing is fused unasked.
 
 #ifndef GEMOPS_DEVICE_LANES_H_
 #define GEMOPS_DEVICE_LANES_H_
 
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
@@ -106,12 +107,16 @@ template <OneLane V> GEMOPS_LANES V Mul(V a, V b) { return static_cast<V>(Wrappi
 template <OneLane V> GEMOPS_LANES V Div(V a, V b) { return a / b; }
 template <OneLane V> GEMOPS_LANES V Neg(V a) { return -a; }
 template <OneLane V> GEMOPS_LANES V Abs(V a) { return std::fabs(a); }
+template <OneLane V> GEMOPS_LANES V Sqrt(V a) { return std::sqrt(a); }
 template <OneLane V> GEMOPS_LANES V RoundDown(V a) { return std::floor(a); }
 template <OneLane V> GEMOPS_LANES V Trunc(V a) { return std::trunc(a); }
 template <OneLane V> GEMOPS_LANES V CopySign(V a, V sign) { return std::copysign(a, sign); }
 template <OneLane V> GEMOPS_LANES V Fma(V a, V b, V c) { return std::fma(a, b, c); }
 template <OneLane V> GEMOPS_LANES V SlowFmod(V a, V b) { return std::fmod(a, b); }
 template <OneLane V> GEMOPS_LANES bool IsNaN(V a) { return a != a; }  // NOLINT(misc-redundant-expression)
+
+// Fma wherever that is fast. SSE2 rounds the product too.
+template <OneLane V> GEMOPS_LANES V MulAdd(V a, V b, V c) { return Fma(a, b, c); }
 
 // There is no Ne: Highway's targets disagree on whether NaN != NaN.
 template <OneLane V> GEMOPS_LANES bool Eq(V a, V b) { return a == b; }
@@ -156,6 +161,28 @@ GEMOPS_LANES V MaxOrNaN(V a, V b) {
   }
 #endif
   return a < b || IsNaN(b) ? b : a;
+}
+
+// The lesser, likewise.
+template <OneLane V>
+GEMOPS_LANES V MinOrNaN(V a, V b) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<V, float> && __CUDA_ARCH__ >= 800) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
+  return b < a || IsNaN(b) ? b : a;
+}
+
+// The power of two whose biased exponent is in the lowest bits of a float.
+template <OneLane V>
+GEMOPS_LANES V LowBitsAsExponent(V a) {
+  BitsOf<V> bits;
+  std::memcpy(&bits, &a, sizeof(V));
+  bits <<= std::numeric_limits<V>::digits - 1;
+  std::memcpy(&a, &bits, sizeof(V));
+  return a;
 }
 
 // Integer division toward zero. MIN / -1 wraps. A zero divisor never traps: it

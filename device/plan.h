@@ -109,6 +109,8 @@ struct Slot {
 enum class Finish : uint8_t {
   kTotal,
   kMean,  // total / count
+  kAny,   // total != 0
+  kAll,   // total == count
 };
 
 struct Plan {
@@ -124,6 +126,9 @@ struct Plan {
   // index is an iteration number of this loop.
   Loop reduced;
   Finish finish = Finish::kTotal;
+
+  // For a pointwise kernel that takes one: an immediate, such as add's alpha.
+  Slot parameter;
 };
 
 }  // namespace gemops

@@ -10,6 +10,7 @@
 #include "gemops/device/stream.h"
 #include "gemops/ops/named.h"  // IWYU pragma: export
 #include "gemops/ops/output.h"
+#include "gemops/ops/scalar.h"
 #include "gemops/ops/tensor.h"
 #include "gemops/ops/view.h"
 
@@ -27,6 +28,18 @@ absl::StatusOr<MutableView> ResolveOutput(std::string_view name,
 
 // Refuses an `out` whose kind is lower than that of `result`.
 absl::Status CheckKind(DType result, const View& out);
+
+// Refuses a value that is none of DType's.
+absl::Status CheckDType(DType dtype);
+
+// Refuses an output that has another dtype than `result`.
+absl::Status CheckSameDType(std::string_view name, DType result,
+                            const View& out);
+
+// Refuses a number past the range of `dtype`, as PyTorch does: a float may be
+// infinite, and an int as low as -255 wraps into uint8.
+absl::Status CheckFits(std::string_view name, const Scalar& number,
+                       DType dtype);
 
 // The error for an output that shares memory with another argument.
 absl::Status OverlapError(std::string_view name, std::string_view other);

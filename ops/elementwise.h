@@ -14,6 +14,8 @@ struct Binary {
   static constexpr Domain kDomain = Domain::kAll;
   // Whether an integer `b` of zero is an error, which the engine reports.
   static constexpr bool kDivides = false;
+  // Whether it takes the plan's parameter as a third argument.
+  static constexpr bool kHasParameter = false;
   // Whether a float result may be stored as a lower kind.
   static constexpr bool kCastsDown = false;
 };

@@ -28,6 +28,18 @@ class Scalar {
   // kBool, kInt64 or kFloat64.
   DType dtype() const { return dtype_; }
 
+  // Whether it is the int 1, which as a factor suits every dtype.
+  bool is_unit() const {
+    return dtype_ == DType::kInt64 && value_.integer == 1;
+  }
+
+  // The negated number. An int wraps, and a bool stays as it is.
+  Scalar operator-() const {
+    if (dtype_ == DType::kBool) return *this;
+    if (dtype_ == DType::kFloat64) return -value_.real;
+    return -static_cast<uint64_t>(value_.integer);
+  }
+
   // A 0-dim view of the number, valid as long as this object.
   View view() const { return View(&value_, dtype_, {}, {}); }
 

@@ -4,6 +4,11 @@ load("//tools:library.bzl", "gemops_library")
 gemops_family(
     name = "pointwise",
     ops = {
+        "abs": dict(functors = ["Magnitude"]),
+        "add": dict(functors = [
+            "Addition",
+            "ScaledAddition",
+        ]),
         "div": dict(
             fragments = ["divmod-inl.h"],
             functors = [
@@ -12,9 +17,25 @@ gemops_family(
                 "TruncatedQuotient",
             ],
         ),
+        "exp": dict(functors = ["Exponential"]),
+        "fmod": dict(
+            fragments = ["divmod-inl.h"],
+            functors = ["TruncatedRemainder"],
+        ),
+        "maximum": dict(functors = ["Greater"]),
+        "minimum": dict(functors = ["Lesser"]),
+        "mul": dict(functors = ["Product"]),
+        "neg": dict(functors = ["Negation"]),
+        "reciprocal": dict(functors = ["Inverse"]),
         "remainder": dict(
             fragments = ["divmod-inl.h"],
             functors = ["FlooredRemainder"],
+        ),
+        "rsqrt": dict(functors = ["InverseRoot"]),
+        "sqrt": dict(functors = ["Root"]),
+        "sub": dict(
+            functors = ["Difference"],
+            kernels_of = ["ScaledAddition"],
         ),
     },
 )

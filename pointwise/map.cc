@@ -41,6 +41,28 @@ absl::Status CheckOperands(const Stream& stream,
   return absl::OkStatus();
 }
 
+absl::Status RefuseBools(absl::Span<const Operand> operands) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const View* view = operands[i].view();
+    if ((view ? view->dtype() : operands[i].scalar().dtype()) == DType::kBool) {
+      return absl::UnimplementedError(absl::StrCat(
+          "not implemented for bool, which ", kOperandNames[i], " is"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAlpha(const Scalar& alpha, DType result) {
+  const bool suits = alpha.dtype() == DType::kBool
+                         ? result == DType::kBool
+                         : IsFloating(result) || !IsFloating(alpha.dtype());
+  if (!suits) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "alpha is a ", alpha.dtype(), ", but the result has dtype ", result));
+  }
+  return CheckFits("alpha", alpha, result);
+}
+
 absl::Status CheckOverlap(absl::Span<const Operand> operands, const View& out) {
   for (size_t i = 0; i < operands.size(); ++i) {
     const View* view = operands[i].view();
@@ -119,6 +141,7 @@ Plan MakePlan(const Op& op, absl::Span<const Operand> operands,
       FillSlot(operands[i].scalar().view(), read_as, slot);
     }
   }
+  if (op.alpha) FillSlot(op.alpha->view(), dtype, plan.parameter);
   if (!PlanRun(operands, spec, out, plan.loop)) {
     PlanNest(operands, out, plan.loop);
   }
@@ -133,6 +156,7 @@ bool IsIntegerZero(const Slot& slot) {
 absl::Status Run(const Op& op, const Stream& stream,
                  absl::Span<const Operand> operands, const Output& output) {
   GEMOPS_RETURN_IF_ERROR(CheckOperands(stream, operands));
+  if (op.refuses_bools) GEMOPS_RETURN_IF_ERROR(RefuseBools(operands));
   TensorSpec spec;
   GEMOPS_RETURN_IF_ERROR(Infer(operands, spec));
   const lanes::Domain domain = op.kernel.cpu()->domain;
@@ -143,9 +167,11 @@ absl::Status Run(const Op& op, const Stream& stream,
     }
     spec.dtype = DType::kFloat32;
   }
+  if (op.alpha) GEMOPS_RETURN_IF_ERROR(CheckAlpha(*op.alpha, spec.dtype));
 
   GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
-  GEMOPS_RETURN_IF_ERROR(CheckKind(spec.dtype, out));
+  GEMOPS_RETURN_IF_ERROR(op.keeps_dtype ? CheckSameDType("out", spec.dtype, out)
+                                        : CheckKind(spec.dtype, out));
   if (out.numel() == 0) return absl::OkStatus();
   GEMOPS_RETURN_IF_ERROR(CheckOverlap(operands, out));
 

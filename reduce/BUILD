@@ -4,12 +4,23 @@ load("//tools:library.bzl", "gemops_library")
 gemops_family(
     name = "reduce",
     ops = {
+        "all": dict(kernels_of = ["NonzeroCount"]),
+        "amax": dict(kernels_of = ["Greatest"]),
+        "amin": dict(kernels_of = ["Least"]),
+        "any": dict(kernels_of = ["NonzeroCount"]),
+        "argmax": dict(kernels_of = ["FirstGreatest"]),
+        "argmin": dict(kernels_of = ["FirstLeast"]),
         "count_nonzero": dict(functors = ["NonzeroCount"]),
         "max": dict(functors = [
             "FirstGreatest",
             "Greatest",
         ]),
-        "mean": dict(functors = ["Summation"]),
+        "mean": dict(kernels_of = ["Summation"]),
+        "min": dict(functors = [
+            "FirstLeast",
+            "Least",
+        ]),
+        "sum": dict(functors = ["Summation"]),
     },
 )
 

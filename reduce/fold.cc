@@ -47,11 +47,11 @@ class Call {
     spec_.strides = RowMajorStrides(spec_.sizes);
   }
 
-  absl::Status CheckHasElements(bool dims_given) const {
+  absl::Status CheckHasElements(bool is_index_error) const {
     for (int dim = 0; dim < input_.rank(); ++dim) {
       if (!reduced_[dim] || input_.sizes()[dim] != 0) continue;
-      return {dims_given ? absl::StatusCode::kOutOfRange
-                         : absl::StatusCode::kInvalidArgument,
+      return {is_index_error ? absl::StatusCode::kOutOfRange
+                             : absl::StatusCode::kInvalidArgument,
               absl::StrCat("input of sizes ", DimsToString(input_.sizes()),
                            " is empty along reduced dim ", dim)};
     }
@@ -63,10 +63,7 @@ class Call {
                        DType dtype, bool any_dtype) {
     spec_.dtype = dtype;
     GEMOPS_DECLARE_OR_RETURN(view, ResolveOutput(name, output, spec_, stream_));
-    if (!any_dtype && view.dtype() != dtype) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          name, " has dtype ", view.dtype(), ", but the result has ", dtype));
-    }
+    if (!any_dtype) GEMOPS_RETURN_IF_ERROR(CheckSameDType(name, dtype, view));
     if (Overlaps(view, input_)) return OverlapError(name, "input");
     if (outputs_[kOutSlot] && Overlaps(view, *outputs_[kOutSlot])) {
       return OverlapError(name, "values");
@@ -128,7 +125,7 @@ absl::Status Run(const Op& op, const Stream& stream, const View& input,
   GEMOPS_DECLARE_OR_RETURN(reduced, ReducedDims(dims, input.rank()));
   Call call(stream, input, reduced, keepdim);
   if (op.needs_elements) {
-    GEMOPS_RETURN_IF_ERROR(call.CheckHasElements(!dims.empty()));
+    GEMOPS_RETURN_IF_ERROR(call.CheckHasElements(!dims.empty() || to.indices));
   }
 
   const bool both = to.values && to.indices;
@@ -145,11 +142,45 @@ absl::Status Run(const Op& op, const Stream& stream, const View& input,
   return call.Launch(op, dtype);
 }
 
+absl::StatusOr<DType> CountForTruth(DType input, DType result) {
+  if (result == DType::kBool || result == DType::kUInt8) return input;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "out has dtype ", result, ", which is neither bool nor uint8"));
+}
+
+absl::StatusOr<DType> AnyButBool(DType input, DType) {
+  if (input != DType::kBool) return input;
+  return absl::UnimplementedError("not implemented for bool");
+}
+
 }  // namespace
 
 absl::Status Fold(const Op& op, const Stream& stream, const View& input,
                   DimSpan dims, bool keepdim, Destinations destinations) {
   return Named(op.name, Run(op, stream, input, dims, keepdim, destinations));
+}
+
+Op TruthOp(std::string_view name, const Kernel& kernel, Finish finish,
+           DType input) {
+  return {.name = name,
+          .kernel = kernel,
+          .result = input == DType::kUInt8 ? input : DType::kBool,
+          .finish = finish,
+          .follows_out = true,
+          .compute_dtype = CountForTruth};
+}
+
+absl::Status FindIndex(std::string_view name, const Kernel& kernel,
+                       const Stream& stream, const View& input,
+                       std::optional<int64_t> dim, bool keepdim,
+                       const Output& out) {
+  return Fold({.name = name,
+               .kernel = kernel,
+               .result = DType::kInt64,
+               .needs_elements = true,
+               .compute_dtype = AnyButBool},
+              stream, input, dim ? DimSpan(&*dim, 1) : DimSpan(), keepdim,
+              {.indices = &out});
 }
 
 }  // namespace gemops::reduce

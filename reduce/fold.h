@@ -36,6 +36,16 @@ struct Destinations {
 absl::Status Fold(const Op& op, const Stream& stream, const View& input,
                   DimSpan dims, bool keepdim, Destinations destinations);
 
+// The rules of an op that finishes a count as true or false.
+Op TruthOp(std::string_view name, const Kernel& kernel, Finish finish,
+           DType input);
+
+// An op that keeps only the indices that `kernel` finds.
+absl::Status FindIndex(std::string_view name, const Kernel& kernel,
+                       const Stream& stream, const View& input,
+                       std::optional<int64_t> dim, bool keepdim,
+                       const Output& out);
+
 }  // namespace gemops::reduce
 
 #endif  // GEMOPS_REDUCE_FOLD_H_

@@ -4,7 +4,12 @@ load("//tools:library.bzl", "gemops_library")
 
 gemops_family(
     name = "shape",
-    ops = {"cat": {}},
+    ops = {
+        "cat": {},
+        "copy": {},
+        "fill": {},
+        "stack": {},
+    },
 )
 
 gemops_library(

@@ -46,15 +46,9 @@ bool SuggestsChannelsLast(const View& view) {
   return true;
 }
 
-absl::StatusOr<DType> CheckInputs(const Stream& stream,
-                                  absl::Span<const View> inputs) {
-  if (inputs.empty()) return absl::InvalidArgumentError("inputs is empty");
+absl::StatusOr<DType> JoinedDType(absl::Span<const View> inputs) {
   DType dtype = DType::kBool;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    // A name is worth making only for an error.
-    if (!CheckView("", inputs[i], stream.device()).ok()) {
-      return CheckView(InputName(i), inputs[i], stream.device());
-    }
     if (inputs[i].rank() == 0) {
       return absl::InvalidArgumentError(
           absl::StrCat(InputName(i), " is 0-dim, so it has no dim to join"));
@@ -88,9 +82,27 @@ absl::Status JoinSizes(absl::Span<const View> inputs, const View& first,
 
 }  // namespace
 
+absl::Status CheckInputs(const Stream& stream, absl::Span<const View> inputs) {
+  if (inputs.empty()) return absl::InvalidArgumentError("inputs is empty");
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    // A name is worth making only for an error.
+    if (!CheckView("", inputs[i], stream.device()).ok()) {
+      return CheckView(InputName(i), inputs[i], stream.device());
+    }
+  }
+  return absl::OkStatus();
+}
+
+Dims JoinedStrides(absl::Span<const View> inputs, DimSpan sizes) {
+  return std::ranges::all_of(inputs, SuggestsChannelsLast)
+             ? DenseStrides(sizes, ChannelsLastOrder(inputs[0].rank()))
+             : RowMajorStrides(sizes);
+}
+
 absl::Status Concatenate(const Stream& stream, absl::Span<const View> inputs,
                          int64_t dim, const Output& output) {
-  GEMOPS_DECLARE_OR_RETURN(dtype, CheckInputs(stream, inputs));
+  GEMOPS_RETURN_IF_ERROR(CheckInputs(stream, inputs));
+  GEMOPS_DECLARE_OR_RETURN(dtype, JoinedDType(inputs));
   const View* first = std::ranges::find_if_not(inputs, IsSkipped);
   if (first == inputs.end()) {
     first = inputs.begin();
@@ -100,10 +112,7 @@ absl::Status Concatenate(const Stream& stream, absl::Span<const View> inputs,
   TensorSpec spec;
   spec.dtype = dtype;
   GEMOPS_RETURN_IF_ERROR(JoinSizes(inputs, *first, axis, spec.sizes));
-  spec.strides =
-      std::ranges::all_of(inputs, SuggestsChannelsLast)
-          ? DenseStrides(spec.sizes, ChannelsLastOrder(first->rank()))
-          : RowMajorStrides(spec.sizes);
+  spec.strides = JoinedStrides(inputs, spec.sizes);
 
   GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
   GEMOPS_RETURN_IF_ERROR(CheckKind(dtype, out));

@@ -15,6 +15,12 @@ namespace gemops::shape {
 absl::Status Concatenate(const Stream& stream, absl::Span<const View> inputs,
                          int64_t dim, const Output& output);
 
+// Refuses an empty list, and an input that is invalid or on another device.
+absl::Status CheckInputs(const Stream& stream, absl::Span<const View> inputs);
+
+// The strides of a new result of `sizes` that joins valid `inputs`.
+Dims JoinedStrides(absl::Span<const View> inputs, DimSpan sizes);
+
 // Copies accepted `inputs` into a non-empty `out`, one after another along
 // `dim`, with as few launches as their layouts allow.
 absl::Status LaunchConcatenation(const Stream& stream,

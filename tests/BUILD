@@ -9,6 +9,8 @@ cc_library(
     srcs = [
         "number.cc",
         "reference.cc",
+        "reference_pointwise.cc",
+        "reference_reduce.cc",
     ],
     hdrs = [
         "indexing.h",
@@ -164,6 +166,22 @@ cc_library(
 )
 
 cc_library(
+    name = "unary_suite",
+    testonly = True,
+    srcs = ["unary_suite.cc"],
+    hdrs = ["unary_suite.h"],
+    copts = UNOPTIMIZED,
+    deps = [
+        ":data",
+        ":harness",
+        ":pointwise_calls",
+        ":reference",
+        "@abseil-cpp//absl/strings",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
     name = "reduction_suite",
     testonly = True,
     srcs = ["reduction_suite.cc"],
@@ -183,35 +201,59 @@ SUPPORT = [
     ":reference",
 ]
 
+BINARY = [
+    ":binary_suite",
+    ":pointwise_calls",
+]
+
+UNARY = [
+    ":pointwise_calls",
+    ":unary_suite",
+]
+
+REDUCTION = [
+    ":reduce_calls",
+    ":reduction_suite",
+]
+
 # The tests of the default run, with what each needs beyond SUPPORT.
 TESTS = {
+    "abs_test": UNARY,
+    "add_test": BINARY,
+    "all_test": REDUCTION,
+    "amax_test": REDUCTION,
+    "amin_test": REDUCTION,
+    "any_test": REDUCTION,
+    "argmax_test": REDUCTION,
+    "argmin_test": REDUCTION,
     "cat_test": [":shape_calls"],
     "contract_test": [":samples"],
-    "count_nonzero_test": [
-        ":reduce_calls",
-        ":reduction_suite",
-    ],
-    "div_test": [
-        ":binary_suite",
-        ":pointwise_calls",
-        "//pointwise:div",
-    ],
+    "copy_test": [":shape_calls"],
+    "count_nonzero_test": REDUCTION,
+    "div_test": BINARY + ["//pointwise:div"],
     "dlpack_test": ["//ops:dlpack"],
     "dtype_test": ["//device"],
-    "max_test": [
-        ":reduce_calls",
-        ":reduction_suite",
+    "exp_test": UNARY,
+    "fill_test": [
+        ":shape_calls",
+        "//shape:fill",
     ],
-    "mean_test": [
-        ":reduce_calls",
-        ":reduction_suite",
-        "//reduce:mean",
-    ],
-    "remainder_test": [
-        ":binary_suite",
-        ":pointwise_calls",
-    ],
+    "fmod_test": BINARY,
+    "max_test": REDUCTION,
+    "maximum_test": BINARY,
+    "mean_test": REDUCTION + ["//reduce:mean"],
+    "min_test": REDUCTION,
+    "minimum_test": BINARY,
+    "mul_test": BINARY,
+    "neg_test": UNARY,
+    "reciprocal_test": UNARY,
+    "remainder_test": BINARY,
+    "rsqrt_test": UNARY,
+    "sqrt_test": UNARY,
+    "stack_test": [":shape_calls"],
     "stream_test": ["//device"],
+    "sub_test": BINARY,
+    "sum_test": REDUCTION,
     "tensor_test": ["//ops"],
     "transfer_test": ["//ops"],
     "view_test": ["//ops"],

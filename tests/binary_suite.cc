@@ -10,6 +10,11 @@ namespace gemops::test {
 
 std::optional<Call> BinarySuite::ValidCall(const Argument& a,
                                            Argument b) const {
+  const auto is_bool = [](const Argument& x) {
+    return x.array ? x.array->dtype() == kBool
+                   : x.scalar.kind() == reference::Kind::kBool;
+  };
+  if (row().refuses_bools && (is_bool(a) || is_bool(b))) return std::nullopt;
   const DType dtype = row().ResultType(a, b);
   if (!row().divides_integers || IsFloating(dtype)) return row()(a, b);
   if (dtype == kBool) return std::nullopt;

@@ -47,6 +47,12 @@ std::string Call::ToString() const {
   return text;
 }
 
+Scalar AsScalar(Number number) {
+  if (number.is_float()) return number.as<double>();
+  if (number.kind() == reference::Kind::kBool) return number.as<bool>();
+  return number.as<int64_t>();
+}
+
 Tensors AsTensors(absl::StatusOr<Tensor> result) {
   if (!result.ok()) return result.status();
   std::vector<Tensor> tensors;

@@ -14,6 +14,7 @@
 #include "absl/types/span.h"
 #include "gemops/device/stream.h"
 #include "gemops/ops/output.h"
+#include "gemops/ops/scalar.h"
 #include "gemops/ops/tensor.h"
 #include "gemops/ops/view.h"
 #include "tests/array.h"
@@ -46,6 +47,8 @@ struct Call {
 
   std::string ToString() const;
 };
+
+Scalar AsScalar(Number number);
 
 Tensors AsTensors(absl::StatusOr<Tensor> result);
 Tensors AsTensors(absl::StatusOr<ValuesAndIndices> result);

@@ -31,10 +31,12 @@ class ContractTest : public TableTest<Sample> {
     };
     std::vector<MutableView> views = {
         with(nullptr, view.strides(), view.device()),
-        with(data + 1, view.strides(), view.device()),
         with(data, view.strides(),
              on_cpu() ? Device::Accelerator() : Device::Cpu()),
     };
+    if (SizeOf(view.dtype()) > 1) {
+      views.push_back(with(data + 1, view.strides(), view.device()));
+    }
     if (view.rank() > 0) {
       views.push_back(with(data, Dims(view.rank(), -1), view.device()));
       views.push_back(with(data, Dims(view.rank(), Pow2(62)), view.device()));

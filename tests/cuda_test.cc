@@ -45,6 +45,7 @@ class CudaTest : public CallTest {
       const Array x = random.Data(kFloat32, Arrange(sizes), Mix::kOrdinary);
       for (const Sample& sample : kSamples) calls.push_back(sample.call(x));
     }
+    calls.push_back(FillOf(0.1, kBFloat16, {3, 50001}));
     // These need an error flag, and more inputs than a launch can describe.
     calls.push_back(
         kFloorDiv(Iota(kInt32, Arrange({99})), Full(kInt32, {99}, 7)));
@@ -157,7 +158,8 @@ TEST_F(CudaTest, EveryOpCanBeCapturedOnItsFirstUse) {
 TEST_F(CudaTest, SynchronizeReportsAZeroDivisorOnce) {
   const Array a = Vector(kInt32, {7, 8, 9});
   const Array b = Vector(kInt32, {2, 0, -2});
-  for (const BinaryFunction& divide : {kTruncDiv, kFloorDiv, kRemainder}) {
+  for (const BinaryFunction& divide :
+       {kTruncDiv, kFloorDiv, kRemainder, kFmod}) {
     const Call call = divide(a, b);
     const StagedCall staged(stream(), call, call.BlankOutputs());
     const Stream own = NewStream({.native_stream = native_});

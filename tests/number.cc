@@ -51,6 +51,13 @@ uint16_t EncodeHalf(double value, FloatFormat format) {
                          InfinityBits(format));
 }
 
+int64_t Truncate(double value, int bits) {
+  const long double limit = std::ldexp(1.0L, bits - 1);
+  if (std::isnan(value)) return 0;
+  return static_cast<int64_t>(
+      std::clamp<long double>(value, -limit, limit - 1));
+}
+
 template <class T>
 T Read(const void* data, int64_t offset) {
   T value;
@@ -119,6 +126,9 @@ Number Load(DType dtype, const void* data, int64_t offset) {
 }
 
 void Store(Number value, DType dtype, void* data, int64_t offset) {
+  if (value.is_float() && KindOf(dtype) == Kind::kInt) {
+    value = Truncate(value.as<double>(), dtype == DType::kInt64 ? 64 : 32);
+  }
   switch (dtype) {
     case DType::kBool:
       return Write<uint8_t>(value.is_zero() ? 0 : 1, data, offset);
@@ -151,6 +161,11 @@ double FloatFormat::max() const {
 
 double FloatFormat::denorm_min() const {
   return std::ldexp(1, min_exponent() - fraction_bits);
+}
+
+double FloatFormat::ulp(long double value) const {
+  return std::ldexp(
+      1, std::max(std::ilogb(value), min_exponent()) - fraction_bits);
 }
 
 FloatFormat FormatOf(DType dtype) {

@@ -16,6 +16,10 @@ enum class Kind { kBool, kInt, kFloat };
 
 Kind KindOf(DType dtype);
 
+inline bool IsHalf(DType dtype) {
+  return IsFloating(dtype) && SizeOf(dtype) == 2;
+}
+
 // The dtype of two tensors of equal standing, combined.
 DType Promote(DType a, DType b);
 
@@ -54,7 +58,8 @@ class Number {
 // Whether two numbers of one kind have the same bits, or are both NaN.
 bool Identical(Number a, Number b);
 
-// `value` as `dtype` holds it: ints wrap, floats round or overflow.
+// `value` as `dtype` holds it: ints wrap, floats round or overflow, and a float
+// that becomes an int first saturates at 32 bits or more.
 Number Convert(Number value, DType dtype);
 
 // Element `offset` of the array at `data`. Store converts first.
@@ -70,6 +75,8 @@ struct FloatFormat {
   double epsilon() const;
   double max() const;
   double denorm_min() const;
+  // The distance between floats of the magnitude of a finite `value`.
+  double ulp(long double value) const;
 };
 
 FloatFormat FormatOf(DType dtype);

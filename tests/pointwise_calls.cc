@@ -29,13 +29,33 @@ std::string Describe(const Argument& argument) {
                       argument.array->dtype());
 }
 
+Call Scaled(const char* op, decltype(Add)* allocate, ScaledInto into,
+            const Array& a, const Array& b, Number alpha, Number factor) {
+  return {
+      .op = op,
+      .arguments = absl::StrCat("with alpha ", alpha.ToString()),
+      .inputs = {a, b},
+      .allocate =
+          [=](const Stream& stream, Views in) {
+            return AsTensors(allocate(stream, in[0], in[1], AsScalar(alpha)));
+          },
+      .into =
+          [=](const Stream& stream, Views in, Outputs out) {
+            return into(stream, in[0], in[1], AsScalar(alpha), out[0]);
+          },
+      .reference =
+          [=](Views in, std::optional<DType> out) {
+            return Expectations{
+                reference::ScaledSum(in[0], in[1], factor, out)};
+          },
+  };
+}
+
 }  // namespace
 
 Operand Argument::operand() const {
   if (array.has_value()) return array->view();
-  if (scalar.is_float()) return scalar.as<double>();
-  if (scalar.kind() == reference::Kind::kBool) return scalar.as<bool>();
-  return scalar.as<int64_t>();
+  return AsScalar(scalar);
 }
 
 Argument OnHost(const Array& array) {
@@ -70,6 +90,37 @@ Call BinaryFunction::operator()(const Argument& a, const Argument& b) const {
 
 DType BinaryFunction::ResultType(const Argument& a, const Argument& b) const {
   return reference::ResultType(*arithmetic, a.operand(), b.operand());
+}
+
+Call AddScaled(const Array& a, const Array& b, Number alpha) {
+  return Scaled("add", Add, AddInto, a, b, alpha, alpha);
+}
+
+Call SubScaled(const Array& a, const Array& b, Number alpha) {
+  return Scaled(
+      "sub", Sub, SubInto, a, b, alpha,
+      alpha.is_float() ? Number(-alpha.as<double>()) : -alpha.as<uint64_t>());
+}
+
+Call UnaryFunction::operator()(const Argument& a) const {
+  return {
+      .op = op,
+      .arguments = absl::StrCat(name, "(", Describe(a), ")"),
+      .inputs =
+          IsStaged(a) ? std::vector{a.array.value()} : std::vector<Array>(),
+      .allocate =
+          [a, *this](const Stream& stream, Views in) {
+            return AsTensors(allocate(stream, First(a, in)));
+          },
+      .into = [a, *this](
+                  const Stream& stream, Views in,
+                  Outputs out) { return into(stream, First(a, in), out[0]); },
+      .reference =
+          [a, *this](Views in, std::optional<DType> out) {
+            return Expectations{
+                reference::Unary(*arithmetic, First(a, in), out)};
+          },
+  };
 }
 
 }  // namespace gemops::test

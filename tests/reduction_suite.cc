@@ -22,6 +22,7 @@ bool ReductionSuite::Accepts(DimSpan sizes, DimSpan dims) const {
 
 void ReductionSuite::Check(const Array& input, DimSpan dims,
                            Arrangement out) const {
+  if (input.dtype() == kBool && !row().takes_bool) return;
   if (Accepts(input.sizes(), dims)) {
     ExpectMatch(row().call(input, dims, /*keepdim=*/false), out);
   }
@@ -150,6 +151,9 @@ TEST_P(ReductionSuite, OneElementDecides) {
                 .Alias(Arrange({length}, {.offset = position % 2}));
         input.Set({position}, 100);
         Check(input, {0});
+        // For the ops that look for the least, or for a zero.
+        input.Fill([&](int64_t i) { return i != position; });
+        Check(input, {0});
       }
     }
   }
@@ -254,6 +258,7 @@ TEST_P(ReductionSuite, RandomCases) {
     }
     if (!Accepts(sizes, dims)) continue;
     const DType dtype = random.Pick(kAllDTypes);
+    if (dtype == kBool && !row().takes_bool) continue;
     const Layout layout = random.InputLayout(sizes);
     const Array input = random.Data(dtype, layout, random.Pick(kMixes));
     const Call call = row().call(input, dims, random.OneIn(2));

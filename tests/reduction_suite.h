@@ -15,11 +15,12 @@ struct Reduction {
   enum Arity { kNoDim, kOneDim, kAnyDims };
 
   const char* name;
-  // Must take any dtype. Ignores the arguments that the op lacks.
+  // Ignores the arguments that the op lacks.
   Call (*call)(const Array& input, DimSpan dims, bool keepdim);
   Arity arity = kAnyDims;
   // Whether there is a result for no elements.
   bool has_identity = true;
+  bool takes_bool = true;
 
   friend std::ostream& operator<<(std::ostream& stream, const Reduction& row) {
     return stream << row.name;

@@ -45,6 +45,8 @@ absl::Status Check(const Expected& expected, const View& actual);
 absl::Status CheckSample(const Expected& expected, const View& actual,
                          int64_t samples);
 
+Number At(const View& view, DimSpan index);
+
 // Exactly the elements of `view`.
 Expected Same(const View& view);
 
@@ -63,6 +65,31 @@ extern const BinaryOp kTrueDiv;
 extern const BinaryOp kTruncDiv;
 extern const BinaryOp kFloorDiv;
 extern const BinaryOp kRemainder;
+extern const BinaryOp kFmod;
+extern const BinaryOp kAdd;
+extern const BinaryOp kSub;
+extern const BinaryOp kAddThrice;  // With an alpha of 3.
+extern const BinaryOp kSubThrice;
+extern const BinaryOp kMul;
+extern const BinaryOp kMaximum;
+extern const BinaryOp kMinimum;
+
+// The arithmetic of a unary op.
+struct UnaryOp {
+  // As for a BinaryOp.
+  int64_t (*integer)(int64_t);
+  float (*float32)(float);
+  double (*float64)(double);
+  // If not 0, the error allowed against `float64`, and `float32` is unused.
+  double ulps = 0;
+};
+
+extern const UnaryOp kNeg;
+extern const UnaryOp kAbs;
+extern const UnaryOp kReciprocal;
+extern const UnaryOp kSqrt;
+extern const UnaryOp kRsqrt;
+extern const UnaryOp kExp;
 
 // The dtype that `op` computes in.
 DType ResultType(const BinaryOp& op, const Operand& a, const Operand& b);
@@ -70,13 +97,34 @@ DType ResultType(const BinaryOp& op, const Operand& a, const Operand& b);
 // `out` is the dtype of the destination, if the caller gives one.
 Expected Binary(const BinaryOp& op, const Operand& a, const Operand& b,
                 std::optional<DType> out = std::nullopt);
+Expected Unary(const UnaryOp& op, const Operand& a,
+               std::optional<DType> out = std::nullopt);
+// a + alpha * b.
+Expected ScaledSum(const Operand& a, const Operand& b, Number alpha,
+                   std::optional<DType> out = std::nullopt);
+
+Expected Copy(const View& source, DType dtype);
+Expected Fill(Number value, DType dtype, DimSpan sizes);
+Expected Stack(absl::Span<const View> inputs, int64_t dim,
+               std::optional<DType> out = std::nullopt);
 Expected Cat(absl::Span<const View> inputs, int64_t dim,
              std::optional<DType> out = std::nullopt);
 
 Expected CountNonzero(const View& input, DimSpan dims = {});
-Expected Max(const View& input);
-Expected MaxValues(const View& input, int64_t dim, bool keepdim = false);
-Expected MaxIndices(const View& input, int64_t dim, bool keepdim = false);
+Expected Any(const View& input, DimSpan dims, bool keepdim,
+             std::optional<DType> out = std::nullopt);
+Expected All(const View& input, DimSpan dims, bool keepdim,
+             std::optional<DType> out = std::nullopt);
+
+// The first NaN, or else the first element at one end of the order: its value,
+// its index, and its value with a zero of either sign.
+enum class End { kGreatest, kLeast };
+Expected FirstValue(End end, const View& input, DimSpan dims, bool keepdim);
+Expected FirstIndex(End end, const View& input, DimSpan dims, bool keepdim);
+Expected Extremum(End end, const View& input, DimSpan dims, bool keepdim);
+
+Expected Sum(const View& input, DimSpan dims = {}, bool keepdim = false,
+             std::optional<DType> dtype = std::nullopt);
 Expected Mean(const View& input, DimSpan dims = {}, bool keepdim = false,
               std::optional<DType> dtype = std::nullopt);
 

@@ -4,6 +4,7 @@
 #define GEMOPS_TESTS_SHAPE_CALLS_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tests/array.h"
@@ -12,6 +13,10 @@
 namespace gemops::test {
 
 Call CatOf(const std::vector<Array>& inputs, int64_t dim = 0);
+Call StackOf(const std::vector<Array>& inputs, int64_t dim = 0);
+// `dtype` is for the allocating form.
+Call CopyOf(const Array& source, std::optional<DType> dtype = std::nullopt);
+Call FillOf(Number value, DType dtype, DimSpan sizes);
 
 }  // namespace gemops::test
 

@@ -22,7 +22,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using lanes::AllOf;
 using lanes::Fma;
+using lanes::LowBitsAsExponent;
 using lanes::MaxOrNaN;
+using lanes::MinOrNaN;
 using lanes::RoundDown;
 using lanes::SlowFmod;
 using lanes::Splat;
@@ -90,6 +92,23 @@ HWY_INLINE V MaxOrNaN(V a, V b) {
   } else {
     return hn::Max(a, b);
   }
+}
+
+template <Vector V>
+HWY_INLINE V MinOrNaN(V a, V b) {
+  if constexpr (FloatLanes<V>) {
+    return hn::Or(hn::Min(a, b),
+                  hn::VecFromMask(hn::DFromV<V>(), hn::IsEitherNaN(a, b)));
+  } else {
+    return hn::Min(a, b);
+  }
+}
+
+template <Vector V>
+HWY_INLINE V LowBitsAsExponent(V a) {
+  const hn::DFromV<V> d;
+  const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), a);
+  return hn::BitCast(d, hn::ShiftLeft<hwy::MantissaBits<LaneOf<V>>()>(bits));
 }
 
 // Integers are divided as floats. A quotient that is not whole lies at least

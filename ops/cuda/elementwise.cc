@@ -116,6 +116,7 @@ absl::Status LaunchPart(const ElementwiseKernels& kernels, Launcher& launcher,
     args.slots[s] = Widened(plan.slots[s]);
     args.repeats[s] = plan.loop.AxisOrUnit(0).stride[s] == 0;
   }
+  args.parameter = Widened(plan.parameter).immediate;
   args.dtype = plan.dtype;
   args.zero_division = launcher.zero_division();
 

@@ -32,6 +32,8 @@ __device__ __forceinline__ void Apply(const Arguments& args, A a, B b,
   for (int i = 0; i < N; ++i) {
     if constexpr (Op::kInputs == 1) {
       results[i] = Op()(a(i));
+    } else if constexpr (Op::kHasParameter) {
+      results[i] = Op()(a(i), b(i), BitCast<L>(args.parameter));
     } else {
       results[i] = Op()(a(i), b(i));
       by_zero |=

@@ -38,6 +38,7 @@ constexpr int TileColumns(DType dtype) { return 8 * ElementsPerThread(dtype); }
 
 struct ElementwiseArguments {
   Slot slots[kSlots];
+  Immediate parameter;
   DType dtype;
   // Inputs that stay put along the innermost axis.
   bool repeats[kSlots];

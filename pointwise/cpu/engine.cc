@@ -100,6 +100,7 @@ class Mapper {
         .out = {result.data, result.row_stride, MapRows::Form::kDense},
         .inputs = {Input(kFirstSlot, offsets, extent, stages[kFirstSlot]),
                    Input(kSecondSlot, offsets, extent, stages[kSecondSlot])},
+        .parameter = &plan_.parameter.immediate,
         .extent = computed,
         .streaming =
             streams_ && !staged_[kOutSlot] && out.SuitsStreaming(computed),
@@ -138,6 +139,7 @@ bool MapOneRow(MapLoop loop, const Plan& plan) {
   };
   return loop({.out = row(kOutSlot),
                .inputs = {row(kFirstSlot), row(kSecondSlot)},
+               .parameter = &plan.parameter.immediate,
                .extent = {1, plan.loop.axes[0].size},
                .streaming = false,
                .in_place = IsInPlace(plan)});

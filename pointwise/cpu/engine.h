@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "gemops/device/dtype.h"
+#include "gemops/device/plan.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/kernel.h"
 
@@ -28,6 +29,7 @@ struct MapRows {
 struct MapTile {
   MapRows out;
   MapRows inputs[2];
+  const Immediate* parameter;
   Extent extent;
   bool streaming;
   bool in_place;

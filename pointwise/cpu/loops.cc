@@ -21,6 +21,13 @@ namespace {
 #include GEMOPS_ARITHMETIC
 using Op = GEMOPS_FUNCTOR;
 
+// One element of type T in every lane.
+template <class T, class D>
+HWY_INLINE hn::Vec<D> LoadRepeated(D d, const std::byte* from) {
+  const hn::CappedTag<hn::TFromD<D>, 1> one;
+  return hn::Set(d, hn::GetLane(LoadLanes<T>(one, from)));
+}
+
 // One row of one input, read as lanes of D.
 template <class T, class D>
 class RowReader {
@@ -31,12 +38,10 @@ class RowReader {
       : data_(rows.data + row * rows.row_stride),
         ahead_(cpu::PrefetchDistance(columns * sizeof(T), rows.row_stride)),
         dense_(rows.form == Form::kDense) {
-    const hn::CappedTag<hn::TFromD<D>, 1> one;
     if (rows.form == Form::kRepeated) {
-      repeated_ = hn::Set(D(), hn::GetLane(LoadLanes<T>(one, data_)));
+      repeated_ = LoadRepeated<T>(D(), data_);
     } else if (rows.form == Form::kRepeatedWide) {
-      repeated_ =
-          hn::Set(D(), hn::GetLane(LoadLanes<hn::TFromD<D>>(one, data_)));
+      repeated_ = LoadRepeated<hn::TFromD<D>>(D(), data_);
     }
   }
 
@@ -70,9 +75,11 @@ class RowReader {
 
 // `zeros` gathers the lanes in which an integer divisor was zero.
 template <class Functor, class V, class Mask>
-HWY_INLINE V Apply(V a, V b, Mask& zeros) {
+HWY_INLINE V Apply(V a, V b, V parameter, Mask& zeros) {
   if constexpr (Functor::kInputs == 1) {
     return Functor()(a);
+  } else if constexpr (Functor::kHasParameter) {
+    return Functor()(a, b, parameter);
   } else if constexpr (Functor::kDivides && IntegerLanes<V>) {
     const Mask zero = Eq(b, Splat<V>(0));
     zeros = Or(zeros, zero);
@@ -92,6 +99,7 @@ bool MapTile(const cpu::MapTile& tile) {
   // that would read results.
   const bool steps_back = columns >= kLanes && !streaming && !tile.in_place;
   auto zeros = hn::MaskFalse(D());
+  const auto parameter = LoadRepeated<T>(D(), tile.parameter->bytes);
 
   for (int64_t row = 0; row < rows; ++row) {
     const RowReader<T, D> a(tile.inputs[0], row, columns);
@@ -107,8 +115,8 @@ bool MapTile(const cpu::MapTile& tile) {
       while (i < ragged_end) {
         if (steps_back) i = std::min(i, columns - kLanes);
         const int64_t count = std::min(kLanes, ragged_end - i);
-        const auto result =
-            Apply<Op>(a.LoadSome(i, count), b.LoadSome(i, count), zeros);
+        const auto result = Apply<Op>(a.LoadSome(i, count),
+                                      b.LoadSome(i, count), parameter, zeros);
         if (count == kLanes) {
           StoreLanes<T>(result, out + i * sizeof(T));
         } else {
@@ -119,8 +127,8 @@ bool MapTile(const cpu::MapTile& tile) {
       for (; i + kPair <= columns; i += kPair) {
         const auto x = a.Load(i);
         const auto y = b.Load(i);
-        StorePair<T>(Pair{Apply<Op>(x.first, y.first, zeros),
-                          Apply<Op>(x.second, y.second, zeros)},
+        StorePair<T>(Pair{Apply<Op>(x.first, y.first, parameter, zeros),
+                          Apply<Op>(x.second, y.second, parameter, zeros)},
                      out + i * sizeof(T), streaming);
       }
     }

@@ -64,6 +64,12 @@ void StageLayers(Tile from, Extent extent, int64_t layers, int64_t stride,
 
 int LayerAxis(int64_t layers) { return layers > 1 ? 1 : kMaxRank; }
 
+// Finishes counts of non-zero elements as kAny or kAll.
+void FinishTruths(const Plan& plan, int64_t* totals, int64_t outputs) {
+  const int64_t least = plan.finish == Finish::kAny ? 1 : plan.reduced.Count();
+  for (int64_t i = 0; i < outputs; ++i) totals[i] = totals[i] >= least;
+}
+
 class Folder {
  public:
   Folder(const FoldLoops& loops, const Plan& plan)
@@ -221,6 +227,9 @@ class Folder {
     if (plan_.finish == Finish::kMean) {
       DivideAll(reinterpret_cast<double*>(partials.totals), outputs.Count(),
                 static_cast<double>(plan_.reduced.Count()));
+    } else if (plan_.finish != Finish::kTotal) {
+      FinishTruths(plan_, reinterpret_cast<int64_t*>(partials.totals),
+                   outputs.Count());
     }
     const auto write = [&](int s, void* from, DType dtype) {
       const Slot& out = plan_.slots[s];
@@ -250,7 +259,7 @@ class Folder {
 void FoldNothing(const Stream& stream, const Plan& plan) {
   const double result = plan.finish == Finish::kMean
                             ? std::numeric_limits<double>::quiet_NaN()
-                            : 0;
+                            : plan.finish == Finish::kAll;
   Plan fill = plan;
   fill.slots[kFirstSlot] = {Slot::Role::kImmediate, DType::kFloat64,
                             DType::kFloat64, nullptr,

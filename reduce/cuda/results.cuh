@@ -135,6 +135,9 @@ __device__ __forceinline__ void WriteOutput(const Arguments& args,
   args.kept.Locate({output}, at);
   if constexpr (std::is_same_v<Total, double> && !Op::kFindsIndex) {
     if (args.finish == Finish::kMean) total /= args.count;
+  } else if constexpr (std::is_same_v<Total, int64_t> && !Op::kFindsIndex) {
+    if (args.finish == Finish::kAny) total = total != 0;
+    if (args.finish == Finish::kAll) total = total == args.count;
   }
   if (std::byte* values = args.slots[kOutSlot].data) {
     VisitDType(args.slots[kOutSlot].dtype, [&]<class T>(T) {

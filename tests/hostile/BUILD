@@ -28,7 +28,10 @@ SUPPORT = [
 
 # Each test, with what it needs beyond SUPPORT.
 TESTS = {
-    "arguments_test": [":fuzzer"],
+    "arguments_test": [
+        ":fuzzer",
+        "//shape:fill",
+    ],
     "memory_test": [],
     "planning_test": [
         ":fuzzer",

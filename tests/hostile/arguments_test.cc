@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "gemops/shape/fill.h"
 #include "tests/harness.h"
 #include "tests/hostile/fuzzer.h"
 #include "tests/samples.h"
@@ -108,8 +109,31 @@ TEST_F(AnyDimsTest, OfEachFamily) {
     const int rank = static_cast<int>(sizes.size());
     const bool keepdim = fuzzer_.OneIn(2);
     Try(MeanOf(x, fuzzer_.SomeDims(rank), keepdim), sizes);
+    Try(StackOf(std::vector(fuzzer_.Between(0, 3), x), fuzzer_.Dim(rank + 1)),
+        sizes);
     Try(MaxAlong(x, fuzzer_.Dim(rank), keepdim), sizes);
     Try(CatOf(std::vector(fuzzer_.Between(0, 4), x), fuzzer_.Dim(rank)), sizes);
+  }
+}
+
+TEST(AnyViewTest, IsFilledOrRefused) {
+  Fuzzer fuzzer;
+  Arena arena;
+  for (int round = 0; round < 5000 && !HasFailure(); ++round) {
+    const MutableView out = fuzzer.AnyView(arena, fuzzer.AnySizes());
+    if (IsValid(out) && !arena.Holds(out)) continue;
+    SCOPED_TRACE(Describe(out));
+    const int value = round % 100;
+    const absl::Status status = FillInto(Stream(), value, out);
+    if (status.ok()) {
+      ASSERT_TRUE(IsValid(out));
+      EXPECT_OK(reference::Check(
+          reference::Fill(value, out.dtype(), out.sizes()), out));
+    } else {
+      EXPECT_TRUE(
+          Fails(status, kInvalidArgument,
+                {IsValid(out) ? "fill: out overlaps itself" : "fill: out"}));
+    }
   }
 }
 

@@ -111,6 +111,7 @@ TEST_F(CudaKernelsTest, Copies) {
   for (const Arrangement arrangement : {kRowMajor, kTransposed, kPadded}) {
     const Array x = Iota(kInt16, Arrange({72, 72}, arrangement));
     Check(CatOf({x}), /*may_refuse=*/false);
+    Check(FillOf(7, kInt16, {71, 73}), /*may_refuse=*/false);
     Check(CatOf({x, Iota(kFloat32, Arrange({72, 72}, kTransposed))}),
           /*may_refuse=*/false);
   }

@@ -1,0 +1,5 @@
+#include "gemops/pointwise/exp.h"
+
+#include "gemops/pointwise/map.h"
+
+GEMOPS_UNARY_OP(Exp, Exponential, "exp")

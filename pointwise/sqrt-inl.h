@@ -1,0 +1,8 @@
+struct Root : Unary {
+  static constexpr Domain kDomain = Domain::kFloats;
+
+  template <class V>
+  GEMOPS_LANES V operator()(V a) const {
+    return Sqrt(a);
+  }
+};

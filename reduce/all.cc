@@ -1,0 +1,23 @@
+#include "gemops/reduce/all.h"
+
+#include "gemops/reduce/fold.h"
+
+namespace gemops {
+
+GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
+
+absl::Status AllInto(const Stream& stream, const View& input, DimSpan dims,
+                     bool keepdim, const Output& out) {
+  return reduce::Fold(
+      reduce::TruthOp("all", kNonzeroCount, Finish::kAll, input.dtype()),
+      stream, input, dims, keepdim, {.values = &out});
+}
+
+absl::StatusOr<Tensor> All(const Stream& stream, const View& input,
+                           DimSpan dims, bool keepdim) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return AllInto(stream, input, dims, keepdim, out);
+  });
+}
+
+}  // namespace gemops

@@ -1,0 +1,25 @@
+#include "gemops/reduce/amax.h"
+
+#include "gemops/reduce/fold.h"
+
+namespace gemops {
+
+GEMOPS_KERNEL(Greatest, "max");
+
+absl::Status AmaxInto(const Stream& stream, const View& input, DimSpan dims,
+                      bool keepdim, const Output& out) {
+  return reduce::Fold({.name = "amax",
+                       .kernel = kGreatest,
+                       .result = input.dtype(),
+                       .needs_elements = true},
+                      stream, input, dims, keepdim, {.values = &out});
+}
+
+absl::StatusOr<Tensor> Amax(const Stream& stream, const View& input,
+                            DimSpan dims, bool keepdim) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return AmaxInto(stream, input, dims, keepdim, out);
+  });
+}
+
+}  // namespace gemops

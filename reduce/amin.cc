@@ -1,0 +1,25 @@
+#include "gemops/reduce/amin.h"
+
+#include "gemops/reduce/fold.h"
+
+namespace gemops {
+
+GEMOPS_KERNEL(Least, "min");
+
+absl::Status AminInto(const Stream& stream, const View& input, DimSpan dims,
+                      bool keepdim, const Output& out) {
+  return reduce::Fold({.name = "amin",
+                       .kernel = kLeast,
+                       .result = input.dtype(),
+                       .needs_elements = true},
+                      stream, input, dims, keepdim, {.values = &out});
+}
+
+absl::StatusOr<Tensor> Amin(const Stream& stream, const View& input,
+                            DimSpan dims, bool keepdim) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return AminInto(stream, input, dims, keepdim, out);
+  });
+}
+
+}  // namespace gemops

@@ -1,0 +1,23 @@
+#include "gemops/reduce/any.h"
+
+#include "gemops/reduce/fold.h"
+
+namespace gemops {
+
+GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
+
+absl::Status AnyInto(const Stream& stream, const View& input, DimSpan dims,
+                     bool keepdim, const Output& out) {
+  return reduce::Fold(
+      reduce::TruthOp("any", kNonzeroCount, Finish::kAny, input.dtype()),
+      stream, input, dims, keepdim, {.values = &out});
+}
+
+absl::StatusOr<Tensor> Any(const Stream& stream, const View& input,
+                           DimSpan dims, bool keepdim) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return AnyInto(stream, input, dims, keepdim, out);
+  });
+}
+
+}  // namespace gemops

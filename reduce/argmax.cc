@@ -1,0 +1,23 @@
+#include "gemops/reduce/argmax.h"
+
+#include "gemops/reduce/fold.h"
+
+namespace gemops {
+
+GEMOPS_KERNEL(FirstGreatest, "max_with_index");
+
+absl::Status ArgmaxInto(const Stream& stream, const View& input,
+                        std::optional<int64_t> dim, bool keepdim,
+                        const Output& out) {
+  return reduce::FindIndex("argmax", kFirstGreatest, stream, input, dim,
+                           keepdim, out);
+}
+
+absl::StatusOr<Tensor> Argmax(const Stream& stream, const View& input,
+                              std::optional<int64_t> dim, bool keepdim) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return ArgmaxInto(stream, input, dim, keepdim, out);
+  });
+}
+
+}  // namespace gemops

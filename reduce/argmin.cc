@@ -1,0 +1,23 @@
+#include "gemops/reduce/argmin.h"
+
+#include "gemops/reduce/fold.h"
+
+namespace gemops {
+
+GEMOPS_KERNEL(FirstLeast, "min_with_index");
+
+absl::Status ArgminInto(const Stream& stream, const View& input,
+                        std::optional<int64_t> dim, bool keepdim,
+                        const Output& out) {
+  return reduce::FindIndex("argmin", kFirstLeast, stream, input, dim, keepdim,
+                           out);
+}
+
+absl::StatusOr<Tensor> Argmin(const Stream& stream, const View& input,
+                              std::optional<int64_t> dim, bool keepdim) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return ArgminInto(stream, input, dim, keepdim, out);
+  });
+}
+
+}  // namespace gemops

@@ -1,7 +1,0 @@
-struct Summation : Additive {
-  static constexpr Domain kDomain = Domain::kFloats;
-  static constexpr bool kConverts = true;
-
-  template <class T>
-  using Total = double;
-};

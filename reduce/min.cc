@@ -1,0 +1,42 @@
+#include "gemops/reduce/min.h"
+
+#include "gemops/reduce/fold.h"
+
+namespace gemops {
+
+GEMOPS_KERNEL(Least, "min");
+GEMOPS_KERNEL(FirstLeast, "min_with_index");
+
+absl::Status MinInto(const Stream& stream, const View& input,
+                     const Output& out) {
+  return reduce::Fold({.name = "min",
+                       .kernel = kLeast,
+                       .result = input.dtype(),
+                       .needs_elements = true},
+                      stream, input, {}, /*keepdim=*/false, {.values = &out});
+}
+
+absl::Status MinInto(const Stream& stream, const View& input, int64_t dim,
+                     bool keepdim, const Output& values,
+                     const Output& indices) {
+  return reduce::Fold({.name = "min",
+                       .kernel = kFirstLeast,
+                       .result = input.dtype(),
+                       .needs_elements = true},
+                      stream, input, {dim}, keepdim, {&values, &indices});
+}
+
+absl::StatusOr<Tensor> Min(const Stream& stream, const View& input) {
+  return internal::IntoNew(
+      stream, [&](const Output& out) { return MinInto(stream, input, out); });
+}
+
+absl::StatusOr<ValuesAndIndices> Min(const Stream& stream, const View& input,
+                                     int64_t dim, bool keepdim) {
+  return internal::IntoNew(
+      stream, [&](const Output& values, const Output& indices) {
+        return MinInto(stream, input, dim, keepdim, values, indices);
+      });
+}
+
+}  // namespace gemops
