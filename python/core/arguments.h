@@ -24,8 +24,10 @@ class Arguments {
   absl::Span<const View> inputs() const { return inputs_; }
   const View& input() const { return inputs_.front(); }
   Operand operand(size_t index) const;
+  Scalar alpha() const { return operand(2).scalar(); }
 
   DimSpan dims() const { return {call_.dims, call_.dim_count}; }
+  bool has_empty_dims() const { return call_.has_dims && dims().empty(); }
   std::optional<int64_t> dim() const;
   bool keepdim() const { return call_.keepdim; }
   std::optional<DType> dtype() const;

@@ -53,8 +53,8 @@ class BorrowedResources final : public Allocator, public Executor {
 // The refusals that PyTorch's own kernel would miss on some device, or make
 // only after it has resized a destination.
 constexpr std::string_view kOwnRefusals[] = {
-    "overlaps", "overflow int64", "ZeroDivisionError", "values has dtype",
-    "indices has dtype"};
+    "overlaps",         "overflow int64",    "ZeroDivisionError",
+    "values has dtype", "indices has dtype", "alpha is a "};
 
 GemopsOutcome Classify(const absl::Status& error) {
   last_error = error.message();

@@ -32,15 +32,60 @@ def _floor_division(result, a, b):
     return _division(result, a, b, rounding_mode="floor")
 
 
-def _remainder(result, a, b):
+def _exactly(function, dtype, *operands):
+    """Applies a NumPy function to the operands, as an op on `dtype` computes."""
+    wide = torch.float32 if dtype in HALVES else dtype
+    arrays = (_as_operand(operand, dtype).to(wide).numpy() for operand in operands)
+    with np.errstate(all="ignore"):
+        return torch.from_numpy(np.asarray(function(*arrays)))
+
+
+def _leftover(function):
     """It is exact even where the quotient overflows, and PyTorch gives NaN."""
+
+    def correct(result, a, b):
+        if not result.is_floating_point():
+            return result
+        exact = _exactly(function, result.dtype, a, b)
+        return torch.where(result.isnan(), exact, result)
+
+    return correct
+
+
+def _floored_fmod(a, b):
+    left = np.fmod(a, b)
+    return np.where((left != 0) & ((left < 0) != (b < 0)), left + b, left)
+
+
+def _scaled(function):
+    """16-bit floats round once, at any length."""
+
+    def correct(result, a, b, alpha=1):
+        if result.dtype not in HALVES:
+            return result
+        a, b, alpha = (_as_operand(x, result.dtype).float() for x in (a, b, alpha))
+        return function(a, b, alpha=alpha.item())
+
+    return correct
+
+
+def _first_of_a_tie(result, a, b):
+    a, b = (_as_operand(operand, result.dtype) for operand in (a, b))
+    return torch.where(a == b, a, result)
+
+
+def _sqrt(result, a):
+    return _exactly(np.sqrt, result.dtype, a)
+
+
+def _rsqrt(result, a):
+    return _exactly(lambda x: np.reciprocal(np.sqrt(x)), result.dtype, a)
+
+
+def _sum(result, values, dim=None, keepdim=False, *, dtype=None):
     if not result.is_floating_point():
         return result
-    a, b = (_as_operand(operand, result.dtype).double().numpy() for operand in (a, b))
-    with np.errstate(all="ignore"):
-        exact = np.fmod(a, b)
-        exact = np.where((exact != 0) & ((exact < 0) != (b < 0)), exact + b, exact)
-    return torch.where(result.isnan(), torch.from_numpy(exact), result.double())
+    return values.to(result.dtype).double().sum(dim, keepdim)
 
 
 def _mean(result, values, dim=None, keepdim=False, *, dtype=None):
@@ -53,11 +98,19 @@ def _mean(result, values, dim=None, keepdim=False, *, dtype=None):
 _CORRECTIONS = {
     "div": _division,
     "floor_divide": _floor_division,
-    "remainder": _remainder,
+    "remainder": _leftover(_floored_fmod),
+    "fmod": _leftover(np.fmod),
+    "add": _scaled(torch.add),
+    "sub": _scaled(torch.sub),
+    "maximum": _first_of_a_tie,
+    "minimum": _first_of_a_tie,
+    "sqrt": _sqrt,
+    "rsqrt": _rsqrt,
+    "sum": _sum,
     "mean": _mean,
 }
 # These are held to torch.testing's default tolerance, and the others to every bit.
-_INEXACT = {"mean"}
+_INEXACT = {"exp", "mean", "sum"}
 
 
 def expected(op, function, args, kwargs):

@@ -11,7 +11,7 @@ import oracle
 from support import DTYPES, on_gemops, tensors_in, total
 
 OPS = gemops.ops()
-# The binary variant of max is an alias of another op, maximum.
+# The binary variants of max and min are aliases of maximum and minimum.
 INFOS = [
     info for info in op_db if info.name in OPS and info.variant_test_name != "binary"
 ]

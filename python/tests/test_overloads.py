@@ -92,12 +92,14 @@ def test_functional_and_in_place(op, name, device):
 @pytest.mark.parametrize(("op", "name"), OUT_OVERLOADS)
 def test_right_sized_out_keeps_its_strides(op, name, device):
     call, rights = make_call(op, name, device)
-    wholes = [r.new_full((*r.shape, 2), 7, device=device) for r in rights]
+    # The samples make any and all true, so among bools a stray write is True.
+    blank = 0 if rights[0].dtype == torch.bool else 7
+    wholes = [r.new_full((*r.shape, 2), blank, device=device) for r in rights]
     outs = [whole[..., 0] for whole in wholes]
     call(outs)
     for out, whole, right in zip(outs, wholes, rights, strict=True):
         assert out.stride() == whole.stride()[:-1]
-        assert (whole[..., 1] == 7).all()
+        assert (whole[..., 1] == blank).all()
         dense = torch.empty_like(right, device=device).copy_(out)
         oracle.assert_matches(op, dense, right, device)
 
@@ -126,6 +128,7 @@ def test_unsupported_dtype_meets_pytorch(op, name, device):
         for argument in overload._schema.arguments:
             if argument.is_out:
                 kwargs[argument.name] = tensors_in(args)[0].new_empty(0)
+        gemops.reset_stats()  # Making the arguments took ops of ours too.
         try:
             return [t.tolist() for t in tensors_in(overload(*args, **kwargs))]
         except RuntimeError as error:

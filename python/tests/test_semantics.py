@@ -10,7 +10,10 @@ import gemops
 import oracle
 from support import DTYPES, on_gemops, total
 
-DIVISIONS = [
+BINARY_OPS = [
+    ("add", {"alpha": 3}),
+    ("sub", {}),
+    ("mul", {}),
     ("div", {}),
     ("div", {"rounding_mode": "trunc"}),
     ("div", {"rounding_mode": "floor"}),
@@ -29,7 +32,7 @@ def ones(device):
     return functools.partial(torch.ones, device=device)
 
 
-@pytest.mark.parametrize(("op", "kwargs"), DIVISIONS)
+@pytest.mark.parametrize(("op", "kwargs"), BINARY_OPS)
 def test_numbers_keep_their_kind_and_precision(op, kwargs, tensor, device):
     numbers = [3, -7, 300, 2**40 + 1, 0.1, -2.5, 1e5, torch.tensor(0.1).double()]
     for dtype, number in itertools.product(DTYPES[1:], numbers):
@@ -64,6 +67,10 @@ def test_two_numbers():
         (IndexError, lambda x, out: x[:, :0].max(1)),
         (RuntimeError, lambda x, out: x[:0].max()),
         (RuntimeError, lambda x, out: torch.max(x.long(), 0, out=(out, x[:0].int()))),
+        (RuntimeError, lambda x, out: torch.add(x.long(), 1, alpha=0.5, out=out)),
+        (RuntimeError, lambda x, out: x.char().add(1, alpha=128)),
+        (RuntimeError, lambda x, out: torch.neg(x.int(), out=out)),
+        (RuntimeError, lambda x, out: torch.argmax(x.bool(), out=out)),
         (TypeError, lambda x, out: torch.cat([x, x], out=out)),
         (IndexError, lambda x, out: torch.cat([x, x], 2)),
     ],
@@ -172,6 +179,18 @@ def test_division_by_a_number_is_correctly_rounded(tensor):
 def test_mean_is_accurate_in_any_layout(ones):
     with on_gemops():
         assert ones(8_000_000, 2, 3).mean((0, 2)).tolist() == [1, 1]
+
+
+def test_any_and_all_over_an_empty_list_reduce_nothing(tensor):
+    x = tensor([[1.0, 0.0]])
+    with on_gemops():
+        assert x.any(dim=()).tolist() == x.all(dim=()).tolist() == [[True, False]]
+
+
+def test_maximum_keeps_the_first_of_two_zeros(tensor):
+    a, b = tensor([-0.0] * 64), tensor([0.0] * 64)
+    with on_gemops():
+        assert torch.maximum(a, b).signbit().all()
 
 
 def test_cat_size_cannot_wrap(ones):

@@ -46,6 +46,7 @@ typedef struct GemopsCall {
   size_t input_count;
   const int64_t* dims;
   size_t dim_count;
+  bool has_dims;  // Tells an empty list from none.
   bool keepdim;
   int32_t dtype;
   GemopsRounding rounding;

@@ -109,6 +109,7 @@ void Call::Add(at::Tensor& destination) {
 void Call::Add(at::IntArrayRef dims) {
   call_.dims = dims.data();
   call_.dim_count = dims.size();
+  call_.has_dims = true;
 }
 
 void Call::Add(at::ScalarType dtype) { call_.dtype = Accept(dtype); }
