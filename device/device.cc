@@ -1,5 +1,6 @@
 #include "gemops/device/device.h"
 
+#include <ostream>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,10 @@ namespace gemops {
 
 std::string Device::ToString() const {
   return is_cpu() ? "cpu" : absl::StrCat(VendorName(), ":", index_);
+}
+
+std::ostream& operator<<(std::ostream& stream, Device device) {
+  return stream << device.ToString();
 }
 
 std::string_view VendorName() { return vendor::Name(); }

@@ -1,6 +1,7 @@
 #ifndef GEMOPS_DEVICE_DEVICE_H_
 #define GEMOPS_DEVICE_DEVICE_H_
 
+#include <iosfwd>
 #include <string>
 #include <string_view>
 
@@ -35,6 +36,8 @@ class Device {
   Kind kind_;
   int index_;
 };
+
+std::ostream& operator<<(std::ostream& stream, Device device);
 
 // The accelerator back end in this build: "cuda", an external vendor's name,
 // or "none".

@@ -1,6 +1,7 @@
 #include "gemops/device/dtype.h"
 
 #include <cstdint>
+#include <ostream>
 #include <string_view>
 
 #include "hwy/base.h"
@@ -12,6 +13,10 @@ std::string_view NameOf(DType dtype) {
       "bool",  "uint8",   "int8",     "int16",   "int32",
       "int64", "float16", "bfloat16", "float32", "float64"};
   return dtype <= DType::kFloat64 ? kNames[static_cast<int>(dtype)] : "unknown";
+}
+
+std::ostream& operator<<(std::ostream& stream, DType dtype) {
+  return stream << NameOf(dtype);
 }
 
 Float16::Float16(float value)

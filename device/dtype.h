@@ -4,6 +4,7 @@
 #define GEMOPS_DEVICE_DTYPE_H_
 
 #include <cstdint>
+#include <iosfwd>
 #include <string_view>
 #include <type_traits>
 
@@ -26,20 +27,8 @@ inline constexpr int kDTypeCount = static_cast<int>(DType::kFloat64) + 1;
 
 // Bytes in one element.
 constexpr int SizeOf(DType dtype) {
-  switch (dtype) {
-    case DType::kInt16:
-    case DType::kFloat16:
-    case DType::kBFloat16:
-      return 2;
-    case DType::kInt32:
-    case DType::kFloat32:
-      return 4;
-    case DType::kInt64:
-    case DType::kFloat64:
-      return 8;
-    default:
-      return 1;
-  }
+  // A hex digit for each dtype, from the right: no branch and no table to load.
+  return 0x111111'8422'842111 >> (4 * (static_cast<int>(dtype) % 16)) & 0xF;
 }
 
 // True for float16, bfloat16, float32 and float64.
@@ -47,6 +36,8 @@ constexpr bool IsFloating(DType dtype) { return dtype >= DType::kFloat16; }
 
 // PyTorch's name for the type, such as "bfloat16".
 std::string_view NameOf(DType dtype);
+
+std::ostream& operator<<(std::ostream& stream, DType dtype);
 
 template <class Sink>
 void AbslStringify(Sink& sink, DType dtype) {

@@ -1,6 +1,7 @@
 #include "gemops/device/dtype.h"
 
 #include <cstdint>
+#include <sstream>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +18,12 @@ TEST(DTypeTest, NamesArePyTorchs) {
   EXPECT_EQ(
       names,
       "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 ");
+}
+
+TEST(DTypeTest, PrintsToStreamsAsDevicesDo) {
+  std::ostringstream text;
+  text << kBFloat16 << " on " << Device::Cpu();
+  EXPECT_EQ(text.str(), "bfloat16 on cpu");
 }
 
 TEST(DTypeTest, VisitsTheMatchingType) {
