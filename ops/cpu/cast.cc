@@ -1,6 +1,7 @@
 // Conversion between dtypes, and the scaling that may precede it.
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -82,8 +83,15 @@ void CastAny(const std::byte* from, DType from_dtype, std::byte* to,
   })(from, to, count);
 }
 
-void DivideEach(double* values, int64_t count, double divisor) {
-  for (int64_t i = 0; i < count; ++i) values[i] /= divisor;
+void DivideEach(double* values, int64_t count, int64_t divisor) {
+  // Only a power of two has an exact reciprocal.
+  if (std::has_single_bit<uint64_t>(divisor)) {
+    const double reciprocal = 1 / static_cast<double>(divisor);
+    for (int64_t i = 0; i < count; ++i) values[i] *= reciprocal;
+  } else {
+    const auto by = static_cast<double>(divisor);
+    for (int64_t i = 0; i < count; ++i) values[i] /= by;
+  }
 }
 
 }  // namespace
@@ -104,7 +112,7 @@ void cpu::Cast(const void* from, DType from_dtype, void* to, DType to_dtype,
                                 static_cast<std::byte*>(to), to_dtype, count);
 }
 
-void cpu::DivideAll(double* values, int64_t count, double divisor) {
+void cpu::DivideAll(double* values, int64_t count, int64_t divisor) {
   using namespace lanes;  // NOLINT: the dispatch table is there.
   HWY_DYNAMIC_DISPATCH(DivideEach)(values, count, divisor);
 }

@@ -85,7 +85,10 @@ HWY_INLINE void MoveLines(const std::byte* from, int64_t from_ahead,
     Prefetch(to + at, to_ahead);
     MoveRun(from + at, to + at, kCacheLine);
   };
-  for (int64_t at = 0; at < bytes - kCacheLine; at += kCacheLine) move(at);
+  // Between the ends, stores fill whole lines.
+  int64_t at = -reinterpret_cast<intptr_t>(to) & (kCacheLine - 1);
+  if (at != 0) move(0);
+  for (; at < bytes - kCacheLine; at += kCacheLine) move(at);
   move(bytes - kCacheLine);
 }
 
@@ -307,6 +310,20 @@ void MoveTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
   })(from, to, extent);
 }
 
+void MoveCachedRows(const Tile& from, const Tile& to, Extent extent) {
+  const int64_t bytes = extent.columns * to.column_stride;
+  if (bytes < kCacheLine) return MoveShortRows(from, to, extent.rows, bytes);
+  const int64_t from_stride = from.row_stride;
+  const int64_t to_stride = to.row_stride;
+  const int64_t to_ahead = bytes <= kShortRowBytes ? to_stride : kPrefetchBytes;
+  const std::byte* in = from.data;
+  std::byte* out = to.data;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    MoveLines(in + row * from_stride, kPrefetchBytes, out + row * to_stride,
+              to_ahead, bytes);
+  }
+}
+
 int64_t WeaveRows(WovenRows rows, int ways, const Tile& to, int64_t count) {
   return VisitDType(to.dtype, [&]<class T>(T) {
     using Bits = lanes::BitsOf<T>;
@@ -322,6 +339,7 @@ HWY_AFTER_NAMESPACE();
 namespace gemops::cpu {
 namespace {
 
+HWY_EXPORT(MoveCachedRows);
 HWY_EXPORT(MoveTile);
 HWY_EXPORT(WeaveRows);
 
@@ -376,6 +394,10 @@ void CopyTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
                 streaming);
     }
   }
+}
+
+void CopyCachedRows(const Tile& from, const Tile& to, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(MoveCachedRows)(from, to, extent);
 }
 
 int64_t Interleave(WovenRows columns, int ways, const Tile& to, int64_t rows) {

@@ -76,12 +76,16 @@ void CopyTile(const Tile& from, const Tile& to, Extent extent,
               bool streaming = false);
 void FinishStreaming();
 
+// The same for dense rows of one dtype that are few enough to be in the L2
+// cache, where it beats the C library's copy.
+void CopyCachedRows(const Tile& from, const Tile& to, Extent extent);
+
 // Converts `count` adjacent elements to another dtype, or to the same.
 void Cast(const void* from, DType from_dtype, void* to, DType to_dtype,
           int64_t count);
 
 // Divides `count` numbers in place.
-void DivideAll(double* values, int64_t count, double divisor);
+void DivideAll(double* values, int64_t count, int64_t divisor);
 
 }  // namespace gemops::cpu
 

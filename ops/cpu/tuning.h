@@ -32,15 +32,16 @@ inline constexpr int64_t kStreamingBytes = 48 << 20;
 // one must be this long.
 inline constexpr int64_t kStreamingRowBytes = 1 << 10;
 
-// How far ahead of a stream to prefetch. The hardware's own prefetcher stops at
-// every page; much farther, and several streams evict one another from L1.
-inline constexpr int64_t kPrefetchBytes = 1024;
+// How far ahead of each of several streams to prefetch. The hardware's own
+// prefetcher stops at every page, and this carries it over. Twice as far gains
+// 3% on a Xeon, but loses 10% on an EPYC.
+inline constexpr int64_t kPrefetchBytes = 256;
 
 // A copy reads one stream, which must cover the memory's latency alone.
-inline constexpr int64_t kCopyPrefetchBytes = 4096;
+inline constexpr int64_t kCopyPrefetchBytes = 1024;
 
-// It hardly follows rows up to this long with gaps between them, so those are
-// prefetched at least this many rows ahead.
+// The hardware hardly follows rows up to this long with gaps between them, so
+// those are prefetched at least this many rows ahead.
 inline constexpr int64_t kShortRowBytes = 512;
 inline constexpr int64_t kPrefetchRows = 8;
 

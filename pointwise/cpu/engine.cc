@@ -126,6 +126,7 @@ bool IsOneRow(const Plan& plan) {
     return false;
   }
   for (int s = 0; s < kSlots; ++s) {
+    if (plan.slots[s].role == Slot::Role::kUnused) continue;
     if (plan.slots[s].dtype != plan.dtype || row.stride[s] != element) {
       return false;
     }

@@ -28,39 +28,45 @@ HWY_INLINE hn::Vec<D> LoadRepeated(D d, const std::byte* from) {
   return hn::Set(d, hn::GetLane(LoadLanes<T>(one, from)));
 }
 
+// Prefetches what lies `ahead` bytes on from kCount elements at `data`.
+template <class T, int64_t kCount>
+HWY_INLINE void PrefetchElements(const std::byte* data, int64_t ahead) {
+  for (int64_t line = 0; line < kCount * int64_t{sizeof(T)};
+       line += cpu::kCacheLine) {
+    cpu::Prefetch(data, ahead + line);
+  }
+}
+
 // One row of one input, read as lanes of D.
 template <class T, class D>
 class RowReader {
  public:
   using Form = cpu::MapRows::Form;
 
-  HWY_INLINE RowReader(const cpu::MapRows& rows, int64_t row, int64_t columns)
+  HWY_INLINE RowReader(const cpu::MapRows& rows, int64_t row)
       : data_(rows.data + row * rows.row_stride),
-        ahead_(cpu::PrefetchDistance(columns * sizeof(T), rows.row_stride)),
         dense_(rows.form == Form::kDense) {
-    if (rows.form == Form::kRepeated) {
-      repeated_ = LoadRepeated<T>(D(), data_);
-    } else if (rows.form == Form::kRepeatedWide) {
-      repeated_ = LoadRepeated<hn::TFromD<D>>(D(), data_);
-    }
+    if (dense_) return;
+    repeated_ = kIsHalf<T> && rows.form == Form::kRepeatedWide
+                    ? LoadRepeated<hn::TFromD<D>>(D(), data_)
+                    : LoadRepeated<T>(D(), data_);
   }
 
-  HWY_INLINE Pair<hn::Vec<D>> Load(int64_t i) const {
+  HWY_INLINE Pair<hn::Vec<D>> LoadTwo(int64_t i, int64_t ahead) const {
     if (!dense_) return {repeated_, repeated_};
-    constexpr int64_t kBytes = 2 * hn::MaxLanes(D()) * sizeof(T);
-    for (int64_t line = 0; line < kBytes; line += cpu::kCacheLine) {
-      cpu::Prefetch(data_ + i * sizeof(T), ahead_ + line);
-    }
+    PrefetchElements<T, 2 * hn::MaxLanes(D())>(data_ + i * sizeof(T), ahead);
     return LoadPair<T>(D(), data_ + i * sizeof(T));
+  }
+
+  HWY_INLINE hn::Vec<D> LoadOne(int64_t i, int64_t ahead) const {
+    if (!dense_) return repeated_;
+    cpu::Prefetch(data_ + i * sizeof(T), ahead);
+    return LoadLanes<T>(D(), data_ + i * sizeof(T));
   }
 
   // The spare lanes hold 1, which keeps every op on its fast path.
   HWY_INLINE hn::Vec<D> LoadSome(int64_t i, int64_t count) const {
     if (!dense_) return repeated_;
-    if (count == hn::MaxLanes(D())) {
-      cpu::Prefetch(data_ + i * sizeof(T), ahead_);
-      return LoadLanes<T>(D(), data_ + i * sizeof(T));
-    }
     return hn::IfThenElse(hn::FirstN(D(), count),
                           LoadSomeLanes<T>(D(), data_ + i * sizeof(T), count),
                           hn::Set(D(), 1));
@@ -68,7 +74,6 @@ class RowReader {
 
  private:
   const std::byte* data_;
-  int64_t ahead_;
   bool dense_;
   hn::Vec<D> repeated_ = hn::Zero(D());
 };
@@ -89,51 +94,86 @@ HWY_INLINE V Apply(V a, V b, V parameter, Mask& zeros) {
   }
 }
 
+// Computes elements [i, end) of a row without touching any other. It stays out
+// of line, or its calls would keep MapTile's vectors out of registers.
 template <class T>
-bool MapTile(const cpu::MapTile& tile) {
+HWY_NOINLINE bool MapExactly(const cpu::MapTile& tile, int64_t row, int64_t i,
+                             int64_t end) {
   using D = hn::ScalableTag<LaneFor<T>>;
-  constexpr int64_t kLanes = hn::MaxLanes(D());
-  const auto [rows, columns] = tile.extent;
-  const bool streaming = tile.streaming;
-  // A row's last vector is a whole one, that overlaps the one before, unless
-  // that would read results.
-  const bool steps_back = columns >= kLanes && !streaming && !tile.in_place;
-  auto zeros = hn::MaskFalse(D());
+  const RowReader<T, D> a(tile.inputs[0], row);
+  const RowReader<T, D> b(tile.inputs[Op::kInputs - 1], row);
   const auto parameter = LoadRepeated<T>(D(), tile.parameter->bytes);
-
-  for (int64_t row = 0; row < rows; ++row) {
-    const RowReader<T, D> a(tile.inputs[0], row, columns);
-    const RowReader<T, D> b(tile.inputs[Op::kInputs - 1], row, columns);
-    std::byte* out = tile.out.data + row * tile.out.row_stride;
-
-    // Streaming stores must be aligned, so a ragged stretch may come first as
-    // well as last. One loop serves both, to keep the op's code small.
-    constexpr int64_t kPair = 2 * kLanes;
-    const int64_t head = -reinterpret_cast<uintptr_t>(out) / sizeof(T) % kPair;
-    int64_t ragged_end = streaming ? std::min(head, columns) : 0;
-    for (int64_t i = 0; i < columns; ragged_end = columns) {
-      while (i < ragged_end) {
-        if (steps_back) i = std::min(i, columns - kLanes);
-        const int64_t count = std::min(kLanes, ragged_end - i);
-        const auto result = Apply<Op>(a.LoadSome(i, count),
-                                      b.LoadSome(i, count), parameter, zeros);
-        if (count == kLanes) {
-          StoreLanes<T>(result, out + i * sizeof(T));
-        } else {
-          StoreSomeLanes<T>(result, out + i * sizeof(T), count);
-        }
-        i += count;
-      }
-      for (; i + kPair <= columns; i += kPair) {
-        const auto x = a.Load(i);
-        const auto y = b.Load(i);
-        StorePair<T>(Pair{Apply<Op>(x.first, y.first, parameter, zeros),
-                          Apply<Op>(x.second, y.second, parameter, zeros)},
-                     out + i * sizeof(T), streaming);
-      }
-    }
+  std::byte* out = tile.out.data + row * tile.out.row_stride;
+  auto zeros = hn::MaskFalse(D());
+  for (; i < end; i += hn::MaxLanes(D())) {
+    const int64_t count = std::min<int64_t>(hn::MaxLanes(D()), end - i);
+    StoreSomeLanes<T>(
+        Apply<Op>(a.LoadSome(i, count), b.LoadSome(i, count), parameter, zeros),
+        out + i * sizeof(T), count);
   }
   return hn::AllFalse(D(), zeros);
+}
+
+template <class T>
+bool MapTile(const cpu::MapTile& given) {
+  using D = hn::ScalableTag<LaneFor<T>>;
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  constexpr int64_t kPair = 2 * kLanes;
+  const cpu::MapTile tile = given;  // A copy cannot alias the stores.
+  const auto [rows, columns] = tile.extent;
+  const auto ahead_in = [&](const cpu::MapRows& operand) {
+    return cpu::PrefetchDistance(tile.extent.columns * sizeof(T),
+                                 operand.row_stride);
+  };
+  const int64_t a_ahead = ahead_in(tile.inputs[0]);
+  const int64_t b_ahead = ahead_in(tile.inputs[Op::kInputs - 1]);
+  const int64_t out_ahead = ahead_in(tile.out);
+  const auto parameter = LoadRepeated<T>(D(), tile.parameter->bytes);
+  auto zeros = hn::MaskFalse(D());
+  bool ok = true;
+
+  // Streaming stores must be aligned pairs.
+  const auto head_of = [&](int64_t row) -> int64_t {
+    if (!tile.streaming) return 0;
+    const auto out =
+        reinterpret_cast<uintptr_t>(tile.out.data + row * tile.out.row_stride);
+    return std::min<int64_t>(-out / sizeof(T) % kPair, tile.extent.columns);
+  };
+  // A row's last vector is a whole one, that overlaps the one before, unless
+  // that would read results or mix the two kinds of store.
+  const bool steps_back =
+      columns >= kLanes && !tile.streaming && !tile.in_place;
+
+  for (int64_t row = 0; row < rows; ++row) {
+    int64_t i = head_of(row);
+    if (i != 0) [[unlikely]] {
+      ok &= MapExactly<T>(given, row, 0, i);
+    }
+    const RowReader<T, D> a(tile.inputs[0], row);
+    const RowReader<T, D> b(tile.inputs[Op::kInputs - 1], row);
+    std::byte* out = tile.out.data + row * tile.out.row_stride;
+    for (; i + kPair <= columns; i += kPair) {
+      const auto x = a.LoadTwo(i, a_ahead);
+      const auto y = b.LoadTwo(i, b_ahead);
+      if (!tile.streaming) {
+        PrefetchElements<T, kPair>(out + i * sizeof(T), out_ahead);
+      }
+      StorePair<T>(Pair{Apply<Op>(x.first, y.first, parameter, zeros),
+                        Apply<Op>(x.second, y.second, parameter, zeros)},
+                   out + i * sizeof(T), tile.streaming);
+    }
+    for (; steps_back && i < columns; i += kLanes) {
+      i = std::min(i, columns - kLanes);
+      cpu::Prefetch(out + i * sizeof(T), out_ahead);
+      StoreLanes<T>(Apply<Op>(a.LoadOne(i, a_ahead), b.LoadOne(i, b_ahead),
+                              parameter, zeros),
+                    out + i * sizeof(T));
+    }
+    if (i < columns) [[unlikely]] {
+      ok &= MapExactly<T>(given, row, i, columns);
+    }
+  }
+  return ok && hn::AllFalse(D(), zeros);
 }
 
 const Compiled* Loops() {

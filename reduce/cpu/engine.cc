@@ -226,7 +226,7 @@ class Folder {
   void Write(const SlotBytes& at, Extent outputs, Partials partials) const {
     if (plan_.finish == Finish::kMean) {
       DivideAll(reinterpret_cast<double*>(partials.totals), outputs.Count(),
-                static_cast<double>(plan_.reduced.Count()));
+                plan_.reduced.Count());
     } else if (plan_.finish != Finish::kTotal) {
       FinishTruths(plan_, reinterpret_cast<int64_t*>(partials.totals),
                    outputs.Count());

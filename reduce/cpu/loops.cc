@@ -204,6 +204,7 @@ class Fold {
   template <int kRows>
   static HWY_INLINE void Sweep(const cpu::FoldTile& tile, int64_t row,
                                int64_t apart, Strip& strip) {
+    static_assert(kRows == 1 || kRows == 4);
     const std::byte* data = tile.data + row * tile.row_stride;
     const int64_t stride = apart * tile.row_stride;
     const int64_t columns = tile.extent.columns;
@@ -221,9 +222,12 @@ class Fold {
         }
         hn::Store(steps, StepTag(), strip.steps + i);
       } else {
-        for (int r = 0; r < kRows; ++r) {
-          best = Op::Merge(best, load(data + r * stride));
-        }
+        const auto two = [&](int r) HWY_ATTR {
+          return Op::Merge(load(data + r * stride),
+                           load(data + (r + 1) * stride));
+        };
+        best = Op::Merge(best,
+                         kRows == 1 ? load(data) : Op::Merge(two(0), two(2)));
       }
       hn::Store(best, D(), strip.lanes + i);
     };
@@ -233,12 +237,14 @@ class Fold {
     const int64_t ahead = std::min(cpu::kPrefetchBytes, row_bytes);
     const int64_t gap = (apart == 1 ? kRows : 1) * tile.row_stride - row_bytes;
     for (; i + kLanes <= columns; i += kLanes) {
-      int64_t wanted = i * sizeof(T) + ahead;
-      if (wanted >= row_bytes) wanted += gap;
-      merge(i, [&](const std::byte* from) HWY_ATTR {
-        cpu::Prefetch(from, wanted);
-        return Load(from, i);
-      });
+      if (i * sizeof(T) % cpu::kCacheLine == 0) {
+        int64_t wanted = i * sizeof(T) + ahead;
+        if (wanted >= row_bytes) wanted += gap;
+        for (int r = 0; r < kRows; ++r) {
+          cpu::Prefetch(data + r * stride, wanted);
+        }
+      }
+      merge(i, [&](const std::byte* from) HWY_ATTR { return Load(from, i); });
     }
     if (i == columns) return;
     merge(i, [&](const std::byte* from)

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #include "gemops/ops/cpu/interleave.h"
 #include "gemops/ops/cpu/tile.h"
@@ -23,6 +22,11 @@ using cpu::Tile;
 constexpr int64_t kShareBytes = 2048;
 // Such a tile still fits the L2 cache.
 constexpr int64_t kMaxTileBytes = 256 << 10;
+
+Tile TileOf(const Piece& piece) {
+  return {const_cast<std::byte*>(piece.data), piece.dtype, piece.row_stride,
+          piece.column_stride};
+}
 
 // Where the pieces are two or three dense columns, fills most of the first
 // `rows` rows of `to`, from the output's row `top` on. Returns how many.
@@ -58,38 +62,20 @@ void FillTile(const Join& join, int64_t top, int64_t left, Extent extent,
            std::ranges::upper_bound(join.pieces, left, {}, &Piece::end);
        piece != join.pieces.end() && piece->begin < right; ++piece) {
     const int64_t begin = std::max(piece->begin, left);
-    const Tile from = {const_cast<std::byte*>(piece->data), piece->dtype,
-                       piece->row_stride, piece->column_stride};
-    CopyTile(from.At(top, begin - piece->begin), to.At(0, begin - left),
+    CopyTile(TileOf(*piece).At(top, begin - piece->begin),
+             to.At(0, begin - left),
              {extent.rows, std::min(piece->end, right) - begin}, streaming);
   }
 }
 
-// Copies the pieces, and returns true, if each is one run of the output's
-// bytes.
-bool CopyIfRuns(const Join& join) {
-  const int64_t element = SizeOf(join.dtype);
-  const auto is_run = [&](const Piece& piece) {
-    return piece.dtype == join.dtype && piece.column_stride == element;
-  };
-  if (join.rows > 1 || !std::ranges::all_of(join.pieces, is_run)) return false;
-  for (const Piece& piece : join.pieces) {
-    std::memcpy(join.out + piece.begin * element, piece.data,
-                (piece.end - piece.begin) * element);
-  }
-  return true;
-}
-
-}  // namespace
-
-void JoinOnCpu(Executor& executor, const Join& join) {
+// Out of line, so that a small, plain join does not pay for its set-up.
+[[gnu::noinline]] void JoinInTiles(Executor& executor, const Join& join) {
   const int64_t element = SizeOf(join.dtype);
   const int64_t first = join.pieces.front().begin;
   const int64_t width = join.pieces.back().end - first;
   const Tile out = {join.out, join.dtype, join.row_stride, element};
   const double bytes = 2 * static_cast<double>(join.rows * width * element);
   if (bytes <= cpu::kTaskBytes) {
-    if (CopyIfRuns(join)) return;
     return FillTile(join, 0, first, {join.rows, width}, out.At(0, first),
                     /*streaming=*/false);
   }
@@ -126,6 +112,27 @@ void JoinOnCpu(Executor& executor, const Join& join) {
     }
     if (streams) cpu::FinishStreaming();
   });
+}
+
+}  // namespace
+
+void JoinOnCpu(Executor& executor, const Join& join) {
+  const int64_t element = SizeOf(join.dtype);
+  const int64_t width = join.pieces.back().end - join.pieces.front().begin;
+  const Tile out = {join.out, join.dtype, join.row_stride, element};
+  // A single column is better interleaved with its neighbours.
+  const auto has_plain_rows = [&](const Piece& piece) {
+    return piece.dtype == join.dtype && piece.column_stride == element &&
+           piece.end - piece.begin > 1;
+  };
+  if (join.rows * width * element > cpu::kTaskBytes / 2 ||
+      !std::ranges::all_of(join.pieces, has_plain_rows)) {
+    return JoinInTiles(executor, join);
+  }
+  for (const Piece& piece : join.pieces) {
+    CopyCachedRows(TileOf(piece), out.At(0, piece.begin),
+                   {join.rows, piece.end - piece.begin});
+  }
 }
 
 }  // namespace gemops::shape
