@@ -185,17 +185,41 @@ GEMOPS_LANES V LowBitsAsExponent(V a) {
   return a;
 }
 
-// Integer division toward zero. MIN / -1 wraps. A zero divisor never traps: it
-// gives zeros here, and anything in a vector.
+// The quotient toward zero, or anything if `b` is zero.
 template <OneLane V>
-GEMOPS_LANES DivMod<V> TruncDivMod(V a, V b) {
+GEMOPS_LANES V TruncQuotientOrAny(V a, V b) {
   using Unsigned = Wrapping<V>;
   // Magnitudes cannot overflow, and a GPU divides 64-bit ones at 32-bit speed
   // when they are small.
   const Unsigned dividend = a < 0 ? 0 - Unsigned(a) : Unsigned(a);
   const Unsigned divisor = b < 0 ? 0 - Unsigned(b) : Unsigned(b);
   const Unsigned magnitude = dividend / (b == 0 ? 1 : divisor);
-  const auto quotient = static_cast<V>((a ^ b) < 0 ? 0 - magnitude : magnitude);
+  return static_cast<V>((a ^ b) < 0 ? 0 - magnitude : magnitude);
+}
+
+#ifdef __CUDA_ARCH__
+// A quotient of 16-bit ints that is not whole lies at least 2^-15 below the
+// next whole number, relatively. So one that is 2^-18 too large, give or take
+// the reciprocal's 2^-22, truncates as the true one does.
+template <OneLane V>
+  requires(sizeof(V) <= 2)
+GEMOPS_LANES V TruncQuotientOrAny(V a, V b) {
+  // A conversion would queue for the same slow unit as the reciprocal.
+  const auto to_float = [](int32_t x) {
+    return __int_as_float(__float_as_int(0x1.8p23F) + x) - 0x1.8p23F;
+  };
+  float reciprocal;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(to_float(b)));
+  return static_cast<V>(
+      __float2int_rz(to_float(a) * (reciprocal * (1 + 0x1p-18F))));
+}
+#endif
+
+// Integer division toward zero. MIN / -1 wraps. A zero divisor never traps: it
+// gives zeros here, and anything in a vector.
+template <OneLane V>
+GEMOPS_LANES DivMod<V> TruncDivMod(V a, V b) {
+  const V quotient = TruncQuotientOrAny(a, b);
   // Without a branch, a GPU overlaps the divisions of a thread's elements.
   return {IfThenElse(b == 0, V{0}, quotient),
           IfThenElse(b == 0, V{0}, Sub(a, Mul(quotient, b)))};

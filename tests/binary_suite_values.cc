@@ -182,6 +182,22 @@ TEST_P(BinarySuite, IntegersNearMultiples) {
   }
 }
 
+// An approximate reciprocal errs most in the greatest quotients of each
+// divisor.
+TEST_P(BinarySuite, Every16BitDivisorNearItsLastMultiple) {
+  const Array b = EveryBitPattern(kInt16);
+  b.Set({0}, 1);
+  const Array a = b.Clone();
+  for (const int64_t end : {32767, -32768}) {
+    for (const int64_t back : {int64_t{0}, end / 32767}) {
+      a.Fill([&](int64_t i) {
+        return end - end % b.Get({i}).as<int64_t>() - back;
+      });
+      Check(a, b);
+    }
+  }
+}
+
 // The quotient rounds to a whole number that the exact one is just short of.
 TEST_P(BinarySuite, FloatsNearMultiples) {
   constexpr int64_t kRun = 1024;

@@ -70,7 +70,9 @@ __device__ __forceinline__ Register<T> LoadSingle(const Slot& slot,
 template <class Op, class T, bool kSingleB>
 __global__ void __launch_bounds__(kThreads)
     MapVectors(const __grid_constant__ Arguments args) {
-  using L = Register<T>;
+  // Ints that are known to be narrow are cheaper to divide.
+  using L =
+      std::conditional_t<Op::kDivides && !lanes::kIsHalf<T>, T, Register<T>>;
   constexpr int kWidth = kPerVector<T>;
   constexpr bool kVectorB = Op::kInputs == 2 && !kSingleB;
   const Slot& out = args.slots[kOutSlot];
