@@ -18,6 +18,7 @@ class Launcher : public Queue {
   }
 
   virtual int multiprocessors() const = 0;
+  virtual int l2_cache_bytes() const = 0;
 
   // Where a kernel stores 1 to report an integer divisor of zero.
   virtual int* zero_division() const = 0;

@@ -114,6 +114,8 @@ class CudaQueue final : public Launcher {
                                    &keep_bytes)) &&
         ok(cudaDeviceGetAttribute(&multiprocessors_,
                                   cudaDevAttrMultiProcessorCount, device_)) &&
+        ok(cudaDeviceGetAttribute(&l2_cache_bytes_, cudaDevAttrL2CacheSize,
+                                  device_)) &&
         ok(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor,
                                   device_)) &&
         ok(cudaHostAlloc(reinterpret_cast<void**>(&zero_division_), sizeof(int),
@@ -126,6 +128,7 @@ class CudaQueue final : public Launcher {
 
   void* native_stream() const override { return stream_; }
   int multiprocessors() const override { return multiprocessors_; }
+  int l2_cache_bytes() const override { return l2_cache_bytes_; }
   int* zero_division() const override { return zero_division_; }
 
   absl::StatusOr<void*> Allocate(size_t bytes, void*) override {
@@ -192,6 +195,7 @@ class CudaQueue final : public Launcher {
   bool owns_stream_ = false;
   cudaMemPool_t pool_ = nullptr;
   int multiprocessors_ = 0;
+  int l2_cache_bytes_ = 0;
   bool overlaps_launches_ = false;
   int* zero_division_ = nullptr;  // Host memory that the device can write.
 };

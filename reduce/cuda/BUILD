@@ -9,6 +9,7 @@ gemops_library(
     name = "loops",
     srcs = ["engine.cc"],
     hdrs = [
+        "cache_policy.cuh",
         "columns.cuh",
         "engine.h",
         "results.cuh",

@@ -42,6 +42,19 @@ constexpr int64_t kNarrowRowBytes = 64;
 constexpr int64_t kLeastAcross = 8;
 // A thread's share of a slab's column, in elements.
 constexpr int64_t kSlabShare = 64;
+// An input that takes more of the L2 cache is not there for the next op anyway.
+constexpr double kCachedShare = 0.75;
+
+// The bytes of input that a plan reads, not counting repeats.
+double DistinctBytes(const Plan& plan) {
+  double bytes = SizeOf(plan.slots[kFirstSlot].dtype);
+  for (const Loop* loop : {&plan.loop, &plan.reduced}) {
+    for (const Axis& axis : *loop) {
+      if (axis.stride[kFirstSlot] != 0) bytes *= static_cast<double>(axis.size);
+    }
+  }
+  return bytes;
+}
 
 int64_t CeilPowerOfTwo(int64_t n) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(n));
@@ -307,6 +320,10 @@ absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
   Launcher& launcher = Launcher::Of(stream);
   FoldArguments args;
   args.count = static_cast<double>(plan.reduced.Count());
+  args.exact_reciprocal =
+      std::has_single_bit<uint64_t>(plan.reduced.Count()) ? 1 / args.count : 0;
+  args.evicts_first =
+      DistinctBytes(plan) > kCachedShare * launcher.l2_cache_bytes();
   args.partials = nullptr;
   args.first_index = 0;
   const auto launch = [&](Sweep sweep, int64_t blocks) {

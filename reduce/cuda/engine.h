@@ -49,7 +49,9 @@ inline constexpr int kPartialBytes = 16;
 struct FoldArguments {
   Slot slots[kSlots];
   Finish finish;
-  double count;  // The elements of one output, over all launches.
+  double count;             // The elements of one output, over all launches.
+  double exact_reciprocal;  // Of `count`, or 0 if it has none.
+  bool evicts_first;        // See CachePolicy.
 
   uint32_t outputs;
   uint32_t items;       // Of one output, in this launch.

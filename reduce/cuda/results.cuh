@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "gemops/ops/cuda/packs.cuh"
+#include "gemops/reduce/cuda/cache_policy.cuh"
 #include "gemops/reduce/cuda/engine.h"
 
 namespace gemops::lanes {
@@ -52,10 +53,13 @@ struct Reading {
                                                uint32_t first, uint32_t apart,
                                                uint32_t count, Take take) {
     constexpr int kLoads = LoadsInFlight(kWidth);
+    [[maybe_unused]] const CachePolicy policy(args.evicts_first);
     Pack<T, kWidth> items[kLoads];
     const auto load = [&]<class Source>(Source) {
       const auto fetch = [&](int64_t offset) {
-        if constexpr (std::is_same_v<Source, T>) {
+        if constexpr (sizeof(T) * kWidth == kVectorBytes) {
+          return policy.Load(data + offset);
+        } else if constexpr (std::is_same_v<Source, T>) {
           return LoadPack<T, kWidth>(data + offset);
         } else {
           const auto value = LoadAs<Register<Source>, Source>(data + offset);
@@ -134,7 +138,10 @@ __device__ __forceinline__ void WriteOutput(const Arguments& args,
   int64_t at[kSlots][1];
   args.kept.Locate({output}, at);
   if constexpr (std::is_same_v<Total, double> && !Op::kFindsIndex) {
-    if (args.finish == Finish::kMean) total /= args.count;
+    if (args.finish == Finish::kMean) {
+      total = args.exact_reciprocal != 0 ? total * args.exact_reciprocal
+                                         : total / args.count;
+    }
   } else if constexpr (std::is_same_v<Total, int64_t> && !Op::kFindsIndex) {
     if (args.finish == Finish::kAny) total = total != 0;
     if (args.finish == Finish::kAll) total = total == args.count;

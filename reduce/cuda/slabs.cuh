@@ -18,7 +18,8 @@ namespace gemops::cuda {
 // Returns where in shared memory the block has copied `bytes` of `data`.
 template <class T>
 __device__ __forceinline__ const std::byte* StageSlabs(const std::byte* data,
-                                                       uint32_t bytes) {
+                                                       uint32_t bytes,
+                                                       CachePolicy policy) {
   __shared__ uint4 vectors[kSlabTileBytes / kVectorBytes + 1];
   // The copy keeps the input's alignment, so that whole vectors stay whole.
   const uint32_t skew = reinterpret_cast<uintptr_t>(data) % kVectorBytes;
@@ -29,7 +30,7 @@ __device__ __forceinline__ const std::byte* StageSlabs(const std::byte* data,
 
   for (int i = 0; i < kSlabTileBytes; i += kThreads * kVectorBytes) {
     const uint32_t at = head + i + threadIdx.x * kVectorBytes;
-    if (at < tail) __pipeline_memcpy_async(tile + at, data + at, kVectorBytes);
+    if (at < tail) policy.StartCopy(data + at, tile + at);
   }
   __pipeline_commit();
   uint32_t edge = threadIdx.x * sizeof(T);
@@ -50,7 +51,7 @@ __global__ void __launch_bounds__(kThreads, kResidentSlabBlocks)
       min(args.outputs_per_block, args.outputs - first_output);
   const std::byte* tile = StageSlabs<T>(
       args.slots[kFirstSlot].data + uint64_t{first_output} * row_bytes,
-      outputs * row_bytes);
+      outputs * row_bytes, CachePolicy(args.evicts_first));
 
   const uint32_t shift = min(args.group_shift, 5U);
   const uint32_t member = threadIdx.x & ((1U << shift) - 1);
