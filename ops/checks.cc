@@ -1,9 +1,7 @@
 #include "gemops/ops/checks.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <functional>
 #include <limits>
 #include <string_view>
 #include <type_traits>
@@ -13,26 +11,31 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
-#include "gemops/ops/promote.h"
 
 namespace gemops {
 namespace {
 
+[[gnu::cold]] absl::Status SizesError(std::string_view name, const View& view,
+                                      const TensorSpec& spec) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(name, " has sizes ", DimsToString(view.sizes()),
+                   ", but the result has ", DimsToString(spec.sizes)));
+}
+
+[[gnu::cold]] absl::Status SelfOverlapError(std::string_view name,
+                                            const View& view) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(name, " overlaps itself: sizes ", DimsToString(view.sizes()),
+                   " with strides ", DimsToString(view.strides())));
+}
+
 absl::Status CheckOutput(std::string_view name, const View& view,
                          const TensorSpec& spec, Device device) {
   GEMOPS_RETURN_IF_ERROR(CheckView(name, view, device));
-  // Unlike ==, this compares a few dims without calling memcmp.
-  constexpr std::equal_to<> kEqual;
-  if (!std::ranges::equal(view.sizes(), spec.sizes, kEqual)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(name, " has sizes ", DimsToString(view.sizes()),
-                     ", but the result has ", DimsToString(spec.sizes)));
-  }
-  if (!std::ranges::equal(view.strides(), spec.strides, kEqual) &&
+  if (!SameDims(view.sizes(), spec.sizes)) return SizesError(name, view, spec);
+  if (!view.is_row_major() && !SameDims(view.strides(), spec.strides) &&
       OverlapsItself(view)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        name, " overlaps itself: sizes ", DimsToString(view.sizes()),
-        " with strides ", DimsToString(view.strides())));
+    return SelfOverlapError(name, view);
   }
   return absl::OkStatus();
 }
@@ -52,14 +55,10 @@ constexpr double GreatestFinite(DType dtype) {
 
 }  // namespace
 
-absl::Status CheckView(std::string_view name, const View& view, Device device) {
-  if (view.device() != device) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        name, " is on device ", view.device(), ", not on ", device));
-  }
-  absl::Status status = view.Validate();
-  if (!status.ok()) status = Named(name, status);
-  return status;
+absl::Status ViewError(std::string_view name, const View& view, Device device) {
+  if (view.device() == device) return Named(name, view.Validate());
+  return absl::InvalidArgumentError(
+      absl::StrCat(name, " is on device ", view.device(), ", not on ", device));
 }
 
 absl::StatusOr<MutableView> ResolveOutput(std::string_view name,
@@ -75,10 +74,9 @@ absl::StatusOr<MutableView> ResolveOutput(std::string_view name,
   return view;
 }
 
-absl::Status CheckKind(DType result, const View& out) {
-  if (KindOf(out.dtype()) >= KindOf(result)) return absl::OkStatus();
+absl::Status KindError(DType result, DType out) {
   return absl::InvalidArgumentError(absl::StrCat(
-      "result dtype ", result, " can't be cast to out's dtype ", out.dtype()));
+      "result dtype ", result, " can't be cast to out's dtype ", out));
 }
 
 absl::Status CheckDType(DType dtype) {

@@ -10,14 +10,24 @@
 #include "gemops/device/stream.h"
 #include "gemops/ops/named.h"  // IWYU pragma: export
 #include "gemops/ops/output.h"
+#include "gemops/ops/promote.h"
 #include "gemops/ops/scalar.h"
 #include "gemops/ops/tensor.h"
 #include "gemops/ops/view.h"
 
 namespace gemops {
 
+// The errors of the inline checks below, which every call passes through.
+[[gnu::cold]] absl::Status ViewError(std::string_view name, const View& view,
+                                     Device device);
+[[gnu::cold]] absl::Status KindError(DType result, DType out);
+
 // Refuses a view that is invalid or not on `device`.
-absl::Status CheckView(std::string_view name, const View& view, Device device);
+inline absl::Status CheckView(std::string_view name, const View& view,
+                              Device device) {
+  if (view.device() == device && view.Validate().ok()) return absl::OkStatus();
+  return ViewError(name, view, device);
+}
 
 // The view for a result of `spec`: valid, on the stream's device, of the right
 // sizes and not overlapping itself. Its dtype is for the op to check.
@@ -27,7 +37,10 @@ absl::StatusOr<MutableView> ResolveOutput(std::string_view name,
                                           const Stream& stream);
 
 // Refuses an `out` whose kind is lower than that of `result`.
-absl::Status CheckKind(DType result, const View& out);
+inline absl::Status CheckKind(DType result, const View& out) {
+  if (KindOf(out.dtype()) >= KindOf(result)) return absl::OkStatus();
+  return KindError(result, out.dtype());
+}
 
 // Refuses a value that is none of DType's.
 absl::Status CheckDType(DType dtype);
@@ -42,7 +55,8 @@ absl::Status CheckFits(std::string_view name, const Scalar& number,
                        DType dtype);
 
 // The error for an output that shares memory with another argument.
-absl::Status OverlapError(std::string_view name, std::string_view other);
+[[gnu::cold]] absl::Status OverlapError(std::string_view name,
+                                        std::string_view other);
 
 }  // namespace gemops
 

@@ -15,14 +15,11 @@ std::string DimsToString(DimSpan dims) {
   return absl::StrCat("[", absl::StrJoin(dims, ", "), "]");
 }
 
-absl::StatusOr<int> WrapDim(int64_t dim, int rank) {
+absl::Status DimError(int64_t dim, int rank) {
   const int limit = std::max(rank, 1);
-  if (dim < -limit || dim >= limit) {
-    return absl::OutOfRangeError(absl::StrCat("dim ", dim, " is out of range [",
-                                              -limit, ", ", limit - 1,
-                                              "] for a tensor of rank ", rank));
-  }
-  return static_cast<int>(dim < 0 ? dim + limit : dim);
+  return absl::OutOfRangeError(absl::StrCat("dim ", dim, " is out of range [",
+                                            -limit, ", ", limit - 1,
+                                            "] for a tensor of rank ", rank));
 }
 
 Dims DenseStrides(DimSpan sizes, DimSpan order) {
@@ -36,12 +33,8 @@ Dims DenseStrides(DimSpan sizes, DimSpan order) {
 }
 
 Dims RowMajorStrides(DimSpan sizes) {
-  Dims strides(sizes.size());
-  uint64_t stride = 1;
-  for (size_t dim = sizes.size(); dim-- > 0;) {
-    strides[dim] = static_cast<int64_t>(stride);
-    stride *= std::max<int64_t>(sizes[dim], 1);
-  }
+  Dims strides;
+  SetRowMajorStrides(sizes, strides);
   return strides;
 }
 

@@ -3,7 +3,10 @@
 #ifndef GEMOPS_OPS_LAYOUT_H_
 #define GEMOPS_OPS_LAYOUT_H_
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -16,13 +19,36 @@ namespace gemops {
 // "[2, 3]".
 std::string DimsToString(DimSpan dims);
 
+// Unlike ==, this does not call memcmp for a few dims.
+inline bool SameDims(DimSpan a, DimSpan b) {
+  return std::ranges::equal(a, b, std::equal_to<>());
+}
+
+// The error for a dim that WrapDim() refuses.
+[[gnu::cold]] absl::Status DimError(int64_t dim, int rank);
+
 // `dim` counted from the front. A 0-dim tensor accepts 0 and -1.
-absl::StatusOr<int> WrapDim(int64_t dim, int rank);
+inline absl::StatusOr<int> WrapDim(int64_t dim, int rank) {
+  const int limit = std::max(rank, 1);
+  if (dim < -limit || dim >= limit) return DimError(dim, rank);
+  return static_cast<int>(dim < 0 ? dim + limit : dim);
+}
 
 // Dense strides, with `order` listing the dims from innermost to outermost.
 // Strides that overflow wrap; such sizes never pass View::Validate().
 Dims DenseStrides(DimSpan sizes, DimSpan order);
 Dims RowMajorStrides(DimSpan sizes);
+
+// The same into an empty `strides`: moving Dims costs more than making them.
+inline void SetRowMajorStrides(DimSpan sizes, Dims& strides) {
+  for (size_t dim = 0; dim < sizes.size(); ++dim) strides.push_back(0);
+  int64_t* const data = strides.data();
+  uint64_t stride = 1;
+  for (size_t dim = sizes.size(); dim-- > 0;) {
+    data[dim] = static_cast<int64_t>(stride);
+    stride *= std::max<int64_t>(sizes[dim], 1);
+  }
+}
 
 // A dim's stride in bytes, or 0 if it is never taken.
 inline int64_t ByteStride(const View& view, int dim) {

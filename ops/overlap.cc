@@ -28,18 +28,6 @@ void AppendTerms(const View& view, Terms& terms) {
 
 void SortByStep(Terms& terms) { std::ranges::sort(terms, {}, &Term::step); }
 
-// The byte offset of the last byte. Each view's is below 2^63, so the sums of
-// two that appear below fit a uint64.
-uint64_t LastByte(const View& view) {
-  const DimSpan sizes = view.sizes();
-  const DimSpan strides = view.strides();
-  uint64_t span = 1;
-  for (size_t dim = 0; dim < sizes.size(); ++dim) {
-    span += static_cast<uint64_t>(sizes[dim] - 1) * strides[dim];
-  }
-  return span * SizeOf(view.dtype()) - 1;
-}
-
 // The problem is NP-hard in general. Trying the largest step first leaves one
 // or two choices a level for anything made by slicing and permuting.
 class SumSearch {
@@ -111,7 +99,9 @@ class SumSearch {
 
 // For non-empty views whose ranges of addresses intersect.
 [[gnu::noinline]] bool MayMeet(const View& a, const View& b) {
-  const uintptr_t b_last = reinterpret_cast<uintptr_t>(b.data()) + LastByte(b);
+  // Each view's span is below 2^63, so the sums of two fit a uint64.
+  const uintptr_t b_last =
+      reinterpret_cast<uintptr_t>(b.data()) + b.byte_span() - 1;
   // Walk forward from a's first byte and backward from b's last.
   Terms terms = {{1, static_cast<uint64_t>(SizeOf(a.dtype()) - 1)},
                  {1, static_cast<uint64_t>(SizeOf(b.dtype()) - 1)}};
@@ -129,13 +119,14 @@ bool Overlaps(const View& a, const View& b) {
   const auto b_first = reinterpret_cast<uintptr_t>(b.data());
   const uint64_t distance =
       std::max(a_first, b_first) - std::min(a_first, b_first);
-  if (LastByte(a_first < b_first ? a : b) < distance) return false;
+  const uint64_t lower_span = (a_first < b_first ? a : b).byte_span();
+  if (lower_span <= distance) return false;
   return a.device() == b.device() && a.numel() != 0 && b.numel() != 0 &&
          MayMeet(a, b);
 }
 
 bool OverlapsItself(const View& view) {
-  if (view.numel() == 0) return false;
+  if (view.is_row_major()) return false;
   Terms terms;
   AppendTerms(view, terms);
   SortByStep(terms);

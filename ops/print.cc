@@ -69,7 +69,7 @@ std::string View::ToString() const {
   if (const absl::Status status = Validate(); !status.ok()) {
     return absl::StrCat("invalid view: ", status.message());
   }
-  std::string text = absl::StrCat(dtype_, DimsToString(sizes_));
+  std::string text = absl::StrCat(dtype_, DimsToString(sizes()));
   if (!device_.is_cpu()) return absl::StrCat(text, " on ", device_);
   if (numel() == 0) return text + " []";
   text += rank() > 1 ? '\n' : ' ';

@@ -10,7 +10,8 @@
 namespace gemops {
 
 // A plain number, as Python has them: a bool, an int64 or a float64. It keeps
-// its full precision, and only its kind counts in type promotion.
+// its full precision, and only its kind counts in type promotion. An unsigned
+// int of 2^63 or more wraps into the int64.
 class Scalar {
  public:
   // NOLINTBEGIN(google-explicit-constructor)

@@ -28,10 +28,7 @@ absl::StatusOr<Tensor> Tensor::Empty(const Stream& stream,
 
   Tensor tensor;
   if (layout.numel() != 0) {
-    size_t bytes = SizeOf(spec.dtype);
-    for (int dim = 0; dim < layout.rank(); ++dim) {
-      bytes += (spec.sizes[dim] - 1) * ByteStride(layout, dim);
-    }
+    const size_t bytes = layout.byte_span();
     GEMOPS_DECLARE_OR_RETURN(
         memory, stream.allocator().Allocate(bytes, stream.native_stream()));
     tensor.stream_ = stream;

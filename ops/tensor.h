@@ -19,7 +19,8 @@ struct TensorSpec {
 
 // A view that owns its memory. It keeps its stream alive and returns the
 // memory in that stream's order, so it may be destroyed while ops queued there
-// still use it. Views taken from it do not keep it alive.
+// still use it. Views taken from it do not keep it alive: a View is to a Tensor
+// what a string_view is to a string.
 class Tensor : public MutableView {
  public:
   // Uninitialized memory from the stream's allocator: row-major, or as `spec`

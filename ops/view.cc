@@ -4,6 +4,7 @@
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <utility>
 
@@ -22,10 +23,18 @@ namespace {
                    DimsToString(view.strides()), " ", reason));
 }
 
-absl::StatusOr<View> Validated(std::string_view name, View view) {
+absl::StatusOr<View> Validated(std::string_view name, const View& view) {
   GEMOPS_RETURN_IF_ERROR(Named(name, view.Validate()));
   return view;
 }
+
+[[gnu::cold]] std::shared_ptr<int64_t[]> Joined(DimSpan first, DimSpan second) {
+  auto joined = std::make_shared<int64_t[]>(first.size() + second.size());
+  std::ranges::copy(second, std::ranges::copy(first, joined.get()).out);
+  return joined;
+}
+
+Dims CopyOf(DimSpan dims) { return {dims.begin(), dims.end()}; }
 
 // Fills in a size of -1, and checks that `sizes` then hold `count` elements.
 bool FitSizes(Dims& sizes, int64_t count) {
@@ -49,55 +58,91 @@ bool FitSizes(Dims& sizes, int64_t count) {
 View::View(const void* data, DType dtype, DimSpan sizes, Device device)
     : View(data, dtype, sizes, RowMajorStrides(sizes), device) {}
 
-int64_t View::numel() const {
-  uint64_t count = 1;
-  for (const int64_t size : sizes_) count *= size;
-  return static_cast<int64_t>(count);
-}
+View::View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
+           Device device)
+    : data_(data),
+      device_(device),
+      dtype_(dtype),
+      size_count_(sizes.size()),
+      stride_count_(strides.size()) {
+  const size_t rank = sizes.size();
+  int64_t* dims = inline_dims_;
+  if (rank != strides.size() || 2 * rank > kInlineDims) [[unlikely]] {
+    heap_dims_ = Joined(sizes, strides);
+    dims = heap_dims_.get();
+    if (rank > kMaxRank || rank != strides.size()) {
+      flaw_ = rank > kMaxRank ? Flaw::kRank : Flaw::kLengths;
+      return;
+    }
+  }
 
-absl::Status View::Validate() const {
-  if (dtype_ > DType::kFloat64) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("dtype ", static_cast<int>(dtype_), " is unknown"));
-  }
-  if (sizes_.size() > kMaxRank) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "rank ", sizes_.size(), " is past the limit of ", kMaxRank));
-  }
-  if (sizes_.size() != strides_.size()) {
-    return Refuse(*this, "differ in length");
-  }
-
-  const int64_t element = SizeOf(dtype_);
   int64_t count = 1;  // As if no size were 0, so that any part of it fits too.
   int64_t span = 1;
+  int64_t signs = 0;
   bool empty = false;
+  bool in_order = true;
   bool overflow = false;
-  for (size_t dim = 0; dim < sizes_.size(); ++dim) {
-    if (sizes_[dim] < 0) return Refuse(*this, "have a negative size");
-    empty |= sizes_[dim] == 0;
-    const int64_t size = std::max<int64_t>(sizes_[dim], 1);
+  for (size_t dim = rank; dim-- > 0;) {
+    const int64_t size = dims[dim] = sizes[dim];
+    const int64_t stride = dims[rank + dim] = strides[dim];
+    signs |= size | stride;
+    if (size <= 1) {
+      empty |= size == 0;
+      continue;
+    }
+    in_order &= stride == count;
     int64_t reach = 0;
-    overflow |= __builtin_mul_overflow(count, size, &count);
-    overflow |= __builtin_mul_overflow(size - 1, strides_[dim], &reach);
-    overflow |= __builtin_add_overflow(span, reach, &span);
-  }
-  int64_t end = 0;
-  if (overflow || __builtin_mul_overflow(span, element, &span) ||
-      __builtin_add_overflow(reinterpret_cast<intptr_t>(data_), span, &end)) {
-    return Refuse(*this, "overflow int64");
-  }
-  for (const int64_t stride : strides_) {
-    if (stride < 0) return Refuse(*this, "have a negative stride");
+    if (__builtin_mul_overflow(count, size, &count) ||
+        __builtin_mul_overflow(size - 1, stride, &reach) ||
+        __builtin_add_overflow(span, reach, &span)) [[unlikely]] {
+      overflow = true;
+    }
   }
 
-  if (empty) return absl::OkStatus();
-  if (data_ == nullptr) return Refuse(*this, "have null data");
-  if ((reinterpret_cast<uintptr_t>(data_) & (element - 1)) != 0) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "data at 0x", absl::Hex(data_), " is misaligned for ", dtype_));
+  const int64_t element = SizeOf(dtype);
+  const auto address = reinterpret_cast<intptr_t>(data);
+  int64_t end = 0;
+  if (dtype > DType::kFloat64) [[unlikely]] {
+    flaw_ = Flaw::kDType;
+  } else if (overflow || __builtin_mul_overflow(span, element, &span) ||
+             __builtin_add_overflow(address, span, &end)) [[unlikely]] {
+    flaw_ = Flaw::kOverflow;
+  } else if (signs < 0) [[unlikely]] {
+    flaw_ = Flaw::kNegative;
+  } else if (empty) [[unlikely]] {
+    is_row_major_ = true;
+  } else if (address == 0 || (address & (element - 1)) != 0) [[unlikely]] {
+    flaw_ = Flaw::kAddress;
+  } else {
+    is_row_major_ = in_order;
+    numel_ = count;
+    byte_span_ = span;
   }
-  return absl::OkStatus();
+}
+
+absl::Status View::ExplainFlaw() const {
+  switch (flaw_) {
+    case Flaw::kDType:
+      return absl::InvalidArgumentError(
+          absl::StrCat("dtype ", static_cast<int>(dtype_), " is unknown"));
+    case Flaw::kRank:
+      return absl::InvalidArgumentError(
+          absl::StrCat("rank ", rank(), " is past the limit of ", kMaxRank));
+    case Flaw::kLengths:
+      return Refuse(*this, "differ in length");
+    case Flaw::kAddress:
+      if (data_ == nullptr) return Refuse(*this, "have null data");
+      return absl::InvalidArgumentError(absl::StrCat(
+          "data at 0x", absl::Hex(data_), " is misaligned for ", dtype_));
+    default:
+      break;
+  }
+  // Row-major strides turn negative when the sizes are, or when they overflow.
+  if (std::ranges::any_of(sizes(), [](int64_t size) { return size < 0; })) {
+    return Refuse(*this, "have a negative size");
+  }
+  return Refuse(*this, flaw_ == Flaw::kOverflow ? "overflow int64"
+                                                : "have a negative stride");
 }
 
 absl::StatusOr<View> View::Slice(int64_t dim, int64_t start, int64_t stop,
@@ -109,36 +154,36 @@ absl::StatusOr<View> View::Slice(int64_t dim, int64_t start, int64_t stop,
     return absl::InvalidArgumentError(
         absl::StrCat("slice: step ", step, " is not positive"));
   }
-  const int64_t size = sizes_[axis];
+  const int64_t size = this->sizes()[axis];
   const auto clamp = [size](int64_t index) {
     return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
   };
   start = clamp(start);
   stop = clamp(stop);
 
-  View slice = *this;
-  slice.sizes_[axis] = start < stop ? (stop - start - 1) / step + 1 : 0;
+  Dims sizes = CopyOf(this->sizes());
+  Dims strides = CopyOf(this->strides());
+  sizes[axis] = start < stop ? (stop - start - 1) / step + 1 : 0;
   // Only a step past the end can overflow, and that one is never taken.
-  if (__builtin_mul_overflow(strides_[axis], step, &slice.strides_[axis])) {
-    slice.strides_[axis] = strides_[axis];
+  if (__builtin_mul_overflow(this->strides()[axis], step, &strides[axis])) {
+    strides[axis] = this->strides()[axis];
   }
-  if (slice.numel() != 0) {
-    slice.data_ =
-        static_cast<const std::byte*>(data_) + start * ByteStride(*this, axis);
-  }
-  return slice;
+  const auto* data = static_cast<const std::byte*>(data_);
+  if (numel_ != 0 && start < stop) data += start * ByteStride(*this, axis);
+  return View(data, dtype_, sizes, strides, device_);
 }
 
 absl::StatusOr<View> View::Transpose(int64_t dim0, int64_t dim1) const {
   GEMOPS_RETURN_IF_ERROR(Named("transpose", Validate()));
   GEMOPS_DECLARE_OR_RETURN(first, Named("transpose", WrapDim(dim0, rank())));
   GEMOPS_DECLARE_OR_RETURN(second, Named("transpose", WrapDim(dim1, rank())));
-  View transposed = *this;
+  Dims sizes = CopyOf(this->sizes());
+  Dims strides = CopyOf(this->strides());
   if (first != second) {
-    std::swap(transposed.sizes_[first], transposed.sizes_[second]);
-    std::swap(transposed.strides_[first], transposed.strides_[second]);
+    std::swap(sizes[first], sizes[second]);
+    std::swap(strides[first], strides[second]);
   }
-  return transposed;
+  return View(data_, dtype_, sizes, strides, device_);
 }
 
 absl::StatusOr<View> View::Permute(DimSpan dims) const {
@@ -148,17 +193,18 @@ absl::StatusOr<View> View::Permute(DimSpan dims) const {
         absl::StrCat("permute: dims ", DimsToString(dims), " do not permute ",
                      rank(), " dims"));
   };
-  if (dims.size() != sizes_.size()) return refuse();
-  View permuted = *this;
+  if (dims.size() != size_count_) return refuse();
+  Dims sizes;
+  Dims strides;
   std::bitset<kMaxRank> seen;
   for (int i = 0; i < rank(); ++i) {
     GEMOPS_DECLARE_OR_RETURN(dim, Named("permute", WrapDim(dims[i], rank())));
     if (seen[dim]) return refuse();
     seen[dim] = true;
-    permuted.sizes_[i] = sizes_[dim];
-    permuted.strides_[i] = strides_[dim];
+    sizes.push_back(this->sizes()[dim]);
+    strides.push_back(this->strides()[dim]);
   }
-  return permuted;
+  return View(data_, dtype_, sizes, strides, device_);
 }
 
 absl::StatusOr<View> View::Expand(DimSpan sizes) const {
@@ -167,45 +213,47 @@ absl::StatusOr<View> View::Expand(DimSpan sizes) const {
     return Named("expand",
                  Refuse(*this, "cannot expand to " + DimsToString(sizes)));
   };
-  if (sizes.size() < sizes_.size()) return refuse();
-  View expanded(data_, dtype_, sizes, Dims(sizes.size(), 0), device_);
-  for (size_t dim = 0; dim < sizes_.size(); ++dim) {
-    const size_t to = dim + sizes.size() - sizes_.size();
-    if (sizes[to] == -1 || sizes[to] == sizes_[dim]) {
-      expanded.sizes_[to] = sizes_[dim];
-      expanded.strides_[to] = strides_[dim];
-    } else if (sizes_[dim] != 1) {
+  if (sizes.size() < size_count_) return refuse();
+  Dims expanded = CopyOf(sizes);
+  Dims strides(sizes.size(), 0);
+  for (size_t dim = 0; dim < size_count_; ++dim) {
+    const size_t to = dim + sizes.size() - size_count_;
+    if (sizes[to] == -1 || sizes[to] == this->sizes()[dim]) {
+      expanded[to] = this->sizes()[dim];
+      strides[to] = this->strides()[dim];
+    } else if (this->sizes()[dim] != 1) {
       return refuse();
     }
   }
-  return Validated("expand", std::move(expanded));
+  return Validated("expand", View(data_, dtype_, expanded, strides, device_));
 }
 
 absl::StatusOr<View> View::Reshape(DimSpan sizes) const {
   GEMOPS_RETURN_IF_ERROR(Named("reshape", Validate()));
-  Dims fitted(sizes.begin(), sizes.end());
+  Dims fitted = CopyOf(sizes);
   if (!FitSizes(fitted, numel())) {
     return Named("reshape",
                  Refuse(*this, "cannot reshape to " + DimsToString(sizes)));
   }
-  View reshaped(data_, dtype_, fitted, device_);
-  if (numel() <= 1) return Validated("reshape", std::move(reshaped));
+  if (numel() <= 1) {
+    return Validated("reshape", View(data_, dtype_, fitted, device_));
+  }
 
   // The view is a few evenly spaced runs, and no new dim may span two of them.
   Loop runs;
   for (int dim = rank() - 1; dim >= 0; --dim) {
-    runs.Append({sizes_[dim], {strides_[dim]}});
+    runs.Append({this->sizes()[dim], {this->strides()[dim]}});
   }
   const Axis* run = runs.begin();
   int64_t taken = 1;
-  for (int dim = reshaped.rank() - 1; dim >= 0; --dim) {
+  Dims strides(fitted.size());
+  for (size_t dim = fitted.size(); dim-- > 0;) {
     if (taken == run->size && fitted[dim] != 1) {
       ++run;
       taken = 1;
     }
-    if (__builtin_mul_overflow(run->stride[0], taken,
-                               &reshaped.strides_[dim])) {
-      reshaped.strides_[dim] = 0;  // Of a dim of size 1, past the run's end.
+    if (__builtin_mul_overflow(run->stride[0], taken, &strides[dim])) {
+      strides[dim] = 0;  // Of a dim of size 1, past the run's end.
     }
     taken *= fitted[dim];
     if (run->size % taken != 0) {
@@ -214,12 +262,12 @@ absl::StatusOr<View> View::Reshape(DimSpan sizes) const {
                                                          " without a copy")));
     }
   }
-  return Validated("reshape", std::move(reshaped));
+  return Validated("reshape", View(data_, dtype_, fitted, strides, device_));
 }
 
 absl::StatusOr<MutableView> MutableView::Mutable(absl::StatusOr<View> view) {
   if (!view.ok()) return std::move(view).status();
-  return MutableView(*std::move(view));
+  return MutableView(*view);
 }
 
 }  // namespace gemops

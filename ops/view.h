@@ -3,10 +3,11 @@
 #ifndef GEMOPS_OPS_VIEW_H_
 #define GEMOPS_OPS_VIEW_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <iosfwd>
+#include <memory>
 #include <string>
-#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
@@ -25,19 +26,18 @@ using DimSpan = absl::Span<const int64_t>;
 // strides[1] + ...]`. Strides count elements. With no sizes it is 0-dim and
 // has one element.
 //
-// Constructors check nothing; whatever uses a view calls Validate() first.
+// Constructors refuse nothing; whatever uses a view calls Validate() first.
 class View {
  public:
   // A row-major view.
   View(const void* data, DType dtype, DimSpan sizes,
        Device device = Device::Cpu());
   View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
-       Device device = Device::Cpu())
-      : data_(data),
-        dtype_(dtype),
-        device_(device),
-        sizes_(sizes.begin(), sizes.end()),
-        strides_(strides.begin(), strides.end()) {}
+       Device device = Device::Cpu());
+
+  // Declared so that a move is a copy, and leaves its source whole.
+  View(const View&) = default;
+  View& operator=(const View&) = default;
 
   // The same, with the dtype taken from the pointer.
   template <class T>
@@ -51,12 +51,19 @@ class View {
   const void* data() const { return data_; }
   DType dtype() const { return dtype_; }
   Device device() const { return device_; }
-  int rank() const { return static_cast<int>(sizes_.size()); }
-  DimSpan sizes() const { return sizes_; }
-  DimSpan strides() const { return strides_; }
+  int rank() const { return static_cast<int>(size_count_); }
+  DimSpan sizes() const { return {dims(), size_count_}; }
+  DimSpan strides() const { return {dims() + size_count_, stride_count_}; }
 
-  // The number of elements of a valid view.
-  int64_t numel() const;
+  // These three are for a valid view, and take constant time.
+
+  // The number of elements.
+  int64_t numel() const { return numel_; }
+  // The bytes from the first element to the end of the last; 0 if it is empty.
+  int64_t byte_span() const { return byte_span_; }
+  // Whether the elements are in order and without gaps, or there are none:
+  // PyTorch's is_contiguous().
+  bool is_row_major() const { return is_row_major_; }
 
   // The data as T, or null if the dtype is another.
   template <class T>
@@ -66,7 +73,9 @@ class View {
 
   // Refuses a rank above 64, negative sizes or strides, counts or byte offsets
   // past int64, and, unless the view is empty, null or misaligned data.
-  absl::Status Validate() const;
+  absl::Status Validate() const {
+    return flaw_ == Flaw::kNone ? absl::OkStatus() : ExplainFlaw();
+  }
 
   // Other views of the same memory, as in PyTorch. A negative dim counts from
   // the end; one out of range is kOutOfRange.
@@ -91,11 +100,42 @@ class View {
   }
 
  private:
+  enum class Flaw : uint8_t {
+    kNone,
+    kDType,
+    kRank,
+    kLengths,
+    kNegative,
+    kOverflow,
+    kAddress,
+  };
+
+  static constexpr size_t kInlineDims = 12;
+
+  const int64_t* dims() const {
+    if (heap_dims_ != nullptr) [[unlikely]] {
+      return heap_dims_.get();
+    }
+    return inline_dims_;
+  }
+
+  [[gnu::cold]] absl::Status ExplainFlaw() const;
+
   const void* data_;
-  DType dtype_;
   Device device_;
-  Dims sizes_;
-  Dims strides_;
+  DType dtype_;
+
+  // An op asks about each view many times, so the constructor settles these.
+  Flaw flaw_ = Flaw::kNone;
+  bool is_row_major_ = false;
+  int64_t numel_ = 0;
+  int64_t byte_span_ = 0;
+
+  // The sizes, then the strides. They never change, so copies share the heap's.
+  size_t size_count_;
+  size_t stride_count_;
+  std::shared_ptr<int64_t[]> heap_dims_;
+  int64_t inline_dims_[kInlineDims] = {};
 };
 
 std::ostream& operator<<(std::ostream& stream, const View& view);
@@ -139,7 +179,7 @@ class MutableView : public View {
   }
 
  private:
-  explicit MutableView(View view) : View(std::move(view)) {}
+  explicit MutableView(const View& view) : View(view) {}
 
   static absl::StatusOr<MutableView> Mutable(absl::StatusOr<View> view);
 };

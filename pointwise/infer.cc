@@ -79,22 +79,13 @@ Dims DimOrder(absl::Span<const Operand> operands, DimSpan sizes) {
   return order;
 }
 
-// Whether the operands are row-major views of the same sizes, whatever the
-// strides that are never taken.
+// Whether the operands are row-major views of the same sizes.
 bool AreAlikeAndRowMajor(absl::Span<const Operand> operands) {
   const View* first = operands.front().view();
   for (const Operand& operand : operands) {
     const View* view = operand.view();
-    if (view == nullptr || view->rank() != first->rank()) return false;
-    uint64_t dense = 1;
-    bool row_major = true;
-    for (int dim = view->rank() - 1; dim >= 0; --dim) {
-      const int64_t size = view->sizes()[dim];
-      if (size != first->sizes()[dim]) return false;
-      row_major &= size == 1 || std::cmp_equal(view->strides()[dim], dense);
-      dense *= size;
-    }
-    if (!row_major && dense != 0) return false;
+    if (view == nullptr || !view->is_row_major()) return false;
+    if (view != first && !SameDims(view->sizes(), first->sizes())) return false;
   }
   return true;
 }
@@ -121,7 +112,7 @@ absl::Status Infer(absl::Span<const Operand> operands, TensorSpec& spec) {
     for (const int64_t size : operands.front().view()->sizes()) {
       spec.sizes.push_back(size);
     }
-    spec.strides = RowMajorStrides(spec.sizes);
+    SetRowMajorStrides(spec.sizes, spec.strides);
     return absl::OkStatus();
   }
   for (const Operand& operand : operands) {

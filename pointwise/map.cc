@@ -1,10 +1,8 @@
 #include "gemops/pointwise/map.h"
 
-#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -22,11 +20,6 @@ namespace gemops::pointwise {
 namespace {
 
 constexpr std::string_view kOperandNames[] = {"a", "b"};
-
-// Unlike ==, this does not call memcmp for a few dims.
-bool SameDims(DimSpan a, DimSpan b) {
-  return std::ranges::equal(a, b, std::equal_to<>());
-}
 
 absl::Status CheckOperands(const Stream& stream,
                            absl::Span<const Operand> operands) {
@@ -87,27 +80,24 @@ void FillSlot(const View& view, DType read_as, Slot& slot) {
   }
 }
 
-// Plans one run over every view, if they all have the same dense layout.
-bool PlanRun(absl::Span<const Operand> operands, const TensorSpec& spec,
-             const View& out, Loop& loop) {
+// Plans one run over every view, if all are row-major and none is broadcast.
+bool PlanRun(absl::Span<const Operand> operands, const View& out, Loop& loop) {
+  if (!out.is_row_major()) return false;
   Axis& run = loop.axes[0];
-  if (!SameDims(out.strides(), spec.strides)) return false;
   run.size = out.numel();
   run.stride = {SizeOf(out.dtype())};
   for (size_t i = 0; i < operands.size(); ++i) {
     const View* view = operands[i].view();
     if (view == nullptr) continue;
-    if (!SameDims(view->sizes(), spec.sizes) ||
-        !SameDims(view->strides(), spec.strides)) {
-      return false;
-    }
+    if (!view->is_row_major() || view->numel() != run.size) return false;
     run.stride[kFirstSlot + i] = SizeOf(view->dtype());
   }
   loop.rank = run.size > 1 ? 1 : 0;
   return true;
 }
 
-void PlanNest(absl::Span<const Operand> operands, const View& out, Loop& loop) {
+[[gnu::noinline]] void PlanNest(absl::Span<const Operand> operands,
+                                const View& out, Loop& loop) {
   for (int dim = out.rank() - 1; dim >= 0; --dim) {
     if (out.sizes()[dim] == 1) continue;
     Axis axis = {out.sizes()[dim], {ByteStride(out, dim)}};
@@ -122,9 +112,8 @@ void PlanNest(absl::Span<const Operand> operands, const View& out, Loop& loop) {
   SortLoop(loop, kOutSlot);
 }
 
-Plan MakePlan(const Op& op, absl::Span<const Operand> operands,
-              const TensorSpec& spec, const MutableView& out) {
-  const DType dtype = spec.dtype;
+Plan MakePlan(const Op& op, absl::Span<const Operand> operands, DType dtype,
+              const MutableView& out) {
   Plan plan;
   plan.dtype = dtype;
   plan.slots[kOutSlot] = OutputSlot(out);
@@ -142,9 +131,7 @@ Plan MakePlan(const Op& op, absl::Span<const Operand> operands,
     }
   }
   if (op.alpha) FillSlot(op.alpha->view(), dtype, plan.parameter);
-  if (!PlanRun(operands, spec, out, plan.loop)) {
-    PlanNest(operands, out, plan.loop);
-  }
+  if (!PlanRun(operands, out, plan.loop)) PlanNest(operands, out, plan.loop);
   return plan;
 }
 
@@ -175,7 +162,7 @@ absl::Status Run(const Op& op, const Stream& stream,
   if (out.numel() == 0) return absl::OkStatus();
   GEMOPS_RETURN_IF_ERROR(CheckOverlap(operands, out));
 
-  const Plan plan = MakePlan(op, operands, spec, out);
+  const Plan plan = MakePlan(op, operands, spec.dtype, out);
   if (op.divides && IsIntegerZero(plan.slots[kSecondSlot])) {
     return ZeroDivisionError();
   }

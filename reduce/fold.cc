@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
@@ -44,7 +43,7 @@ class Call {
         spec_.sizes.push_back(1);
       }
     }
-    spec_.strides = RowMajorStrides(spec_.sizes);
+    SetRowMajorStrides(spec_.sizes, spec_.strides);
   }
 
   absl::Status CheckHasElements(bool is_index_error) const {
@@ -68,7 +67,7 @@ class Call {
     if (outputs_[kOutSlot] && Overlaps(view, *outputs_[kOutSlot])) {
       return OverlapError(name, "values");
     }
-    outputs_[slot] = std::move(view);
+    outputs_[slot] = view;
     return absl::OkStatus();
   }
 

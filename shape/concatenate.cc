@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -18,10 +17,12 @@
 namespace gemops::shape {
 namespace {
 
-std::string InputName(size_t i) { return absl::StrCat("inputs[", i, "]"); }
+[[gnu::cold]] std::string InputName(size_t i) {
+  return absl::StrCat("inputs[", i, "]");
+}
 
 bool IsSkipped(const View& input) {
-  return input.rank() == 1 && input.sizes()[0] == 0;
+  return input.numel() == 0 && input.rank() == 1;
 }
 
 // The dims of a channels_last tensor, innermost first.
@@ -58,20 +59,25 @@ absl::StatusOr<DType> JoinedDType(absl::Span<const View> inputs) {
   return dtype;
 }
 
+[[gnu::cold]] absl::Status SizesError(size_t i, const View& input,
+                                      const View& first, int dim) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(InputName(i), " has sizes ", DimsToString(input.sizes()),
+                   ", which must match ", DimsToString(first.sizes()),
+                   " except in dim ", dim));
+}
+
+// Sets `sizes[dim]`. The other sizes are those of `first` already.
 absl::Status JoinSizes(absl::Span<const View> inputs, const View& first,
-                       int dim, Dims& sizes) {
-  for (const int64_t size : first.sizes()) sizes.push_back(size);
-  int64_t total = 0;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (IsSkipped(inputs[i])) continue;
-    if (inputs[i].rank() == first.rank()) sizes[dim] = inputs[i].sizes()[dim];
-    if (!std::ranges::equal(inputs[i].sizes(), sizes, std::equal_to<>())) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(InputName(i), " has sizes ",
-                       DimsToString(inputs[i].sizes()), ", which must match ",
-                       DimsToString(first.sizes()), " except in dim ", dim));
+                       int dim, absl::Span<int64_t> sizes) {
+  int64_t total = sizes[dim];
+  for (const View* input = &first + 1; input != inputs.end(); ++input) {
+    if (IsSkipped(*input)) continue;
+    if (input->rank() == first.rank()) sizes[dim] = input->sizes()[dim];
+    if (!SameDims(input->sizes(), sizes)) {
+      return SizesError(input - inputs.begin(), *input, first, dim);
     }
-    if (__builtin_add_overflow(total, sizes[dim], &total)) {
+    if (__builtin_add_overflow(total, sizes[dim], &total)) [[unlikely]] {
       return absl::InvalidArgumentError(
           absl::StrCat("the sizes along dim ", dim, " overflow int64"));
     }
@@ -83,20 +89,25 @@ absl::Status JoinSizes(absl::Span<const View> inputs, const View& first,
 }  // namespace
 
 absl::Status CheckInputs(const Stream& stream, absl::Span<const View> inputs) {
-  if (inputs.empty()) return absl::InvalidArgumentError("inputs is empty");
+  if (inputs.empty()) [[unlikely]] {
+    return absl::InvalidArgumentError("inputs is empty");
+  }
   for (size_t i = 0; i < inputs.size(); ++i) {
     // A name is worth making only for an error.
-    if (!CheckView("", inputs[i], stream.device()).ok()) {
-      return CheckView(InputName(i), inputs[i], stream.device());
+    if (inputs[i].device() != stream.device() || !inputs[i].Validate().ok()) {
+      return ViewError(InputName(i), inputs[i], stream.device());
     }
   }
   return absl::OkStatus();
 }
 
-Dims JoinedStrides(absl::Span<const View> inputs, DimSpan sizes) {
-  return std::ranges::all_of(inputs, SuggestsChannelsLast)
-             ? DenseStrides(sizes, ChannelsLastOrder(inputs[0].rank()))
-             : RowMajorStrides(sizes);
+void SetJoinedStrides(absl::Span<const View> inputs, TensorSpec& spec) {
+  if (std::ranges::all_of(inputs, SuggestsChannelsLast)) [[unlikely]] {
+    spec.strides =
+        DenseStrides(spec.sizes, ChannelsLastOrder(inputs[0].rank()));
+  } else {
+    SetRowMajorStrides(spec.sizes, spec.strides);
+  }
 }
 
 absl::Status Concatenate(const Stream& stream, absl::Span<const View> inputs,
@@ -104,15 +115,16 @@ absl::Status Concatenate(const Stream& stream, absl::Span<const View> inputs,
   GEMOPS_RETURN_IF_ERROR(CheckInputs(stream, inputs));
   GEMOPS_DECLARE_OR_RETURN(dtype, JoinedDType(inputs));
   const View* first = std::ranges::find_if_not(inputs, IsSkipped);
-  if (first == inputs.end()) {
+  if (first == inputs.end()) [[unlikely]] {
     first = inputs.begin();
     dim = 0;
   }
   GEMOPS_DECLARE_OR_RETURN(axis, WrapDim(dim, first->rank()));
-  TensorSpec spec;
-  spec.dtype = dtype;
-  GEMOPS_RETURN_IF_ERROR(JoinSizes(inputs, *first, axis, spec.sizes));
-  spec.strides = JoinedStrides(inputs, spec.sizes);
+  TensorSpec spec = {
+      dtype, Dims(first->sizes().begin(), first->sizes().end()), {}};
+  GEMOPS_RETURN_IF_ERROR(
+      JoinSizes(inputs, *first, axis, absl::MakeSpan(spec.sizes)));
+  SetJoinedStrides(inputs, spec);
 
   GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
   GEMOPS_RETURN_IF_ERROR(CheckKind(dtype, out));

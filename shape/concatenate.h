@@ -7,6 +7,7 @@
 #include "absl/types/span.h"
 #include "gemops/device/stream.h"
 #include "gemops/ops/output.h"
+#include "gemops/ops/tensor.h"
 #include "gemops/ops/view.h"
 
 namespace gemops::shape {
@@ -18,8 +19,8 @@ absl::Status Concatenate(const Stream& stream, absl::Span<const View> inputs,
 // Refuses an empty list, and an input that is invalid or on another device.
 absl::Status CheckInputs(const Stream& stream, absl::Span<const View> inputs);
 
-// The strides of a new result of `sizes` that joins valid `inputs`.
-Dims JoinedStrides(absl::Span<const View> inputs, DimSpan sizes);
+// Lays out a new result, of `spec`'s sizes, that joins valid `inputs`.
+void SetJoinedStrides(absl::Span<const View> inputs, TensorSpec& spec);
 
 // Copies accepted `inputs` into a non-empty `out`, one after another along
 // `dim`, with as few launches as their layouts allow.

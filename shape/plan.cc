@@ -35,15 +35,9 @@ Dims MemoryOrder(const View& out) {
 // The elements in the dims from `dim` on, or 0 unless `view` is row-major and
 // has any.
 int64_t RowMajorColumns(const View& view, int dim) {
-  const DimSpan sizes = view.sizes();
-  const DimSpan strides = view.strides();
-  int64_t dense = 1;
-  int64_t columns = 0;
-  for (int i = view.rank() - 1; i >= 0; --i) {
-    if (strides[i] != dense && sizes[i] != 1) return 0;
-    dense *= sizes[i];
-    if (i == dim) columns = dense;
-  }
+  if (!view.is_row_major() || view.numel() == 0) return 0;
+  int64_t columns = 1;
+  for (int i = dim; i < view.rank(); ++i) columns *= view.sizes()[i];
   return columns;
 }
 
@@ -125,7 +119,8 @@ absl::Status LaunchConcatenation(const Stream& stream,
   // Row-major views, the usual case, are matrices as they stand.
   const int64_t width = RowMajorColumns(out, dim);
   if (width == 0) return LaunchInAnyLayout(stream, inputs, dim, out);
-  const int64_t rows = out.numel() / width;
+  int64_t rows = 1;
+  for (int outer = 0; outer < dim; ++outer) rows *= out.sizes()[outer];
   const auto row_stride = [&](int64_t bytes) { return rows > 1 ? bytes : 0; };
   absl::InlinedVector<Piece, 8> pieces;
   int64_t begin = 0;
@@ -133,9 +128,9 @@ absl::Status LaunchConcatenation(const Stream& stream,
     const int64_t columns = RowMajorColumns(input, dim);
     if (columns == 0) return LaunchInAnyLayout(stream, inputs, dim, out);
     const int64_t element = SizeOf(input.dtype());
-    pieces.push_back({static_cast<const std::byte*>(input.data()),
-                      input.dtype(), row_stride(columns * element), element,
-                      begin, begin + columns});
+    pieces.emplace_back(static_cast<const std::byte*>(input.data()),
+                        input.dtype(), row_stride(columns * element), element,
+                        begin, begin + columns);
     begin += columns;
   }
   return LaunchJoin(stream,

@@ -23,11 +23,13 @@ Dims Inserted(DimSpan dims, int dim, int64_t value) {
 // As PyTorch does, this splits a dim of the inputs' Cat in two. Sizes so large
 // that they wrap here are refused later.
 Dims StackedStrides(absl::Span<const View> inputs, int dim) {
-  Dims sizes(inputs[0].sizes().begin(), inputs[0].sizes().end());
-  const uint64_t each = std::max<int64_t>(sizes[dim], 1);
-  sizes[dim] = static_cast<int64_t>(each * inputs.size());
-  const Dims strides = shape::JoinedStrides(inputs, sizes);
-  return Inserted(strides, dim, static_cast<int64_t>(each * strides[dim]));
+  TensorSpec joined = {};
+  joined.sizes.assign(inputs[0].sizes().begin(), inputs[0].sizes().end());
+  const uint64_t each = std::max<int64_t>(joined.sizes[dim], 1);
+  joined.sizes[dim] = static_cast<int64_t>(each * inputs.size());
+  shape::SetJoinedStrides(inputs, joined);
+  return Inserted(joined.strides, dim,
+                  static_cast<int64_t>(each * joined.strides[dim]));
 }
 
 absl::Status Run(const Stream& stream, absl::Span<const View> inputs,
@@ -38,7 +40,7 @@ absl::Status Run(const Stream& stream, absl::Span<const View> inputs,
   absl::InlinedVector<View, 8> layers;
   layers.reserve(inputs.size());
   for (const View& input : inputs) {
-    if (input.sizes() != first.sizes()) {
+    if (!SameDims(input.sizes(), first.sizes())) {
       return absl::InvalidArgumentError(absl::StrCat(
           "inputs[", layers.size(), "] has sizes ", DimsToString(input.sizes()),
           ", but inputs[0] has ", DimsToString(first.sizes())));

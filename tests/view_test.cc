@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -19,6 +21,7 @@ namespace {
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
+using ::testing::Pair;
 using ::testing::StartsWith;
 
 constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
@@ -45,6 +48,35 @@ TEST_F(ViewTest, DescribesItsMemory) {
   EXPECT_EQ(box_.data<int32_t>(), nullptr);
   EXPECT_EQ(View(data_, DimSpan()).numel(), 1);
   EXPECT_EQ(View(data_, {3, 0}).numel(), 0);
+}
+
+TEST_F(ViewTest, KnowsItsSpanAndOrder) {
+  const auto facts = [](const absl::StatusOr<View>& view) {
+    return std::pair(view.value().byte_span(), view.value().is_row_major());
+  };
+  EXPECT_THAT(facts(box_), Pair(96, true));
+  EXPECT_THAT(facts(box_.Transpose(0, 1)), Pair(96, false));
+  EXPECT_THAT(facts(box_.Slice(0, 1, 2)), Pair(48, true));
+  EXPECT_THAT(facts(box_.Slice(2, 0, 2)), Pair(88, false));
+  EXPECT_THAT(facts(box_.Expand({2, 2, 3, 4})), Pair(96, false));
+  EXPECT_THAT(facts(View(data_, {1, 4}, {99, 1})), Pair(16, true));
+  EXPECT_THAT(facts(View(data_, {3, 0}, {1, 7})), Pair(0, true));
+  EXPECT_THAT(facts(View(data_, DimSpan())), Pair(4, true));
+}
+
+TEST_F(ViewTest, CopiesOutliveTheirSourceAtAnyRank) {
+  for (int rank = 1; rank <= 64; ++rank) {
+    Dims sizes(rank, 1);
+    sizes.front() = 24;
+    std::optional<View> source(std::in_place, data_, sizes);
+    const std::string shape = Shape(*source);
+    View copy = box_;
+    copy = *source;
+    source.emplace(data_, Dims(rank, 0));
+    EXPECT_EQ(Shape(copy), shape);
+    EXPECT_EQ(copy.sizes(), DimSpan(sizes));
+    EXPECT_EQ(copy.numel(), 24);
+  }
 }
 
 TEST_F(ViewTest, SlicesAsPythonDoes) {

@@ -40,7 +40,8 @@ constexpr c10::DispatchKeySet kPlainKeys({
     c10::DispatchKey::AutocastCUDA,
 });
 
-GemopsView ViewOf(const at::Tensor& tensor, const void* data) {
+[[gnu::always_inline]] inline GemopsView ViewOf(const at::Tensor& tensor,
+                                                const void* data) {
   const at::IntArrayRef sizes = tensor.sizes();
   return {data,
           sizes.data(),
@@ -50,24 +51,40 @@ GemopsView ViewOf(const at::Tensor& tensor, const void* data) {
           ToGemops(tensor.device())};
 }
 
-}  // namespace
-
-void Call::Decline(std::string reason) {
-  if (!declined()) decline_reason_ = std::move(reason);
+// Given dense strides. PyTorch makes a row-major tensor faster without them.
+at::TensorBase Empty(at::IntArrayRef sizes, const int64_t* strides,
+                     at::ScalarType dtype, c10::Device device) {
+  const c10::DispatchKeySet keys =
+      device.is_cpu() ? c10::DispatchKeySet(c10::DispatchKey::CPU)
+                      : c10::DispatchKeySet(c10::DispatchKey::CUDA);
+  uint64_t dense = 1;
+  for (size_t dim = sizes.size(); dim-- > 0; dense *= sizes[dim]) {
+    if (std::cmp_not_equal(strides[dim], dense) || sizes[dim] == 0) {
+      return at::detail::empty_strided_generic(
+          sizes, {strides, sizes.size()}, AllocatorOf(device), keys, dtype);
+    }
+  }
+  return at::detail::empty_generic(sizes, AllocatorOf(device), keys, dtype,
+                                   std::nullopt);
 }
 
-int32_t Call::Accept(at::ScalarType dtype) {
+}  // namespace
+
+template <class... Parts>
+void Call::Decline(const Parts&... reason) {
+  if (!declined()) decline_reason_ = c10::str(reason...);
+}
+
+inline int32_t Call::Accept(at::ScalarType dtype) {
   const int32_t accepted = kDTypeOfScalarType[static_cast<size_t>(dtype)];
-  if (accepted == kGemopsNoDType) {
-    Decline(c10::str("dtype ", dtype, " is not supported"));
-  }
+  if (accepted == kGemopsNoDType) Decline("dtype ", dtype, " is not supported");
   return accepted;
 }
 
 inline bool Call::Accept(const at::Tensor& tensor) {
   const c10::DispatchKeySet keys = tensor.key_set();
   if (keys.empty() || (keys | kPlainKeys) != kPlainKeys) {
-    Decline(c10::str("a tensor with ", keys, " is not supported"));
+    Decline("a tensor with ", keys, " is not supported");
     return false;
   }
   if (!tensor.is_cpu()) device_ = tensor.device();
@@ -120,7 +137,7 @@ void Call::Add(std::string_view rounding_mode) {
   } else if (rounding_mode == "floor") {
     call_.rounding = kGemopsFloor;
   } else {
-    Decline(c10::str("rounding mode '", rounding_mode, "' is unknown"));
+    Decline("rounding mode '", rounding_mode, "' is unknown");
   }
 }
 
@@ -166,8 +183,8 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
     const at::Tensor& destination = *destinations_[index];
     if (destination.device() != device_ ||
         !c10::canCast(dtype, destination.scalar_type())) {
-      Decline(c10::str("a ", dtype, " result on ", device_, " cannot go into ",
-                       destination.toString()));
+      Decline("a ", dtype, " result on ", device_, " cannot go into ",
+              destination.toString());
       return false;
     }
     if (destination.sizes() == sizes) {
@@ -180,12 +197,8 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
     dtype = destination.scalar_type();
   }
 
-  results_[index] = at::detail::empty_strided_generic(
-      sizes, {view.strides, view.rank}, AllocatorOf(device_),
-      c10::DispatchKeySet(device_.is_cpu() ? c10::DispatchKey::CPU
-                                           : c10::DispatchKey::CUDA),
-      dtype);
-  view.data = results_[index].mutable_data_ptr();
+  results_[index] = Empty(sizes, view.strides, dtype, device_);
+  view.data = results_[index].storage().data();
   view.dtype = kDTypeOfScalarType[static_cast<size_t>(dtype)];
   return true;
 }

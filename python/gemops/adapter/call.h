@@ -65,7 +65,8 @@ class Call {
     double real;
   };
 
-  [[gnu::cold]] void Decline(std::string reason);
+  template <class... Parts>
+  [[gnu::cold, gnu::noinline]] void Decline(const Parts&... reason);
   bool declined() const { return !decline_reason_.empty(); }
   int32_t Accept(at::ScalarType dtype);
   bool Accept(const at::Tensor& tensor);
