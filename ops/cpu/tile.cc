@@ -93,8 +93,6 @@ HWY_INLINE void MoveLines(const std::byte* from, int64_t from_ahead,
 }
 
 void MoveRows(Tile from, Tile to, Extent extent, bool streaming) {
-  // From here on the C library's copy, which avoids reading `to`, is faster.
-  constexpr int64_t kLongRun = 2048;
   const int64_t bytes = extent.columns * to.column_stride;
   if (!streaming && bytes <= kCacheLine) {
     return MoveShortRows(from, to, extent.rows, bytes);
@@ -111,7 +109,7 @@ void MoveRows(Tile from, Tile to, Extent extent, bool streaming) {
         Prefetch(in, ahead + i);
       }
       StreamRun(in, out, bytes);
-    } else if (bytes >= kLongRun) {
+    } else if (bytes >= kLongRunBytes) {
       std::memcpy(out, in, bytes);
     } else {
       MoveLines(in, ahead, out, to_ahead, bytes);
@@ -397,7 +395,13 @@ void CopyTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
 }
 
 void CopyCachedRows(const Tile& from, const Tile& to, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(MoveCachedRows)(from, to, extent);
+  const int64_t bytes = extent.columns * to.column_stride;
+  if (bytes < kLongRunBytes) {
+    return HWY_DYNAMIC_DISPATCH(MoveCachedRows)(from, to, extent);
+  }
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    std::memcpy(to.At(row, 0).data, from.At(row, 0).data, bytes);
+  }
 }
 
 int64_t Interleave(WovenRows columns, int ways, const Tile& to, int64_t rows) {

@@ -18,12 +18,12 @@ inline void Prefetch(const std::byte* data, int64_t ahead = kPrefetchBytes) {
       reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(data) + ahead));
 }
 
-// How far ahead to prefetch while reading rows: short ones with gaps between
-// them look to a later row instead of into the gap.
+// How far ahead to prefetch while reading rows: those with gaps between them
+// look to a later row instead of into the gap.
 inline int64_t PrefetchDistance(int64_t row_bytes, int64_t row_stride,
                                 int64_t least = kPrefetchBytes) {
-  if (row_bytes >= row_stride || row_bytes > kShortRowBytes) return least;
-  int64_t ahead = kPrefetchRows * row_stride;
+  if (row_bytes >= row_stride || row_bytes > kGappedRowBytes) return least;
+  int64_t ahead = row_stride * (row_bytes > kShortRowBytes ? 1 : kPrefetchRows);
   while (ahead < least) ahead *= 2;
   return ahead;
 }
@@ -77,7 +77,7 @@ void CopyTile(const Tile& from, const Tile& to, Extent extent,
 void FinishStreaming();
 
 // The same for dense rows of one dtype that are few enough to be in the L2
-// cache, where it beats the C library's copy.
+// cache, with less to set up.
 void CopyCachedRows(const Tile& from, const Tile& to, Extent extent);
 
 // Converts `count` adjacent elements to another dtype, or to the same.

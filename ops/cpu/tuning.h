@@ -32,18 +32,36 @@ inline constexpr int64_t kStreamingBytes = 48 << 20;
 // one must be this long.
 inline constexpr int64_t kStreamingRowBytes = 1 << 10;
 
-// How far ahead of each of several streams to prefetch. The hardware's own
-// prefetcher stops at every page, and this carries it over. Twice as far gains
-// 3% on a Xeon, but loses 10% on an EPYC.
+// How far ahead to prefetch in the caches, or in each of four streams. The
+// hardware's own prefetcher stops at every page, and this carries it over.
 inline constexpr int64_t kPrefetchBytes = 256;
 
-// A copy reads one stream, which must cover the memory's latency alone.
-inline constexpr int64_t kCopyPrefetchBytes = 1024;
+// With fewer streams from memory, each must cover more of its latency: those of
+// a pointwise op, and the only one of a copy.
+inline constexpr int64_t kMapPrefetchBytes = 2048;
+inline constexpr int64_t kCopyPrefetchBytes = 8192;
 
-// The hardware hardly follows rows up to this long with gaps between them, so
-// those are prefetched at least this many rows ahead.
+// An Intel core reads a third more from memory through four streams than
+// through one. An AMD core reads a tenth more through one, prefetched this far
+// ahead.
+inline constexpr int64_t kOneStreamPrefetchBytes = 4096;
+inline bool PrefersOneStream() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+// The hardware hardly follows rows with gaps between them, so up to this length
+// the prefetch looks to the next row, and for short ones this many rows ahead.
+inline constexpr int64_t kGappedRowBytes = 8 << 10;
 inline constexpr int64_t kShortRowBytes = 512;
-inline constexpr int64_t kPrefetchRows = 8;
+inline constexpr int64_t kPrefetchRows = 16;
+
+// From here on the C library's copy, which avoids reading the destination, is
+// faster than ours.
+inline constexpr int64_t kLongRunBytes = 2048;
 
 inline constexpr int64_t kCacheLine = 64;
 

@@ -122,8 +122,11 @@ bool MapTile(const cpu::MapTile& given) {
   const cpu::MapTile tile = given;  // A copy cannot alias the stores.
   const auto [rows, columns] = tile.extent;
   const auto ahead_in = [&](const cpu::MapRows& operand) {
-    return cpu::PrefetchDistance(tile.extent.columns * sizeof(T),
-                                 operand.row_stride);
+    // A lone row may be part of a longer one, which comes next.
+    return cpu::PrefetchDistance(
+        tile.extent.columns * sizeof(T),
+        tile.extent.rows > 1 ? operand.row_stride : 0,
+        tile.streaming ? cpu::kMapPrefetchBytes : cpu::kPrefetchBytes);
   };
   const int64_t a_ahead = ahead_in(tile.inputs[0]);
   const int64_t b_ahead = ahead_in(tile.inputs[Op::kInputs - 1]);

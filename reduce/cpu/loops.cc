@@ -21,9 +21,13 @@ namespace {
 #include "gemops/reduce/reducer-inl.h"
 #include GEMOPS_ARITHMETIC
 
-// Loops read this many places at once. That hides the latency of Merge, and a
-// core gets more from memory through several streams than through one.
+// Loops read this many places at once, which hides the latency of Merge.
 constexpr int kStreams = 4;
+// One stream is read this many lines at a time. With more branches to a row,
+// the CPU no longer predicts its end.
+constexpr int kStretchLines = 16;
+// Up to here, neighbouring rows share their set-up and are still one stream.
+constexpr int64_t kGroupedRowBytes = 256;
 
 template <class Op, class T>
 class Fold {
@@ -68,6 +72,20 @@ class Fold {
     return IfThenElse(hn::FirstN(D(), end), LoadSome(row, 0, end), identity);
   }
 
+  // Merges kCount elements from `i` on into one vector, and prefetches as many.
+  template <int64_t kCount>
+  static HWY_INLINE V LoadMerged(const std::byte* row, int64_t i,
+                                 int64_t ahead) {
+    if constexpr (kCount == kPerLine) cpu::Prefetch(row + i * sizeof(T), ahead);
+    if constexpr (kCount == kLanes) {
+      return Load(row, i);
+    } else {
+      const V first = LoadMerged<kCount / 2>(row, i, ahead);
+      return Op::Merge(first,
+                       LoadMerged<kCount / 2>(row, i + kCount / 2, ahead));
+    }
+  }
+
   // Merges a vector's lanes.
   template <size_t kBytes = D().MaxBytes(), class Vector>
   static HWY_INLINE Total Across(Vector v) {
@@ -103,42 +121,43 @@ class Fold {
     }
   }
 
-  // Folds kStreams runs of `length` elements, each to its own result. To find
-  // an index it notes only the winning block, and searches that afterwards.
-  static HWY_NOINLINE std::array<Result, kStreams> Runs(
-      std::array<const std::byte*, kStreams> runs, int64_t length) {
+  // Folds runs of `length` elements, each to its own result. To find an index
+  // it notes only the winning block, and searches that afterwards.
+  template <int kRuns>
+  static HWY_NOINLINE std::array<Result, kRuns> Runs(
+      std::array<const std::byte*, kRuns> runs, int64_t length, int64_t ahead) {
     constexpr int64_t kBlock = cpu::kMaxSteps * kLanes;
-    std::array<Result, kStreams> results;
+    constexpr int64_t kStretch = kStretchLines * kPerLine;
+    std::array<Result, kRuns> results;
     results.fill({static_cast<Total>(kIdentity), 0});
     for (int64_t block = 0; block < length; block += kBlock) {
       const int64_t end = std::min(block + kBlock, length);
-      V lanes[kStreams];
+      V lanes[kRuns];
       for (V& v : lanes) v = Splat<V>(kIdentity);
       int64_t i = block;
+      for (; kRuns == 1 && i + kStretch <= end; i += kStretch) {
+        lanes[0] = Op::Merge(lanes[0], LoadMerged<kStretch>(runs[0], i, ahead));
+      }
       for (; i + kPerLine <= end; i += kPerLine) {
-        for (int r = 0; r < kStreams; ++r) {
-          cpu::Prefetch(runs[r] + i * sizeof(T));
-          V line = Load(runs[r], i);
-          for (int64_t n = kLanes; n < kPerLine; n += kLanes) {
-            line = Op::Merge(line, Load(runs[r], i + n));
-          }
-          lanes[r] = Op::Merge(lanes[r], line);
+        for (int r = 0; r < kRuns; ++r) {
+          lanes[r] =
+              Op::Merge(lanes[r], LoadMerged<kPerLine>(runs[r], i, ahead));
         }
       }
       for (; kPerLine > kLanes && i + kLanes <= end; i += kLanes) {
-        for (int r = 0; r < kStreams; ++r) {
+        for (int r = 0; r < kRuns; ++r) {
           lanes[r] = Op::Merge(lanes[r], Load(runs[r], i));
         }
       }
 #pragma GCC unroll 4
-      for (int r = 0; r < kStreams; ++r) {
+      for (int r = 0; r < kRuns; ++r) {
         if (i < end) lanes[r] = Op::Merge(lanes[r], LoadRest(runs[r], i, end));
         const Result found = {Across(lanes[r]), block};
         results[r] = block == 0 ? found : MergePartials<Op>(results[r], found);
       }
     }
     if constexpr (Op::kFindsIndex) {
-      for (int r = 0; r < kStreams; ++r) {
+      for (int r = 0; r < kRuns; ++r) {
         results[r] = Find(runs[r], results[r].index, length, results[r].value);
       }
     }
@@ -146,7 +165,7 @@ class Fold {
   }
 
   // One row, as kStreams parts and what they leave.
-  static Result LoneRow(const std::byte* row, int64_t length) {
+  static Result SplitRow(const std::byte* row, int64_t length) {
     const int64_t part = length / (kStreams * kLanes) * kLanes;
     const auto at = [&](int64_t i) { return row + i * part * sizeof(T); };
     Result result = {static_cast<Total>(kIdentity), 0};
@@ -154,11 +173,12 @@ class Fold {
       result = MergePartials<Op>(result, {found.value, found.index + i * part});
     };
     if (part > 0) {
-      const auto parts = Runs({at(0), at(1), at(2), at(3)}, part);
+      const auto parts = Runs<kStreams>({at(0), at(1), at(2), at(3)}, part,
+                                        cpu::kPrefetchBytes);
       for (int r = 0; r < kStreams; ++r) add(parts[r], r);
     }
     if (const int64_t rest = length - kStreams * part; rest > 0) {
-      add(Runs({at(4), at(4), at(4), at(4)}, rest)[0], kStreams);
+      add(Runs<1>({at(4)}, rest, cpu::kPrefetchBytes)[0], kStreams);
     }
     return result;
   }
@@ -181,16 +201,34 @@ class Fold {
       result.index = tile.first_index + result.index * tile.index_step;
       Put(result, tile.fresh, into, row);
     };
+    const auto at = [&](int64_t row) {
+      return tile.data + row * tile.row_stride;
+    };
+    const auto put_four = [&](int64_t row, int64_t apart, int64_t ahead) {
+      const auto nth = [&](int r) { return at(row + r * apart); };
+      const auto results =
+          Runs<kStreams>({nth(0), nth(1), nth(2), nth(3)}, length, ahead);
+      for (int r = 0; r < kStreams; ++r) put(results[r], row + r * apart);
+    };
+
+    const int64_t row_bytes = length * sizeof(T);
+    if (cpu::PrefersOneStream() &&
+        (rows == 1 || tile.row_stride == row_bytes)) {
+      constexpr int64_t kAhead = cpu::kOneStreamPrefetchBytes;
+      int64_t row = 0;
+      for (; row_bytes <= kGroupedRowBytes && row + kStreams <= rows;
+           row += kStreams) {
+        put_four(row, 1, kAhead);
+      }
+      for (; row < rows; ++row) put(Runs<1>({at(row)}, length, kAhead)[0], row);
+      return;
+    }
     const int64_t apart = rows / kStreams;
     for (int64_t row = 0; row < apart; ++row) {
-      const auto at = [&](int r) {
-        return tile.data + (row + r * apart) * tile.row_stride;
-      };
-      const auto results = Runs({at(0), at(1), at(2), at(3)}, length);
-      for (int r = 0; r < kStreams; ++r) put(results[r], row + r * apart);
+      put_four(row, apart, cpu::kPrefetchBytes);
     }
     for (int64_t row = kStreams * apart; row < rows; ++row) {
-      put(LoneRow(tile.data + row * tile.row_stride, length), row);
+      put(SplitRow(at(row), length), row);
     }
   }
 
