@@ -15,8 +15,10 @@ namespace gemops {
 namespace {
 
 Dims Inserted(DimSpan dims, int dim, int64_t value) {
-  Dims longer(dims.begin(), dims.end());
-  longer.insert(longer.begin() + dim, value);
+  Dims longer;
+  for (const int64_t before : dims.first(dim)) longer.push_back(before);
+  longer.push_back(value);
+  for (const int64_t after : dims.subspan(dim)) longer.push_back(after);
   return longer;
 }
 
@@ -49,7 +51,8 @@ absl::Status Run(const Stream& stream, absl::Span<const View> inputs,
                         Inserted(input.sizes(), axis, 1),
                         Inserted(input.strides(), axis, 1), input.device());
   }
-  if (axis == first.rank()) {
+  // With fewer than four dims in the result, both layouts are row-major.
+  if (axis == first.rank() || first.rank() < 3) {
     return shape::Concatenate(stream, layers, axis, out);
   }
   return shape::Concatenate(stream, layers, axis, [&](const TensorSpec& spec) {

@@ -24,10 +24,14 @@ Arguments::Arguments(const Stream& stream, const GemopsCall& call)
 }
 
 Operand Arguments::operand(size_t index) const {
+  if (call_.inputs[index].device == kGemopsNumber) return number(index);
+  return inputs_[index];
+}
+
+Scalar Arguments::number(size_t index) const {
   const View& view = inputs_[index];
-  if (call_.inputs[index].device != kGemopsNumber) return view;
-  if (const auto* real = view.data<double>()) return *real;
   if (const auto* integer = view.data<int64_t>()) return *integer;
+  if (const auto* real = view.data<double>()) return *real;
   return *view.data<bool>();
 }
 

@@ -24,7 +24,7 @@ class Arguments {
   absl::Span<const View> inputs() const { return inputs_; }
   const View& input() const { return inputs_.front(); }
   Operand operand(size_t index) const;
-  Scalar alpha() const { return operand(2).scalar(); }
+  Scalar alpha() const { return number(2); }
 
   DimSpan dims() const { return {call_.dims, call_.dim_count}; }
   bool has_empty_dims() const { return call_.has_dims && dims().empty(); }
@@ -41,6 +41,7 @@ class Arguments {
   }
 
  private:
+  Scalar number(size_t index) const;
   absl::StatusOr<MutableView> ProvideOutput(size_t index,
                                             const TensorSpec& spec);
 

@@ -94,7 +94,9 @@ inline bool Call::Accept(const at::Tensor& tensor) {
 void Call::Add(const at::Tensor& input) {
   if (!Accept(input)) return;
   const c10::TensorImpl* tensor = input.unsafeGetTensorImpl();
-  inputs_.push_back(ViewOf(input, tensor->data()));
+  // Built in place: copying it would stall on the stores just made.
+  inputs_.resize_for_overwrite(inputs_.size() + 1);
+  inputs_.back() = ViewOf(input, tensor->data());
   if (tensor->is_wrapped_number()) {
     inputs_.back().device = kGemopsNumber;
   } else {
@@ -103,7 +105,12 @@ void Call::Add(const at::Tensor& input) {
 }
 
 void Call::Add(const at::ITensorListRef& inputs) {
-  for (const at::Tensor& input : inputs) Add(input);
+  // The list's own iterator asks at each step which kind of list it is.
+  if (inputs.isUnboxed()) {
+    for (const at::Tensor& input : inputs.toUnboxed()) Add(input);
+  } else {
+    for (const at::Tensor& input : inputs) Add(input);
+  }
 }
 
 void Call::Add(const at::Scalar& number) {

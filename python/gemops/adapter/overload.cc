@@ -38,15 +38,9 @@ void Overload::Register(torch::Library& library, c10::DispatchKey key) {
 }
 
 bool Overload::Run(Call& call) {
-  try {
-    if (call.Run(op_)) {
-      ++handled_;
-      return true;
-    }
-  } catch (...) {
-    ++handled_;
-    throw;
-  }
+  // Counted first: afterwards, the atomic would wait for the kernel's stores.
+  ++calls_;
+  if (call.Run(op_)) return true;
   ++fallbacks_;
   const std::lock_guard lock(reason_mutex);
   latest_fallback_reason_ = call.decline_reason();
@@ -67,7 +61,7 @@ std::string Overload::latest_fallback_reason() const {
 }
 
 void Overload::ResetStats() {
-  handled_ = 0;
+  calls_ = 0;
   fallbacks_ = 0;
 }
 

@@ -5,6 +5,7 @@
 #include <ATen/core/stack.h>
 #include <torch/library.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <optional>
@@ -37,7 +38,7 @@ class Overload {
   template <class Result, class... Args>
   Result Serve(c10::DispatchKeySet keys, Args... args);
 
-  int64_t handled() const { return handled_; }
+  int64_t handled() const { return std::max<int64_t>(calls_ - fallbacks_, 0); }
   int64_t fallbacks() const { return fallbacks_; }
   std::string latest_fallback_reason() const;
   void ResetStats();
@@ -54,7 +55,7 @@ class Overload {
   const MakeKernel make_kernel_;
   std::optional<c10::SafeKernelFunction> pytorch_cpu_;
   std::optional<c10::SafeKernelFunction> pytorch_cuda_;
-  std::atomic<int64_t> handled_ = 0;
+  std::atomic<int64_t> calls_ = 0;
   std::atomic<int64_t> fallbacks_ = 0;
   std::string latest_fallback_reason_;
 };
