@@ -172,6 +172,9 @@ class CudaTestbed:
     @staticmethod
     def _enqueue_replay(graph: torch.cuda.CUDAGraph) -> list[torch.cuda.Event]:
         start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+        # Timed straight after another contender, a kernel that evicts its input
+        # first would keep, and hit, the lines that the other left in L2.
+        graph.replay()
         start.record()
         graph.replay()
         stop.record()
