@@ -6,10 +6,10 @@ load("//tools:library.bzl", "gemops_library")
 cc_binary(
     name = "benchmarks",
     srcs = [
+        "benchmarks_main.cc",
         "case.cc",
         "case.h",
         "cpu_testbed.cc",
-        "main.cc",
         "measure.cc",
         "measure.h",
         "op_table.cc",
