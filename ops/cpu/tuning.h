@@ -41,13 +41,13 @@ inline constexpr int64_t kPrefetchBytes = 256;
 inline constexpr int64_t kMapPrefetchBytes = 2048;
 inline constexpr int64_t kCopyPrefetchBytes = 8192;
 
-// An Intel core reads a third more from memory through four streams than
-// through one. An AMD core reads a tenth more through one, prefetched this far
-// ahead.
+// Most cores read a third to a half more from memory through four streams than
+// through one. AMD's with AVX-512 read a tenth more through one, prefetched
+// this far ahead.
 inline constexpr int64_t kOneStreamPrefetchBytes = 4096;
 inline bool PrefersOneStream() {
 #ifdef __x86_64__
-  return __builtin_cpu_is("amd");
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f");
 #else
   return false;
 #endif
