@@ -96,6 +96,10 @@ TEST_P(LargeTest, CountPasses32Bits) {
   ExpectValues(CountNonzero(stream(), trues), {2147483649});
   const View twice = trues.Expand({2, -1}).value();
   ExpectValues(CountNonzero(stream(), twice), {4294967298});
+  // Unlike an expanded dim, these rows must both be read.
+  const View overlapping(trues.data(), kBool, {2, Pow2(31)}, {1, 1},
+                         trues.device());
+  ExpectValues(CountNonzero(stream(), overlapping), {4294967296});
 }
 
 TEST_P(LargeTest, CountAlongALongDim) {

@@ -178,6 +178,17 @@ TEST_P(ReductionSuite, ExpandedInput) {
   }
 }
 
+TEST_P(ReductionSuite, ExpandedAroundALongDim) {
+  Generator random(5);
+  for (const DType dtype : SomeDTypes(0)) {
+    const Array input =
+        random.Data(dtype, {{3, 70001, 5}, {0, 1, 0}}, Mix::kSmall);
+    for (const Dims& dims : {Dims{}, Dims{0}, Dims{0, 2}, Dims{1, 2}}) {
+      Check(input, dims);
+    }
+  }
+}
+
 TEST_P(ReductionSuite, ManyUnmergeableDims) {
   Generator random(6);
   for (const DType dtype : SomeDTypes(0)) {

@@ -62,6 +62,10 @@ void StageLayers(Tile from, Extent extent, int64_t layers, int64_t stride,
   }
 }
 
+bool FindsIndices(const Plan& plan) {
+  return plan.slots[kSecondSlot].data != nullptr;
+}
+
 int LayerAxis(int64_t layers) { return layers > 1 ? 1 : kMaxRank; }
 
 // Finishes counts of non-zero elements as kAny or kAll.
@@ -72,9 +76,11 @@ void FinishTruths(const Plan& plan, int64_t* totals, int64_t outputs) {
 
 class Folder {
  public:
-  Folder(const FoldLoops& loops, const Plan& plan)
+  // Each element of `plan` stands for `copies` equal ones.
+  Folder(const FoldLoops& loops, const Plan& plan, int64_t copies)
       : loops_(loops),
         plan_(plan),
+        copies_(copies),
         schedule_(plan),
         counted_(WithIndices(plan.reduced)),
         index_step_(
@@ -84,7 +90,7 @@ class Folder {
         reduced_(counted_, LayerAxis(schedule_.reduced_layers),
                  schedule_.reduced_axis,
                  {schedule_.reduced_layers, schedule_.tile_reduced}),
-        finds_indices_(plan.slots[kSecondSlot].data != nullptr) {}
+        finds_indices_(FindsIndices(plan)) {}
 
   absl::Status Run(const Stream& stream) const {
     const int64_t chunks = schedule_.Chunks(kept_.count(), reduced_.count());
@@ -223,13 +229,27 @@ class Folder {
     }
   }
 
+  // Merges `copies_` of each total, by doubling.
+  [[gnu::noinline]] void MergeCopies(Partials partials, int64_t outputs) const {
+    Strip once;
+    std::memcpy(once.totals, partials.totals, outputs * SizeOf(loops_.total));
+    for (uint64_t bit = std::bit_floor<uint64_t>(copies_) / 2; bit != 0;
+         bit /= 2) {
+      loops_.merge(partials, partials, outputs);
+      if (copies_ & bit) loops_.merge(once.partials(), partials, outputs);
+    }
+  }
+
   void Write(const SlotBytes& at, Extent outputs, Partials partials) const {
+    // Copies change neither a mean nor a truth.
     if (plan_.finish == Finish::kMean) {
       DivideAll(reinterpret_cast<double*>(partials.totals), outputs.Count(),
                 plan_.reduced.Count());
     } else if (plan_.finish != Finish::kTotal) {
       FinishTruths(plan_, reinterpret_cast<int64_t*>(partials.totals),
                    outputs.Count());
+    } else if (copies_ > 1) {
+      MergeCopies(partials, outputs.Count());
     }
     const auto write = [&](int s, void* from, DType dtype) {
       const Slot& out = plan_.slots[s];
@@ -247,6 +267,7 @@ class Folder {
 
   const FoldLoops& loops_;
   const Plan& plan_;
+  const int64_t copies_;
   const FoldSchedule schedule_;
   const Loop counted_;
   const int64_t index_step_;
@@ -267,14 +288,33 @@ void FoldNothing(const Stream& stream, const Plan& plan) {
   Copy(stream.executor(), fill);
 }
 
+bool IsExpanded(const Axis& axis) { return axis.stride[kFirstSlot] == 0; }
+
+// Reads only the first element along each expanded axis.
+[[gnu::noinline]] absl::Status FoldExpanded(const FoldLoops& loops,
+                                            const Stream& stream,
+                                            const Plan& plan) {
+  Plan distinct = plan;
+  distinct.reduced.rank = 0;
+  for (const Axis& axis : plan.reduced) {
+    if (!IsExpanded(axis)) distinct.reduced.Append(axis);
+  }
+  const int64_t copies = plan.reduced.Count() / distinct.reduced.Count();
+  return Folder(loops, distinct, copies).Run(stream);
+}
+
 absl::Status Fold(const Compiled& kernel, const Stream& stream,
                   const Plan& plan) {
   if (plan.reduced.Count() == 0) {
     FoldNothing(stream, plan);
     return absl::OkStatus();
   }
-  const auto& loops = static_cast<const FoldKernel&>(kernel).by_dtype;
-  return Folder(loops[static_cast<int>(plan.dtype)], plan).Run(stream);
+  const FoldLoops& loops = static_cast<const FoldKernel&>(kernel)
+                               .by_dtype[static_cast<int>(plan.dtype)];
+  if (!FindsIndices(plan) && std::ranges::any_of(plan.reduced, IsExpanded)) {
+    return FoldExpanded(loops, stream, plan);
+  }
+  return Folder(loops, plan, /*copies=*/1).Run(stream);
 }
 
 }  // namespace
