@@ -61,6 +61,20 @@ TEST_P(BinarySuite, EveryLength) {
   }
 }
 
+// Around one vector, and with a few elements left after the last whole tile.
+TEST_P(BinarySuite, RowsWithGaps) {
+  Generator random(8);
+  for (const DType dtype : {kInt32, kInt64, kFloat32, kFloat64}) {
+    for (const int64_t length : {15, 16, 17, 47, 2053, 22001}) {
+      const Array a = random.Data(dtype, {{length}, {3}}, Mix::kWild);
+      const Array b = random.Data(dtype, {{length}, {2}}, Mix::kOrdinary);
+      Check(a, b);
+      Check(a, random.Value(dtype, Mix::kOrdinary));
+      Check(random.Data(kInt8, Arrange({length}), Mix::kOrdinary), b, kStepped);
+    }
+  }
+}
+
 TEST_P(BinarySuite, SmallMatrices) {
   Generator random(2);
   int turn = 0;

@@ -40,6 +40,8 @@ inline constexpr int64_t kPrefetchBytes = 256;
 // a pointwise op, and the only one of a copy.
 inline constexpr int64_t kMapPrefetchBytes = 2048;
 inline constexpr int64_t kCopyPrefetchBytes = 8192;
+// The same where a pointwise op's elements have gaps between them.
+inline constexpr int64_t kGappedPrefetchElements = 256;
 
 // Most cores read a third to a half more from memory through four streams than
 // through one. AMD's with AVX-512 read a tenth more through one, prefetched

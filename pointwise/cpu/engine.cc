@@ -35,13 +35,16 @@ class Mapper {
         (IsInPlace(plan) || columns * SizeOf(plan.dtype) < kRowMultiple);
     flattens_ = rows > 1 && whole_rows &&
                 columns < (has_partial_vectors ? kRaggedRow : kShortRow);
+    const bool gathers = SizeOf(plan.dtype) >= kMinGappedElementBytes &&
+                         !plane_.transposed() && !IsInPlace(plan);
     for (int s = 0; s < kSlots; ++s) {
       if (plan.slots[s].data == nullptr) continue;
       const Tile tile = plane_.TileOf(s);
-      const bool repeats = s != kOutSlot && tile.column_stride == 0;
+      const bool readable =
+          s != kOutSlot && (tile.column_stride == 0 || gathers);
       const bool usable = flattens_
                               ? tile.IsDense(plane_.extent())
-                              : tile.HasDenseRows() || repeats || columns == 1;
+                              : tile.HasDenseRows() || readable || columns == 1;
       staged_[s] = !usable || tile.dtype != plan.dtype;
     }
   }
@@ -74,7 +77,13 @@ class Mapper {
     Tile tile = plane_.TileOf(s, offsets);
     const bool repeats =
         tile.column_stride == 0 && (!flattens_ || tile.row_stride == 0);
-    if (staged_[s]) {
+    const bool gapped = !staged_[s] && !repeats && !tile.HasDenseRows();
+    if (gapped && extent.columns >= kMinGappedRow) {
+      return {tile.data, tile.row_stride, MapRows::Form::kGapped,
+              tile.column_stride};
+    }
+    // The end of a gapped row is staged if it is too short for the loop.
+    if (staged_[s] || gapped) {
       // What repeats is staged only once, unless the rows must be flattened.
       if (repeats) extent.columns = 1;
       if (tile.row_stride == 0 && (repeats || !flattens_)) extent.rows = 1;
@@ -102,6 +111,7 @@ class Mapper {
                    Input(kSecondSlot, offsets, extent, stages[kSecondSlot])},
         .parameter = &plan_.parameter.immediate,
         .extent = computed,
+        .prefetch_bytes = kMapPrefetchBytes,
         .streaming =
             streams_ && !staged_[kOutSlot] && out.SuitsStreaming(computed),
         .in_place = IsInPlace(plan_),
@@ -142,6 +152,7 @@ bool MapOneRow(MapLoop loop, const Plan& plan) {
                .inputs = {row(kFirstSlot), row(kSecondSlot)},
                .parameter = &plan.parameter.immediate,
                .extent = {1, plan.loop.axes[0].size},
+               .prefetch_bytes = kPrefetchBytes,
                .streaming = false,
                .in_place = IsInPlace(plan)});
 }

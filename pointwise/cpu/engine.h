@@ -17,6 +17,7 @@ namespace gemops::cpu {
 struct MapRows {
   enum class Form : uint8_t {
     kDense,
+    kGapped,        // Elements are `column_stride` apart; see kMinGappedRow.
     kRepeated,      // One element stands for the whole row.
     kRepeatedWide,  // Likewise, but a float32 among 16-bit floats.
   };
@@ -24,13 +25,20 @@ struct MapRows {
   std::byte* data;
   int64_t row_stride;
   Form form;
+  int64_t column_stride = 0;
 };
+
+// A loop gathers gapped inputs itself only from elements and rows this long,
+// which fill a vector on any target, and not in place.
+inline constexpr int64_t kMinGappedElementBytes = 4;
+inline constexpr int64_t kMinGappedRow = 16;
 
 struct MapTile {
   MapRows out;
   MapRows inputs[2];
   const Immediate* parameter;
   Extent extent;
+  int64_t prefetch_bytes;
   bool streaming;
   bool in_place;
 };

@@ -28,6 +28,19 @@ HWY_INLINE hn::Vec<D> LoadRepeated(D d, const std::byte* from) {
   return hn::Set(d, hn::GetLane(LoadLanes<T>(one, from)));
 }
 
+// Elements `stride` bytes apart. The hardware's own gather is slower.
+template <class D>
+HWY_INLINE hn::Vec<D> Gather(D d, const std::byte* from, int64_t stride) {
+  if constexpr (hn::MaxLanes(d) == 1) {
+    return hn::LoadU(d, reinterpret_cast<const hn::TFromD<D>*>(from));
+  } else {
+    const hn::Half<D> half;
+    const std::byte* upper = from + hn::MaxLanes(half) * stride;
+    return hn::Combine(d, Gather(half, upper, stride),
+                       Gather(half, from, stride));
+  }
+}
+
 // Prefetches what lies `ahead` bytes on from kCount elements at `data`.
 template <class T, int64_t kCount>
 HWY_INLINE void PrefetchElements(const std::byte* data, int64_t ahead) {
@@ -53,9 +66,16 @@ class RowReader {
   }
 
   HWY_INLINE Pair<hn::Vec<D>> LoadTwo(int64_t i, int64_t ahead) const {
-    if (!dense_) return {repeated_, repeated_};
-    PrefetchElements<T, 2 * hn::MaxLanes(D())>(data_ + i * sizeof(T), ahead);
-    return LoadPair<T>(D(), data_ + i * sizeof(T));
+    // With a return for each form, GCC passes the pair through the stack.
+    hn::Vec<D> first = repeated_;
+    hn::Vec<D> second = repeated_;
+    if (dense_) {
+      PrefetchElements<T, 2 * hn::MaxLanes(D())>(data_ + i * sizeof(T), ahead);
+      const auto loaded = LoadPair<T>(D(), data_ + i * sizeof(T));
+      first = loaded.first;
+      second = loaded.second;
+    }
+    return {first, second};
   }
 
   HWY_INLINE hn::Vec<D> LoadOne(int64_t i, int64_t ahead) const {
@@ -114,8 +134,50 @@ HWY_NOINLINE bool MapExactly(const cpu::MapTile& tile, int64_t row, int64_t i,
   return hn::AllFalse(D(), zeros);
 }
 
+// Staging gapped inputs would read one at a time, and leave memory idle while
+// computing. This keeps every stream in flight.
+template <class T>
+HWY_NOINLINE bool MapGapped(const cpu::MapTile& given) {
+  using D = hn::ScalableTag<T>;
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  static_assert(kLanes <= cpu::kMinGappedRow);
+  const cpu::MapTile tile = given;  // A copy cannot alias the stores.
+  const auto [rows, columns] = tile.extent;
+  const auto parameter = LoadRepeated<T>(D(), tile.parameter->bytes);
+  auto zeros = hn::MaskFalse(D());
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto load = [&](const cpu::MapRows& in, int64_t i) HWY_ATTR {
+      if (in.form != cpu::MapRows::Form::kGapped) {
+        return RowReader<T, D>(in, row).LoadOne(i, tile.prefetch_bytes);
+      }
+      const int64_t stride = in.column_stride;
+      const std::byte* from = in.data + row * in.row_stride + i * stride;
+      for (int64_t lane = 0; lane < kLanes; lane += 4) {
+        cpu::Prefetch(from, (lane + cpu::kGappedPrefetchElements) * stride);
+      }
+      return Gather(D(), from, stride);
+    };
+    std::byte* out = tile.out.data + row * tile.out.row_stride;
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      i = std::min(i, columns - kLanes);
+      StoreLanes<T>(Apply<Op>(load(tile.inputs[0], i),
+                              load(tile.inputs[Op::kInputs - 1], i), parameter,
+                              zeros),
+                    out + i * sizeof(T));
+    }
+  }
+  return hn::AllFalse(D(), zeros);
+}
+
 template <class T>
 bool MapTile(const cpu::MapTile& given) {
+  if constexpr (sizeof(T) >= cpu::kMinGappedElementBytes) {
+    for (int i = 0; i < Op::kInputs; ++i) {
+      if (given.inputs[i].form == cpu::MapRows::Form::kGapped) {
+        return MapGapped<T>(given);
+      }
+    }
+  }
   using D = hn::ScalableTag<LaneFor<T>>;
   constexpr int64_t kLanes = hn::MaxLanes(D());
   constexpr int64_t kPair = 2 * kLanes;
@@ -126,7 +188,7 @@ bool MapTile(const cpu::MapTile& given) {
     return cpu::PrefetchDistance(
         tile.extent.columns * sizeof(T),
         tile.extent.rows > 1 ? operand.row_stride : 0,
-        tile.streaming ? cpu::kMapPrefetchBytes : cpu::kPrefetchBytes);
+        tile.prefetch_bytes);
   };
   const int64_t a_ahead = ahead_in(tile.inputs[0]);
   const int64_t b_ahead = ahead_in(tile.inputs[Op::kInputs - 1]);
