@@ -106,7 +106,10 @@ void Plane::ForEachTile(Executor& executor, int64_t capacity,
       transposed_ ? std::max(kTransposedSide,
                              capacity / std::min(rows_.size, kTransposedSide))
                   : capacity;
-  const int64_t columns = std::min(columns_.size, widest);
+  // Rows are cut at whole cache lines, or every later tile would be misaligned.
+  const int64_t columns = columns_.size <= widest
+                              ? columns_.size
+                              : widest / kCacheLine * kCacheLine;
   const TiledLoop tiles(plan_.loop, row_axis_, 0,
                         {capacity / columns, columns});
   ParallelForBytes(executor, tiles.count(), bytes_,

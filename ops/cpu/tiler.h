@@ -77,7 +77,8 @@ class Plane {
   // Whether the output should be stored past the caches.
   bool Streams() const;
 
-  // Visits the whole plan in parallel, in tiles of at most `capacity` elements.
+  // Visits the whole plan in parallel, in tiles of at most `capacity` elements,
+  // which is at least kCacheLine.
   void ForEachTile(Executor& executor, int64_t capacity,
                    TiledLoop::Visitor visit) const;
 
