@@ -242,6 +242,7 @@ TEST_P(DivTest, FindsOneZeroAnywhere) {
       b.Set({position}, 0);
       ExpectZeroDivision(kFloorDiv(Full(dtype, {kLength}, 7), b));
     }
+    ExpectZeroDivision(kFloorDiv(7, Iota(dtype, Arrange({100}, kStepped))));
   }
 }
 
