@@ -135,7 +135,8 @@ class View {
   size_t size_count_;
   size_t stride_count_;
   std::shared_ptr<int64_t[]> heap_dims_;
-  int64_t inline_dims_[kInlineDims] = {};
+  // Not cleared, which would take as long as the rest of the constructor.
+  int64_t inline_dims_[kInlineDims];
 };
 
 std::ostream& operator<<(std::ostream& stream, const View& view);

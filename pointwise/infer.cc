@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,19 +13,19 @@ namespace gemops::pointwise {
 namespace {
 
 DType ResultType(absl::Span<const Operand> operands) {
-  // Tensors with dims, then 0-dim tensors, then scalars.
-  std::optional<DType> tiers[3];
+  // Tensors with dims, then 0-dim tensors, then scalars. Bool promotes nothing.
+  DType tiers[] = {DType::kBool, DType::kBool, DType::kBool};
   for (const Operand& operand : operands) {
     const View* view = operand.view();
     DType dtype = view ? view->dtype() : operand.scalar().dtype();
     if (!view && IsFloating(dtype)) dtype = DType::kFloat32;
-    std::optional<DType>& tier = tiers[view ? int{view->rank() == 0} : 2];
-    tier = Promote(tier.value_or(dtype), dtype);
+    DType& tier = tiers[view ? int{view->rank() == 0} : 2];
+    tier = Promote(tier, dtype);
   }
   // A later tier counts only if its kind is higher.
   DType result = DType::kBool;
-  for (const std::optional<DType>& tier : tiers) {
-    if (tier && KindOf(*tier) > KindOf(result)) result = *tier;
+  for (const DType tier : tiers) {
+    if (KindOf(tier) > KindOf(result)) result = tier;
   }
   return result;
 }

@@ -109,7 +109,7 @@ class Call {
   const View& input_;
   const DimSet reduced_;
   const bool keepdim_;
-  TensorSpec spec_ = {};
+  TensorSpec spec_;
   std::optional<MutableView> outputs_[kSlots];
 };
 
