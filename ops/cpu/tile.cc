@@ -129,10 +129,9 @@ void RepeatRow(Tile from, Tile to, Extent extent) {
 // Gathers a word at a time, since stores are scarcer than loads.
 template <class T>
 HWY_INLINE int64_t GatherWords(const std::byte* in, int64_t stride,
-                               std::byte* out, int64_t count) {
+                               std::byte* out, int64_t count, int64_t ahead) {
   constexpr int64_t kStep = 8;
   constexpr int kPerWord = sizeof(uint64_t) / sizeof(T);
-  const int64_t ahead = PrefetchDistance(sizeof(T), stride, kCopyPrefetchBytes);
   int64_t i = 0;
   for (; i + kStep <= count; i += kStep, in += kStep * stride) {
     Prefetch(in, ahead);
@@ -149,18 +148,31 @@ HWY_INLINE int64_t GatherWords(const std::byte* in, int64_t stride,
   return i;
 }
 
+// Further along a row lies another tile, which may not be read for a long time.
+int64_t GatherPrefetchDistance(const Tile& from, Extent extent) {
+  const int64_t span = extent.columns * from.column_stride;
+  if (extent.rows == 1 || span >= from.row_stride || span > kGappedRowBytes) {
+    return PrefetchDistance(SizeOf(from.dtype), from.column_stride,
+                            kCopyPrefetchBytes);
+  }
+  return PrefetchDistance(
+      span, from.row_stride,
+      std::max(kCopyPrefetchBytes, kGatherPrefetchRows * from.row_stride));
+}
+
 template <class T>
 void MoveEach(Tile from, Tile to, Extent extent) {
   if (extent.columns < 8 && extent.rows > extent.columns) {
     return MoveEach<T>(from.Transposed(), to.Transposed(),
                        {extent.columns, extent.rows});
   }
+  const int64_t ahead = GatherPrefetchDistance(from, extent);
   for (int64_t row = 0; row < extent.rows; ++row) {
     const std::byte* in = from.At(row, 0).data;
     std::byte* out = to.At(row, 0).data;
     const int64_t gathered =
         to.HasDenseRows()
-            ? GatherWords<T>(in, from.column_stride, out, extent.columns)
+            ? GatherWords<T>(in, from.column_stride, out, extent.columns, ahead)
             : 0;
 #pragma GCC unroll 4
     for (int64_t i = gathered; i < extent.columns; ++i) {

@@ -60,6 +60,8 @@ inline bool PrefersOneStream() {
 inline constexpr int64_t kGappedRowBytes = 8 << 10;
 inline constexpr int64_t kShortRowBytes = 512;
 inline constexpr int64_t kPrefetchRows = 16;
+// A gather looks at least this many rows ahead.
+inline constexpr int64_t kGatherPrefetchRows = 4;
 
 // From here on the C library's copy, which avoids reading the destination, is
 // faster than ours.

@@ -160,10 +160,10 @@ HWY_NOINLINE bool MapGapped(const cpu::MapTile& given) {
     std::byte* out = tile.out.data + row * tile.out.row_stride;
     for (int64_t i = 0; i < columns; i += kLanes) {
       i = std::min(i, columns - kLanes);
-      StoreLanes<T>(Apply<Op>(load(tile.inputs[0], i),
-                              load(tile.inputs[Op::kInputs - 1], i), parameter,
-                              zeros),
-                    out + i * sizeof(T));
+      StoreLanes<T>(
+          Apply<Op>(load(tile.inputs[0], i),
+                    load(tile.inputs[Op::kInputs - 1], i), parameter, zeros),
+          out + i * sizeof(T));
     }
   }
   return hn::AllFalse(D(), zeros);
@@ -185,10 +185,9 @@ bool MapTile(const cpu::MapTile& given) {
   const auto [rows, columns] = tile.extent;
   const auto ahead_in = [&](const cpu::MapRows& operand) {
     // A lone row may be part of a longer one, which comes next.
-    return cpu::PrefetchDistance(
-        tile.extent.columns * sizeof(T),
-        tile.extent.rows > 1 ? operand.row_stride : 0,
-        tile.prefetch_bytes);
+    return cpu::PrefetchDistance(tile.extent.columns * sizeof(T),
+                                 tile.extent.rows > 1 ? operand.row_stride : 0,
+                                 tile.prefetch_bytes);
   };
   const int64_t a_ahead = ahead_in(tile.inputs[0]);
   const int64_t b_ahead = ahead_in(tile.inputs[Op::kInputs - 1]);

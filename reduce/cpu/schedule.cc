@@ -20,6 +20,8 @@ constexpr int64_t kJoinedWidth = 1024;
 constexpr int64_t kJoinedRows = 16;
 // Up to this many elements, a tile costs more to set up than to copy.
 constexpr int64_t kLayeredPlane = 512;
+// But a row of this many outputs pays for its own set-up.
+constexpr int64_t kLayeredOutputs = 128;
 // The short side of a staged tile.
 constexpr int64_t kStagedSide = 32;
 // Enough pieces to balance 64 threads.
@@ -105,7 +107,8 @@ bool FoldSchedule::LayOutLayers(const Plan& plan) {
   if (by_rows && next_reduced > kept.size * next_kept) {
     tile_kept = 1;
     reduced_layers = std::min(capacity / reduced.size, next_reduced);
-  } else if (!by_rows && next_kept >= kNarrow && reduced.size <= kMaxSteps) {
+  } else if (!by_rows && next_kept >= kNarrow && reduced.size <= kMaxSteps &&
+             kept.size < kLayeredOutputs) {
     tile_kept = kept.size;
     kept_layers =
         std::min({capacity / plane, kMaxStrip / kept.size, next_kept});
