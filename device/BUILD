@@ -52,6 +52,7 @@ config_setting(
 gemops_library(
     name = "device",
     srcs = [
+        "cause.cc",
         "device.cc",
         "dtype.cc",
         "stream.cc",
@@ -62,6 +63,7 @@ gemops_library(
         "//device/cpu:highway",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:cord",
     ] + select({
         ":cuda": ["//device/cuda:vendor"],
         ":external": [":external_vendor"],
@@ -99,6 +101,7 @@ gemops_library(
 gemops_library(
     name = "internal_headers",
     hdrs = [
+        "cause.h",
         "status_macros.h",
         "stream_internals.h",
     ],

@@ -1,17 +1,36 @@
 load("//device:vendors.bzl", "CUDA_ONLY", "by_vendor")
+load("//third_party/cuda:nvcc.bzl", "nvcc_object")
 load("//tools:library.bzl", "gemops_library")
 
 package(default_visibility = ["//:library"])
 
 gemops_library(
     name = "vendor",
-    srcs = ["vendor.cc"],
+    srcs = [
+        "device_scope.cc",
+        "vendor.cc",
+        ":probe_kernel",
+    ],
+    hdrs = ["device_scope.h"],
     implementation_deps = [
         ":launcher",
+        ":probe",
         ":runtime",
         "@abseil-cpp//absl/strings",
     ],
     target_compatible_with = CUDA_ONLY,
+)
+
+nvcc_object(
+    name = "probe_kernel",
+    src = "probe.cu",
+    target_compatible_with = CUDA_ONLY,
+    deps = [":probe"],
+)
+
+gemops_library(
+    name = "probe",
+    hdrs = ["probe.h"],
 )
 
 # Selected, so that a build without CUDA never installs the toolkit.

@@ -10,16 +10,28 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/cuda/block.h"
+#include "gemops/device/cuda/device_scope.h"
 #include "gemops/device/cuda/launcher.h"
+#include "gemops/device/cuda/probe.h"
 #include "gemops/device/status_macros.h"
 
 namespace gemops {
 namespace cuda {
 namespace {
+
+// The current GPU's, such as "sm_90".
+std::string ArchitectureName() {
+  int device = 0;
+  cudaDeviceProp properties = {};
+  cudaGetDevice(&device);
+  cudaGetDeviceProperties(&properties, device);
+  return absl::StrCat("sm_", properties.major, properties.minor);
+}
 
 absl::Status ToStatus(cudaError_t error, std::string_view doing) {
   if (error == cudaSuccess) return absl::OkStatus();
@@ -38,29 +50,14 @@ absl::Status ToStatus(cudaError_t error, std::string_view doing) {
     case cudaErrorNoDevice:
       return absl::FailedPreconditionError(explain(""));
     case cudaErrorNoKernelImageForDevice:
-      return absl::FailedPreconditionError(
-          explain(" (this build lacks the GPU's architecture; add it to "
-                  "--//device:cuda_architectures)"));
+    case cudaErrorInvalidDeviceFunction:
+      return absl::FailedPreconditionError(explain(absl::StrCat(
+          " (this build lacks the GPU's architecture, ", ArchitectureName(),
+          "; add it to --//device:cuda_architectures)")));
     default:
       return absl::InternalError(explain(""));
   }
 }
-
-// Makes a device current for a while, then gives the caller's back.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device) : device_(device), previous_(device) {
-    cudaGetDevice(&previous_);
-    if (previous_ != device_) cudaSetDevice(device_);
-  }
-  ~DeviceScope() {
-    if (previous_ != device_) cudaSetDevice(previous_);
-  }
-
- private:
-  const int device_;
-  int previous_;
-};
 
 // Allows set-up and tear-down calls while some stream is being captured.
 class CaptureExemption {
@@ -74,10 +71,10 @@ class CaptureExemption {
 
 class CudaQueue final : public Launcher {
  public:
-  explicit CudaQueue(int device) : device_(device) {}
+  explicit CudaQueue(const DeviceScope::Target& target) : target_(target) {}
 
   ~CudaQueue() override {
-    const DeviceScope scope(device_);
+    const DeviceScope scope(target_);
     const CaptureExemption exemption;
     // This waits for the kernels that may still store to the flag.
     if (zero_division_ != nullptr) cudaFreeHost(zero_division_);
@@ -85,8 +82,8 @@ class CudaQueue final : public Launcher {
     if (owns_stream_) cudaStreamDestroy(stream_);
   }
 
+  // Call it with the device current.
   cudaError_t Open(std::optional<void*> native_stream) {
-    const DeviceScope scope(device_);
     const CaptureExemption exemption;
     cudaError_t error = cudaSuccess;
     const auto ok = [&](cudaError_t result) {
@@ -106,22 +103,22 @@ class CudaQueue final : public Launcher {
     // and its settings belong to the application.
     cudaMemPoolProps pool = {};
     pool.allocType = cudaMemAllocationTypePinned;
-    pool.location = {cudaMemLocationTypeDevice, device_};
+    pool.location = {cudaMemLocationTypeDevice, target_.device};
     uint64_t keep_bytes = std::numeric_limits<uint64_t>::max();
-    int major = 0;
-    if (ok(cudaMemPoolCreate(&pool_, &pool)) &&
+    cudaFuncAttributes code = {};
+    if (ok(cudaFuncGetAttributes(&code, ProbeKernel())) &&
+        ok(cudaMemPoolCreate(&pool_, &pool)) &&
         ok(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold,
                                    &keep_bytes)) &&
         ok(cudaDeviceGetAttribute(&multiprocessors_,
-                                  cudaDevAttrMultiProcessorCount, device_)) &&
+                                  cudaDevAttrMultiProcessorCount,
+                                  target_.device)) &&
         ok(cudaDeviceGetAttribute(&l2_cache_bytes_, cudaDevAttrL2CacheSize,
-                                  device_)) &&
-        ok(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor,
-                                  device_)) &&
+                                  target_.device)) &&
         ok(cudaHostAlloc(reinterpret_cast<void**>(&zero_division_), sizeof(int),
                          cudaHostAllocMapped))) {
       *zero_division_ = 0;
-      overlaps_launches_ = major >= 9;
+      overlaps_launches_ = code.ptxVersion >= kFirstAwaitingArchitecture;
     }
     return error;
   }
@@ -132,17 +129,17 @@ class CudaQueue final : public Launcher {
   int* zero_division() const override { return zero_division_; }
 
   absl::StatusOr<void*> Allocate(size_t bytes, void*) override {
-    const DeviceScope scope(device_);
+    const DeviceScope scope(target_);
     void* data = nullptr;
     const cudaError_t error =
         cudaMallocFromPoolAsync(&data, bytes, pool_, stream_);
     if (error == cudaSuccess) return data;
-    return ToStatus(
-        error, absl::StrCat("allocate ", bytes, " bytes on cuda:", device_));
+    return ToStatus(error, absl::StrCat("allocate ", bytes,
+                                        " bytes on cuda:", target_.device));
   }
 
   void Deallocate(void* data, size_t, void*) override {
-    const DeviceScope scope(device_);
+    const DeviceScope scope(target_);
     cudaFreeAsync(data, stream_);
   }
 
@@ -157,7 +154,7 @@ class CudaQueue final : public Launcher {
   }
 
   absl::Status Synchronize() override {
-    const DeviceScope scope(device_);
+    const DeviceScope scope(target_);
     return ToStatus(cudaStreamSynchronize(stream_), "wait for the CUDA stream");
   }
 
@@ -167,7 +164,7 @@ class CudaQueue final : public Launcher {
 
   absl::Status LaunchKernel(const void* kernel, int64_t blocks,
                             const void* argument) override {
-    const DeviceScope scope(device_);
+    const DeviceScope scope(target_);
     cudaLaunchAttribute overlap = {};
     overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     overlap.val.programmaticStreamSerializationAllowed = 1;
@@ -185,12 +182,12 @@ class CudaQueue final : public Launcher {
  private:
   absl::Status Copy(void* to, const void* from, size_t bytes,
                     cudaMemcpyKind kind) {
-    const DeviceScope scope(device_);
+    const DeviceScope scope(target_);
     return ToStatus(cudaMemcpyAsync(to, from, bytes, kind, stream_),
                     "copy between host and device");
   }
 
-  const int device_;
+  const DeviceScope::Target target_;
   cudaStream_t stream_ = nullptr;
   bool owns_stream_ = false;
   cudaMemPool_t pool_ = nullptr;
@@ -214,7 +211,11 @@ absl::StatusOr<std::unique_ptr<Queue>> vendor::OpenQueue(
     return absl::InvalidArgumentError(absl::StrCat(
         "there is no cuda:", index, "; this host has ", count, " GPU(s)"));
   }
-  auto queue = std::make_unique<cuda::CudaQueue>(index);
+  cuda::DeviceScope::Target target = {.device = index};
+  GEMOPS_RETURN_IF_ERROR(
+      cuda::ToStatus(cuda::DeviceScope::Prepare(target), "use CUDA"));
+  const cuda::DeviceScope scope(target);
+  auto queue = std::make_unique<cuda::CudaQueue>(target);
   GEMOPS_RETURN_IF_ERROR(
       cuda::ToStatus(queue->Open(native_stream), "open a CUDA stream"));
   return queue;

@@ -125,7 +125,13 @@ __global__ void __launch_bounds__(kThreads)
     if (!wanted[n]) break;
     L results[kWidth];
     Apply<Op>(
-        args, [&](int e) { return Decode<L, T>(of_a[n], e); },
+        args,
+        [&](int e) {
+          // A number may have more digits than the vector that repeats it.
+          return Op::kInputs == 2 && lanes::kIsHalf<T> && a.data == nullptr
+                     ? BitCast<L>(a.immediate)
+                     : Decode<L, T>(of_a[n], e);
+        },
         [&](int e) {
           return kVectorB || b.data != nullptr
                      ? Decode<L, T>(of_b[n], kVectorB ? e : 0)

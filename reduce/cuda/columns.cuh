@@ -33,7 +33,7 @@ class ResultMatrix {
 };
 
 template <class Op, class T, int kWidth>
-__global__ void __launch_bounds__(kThreads, kResidentBlocks)
+__global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
     FoldColumns(const __grid_constant__ Arguments args) {
   using R = Reading<Op, T>;
   using Result = typename R::Result;

@@ -56,7 +56,7 @@ class RowFolder {
 };
 
 template <class Op, class T, int kWidth>
-__global__ void __launch_bounds__(kThreads, kResidentBlocks)
+__global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
     FoldRows(const __grid_constant__ Arguments args) {
   using R = Reading<Op, T>;
   using Lane = typename R::Lane;

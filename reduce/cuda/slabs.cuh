@@ -42,7 +42,7 @@ __device__ __forceinline__ const std::byte* StageSlabs(const std::byte* data,
 }
 
 template <class Op, class T, int kWidth>
-__global__ void __launch_bounds__(kThreads, kResidentSlabBlocks)
+__global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentSlabBlocks))
     FoldSlabs(const __grid_constant__ Arguments args) {
   const uint32_t columns = args.across.divisor;
   const uint32_t row_bytes = args.length * sizeof(T);
