@@ -19,6 +19,7 @@ package_group(
         "//device/...",
         "//ops/...",
         "//pointwise/...",
+        "//python/...",
         "//reduce/...",
         "//shape/...",
         "//tests/hostile",

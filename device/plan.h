@@ -128,6 +128,7 @@ struct Plan {
   Finish finish = Finish::kTotal;
 
   // For a pointwise kernel that takes one: an immediate, such as add's alpha.
+  // It has the plan's dtype, but float32 if the kernel's name ends in "_wide".
   Slot parameter;
 };
 

@@ -9,6 +9,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
+#include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/device/stream_internals.h"
 #include "gemops/device/vendor.h"
@@ -103,15 +104,6 @@ void StreamInternals::CountHostFallback(const Stream& stream) {
 
 void StreamInternals::DeferZeroDivision(const Stream& stream) {
   stream.state_->zero_division = true;
-}
-
-absl::Status ZeroDivisionError() {
-  return absl::InvalidArgumentError(
-      "ZeroDivisionError: an integer divisor is 0");
-}
-
-bool IsZeroDivision(const absl::Status& status) {
-  return !status.ok() && status == ZeroDivisionError();
 }
 
 }  // namespace gemops

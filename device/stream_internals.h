@@ -1,7 +1,6 @@
 #ifndef GEMOPS_DEVICE_STREAM_INTERNALS_H_
 #define GEMOPS_DEVICE_STREAM_INTERNALS_H_
 
-#include "absl/status/status.h"
 #include "gemops/device/stream.h"
 #include "gemops/device/vendor.h"
 
@@ -17,10 +16,6 @@ class StreamInternals {
   // Leaves a zero divisor for the next Synchronize() to report.
   static void DeferZeroDivision(const Stream& stream);
 };
-
-// The error for an integer divisor of zero.
-absl::Status ZeroDivisionError();
-bool IsZeroDivision(const absl::Status& status);
 
 }  // namespace gemops
 

@@ -94,6 +94,7 @@ gemops_library(
         "launch.h",
         "overlap.h",
         "promote.h",
+        "view_list.h",
     ],
     deps = [
         ":kernel",

@@ -24,7 +24,8 @@ namespace {
 
 [[gnu::cold]] absl::Status SelfOverlapError(std::string_view name,
                                             const View& view) {
-  return absl::InvalidArgumentError(
+  return Refusal(
+      Cause::kSelfOverlap,
       absl::StrCat(name, " overlaps itself: sizes ", DimsToString(view.sizes()),
                    " with strides ", DimsToString(view.strides())));
 }
@@ -84,10 +85,10 @@ absl::Status CheckDType(DType dtype) {
 }
 
 absl::Status CheckSameDType(std::string_view name, DType result,
-                            const View& out) {
+                            const View& out, Cause cause) {
   if (out.dtype() == result) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      name, " has dtype ", out.dtype(), ", but the result has ", result));
+  return Refusal(cause, absl::StrCat(name, " has dtype ", out.dtype(),
+                                     ", but the result has ", result));
 }
 
 absl::Status CheckFits(std::string_view name, const Scalar& number,
@@ -114,8 +115,8 @@ absl::Status CheckFits(std::string_view name, const Scalar& number,
 }
 
 absl::Status OverlapError(std::string_view name, std::string_view other) {
-  return absl::InvalidArgumentError(
-      absl::StrCat(name, " overlaps ", other, " in memory"));
+  return Refusal(Cause::kOverlap,
+                 absl::StrCat(name, " overlaps ", other, " in memory"));
 }
 
 }  // namespace gemops

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "gemops/device/cause.h"
 #include "gemops/device/stream.h"
 #include "gemops/ops/named.h"  // IWYU pragma: export
 #include "gemops/ops/output.h"
@@ -47,7 +48,7 @@ absl::Status CheckDType(DType dtype);
 
 // Refuses an output that has another dtype than `result`.
 absl::Status CheckSameDType(std::string_view name, DType result,
-                            const View& out);
+                            const View& out, Cause cause = Cause::kOther);
 
 // Refuses a number past the range of `dtype`, as PyTorch does: a float may be
 // infinite, and an int as low as -255 wraps into uint8.

@@ -1,7 +1,9 @@
 #include "gemops/ops/dlpack.h"
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/plan.h"
@@ -37,14 +39,32 @@ std::optional<DLDeviceType> AcceleratorType() {
   return VendorName() == "cuda" ? kDLCUDA : kDLExtDev;
 }
 
-absl::StatusOr<Device> FromDLDevice(DLDevice device) {
+absl::StatusOr<Device> OwnerOf(DLDevice device) {
   const DLDeviceType type =
       device.device_type == kDLCUDAManaged ? kDLCUDA : device.device_type;
-  if (type == kDLCPU || type == kDLCUDAHost) return Device::Cpu();
-  if (type == AcceleratorType()) return Device::Accelerator(device.device_id);
-  return absl::UnimplementedError(
-      absl::StrCat("DLPack's device type ", int{device.device_type},
-                   " is not that of this build's vendor, ", VendorName()));
+  if (type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost) {
+    return Device::Cpu();
+  }
+  if (type != AcceleratorType()) {
+    return absl::UnimplementedError(
+        absl::StrCat("DLPack's device type ", int{device.device_type},
+                     " is not that of this build's vendor, ", VendorName()));
+  }
+  if (device.device_id >= 0) return Device::Accelerator(device.device_id);
+  return absl::InvalidArgumentError(
+      absl::StrCat("device_id ", device.device_id, " is negative"));
+}
+
+absl::StatusOr<Device> FromDLDevice(DLDevice device,
+                                    std::optional<Device> wanted) {
+  if (wanted && device.device_type == kDLCUDAManaged &&
+      (wanted->is_cpu() || AcceleratorType() == kDLCUDA)) {
+    return *wanted;
+  }
+  GEMOPS_DECLARE_OR_RETURN(owner, OwnerOf(device));
+  if (!wanted || owner == wanted) return owner;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the tensor is on ", owner, ", not on ", *wanted));
 }
 
 absl::StatusOr<DLDevice> ToDLDevice(Device device) {
@@ -55,11 +75,10 @@ absl::StatusOr<DLDevice> ToDLDevice(Device device) {
   return absl::UnimplementedError("this build has no accelerator back end");
 }
 
-}  // namespace
-
-absl::StatusOr<MutableView> FromDLPack(const DLTensor& tensor) {
+absl::StatusOr<MutableView> ViewOf(const DLTensor& tensor,
+                                   std::optional<Device> wanted) {
   GEMOPS_DECLARE_OR_RETURN(dtype, FromDLDataType(tensor.dtype));
-  GEMOPS_DECLARE_OR_RETURN(device, FromDLDevice(tensor.device));
+  GEMOPS_DECLARE_OR_RETURN(device, FromDLDevice(tensor.device, wanted));
   if (tensor.ndim < 0 || tensor.ndim > kMaxRank) {
     return absl::InvalidArgumentError(
         absl::StrCat("ndim ", tensor.ndim, " is outside [0, ", kMaxRank, "]"));
@@ -83,6 +102,74 @@ absl::StatusOr<MutableView> FromDLPack(const DLTensor& tensor) {
                         DimSpan(tensor.strides, tensor.ndim), device);
   GEMOPS_RETURN_IF_ERROR(view.Validate());
   return view;
+}
+
+// After another major version, no later field can be read.
+absl::Status CheckVersion(DLPackVersion version) {
+  if (version.major == DLPACK_MAJOR_VERSION) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("the tensor is of DLPack ", version.major, ".",
+                   version.minor, ", not of ", DLPACK_MAJOR_VERSION, ".x"));
+}
+
+// An exported tensor, with all that it points into.
+struct Exported {
+  View view;
+  Tensor owner = {};
+  DLManagedTensorVersioned managed = {};
+};
+
+absl::StatusOr<DLPackTensor> ExportWithFlags(const View& view, uint64_t flags) {
+  auto exported = std::make_unique<Exported>(view);
+  GEMOPS_DECLARE_OR_RETURN(tensor, ToDLPack(exported->view));
+  exported->managed = {.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+                       .manager_ctx = exported.get(),
+                       .deleter =
+                           [](DLManagedTensorVersioned* self) {
+                             delete static_cast<Exported*>(self->manager_ctx);
+                           },
+                       .flags = flags,
+                       .dl_tensor = tensor};
+  return DLPackTensor(&exported.release()->managed);
+}
+
+}  // namespace
+
+absl::StatusOr<View> ViewFromDLPack(const DLManagedTensorVersioned& tensor,
+                                    std::optional<Device> device) {
+  GEMOPS_RETURN_IF_ERROR(CheckVersion(tensor.version));
+  return ViewOf(tensor.dl_tensor, device);
+}
+
+absl::StatusOr<MutableView> MutableViewFromDLPack(
+    const DLManagedTensorVersioned& tensor, std::optional<Device> device) {
+  GEMOPS_RETURN_IF_ERROR(CheckVersion(tensor.version));
+  if ((tensor.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0) {
+    return absl::InvalidArgumentError("the tensor is read-only");
+  }
+  return ViewOf(tensor.dl_tensor, device);
+}
+
+void DLPackDeleter::operator()(DLManagedTensorVersioned* tensor) const {
+  if (tensor->deleter != nullptr) tensor->deleter(tensor);
+}
+
+absl::StatusOr<DLPackTensor> ExportToDLPack(const View& view) {
+  return ExportWithFlags(view, DLPACK_FLAG_BITMASK_READ_ONLY);
+}
+
+absl::StatusOr<DLPackTensor> ExportToDLPack(const MutableView& view) {
+  return ExportWithFlags(view, 0);
+}
+
+absl::StatusOr<DLPackTensor> ExportToDLPack(Tensor&& tensor) {
+  GEMOPS_DECLARE_OR_RETURN(exported, ExportWithFlags(tensor, 0));
+  static_cast<Exported*>(exported->manager_ctx)->owner = std::move(tensor);
+  return std::move(exported);
+}
+
+absl::StatusOr<MutableView> FromDLPack(const DLTensor& tensor) {
+  return ViewOf(tensor, std::nullopt);
 }
 
 absl::StatusOr<DLTensor> ToDLPack(const View& view) {

@@ -2,11 +2,15 @@
 
 #include <array>
 #include <cstddef>
+#include <cstring>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/device/stream_internals.h"
 #include "gemops/ops/host_image.h"
+#include "gemops/ops/promote.h"
 
 namespace gemops {
 namespace {
@@ -30,7 +34,7 @@ absl::Status RunOnHost(const Kernel& kernel, const Stream& stream,
     staged.slots[s].data = images[s].data();
   }
   absl::Status status = Run(*kernel.cpu(), host, staged);
-  if (IsZeroDivision(status)) {
+  if (CauseOf(status) == Cause::kZeroDivision) {
     StreamInternals::DeferZeroDivision(stream);
   } else if (!status.ok()) {
     return status;
@@ -42,6 +46,43 @@ absl::Status RunOnHost(const Kernel& kernel, const Stream& stream,
   return absl::OkStatus();
 }
 
+// Gives a float32 immediate the plan's 16-bit dtype, if that changes no value.
+bool NarrowExactly(Slot& slot, DType dtype) {
+  if (slot.role != Slot::Role::kImmediate || slot.dtype == dtype) return false;
+  const auto narrow = [&]<class Half>(Half) {
+    float wide = 0;
+    std::memcpy(&wide, &slot.immediate, sizeof(wide));
+    const Half half(wide);
+    if (static_cast<float>(half) != wide) return false;
+    slot = {Slot::Role::kImmediate, dtype, dtype};
+    std::memcpy(&slot.immediate, &half, sizeof(half));
+    return true;
+  };
+  return dtype == DType::kFloat16 ? narrow(Float16()) : narrow(BFloat16());
+}
+
+absl::Status AskVendor(std::string_view kernel, const Stream& stream,
+                       const Plan& plan) {
+  const auto ask = [&](std::string_view name, const Plan& offered) {
+    return StreamInternals::queue(stream).Launch(name, offered,
+                                                 stream.allocator());
+  };
+  if (!IsHalf(plan.dtype)) return ask(kernel, plan);
+
+  // A vendor's kernel may know numbers only in the plan's dtype.
+  Plan narrow = plan;
+  NarrowExactly(narrow.parameter, plan.dtype);
+  if (narrow.parameter.role == Slot::Role::kImmediate &&
+      narrow.parameter.dtype != plan.dtype) {
+    return ask(absl::StrCat(kernel, "_wide"), plan);
+  }
+  absl::Status status = ask(kernel, narrow);
+  bool narrowed = false;
+  for (Slot& slot : narrow.slots) narrowed |= NarrowExactly(slot, plan.dtype);
+  return narrowed && absl::IsUnimplemented(status) ? ask(kernel, narrow)
+                                                   : status;
+}
+
 }  // namespace
 
 absl::Status Launch(const Kernel& kernel, const Stream& stream,
@@ -50,8 +91,7 @@ absl::Status Launch(const Kernel& kernel, const Stream& stream,
   if (const Compiled* loops = kernel.accelerator()) {
     return Run(*loops, stream, plan);
   }
-  absl::Status status = StreamInternals::queue(stream).Launch(
-      kernel.name, plan, stream.allocator());
+  absl::Status status = AskVendor(kernel.name, stream, plan);
   if (!absl::IsUnimplemented(status)) return status;
   if (StreamInternals::allows_host_fallback(stream)) {
     return RunOnHost(kernel, stream, plan);

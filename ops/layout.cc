@@ -38,6 +38,29 @@ Dims RowMajorStrides(DimSpan sizes) {
   return strides;
 }
 
+Dims Inserted(DimSpan dims, int dim, int64_t value) {
+  Dims longer;
+  for (const int64_t before : dims.first(dim)) longer.push_back(before);
+  longer.push_back(value);
+  for (const int64_t after : dims.subspan(dim)) longer.push_back(after);
+  return longer;
+}
+
+DimSpan ChannelsLastOrder(int rank) {
+  static constexpr int64_t kImage[] = {1, 3, 2, 0};
+  static constexpr int64_t kVolume[] = {1, 4, 3, 2, 0};
+  return rank == 4 ? DimSpan(kImage) : DimSpan(kVolume);
+}
+
+Dims MemoryOrder(const View& view) {
+  Dims order;
+  for (int dim = view.rank() - 1; dim >= 0; --dim) order.push_back(dim);
+  if (view.is_row_major()) return order;
+  std::ranges::sort(order, {},
+                    [&](int64_t dim) { return view.strides()[dim]; });
+  return order;
+}
+
 Slot InputSlot(const View& view) {
   return {Slot::Role::kInput, view.dtype(), view.dtype(),
           static_cast<std::byte*>(const_cast<void*>(view.data()))};

@@ -39,7 +39,17 @@ inline absl::StatusOr<int> WrapDim(int64_t dim, int rank) {
 Dims DenseStrides(DimSpan sizes, DimSpan order);
 Dims RowMajorStrides(DimSpan sizes);
 
-// The same into an empty `strides`: moving Dims costs more than making them.
+// `dims` with `value` before position `dim`.
+Dims Inserted(DimSpan dims, int dim, int64_t value);
+
+// The dims of a channels_last tensor of rank 4 or 5, innermost first.
+DimSpan ChannelsLastOrder(int rank);
+
+// A view's dims, from the innermost in memory to the outermost.
+Dims MemoryOrder(const View& view);
+
+// RowMajorStrides into an empty `strides`: moving Dims costs more than making
+// them.
 inline void SetRowMajorStrides(DimSpan sizes, Dims& strides) {
   for (size_t dim = 0; dim < sizes.size(); ++dim) strides.push_back(0);
   int64_t* const data = strides.data();

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "gemops/device/cause.h"
 #include "gemops/device/plan.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/layout.h"
@@ -17,8 +18,10 @@
 namespace gemops {
 namespace {
 
-[[gnu::cold]] absl::Status Refuse(const View& view, std::string_view reason) {
-  return absl::InvalidArgumentError(
+[[gnu::cold]] absl::Status Refuse(const View& view, std::string_view reason,
+                                  Cause cause = Cause::kOther) {
+  return Refusal(
+      cause,
       absl::StrCat("sizes ", DimsToString(view.sizes()), " with strides ",
                    DimsToString(view.strides()), " ", reason));
 }
@@ -54,6 +57,8 @@ bool FitSizes(Dims& sizes, int64_t count) {
 }
 
 }  // namespace
+
+void internal::WarnOfDanglingView() {}
 
 View::View(const void* data, DType dtype, DimSpan sizes, Device device)
     : View(data, dtype, sizes, RowMajorStrides(sizes), device) {}
@@ -141,8 +146,9 @@ absl::Status View::ExplainFlaw() const {
   if (std::ranges::any_of(sizes(), [](int64_t size) { return size < 0; })) {
     return Refuse(*this, "have a negative size");
   }
-  return Refuse(*this, flaw_ == Flaw::kOverflow ? "overflow int64"
-                                                : "have a negative stride");
+  return flaw_ == Flaw::kOverflow
+             ? Refuse(*this, "overflow int64", Cause::kTooLarge)
+             : Refuse(*this, "have a negative stride");
 }
 
 absl::StatusOr<View> View::Slice(int64_t dim, int64_t start, int64_t stop,

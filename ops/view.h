@@ -3,6 +3,7 @@
 #ifndef GEMOPS_OPS_VIEW_H_
 #define GEMOPS_OPS_VIEW_H_
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
@@ -22,6 +23,28 @@ namespace gemops {
 using Dims = absl::InlinedVector<int64_t, 6>;
 using DimSpan = absl::Span<const int64_t>;
 
+class Tensor;
+
+namespace internal {
+
+// Programs that this warns about must still build, even with -Werror.
+#pragma GCC diagnostic warning "-Wattribute-warning"
+[[gnu::warning(
+    "this view outlives the temporary Tensor whose memory it shows; keep the "
+    "Tensor in a variable")]] void WarnOfDanglingView();
+
+// A temporary outlives a view of it in a braced list, such as Cat's inputs. An
+// optimizing compiler can tell that such a view has a neighbour.
+template <class ViewType>
+[[gnu::always_inline]] inline void WarnUnlessListed(const ViewType* view) {
+  if (__builtin_object_size(view - 1, 2) == 0 &&
+      __builtin_object_size(view + 1, 2) == 0) {
+    WarnOfDanglingView();
+  }
+}
+
+}  // namespace internal
+
 // A read-only tensor: element (i, j, ...) is `data[i * strides[0] + j *
 // strides[1] + ...]`. Strides count elements. With no sizes it is 0-dim and
 // has one element.
@@ -35,10 +58,6 @@ class View {
   View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
        Device device = Device::Cpu());
 
-  // Declared so that a move is a copy, and leaves its source whole.
-  View(const View&) = default;
-  View& operator=(const View&) = default;
-
   // The same, with the dtype taken from the pointer.
   template <class T>
   View(const T* data, DimSpan sizes, Device device = Device::Cpu())
@@ -47,6 +66,23 @@ class View {
   View(const T* data, DimSpan sizes, DimSpan strides,
        Device device = Device::Cpu())
       : View(data, DTypeOf<T>(), sizes, strides, device) {}
+
+  // Declared so that a move is a copy, and leaves its source whole.
+  View(const View&) = default;
+  View& operator=(const View&) = default;
+
+  // These only make the compiler warn of `View v = *Div(...)`.
+  template <std::same_as<Tensor> T>
+  [[gnu::always_inline]] View(const T&& temporary)  // NOLINT: implicit.
+      : View(static_cast<const View&>(temporary)) {
+    internal::WarnUnlessListed(this);
+  }
+  template <std::same_as<Tensor> T>
+  [[gnu::always_inline]] View& operator=(const T&& temporary) {
+    internal::WarnOfDanglingView();
+    *this = static_cast<const View&>(temporary);
+    return *this;
+  }
 
   const void* data() const { return data_; }
   DType dtype() const { return dtype_; }
@@ -158,6 +194,19 @@ class MutableView : public View {
   MutableView(T* data, DimSpan sizes, DimSpan strides,
               Device device = Device::Cpu())
       : MutableView(data, DTypeOf<T>(), sizes, strides, device) {}
+
+  // These only make the compiler warn of `MutableView v = *Div(...)`.
+  template <std::same_as<Tensor> T>
+  [[gnu::always_inline]] MutableView(const T&& temporary)  // NOLINT: implicit.
+      : MutableView(static_cast<const MutableView&>(temporary)) {
+    internal::WarnUnlessListed(this);
+  }
+  template <std::same_as<Tensor> T>
+  [[gnu::always_inline]] MutableView& operator=(const T&& temporary) {
+    internal::WarnOfDanglingView();
+    *this = static_cast<const MutableView&>(temporary);
+    return *this;
+  }
 
   void* data() const { return const_cast<void*>(View::data()); }
   template <class T>

@@ -56,7 +56,10 @@ gemops_library(
         "infer.h",
         "map.h",
     ],
-    visibility = ["//tests/hostile:__pkg__"],
+    visibility = [
+        "//python:__pkg__",
+        "//tests/hostile:__pkg__",
+    ],
     deps = [
         ":arguments",
         "//ops:internal",

@@ -9,7 +9,9 @@ GEMOPS_KERNEL(ScaledAddition, "add_scaled");
 
 absl::Status AddInto(const Stream& stream, const Operand& a, const Operand& b,
                      const Scalar& alpha, const Output& out) {
-  pointwise::Op op = {.name = "add", .kernel = kAddition};
+  pointwise::Op op = {.name = "add",
+                      .kernel = kAddition,
+                      .unrounded = pointwise::Unrounded::kNumbers};
   if (!alpha.is_unit()) {
     op.kernel = kScaledAddition;
     op.alpha = &alpha;

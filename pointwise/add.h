@@ -8,8 +8,9 @@ namespace gemops {
 // a + alpha * b, as `torch.add`, with one rounding. Ints wrap, and two bools
 // give their OR.
 //
-// `alpha` converts to the result's dtype, and must lie within its range. It may
-// be a float only if that is a float, and a bool only if that is bool.
+// `alpha` converts to the result's dtype, or to float32 if that is a 16-bit
+// float, and must lie within its range. It may be a float only if the result
+// is, and a bool only if the result is.
 absl::StatusOr<Tensor> Add(const Stream& stream, const Operand& a,
                            const Operand& b, const Scalar& alpha = 1);
 absl::Status AddInto(const Stream& stream, const Operand& a, const Operand& b,

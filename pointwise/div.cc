@@ -12,11 +12,12 @@ GEMOPS_KERNEL(FlooredQuotient, "div_floor");
 absl::Status DivInto(const Stream& stream, const Operand& a, const Operand& b,
                      Rounding rounding, const Output& out) {
   const auto divide = [&](const Kernel& kernel) {
-    return pointwise::Map({.name = "div",
-                           .kernel = kernel,
-                           .keeps_single_b_wide = true,
-                           .divides = true},
-                          stream, {a, b}, out);
+    return pointwise::Map(
+        {.name = "div",
+         .kernel = kernel,
+         .unrounded = pointwise::Unrounded::kNumbersAndSingleB,
+         .divides = true},
+        stream, {a, b}, out);
   };
   switch (rounding) {
     case Rounding::kNone:

@@ -1,16 +1,158 @@
+// Programs depend on strides, through view() and memory formats, so these rules
+// give PyTorch's even on dims of size 1 and in empty results.
+
 #include "gemops/pointwise/infer.h"
 
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/promote.h"
 
 namespace gemops::pointwise {
 namespace {
+
+// Widens `sizes` to hold `view`, if they can broadcast.
+bool Broadcast(const View& view, Dims& sizes) {
+  if (std::ssize(sizes) < view.rank()) {
+    sizes.insert(sizes.begin(), view.rank() - sizes.size(), 1);
+  }
+  int64_t* size = sizes.data() + sizes.size() - view.rank();
+  for (const int64_t own : view.sizes()) {
+    if (*size == 1) *size = own;
+    if (own != 1 && own != *size) return false;
+    ++size;
+  }
+  return true;
+}
+
+using Voters = absl::Span<const View* const>;
+
+// Positive if dim `a` belongs outside dim `b`, negative if inside, and 0 if no
+// view tells them apart.
+int CompareDims(Voters views, DimSpan sizes, int64_t a, int64_t b) {
+  for (const View* view : views) {
+    const int64_t stride_a = BroadcastStride(*view, sizes, a);
+    const int64_t stride_b = BroadcastStride(*view, sizes, b);
+    if (stride_a == 0 || stride_b == 0) continue;
+    if (stride_a != stride_b) return stride_a > stride_b ? 1 : -1;
+    if (sizes[a] > sizes[b]) return 1;
+  }
+  return 0;
+}
+
+// The result's dims, innermost first. The comparison is not transitive, so
+// only an insertion sort from row-major order gives PyTorch's answer.
+Dims DimOrder(Voters views, DimSpan sizes) {
+  const int64_t rank = std::ssize(sizes);
+  Dims order(rank);
+  for (int64_t i = 0; i < rank; ++i) {
+    order[i] = rank - 1 - i;
+    for (int64_t moving = i, other = i - 1; other >= 0; --other) {
+      const int outer = CompareDims(views, sizes, order[other], order[moving]);
+      if (outer < 0) break;
+      if (outer > 0) {
+        std::swap(order[other], order[std::exchange(moving, other)]);
+      }
+    }
+  }
+  return order;
+}
+
+// Dense strides, which are 0 outside an empty dim.
+Dims ProductStrides(DimSpan sizes, DimSpan order) {
+  Dims strides = DenseStrides(sizes, order);
+  bool outside = false;
+  for (const int64_t dim : order) {
+    if (outside) strides[dim] = 0;
+    outside |= sizes[dim] == 0;
+  }
+  return strides;
+}
+
+// Whether the dims of `order` leave no gaps, whatever their strides at size 1.
+bool IsDenseIn(const View& view, DimSpan order) {
+  int64_t stride = 1;
+  for (const int64_t dim : order) {
+    if (view.sizes()[dim] != 1 && view.strides()[dim] != stride) return false;
+    stride *= view.sizes()[dim];
+  }
+  return true;
+}
+
+bool IsChannelsLast(const View* view) {
+  return view->rank() == 4 && IsDenseIn(*view, ChannelsLastOrder(4));
+}
+
+bool IsDense(const View& view) {
+  return view.is_row_major() || IsDenseIn(view, MemoryOrder(view));
+}
+
+// Views of the result's own sizes that are all dense alike hand on their
+// layout.
+bool FollowAlikeViews(Voters views, TensorSpec& spec) {
+  const auto all = [&](auto holds) {
+    return std::ranges::all_of(views, holds);
+  };
+  if (!all([&](const View* v) { return SameDims(v->sizes(), spec.sizes); })) {
+    return false;
+  }
+  if (all(&View::is_row_major)) {
+    SetRowMajorStrides(spec.sizes, spec.strides);
+  } else if (all(IsChannelsLast)) {
+    spec.strides = ProductStrides(spec.sizes, ChannelsLastOrder(4));
+  } else if (const DimSpan strides = views[0]->strides();
+             all([&](const View* v) {
+               return SameDims(v->strides(), strides);
+             }) &&
+             IsDense(*views[0])) {
+    spec.strides.assign(strides.begin(), strides.end());
+  } else {
+    return false;
+  }
+  return true;
+}
+
+[[gnu::noinline]] void SetStrides(absl::Span<const Operand> operands,
+                                  std::optional<DType> converted_to,
+                                  TensorSpec& spec) {
+  absl::InlinedVector<View, 4> copies;
+  copies.reserve(operands.size());
+  absl::InlinedVector<const View*, 4> views;
+  for (const Operand& operand : operands) {
+    const View* view = operand.view();
+    if (view == nullptr) continue;
+    if (converted_to && view->dtype() != converted_to && !IsDense(*view)) {
+      const DimSpan sizes = view->sizes();
+      view = &copies.emplace_back(view->data(), view->dtype(), sizes,
+                                  DenseStrides(sizes, DimOrder({view}, sizes)));
+    }
+    views.push_back(view);
+  }
+  if (views.size() == operands.size() && FollowAlikeViews(views, spec)) return;
+  const Dims order = DimOrder(views, spec.sizes);
+  spec.strides = std::ranges::is_sorted(order, std::greater())
+                     ? RowMajorStrides(spec.sizes)
+                     : ProductStrides(spec.sizes, order);
+}
+
+// Whether the operands are row-major views of the same sizes.
+bool AreAlikeAndRowMajor(absl::Span<const Operand> operands) {
+  const View* first = operands.front().view();
+  for (const Operand& operand : operands) {
+    const View* view = operand.view();
+    if (view == nullptr || !view->is_row_major()) return false;
+    if (view != first && !SameDims(view->sizes(), first->sizes())) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 DType ResultType(absl::Span<const Operand> operands) {
   // Tensors with dims, then 0-dim tensors, then scalars. Bool promotes nothing.
@@ -30,83 +172,8 @@ DType ResultType(absl::Span<const Operand> operands) {
   return result;
 }
 
-// Widens `sizes` to hold `view`, if they can broadcast.
-bool Broadcast(const View& view, Dims& sizes) {
-  if (std::ssize(sizes) < view.rank()) {
-    sizes.insert(sizes.begin(), view.rank() - sizes.size(), 1);
-  }
-  int64_t* size = sizes.data() + sizes.size() - view.rank();
-  for (const int64_t own : view.sizes()) {
-    if (*size == 1) *size = own;
-    if (own != 1 && own != *size) return false;
-    ++size;
-  }
-  return true;
-}
-
-// Positive if dim `a` belongs outside dim `b`, negative if inside, and 0 if no
-// operand tells them apart.
-int CompareDims(absl::Span<const Operand> operands, DimSpan sizes, int64_t a,
-                int64_t b) {
-  for (const Operand& operand : operands) {
-    if (operand.view() == nullptr) continue;
-    const int64_t stride_a = BroadcastStride(*operand.view(), sizes, a);
-    const int64_t stride_b = BroadcastStride(*operand.view(), sizes, b);
-    if (stride_a == 0 || stride_b == 0) continue;
-    if (stride_a != stride_b) return stride_a > stride_b ? 1 : -1;
-    if (sizes[a] > sizes[b]) return 1;
-  }
-  return 0;
-}
-
-// The result's dims, innermost first. The comparison is not transitive, so
-// only an insertion sort from row-major order gives PyTorch's answer.
-Dims DimOrder(absl::Span<const Operand> operands, DimSpan sizes) {
-  const int64_t rank = std::ssize(sizes);
-  Dims order(rank);
-  for (int64_t i = 0; i < rank; ++i) {
-    order[i] = rank - 1 - i;
-    for (int64_t moving = i, other = i - 1; other >= 0; --other) {
-      const int outer =
-          CompareDims(operands, sizes, order[other], order[moving]);
-      if (outer < 0) break;
-      if (outer > 0) {
-        std::swap(order[other], order[std::exchange(moving, other)]);
-      }
-    }
-  }
-  return order;
-}
-
-// Whether the operands are row-major views of the same sizes.
-bool AreAlikeAndRowMajor(absl::Span<const Operand> operands) {
-  const View* first = operands.front().view();
-  for (const Operand& operand : operands) {
-    const View* view = operand.view();
-    if (view == nullptr || !view->is_row_major()) return false;
-    if (view != first && !SameDims(view->sizes(), first->sizes())) return false;
-  }
-  return true;
-}
-
-Dims ResultStrides(absl::Span<const Operand> operands, DimSpan sizes) {
-  const Dims order = DimOrder(operands, sizes);
-  Dims strides = DenseStrides(sizes, order);
-  // In any order but row-major, PyTorch's strides are 0 outside an empty dim.
-  if (!std::ranges::is_sorted(order, std::greater())) {
-    bool outside = false;
-    for (const int64_t dim : order) {
-      if (outside) strides[dim] = 0;
-      outside |= sizes[dim] == 0;
-    }
-  }
-  return strides;
-}
-
-}  // namespace
-
-absl::Status Infer(absl::Span<const Operand> operands, TensorSpec& spec) {
-  spec.dtype = ResultType(operands);
+absl::Status InferLayout(absl::Span<const Operand> operands,
+                         std::optional<DType> converted_to, TensorSpec& spec) {
   if (AreAlikeAndRowMajor(operands)) {
     for (const int64_t size : operands.front().view()->sizes()) {
       spec.sizes.push_back(size);
@@ -122,7 +189,7 @@ absl::Status Infer(absl::Span<const Operand> operands, TensorSpec& spec) {
           ", which do not broadcast"));
     }
   }
-  spec.strides = ResultStrides(operands, spec.sizes);
+  SetStrides(operands, converted_to, spec);
   return absl::OkStatus();
 }
 

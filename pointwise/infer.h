@@ -3,15 +3,22 @@
 #ifndef GEMOPS_POINTWISE_INFER_H_
 #define GEMOPS_POINTWISE_INFER_H_
 
+#include <optional>
+
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "gemops/pointwise/operand.h"
 
 namespace gemops::pointwise {
 
-// Fills an empty `spec` with the result of an op on valid `operands` that keeps
-// their promoted dtype.
-absl::Status Infer(absl::Span<const Operand> operands, TensorSpec& spec);
+// The dtype that `operands` promote to.
+DType ResultType(absl::Span<const Operand> operands);
+
+// Fills the empty sizes and strides of `spec` with those of a result of valid
+// `operands`. PyTorch's CPU copies each operand that is not of the dtype
+// `converted_to`, and lays out the result by the copies. Its GPU does not.
+absl::Status InferLayout(absl::Span<const Operand> operands,
+                         std::optional<DType> converted_to, TensorSpec& spec);
 
 // The stride, in elements, with which `view` moves along dim `dim` of a result
 // of `sizes`: 0 where it is broadcast.

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
-#include "gemops/device/stream_internals.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/launch.h"
@@ -45,15 +45,18 @@ absl::Status RefuseBools(absl::Span<const Operand> operands) {
   return absl::OkStatus();
 }
 
+DType Widened(DType dtype) { return IsHalf(dtype) ? DType::kFloat32 : dtype; }
+
 absl::Status CheckAlpha(const Scalar& alpha, DType result) {
   const bool suits = alpha.dtype() == DType::kBool
                          ? result == DType::kBool
                          : IsFloating(result) || !IsFloating(alpha.dtype());
   if (!suits) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "alpha is a ", alpha.dtype(), ", but the result has dtype ", result));
+    return Refusal(Cause::kBadFactor,
+                   absl::StrCat("alpha is a ", alpha.dtype(),
+                                ", but the result has dtype ", result));
   }
-  return CheckFits("alpha", alpha, result);
+  return CheckFits("alpha", alpha, Widened(result));
 }
 
 absl::Status CheckOverlap(absl::Span<const Operand> operands, const View& out) {
@@ -112,6 +115,15 @@ bool PlanRun(absl::Span<const Operand> operands, const View& out, Loop& loop) {
   SortLoop(loop, kOutSlot);
 }
 
+// `view` is operand `i`, or null if that is a number.
+bool IsUnrounded(const Op& op, size_t i, const View* view, DType dtype) {
+  if (op.unrounded == Unrounded::kNone) return false;
+  if (view == nullptr) return true;
+  if (view->dtype() == dtype) return false;
+  return view->rank() == 0 || (op.unrounded == Unrounded::kNumbersAndSingleB &&
+                               i == 1 && view->numel() == 1);
+}
+
 Plan MakePlan(const Op& op, absl::Span<const Operand> operands, DType dtype,
               const MutableView& out) {
   Plan plan;
@@ -119,10 +131,9 @@ Plan MakePlan(const Op& op, absl::Span<const Operand> operands, DType dtype,
   plan.slots[kOutSlot] = OutputSlot(out);
   for (size_t i = 0; i < operands.size(); ++i) {
     const View* view = operands[i].view();
-    const bool stays_wide =
-        op.keeps_single_b_wide && i == 1 && IsHalf(dtype) &&
-        (!view || (view->numel() == 1 && view->dtype() != dtype));
-    const DType read_as = stays_wide ? DType::kFloat32 : dtype;
+    const DType read_as = IsHalf(dtype) && IsUnrounded(op, i, view, dtype)
+                              ? DType::kFloat32
+                              : dtype;
     Slot& slot = plan.slots[kFirstSlot + i];
     if (view) {
       FillSlot(*view, read_as, slot);
@@ -130,7 +141,7 @@ Plan MakePlan(const Op& op, absl::Span<const Operand> operands, DType dtype,
       FillSlot(operands[i].scalar().view(), read_as, slot);
     }
   }
-  if (op.alpha) FillSlot(op.alpha->view(), dtype, plan.parameter);
+  if (op.alpha) FillSlot(op.alpha->view(), Widened(dtype), plan.parameter);
   if (!PlanRun(operands, out, plan.loop)) PlanNest(operands, out, plan.loop);
   return plan;
 }
@@ -144,15 +155,16 @@ absl::Status Run(const Op& op, const Stream& stream,
                  absl::Span<const Operand> operands, const Output& output) {
   GEMOPS_RETURN_IF_ERROR(CheckOperands(stream, operands));
   if (op.refuses_bools) GEMOPS_RETURN_IF_ERROR(RefuseBools(operands));
-  TensorSpec spec;
-  GEMOPS_RETURN_IF_ERROR(Infer(operands, spec));
   const lanes::Domain domain = op.kernel.cpu()->domain;
-  if (!Contains(domain, spec.dtype)) {
-    if (domain != lanes::Domain::kFloats) {
-      return absl::UnimplementedError(
-          absl::StrCat("not implemented for ", spec.dtype));
-    }
+  TensorSpec spec;
+  spec.dtype = ResultType(operands);
+  if (!Contains(domain, spec.dtype) && domain == lanes::Domain::kFloats) {
     spec.dtype = DType::kFloat32;
+  }
+  GEMOPS_RETURN_IF_ERROR(InferLayout(operands, spec.dtype, spec));
+  if (!Contains(domain, spec.dtype)) {
+    return absl::UnimplementedError(
+        absl::StrCat("not implemented for ", spec.dtype));
   }
   if (op.alpha) GEMOPS_RETURN_IF_ERROR(CheckAlpha(*op.alpha, spec.dtype));
 

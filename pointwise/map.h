@@ -12,14 +12,20 @@
 
 namespace gemops::pointwise {
 
+// The operands that go straight to float32 when an op computes in a 16-bit
+// float, instead of being rounded to that first. Factors always do.
+enum class Unrounded {
+  kNone,
+  kNumbers,            // Numbers and 0-dim tensors.
+  kNumbersAndSingleB,  // Those, and a `b` of one element.
+};
+
 // An op's rules. The kernel's Domain adds one: where it holds only floats,
 // other operands compute in float32; where it lacks bool, that is refused.
 struct Op {
   std::string_view name;
   Kernel kernel;
-  // Whether a one-element `b` goes straight to float32 when the op computes in
-  // a 16-bit float, instead of being rounded to that first.
-  bool keeps_single_b_wide = false;
+  Unrounded unrounded = Unrounded::kNone;
   // Whether an integer scalar `b` of zero is refused.
   bool divides = false;
   // Whether a bool operand is refused, whatever the other is.

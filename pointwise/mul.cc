@@ -2,4 +2,5 @@
 
 #include "gemops/pointwise/map.h"
 
-GEMOPS_BINARY_OP(Mul, Product, "mul", .keeps_single_b_wide = true)
+GEMOPS_BINARY_OP(Mul, Product, "mul",
+                 .unrounded = pointwise::Unrounded::kNumbersAndSingleB)

@@ -1,7 +1,8 @@
 // What every pointwise op takes and promises.
 //
 // Operands broadcast together and promote to one dtype as PyTorch's do. The op
-// computes in that dtype; 16-bit floats compute in float32 and round once. A
+// computes in that dtype; 16-bit floats compute in float32 and round once, and
+// arithmetic does not round a number or a 0-dim operand to them first. A
 // new result is dense, with its dims ordered as the operands' strides are.
 //
 // A given `out` may have any dtype whose kind (bool < int < float) is not lower

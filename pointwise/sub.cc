@@ -9,8 +9,10 @@ GEMOPS_KERNEL(ScaledAddition, "add_scaled");
 
 absl::Status SubInto(const Stream& stream, const Operand& a, const Operand& b,
                      const Scalar& alpha, const Output& out) {
-  pointwise::Op op = {
-      .name = "sub", .kernel = kDifference, .refuses_bools = true};
+  pointwise::Op op = {.name = "sub",
+                      .kernel = kDifference,
+                      .unrounded = pointwise::Unrounded::kNumbers,
+                      .refuses_bools = true};
   const Scalar negated = -alpha;
   if (!alpha.is_unit()) {
     op.kernel = kScaledAddition;

@@ -1,13 +1,32 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+# gemops behind the plain C boundary of c_api.h.
+cc_library(
+    name = "core",
+    srcs = glob([
+        "core/*.cc",
+        "core/*.h",
+    ]),
+    hdrs = ["gemops/adapter/c_api.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//:gemops",
+        "//device:internal_headers",
+        "//pointwise:front_end",
+        "//shape:front_end",
+        "@abseil-cpp//absl/container:inlined_vector",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+    alwayslink = True,
+)
 
 # The library inside the Python package. The rest of the package is built by
 # pip, and the adapter against the user's PyTorch.
 cc_binary(
     name = "libgemops.so",
-    srcs = glob([
-        "core/*.cc",
-        "core/*.h",
-    ]) + ["gemops/adapter/c_api.h"],
     additional_linker_inputs = ["core/exports.lds"],
     linkopts = [
         "-Wl,--version-script=$(location core/exports.lds)",
@@ -19,13 +38,5 @@ cc_binary(
         "-l:libstdc++.a",
     ],
     linkshared = True,
-    deps = [
-        "//:gemops",
-        "@abseil-cpp//absl/base:no_destructor",
-        "@abseil-cpp//absl/container:inlined_vector",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
+    deps = [":core"],
 )

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/launch.h"
@@ -62,7 +63,11 @@ class Call {
                        DType dtype, bool any_dtype) {
     spec_.dtype = dtype;
     GEMOPS_DECLARE_OR_RETURN(view, ResolveOutput(name, output, spec_, stream_));
-    if (!any_dtype) GEMOPS_RETURN_IF_ERROR(CheckSameDType(name, dtype, view));
+    if (!any_dtype) {
+      GEMOPS_RETURN_IF_ERROR(CheckSameDType(
+          name, dtype, view,
+          name == "out" ? Cause::kOther : Cause::kBadIndexDType));
+    }
     if (Overlaps(view, input_)) return OverlapError(name, "input");
     if (outputs_[kOutSlot] && Overlaps(view, *outputs_[kOutSlot])) {
       return OverlapError(name, "values");

@@ -23,7 +23,11 @@ gemops_library(
         "concatenate.cc",
         "plan.cc",
     ],
-    hdrs = ["concatenate.h"],
+    hdrs = [
+        "concatenate.h",
+        "plan.h",
+    ],
+    visibility = ["//python:__pkg__"],
     deps = [
         ":join",
         "//shape/cpu:join",

@@ -1,7 +1,8 @@
 // Turns a concatenation into joins of matrices, and copies for the inputs that
 // are no such matrix.
 
-#include <algorithm>
+#include "gemops/shape/plan.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,7 +10,6 @@
 #include "absl/container/inlined_vector.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/layout.h"
-#include "gemops/shape/concatenate.h"
 #include "gemops/shape/copier.h"
 #include "gemops/shape/join.h"
 
@@ -19,48 +19,13 @@ namespace {
 // A transposed input this large is worth a tiled copy of its own.
 constexpr int64_t kLargeTransposed = 4096;
 
+// The pieces of one join: enough to fill any machine, in little memory.
+constexpr size_t kMostPieces = 4096;
+
 struct Matrix {
   Axis rows;
   Axis columns;
 };
-
-// The output's dims, from the innermost in memory to the outermost.
-Dims MemoryOrder(const View& out) {
-  Dims order(out.rank());
-  for (int i = 0; i < out.rank(); ++i) order[i] = i;
-  std::ranges::sort(order, {}, [&](int64_t dim) { return out.strides()[dim]; });
-  return order;
-}
-
-// The elements in the dims from `dim` on, or 0 unless `view` is row-major and
-// has any.
-int64_t RowMajorColumns(const View& view, int dim) {
-  if (!view.is_row_major() || view.numel() == 0) return 0;
-  int64_t columns = 1;
-  for (int i = dim; i < view.rank(); ++i) columns *= view.sizes()[i];
-  return columns;
-}
-
-absl::Status LaunchJoin(const Stream& stream, const Join& join) {
-  if (!stream.device().is_cpu()) return JoinOnAccelerator(stream, join);
-  JoinOnCpu(stream.executor(), join);
-  return absl::OkStatus();
-}
-
-// `view` as a matrix whose columns are the dims of `order` up to `dim`.
-std::optional<Matrix> AsMatrix(const View& view, DimSpan order, int dim) {
-  Loop columns;
-  Loop rows;
-  Loop* loop = &columns;
-  for (const int64_t next : order) {
-    loop->Append(
-        {view.sizes()[next], {ByteStride(view, static_cast<int>(next))}});
-    if (next == dim) loop = &rows;
-  }
-  if (rows.rank > 1 || columns.rank > 1) return std::nullopt;
-  if (columns.rank == 0) columns.axes[0] = {1, {SizeOf(view.dtype())}};
-  return Matrix{rows.AxisOrUnit(0), columns.axes[0]};
-}
 
 bool IsLargeAndTransposed(const Matrix& matrix) {
   const auto& [rows, columns] = matrix;
@@ -68,74 +33,114 @@ bool IsLargeAndTransposed(const Matrix& matrix) {
          rows.size * columns.size >= kLargeTransposed;
 }
 
-[[gnu::noinline]] absl::Status LaunchInAnyLayout(const Stream& stream,
-                                                 absl::Span<const View> inputs,
-                                                 int dim,
-                                                 const MutableView& out) {
-  const Dims order = MemoryOrder(out);
-  std::optional<Matrix> whole = AsMatrix(out, order, dim);
-  if (whole && whole->columns.stride[0] != SizeOf(out.dtype())) whole.reset();
-  auto* const data = static_cast<std::byte*>(out.data());
-
-  absl::InlinedVector<Piece, 8> pieces;
-  pieces.reserve(inputs.size());
-  const auto join_pieces = [&] {
-    if (pieces.empty()) return absl::OkStatus();
-    absl::Status status = LaunchJoin(
-        stream,
-        {data, out.dtype(), whole->rows.size, whole->rows.stride[0], pieces});
-    pieces.clear();
-    return status;
-  };
-
-  const int64_t inner = whole ? whole->columns.size / out.sizes()[dim] : 0;
-  int64_t start = 0;
-  for (const View& input : inputs) {
-    if (input.numel() == 0) continue;
-    const std::optional<Matrix> part =
-        whole ? AsMatrix(input, order, dim) : std::nullopt;
-    if (part && !IsLargeAndTransposed(*part)) {
-      pieces.push_back({static_cast<const std::byte*>(input.data()),
-                        input.dtype(), part->rows.stride[0],
-                        part->columns.stride[0], start * inner,
-                        start * inner + part->columns.size});
-    } else {
-      GEMOPS_RETURN_IF_ERROR(join_pieces());
-      Plan plan = PlanCopy(
-          input, MutableView(data + start * ByteStride(out, dim), out.dtype(),
-                             input.sizes(), out.strides()));
-      GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, plan));
+// Takes the inputs in order. The result is a matrix if it can be: its rows are
+// the dims that lie outside the seam in memory, and its columns the others.
+class Joiner {
+ public:
+  Joiner(const Stream& stream, Seam seam, const MutableView& out)
+      : stream_(stream),
+        seam_(seam),
+        out_(out),
+        whole_(AsMatrix(out, /*stacked=*/false)) {
+    if (whole_ && whole_->columns.stride[0] != SizeOf(out.dtype())) {
+      whole_.reset();
     }
-    start += input.sizes()[dim];
   }
-  return join_pieces();
-}
+
+  absl::Status Add(const View& input) {
+    if (input.numel() == 0) return absl::OkStatus();
+    const std::optional<Matrix> part =
+        whole_ ? AsMatrix(input, seam_.stacked) : std::nullopt;
+    const int64_t start = start_;
+    start_ += seam_.stacked ? 1 : input.sizes()[seam_.dim];
+    if (!part || IsLargeAndTransposed(*part)) return CopyAlone(input, start);
+    pieces_.emplace_back(static_cast<const std::byte*>(input.data()),
+                         input.dtype(), part->rows.stride[0],
+                         part->columns.stride[0], column_,
+                         column_ + part->columns.size);
+    column_ += part->columns.size;
+    return pieces_.size() < kMostPieces ? absl::OkStatus() : Flush();
+  }
+
+  // Launches the pieces taken so far.
+  absl::Status Flush() {
+    if (pieces_.empty()) return absl::OkStatus();
+    const Join join = {static_cast<std::byte*>(out_.data()), out_.dtype(),
+                       whole_->rows.size, whole_->rows.stride[0], pieces_};
+    absl::Status status;
+    if (stream_.device().is_cpu()) {
+      JoinOnCpu(stream_.executor(), join);
+    } else {
+      status = JoinOnAccelerator(stream_, join);
+    }
+    pieces_.resize(0);
+    return status;
+  }
+
+ private:
+  // With `stacked`, `view` lacks the seam's dim.
+  std::optional<Matrix> AsMatrix(const View& view, bool stacked) const {
+    if (!view.is_row_major() || !out_.is_row_major()) {
+      return AsStridedMatrix(view, stacked);
+    }
+    int64_t rows = 1;
+    int64_t columns = 1;
+    for (int dim = 0; dim < view.rank(); ++dim) {
+      (dim < seam_.dim ? rows : columns) *= view.sizes()[dim];
+    }
+    const int64_t element = SizeOf(view.dtype());
+    return Matrix{{rows, {rows > 1 ? columns * element : 0}},
+                  {columns, {element}}};
+  }
+
+  [[gnu::noinline]] std::optional<Matrix> AsStridedMatrix(const View& view,
+                                                          bool stacked) const {
+    Loop columns;
+    Loop rows;
+    Loop* loop = &columns;
+    for (const int64_t dim : order_) {
+      if (!stacked || dim != seam_.dim) {
+        const int own = static_cast<int>(dim) - (stacked && dim > seam_.dim);
+        loop->Append({view.sizes()[own], {ByteStride(view, own)}});
+      }
+      if (dim == seam_.dim) loop = &rows;
+    }
+    if (rows.rank > 1 || columns.rank > 1) return std::nullopt;
+    if (columns.rank == 0) columns.axes[0] = {1, {SizeOf(view.dtype())}};
+    return Matrix{rows.AxisOrUnit(0), columns.axes[0]};
+  }
+
+  [[gnu::noinline]] absl::Status CopyAlone(const View& input, int64_t start) {
+    GEMOPS_RETURN_IF_ERROR(Flush());
+    if (whole_) column_ += input.numel() / whole_->rows.size;
+    Dims strides(out_.strides().begin(), out_.strides().end());
+    if (seam_.stacked) strides.erase(strides.begin() + seam_.dim);
+    Plan plan =
+        PlanCopy(input, MutableView(static_cast<std::byte*>(out_.data()) +
+                                        start * ByteStride(out_, seam_.dim),
+                                    out_.dtype(), input.sizes(), strides));
+    return LaunchCopy(stream_, plan);
+  }
+
+  const Stream& stream_;
+  const Seam seam_;
+  const MutableView& out_;
+  const Dims order_ = MemoryOrder(out_);
+  std::optional<Matrix> whole_;
+  absl::InlinedVector<Piece, 8> pieces_;
+  // Where the next input goes: along the seam's dim, and in `whole_`.
+  int64_t start_ = 0;
+  int64_t column_ = 0;
+};
 
 }  // namespace
 
-absl::Status LaunchConcatenation(const Stream& stream,
-                                 absl::Span<const View> inputs, int dim,
-                                 const MutableView& out) {
-  // Row-major views, the usual case, are matrices as they stand.
-  const int64_t width = RowMajorColumns(out, dim);
-  if (width == 0) return LaunchInAnyLayout(stream, inputs, dim, out);
-  int64_t rows = 1;
-  for (int outer = 0; outer < dim; ++outer) rows *= out.sizes()[outer];
-  const auto row_stride = [&](int64_t bytes) { return rows > 1 ? bytes : 0; };
-  absl::InlinedVector<Piece, 8> pieces;
-  int64_t begin = 0;
-  for (const View& input : inputs) {
-    const int64_t columns = RowMajorColumns(input, dim);
-    if (columns == 0) return LaunchInAnyLayout(stream, inputs, dim, out);
-    const int64_t element = SizeOf(input.dtype());
-    pieces.emplace_back(static_cast<const std::byte*>(input.data()),
-                        input.dtype(), row_stride(columns * element), element,
-                        begin, begin + columns);
-    begin += columns;
-  }
-  return LaunchJoin(stream,
-                    {static_cast<std::byte*>(out.data()), out.dtype(), rows,
-                     row_stride(width * SizeOf(out.dtype())), pieces});
+absl::Status LaunchConcatenation(const Stream& stream, const ViewList& inputs,
+                                 Seam seam, const MutableView& out) {
+  Joiner joiner(stream, seam, out);
+  GEMOPS_RETURN_IF_ERROR(inputs.ForEach(
+      [&](size_t, const View& input) { return joiner.Add(input); }));
+  return joiner.Flush();
 }
 
 }  // namespace gemops::shape

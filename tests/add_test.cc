@@ -13,10 +13,27 @@ TEST_P(AddTest, Values) {
   ExpectValue(kAdd, kBool, true, true, true);
   ExpectValue(kAdd, kFloat32, -0.0, -0.0, -0.0);
   ExpectValue(kAdd, kFloat32, kInf, -kInf, kNaN);
-  ExpectResult(kAdd(Vector(kFloat16, {-60000}), 1e5), Vector(kFloat16, {kInf}));
 }
 
-TEST_P(AddTest, AlphaConvertsToTheResultTypeAndIsFused) {
+TEST_P(AddTest, NumbersAreNotRoundedToAHalf) {
+  for (const int64_t length : {1, 67, 4096}) {
+    const Array x = Full(kFloat16, {length}, -60000);
+    const Array sum = Full(kFloat16, {length}, 10000);
+    for (const Argument& number :
+         {Argument(70000.0), Argument(70000), Argument(ZeroDim(kInt32, 70000)),
+          OnHost(ZeroDim(kFloat64, 70000))}) {
+      ExpectResult(kAdd(x, number), sum);
+      ExpectResult(kAdd(number, x), sum);
+    }
+    ExpectResult(kAdd(Full(kBFloat16, {length}, -1), 1.001),
+                 Full(kBFloat16, {length}, 0x1.06p-10));
+  }
+  // A tensor with dims is, even if it has one element.
+  ExpectResult(kAdd(Vector(kFloat16, {-60000}), Vector(kInt32, {70000})),
+               Vector(kFloat16, {kInf}));
+}
+
+TEST_P(AddTest, AlphaConvertsToTheComputingTypeAndIsFused) {
   struct Row {
     DType dtype;
     Number a, b, alpha, sum;
@@ -24,8 +41,9 @@ TEST_P(AddTest, AlphaConvertsToTheResultTypeAndIsFused) {
   for (const auto& [dtype, a, b, alpha, sum] : {
            Row{kFloat32, -1, 10, 0.1, 0x1p-26},
            Row{kFloat64, -1, 10, 0.1, 0x1p-54},
-           Row{kFloat16, -1, 10, 0.1, -0x1p-12},
-           Row{kBFloat16, -1, 10, 0.1, 0x1p-10},
+           Row{kFloat16, 0x1p-6, 0x1p15, 0x1p-26, 0x1p-6 + 0x1p-11},
+           Row{kFloat16, 0, 0.5, 1e5, 49984},
+           Row{kBFloat16, -1, 10, 0.1, 0x1p-26},
            Row{kFloat32, 1, kInf, 0, kNaN},
            Row{kUInt8, 200, 200, -255, 144},
            Row{kInt64, 1, 3, Pow2(60), 3 * Pow2(60) + 1},
@@ -48,7 +66,7 @@ TEST_P(AddTest, AlphaMustSuitTheResult) {
   refuses(kFloat32, true);
   refuses(kInt8, 128);
   refuses(kUInt8, -256);
-  refuses(kFloat16, 1e5);
+  refuses(kFloat16, 1e39);
   refuses(kFloat32, 1e39);
 }
 

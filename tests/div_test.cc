@@ -151,7 +151,7 @@ TEST_P(DivTest, HalvesRoundOnceAtAnyLength) {
   ExpectValue(kTruncDiv, kBFloat16, 1000, 7, 142);
 }
 
-TEST_P(DivTest, OnlyAOneElementDivisorEscapesRoundingToHalf) {
+TEST_P(DivTest, NumbersAndAOneElementDivisorAreNotRoundedToAHalf) {
   const Array a = Full(kFloat16, {2}, 3000);
   for (const Argument& b :
        {Argument(1e5), Argument(ZeroDim(kFloat64, 1e5)),
@@ -159,8 +159,10 @@ TEST_P(DivTest, OnlyAOneElementDivisorEscapesRoundingToHalf) {
     ExpectResult(kTrueDiv(a, b), Full(kFloat16, {2}, 0.03));
   }
   ExpectResult(kTrueDiv(a, Full(kInt32, {2}, 100000)), Full(kFloat16, {2}, 0));
-  ExpectResult(kTrueDiv(1e5, Vector(kFloat16, {100})),
-               Vector(kFloat16, {kInf}));
+  for (const BinaryFunction& divide : {kTrueDiv, kTruncDiv, kFloorDiv}) {
+    ExpectResult(divide(1e5, Full(kFloat16, {67}, 100)),
+                 Full(kFloat16, {67}, 1000));
+  }
 }
 
 TEST_P(DivTest, OutGetsTheResultConverted) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <tuple>
 
+#include "tests/fakes.h"
 #include "tests/harness.h"
 
 namespace gemops::test {
@@ -108,6 +109,48 @@ TEST_F(DLTensorTest, RefusesWhatNoViewCanBe) {
 
   const View reversed(data_ + 7, {8}, {-1});
   EXPECT_TRUE(Fails(ToDLPack(reversed), kInvalidArgument, {"negative stride"}));
+}
+
+TEST_F(DLTensorTest, ManagedMemoryGoesWhereItIsWanted) {
+  DLManagedTensorVersioned managed = {{1, 0}, nullptr, nullptr, 0, tensor_};
+  managed.dl_tensor.device = {kDLCUDAManaged, 0};
+  EXPECT_EQ(ViewFromDLPack(managed, Device::Cpu())->device(), Device::Cpu());
+  const Device second = Device::Accelerator(1);
+  if (VendorName() == "cuda") {
+    EXPECT_EQ(ViewFromDLPack(managed, second)->device(), second);
+  }
+  managed.dl_tensor.device = {kDLCPU, 0};
+  EXPECT_TRUE(
+      Fails(ViewFromDLPack(managed, second), kInvalidArgument, {"on cpu"}));
+}
+
+TEST_F(DLTensorTest, ReadOnlyMemoryStaysSo) {
+  const DLPackTensor fixed = ExportToDLPack(View(data_, {2, 3})).value();
+  EXPECT_EQ(fixed->flags, DLPACK_FLAG_BITMASK_READ_ONLY);
+  EXPECT_EQ(ViewFromDLPack(*fixed)->sizes(), DimSpan({2, 3}));
+  EXPECT_TRUE(
+      Fails(MutableViewFromDLPack(*fixed), kInvalidArgument, {"read-only"}));
+
+  const DLPackTensor open = ExportToDLPack(MutableView(data_, {2, 3})).value();
+  EXPECT_EQ(open->flags, 0U);
+  EXPECT_EQ(MutableViewFromDLPack(*open)->data(), data_);
+}
+
+TEST_F(DLTensorTest, AnotherMajorVersionIsRefused) {
+  const DLManagedTensorVersioned later = {{2, 0}, nullptr, nullptr, 0, tensor_};
+  EXPECT_TRUE(Fails(ViewFromDLPack(later),
+                    absl::StatusCode::kFailedPrecondition, {"2.0"}));
+}
+
+TEST_P(DLPackTest, AnExportedTensorOwnsItsMemory) {
+  TrackingAllocator allocator(stream().allocator());
+  const Stream tracked = NewStream({.allocator = &allocator});
+  DLPackTensor exported =
+      ExportToDLPack(Tensor::Empty(tracked, kInt16, {4, 6}).value()).value();
+  EXPECT_EQ(allocator.live_blocks(), 1);
+  EXPECT_EQ(ViewFromDLPack(*exported)->strides(), DimSpan({6, 1}));
+  exported.reset();
+  EXPECT_EQ(allocator.live_blocks(), 0);
 }
 
 }  // namespace

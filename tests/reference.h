@@ -56,8 +56,8 @@ struct BinaryOp {
   int64_t (*integer)(int64_t, int64_t);
   float (*float32)(float, float);
   double (*float64)(double, double);
-  // Whether a one-element `b` skips the rounding to a 16-bit float.
-  bool keeps_single_b_wide;
+  // What skips the rounding to a 16-bit float. Each includes the one before.
+  enum { kNothing, kNumbers, kSingleB } stays_wide;
 };
 
 // An integer divisor of zero gives 0, as it does on an accelerator.

@@ -69,7 +69,7 @@ constexpr auto kFloatScaledSum =
 
 template <int kAlpha>
 constexpr BinaryOp kScaledSum = {IntScaledSum<kAlpha>, kFloatScaledSum<kAlpha>,
-                                 kFloatScaledSum<kAlpha>, false};
+                                 kFloatScaledSum<kAlpha>, BinaryOp::kNumbers};
 
 int64_t IntMul(int64_t a, int64_t b) {
   return static_cast<int64_t>(a * static_cast<uint64_t>(b));
@@ -102,6 +102,8 @@ class Source {
 
   DimSpan sizes() const { return view_.sizes(); }
 
+  bool is_number() const { return view_.rank() == 0; }
+
   // Scalars, 0-dim tensors and other tensors, in rising order.
   int standing() const {
     return is_scalar_ ? 0 : 1 + std::min(view_.rank(), 1);
@@ -132,6 +134,10 @@ DType PromoteOperands(const Source& a, const Source& b) {
   if (a.standing() == b.standing()) return Promote(a.dtype(), b.dtype());
   if (a.standing() < b.standing()) return PromoteOperands(b, a);
   return KindOf(b.dtype()) > KindOf(a.dtype()) ? b.dtype() : a.dtype();
+}
+
+DType ReadAs(DType dtype, bool stays_wide) {
+  return stays_wide && IsHalf(dtype) ? DType::kFloat32 : dtype;
 }
 
 Dims Broadcast(DimSpan a, DimSpan b) {
@@ -173,22 +179,26 @@ Element StoredNear(double exact, double ulps, DType dtype,
 }  // namespace
 
 constinit const BinaryOp kTrueDiv = {nullptr, kFloatTrueDiv, kFloatTrueDiv,
-                                     true};
+                                     BinaryOp::kSingleB};
 constinit const BinaryOp kTruncDiv = {IntTruncDiv, kFloatTruncDiv,
-                                      kFloatTruncDiv, true};
+                                      kFloatTruncDiv, BinaryOp::kSingleB};
 constinit const BinaryOp kFloorDiv = {IntFloorDiv, kFloatFloorDiv,
-                                      kFloatFloorDiv, true};
+                                      kFloatFloorDiv, BinaryOp::kSingleB};
 constinit const BinaryOp kRemainder = {IntRemainder, kFloatRemainder,
-                                       kFloatRemainder, false};
+                                       kFloatRemainder, BinaryOp::kNothing};
 
-constinit const BinaryOp kFmod = {IntFmod, kFloatFmod, kFloatFmod, false};
+constinit const BinaryOp kFmod = {IntFmod, kFloatFmod, kFloatFmod,
+                                  BinaryOp::kNothing};
 constinit const BinaryOp kAdd = kScaledSum<1>;
 constinit const BinaryOp kSub = kScaledSum<-1>;
 constinit const BinaryOp kAddThrice = kScaledSum<3>;
 constinit const BinaryOp kSubThrice = kScaledSum<-3>;
-constinit const BinaryOp kMul = {IntMul, kFloatMul, kFloatMul, true};
-constinit const BinaryOp kMaximum = {kGreater, kGreater, kGreater, false};
-constinit const BinaryOp kMinimum = {kLesser, kLesser, kLesser, false};
+constinit const BinaryOp kMul = {IntMul, kFloatMul, kFloatMul,
+                                 BinaryOp::kSingleB};
+constinit const BinaryOp kMaximum = {kGreater, kGreater, kGreater,
+                                     BinaryOp::kNothing};
+constinit const BinaryOp kMinimum = {kLesser, kLesser, kLesser,
+                                     BinaryOp::kNothing};
 
 constinit const UnaryOp kNeg = {IntNeg, kFloatNeg, kFloatNeg};
 constinit const UnaryOp kAbs = {IntAbs, kFloatAbs, kFloatAbs};
@@ -208,12 +218,14 @@ Expected Binary(const BinaryOp& op, const Operand& a, const Operand& b,
   const Source left(a);
   const Source right(b);
   const DType dtype = ResultType(op, a, b);
-  const bool wide_b =
-      op.keeps_single_b_wide && IsHalf(dtype) && CountOf(right.sizes()) == 1;
-  const DType b_dtype = wide_b ? DType::kFloat32 : dtype;
+  const bool numbers = op.stays_wide != BinaryOp::kNothing;
+  const DType a_dtype = ReadAs(dtype, numbers && left.is_number());
+  const DType b_dtype = ReadAs(dtype, op.stays_wide == BinaryOp::kSingleB
+                                          ? CountOf(right.sizes()) == 1
+                                          : numbers && right.is_number());
   return {out.value_or(dtype), Broadcast(left.sizes(), right.sizes()),
           [=](DimSpan index) {
-            return Stored(Apply(op, dtype, Convert(left.at(index), dtype),
+            return Stored(Apply(op, dtype, Convert(left.at(index), a_dtype),
                                 Convert(right.at(index), b_dtype)),
                           dtype, out);
           }};
@@ -224,7 +236,7 @@ Expected ScaledSum(const Operand& a, const Operand& b, Number alpha,
   const Source left(a);
   const Source right(b);
   const DType dtype = PromoteOperands(left, right);
-  const auto fuse = [factor = Convert(alpha, dtype), dtype](
+  const auto fuse = [factor = Convert(alpha, ReadAs(dtype, true)), dtype](
                         Number x, Number y) -> Number {
     if (!IsFloating(dtype)) {
       return IntScaledSum<1>(x.as<int64_t>(),
@@ -235,12 +247,14 @@ Expected ScaledSum(const Operand& a, const Operand& b, Number alpha,
     }
     return std::fma(factor.as<float>(), y.as<float>(), x.as<float>());
   };
-  return {out.value_or(dtype), Broadcast(left.sizes(), right.sizes()),
-          [=](DimSpan index) {
-            return Stored(fuse(Convert(left.at(index), dtype),
-                               Convert(right.at(index), dtype)),
-                          dtype, out);
-          }};
+  return {
+      out.value_or(dtype), Broadcast(left.sizes(), right.sizes()),
+      [=](DimSpan index) {
+        return Stored(
+            fuse(Convert(left.at(index), ReadAs(dtype, left.is_number())),
+                 Convert(right.at(index), ReadAs(dtype, right.is_number()))),
+            dtype, out);
+      }};
 }
 
 Expected Unary(const UnaryOp& op, const Operand& a, std::optional<DType> out) {

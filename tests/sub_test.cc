@@ -32,5 +32,11 @@ TEST_P(SubTest, RefusesAnyBool) {
               {"alpha"});
 }
 
+TEST_P(SubTest, NumbersAreNotRoundedToAHalf) {
+  const Array x = Full(kFloat16, {67}, 60000);
+  ExpectResult(kSub(70000.0, x), Full(kFloat16, {67}, 10000));
+  ExpectResult(kSub(x, 70000.0), Full(kFloat16, {67}, -10000));
+}
+
 }  // namespace
 }  // namespace gemops::test

@@ -1,6 +1,7 @@
 """Rules for tests that also link into one binary."""
 
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common", "cc_library", "cc_test")
+load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain")
 
 # For sources that only list cases: they take longer to optimize than to run.
 UNOPTIMIZED = [
@@ -8,13 +9,14 @@ UNOPTIMIZED = [
     "-U_FORTIFY_SOURCE",
 ]
 
-def gemops_test(name, deps, tags = [], target_compatible_with = [], **kwargs):
+def gemops_test(name, deps, tags = [], target_compatible_with = [], case_linkopts = [], **kwargs):
     """The test in <name>.cc, and its cases as the library <name>_cases."""
     cc_library(
         name = name + "_cases",
         testonly = True,
         srcs = [name + ".cc"],
         copts = UNOPTIMIZED,
+        linkopts = case_linkopts,
         target_compatible_with = target_compatible_with,
         deps = deps + [
             "@abseil-cpp//absl/status",
@@ -34,3 +36,34 @@ def gemops_test(name, deps, tags = [], target_compatible_with = [], **kwargs):
         ],
         **kwargs
     )
+
+def _compiler_output_impl(ctx):
+    toolchain = find_cc_toolchain(ctx)
+    context = cc_common.merge_cc_infos(
+        cc_infos = [dep[CcInfo] for dep in ctx.attr.deps],
+    ).compilation_context
+    output = ctx.actions.declare_file(ctx.label.name + ".txt")
+    args = ctx.actions.args()
+    args.add_all([output, toolchain.compiler_executable, "-c", ctx.file.src])
+    args.add_all(["-std=c++20", "-O2", "-Wall", "-Werror", "-o", "/dev/null"])
+    args.add_all(context.includes, format_each = "-I%s")
+    args.add_all(context.system_includes, format_each = "-isystem%s")
+    ctx.actions.run_shell(
+        command = '"${@:2}" 2>"$1" || { cat "$1"; exit 1; }',
+        arguments = [args],
+        inputs = depset([ctx.file.src], transitive = [context.headers, toolchain.all_files]),
+        outputs = [output],
+        use_default_shell_env = True,
+    )
+    return DefaultInfo(files = depset([output]))
+
+compiler_output = rule(
+    implementation = _compiler_output_impl,
+    doc = "The warnings from compiling a source, which must succeed with -Werror.",
+    attrs = {
+        "deps": attr.label_list(providers = [CcInfo]),
+        "src": attr.label(allow_single_file = [".cc"], mandatory = True),
+        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+    },
+    toolchains = ["@bazel_tools//tools/cpp:toolchain_type"],
+)

@@ -7,6 +7,7 @@ gemops_library(
         "copy.cc",
         "tile.cc",
         "tiler.cc",
+        "workspace.cc",
     ],
     hdrs = [
         "copy.h",
@@ -14,6 +15,7 @@ gemops_library(
         "tile.h",
         "tiler.h",
         "tuning.h",
+        "workspace.h",
     ],
     implementation_deps = [
         "//device/cpu:lanes",

@@ -1,12 +1,32 @@
 #include "gemops/ops/cpu/tiler.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cfenv>
 #include <cstdint>
+#include <new>
 
 #include "gemops/ops/cpu/tuning.h"
 #include "gemops/ops/layout.h"
 
 namespace gemops::cpu {
+namespace {
+
+// Whether denormals are flushed is a setting of each thread. Workers take on
+// the caller's, or a result would depend on who computed it.
+class FloatModeScope {
+ public:
+  explicit FloatModeScope(const femode_t& mode) {
+    fegetmode(&own_);
+    fesetmode(&mode);
+  }
+  ~FloatModeScope() { fesetmode(&own_); }
+
+ private:
+  femode_t own_;
+};
+
+}  // namespace
 
 void ParallelForBytes(Executor& executor, int64_t items, double bytes,
                       Executor::RangeFunction run) {
@@ -16,9 +36,19 @@ void ParallelForBytes(Executor& executor, int64_t items, double bytes,
   const auto first_item = [&](int64_t task) {
     return items / tasks * task + items % tasks * task / tasks;
   };
+  femode_t callers_mode;
+  fegetmode(&callers_mode);
+  std::atomic<bool> out_of_memory = false;
   executor.ParallelFor(tasks, [&](int64_t begin, int64_t end) {
-    run(first_item(begin), first_item(end));
+    const FloatModeScope scope(callers_mode);
+    try {
+      run(first_item(begin), first_item(end));
+    } catch (const std::bad_alloc&) {
+      out_of_memory =
+          true;  // It would end the process in an executor's thread.
+    }
   });
+  if (out_of_memory) throw std::bad_alloc();
 }
 
 int64_t BytesPerElement(const Plan& plan) {

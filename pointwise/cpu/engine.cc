@@ -3,13 +3,15 @@
 #include "gemops/pointwise/cpu/engine.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
-#include "gemops/device/stream_internals.h"
+#include "gemops/device/cause.h"
 #include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/cpu/tuning.h"
+#include "gemops/ops/cpu/workspace.h"
 #include "gemops/ops/launch.h"
 
 namespace gemops::cpu {
@@ -97,18 +99,20 @@ class Mapper {
   }
 
   bool RunTile(const SlotBytes& offsets, Extent extent) const {
-    alignas(kCacheLine) std::byte stages[kSlots][kStageBytes];
+    const Borrowed<std::array<Stage, kSlots>> stages;
     const Tile out = plane_.TileOf(kOutSlot, offsets);
-    const Tile result =
-        staged_[kOutSlot]
-            ? Tile::Dense(stages[kOutSlot], plan_.dtype, extent.columns)
-            : out;
+    const Tile result = staged_[kOutSlot]
+                            ? Tile::Dense((*stages)[kOutSlot].bytes,
+                                          plan_.dtype, extent.columns)
+                            : out;
     const Extent computed =
         flattens_ ? Extent{1, extent.rows * extent.columns} : extent;
     const bool ok = loop_({
         .out = {result.data, result.row_stride, MapRows::Form::kDense},
-        .inputs = {Input(kFirstSlot, offsets, extent, stages[kFirstSlot]),
-                   Input(kSecondSlot, offsets, extent, stages[kSecondSlot])},
+        .inputs = {Input(kFirstSlot, offsets, extent,
+                         (*stages)[kFirstSlot].bytes),
+                   Input(kSecondSlot, offsets, extent,
+                         (*stages)[kSecondSlot].bytes)},
         .parameter = &plan_.parameter.immediate,
         .extent = computed,
         .prefetch_bytes = kMapPrefetchBytes,

@@ -28,6 +28,13 @@ HWY_INLINE hn::Vec<D> LoadRepeated(D d, const std::byte* from) {
   return hn::Set(d, hn::GetLane(LoadLanes<T>(one, from)));
 }
 
+// A factor is never rounded to a 16-bit float.
+template <class T, class D>
+HWY_INLINE hn::Vec<D> LoadParameter(D d, const cpu::MapTile& tile) {
+  return LoadRepeated<std::conditional_t<kIsHalf<T>, float, T>>(
+      d, tile.parameter->bytes);
+}
+
 // Elements `stride` bytes apart. The hardware's own gather is slower.
 template <class D>
 HWY_INLINE hn::Vec<D> Gather(D d, const std::byte* from, int64_t stride) {
@@ -122,7 +129,7 @@ HWY_NOINLINE bool MapExactly(const cpu::MapTile& tile, int64_t row, int64_t i,
   using D = hn::ScalableTag<LaneFor<T>>;
   const RowReader<T, D> a(tile.inputs[0], row);
   const RowReader<T, D> b(tile.inputs[Op::kInputs - 1], row);
-  const auto parameter = LoadRepeated<T>(D(), tile.parameter->bytes);
+  const auto parameter = LoadParameter<T>(D(), tile);
   std::byte* out = tile.out.data + row * tile.out.row_stride;
   auto zeros = hn::MaskFalse(D());
   for (; i < end; i += hn::MaxLanes(D())) {
@@ -143,7 +150,7 @@ HWY_NOINLINE bool MapGapped(const cpu::MapTile& given) {
   static_assert(kLanes <= cpu::kMinGappedRow);
   const cpu::MapTile tile = given;  // A copy cannot alias the stores.
   const auto [rows, columns] = tile.extent;
-  const auto parameter = LoadRepeated<T>(D(), tile.parameter->bytes);
+  const auto parameter = LoadParameter<T>(D(), tile);
   auto zeros = hn::MaskFalse(D());
   for (int64_t row = 0; row < rows; ++row) {
     const auto load = [&](const cpu::MapRows& in, int64_t i) HWY_ATTR {
@@ -192,7 +199,7 @@ bool MapTile(const cpu::MapTile& given) {
   const int64_t a_ahead = ahead_in(tile.inputs[0]);
   const int64_t b_ahead = ahead_in(tile.inputs[Op::kInputs - 1]);
   const int64_t out_ahead = ahead_in(tile.out);
-  const auto parameter = LoadRepeated<T>(D(), tile.parameter->bytes);
+  const auto parameter = LoadParameter<T>(D(), tile);
   auto zeros = hn::MaskFalse(D());
   bool ok = true;
 

@@ -1,11 +1,13 @@
 #include "python/core/arguments.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "gemops/pointwise/infer.h"
 
 namespace gemops::python {
 
@@ -13,8 +15,9 @@ Device ToDevice(int32_t device) {
   return device < 0 ? Device::Cpu() : Device::Accelerator(device);
 }
 
-Arguments::Arguments(const Stream& stream, const GemopsCall& call)
-    : stream_(stream), call_(call) {
+Arguments::Arguments(const Stream& stream, const GemopsCall& call,
+                     GemopsFamily family)
+    : stream_(stream), call_(call), family_(family) {
   for (const GemopsView& view : absl::Span(call.inputs, call.input_count)) {
     inputs_.emplace_back(view.data, static_cast<DType>(view.dtype),
                          DimSpan(view.sizes, view.rank),
@@ -45,9 +48,45 @@ std::optional<DType> Arguments::dtype() const {
   return static_cast<DType>(call_.dtype);
 }
 
+View Arguments::Listed(size_t index) const {
+  GemopsView view;
+  call_.describe_listed(call_.context, index, &view);
+  return {view.data, static_cast<DType>(view.dtype),
+          DimSpan(view.sizes, view.rank), DimSpan(view.strides, view.rank),
+          ToDevice(view.device)};
+}
+
+absl::Status Arguments::Join(decltype(shape::Concatenate)* join) {
+  const auto listed = [this](size_t index) { return Listed(index); };
+  if (call_.list_size > ViewList::kShort) {
+    return join(stream_, {call_.list_size, listed}, *dim(), out());
+  }
+  inputs_.reserve(call_.list_size);
+  for (size_t i = 0; i < call_.list_size; ++i) inputs_.push_back(listed(i));
+  return join(stream_, absl::MakeConstSpan(inputs_), *dim(), out());
+}
+
+TensorSpec Arguments::WithGpuStrides(const TensorSpec& spec) const {
+  absl::InlinedVector<Operand, 2> operands;
+  for (size_t i = 0; i < std::min<size_t>(inputs_.size(), 2); ++i) {
+    operands.push_back(operand(i));
+  }
+  TensorSpec unconverted = {spec.dtype, {}, {}};
+  pointwise::InferLayout(operands, std::nullopt, unconverted).IgnoreError();
+  return unconverted;
+}
+
 absl::StatusOr<MutableView> Arguments::ProvideOutput(size_t index,
-                                                     const TensorSpec& spec) {
+                                                     const TensorSpec& given) {
   const Device device = stream_.device();
+  std::optional<TensorSpec> on_gpu;
+  if (!device.is_cpu() && family_ == kGemopsPointwise &&
+      !std::ranges::all_of(inputs_, [&](const View& input) {
+        return input.is_row_major() || input.dtype() == given.dtype;
+      })) {
+    on_gpu = WithGpuStrides(given);
+  }
+  const TensorSpec& spec = on_gpu ? *on_gpu : given;
   GemopsView view = {.data = nullptr,
                      .sizes = spec.sizes.data(),
                      .strides = spec.strides.data(),

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "gemops/gemops.h"
+#include "gemops/shape/concatenate.h"
 #include "python/gemops/adapter/c_api.h"
 
 namespace gemops::python {
@@ -18,10 +19,9 @@ Device ToDevice(int32_t device);
 // A GemopsCall, as the types that the C++ API takes.
 class Arguments {
  public:
-  Arguments(const Stream& stream, const GemopsCall& call);
+  Arguments(const Stream& stream, const GemopsCall& call, GemopsFamily family);
 
   const Stream& stream() const { return stream_; }
-  absl::Span<const View> inputs() const { return inputs_; }
   const View& input() const { return inputs_.front(); }
   Operand operand(size_t index) const;
   Scalar alpha() const { return number(2); }
@@ -40,13 +40,19 @@ class Arguments {
     };
   }
 
+  // Calls cat's or stack's front end on the list.
+  absl::Status Join(decltype(shape::Concatenate)* join);
+
  private:
+  View Listed(size_t index) const;
+  TensorSpec WithGpuStrides(const TensorSpec& spec) const;
   Scalar number(size_t index) const;
   absl::StatusOr<MutableView> ProvideOutput(size_t index,
                                             const TensorSpec& spec);
 
   const Stream& stream_;
   const GemopsCall& call_;
+  const GemopsFamily family_;
   absl::InlinedVector<View, 8> inputs_;
 };
 

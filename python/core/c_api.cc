@@ -1,16 +1,16 @@
 #include "python/gemops/adapter/c_api.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <string>
+#include <cstdio>
+#include <memory>
+#include <new>
 #include <string_view>
 
-#include "absl/base/no_destructor.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "gemops/device/cause.h"
 #include "gemops/gemops.h"
 #include "python/core/arguments.h"
 #include "python/core/ops.h"
@@ -18,7 +18,15 @@
 namespace gemops::python {
 namespace {
 
-thread_local std::string last_error;
+// Fixed in size, so that even running out of memory can be reported.
+thread_local char last_error[1024];
+
+template <size_t kSize>
+const char* Keep(std::string_view text, char (&kept)[kSize]) {
+  std::snprintf(kept, kSize, "%.*s", static_cast<int>(text.size()),
+                text.data());
+  return kept;
+}
 
 class BorrowedResources final : public Allocator, public Executor {
  public:
@@ -50,21 +58,31 @@ class BorrowedResources final : public Allocator, public Executor {
   const GemopsResources resources_;
 };
 
-// The refusals that PyTorch's own kernel would miss on some device, or make
-// only after it has resized a destination.
-constexpr std::string_view kOwnRefusals[] = {
-    "overlaps",         "overflow int64",    "ZeroDivisionError",
-    "values has dtype", "indices has dtype", "alpha is a "};
-
 GemopsOutcome Classify(const absl::Status& error) {
-  last_error = error.message();
+  Keep(error.message(), last_error);
   if (absl::IsResourceExhausted(error)) return kGemopsOutOfMemory;
-  const bool is_own =
-      std::ranges::any_of(kOwnRefusals, [&](std::string_view refusal) {
-        return absl::StrContains(error.message(), refusal);
-      });
   // Only a device's failure is internal; after any other, nothing has run.
-  return is_own || absl::IsInternal(error) ? kGemopsFailed : kGemopsDeclined;
+  if (absl::IsInternal(error)) return kGemopsFailed;
+  switch (CauseOf(error)) {
+    case Cause::kOther:
+    case Cause::kSelfOverlap:
+      return kGemopsDeclined;
+    case Cause::kOverlap:
+      return kGemopsOverlap;
+    default:
+      // PyTorch's own kernel would miss these on some device, or refuse only
+      // after it has resized a destination.
+      return kGemopsFailed;
+  }
+}
+
+GemopsOutcome ExplainUnavailable(const absl::Status& error) {
+  Keep(absl::IsUnimplemented(error)
+           ? "this build has no CUDA. Install it again with GEMOPS_CUDA=1 set"
+           : absl::StrCat(error.message(),
+                          ". A build takes such flags from user.bazelrc"),
+       last_error);
+  return kGemopsUnavailable;
 }
 
 }  // namespace
@@ -76,36 +94,45 @@ struct GemopsStream {
 };
 
 const char* GemopsSimdTarget() {
-  static const absl::NoDestructor<std::string> name(gemops::SimdTargetName());
-  return name->c_str();
+  thread_local char name[32];
+  return gemops::python::Keep(gemops::SimdTargetName(), name);
 }
 
 const char* GemopsVendor() {
-  static const absl::NoDestructor<std::string> name(gemops::VendorName());
-  return name->c_str();
+  thread_local char name[32];
+  return gemops::python::Keep(gemops::VendorName(), name);
 }
 
 const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
-                                     const GemopsResources* resources) {
-  auto* opened =
-      new GemopsStream{gemops::python::BorrowedResources(*resources)};
+                                     const GemopsResources* resources) try {
+  auto opened = std::make_unique<GemopsStream>(
+      gemops::python::BorrowedResources(*resources));
   gemops::StreamOptions options = {.allocator = &opened->resources,
                                    .executor = &opened->resources};
   if (device != kGemopsCpu) options.native_stream = native_stream;
   opened->stream =
       gemops::Stream::Create(gemops::python::ToDevice(device), options);
-  return opened;
+  return opened.release();
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
-                        const GemopsCall* call) {
+                        const GemopsCall* call) try {
   if (!stream->stream.ok()) {
-    gemops::python::last_error = stream->stream.status().message();
-    return kGemopsDeclined;
+    return gemops::python::ExplainUnavailable(stream->stream.status());
   }
-  gemops::python::Arguments arguments(*stream->stream, *call);
+  gemops::python::Arguments arguments(*stream->stream, *call, op->family);
   const absl::Status status = op->run(arguments);
   return status.ok() ? kGemopsDone : gemops::python::Classify(status);
+} catch (const std::bad_alloc&) {
+  gemops::python::Keep("out of host memory", gemops::python::last_error);
+  return kGemopsOutOfMemory;
 }
 
-const char* GemopsLastError() { return gemops::python::last_error.c_str(); }
+void GemopsParallelFor(int64_t tasks, GemopsRangeFunction run, void* context) {
+  gemops::DefaultExecutor().ParallelFor(
+      tasks, [&](int64_t begin, int64_t end) { run(begin, end, context); });
+}
+
+const char* GemopsLastError() { return gemops::python::last_error; }

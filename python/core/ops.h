@@ -8,6 +8,7 @@
 
 struct GemopsOp {
   std::string_view name;
+  GemopsFamily family;
   absl::Status (*run)(gemops::python::Arguments& arguments);
 };
 

@@ -1,16 +1,12 @@
 """The compiled adapter, which registers kernels with PyTorch and counts calls."""
 
 import ctypes
-import functools
-import threading
 from typing import NamedTuple
 
-import torch
+from gemops import _cache, _core
 
-from gemops import _compile, _core
-
-# The adapter's functions take one caller at a time.
-lock = threading.RLock()
+# No lock guards this, since a forked child could inherit one held.
+_loaded: list[ctypes.CDLL] = []
 
 
 class Overload(NamedTuple):
@@ -27,42 +23,44 @@ class _OverloadInfo(ctypes.Structure):
         ("name", ctypes.c_char_p),
         ("handled", ctypes.c_int64),
         ("fallback", ctypes.c_int64),
-        ("reason", ctypes.c_char_p),
+        ("reason", ctypes.c_char * 1024),
     )
 
 
-@functools.cache
+def library() -> ctypes.CDLL:
+    """Returns the functions of adapter/takeover.cc, which any thread may call."""
+    if not _loaded:
+        _loaded.append(_load())
+    return _loaded[0]
+
+
+def is_loaded() -> bool:
+    return bool(_loaded)
+
+
 def _load() -> ctypes.CDLL:
     # The adapter holds no paths: it finds the libraries that are already loaded.
     _core.load()
-    library = ctypes.CDLL(str(_compile.cached_adapter()))
-    library.GemopsTakeOver.argtypes = (ctypes.c_char_p, ctypes.c_bool)
-    library.GemopsTakeOver.restype = ctypes.c_char_p
-    library.GemopsGiveBack.restype = None
-    library.GemopsDescribeOverload.restype = _OverloadInfo
-    library.GemopsResetStats.restype = None
-    return library
-
-
-def take_over(op: str) -> None:
-    with lock:
-        error = _load().GemopsTakeOver(op.encode(), torch.version.cuda is not None)
-    if error is not None:
-        raise RuntimeError(f"gemops cannot take over {op}: {error.decode()}")
-
-
-def give_back(op: str) -> None:
-    with lock:
-        _load().GemopsGiveBack(op.encode())
+    adapter = _cache.load_adapter()
+    adapter.GemopsPushSelection.argtypes = (ctypes.c_char_p,)
+    adapter.GemopsPushSelection.restype = None
+    # It is called as __exit__, and ignores the exception's three parts.
+    adapter.GemopsRemoveSelection.argtypes = (ctypes.c_char_p, *[ctypes.py_object] * 3)
+    adapter.GemopsRemoveSelection.restype = None
+    adapter.GemopsPopSelection.restype = None
+    adapter.GemopsDescribeOverload.restype = ctypes.c_bool
+    adapter.GemopsResetStats.restype = None
+    return adapter
 
 
 def overloads() -> list[Overload]:
-    with lock:
-        return [_describe(index) for index in range(_load().GemopsOverloadCount())]
+    return [_describe(index) for index in range(library().GemopsOverloadCount())]
 
 
 def _describe(index: int) -> Overload:
-    info = _load().GemopsDescribeOverload(index)
+    info = _OverloadInfo()
+    if not library().GemopsDescribeOverload(index, ctypes.byref(info)):
+        raise MemoryError
     return Overload(
         info.op.decode(),
         info.name.decode(),
@@ -70,8 +68,3 @@ def _describe(index: int) -> Overload:
         info.fallback,
         info.reason.decode(errors="replace"),
     )
-
-
-def reset_stats() -> None:
-    with lock:
-        _load().GemopsResetStats()

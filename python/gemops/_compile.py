@@ -1,6 +1,5 @@
-"""Compiles the adapter against the installed PyTorch, once."""
+"""Compiles the adapter against the installed PyTorch."""
 
-import fcntl
 import hashlib
 import os
 import shlex
@@ -23,23 +22,12 @@ _FLAGS = (
     "-shared",
     "-fvisibility=hidden",
     f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+    f"-DGEMOPS_PYTORCH_HAS_CUDA={int(torch.version.cuda is not None)}",
 )
 
 
-def cached_adapter() -> Path:
-    """Returns the adapter's shared object, compiling it if no process has yet."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    adapter = cache / "gemops" / "adapters" / f"{_fingerprint()}.so"
-    if not adapter.exists():
-        adapter.parent.mkdir(parents=True, exist_ok=True)
-        with adapter.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not adapter.exists():
-                _build(adapter)
-    return adapter
-
-
-def _fingerprint() -> str:
+def fingerprint() -> str:
+    """Returns a name for all that a compiled adapter depends on."""
     # Two builds of one PyTorch version, such as pip's and conda's, may differ in ABI.
     pytorch = (torch.__version__, torch.version.git_version, torch.__file__)
     digest = hashlib.sha256(repr((pytorch, os.uname().machine, _FLAGS)).encode())
@@ -59,14 +47,15 @@ def _find_compiler() -> list[str]:
     return compiler
 
 
-def _build(adapter: Path) -> None:
+def build(adapter: Path) -> None:
+    """Compiles the adapter into a shared object."""
     # Slow to import, and not needed once the adapter is cached.
     from torch.utils import cpp_extension
 
     compiler = _find_compiler()
     print(
         f"gemops: compiling the adapter for PyTorch {torch.__version__} into"
-        f" {adapter.parent}. This happens once, and takes about half a minute.",
+        f" {adapter.parent}. This takes about half a minute.",
         file=sys.stderr,
         flush=True,
     )
@@ -75,14 +64,11 @@ def _build(adapter: Path) -> None:
     libraries += ["-lc10", "-ltorch_cpu", _core.path()]
     # One translation unit, since reading PyTorch's headers is most of the work.
     unit = "".join(f'#include "{source}"\n' for source in sorted(_SOURCES.glob("*.cc")))
-    partial = adapter.with_suffix(".partial")
     command = [*compiler, *_FLAGS, *includes, "-xc++", "-", "-xnone", *libraries]
-    command += ["-o", str(partial)]
+    command += ["-o", str(adapter)]
     result = subprocess.run(command, input=unit, capture_output=True, text=True)
     if result.returncode != 0:
         raise RuntimeError(
             "gemops could not compile its PyTorch adapter, which needs a C++20"
             f" compiler such as g++ 12.\n{shlex.join(command)}\n{result.stderr}"
         )
-    # A process that does not take the lock sees the whole file or none.
-    partial.replace(adapter)

@@ -32,4 +32,4 @@ def fallback_reasons() -> dict[str, str]:
 
 def reset_stats() -> None:
     """Clears `stats()` and `fallback_reasons()`."""
-    _adapter.reset_stats()
+    _adapter.library().GemopsResetStats()

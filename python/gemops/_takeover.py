@@ -2,15 +2,15 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator
+import itertools
+import types
+from collections.abc import Callable, Iterable
 
 from gemops import _adapter
 
 Names = str | Iterable[str] | None
 
-# Keyed by identity, because threads need not leave their blocks in order.
-_selections: dict[object, frozenset[str]] = {}
-_taken_over: set[str] = set()
+_serial_numbers = itertools.count()
 
 
 def ops() -> dict[str, list[str]]:
@@ -24,69 +24,73 @@ def ops() -> dict[str, list[str]]:
 def enable(include: Names = None, exclude: Names = None) -> None:
     """Runs ops on gemops, in every thread, until the matching `disable()`.
 
+    A name is an op's, such as "div", or one overload's as `stats()` gives it,
+    such as "aten::div.Tensor".
+
     Args:
-        include: The names of the ops to take over; by default all of `ops()`.
-        exclude: The names of the ops to leave to PyTorch.
+        include: The names to take over; by default all of `ops()`.
+        exclude: The names to leave to PyTorch.
 
     Raises:
         ValueError: A name is unknown. Nothing has changed.
     """
-    _push(include, exclude)
+    use(include, exclude).__enter__()
 
 
 def disable() -> None:
     """Undoes the latest `enable()` that still holds, if there is one."""
-    with _adapter.lock:
-        if _selections:
-            _drop(next(reversed(_selections)))
+    if _adapter.is_loaded():
+        _adapter.library().GemopsPopSelection()
 
 
-@contextlib.contextmanager
-def use(include: Names = None, exclude: Names = None) -> Iterator[None]:
-    """Like `enable()`, for the length of a `with` block."""
-    key = _push(include, exclude)
-    try:
-        yield
-    finally:
-        _drop(key)
+class _NativeMethod:
+    """A method that is one of the adapter's functions, with no Python around it.
+
+    Ctrl-C can stop Python code at any point, even before the first line of an
+    `__exit__`. It cannot come between such a method and its `with` block.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Callable[..., None]:
+        function: Callable[..., None] = getattr(_adapter.library(), self._name)
+        return function if instance is None else types.MethodType(function, instance)
+
+
+class _Selection(contextlib.ContextDecorator):
+    __enter__ = _NativeMethod("GemopsPushSelection")
+    __exit__ = _NativeMethod("GemopsRemoveSelection")
+
+    def __init__(self, chosen: Iterable[bool]) -> None:
+        marks = "".join("1" if is_chosen else "0" for is_chosen in chosen)
+        # What ctypes passes in place of this object.
+        self._as_parameter_ = f"{marks} {next(_serial_numbers)}".encode()
+
+
+def use(include: Names = None, exclude: Names = None) -> _Selection:
+    """Like `enable()`, for the length of a `with` block or a decorated function."""
+    everything = {op for op, _ in _overloads()}
+    included, excluded = _parse(include, everything), _parse(exclude, set())
+    return _Selection(
+        not included.isdisjoint(names) and excluded.isdisjoint(names)
+        for names in _overloads()
+    )
 
 
 @functools.cache
-def _known() -> frozenset[str]:
-    return frozenset(ops())
+def _overloads() -> list[tuple[str, str]]:
+    """The op and the name of each overload, in the adapter's order."""
+    return [(overload.op, overload.name) for overload in _adapter.overloads()]
 
 
-def _parse(names: Names, default: frozenset[str]) -> frozenset[str]:
+def _parse(names: Names, default: set[str]) -> set[str]:
     if names is None:
         return default
-    parsed = frozenset([names] if isinstance(names, str) else names)
-    if unknown := parsed - _known():
+    parsed = {names} if isinstance(names, str) else set(names)
+    if unknown := parsed.difference(*_overloads()):
         raise ValueError(
             f"gemops has no op named {', '.join(sorted(map(repr, unknown)))};"
-            f" the known ops are {', '.join(sorted(_known()))}"
+            f" the known ops are {', '.join(sorted(ops()))}"
         )
     return parsed
-
-
-def _push(include: Names, exclude: Names) -> object:
-    selection = _parse(include, _known()) - _parse(exclude, frozenset())
-    key = object()
-    with _adapter.lock:
-        _apply(selection)
-        _selections[key] = selection
-    return key
-
-
-def _drop(key: object) -> None:
-    with _adapter.lock:
-        _selections.pop(key, None)
-        _apply(next(reversed(_selections.values()), frozenset()))
-
-
-def _apply(selection: frozenset[str]) -> None:
-    for op in _taken_over - selection:
-        _adapter.give_back(op)
-        _taken_over.remove(op)
-    for op in selection - _taken_over:
-        _adapter.take_over(op)
-        _taken_over.add(op)

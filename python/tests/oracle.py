@@ -16,20 +16,28 @@ def _as_operand(value, dtype):
     return value.to(dtype)
 
 
-def _is_single(value):
-    return not isinstance(value, torch.Tensor) or value.numel() == 1
+def _is_number(value):
+    return not isinstance(value, torch.Tensor) or value.dim() == 0
 
 
-def _division(result, a, b, *, rounding_mode=None):
-    """16-bit floats compute in float32 and round once."""
-    if rounding_mode is None or result.dtype not in HALVES or _is_single(b):
-        return result
-    a, b = (_as_operand(operand, result.dtype).float() for operand in (a, b))
-    return torch.div(a, b, rounding_mode=rounding_mode)
+def _in_float32(function, half, a, b, *, single_b_is_wide, **kwargs):
+    """Arithmetic on 16-bit floats rounds no number, and rounds its result once."""
+    b_is_wide = _is_number(b) or (single_b_is_wide and b.numel() == 1)
+    a = _as_operand(a, torch.float32 if _is_number(a) else half).float()
+    b = _as_operand(b, torch.float32 if b_is_wide else half).float()
+    return function(a, b, **kwargs)
 
 
-def _floor_division(result, a, b):
-    return _division(result, a, b, rounding_mode="floor")
+def _arithmetic(function, *, single_b_is_wide):
+    def correct(result, a, b, *alpha, **kwargs):
+        if result.dtype not in HALVES:
+            return result
+        kwargs.update(zip(["alpha"], alpha, strict=False))
+        return _in_float32(
+            function, result.dtype, a, b, single_b_is_wide=single_b_is_wide, **kwargs
+        )
+
+    return correct
 
 
 def _exactly(function, dtype, *operands):
@@ -55,18 +63,6 @@ def _leftover(function):
 def _floored_fmod(a, b):
     left = np.fmod(a, b)
     return np.where((left != 0) & ((left < 0) != (b < 0)), left + b, left)
-
-
-def _scaled(function):
-    """16-bit floats round once, at any length."""
-
-    def correct(result, a, b, alpha=1):
-        if result.dtype not in HALVES:
-            return result
-        a, b, alpha = (_as_operand(x, result.dtype).float() for x in (a, b, alpha))
-        return function(a, b, alpha=alpha.item())
-
-    return correct
 
 
 def _first_of_a_tie(result, a, b):
@@ -96,12 +92,13 @@ def _mean(result, values, dim=None, keepdim=False, *, dtype=None):
 
 # For each op that departs: its right values, given PyTorch's result and the call.
 _CORRECTIONS = {
-    "div": _division,
-    "floor_divide": _floor_division,
+    "div": _arithmetic(torch.div, single_b_is_wide=True),
+    "floor_divide": _arithmetic(torch.floor_divide, single_b_is_wide=True),
+    "mul": _arithmetic(torch.mul, single_b_is_wide=True),
     "remainder": _leftover(_floored_fmod),
     "fmod": _leftover(np.fmod),
-    "add": _scaled(torch.add),
-    "sub": _scaled(torch.sub),
+    "add": _arithmetic(torch.add, single_b_is_wide=False),
+    "sub": _arithmetic(torch.sub, single_b_is_wide=False),
     "maximum": _first_of_a_tie,
     "minimum": _first_of_a_tie,
     "sqrt": _sqrt,

@@ -1,11 +1,13 @@
 """enable, disable, use, the counters, and the first use."""
 
 import os
+from pathlib import Path
 
 import pytest
 import torch
 
 import gemops
+from gemops import _adapter, _compile
 from support import finish, start_python
 
 FIRST_USE = """
@@ -62,7 +64,7 @@ def test_undoing_leaves_the_dispatcher_as_it_was():
 
     before = dump()
     with gemops.use():
-        assert all("gemops" in table for table in dump())
+        assert all("registered at gemops" in table for table in dump())
     assert dump() == before
 
 
@@ -71,6 +73,18 @@ def test_unknown_name_lists_the_known_ones(argument):
     with pytest.raises(ValueError, match=r"'divv'.*cat, count_nonzero, div"):
         gemops.enable(**{argument: ["cat", "divv"]})
     assert active() == set()
+
+
+def test_names_that_stats_prints_select_overloads():
+    x = torch.ones(2)
+    with gemops.use():
+        x / 2
+    with gemops.use(exclude=gemops.stats()):
+        assert active() == {"cat"}
+        x.div_(2)
+        assert "aten::div_.Tensor" in gemops.stats()
+    with gemops.use(include="aten::cat"):
+        assert active() == {"cat"}
 
 
 def test_stats_count_and_clear():
@@ -100,6 +114,23 @@ def test_first_use_compiles_once_and_later_ones_print_nothing(tmp_path):
 
     environment["CXX"] = "no-such-compiler"
     assert finish(start_python("-c", FIRST_USE, env=environment)) == ("0.5 1\n", "")
+
+
+def test_damaged_adapter_is_compiled_again(tmp_path):
+    adapter = tmp_path / "gemops/adapters" / f"{_compile.fingerprint()}.so"
+    adapter.parent.mkdir(parents=True)
+    whole = Path(_adapter.library()._name).read_bytes()
+    adapter.write_bytes(whole[: len(whole) // 2])
+    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
+    stdout, stderr = finish(start_python("-c", FIRST_USE, env=environment))
+    assert (stdout, "compiling the adapter" in stderr) == ("0.5 1\n", True)
+
+
+def test_cache_that_cannot_be_written_is_done_without():
+    # Not even root may write there.
+    environment = {**os.environ, "XDG_CACHE_HOME": "/proc/self"}
+    stdout, stderr = finish(start_python("-c", FIRST_USE, env=environment))
+    assert (stdout, "Set XDG_CACHE_HOME" in stderr) == ("0.5 1\n", True)
 
 
 @pytest.mark.parametrize(

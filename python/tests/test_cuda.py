@@ -6,7 +6,8 @@ import pytest
 import torch
 
 import gemops
-from support import on_gemops
+from gemops import _core
+from support import finish, on_gemops, start_python
 
 pytestmark = pytest.mark.cuda
 
@@ -88,3 +89,16 @@ def test_work_runs_on_the_tensors_device():
         half = x / 2
     assert (half.device, half.tolist()) == (x.device, [3] * 4)
     assert torch.cuda.current_device() == 0
+
+
+@pytest.mark.skipif(_core.vendor() == "cuda", reason="needs a build without CUDA")
+def test_build_that_cannot_use_the_gpu_warns_once():
+    program = """
+import gemops, torch, warnings
+warnings.simplefilter("always")
+gemops.enable()
+x = torch.ones(1, device="cuda")
+print((x + x).item(), (x / 2).item())
+"""
+    stdout, stderr = finish(start_python("-c", program))
+    assert (stdout, stderr.count("GEMOPS_CUDA=1")) == ("2.0 0.5\n", 1)

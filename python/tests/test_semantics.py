@@ -88,23 +88,51 @@ def test_refusal_has_pytorchs_class_and_changes_nothing(error, call, ones):
 
 
 @pytest.mark.parametrize(
-    "call",
+    ("call", "values"),
     [
-        lambda x: x.div_(x[:, :1]),
-        lambda x: x[1:].remainder_(x[:-1]),
-        lambda x: x[:1].expand(3, 2).div_(2),
-        lambda x: torch.div(x, 2, out=x[1:]),
-        lambda x: torch.mean(x, 1, out=x[:, 0]),
-        lambda x: torch.mean(x, 0, out=x),
-        lambda x: torch.cat([x[:, :1], x[:, 1:]], 1, out=x),
+        (lambda t: t([-60000]).half() + 70000.0, [10000]),
+        (lambda t: 70000.0 - t([60000]).half(), [10000]),
+        (lambda t: t([-1]).bfloat16() + 1.001, [float.fromhex("0x1.06p-10")]),
+        (lambda t: torch.tensor(1e5) * t([0.01]).half(), [1000]),
+        (lambda t: torch.tensor(2.0**18) * t([2**-9, -3 / 64]).half(), [512, -12288]),
+        (lambda t: t([2**-9, -3 / 64]).half() * torch.tensor(2.0**18), [512, -12288]),
+        (
+            lambda t: t([2**-6]).half().add(t([2**15]).half(), alpha=2**-26),
+            [2**-6 + 2**-11],
+        ),
     ],
 )
-def test_overlap_is_refused(call, tensor):
-    values = [[2.0, 6.0], [4.0, 20.0], [3.0, 5.0]]
-    x = tensor(values)
-    with on_gemops(), pytest.raises(RuntimeError, match=r"overlap|also an input"):
-        call(x)
-    assert x.tolist() == values
+def test_numbers_are_not_rounded_to_a_half(call, values, tensor, device):
+    with on_gemops():
+        assert call(tensor).tolist() == values
+    if device == "cuda":
+        assert call(tensor).tolist() == values
+
+
+def test_cat_of_nothing_is_refused(ones):
+    out = ones(2)
+    with gemops.use(), pytest.raises((RuntimeError, ValueError), match="non-empty"):
+        torch.cat([], out=out)
+    assert out.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("op", sorted(set(gemops.ops()) - {"cat", "stack"}))
+def test_flushed_denormals_are_zeros(op, dtype, request):
+    x = torch.full((2, 64), torch.finfo(dtype).tiny / 4, dtype=dtype)
+    x[1, 1:] *= 2
+    function = getattr(torch, op)
+    args = (x, 1.0) if op in ("add", "sub", "mul", "div", "floor_divide") else (x,)
+    if op in ("remainder", "fmod", "maximum", "minimum"):
+        args = (x, torch.ones_like(x))
+    request.addfinalizer(lambda: torch.set_flush_denormal(False))
+    assert torch.set_flush_denormal(True)
+    # PyTorch's maths library ignores the setting.
+    right = torch.zeros_like(x) if op == "sqrt" else function(*args)
+    with gemops.use():
+        actual = function(*args)
+    assert gemops.stats()
+    assert (actual == right).all()
 
 
 def test_out_may_grow_beside_an_input_in_one_storage(tensor):

@@ -15,6 +15,7 @@
 #include "gemops/ops/cpu/copy.h"
 #include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/cpu/tuning.h"
+#include "gemops/ops/cpu/workspace.h"
 #include "gemops/ops/launch.h"
 #include "gemops/reduce/cpu/schedule.h"
 
@@ -97,9 +98,9 @@ class Folder {
     if (chunks > 1) return RunInChunks(stream, chunks);
     ForEachKeptTile(stream, schedule_.input_bytes,
                     [&](int64_t, const SlotBytes& at, Extent outputs) {
-                      Strip strip;
-                      FoldTiles(at, outputs, 0, reduced_.count(), strip);
-                      Write(at, outputs, strip.partials());
+                      const Borrowed<Strip> strip;
+                      FoldTiles(at, outputs, 0, reduced_.count(), *strip);
+                      Write(at, outputs, strip->partials());
                     });
     return absl::OkStatus();
   }
@@ -133,13 +134,13 @@ class Folder {
 
     const auto fold_piece = [&](int64_t tile, int64_t chunk) {
       kept_.Visit(tile, tile + 1, [&](const SlotBytes& at, Extent extent) {
-        Strip strip;
-        FoldTiles(at, extent, first_of(chunk), first_of(chunk + 1), strip);
+        const Borrowed<Strip> strip;
+        FoldTiles(at, extent, first_of(chunk), first_of(chunk + 1), *strip);
         const Partials to = saved(tile, chunk);
-        std::memcpy(to.totals, strip.totals,
+        std::memcpy(to.totals, strip->totals,
                     extent.Count() * SizeOf(loops_.total));
         if (finds_indices_) {
-          std::copy_n(strip.indices, extent.Count(), to.indices);
+          std::copy_n(strip->indices, extent.Count(), to.indices);
         }
       });
     };
@@ -165,6 +166,7 @@ class Folder {
   void FoldTiles(const SlotBytes& at, Extent outputs, int64_t begin,
                  int64_t end, Strip& strip) const {
     const Slot& input = plan_.slots[kFirstSlot];
+    const Borrowed<Stage> stage;
     bool fresh = true;
     reduced_.Visit(begin, end, [&](const SlotBytes& offsets, Extent along) {
       Tile tile = {input.data + at[kFirstSlot] + offsets[kFirstSlot],
@@ -175,11 +177,10 @@ class Folder {
         tile = tile.Transposed();
         std::swap(extent.rows, extent.columns);
       }
-      alignas(kCacheLine) std::byte stage[kStageBytes];
       if (schedule_.staged) {
         const int64_t layers = outputs.rows * along.rows;
         const Tile dense =
-            Tile::Dense(stage, plan_.dtype, layers * extent.columns);
+            Tile::Dense(stage->bytes, plan_.dtype, layers * extent.columns);
         const Loop& layered = outputs.rows > 1 ? plan_.loop : plan_.reduced;
         StageLayers(tile, extent, layers,
                     layered.AxisOrUnit(1).stride[kFirstSlot], dense);
@@ -231,12 +232,12 @@ class Folder {
 
   // Merges `copies_` of each total, by doubling.
   [[gnu::noinline]] void MergeCopies(Partials partials, int64_t outputs) const {
-    Strip once;
-    std::memcpy(once.totals, partials.totals, outputs * SizeOf(loops_.total));
+    const Borrowed<Strip> once;
+    std::memcpy(once->totals, partials.totals, outputs * SizeOf(loops_.total));
     for (uint64_t bit = std::bit_floor<uint64_t>(copies_) / 2; bit != 0;
          bit /= 2) {
       loops_.merge(partials, partials, outputs);
-      if (copies_ & bit) loops_.merge(once.partials(), partials, outputs);
+      if (copies_ & bit) loops_.merge(once->partials(), partials, outputs);
     }
   }
 

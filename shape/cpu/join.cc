@@ -11,6 +11,7 @@
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/cpu/tuning.h"
+#include "gemops/ops/cpu/workspace.h"
 
 namespace gemops::shape {
 namespace {
@@ -98,14 +99,14 @@ void FillTile(const Join& join, int64_t top, int64_t left, Extent extent,
   const int64_t across = cpu::CeilDiv(width, tile.columns);
   const int64_t tiles = cpu::CeilDiv(join.rows, tile.rows) * across;
   cpu::ParallelForBytes(executor, tiles, bytes, [&](int64_t i, int64_t end) {
-    alignas(cpu::kCacheLine) std::byte stage[cpu::kStageBytes];
+    const cpu::Borrowed<cpu::Stage> stage;
     for (; i < end; ++i) {
       const int64_t top = i / across * tile.rows;
       const int64_t skipped = i % across * tile.columns;
       const Extent extent = {std::min(tile.rows, join.rows - top),
                              std::min(tile.columns, width - skipped)};
       const Tile to = out.At(top, first + skipped);
-      const Tile staged = Tile::Dense(stage, join.dtype, extent.columns);
+      const Tile staged = Tile::Dense(stage->bytes, join.dtype, extent.columns);
       FillTile(join, top, first + skipped, extent, assembles ? staged : to,
                streams && !assembles);
       if (assembles) CopyTile(staged, to, extent, /*streaming=*/true);

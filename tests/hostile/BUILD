@@ -1,8 +1,8 @@
 # The library as a guest: bad arguments, tight memory and other people's threads.
 
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 load("//device:vendors.bzl", "CUDA_ONLY", "by_vendor")
-load("//tests:suite.bzl", "UNOPTIMIZED", "gemops_test")
+load("//tests:suite.bzl", "UNOPTIMIZED", "compiler_output", "gemops_test")
 
 cc_library(
     name = "fuzzer",
@@ -62,12 +62,55 @@ CUDA_TESTS = [
     ],
 ) for name in CUDA_TESTS]
 
+gemops_test(
+    name = "cuda_neighbours_test",
+    case_linkopts = ["-Wl,--wrap=cudaGetDevice,--wrap=cudaSetDevice"],
+    target_compatible_with = CUDA_ONLY,
+    deps = [
+        "//pointwise:mul",
+        "//tests:cuda_support",
+        "//tests:harness",
+    ],
+)
+
+# It replaces operator new, so it shares its binary with no other test.
+cc_test(
+    name = "c_boundary_test",
+    srcs = ["c_boundary_test.cc"],
+    copts = UNOPTIMIZED,
+    deps = [
+        "//python:core",
+        "@googletest//:gtest",
+        "@googletest//:gtest_main",
+    ],
+)
+
+# Compiling is the test.
+sh_test(
+    name = "dangling_view_test",
+    srcs = ["dangling_view_test.sh"],
+    args = [
+        "$(location dangling_view.cc)",
+        "$(location :dangling_view_warnings)",
+    ],
+    data = [
+        "dangling_view.cc",
+        ":dangling_view_warnings",
+    ],
+)
+
+compiler_output(
+    name = "dangling_view_warnings",
+    src = "dangling_view.cc",
+    deps = ["//:gemops"],
+)
+
 cc_library(
     name = "cases",
     testonly = True,
     visibility = ["//tests:__pkg__"],
     deps = [name + "_cases" for name in TESTS] + by_vendor(
-        cuda = [name + "_cases" for name in CUDA_TESTS],
+        cuda = [name + "_cases" for name in CUDA_TESTS + ["cuda_neighbours_test"]],
         otherwise = [],
     ),
 )

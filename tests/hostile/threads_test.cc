@@ -1,9 +1,12 @@
 // Ops among the threads and processes of the program that calls them.
 
+#include <pthread.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cfenv>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
@@ -140,6 +143,73 @@ TEST_P(ThreadsTest, AForkedChildCanCall) {
     }
     forked.wait();
   });
+}
+
+// The most stack that `body` uses, on a thread of its own.
+int64_t StackBytesUsedBy(absl::FunctionRef<void()> body) {
+  constexpr char kPaint = 0x5A;
+  struct Run {
+    absl::FunctionRef<void()> body;
+    const char* top = nullptr;
+  } run = {body};
+  std::vector<char> stack(1 << 20, kPaint);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstack(&attributes, stack.data(), stack.size());
+  pthread_t thread;
+  const auto start = [](void* run) -> void* {
+    static_cast<Run*>(run)->top =
+        static_cast<const char*>(__builtin_frame_address(0));
+    static_cast<Run*>(run)->body();
+    return nullptr;
+  };
+  EXPECT_EQ(pthread_create(&thread, &attributes, start, &run), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+  return run.top - &*std::ranges::find_if(
+                       stack, [](char byte) { return byte != kPaint; });
+}
+
+TEST_P(ThreadsTest, ACallNeedsLittleStack) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "the sanitizers pad every frame";
+#endif
+  Generator random(1);
+  for (const Layout& layout :
+       {Arrange({70, 300}), Arrange({70, 300}, kTransposed),
+        Arrange({70, 300}, kStepped), Layout{{70, 300}, {0, 1}}}) {
+    for (const DType dtype : {kFloat16, kFloat64}) {
+      const Call call = row().call(random.Data(dtype, layout, Mix::kOrdinary));
+      const StagedCall staged(stream(), call, call.BlankOutputs(kStepped));
+      // A GPU's driver loads a kernel on its first launch, with its own needs.
+      EXPECT_OK(staged.Into(stream()));
+      EXPECT_LT(StackBytesUsedBy([&] { EXPECT_OK(staged.Into(stream())); }),
+                56 << 10);
+    }
+  }
+}
+
+TEST(FloatModeTest, WorkersComputeInTheCallersMode) {
+  SplittingExecutor pool(kCallers);
+  // These threads inherit the caller's mode, so it is put back for them.
+  struct PlainPool : Executor {
+    void ParallelFor(int64_t tasks, RangeFunction run) override {
+      std::fesetround(FE_TONEAREST);
+      pool->ParallelFor(tasks, run);
+    }
+    Executor* pool = nullptr;
+  } plain;
+  plain.pool = &pool;
+  const Stream stream =
+      Stream::Create(Device::Cpu(), {.executor = &plain}).value();
+  const Array ones = Ones({1 << 20});
+  std::fesetround(FE_DOWNWARD);
+  const Tensor thirds = Div(stream, ones.view(), 3).value();
+  std::fesetround(FE_TONEAREST);
+  ASSERT_TRUE(pool.used());
+  EXPECT_EQ(std::count(thirds.data<float>(), thirds.data<float>() + (1 << 20),
+                       0x1.555554p-2F),
+            1 << 20);
 }
 
 // The default pool reads its settings once, so each test has a child's new one.

@@ -44,6 +44,9 @@ typedef enum GemopsRounding {
 typedef struct GemopsCall {
   const GemopsView* inputs;  // Tensors and numbers, in the signature's order.
   size_t input_count;
+  // A list of tensors may be long, so each is described when it is needed.
+  size_t list_size;
+  void (*describe_listed)(void* context, size_t index, GemopsView* view);
   const int64_t* dims;
   size_t dim_count;
   bool has_dims;  // Tells an empty list from none.
@@ -58,14 +61,14 @@ typedef struct GemopsCall {
   void* context;
 } GemopsCall;
 
+typedef void (*GemopsRangeFunction)(int64_t begin, int64_t end, void* context);
+
 // The memory and the threads that a stream borrows.
 typedef struct GemopsResources {
   void* allocator;
   void* (*allocate)(void* allocator, size_t bytes);  // Null if out of memory.
   void (*deallocate)(void* allocator, void* data);
-  void (*parallel_for)(int64_t tasks,
-                       void (*run)(int64_t begin, int64_t end, void* context),
-                       void* context);
+  void (*parallel_for)(int64_t tasks, GemopsRangeFunction run, void* context);
 } GemopsResources;
 
 typedef enum GemopsOutcome {
@@ -73,24 +76,37 @@ typedef enum GemopsOutcome {
   // Nothing was written, and the framework's own kernel should take the call:
   // it will either serve it or raise its usual error.
   kGemopsDeclined,
+  // Declined, like every call on this stream: this build cannot use the device.
+  kGemopsUnavailable,
+  // Nothing was written, as an output shares memory with another argument.
+  kGemopsOverlap,
   // An error of gemops's own, which the framework might not notice.
   kGemopsFailed,
   kGemopsOutOfMemory,
 } GemopsOutcome;
+
+typedef enum GemopsFamily {
+  kGemopsPointwise,
+  kGemopsReduce,
+  kGemopsShape,
+} GemopsFamily;
 
 const char* GemopsSimdTarget(void);
 const char* GemopsVendor(void);
 
 // Null if there is no such op.
 const GemopsOp* GemopsFindOp(const char* name);
+GemopsFamily GemopsFamilyOf(const GemopsOp* op);
 
-// A stream that lasts as long as the process. If the device cannot be used,
-// every call on the stream is declined with the reason.
+// A stream that lasts as long as the process, or null if out of memory.
 const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
                                      const GemopsResources* resources);
 
 GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
                         const GemopsCall* call);
+
+// Shares tasks among gemops's own threads, which survive a fork.
+void GemopsParallelFor(int64_t tasks, GemopsRangeFunction run, void* context);
 
 // Why this thread's latest unsuccessful GemopsRun ended so.
 const char* GemopsLastError(void);

@@ -1,12 +1,15 @@
 #include "call.h"
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/MemoryOverlap.h>
 #include <ATen/native/Resize.h>
+#include <ATen/ops/from_blob.h>
 #include <c10/core/DefaultDtype.h>
 #include <c10/core/DeviceGuard.h>
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "streams.h"
 
@@ -40,15 +43,20 @@ constexpr c10::DispatchKeySet kPlainKeys({
     c10::DispatchKey::AutocastCUDA,
 });
 
-[[gnu::always_inline]] inline GemopsView ViewOf(const at::Tensor& tensor,
+[[gnu::always_inline]] inline GemopsView ViewOf(const c10::TensorImpl* tensor,
                                                 const void* data) {
-  const at::IntArrayRef sizes = tensor.sizes();
-  return {data,
-          sizes.data(),
-          tensor.strides().data(),
-          sizes.size(),
-          kDTypeOfScalarType[static_cast<size_t>(tensor.scalar_type())],
-          ToGemops(tensor.device())};
+  const at::IntArrayRef sizes = tensor->sizes();
+  return {
+      data,
+      sizes.data(),
+      tensor->strides().data(),
+      sizes.size(),
+      kDTypeOfScalarType[static_cast<size_t>(tensor->dtype().toScalarType())],
+      ToGemops(tensor->device())};
+}
+
+GemopsView MutableViewOf(const at::Tensor& tensor) {
+  return ViewOf(tensor.unsafeGetTensorImpl(), tensor.mutable_data_ptr());
 }
 
 // Given dense strides. PyTorch makes a row-major tensor faster without them.
@@ -96,7 +104,7 @@ void Call::Add(const at::Tensor& input) {
   const c10::TensorImpl* tensor = input.unsafeGetTensorImpl();
   // Built in place: copying it would stall on the stores just made.
   inputs_.resize_for_overwrite(inputs_.size() + 1);
-  inputs_.back() = ViewOf(input, tensor->data());
+  inputs_.back() = ViewOf(tensor, tensor->data());
   if (tensor->is_wrapped_number()) {
     inputs_.back().device = kGemopsNumber;
   } else {
@@ -105,12 +113,19 @@ void Call::Add(const at::Tensor& input) {
 }
 
 void Call::Add(const at::ITensorListRef& inputs) {
+  has_list_ = true;
+  call_.list_size = inputs.size();
+  input_tensors_.reserve(inputs.size());
+  const auto add_each = [&](const auto& list) {
+    for (const at::Tensor& input : list) {
+      if (!Accept(input)) return;
+      input_tensors_.push_back(input.unsafeGetTensorImpl());
+      // Throws if it has no memory, which it must not do under libgemops.so.
+      input_tensors_.back()->data();
+    }
+  };
   // The list's own iterator asks at each step which kind of list it is.
-  if (inputs.isUnboxed()) {
-    for (const at::Tensor& input : inputs.toUnboxed()) Add(input);
-  } else {
-    for (const at::Tensor& input : inputs) Add(input);
-  }
+  inputs.isUnboxed() ? add_each(inputs.toUnboxed()) : add_each(inputs);
 }
 
 void Call::Add(const at::Scalar& number) {
@@ -127,7 +142,7 @@ void Call::Add(at::Tensor& destination) {
   if (!Accept(destination)) return;
   destinations_.push_back(&destination);
   // An `out` comes after the inputs, so this is an in-place op's `self`.
-  if (inputs_.empty()) Add(std::as_const(destination));
+  if (inputs_.empty() && !has_list_) Add(std::as_const(destination));
 }
 
 void Call::Add(at::IntArrayRef dims) {
@@ -153,6 +168,10 @@ bool Call::Run(const GemopsOp* op) {
   call_.inputs = inputs_.data();
   call_.input_count = inputs_.size();
   call_.context = this;
+  call_.describe_listed = [](void* context, size_t index, GemopsView* view) {
+    const auto* tensor = static_cast<Call*>(context)->input_tensors_[index];
+    *view = ViewOf(tensor, tensor->data());
+  };
   call_.provide_output = [](void* context, size_t index, GemopsView* view) {
     Call& call = *static_cast<Call*>(context);
     try {
@@ -162,20 +181,69 @@ bool Call::Run(const GemopsOp* op) {
       return false;
     }
   };
+  if (!destinations_.empty()) family_ = GemopsFamilyOf(op);
 
   c10::OptionalDeviceGuard guard;
   if (!device_.is_cpu()) guard.reset_device(device_);
-  const GemopsOutcome outcome = GemopsRun(op, CurrentStream(device_), &call_);
+  GemopsOutcome outcome = Attempt(op);
+  if (outcome == kGemopsOverlap) outcome = AttemptAroundOverlap(op);
   if (outcome == kGemopsDone) {
-    FillResizedDestinations();
+    FillDestinations();
     return true;
   }
   if (output_error_) std::rethrow_exception(output_error_);
   TORCH_CHECK_WITH(OutOfMemoryError, outcome != kGemopsOutOfMemory,
                    "gemops: ", GemopsLastError());
-  TORCH_CHECK(outcome == kGemopsDeclined, "gemops: ", GemopsLastError());
+  TORCH_CHECK(outcome != kGemopsFailed, "gemops: ", GemopsLastError());
+  if (outcome == kGemopsUnavailable) {
+    TORCH_WARN_ONCE(
+        "gemops leaves CUDA tensors to PyTorch: ", GemopsLastError(), ".");
+  }
   Decline(GemopsLastError());
   return false;
+}
+
+inline GemopsOutcome Call::Attempt(const GemopsOp* op) {
+  return GemopsRun(op, CurrentStream(device_), &call_);
+}
+
+// Gives the result of reading every input before the first write.
+GemopsOutcome Call::AttemptAroundOverlap(const GemopsOp* op) {
+  for (const at::Tensor* destination : destinations_) {
+    if (PyTorchRefusesOverlap(*destination)) return kGemopsDeclined;
+  }
+  // As in `x /= x[:, -1:]`, a broadcast input is less to copy than the result.
+  std::vector<at::Tensor> copies;
+  for (GemopsView& input : inputs_) {
+    const at::IntArrayRef sizes(input.sizes, input.rank);
+    if (family_ != kGemopsPointwise || input.device != ToGemops(device_) ||
+        c10::multiply_integers(sizes) >= destinations_[0]->numel()) {
+      continue;
+    }
+    const auto options = at::dtype(kDTypes[input.dtype]).device(device_);
+    copies.push_back(at::from_blob(const_cast<void*>(input.data), sizes,
+                                   {input.strides, input.rank}, options)
+                         .clone());
+    input = MutableViewOf(copies.back());
+  }
+  if (!copies.empty()) {
+    const GemopsOutcome outcome = Attempt(op);
+    if (outcome != kGemopsOverlap) return outcome;
+  }
+  stages_results_ = true;
+  return Attempt(op);
+}
+
+// Its reductions check nothing, and its other ops only what is easy to see.
+bool Call::PyTorchRefusesOverlap(const at::Tensor& destination) const {
+  if (at::has_internal_overlap(destination) == at::MemOverlap::Yes) return true;
+  if (family_ == kGemopsReduce) return false;
+  return std::ranges::any_of(input_tensors_, [&](const c10::TensorImpl* input) {
+    const at::MemOverlapStatus status =
+        at::get_overlap_status(destination.unsafeGetTensorImpl(), input);
+    return status == at::MemOverlapStatus::Partial ||
+           (status == at::MemOverlapStatus::Full && family_ == kGemopsShape);
+  });
 }
 
 bool Call::ProvideOutput(size_t index, GemopsView& view) {
@@ -194,13 +262,28 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
               destination.toString());
       return false;
     }
-    if (destination.sizes() == sizes) {
-      view = ViewOf(destination, destination.mutable_data_ptr());
+    if (destination.sizes() == sizes && !stages_results_) {
+      view = MutableViewOf(destination);
       return true;
     }
-    // The call may still fail, so the destination is resized only afterwards.
-    CheckResizable(destination,
-                   c10::multiply_integers(sizes) * destination.itemsize());
+    if (destination.sizes() != sizes) {
+      const bool is_input =
+          std::ranges::count(input_tensors_, destination.unsafeGetTensorImpl());
+      if ((is_input && family_ != kGemopsReduce) ||
+          PyTorchRefusesOverlap(destination)) {
+        Decline("an output of the wrong sizes overlaps an input");
+        return false;
+      }
+    }
+    // Growing a storage moves it, from under any other argument in it.
+    if (!stages_results_ && !SharesStorage(index)) {
+      // The call may still fail, so the destination gets its new sizes later.
+      results_[index] = destination.alias();
+      results_[index].resize_(sizes).as_strided_(sizes,
+                                                 {view.strides, view.rank});
+      view = MutableViewOf(results_[index]);
+      return true;
+    }
     dtype = destination.scalar_type();
   }
 
@@ -220,32 +303,27 @@ bool Call::FollowsDefaultDType(at::ScalarType result) const {
          });
 }
 
-void Call::CheckResizable(const at::Tensor& destination, size_t bytes) const {
-  const size_t begin = destination.storage_offset() * destination.itemsize();
-  for (const c10::TensorImpl* input : input_tensors_) {
-    TORCH_CHECK(input != destination.unsafeGetTensorImpl(),
-                "gemops: output with shape ", destination.sizes(),
-                " is also an input, and doesn't match the result's shape");
-    if (bytes == 0 || input->is_empty() ||
-        !input->storage().is_alias_of(destination.storage())) {
-      continue;
-    }
-    const size_t input_begin = input->storage_offset() * input->itemsize();
-    const size_t input_end = at::detail::computeStorageNbytes(
-        input->sizes(), input->strides(), input->itemsize(),
-        input->storage_offset());
-    TORCH_CHECK(input_end <= begin || begin + bytes <= input_begin,
-                "gemops: out, once resized, overlaps an input in memory");
-  }
+bool Call::SharesStorage(size_t destination) const {
+  const c10::Storage& storage = destinations_[destination]->storage();
+  return std::ranges::any_of(input_tensors_,
+                             [&](const c10::TensorImpl* input) {
+                               return input->storage().is_alias_of(storage);
+                             }) ||
+         std::ranges::count_if(destinations_, [&](const at::Tensor* other) {
+           return other->storage().is_alias_of(storage);
+         }) > 1;
 }
 
-void Call::FillResizedDestinations() {
+void Call::FillDestinations() {
   for (size_t i = 0; i < destinations_.size(); ++i) {
+    const at::Tensor& destination = *destinations_[i];
     const at::Tensor& result = results_[i];
     if (!result.defined()) continue;
-    at::native::resize_output(*destinations_[i], result.sizes());
-    destinations_[i]->as_strided_(result.sizes(), result.strides());
-    destinations_[i]->copy_(result);
+    if (destination.sizes() != result.sizes()) {
+      at::native::resize_output(destination, result.sizes());
+      destination.as_strided_(result.sizes(), result.strides());
+    }
+    if (!result.is_alias_of(destination)) destination.copy_(result);
   }
 }
 

@@ -30,6 +30,7 @@ class Call {
   // Each argument must outlive the call.
   void Add(const at::Tensor& input);
   void Add(const at::ITensorListRef& inputs);
+  void Add(const at::TensorList& inputs) { Add(at::ITensorListRef(inputs)); }
   void Add(const at::Scalar& number);
   void Add(at::Tensor& destination);  // `out=`, or `self` in place.
   void Add(at::IntArrayRef dims);
@@ -71,15 +72,23 @@ class Call {
   int32_t Accept(at::ScalarType dtype);
   bool Accept(const at::Tensor& tensor);
 
+  GemopsOutcome Attempt(const GemopsOp* op);
+  GemopsOutcome AttemptAroundOverlap(const GemopsOp* op);
+  bool PyTorchRefusesOverlap(const at::Tensor& destination) const;
   bool ProvideOutput(size_t index, GemopsView& view);
   bool FollowsDefaultDType(at::ScalarType result) const;
-  void CheckResizable(const at::Tensor& destination, size_t bytes) const;
-  void FillResizedDestinations();
+  bool SharesStorage(size_t destination) const;
+  void FillDestinations();
 
   GemopsCall call_ = {.dtype = kGemopsNoDType};
   c10::Device device_ = c10::kCPU;
   c10::SmallVector<GemopsView, 8> inputs_;
+  // Those inputs that are not numbers, or else the list.
   c10::SmallVector<const c10::TensorImpl*, 8> input_tensors_;
+  bool has_list_ = false;
+  GemopsFamily family_ = kGemopsPointwise;
+  // Whether results go to temporaries, even where a destination would do.
+  bool stages_results_ = false;
   std::array<Number, kMaxNumbers> numbers_;
   size_t number_count_ = 0;
   c10::SmallVector<const at::Tensor*, kMaxResults> destinations_;

@@ -86,11 +86,11 @@ struct Table {
   std::vector<Overload*> overloads;
 };
 
+// Made while the library loads: a fork could find a lazy one half made.
+const Table& table = *new Table;
+
 }  // namespace
 
-const std::vector<Overload*>& Overloads() {
-  static const Table* const table = new Table;
-  return table->overloads;
-}
+const std::vector<Overload*>& Overloads() { return table.overloads; }
 
 }  // namespace gemops::adapter

@@ -1,67 +1,58 @@
 #include "overload.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <pthread.h>
 
 #include <mutex>
 
 namespace gemops::adapter {
-namespace {
-
-// Held across fork(), so that a DataLoader worker never inherits it locked.
-std::mutex reason_mutex;
-void LockReasons() { reason_mutex.lock(); }
-void UnlockReasons() { reason_mutex.unlock(); }
-[[maybe_unused]] const int fork_handlers =
-    pthread_atfork(LockReasons, UnlockReasons, UnlockReasons);
-
-}  // namespace
 
 Overload::Overload(const char* op, c10::OperatorName name,
-                   MakeKernel make_kernel)
+                   Registration::MakeKernel make_kernel)
     : op_name_(op),
       op_(GemopsFindOp(op)),
       name_(std::move(name)),
       full_name_(c10::toString(name_)),
-      make_kernel_(make_kernel) {}
+      on_cpu_(full_name_, c10::DispatchKey::CPU, make_kernel),
+      on_cuda_(full_name_, c10::DispatchKey::CUDA, make_kernel) {}
 
-void Overload::Register(torch::Library& library, c10::DispatchKey key) {
-  TORCH_CHECK(op_ != nullptr, "libgemops.so has no op named ", op_name_);
-  auto& pytorch = key == c10::DispatchKey::CPU ? pytorch_cpu_ : pytorch_cuda_;
-  if (!pytorch.has_value()) {
-    pytorch.emplace(
-        c10::Dispatcher::singleton()
-            .findSchemaOrThrow(name_.name.c_str(), name_.overload_name.c_str())
-            .getComputedKernelForDispatchKey(key));
+void Overload::SetTakenOver(bool taken_over) {
+  if (taken_over == std::exchange(taken_over_, taken_over)) return;
+  if (!taken_over) {
+    on_cuda_.Remove();
+    on_cpu_.Remove();
+    return;
   }
-  library.impl(full_name_.c_str(), torch::dispatch(key, make_kernel_()));
+  const c10::OperatorHandle op = c10::Dispatcher::singleton().findSchemaOrThrow(
+      name_.name.c_str(), name_.overload_name.c_str());
+  on_cpu_.Register(op);
+  if (GEMOPS_PYTORCH_HAS_CUDA) on_cuda_.Register(op);
 }
 
 bool Overload::Run(Call& call) {
-  // Counted first: afterwards, the atomic would wait for the kernel's stores.
-  ++calls_;
-  if (call.Run(op_)) return true;
+  // Each call changes one counter once, so a reset cannot split it.
+  try {
+    if (call.Run(op_)) {
+      ++handled_;
+      return true;
+    }
+  } catch (...) {
+    ++handled_;
+    throw;
+  }
+  const std::lock_guard lock(StateMutex());
   ++fallbacks_;
-  const std::lock_guard lock(reason_mutex);
   latest_fallback_reason_ = call.decline_reason();
   return false;
 }
 
-void Overload::CallPyTorch(c10::DispatchKeySet keys,
-                           torch::jit::Stack& stack) const {
-  const c10::SafeKernelFunction& pytorch =
-      keys.has_backend(c10::BackendComponent::CUDABit) ? pytorch_cuda_.value()
-                                                       : pytorch_cpu_.value();
-  pytorch.callBoxed(pytorch.opHandle(), keys, &stack);
-}
-
-std::string Overload::latest_fallback_reason() const {
-  const std::lock_guard lock(reason_mutex);
-  return latest_fallback_reason_;
+Overload::Stats Overload::stats() const {
+  const std::lock_guard lock(StateMutex());
+  return {handled_, fallbacks_, latest_fallback_reason_};
 }
 
 void Overload::ResetStats() {
-  calls_ = 0;
+  const std::lock_guard lock(StateMutex());
+  handled_ = 0;
   fallbacks_ = 0;
 }
 

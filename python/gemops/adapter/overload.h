@@ -5,10 +5,8 @@
 #include <ATen/core/stack.h>
 #include <torch/library.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -16,47 +14,51 @@
 
 #include "c_api.h"
 #include "call.h"
+#include "registration.h"
 
 namespace gemops::adapter {
 
 // One ATen overload that gemops can take over, and its counters.
 class Overload {
  public:
-  using MakeKernel = torch::CppFunction (*)();
-
-  Overload(const char* op, c10::OperatorName name, MakeKernel make_kernel);
+  Overload(const char* op, c10::OperatorName name,
+           Registration::MakeKernel make_kernel);
 
   // gemops's name for the op, such as "div".
   const char* op() const { return op_name_; }
   // PyTorch's name for the overload, such as "aten::div.Tensor".
   const std::string& name() const { return full_name_; }
 
-  // Puts our kernel over PyTorch's for CPU or CUDA, until `library` is gone.
-  void Register(torch::Library& library, c10::DispatchKey key);
+  // Puts our kernels over PyTorch's, or takes them away. Call it with
+  // StateMutex() held.
+  void SetTakenOver(bool taken_over);
 
   // The kernel. `Args` are exactly the overload's parameter types.
   template <class Result, class... Args>
   Result Serve(c10::DispatchKeySet keys, Args... args);
 
-  int64_t handled() const { return std::max<int64_t>(calls_ - fallbacks_, 0); }
-  int64_t fallbacks() const { return fallbacks_; }
-  std::string latest_fallback_reason() const;
+  struct Stats {
+    int64_t handled;
+    int64_t fallbacks;
+    std::string latest_fallback_reason;
+  };
+  Stats stats() const;
   void ResetStats();
 
  private:
   // Runs the call on gemops and counts it; false if it was declined.
   bool Run(Call& call);
-  void CallPyTorch(c10::DispatchKeySet keys, torch::jit::Stack& stack) const;
 
   const char* const op_name_;
   const GemopsOp* const op_;
   const c10::OperatorName name_;
   const std::string full_name_;
-  const MakeKernel make_kernel_;
-  std::optional<c10::SafeKernelFunction> pytorch_cpu_;
-  std::optional<c10::SafeKernelFunction> pytorch_cuda_;
-  std::atomic<int64_t> calls_ = 0;
-  std::atomic<int64_t> fallbacks_ = 0;
+  bool taken_over_ = false;
+  Registration on_cpu_;
+  Registration on_cuda_;
+  std::atomic<int64_t> handled_ = 0;
+  // Guarded by StateMutex().
+  int64_t fallbacks_ = 0;
   std::string latest_fallback_reason_;
 };
 
@@ -73,8 +75,12 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   torch::jit::Stack stack;
   const bool handled = Run(call);
   if (!handled) {
-    torch::jit::push(stack, args...);
-    CallPyTorch(keys, stack);
+    const bool is_cuda = keys.has_backend(c10::BackendComponent::CUDABit);
+    stack = (is_cuda ? on_cuda_ : on_cpu_).CallHidden(keys, [&] {
+      torch::jit::Stack arguments;
+      torch::jit::push(arguments, args...);
+      return arguments;
+    });
   }
 
   const auto result = [&](size_t index) {

@@ -4,12 +4,14 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/Stream.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
-#include <torch/csrc/stable/c/shim.h>
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <new>
+
+#include "threads.h"
 
 namespace gemops::adapter {
 namespace {
@@ -26,12 +28,6 @@ void Deallocate(void* device, void* data) noexcept {
   AllocatorOf(*static_cast<c10::Device*>(device))->raw_deallocate(data);
 }
 
-// Unlike the at::parallel_for template, this was compiled with PyTorch, so it
-// runs on the OpenMP runtime that PyTorch uses, whichever our compiler has.
-void ParallelFor(int64_t tasks, ParallelFunc run, void* context) noexcept {
-  torch_parallel_for(0, tasks, /*grain_size=*/1, run, context);
-}
-
 // Never freed, since a CUDA graph may outlive any use of its stream.
 struct OpenStream {
   OpenStream(c10::Stream key, void* native_stream)
@@ -39,6 +35,7 @@ struct OpenStream {
     const GemopsResources resources = {&device, Allocate, Deallocate,
                                        ParallelFor};
     stream = GemopsOpenStream(ToGemops(device), native_stream, &resources);
+    if (stream == nullptr) throw std::bad_alloc();
   }
 
   const c10::Stream key;

@@ -1,44 +1,44 @@
-// What Python calls, through ctypes and one thread at a time.
+// What Python calls, through ctypes and from any thread. The stack of
+// selections is kept here, where Ctrl-C cannot stop a change half way.
 
 #include <c10/util/Exception.h>
 
+#include <algorithm>
+#include <cstdio>
 #include <exception>
-#include <map>
-#include <memory>
+#include <mutex>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "ops.h"
 
 namespace gemops::adapter {
 namespace {
 
-// PyTorch warns when a kernel is overridden, which here is the point.
-class NoWarnings final : public c10::WarningHandler {
-  void process(const c10::Warning&) override {}
-};
+// A selection has a '1' or a '0' for each overload, and then any text that
+// tells it from equal ones. The latest holds.
+using Selections = std::vector<std::string>;
+Selections& selections = *new Selections;
 
-std::unique_ptr<torch::Library> TakeOver(std::string_view op, bool with_cuda) {
-  NoWarnings no_warnings;
-  const c10::WarningUtils::WarningHandlerGuard guard(&no_warnings);
-  auto library = std::make_unique<torch::Library>(torch::Library::IMPL, "aten",
-                                                  std::nullopt, "gemops", 0);
-  for (Overload* overload : Overloads()) {
-    if (overload->op() != op) continue;
-    overload->Register(*library, c10::DispatchKey::CPU);
-    if (with_cuda) overload->Register(*library, c10::DispatchKey::CUDA);
+// Changes the selections and puts them into effect. Python could not undo a
+// change that raised, so an overload that fails is only left to PyTorch.
+template <class Change>
+void ChangeSelections(Change change) noexcept {
+  const auto attempt = [](auto step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "gemops leaves ops to PyTorch: %s\n", error.what());
+    }
+  };
+  const std::lock_guard lock(StateMutex());
+  attempt(change);
+  for (size_t i = 0; i < Overloads().size(); ++i) {
+    attempt([i] {
+      Overloads()[i]->SetTakenOver(!selections.empty() &&
+                                   selections.back()[i] == '1');
+    });
   }
-  return library;
-}
-
-// Destroying an op's library gives the op back.
-auto& libraries = *new std::map<std::string, std::unique_ptr<torch::Library>>;
-
-// Keeps the text until the next call, by when Python has copied it.
-const char* Lend(std::string text) {
-  static std::string lent;
-  lent = std::move(text);
-  return lent.c_str();
 }
 
 }  // namespace
@@ -51,27 +51,40 @@ struct GemopsOverloadInfo {
   const char* name;
   int64_t handled;
   int64_t fallback;
-  const char* reason;
+  char reason[1024];
 };
 
-// Returns the error, or null.
-const char* GemopsTakeOver(const char* op, bool with_cuda) {
-  try {
-    libraries[op] = TakeOver(op, with_cuda);
-    return nullptr;
-  } catch (const std::exception& error) {
-    return Lend(error.what());
-  }
+void GemopsPushSelection(const char* selection) {
+  ChangeSelections([&] { selections.emplace_back(selection); });
 }
 
-void GemopsGiveBack(const char* op) { libraries.erase(op); }
+void GemopsPopSelection() {
+  ChangeSelections([] {
+    if (!selections.empty()) selections.pop_back();
+  });
+}
+
+// Threads need not leave their blocks in order.
+void GemopsRemoveSelection(const char* selection) {
+  ChangeSelections([&] {
+    const auto last =
+        std::find(selections.rbegin(), selections.rend(), selection);
+    if (last != selections.rend()) selections.erase(last.base() - 1);
+  });
+}
 
 int GemopsOverloadCount() { return static_cast<int>(Overloads().size()); }
 
-GemopsOverloadInfo GemopsDescribeOverload(int index) {
+// Returns false if out of memory.
+bool GemopsDescribeOverload(int index, GemopsOverloadInfo* info) try {
   const Overload& overload = *Overloads()[index];
-  return {overload.op(), overload.name().c_str(), overload.handled(),
-          overload.fallbacks(), Lend(overload.latest_fallback_reason())};
+  const Overload::Stats stats = overload.stats();
+  *info = {overload.op(), overload.name().c_str(), stats.handled,
+           stats.fallbacks};
+  stats.latest_fallback_reason.copy(info->reason, sizeof(info->reason) - 1);
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 void GemopsResetStats() {

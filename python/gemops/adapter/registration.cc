@@ -1,0 +1,80 @@
+#include "registration.h"
+
+#include <c10/util/Exception.h>
+#include <pthread.h>
+
+namespace gemops::adapter {
+namespace {
+
+std::mutex state_mutex;
+void LockState() { state_mutex.lock(); }
+void UnlockState() { state_mutex.unlock(); }
+[[maybe_unused]] const int fork_handlers =
+    pthread_atfork(LockState, UnlockState, UnlockState);
+
+// PyTorch warns when a kernel is overridden, which here is the point.
+class NoWarnings final : public c10::WarningHandler {
+  void process(const c10::Warning&) override {}
+};
+
+// PyTorch has no other way to tell.
+bool SaysKernelWasRemoved(const c10::Error& error) {
+  return error.msg().starts_with("SafeKernelFunction has been invalidated");
+}
+
+}  // namespace
+
+std::mutex& StateMutex() { return state_mutex; }
+
+void Registration::FindHidden(const c10::OperatorHandle& op) {
+  hidden_ = new Hidden{op.getComputedKernelForDispatchKey(key_),
+                       !op.hasKernelForDispatchKey(key_), op.dumpState()};
+}
+
+void Registration::Register(const c10::OperatorHandle& op) {
+  // PyTorch keeps a record of each look-up for good, so we look only when a
+  // kernel has come or gone.
+  const Hidden* hidden = hidden_;
+  if (hidden == nullptr || hidden->state != op.dumpState()) FindHidden(op);
+  NoWarnings no_warnings;
+  const c10::WarningUtils::WarningHandlerGuard guard(&no_warnings);
+  library_.emplace(torch::Library::IMPL, "aten", key_, "gemops", 0);
+  library_->impl(name_.c_str(), make_kernel_());
+}
+
+torch::jit::Stack Registration::CallHidden(
+    c10::DispatchKeySet keys, c10::function_ref<torch::jit::Stack()> box) {
+  const auto call = [&](const Hidden* hidden) {
+    torch::jit::Stack stack = box();
+    const c10::OperatorHandle& op = hidden->kernel.opHandle();
+    if (hidden->is_composite) {
+      // Without a key, the dispatcher picks whichever composite is now the
+      // last.
+      op.redispatchBoxed(c10::DispatchKeySet(), &stack);
+    } else {
+      hidden->kernel.callBoxed(op, keys, &stack);
+    }
+    return stack;
+  };
+  const Hidden* hidden = hidden_;
+  try {
+    return call(hidden);
+  } catch (const c10::Error& error) {
+    if (!SaysKernelWasRemoved(error)) throw;
+  }
+  return call(Replace(hidden));
+}
+
+// What lay under a removed kernel shows only while ours is out of the way.
+const Registration::Hidden* Registration::Replace(const Hidden* removed) {
+  const std::lock_guard lock(state_mutex);
+  if (hidden_ != removed) return hidden_;
+  const c10::OperatorHandle& op = removed->kernel.opHandle();
+  const bool registered = library_.has_value();
+  Remove();
+  FindHidden(op);
+  if (registered) Register(op);
+  return hidden_;
+}
+
+}  // namespace gemops::adapter

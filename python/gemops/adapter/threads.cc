@@ -1,0 +1,73 @@
+// GNU OpenMP's threads do not survive a fork, and a child that asks for them
+// waits for ever. A program may fork safely only because PyTorch runs its ops
+// on one thread, which gemops need not do. So we end the threads before each
+// fork, and both processes start new ones when they next need them.
+
+#include "threads.h"
+
+#include <ATen/Parallel.h>
+#include <pthread.h>
+#include <torch/csrc/stable/c/shim.h>
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+#include <string>
+
+// OpenMP 5, from whichever runtime PyTorch has loaded.
+extern "C" [[gnu::weak, gnu::visibility("default")]] int omp_pause_resource_all(
+    int kind);
+
+namespace gemops::adapter {
+namespace {
+
+void EndOpenMpThreads() {
+  constexpr int kKeepSettings = 1;  // omp_pause_soft
+  omp_pause_resource_all(kKeepSettings);
+}
+
+// Whether this process is a fork that has not called exec, as Linux records.
+bool IsForked() {
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  std::string stat;
+  std::getline(std::ifstream("/proc/self/stat"), stat);
+  // The flags are the seventh field after the command's name.
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  std::string skipped;
+  for (int i = 0; i < 6; ++i) fields >> skipped;
+  unsigned flags = 0;
+  fields >> flags;
+  return (flags & kForkedWithoutExec) != 0;
+}
+
+// Not if a fork came before this library did.
+const bool openmp_is_safe =
+    omp_pause_resource_all != nullptr &&
+    pthread_atfork(EndOpenMpThreads, nullptr, nullptr) == 0 && !IsForked();
+
+void OnOwnThreads(int64_t tasks, GemopsRangeFunction run, void* context) {
+  const int64_t shares = at::in_parallel_region()
+                             ? 1
+                             : std::min<int64_t>(tasks, at::get_num_threads());
+  auto run_shares = [&](int64_t begin, int64_t end) {
+    run(tasks * begin / shares, tasks * end / shares, context);
+  };
+  GemopsParallelFor(
+      shares,
+      [](int64_t begin, int64_t end, void* function) {
+        (*static_cast<decltype(run_shares)*>(function))(begin, end);
+      },
+      &run_shares);
+}
+
+}  // namespace
+
+void ParallelFor(int64_t tasks, GemopsRangeFunction run,
+                 void* context) noexcept {
+  if (!openmp_is_safe) return OnOwnThreads(tasks, run, context);
+  // Unlike the at::parallel_for template, this was compiled with PyTorch, so it
+  // runs on the OpenMP runtime that PyTorch uses, whichever our compiler has.
+  torch_parallel_for(0, tasks, /*grain_size=*/1, run, context);
+}
+
+}  // namespace gemops::adapter

@@ -1,0 +1,92 @@
+"""New results have the strides that PyTorch gives them on the same device."""
+
+import random
+
+import pytest
+import torch
+
+from support import on_gemops, tensors_in
+
+DTYPES = [torch.bool, torch.int32, torch.float32, torch.float32]
+
+
+def any_layout(rng, sizes, dtype, device):
+    """Permuted, perhaps with gaps, repeats, and odd strides on dims of size 1."""
+    order = rng.sample(range(len(sizes)), len(sizes))
+    if len(sizes) >= 4 and rng.random() < 0.3:
+        order = [1, *range(len(sizes) - 1, 1, -1), 0]
+    plain = rng.random() < 0.5
+    strides, step = [0] * len(sizes), 1
+    for dim in order:
+        if not plain and rng.random() < 0.25:
+            continue
+        step *= 1 if plain else rng.choice([1, 1, 2])
+        odd = sizes[dim] == 1 and rng.random() < 0.3
+        strides[dim] = rng.choice([1, 7, 100]) if odd else step
+        step *= max(sizes[dim], 1)
+    return torch.ones(step, dtype=dtype, device=device).as_strided(sizes, strides)
+
+
+def operands(rng, device, *, broadcast):
+    sizes = rng.choices([0, 1, 2, 3], [1, 9, 9, 9], k=rng.randint(1, 5))
+    a = any_layout(rng, sizes, rng.choice(DTYPES), device)
+    if rng.random() < 0.3:
+        return a, a
+    if broadcast and rng.random() < 0.5:
+        sizes = [rng.choice([size, 1]) for size in sizes[rng.randint(0, len(sizes)) :]]
+    return a, any_layout(rng, sizes, rng.choice(DTYPES), device)
+
+
+def signed(x):
+    return x if x.dtype != torch.bool else x.view(torch.int8)
+
+
+CALLS = {
+    "mul": lambda a, b, dim: b * a,
+    "add": lambda a, b, dim: torch.add(a, b),
+    "div": lambda a, b, dim: a / b,
+    "floor_divide": lambda a, b, dim: signed(a) // b,
+    "remainder": lambda a, b, dim: b % signed(a),
+    "maximum": lambda a, b, dim: a.maximum(b),
+    "by_number": lambda a, b, dim: (a * 2, a + 0.5, torch.div(3, a), 7 % signed(a)),
+    "unary": lambda a, b, dim: (a.exp(), a.sqrt(), -signed(a), signed(a).abs()),
+    "resized_out": lambda a, b, dim: torch.div(a, b, out=a.new_empty(0).float()),
+    "sum": lambda a, b, dim: (a.sum(dim), a.sum(dim, True), a.any(dim, True)),
+    "mean": lambda a, b, dim: a.mean(dim, True, dtype=torch.float32),
+    "count_nonzero": lambda a, b, dim: a.count_nonzero(dim),
+    "max": lambda a, b, dim: (
+        (a.max(dim), a.min(dim, True), a.amax(dim, True), signed(a).argmax(dim, True))
+        if a.size(dim)
+        else a.sum()
+    ),
+    "cat": lambda a, b, dim: torch.cat([a, b], dim),
+    "stack": lambda a, b, dim: (torch.stack([a, b], dim), torch.stack([a, b], -1)),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_strides_are_pytorchs(name, device):
+    rng = random.Random(name)
+    inputs = [
+        operands(rng, device, broadcast=name not in ("cat", "stack"))
+        for _ in range(1500)
+    ]
+    inputs = [(a, b, rng.randrange(a.dim())) for a, b in inputs]
+
+    def strides():
+        return [
+            [result.stride() for result in tensors_in(CALLS[name](*arguments))]
+            for arguments in inputs
+        ]
+
+    rights = strides()
+    with on_gemops():
+        actuals = strides()
+    for (a, b, dim), actual, right in zip(inputs, actuals, rights, strict=True):
+        assert actual == right, [(x.dtype, x.shape, x.stride()) for x in (a, b)] + [dim]
+
+
+def test_converted_expanded_operand():
+    expanded = torch.ones(3, 1, dtype=torch.bool).expand(3, 4)
+    with on_gemops():
+        assert (expanded * torch.ones(4, 3).t()).stride() == (4, 1)
