@@ -2,7 +2,7 @@ load("//tools:library.bzl", "gemops_library")
 
 gemops_library(
     name = "gemops",
-    hdrs = ["gemops.h"],
+    public = ["gemops.h"],
     visibility = ["//visibility:public"],
     deps = [
         "//ops",
@@ -12,17 +12,24 @@ gemops_library(
     ],
 )
 
+exports_files(
+    ["docs/op-list.md"],
+    visibility = ["//tests/table:__pkg__"],
+)
+
 # The packages that may use the library's internals.
 package_group(
     name = "library",
     packages = [
+        "//benchmarks/...",
         "//device/...",
         "//ops/...",
         "//pointwise/...",
         "//python/...",
         "//reduce/...",
         "//shape/...",
-        "//tests/hostile",
+        "//table",
+        "//tests/...",
     ],
 )
 

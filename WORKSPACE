@@ -4,8 +4,13 @@ load("//third_party:dependencies.bzl", "gemops_dependencies")
 
 gemops_dependencies()
 
-# For tools/test_embedding, which runs our tests on it.
+# For tools/test_embedding, which runs our tests on the first.
 local_repository(
     name = "toy",
     path = "examples/vendor",
+)
+
+local_repository(
+    name = "released_toy",
+    path = "tests/released/ad62141/examples/vendor",
 )

@@ -1,81 +1,57 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//device:vendors.bzl", "CUDA_ONLY")
+load("//device:vendors.bzl", "CUDA_ONLY", "by_vendor")
 load("//third_party/cuda:nvcc.bzl", "nvcc_object")
 load("//tools:library.bzl", "gemops_library")
 
-cc_binary(
+# buildifier: disable=native-sh-binary
+sh_binary(
     name = "benchmarks",
+    srcs = ["benchmarks.sh"],
+    data = glob([
+        "*.py",
+        "*.txt",
+    ]) + [":librunner.so"],
+)
+
+# buildifier: disable=native-sh-test
+sh_test(
+    name = "benchmarks_test",
+    srcs = ["benchmarks_test.sh"],
+    args = ["$(location :benchmarks)"],
+    data = [":benchmarks"],
+)
+
+cc_binary(
+    name = "librunner.so",
     srcs = [
-        "benchmarks_main.cc",
-        "case.cc",
-        "case.h",
-        "cpu_testbed.cc",
-        "measure.cc",
-        "measure.h",
-        "op_table.cc",
-        "op_table.h",
-        "operands.cc",
-        "operands.h",
-        "report.cc",
-        "report.h",
-        "testbed.h",
-        ":built_in_cases",
-    ] + select({
-        "//device:cuda": [
-            "cuda_testbed.cc",
-            ":cuda_sum_object",
-        ],
-        "//conditions:default": ["no_accelerator_testbed.cc"],
-    }),
+        "bench.cc",
+        "bench.h",
+        "runner.cc",
+        "staged_call.cc",
+        "staged_call.h",
+    ] + by_vendor(
+        cuda = [":cuda_sum_object"],
+        otherwise = [],
+    ),
+    linkshared = True,
+    local_defines = by_vendor(
+        cuda = ["GEMOPS_TIMES_CUDA"],
+        otherwise = [],
+    ),
     deps = [
         ":cpu_sum",
-        "//:gemops",
+        ":cuda_sum_header",
         "//device:internal_headers",
-        "//tests:reference",
+        "//shape:fill",
+        "//table",
+        "//tests/reference",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/container:flat_hash_map",
-        "@abseil-cpp//absl/container:inlined_vector",
-        "@abseil-cpp//absl/flags:flag",
-        "@abseil-cpp//absl/flags:parse",
-        "@abseil-cpp//absl/flags:usage",
         "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/random",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/strings:str_format",
-        "@abseil-cpp//absl/types:span",
-    ] + select({
-        "//device:cuda": [
-            ":cuda_sum_header",
-            "@abseil-cpp//absl/cleanup",
-            "@cuda//:cuda_runtime",
-        ],
-        "//conditions:default": [],
-    }),
-)
-
-# Embedded, so that the binary runs without Bazel's runfiles.
-genrule(
-    name = "built_in_cases",
-    srcs = [
-        "cases.txt",
-        "neighbours.txt",
-        "sweep.txt",
     ],
-    outs = ["built_in_cases.cc"],
-    cmd = """embed() {
-      printf 'extern const char %s[] = R"cases(' "$$1"
-      cat "$$2"
-      echo ')cases";'
-    }
-    {
-      echo 'namespace gemops::benchmarks {'
-      embed kBuiltInCases $(location cases.txt)
-      embed kBuiltInNeighbours $(location neighbours.txt)
-      embed kBuiltInSweep $(location sweep.txt)
-      echo '}'
-    } >$@""",
 )
 
 cc_library(

@@ -54,7 +54,7 @@ def _draw_panel(panel: Axes, run: Run, names: list[str]) -> None:
     if compiled := [
         (result.eager_us / result.compile_us, names.index(result.name))
         for result in run.results
-        if result.compile_us
+        if result.eager_us and result.compile_us
     ]:
         panel.plot(*zip(*compiled, strict=True), "k|", mew=1.5, label="torch.compile")
 

@@ -5,7 +5,8 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 
 import torch
-from case_file import Call, Case
+from case_file import Case
+from torch_cases import Call, make_call, make_operands
 
 # A cat of more inputs than this takes minutes to compile.
 _MAX_OPERANDS = 100
@@ -19,14 +20,14 @@ def compile_case(case: Case, device: str) -> Call:
         raise ValueError(f"{len(case.operands)} inputs take too long to compile")
     torch.compiler.reset()
     call: Call = torch.compile(
-        case.make_call(),
+        make_call(case),
         dynamic=False,
         fullgraph=True,
         # The workers that warm the cache share the GPU, so their timings must
         # not choose among a kernel's configurations.
         options={"autotune_local_cache": False},
     )
-    call(*case.make_operands(device))
+    call(*make_operands(case, device))
     return call
 
 

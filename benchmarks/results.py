@@ -22,24 +22,24 @@ class Result:
     bytes: int
     limit_us: float
     gemops_us: float
-    eager_us: float
+    eager_us: float | None = None
     compile_us: float | None = None
 
     @property
     def over_limit(self) -> float:
-        return self.gemops_us / self.limit_us
+        return self.gemops_us / self.limit_us if self.limit_us else 1
 
     @property
-    def vs_eager(self) -> float:
-        return self.eager_us / self.gemops_us
+    def vs_eager(self) -> float | None:
+        return self.eager_us / self.gemops_us if self.eager_us else None
 
     @property
     def vs_compile(self) -> float | None:
         return self.compile_us / self.gemops_us if self.compile_us else None
 
     @property
-    def vs_best(self) -> float:
-        return min(self.vs_eager, self.vs_compile or self.vs_eager)
+    def vs_best(self) -> float | None:
+        return min(filter(None, (self.vs_eager, self.vs_compile)), default=None)
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Run:
     hardware: str
     torch_version: str
     sweep: bool
-    limit_gb_per_s: float
+    limit_gb_per_s: float = 0
     results: list[Result] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -68,7 +68,7 @@ class Run:
         return _SWEEP_TOLERANCE if self.sweep else _CASES_TOLERANCE
 
     def is_loss(self, result: Result) -> bool:
-        return 1 / result.vs_best > 1 + self.tolerance
+        return 1 / (result.vs_best or 1) > 1 + self.tolerance
 
     def mean(self, ratio: str) -> float | None:
         """Returns the geometric mean of a ratio, over the results that have it."""
@@ -120,7 +120,9 @@ def summary(run: Run) -> Iterator[str]:
     yield from _growth(run)
     yield from (f"Note: {note}" for note in run.notes)
     yield from (f"FAILED: {failure}" for failure in run.failures)
-    losses = sorted(filter(run.is_loss, run.results), key=lambda r: r.vs_best)
+    if not run.mean("vs_best"):
+        return
+    losses = sorted(filter(run.is_loss, run.results), key=lambda r: r.vs_best or 1)
     yield f"\nOver {run.tolerance:.0%} slower than the faster peer: {len(losses)}"
     if losses:
         yield TABLE_HEADER

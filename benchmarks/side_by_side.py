@@ -4,23 +4,23 @@
 import argparse
 import contextlib
 import importlib.util
-import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import chart
 import inductor
+import selection
 import torch
-from case_file import Case, Operands, distinct_bytes, read_cases
-from results import TABLE_HEADER, Result, Run, summary, table_row
-from testbeds import Contender, CpuTestbed, CudaTestbed, Testbed
+from case_file import Case
+from measure import recording_errors, run_cases
+from methods import LIMIT_BYTES, Contender, CpuMethod, GpuMethod, Method, cpu_model
+from results import Run, summary
+from torch_cases import Call, Operands, make_call, make_operands
 
 import gemops
-
-# Only //benchmarks can time these.
-_NOT_IN_THE_BINDING = ("copy", "fill")
+from gemops import _core
 
 
 @contextlib.contextmanager
@@ -39,7 +39,7 @@ def on_gemops(calls: int) -> Iterator[None]:
 
 def expect(case: Case, operands: Operands) -> Any:
     """Returns eager's result, but with a 16-bit float quotient rounded only once."""
-    call = case.make_call()
+    call = make_call(case)
     result = call(*operands)
     rounds = case.op == "floor_divide" or "rounding_mode" in case.arguments
     if not rounds or result.dtype not in (torch.float16, torch.bfloat16):
@@ -58,52 +58,68 @@ def check(actual: Any, expected: Any) -> None:
         torch.testing.assert_close(actual, expected, equal_nan=True)
 
 
-@contextlib.contextmanager
-def recording_errors(messages: list[str], prefix: str) -> Iterator[None]:
-    """Turns an exception into a message, so that it does not end the run."""
-    try:
-        yield
-    except Exception as error:
-        messages.append(f"{prefix}: {' '.join(str(error).split())[:300]}")
+class TorchGpu:
+    """Graphs and events through PyTorch, whose allocator must know of a capture."""
+
+    def __init__(self) -> None:
+        # The default stream cannot be captured. With all work on another one,
+        # a first call sets up whatever the captured calls need.
+        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        torch.cuda.set_stream(self._stream)
+
+    def capture(self, body: Callable[[], None]) -> Callable[[], None]:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=self._stream):
+            body()
+        return graph.replay
+
+    def mark(self) -> Any:
+        return self._stream.record_event(torch.cuda.Event(enable_timing=True))  # type: ignore[no-untyped-call]
+
+    def seconds_between(self, start: Any, stop: Any) -> float:
+        stop.synchronize()
+        return float(start.elapsed_time(stop)) / 1e3
 
 
-def measure(case: Case, testbed: Testbed, with_compile: bool, run: Run) -> Result:
-    """Checks and times a case. What goes wrong on the way is added to `run`."""
-    call = case.make_call()
-    operands = case.make_operands(testbed.device)
-    bytes_read = distinct_bytes(operands)
-    expected = expect(case, operands)
-    with on_gemops(1):
-        actual = call(*operands)
-    with recording_errors(run.failures, f"{case.name} differs from eager"):
-        if case.op == "sum" and expected.is_floating_point():
-            # The order of summation is free, so sums are held to a mean's precision.
-            count = torch.as_tensor(operands[0]).numel() // expected.numel()
-            check(actual / count, expected / count)
-        else:
-            check(actual, expected)
-    total_bytes = bytes_read + distinct_bytes(expected)
-    del actual, expected  # The timed calls reuse this memory.
+class TorchRunner:
+    def __init__(self, device: str, method: Method, with_compile: bool) -> None:
+        self.method = method
+        self._device = device
+        self._with_compile = with_compile
 
-    contenders = [Contender(call, on_gemops), Contender(call)]
-    if with_compile:
-        with recording_errors(run.notes, f"no torch.compile for {case.name}"):
-            contenders.append(Contender(inductor.compile_case(case, testbed.device)))
-    seeds = range(1, testbed.count_copies(bytes_read))
-    copies = [*(case.make_operands(testbed.device, seed) for seed in seeds), operands]
-    limit = total_bytes / (run.limit_gb_per_s * 1e9) + testbed.launch_seconds
-    seconds = [limit, *testbed.time(contenders, copies)]
-    return Result(case.name, total_bytes, *(round(s * 1e6, 3) for s in seconds))
+    def limit_loops(self) -> tuple[Contender, Contender]:
+        source, target = torch.ones(2, LIMIT_BYTES // 4, device=self._device)
+        total, copy = (lambda _: source.sum()), (lambda _: target.copy_(source))
+        return Contender(total), Contender(copy)
+
+    def stage(self, case: Case, copies: int, run: Run) -> tuple[int, list[Contender]]:
+        operands = [make_operands(case, self._device) for _ in range(copies)]
+
+        def on_copies(call: Call) -> Callable[[int], object]:
+            return lambda copy: call(*operands[copy])
+
+        eager = on_copies(make_call(case))
+        expected = expect(case, operands[-1])
+        with on_gemops(1):
+            actual: Any = eager(-1)
+        with recording_errors(run.failures, f"{case.name} differs from eager"):
+            if case.op == "sum" and expected.is_floating_point():
+                # The order of summation is free, so hold it to a mean's precision.
+                count = torch.as_tensor(operands[0][0]).numel() // expected.numel()
+                check(actual / count, expected / count)
+            else:
+                check(actual, expected)
+
+        contenders = [Contender(eager, on_gemops), Contender(eager)]
+        if self._with_compile:
+            with recording_errors(run.notes, f"no torch.compile for {case.name}"):
+                compiled = inductor.compile_case(case, self._device)
+                contenders.append(Contender(on_copies(compiled)))
+        results = expected if isinstance(expected, tuple) else [expected]
+        return sum(result.nbytes for result in results), contenders
 
 
-def make_testbed(options: argparse.Namespace) -> Testbed:
-    if options.device == "cuda":
-        return CudaTestbed(options.repetitions or 9)
-    # Eager's slowest cases would stretch the sweep to many minutes.
-    return CpuTestbed(options.repetitions or (3 if options.sweep else 7))
-
-
-def run_cases(cases: list[Case], options: argparse.Namespace) -> Run:
+def measure(cases: list[Case], options: argparse.Namespace) -> Run:
     with on_gemops(0):  # A broken installation fails once, and early.
         pass
     with_compile = options.device == "cuda" and options.compile and not options.sweep
@@ -111,17 +127,19 @@ def run_cases(cases: list[Case], options: argparse.Namespace) -> Run:
         print("Compiling the cases with torch.compile...", flush=True)
         inductor.warm_cache(cases, options.device)
 
-    testbed = make_testbed(options)
-    rate = testbed.measure_bytes_per_second() / 1e9
-    run = Run(testbed.describe(), torch.__version__, options.sweep, rate)
-    print(f"{run.hardware}; PyTorch {run.torch_version}; limit {rate:.1f} GB/s")
-    if not options.quiet:
-        print(TABLE_HEADER)
-    for case in cases:
-        with recording_errors(run.failures, case.name):
-            run.results.append(measure(case, testbed, with_compile, run))
-            if not options.quiet:
-                print(table_row(run.results[-1]), flush=True)
+    method: Method
+    if options.device == "cuda":
+        method = GpuMethod(TorchGpu(), options.repetitions)
+        hardware = torch.cuda.get_device_name()
+    else:
+        # Eager's slowest cases would stretch the sweep to many minutes.
+        method = CpuMethod(options.repetitions or (3 if options.sweep else 0))
+        simd = torch.backends.cpu.get_cpu_capability()
+        hardware = f"{cpu_model()}, {torch.get_num_threads()} threads, {simd}"
+    print(f"PyTorch {torch.__version__}")
+    run = Run(hardware, torch.__version__, options.sweep)
+    runner = TorchRunner(options.device, method, with_compile)
+    run_cases(cases, runner, run, options.quiet)
     return run
 
 
@@ -130,45 +148,28 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     has_gpu = torch.cuda.is_available()
     add("--device", choices=["cpu", "cuda"], default="cuda" if has_gpu else "cpu")
-    add("--filter", default="", help="a regex that a case's name must contain")
-    choose = parser.add_mutually_exclusive_group().add_argument
-    choose("--neighbours", action="store_true", help="runs neighbours.txt")
-    choose("--sweep", action="store_true", help="runs sweep.txt, without torch.compile")
+    selection.add_flags(parser)
     add("--no-compile", dest="compile", action="store_false", help="no torch.compile")
-    add(
-        "--repetitions",
-        type=int,
-        default=0,
-        help="timings behind a median: 9 on a GPU, 7 on the CPU, 3 in its sweep",
-    )
     add("--quiet", action="store_true", help="prints only the summary and the losses")
     add("--output", type=Path, help="writes the run to this JSON file, for chart.py")
     add("--chart", type=Path, help="draws the run into this .svg or .png")
     options = parser.parse_args()
     if options.device == "cuda" and not has_gpu:
         parser.error("PyTorch finds no GPU")
-    if options.repetitions < 0:
-        parser.error("--repetitions is negative")
     if options.chart and not importlib.util.find_spec("matplotlib"):
         parser.error("--chart needs matplotlib; chart.py can draw --output elsewhere")
-    try:
-        options.filter = re.compile(options.filter)
-    except re.error as error:
-        parser.error(f"--filter: {error}")
     return options
 
 
 def main() -> None:
     options = parse_options()
-    name = "sweep" if options.sweep else "neighbours" if options.neighbours else "cases"
-    cases = [
-        case
-        for case in read_cases(Path(__file__).with_name(f"{name}.txt"))
-        if options.filter.search(case.name) and case.op not in _NOT_IN_THE_BINDING
-    ]
+    rows = [dict(row) for row in _core.table()["ops"]]
+    left_to_pytorch = {row["name"] for row in rows if not row["serves_pytorch"]}
+    cases = selection.select_cases(options, rows)
+    cases = [case for case in cases if case.op not in left_to_pytorch]
     if not cases:
-        sys.exit("No case matches --filter.")
-    run = run_cases(cases, options)
+        sys.exit("Only //benchmarks can time the cases that match --filter.")
+    run = measure(cases, options)
     if options.output:
         run.save(options.output)
     print(*summary(run), sep="\n")

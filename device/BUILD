@@ -76,11 +76,11 @@ gemops_library(
 # The back ends below :device implement parts of these headers.
 gemops_library(
     name = "headers",
-    hdrs = [
-        "allocator.h",
-        "device.h",
-        "executor.h",
-        "stream.h",
+    public = [
+        "device/allocator.h",
+        "device/device.h",
+        "device/executor.h",
+        "device/stream.h",
     ],
     deps = [
         ":plan",
@@ -93,7 +93,7 @@ gemops_library(
 # All that an external vendor depends on.
 gemops_library(
     name = "vendor_interface",
-    hdrs = ["vendor.h"],
+    public = ["device/vendor.h"],
     visibility = ["//visibility:public"],
     deps = [":headers"],
 )
@@ -115,14 +115,18 @@ gemops_library(
 # Free of Abseil and Highway, for nvcc.
 gemops_library(
     name = "plan",
-    hdrs = [
-        "dtype.h",
-        "plan.h",
+    public = [
+        "device/dtype.h",
+        "device/loop.h",
+        "device/plan.h",
     ],
 )
 
 gemops_library(
     name = "lanes",
-    hdrs = ["lanes.h"],
+    hdrs = [
+        "dtype_set.h",
+        "lanes.h",
+    ],
     deps = [":plan"],
 )

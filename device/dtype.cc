@@ -8,12 +8,7 @@
 
 namespace gemops {
 
-std::string_view NameOf(DType dtype) {
-  constexpr std::string_view kNames[] = {
-      "bool",  "uint8",   "int8",     "int16",   "int32",
-      "int64", "float16", "bfloat16", "float32", "float64"};
-  return dtype <= DType::kFloat64 ? kNames[static_cast<int>(dtype)] : "unknown";
-}
+std::string_view NameOf(DType dtype) { return internal::TraitsOf(dtype).name; }
 
 std::ostream& operator<<(std::ostream& stream, DType dtype) {
   return stream << NameOf(dtype);

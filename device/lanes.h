@@ -25,18 +25,16 @@
 
 namespace gemops::lanes {
 
+// The narrowest type in which elements of type T can be computed.
 template <class T>
-inline constexpr bool kIsHalf =
-    std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+using LaneFor = typename internal::ElementType<T>::Lane;
 
 template <class T>
 inline constexpr bool kIsFloating = IsFloating(DTypeOf<T>());
 
-// The narrowest type in which elements of type T can be computed.
 template <class T>
-using LaneFor =
-    std::conditional_t<kIsHalf<T>, float,
-                       std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>;
+inline constexpr bool kIsHalf =
+    std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
 // The unsigned integer of T's size.
 template <class T>
@@ -44,26 +42,6 @@ using BitsOf =
     std::conditional_t<sizeof(T) <= 2,
                        std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
                        std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
-
-// The dtypes that a kernel is compiled for.
-enum class Domain { kAll, kNumbers, kFloats };
-
-constexpr bool Contains(Domain domain, DType dtype) {
-  return domain == Domain::kFloats
-             ? IsFloating(dtype)
-             : domain == Domain::kAll || dtype != DType::kBool;
-}
-
-// Calls `visit(T{}, index)` for each dtype of a domain, and compiles it for no
-// other.
-template <Domain kDomain, class Visitor>
-constexpr void ForEachDTypeIn(Visitor visit) {
-  for (int index = 0; index < kDTypeCount; ++index) {
-    VisitDType(static_cast<DType>(index), [&]<class T>(T tag) {
-      if constexpr (Contains(kDomain, DTypeOf<T>())) visit(tag, index);
-    });
-  }
-}
 
 template <class V>
 concept OneLane = std::is_arithmetic_v<V>;
@@ -83,6 +61,12 @@ template <class V>
 concept FloatLanes = std::is_floating_point_v<LaneOf<V>>;
 template <class V>
 concept IntegerLanes = std::is_integral_v<LaneOf<V>>;
+
+template <class V>
+struct Pair {
+  V first;
+  V second;
+};
 
 template <class V>
 struct DivMod {
@@ -183,6 +167,18 @@ GEMOPS_LANES V LowBitsAsExponent(V a) {
   bits <<= std::numeric_limits<V>::digits - 1;
   std::memcpy(&a, &bits, sizeof(V));
   return a;
+}
+
+// A normal float is Significand(a) * 2^Exponent(a), with the first in ±[1, 2).
+template <OneLane V>
+GEMOPS_LANES V Significand(V a) {
+  int exponent = 0;
+  return 2 * std::frexp(a, &exponent);
+}
+
+template <OneLane V>
+GEMOPS_LANES V Exponent(V a) {
+  return std::logb(a);
 }
 
 // The quotient toward zero, or anything if `b` is zero.

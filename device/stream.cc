@@ -38,6 +38,7 @@ struct Stream::State {
   Device device = Device::Cpu();
   StreamOptions options;
   std::unique_ptr<Queue> queue;  // Null on the CPU.
+  bool has_gpu_strides = false;
   std::atomic<int64_t> host_fallbacks = 0;
   std::atomic<bool> zero_division = false;
 };
@@ -100,6 +101,14 @@ bool StreamInternals::allows_host_fallback(const Stream& stream) {
 
 void StreamInternals::CountHostFallback(const Stream& stream) {
   ++stream.state_->host_fallbacks;
+}
+
+bool StreamInternals::has_gpu_strides(const Stream& stream) {
+  return stream.state_ && stream.state_->has_gpu_strides;
+}
+
+void StreamInternals::UseGpuStrides(const Stream& stream) {
+  stream.state_->has_gpu_strides = true;
 }
 
 void StreamInternals::DeferZeroDivision(const Stream& stream) {

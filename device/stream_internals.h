@@ -13,6 +13,11 @@ class StreamInternals {
   static bool allows_host_fallback(const Stream& stream);
   static void CountHostFallback(const Stream& stream);
 
+  // Whether new results are laid out as PyTorch's GPU kernels do it, which is
+  // not always as its CPU kernels do. Set it before the stream is used.
+  static bool has_gpu_strides(const Stream& stream);
+  static void UseGpuStrides(const Stream& stream);
+
   // Leaves a zero divisor for the next Synchronize() to report.
   static void DeferZeroDivision(const Stream& stream);
 };

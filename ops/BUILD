@@ -6,11 +6,11 @@ package(default_visibility = ["//:library"])
 gemops_library(
     name = "ops",
     srcs = ["transfer.cc"],
-    hdrs = ["transfer.h"],
     implementation_deps = [
         ":internal",
         "//ops/cpu",
     ],
+    public = ["ops/transfer.h"],
     visibility = ["//visibility:public"],
     deps = [":tensor"],
 )
@@ -19,11 +19,11 @@ gemops_library(
 gemops_library(
     name = "dlpack",
     srcs = ["dlpack.cc"],
-    hdrs = ["dlpack.h"],
     implementation_deps = [
         "//device:internal_headers",
         "@abseil-cpp//absl/strings",
     ],
+    public = ["ops/dlpack.h"],
     visibility = ["//visibility:public"],
     deps = [
         ":tensor",
@@ -50,11 +50,12 @@ gemops_library(
 
 gemops_library(
     name = "headers",
-    hdrs = [
-        "output.h",
-        "scalar.h",
-        "tensor.h",
-        "view.h",
+    public = [
+        "ops/operand.h",
+        "ops/output.h",
+        "ops/scalar.h",
+        "ops/tensor.h",
+        "ops/view.h",
     ],
     deps = [
         "//device",
@@ -79,6 +80,16 @@ gemops_library(
     ],
 )
 
+gemops_library(
+    name = "iterate",
+    srcs = ["iterate.cc"],
+    hdrs = ["iterate.h"],
+    deps = [
+        ":kernel",
+        ":layout",
+    ],
+)
+
 # What the families' front ends and engines share.
 gemops_library(
     name = "internal",
@@ -87,6 +98,7 @@ gemops_library(
         "host_image.cc",
         "launch.cc",
         "overlap.cc",
+        "vendor_plan.cc",
     ],
     hdrs = [
         "checks.h",
@@ -94,21 +106,40 @@ gemops_library(
         "launch.h",
         "overlap.h",
         "promote.h",
-        "view_list.h",
+        "vendor_plan.h",
     ],
     deps = [
-        ":kernel",
-        ":layout",
+        ":iterate",
+        ":op",
         ":tensor",
         "//device:internal_headers",
     ],
 )
 
+# The schema of the op table.
+gemops_library(
+    name = "op",
+    hdrs = [
+        "declare.h",
+        "op.h",
+        "view_list.h",
+    ],
+    deps = [
+        ":headers",
+        ":kernel",
+        "//device:internal_headers",
+    ],
+)
+
+exports_files(["family_rows.cc"])
+
+# Free of Abseil and Highway, for nvcc.
 gemops_library(
     name = "kernel",
     hdrs = [
-        "elementwise.h",
+        "iteration.h",
         "kernel.h",
+        "names.h",
     ],
     deps = ["//device:lanes"],
 )

@@ -41,17 +41,9 @@ absl::Status CheckOutput(std::string_view name, const View& view,
   return absl::OkStatus();
 }
 
-constexpr double GreatestFinite(DType dtype) {
-  switch (dtype) {
-    case DType::kFloat16:
-      return 0x1.FFCp15;
-    case DType::kBFloat16:
-      return 0x1.FEp127;
-    case DType::kFloat32:
-      return std::numeric_limits<float>::max();
-    default:
-      return std::numeric_limits<double>::max();
-  }
+double GreatestFinite(DType dtype) {
+  return std::ldexp(1 - std::ldexp(1, -TraitsOf(dtype).digits),
+                    TraitsOf(dtype).range);
 }
 
 }  // namespace
@@ -105,7 +97,8 @@ absl::Status CheckFits(std::string_view name, const Scalar& number,
       return *integer <= greatest && *integer >= -greatest - Limits::is_signed;
     } else {
       const double size = std::abs(real ? *real : *integer);
-      return size <= GreatestFinite(dtype) || !std::isfinite(size);
+      return size < 256 || size <= GreatestFinite(dtype) ||
+             !std::isfinite(size);
     }
   });
   if (fits) return absl::OkStatus();

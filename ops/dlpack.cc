@@ -13,12 +13,8 @@ namespace gemops {
 namespace {
 
 DLDataType ToDLDataType(DType dtype) {
-  DLDataTypeCode code = IsFloating(dtype) ? kDLFloat : kDLInt;
-  if (dtype == DType::kBool) code = kDLBool;
-  if (dtype == DType::kUInt8) code = kDLUInt;
-  if (dtype == DType::kBFloat16) code = kDLBfloat;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * SizeOf(dtype)),
-          1};
+  return {internal::TraitsOf(dtype).dlpack_code,
+          static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
 }
 
 absl::StatusOr<DType> FromDLDataType(DLDataType type) {

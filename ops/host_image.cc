@@ -1,45 +1,53 @@
 #include "gemops/ops/host_image.h"
 
+#include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <utility>
 
 #include "gemops/device/status_macros.h"
 #include "gemops/device/stream_internals.h"
-#include "gemops/ops/layout.h"
 
 namespace gemops {
 
-absl::Status HostImage::Stage(const Stream& stream, const Plan& plan,
+absl::Status HostImage::Stage(const Stream& stream, const Iteration& iteration,
                               int slot) {
-  const Slot& device = plan.slots[slot];
-  const int64_t span =
-      plan.loop.Reach(slot) + plan.reduced.Reach(slot) + SizeOf(device.dtype);
+  const Slot& device = iteration.slots[slot];
+  back_ = iteration.loop.ReachBack(slot) + iteration.reduced.ReachBack(slot);
+  const int64_t span = iteration.loop.Reach(slot) +
+                       iteration.reduced.Reach(slot) + SizeOf(device.dtype) -
+                       back_;
   GEMOPS_DECLARE_OR_RETURN(bytes,
                            Tensor::Empty(Stream(), DType::kUInt8, {span}));
   bytes_ = std::move(bytes);
   if (device.role != Slot::Role::kInput) return absl::OkStatus();
   Queue& queue = StreamInternals::queue(stream);
-  GEMOPS_RETURN_IF_ERROR(queue.CopyToHost(data(), device.data, span));
+  GEMOPS_RETURN_IF_ERROR(
+      queue.CopyToHost(bytes_.data(), device.data + back_, span));
   return queue.Synchronize();
 }
 
-absl::Status HostImage::WriteBack(const Stream& stream, const Plan& plan,
-                                  int slot) const {
-  // As a loop over bytes, whose innermost axis is then the longest run.
-  const Slot& device = plan.slots[slot];
-  Loop bytes;
-  bytes.Append({SizeOf(device.dtype), {1}});
-  for (const Axis& axis : plan.loop) {
-    bytes.Append({axis.size, {axis.stride[slot]}});
+absl::Status HostImage::WriteBack(const Stream& stream,
+                                  const Iteration& iteration, int slot) const {
+  // As a loop over bytes from the lowest on, whose innermost axis is then the
+  // longest run.
+  const Slot& device = iteration.slots[slot];
+  LoopOf<1> unsorted;
+  for (const NestAxis& axis : iteration.loop) {
+    unsorted.Append({axis.size, {std::abs(axis.stride[slot])}});
   }
-  SortLoop(bytes, 0);
-  const Axis inner = bytes.AxisOrUnit(0);
+  std::ranges::sort(unsorted.axes, unsorted.axes + unsorted.rank, {},
+                    &AxisOf<1>::stride);
+  LoopOf<1> bytes;
+  bytes.Append({SizeOf(device.dtype), {1}});
+  for (const AxisOf<1>& axis : unsorted) bytes.Append(axis);
+  const AxisOf<1> inner = bytes.AxisOrUnit(0);
   const int64_t run = inner.stride[0] == 1 ? inner.size : 1;
 
   Queue& queue = StreamInternals::queue(stream);
   absl::Status status;
   for (int64_t i = 0; i < bytes.Count() && status.ok(); i += run) {
-    const int64_t offset = bytes.OffsetsAt(i)[0];
+    const int64_t offset = back_ + bytes.OffsetsAt(i)[0];
     status = queue.CopyToDevice(device.data + offset, data() + offset, run);
   }
   status.Update(queue.Synchronize());

@@ -2,30 +2,36 @@
 #define GEMOPS_OPS_HOST_IMAGE_H_
 
 #include <cstddef>
+#include <cstdint>
 
 #include "absl/status/status.h"
-#include "gemops/device/plan.h"
 #include "gemops/device/stream.h"
+#include "gemops/ops/iteration.h"
 #include "gemops/ops/tensor.h"
 
 namespace gemops {
 
-// Host memory that stands in for a plan's slot on an accelerator, with the same
+// Host memory that stands in for a slot on an accelerator, with the same
 // strides. Both methods wait for the device.
 class HostImage {
  public:
   // Allocates the image and, for an input, fills it. One copy reads the whole
   // span, gaps included, since a copy for each run could take far longer.
-  absl::Status Stage(const Stream& stream, const Plan& plan, int slot);
+  absl::Status Stage(const Stream& stream, const Iteration& iteration,
+                     int slot);
 
   // Copies an output's elements to the device, and not the gaps between them.
-  absl::Status WriteBack(const Stream& stream, const Plan& plan,
+  absl::Status WriteBack(const Stream& stream, const Iteration& iteration,
                          int slot) const;
 
-  std::byte* data() const { return static_cast<std::byte*>(bytes_.data()); }
+  // What stands for the slot's data.
+  std::byte* data() const {
+    return static_cast<std::byte*>(bytes_.data()) - back_;
+  }
 
  private:
   Tensor bytes_;
+  int64_t back_ = 0;  // The least offset of an element.
 };
 
 }  // namespace gemops

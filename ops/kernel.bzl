@@ -1,97 +1,127 @@
-"""Compiles an op's arithmetic for every back end.
+"""Compiles arithmetic for every back end, and gathers a family's ops.
 
-A family has one source for each back end, <vendor>/loops.cc or .cu. It is
-compiled once for each functor, with these macros defined:
-
-  GEMOPS_ARITHMETIC  the -inl.h file, to include inside the back end's namespace
-  GEMOPS_FUNCTOR     the struct in it
-  GEMOPS_ENTRY       the function to define, which GEMOPS_KERNEL declares
+An engine has one source for each back end, <vendor>/loops.cc or .cu. It is
+compiled once for each fragment of arithmetic, which a macro names, and defines
+the function GEMOPS_ENTRY.
 """
 
 load("//device:vendors.bzl", "CUDA_ONLY", "by_vendor")
 load("//third_party/cuda:nvcc.bzl", "nvcc_object")
 load("//tools:library.bzl", "gemops_library")
 
-def gemops_accelerator_loops(name, functor, src, deps, defines = []):
-    """Defines GEMOPS_ENTRY: from `src` in a CUDA build, else as a stub.
+def _quoted(defines):
+    return [define.replace('"', '\\"') for define in defines]
+
+def gemops_accelerator_loops(name, entry, src, deps, defines):
+    """Defines the function `entry`: from `src` in a CUDA build, else as a stub.
 
     Args:
       name: the target.
-      functor: the struct that the entry is named after.
+      entry: the function.
       src: the .cu file.
       deps: what it includes and links.
       defines: further macros.
     """
-    entry = "GEMOPS_ENTRY={}OnAccelerator".format(functor)
     nvcc_object(
         name = name + "_nvcc",
         src = src,
-        defines = defines + [entry],
+        defines = defines + ["GEMOPS_ENTRY=" + entry],
         target_compatible_with = CUDA_ONLY,
         tags = ["manual"],
         deps = deps,
     )
     gemops_library(
         name = name,
-        srcs = by_vendor(cuda = [name + "_nvcc"], otherwise = ["//ops/none:loops.cc"]),
-        implementation_deps = ["//ops:kernel"] + by_vendor(cuda = deps, otherwise = []),
-        local_defines = [entry],
+        srcs = by_vendor(cuda = [name + "_nvcc"], otherwise = [Label("//ops/none:loops.cc")]),
+        implementation_deps = by_vendor(cuda = deps, otherwise = []),
+        local_defines = ["GEMOPS_ENTRY=" + entry],
     )
 
-def _kernel(functor, arithmetic):
-    family = native.package_name()
-    defines = [
-        'GEMOPS_ARITHMETIC="gemops/{}/{}"'.format(family, arithmetic),
-        "GEMOPS_FUNCTOR=" + functor,
-    ]
-    fragments = ":" + arithmetic.replace("-inl.h", "_arithmetic")
+def gemops_loops(name, engine, arithmetic, defines):
+    """Defines the functions <name>OnCpu and <name>OnAccelerator.
+
+    Args:
+      name: the start of those names, and of the targets'.
+      engine: the package that has cpu/ and cuda/.
+      arithmetic: the library of the fragments.
+      defines: the macros that name them.
+
+    Returns:
+      The targets.
+    """
     gemops_library(
-        name = functor + "_cpu",
-        srcs = ["//{}/cpu:loops.cc".format(family)],
-        implementation_deps = [fragments, "//{}/cpu:loops".format(family)],
-        local_defines = [d.replace('"', '\\"') for d in defines] + [
-            "GEMOPS_ENTRY={}OnCpu".format(functor),
-        ],
+        name = name + "_cpu",
+        srcs = [Label(engine + "/cpu:loops.cc")],
+        implementation_deps = [arithmetic, Label(engine + "/cpu:loops")],
+        local_defines = _quoted(defines) + ["GEMOPS_ENTRY={}OnCpu".format(name)],
     )
     gemops_accelerator_loops(
-        name = functor + "_accelerator",
-        functor = functor,
-        src = "//{}/cuda:loops.cu".format(family),
+        name = name + "_accelerator",
+        entry = name + "OnAccelerator",
+        src = Label(engine + "/cuda:loops.cu"),
         defines = defines,
-        deps = [fragments, "//{}/cuda:loops".format(family)],
+        deps = [arithmetic, Label(engine + "/cuda:loops")],
     )
-    return [functor + "_cpu", functor + "_accelerator"]
+    return [name + "_cpu", name + "_accelerator"]
 
-def gemops_op(name, functors = [], fragments = [], kernels_of = []):
-    """An op's public target, from <name>.h, <name>.cc and <name>-inl.h.
+def camel_case(name):
+    return "".join([word.capitalize() for word in name.split("_")])
+
+def rows_of(member):
+    """The variable that holds a member's rows of the op table."""
+    return "k{}Rows".format(camel_case(member))
+
+def gemops_op(name, functors = [], uses = []):
+    """The public target of an op that is written out in <name>.cc.
 
     Args:
       name: the op.
-      functors: the structs of <name>-inl.h that are compiled into kernels.
-      fragments: other -inl.h files that it includes.
-      kernels_of: other ops' functors whose kernels it launches.
+      functors: the reducers in <name>-inl.h, which are compiled into kernels.
+      uses: the sheets, or other ops' functors, whose kernels it launches.
     """
-    kernels = [f + side for f in kernels_of for side in ["_cpu", "_accelerator"]]
+    family = native.package_name()
     if functors:
-        gemops_library(name = name + "_arithmetic", hdrs = [name + "-inl.h"] + fragments)
+        gemops_library(name = name + "_arithmetic", hdrs = [name + "-inl.h"])
     for functor in functors:
-        kernels += _kernel(functor, name + "-inl.h")
+        gemops_library(name = functor, deps = gemops_loops(
+            name = functor,
+            engine = "//" + family,
+            arithmetic = name + "_arithmetic",
+            defines = [
+                'GEMOPS_ARITHMETIC="gemops/{}/{}-inl.h"'.format(family, name),
+                "GEMOPS_FUNCTOR=" + functor,
+            ],
+        ))
     gemops_library(
         name = name,
         srcs = [name + ".cc"],
-        hdrs = [name + ".h"],
-        implementation_deps = [":front_end"] + kernels,
+        public = ["{}/{}.h".format(family, name)],
+        implementation_deps = [":front_end"] + functors + uses,
+        local_defines = ["GEMOPS_MEMBER=" + rows_of(name)],
         visibility = ["//visibility:public"],
         deps = [":arguments"],
     )
 
-def gemops_family(name, ops):
-    """A target for each op, and `name` for them all.
+def gemops_family(name, ops, others = [], aliases = []):
+    """A target for each op, `name` for them all, and `rows` for the op table.
 
     Args:
       name: the family.
       ops: for each op, the other arguments of gemops_op.
+      others: further targets that have rows.
+      aliases: further targets that have none.
     """
     for op, arguments in ops.items():
         gemops_op(name = op, **arguments)
-    gemops_library(name = name, visibility = ["//visibility:public"], deps = ops.keys())
+    members = ops.keys() + others
+    gemops_library(name = name, visibility = ["//visibility:public"], deps = members + aliases)
+    gemops_library(
+        name = "rows",
+        srcs = ["//ops:family_rows.cc"],
+        implementation_deps = members + ["//ops:op"],
+        local_defines = [
+            "GEMOPS_ENTRY=Append{}Rows".format(camel_case(name)),
+            "GEMOPS_MEMBERS=" + ",".join([rows_of(member) for member in members]),
+        ],
+        visibility = ["//table:__pkg__"],
+    )

@@ -5,26 +5,36 @@
 
 #include <string_view>
 
-#include "gemops/device/lanes.h"
-
 namespace gemops {
 
-struct Engine;  // See launch.h.
+struct Iteration;
+
+// `Work` is what an engine is given: an Iteration, or the Join of a list.
+template <class Work>
+struct EngineOf;  // See launch.h.
 
 // One piece of arithmetic, compiled by one back end. Each engine derives its
 // table of loops from this.
-struct Compiled {
-  const Engine* engine;
-  lanes::Domain domain;
+template <class Work>
+struct CompiledOf {
+  const EngineOf<Work>* engine;
 };
 
-struct Kernel {
+template <class Work>
+struct KernelOf {
   // What an outside vendor's Queue::Launch knows it by.
   std::string_view name;
-  const Compiled* (*cpu)();
-  // Returns null if this build has no accelerator code of ours.
-  const Compiled* (*accelerator)();
+  // Each takes `row`. The second returns null if this build has no accelerator
+  // code of ours.
+  const CompiledOf<Work>* (*cpu)(int row);
+  const CompiledOf<Work>* (*accelerator)(int row);
+  // Which of the functors that were compiled together.
+  int row = 0;
 };
+
+using Engine = EngineOf<Iteration>;
+using Compiled = CompiledOf<Iteration>;
+using Kernel = KernelOf<Iteration>;
 
 }  // namespace gemops
 
@@ -32,8 +42,8 @@ struct Kernel {
 // `struct Functor` in its -inl.h file. Use it in namespace gemops.
 #define GEMOPS_KERNEL(Functor, name)                             \
   namespace compiled {                                           \
-  const Compiled* Functor##OnCpu();                              \
-  const Compiled* Functor##OnAccelerator();                      \
+  const Compiled* Functor##OnCpu(int);                           \
+  const Compiled* Functor##OnAccelerator(int);                   \
   }                                                              \
   constexpr Kernel k##Functor = {name, compiled::Functor##OnCpu, \
                                  compiled::Functor##OnAccelerator}

@@ -2,103 +2,57 @@
 
 #include <array>
 #include <cstddef>
-#include <cstring>
-#include <string_view>
+#include <memory>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/device/stream_internals.h"
 #include "gemops/ops/host_image.h"
-#include "gemops/ops/promote.h"
+#include "gemops/ops/vendor_plan.h"
 
 namespace gemops {
 namespace {
 
-absl::Status Run(const Compiled& loops, const Stream& stream,
-                 const Plan& plan) {
-  return loops.engine->run(loops, stream, plan);
-}
-
 absl::Status RunOnHost(const Kernel& kernel, const Stream& stream,
-                       const Plan& plan) {
+                       const Iteration& iteration) {
   GEMOPS_DECLARE_OR_RETURN(
       host, Stream::Create(Device::Cpu(), {.executor = &stream.executor()}));
   StreamInternals::CountHostFallback(stream);
 
-  Plan staged = plan;
-  std::array<HostImage, kSlots> images;
-  for (int s = 0; s < kSlots; ++s) {
-    if (plan.slots[s].data == nullptr) continue;
-    GEMOPS_RETURN_IF_ERROR(images[s].Stage(stream, plan, s));
-    staged.slots[s].data = images[s].data();
+  const auto staged = std::make_unique<Iteration>(iteration);
+  std::array<HostImage, kMaxSlots> images;
+  for (int s = 0; s < iteration.slot_count(); ++s) {
+    if (iteration.slots[s].data == nullptr) continue;
+    GEMOPS_RETURN_IF_ERROR(images[s].Stage(stream, iteration, s));
+    staged->slots[s].data = images[s].data();
   }
-  absl::Status status = Run(*kernel.cpu(), host, staged);
+  absl::Status status = Launch(kernel, host, *staged);
   if (CauseOf(status) == Cause::kZeroDivision) {
     StreamInternals::DeferZeroDivision(stream);
   } else if (!status.ok()) {
     return status;
   }
-  for (int s = 0; s < kSlots; ++s) {
-    if (plan.slots[s].role != Slot::Role::kOutput) continue;
-    GEMOPS_RETURN_IF_ERROR(images[s].WriteBack(stream, plan, s));
+  for (int s = 0; s < iteration.outputs; ++s) {
+    if (iteration.slots[s].data == nullptr) continue;
+    GEMOPS_RETURN_IF_ERROR(images[s].WriteBack(stream, iteration, s));
   }
   return absl::OkStatus();
 }
 
-// Gives a float32 immediate the plan's 16-bit dtype, if that changes no value.
-bool NarrowExactly(Slot& slot, DType dtype) {
-  if (slot.role != Slot::Role::kImmediate || slot.dtype == dtype) return false;
-  const auto narrow = [&]<class Half>(Half) {
-    float wide = 0;
-    std::memcpy(&wide, &slot.immediate, sizeof(wide));
-    const Half half(wide);
-    if (static_cast<float>(half) != wide) return false;
-    slot = {Slot::Role::kImmediate, dtype, dtype};
-    std::memcpy(&slot.immediate, &half, sizeof(half));
-    return true;
-  };
-  return dtype == DType::kFloat16 ? narrow(Float16()) : narrow(BFloat16());
-}
-
-absl::Status AskVendor(std::string_view kernel, const Stream& stream,
-                       const Plan& plan) {
-  const auto ask = [&](std::string_view name, const Plan& offered) {
-    return StreamInternals::queue(stream).Launch(name, offered,
-                                                 stream.allocator());
-  };
-  if (!IsHalf(plan.dtype)) return ask(kernel, plan);
-
-  // A vendor's kernel may know numbers only in the plan's dtype.
-  Plan narrow = plan;
-  NarrowExactly(narrow.parameter, plan.dtype);
-  if (narrow.parameter.role == Slot::Role::kImmediate &&
-      narrow.parameter.dtype != plan.dtype) {
-    return ask(absl::StrCat(kernel, "_wide"), plan);
-  }
-  absl::Status status = ask(kernel, narrow);
-  bool narrowed = false;
-  for (Slot& slot : narrow.slots) narrowed |= NarrowExactly(slot, plan.dtype);
-  return narrowed && absl::IsUnimplemented(status) ? ask(kernel, narrow)
-                                                   : status;
-}
-
 }  // namespace
 
-absl::Status Launch(const Kernel& kernel, const Stream& stream,
-                    const Plan& plan) {
-  if (stream.device().is_cpu()) return Run(*kernel.cpu(), stream, plan);
-  if (const Compiled* loops = kernel.accelerator()) {
-    return Run(*loops, stream, plan);
-  }
-  absl::Status status = AskVendor(kernel.name, stream, plan);
+absl::Status LaunchOnVendor(const Kernel& kernel, const Stream& stream,
+                            const Iteration& iteration) {
+  absl::Status status = OfferToVendor(kernel.name, stream, iteration);
   if (!absl::IsUnimplemented(status)) return status;
   if (StreamInternals::allows_host_fallback(stream)) {
-    return RunOnHost(kernel, stream, plan);
+    return RunOnHost(kernel, stream, iteration);
   }
-  return absl::UnimplementedError(absl::StrCat(
-      "vendor ", VendorName(), " has no \"", kernel.name, "\" kernel for this ",
-      plan.dtype, " call, and the stream does not set allow_host_fallback"));
+  return absl::UnimplementedError(
+      absl::StrCat("vendor ", VendorName(), " has no \"", kernel.name,
+                   "\" kernel for this ", iteration.dtype,
+                   " call, and the stream does not set allow_host_fallback"));
 }
 
 Scratch::~Scratch() {

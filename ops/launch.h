@@ -4,22 +4,33 @@
 #include <cstddef>
 
 #include "absl/status/status.h"
-#include "gemops/device/plan.h"
 #include "gemops/device/stream.h"
+#include "gemops/ops/iteration.h"
 #include "gemops/ops/kernel.h"
 
 namespace gemops {
 
-// A family's code for one back end: it runs any plan with a kernel's loops.
-struct Engine {
-  absl::Status (*run)(const Compiled& loops, const Stream& stream,
-                      const Plan& plan);
+// A family's code for one back end: it runs any work with a kernel's loops.
+template <class Work>
+struct EngineOf {
+  absl::Status (*run)(const CompiledOf<Work>& loops, const Stream& stream,
+                      const Work& work);
 };
 
-// Runs `plan` on the stream's device: with our code, else with the vendor's,
-// else, if the stream allows it, on the host.
-absl::Status Launch(const Kernel& kernel, const Stream& stream,
-                    const Plan& plan);
+// On an accelerator for which we have no code: with the vendor's, else, if the
+// stream allows it, on the host. Each kind of work has such a function.
+absl::Status LaunchOnVendor(const Kernel& kernel, const Stream& stream,
+                            const Iteration& iteration);
+
+// Runs `work` on the stream's device.
+template <class Work>
+absl::Status Launch(const KernelOf<Work>& kernel, const Stream& stream,
+                    const Work& work) {
+  const CompiledOf<Work>* loops =
+      (stream.device().is_cpu() ? kernel.cpu : kernel.accelerator)(kernel.row);
+  if (loops == nullptr) return LaunchOnVendor(kernel, stream, work);
+  return loops->engine->run(*loops, stream, work);
+}
 
 // Working memory from a stream's allocator, returned in stream order.
 class Scratch {

@@ -1,4 +1,4 @@
-// Sizes, strides and dims, and the loops that walk them.
+// Sizes, strides and dims.
 
 #ifndef GEMOPS_OPS_LAYOUT_H_
 #define GEMOPS_OPS_LAYOUT_H_
@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "gemops/device/plan.h"
+#include "gemops/device/loop.h"
 #include "gemops/ops/view.h"
 
 namespace gemops {
@@ -66,19 +66,17 @@ inline int64_t ByteStride(const View& view, int dim) {
                                 : view.strides()[dim] * SizeOf(view.dtype());
 }
 
-Slot InputSlot(const View& view);
-Slot OutputSlot(const MutableView& view);
+// The stride, in elements, with which `view` moves along dim `dim` of a result
+// of `sizes`: 0 where it is broadcast.
+inline int64_t BroadcastStride(const View& view, DimSpan sizes, int64_t dim) {
+  const int64_t own = dim - (std::ssize(sizes) - view.rank());
+  return own >= 0 && view.sizes()[own] == sizes[dim] ? view.strides()[own] : 0;
+}
 
-// Reorders `loop` so that `slot` is walked in memory order, its repeats
-// outermost, and merges the axes that then continue one another.
-void SortLoop(Loop& loop, int slot);
-
-// A plan that copies `source` into a non-empty `destination` of its sizes.
-Plan PlanCopy(const View& source, const MutableView& destination);
-
-// The axis along which some input lies closer together than along the
-// innermost, or 0 if there is none. Such a pair of axes wants square tiles.
-int TransposedAxis(const Plan& plan);
+// A stride without its sign. One that is never taken may be the least int64.
+constexpr uint64_t Magnitude(int64_t stride) {
+  return stride < 0 ? -static_cast<uint64_t>(stride) : stride;
+}
 
 }  // namespace gemops
 

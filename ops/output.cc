@@ -33,4 +33,11 @@ absl::StatusOr<ValuesAndIndices> IntoNew(
   return result;
 }
 
+absl::StatusOr<std::pair<Tensor, Tensor>> IntoNewPair(
+    const Stream& stream,
+    absl::FunctionRef<absl::Status(const Output&, const Output&)> into) {
+  GEMOPS_DECLARE_OR_RETURN(both, IntoNew(stream, into));
+  return std::pair(std::move(both.values), std::move(both.indices));
+}
+
 }  // namespace gemops::internal

@@ -21,7 +21,7 @@ using Terms = absl::InlinedVector<Term, 16>;
 void AppendTerms(const View& view, Terms& terms) {
   for (int dim = 0; dim < view.rank(); ++dim) {
     if (view.sizes()[dim] == 1) continue;
-    terms.push_back({static_cast<uint64_t>(ByteStride(view, dim)),
+    terms.push_back({Magnitude(ByteStride(view, dim)),
                      static_cast<uint64_t>(view.sizes()[dim] - 1)});
   }
 }
@@ -101,22 +101,22 @@ class SumSearch {
 [[gnu::noinline]] bool MayMeet(const View& a, const View& b) {
   // Each view's span is below 2^63, so the sums of two fit a uint64.
   const uintptr_t b_last =
-      reinterpret_cast<uintptr_t>(b.data()) + b.byte_span() - 1;
+      reinterpret_cast<uintptr_t>(b.lowest()) + b.byte_span() - 1;
   // Walk forward from a's first byte and backward from b's last.
   Terms terms = {{1, static_cast<uint64_t>(SizeOf(a.dtype()) - 1)},
                  {1, static_cast<uint64_t>(SizeOf(b.dtype()) - 1)}};
   AppendTerms(a, terms);
   AppendTerms(b, terms);
   return SumSearch().MayReach(terms,
-                              b_last - reinterpret_cast<uintptr_t>(a.data()));
+                              b_last - reinterpret_cast<uintptr_t>(a.lowest()));
 }
 
 }  // namespace
 
 bool Overlaps(const View& a, const View& b) {
   // Most often the lower view ends before the other begins.
-  const auto a_first = reinterpret_cast<uintptr_t>(a.data());
-  const auto b_first = reinterpret_cast<uintptr_t>(b.data());
+  const auto a_first = reinterpret_cast<uintptr_t>(a.lowest());
+  const auto b_first = reinterpret_cast<uintptr_t>(b.lowest());
   const uint64_t distance =
       std::max(a_first, b_first) - std::min(a_first, b_first);
   const uint64_t lower_span = (a_first < b_first ? a : b).byte_span();

@@ -3,11 +3,13 @@
 #ifndef GEMOPS_OPS_PROMOTE_H_
 #define GEMOPS_OPS_PROMOTE_H_
 
-#include <algorithm>
+#include <array>
 
 #include "gemops/device/dtype.h"
 
 namespace gemops {
+
+using internal::TraitsOf;
 
 enum class Kind { kBool, kInteger, kFloat };
 
@@ -16,20 +18,46 @@ constexpr Kind KindOf(DType dtype) {
   return IsFloating(dtype) ? Kind::kFloat : Kind::kInteger;
 }
 
+// Whether it is a float that is computed as a wider one.
 constexpr bool IsHalf(DType dtype) {
-  return dtype == DType::kFloat16 || dtype == DType::kBFloat16;
+  return IsFloating(dtype) && TraitsOf(dtype).lane != dtype;
 }
 
-// The type in which two tensors meet. DType lists the types in rising order,
-// but for two pairs in which neither holds the other.
-constexpr DType Promote(DType a, DType b) {
-  const DType lower = std::min(a, b);
-  const DType higher = std::max(a, b);
-  if (lower == DType::kUInt8 && higher == DType::kInt8) return DType::kInt16;
-  if (lower == DType::kFloat16 && higher == DType::kBFloat16) {
-    return DType::kFloat32;
+// Whether `wide` has every value of `narrow`, which is of its kind.
+constexpr bool Holds(DType wide, DType narrow) {
+  const internal::DTypeTraits& w = TraitsOf(wide);
+  const internal::DTypeTraits& n = TraitsOf(narrow);
+  return w.digits >= n.digits && w.range >= n.range &&
+         (w.encoding == n.encoding || w.encoding == w.kSigned);
+}
+
+// Across kinds the higher wins. Within one, the narrowest that holds both does.
+inline constexpr auto kPromotions = [] {
+  const auto promote = [](DType a, DType b) {
+    if (KindOf(a) != KindOf(b)) return KindOf(a) > KindOf(b) ? a : b;
+    DType best = a;
+    for (int i = 0, least = 256; i < kDTypeCount; ++i) {
+      const auto each = static_cast<DType>(i);
+      if (KindOf(each) == KindOf(a) && Holds(each, a) && Holds(each, b) &&
+          SizeOf(each) < least) {
+        best = each;
+        least = SizeOf(each);
+      }
+    }
+    return best;
+  };
+  std::array<std::array<DType, kDTypeCount>, kDTypeCount> table = {};
+  for (int a = 0; a < kDTypeCount; ++a) {
+    for (int b = 0; b < kDTypeCount; ++b) {
+      table[a][b] = promote(static_cast<DType>(a), static_cast<DType>(b));
+    }
   }
-  return higher;
+  return table;
+}();
+
+// The type in which two tensors of known dtypes meet.
+constexpr DType Promote(DType a, DType b) {
+  return kPromotions[static_cast<int>(a)][static_cast<int>(b)];
 }
 
 }  // namespace gemops

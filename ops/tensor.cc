@@ -1,5 +1,6 @@
 #include "gemops/ops/tensor.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -22,9 +23,15 @@ absl::StatusOr<Tensor> Tensor::Empty(const Stream& stream,
     return MutableView(data, spec.dtype, spec.sizes, spec.strides,
                        stream.device());
   };
-  double stand_in = 0;
-  const MutableView layout = view_at(&stand_in);
+  // Any layout that could be allocated fits on either side of this address.
+  auto* const stand_in = reinterpret_cast<std::byte*>(
+      std::ranges::any_of(spec.strides, [](int64_t s) { return s < 0; })
+          ? intptr_t{1} << 62
+          : intptr_t{8});
+  const MutableView layout = view_at(stand_in);
   GEMOPS_RETURN_IF_ERROR(Named("new tensor", layout.Validate()));
+  const int64_t before =
+      stand_in - static_cast<const std::byte*>(layout.lowest());
 
   Tensor tensor;
   if (layout.numel() != 0) {
@@ -35,7 +42,8 @@ absl::StatusOr<Tensor> Tensor::Empty(const Stream& stream,
     tensor.memory_ = memory;
     tensor.bytes_ = bytes;
   }
-  static_cast<MutableView&>(tensor) = view_at(tensor.memory_);
+  static_cast<MutableView&>(tensor) =
+      view_at(static_cast<std::byte*>(tensor.memory_) + before);
   return tensor;
 }
 

@@ -1,6 +1,8 @@
 #include "gemops/ops/transfer.h"
 
+#include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
@@ -8,6 +10,7 @@
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/copy.h"
 #include "gemops/ops/host_image.h"
+#include "gemops/ops/iterate.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
 
@@ -34,31 +37,33 @@ absl::Status Transfer(const Stream& stream, const View& source,
   }
   if (source.numel() == 0) return absl::OkStatus();
 
-  const Plan plan = PlanCopy(source, destination);
+  Iteration copy = IterateCopy(source, destination);
   if (stream.device().is_cpu()) {
-    cpu::Copy(stream.executor(), plan);
+    cpu::Copy(stream.executor(), copy);
     return absl::OkStatus();
   }
 
   const int64_t element = SizeOf(source.dtype());
-  if (plan.loop.rank == 0 ||
-      (plan.loop.rank == 1 &&
-       plan.loop.axes[0].stride == SlotBytes{element, element})) {
+  if (copy.loop.rank == 0 ||
+      (copy.loop.rank == 1 &&
+       copy.loop.axes[0].stride == Offsets{element, element})) {
     Queue& queue = StreamInternals::queue(stream);
+    std::byte* const to = copy.slots[kResultSlot].data;
+    const std::byte* const from = copy.slots[kSourceSlot].data;
     const int64_t bytes = source.numel() * element;
-    return uploads
-               ? queue.CopyToDevice(destination.data(), source.data(), bytes)
-               : queue.CopyToHost(destination.data(), source.data(), bytes);
+    return uploads ? queue.CopyToDevice(to, from, bytes)
+                   : queue.CopyToHost(to, from, bytes);
   }
 
   // The layouts differ, so the host rearranges an image of the device's side.
-  const int slot = uploads ? kOutSlot : kFirstSlot;
+  const int slot = uploads ? kResultSlot : kSourceSlot;
   HostImage image;
-  GEMOPS_RETURN_IF_ERROR(image.Stage(stream, plan, slot));
-  Plan on_host = plan;
-  on_host.slots[slot].data = image.data();
-  cpu::Copy(stream.executor(), on_host);
-  return uploads ? image.WriteBack(stream, plan, slot) : absl::OkStatus();
+  GEMOPS_RETURN_IF_ERROR(image.Stage(stream, copy, slot));
+  std::byte* const on_device =
+      std::exchange(copy.slots[slot].data, image.data());
+  cpu::Copy(stream.executor(), copy);
+  copy.slots[slot].data = on_device;
+  return uploads ? image.WriteBack(stream, copy, slot) : absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> TransferToNew(const Stream& stream, const View& source,

@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/cause.h"
-#include "gemops/device/plan.h"
+#include "gemops/device/loop.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/named.h"
@@ -83,6 +83,7 @@ View::View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
 
   int64_t count = 1;  // As if no size were 0, so that any part of it fits too.
   int64_t span = 1;
+  int64_t before = 0;
   int64_t signs = 0;
   bool empty = false;
   bool in_order = true;
@@ -90,37 +91,42 @@ View::View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
   for (size_t dim = rank; dim-- > 0;) {
     const int64_t size = dims[dim] = sizes[dim];
     const int64_t stride = dims[rank + dim] = strides[dim];
-    signs |= size | stride;
     if (size <= 1) {
+      signs |= size;
       empty |= size == 0;
       continue;
     }
     in_order &= stride == count;
     int64_t reach = 0;
     if (__builtin_mul_overflow(count, size, &count) ||
-        __builtin_mul_overflow(size - 1, stride, &reach) ||
+        __builtin_mul_overflow(size - 1, Magnitude(stride), &reach) ||
         __builtin_add_overflow(span, reach, &span)) [[unlikely]] {
       overflow = true;
+    } else if (stride < 0) [[unlikely]] {
+      before += reach;
     }
   }
 
   const int64_t element = SizeOf(dtype);
   const auto address = reinterpret_cast<intptr_t>(data);
   int64_t end = 0;
-  if (dtype > DType::kFloat64) [[unlikely]] {
+  if (!internal::IsKnown(dtype)) [[unlikely]] {
     flaw_ = Flaw::kDType;
   } else if (overflow || __builtin_mul_overflow(span, element, &span) ||
-             __builtin_add_overflow(address, span, &end)) [[unlikely]] {
+             __builtin_add_overflow(address, span - before * element, &end))
+      [[unlikely]] {
     flaw_ = Flaw::kOverflow;
   } else if (signs < 0) [[unlikely]] {
     flaw_ = Flaw::kNegative;
   } else if (empty) [[unlikely]] {
     is_row_major_ = true;
-  } else if (address == 0 || (address & (element - 1)) != 0) [[unlikely]] {
+  } else if ((before == 0 ? address == 0 : address <= before * element) ||
+             (address & (element - 1)) != 0) [[unlikely]] {
     flaw_ = Flaw::kAddress;
   } else {
     is_row_major_ = in_order;
     numel_ = count;
+    bytes_before_ = before * element;
     byte_span_ = span;
   }
 }
@@ -137,18 +143,18 @@ absl::Status View::ExplainFlaw() const {
       return Refuse(*this, "differ in length");
     case Flaw::kAddress:
       if (data_ == nullptr) return Refuse(*this, "have null data");
+      if (reinterpret_cast<uintptr_t>(data_) % SizeOf(dtype_) == 0) {
+        return Refuse(*this, "reach back past address 0");
+      }
       return absl::InvalidArgumentError(absl::StrCat(
           "data at 0x", absl::Hex(data_), " is misaligned for ", dtype_));
     default:
       break;
   }
-  // Row-major strides turn negative when the sizes are, or when they overflow.
   if (std::ranges::any_of(sizes(), [](int64_t size) { return size < 0; })) {
     return Refuse(*this, "have a negative size");
   }
-  return flaw_ == Flaw::kOverflow
-             ? Refuse(*this, "overflow int64", Cause::kTooLarge)
-             : Refuse(*this, "have a negative stride");
+  return Refuse(*this, "overflow int64", Cause::kTooLarge);
 }
 
 absl::StatusOr<View> View::Slice(int64_t dim, int64_t start, int64_t stop,
@@ -213,6 +219,17 @@ absl::StatusOr<View> View::Permute(DimSpan dims) const {
   return View(data_, dtype_, sizes, strides, device_);
 }
 
+absl::StatusOr<View> View::Flip(int64_t dim) const {
+  GEMOPS_RETURN_IF_ERROR(Named("flip", Validate()));
+  GEMOPS_DECLARE_OR_RETURN(axis, Named("flip", WrapDim(dim, rank())));
+  if (numel_ <= 1 || sizes()[axis] == 1) return *this;
+  Dims strides = CopyOf(this->strides());
+  strides[axis] = -strides[axis];
+  return View(static_cast<const std::byte*>(data_) +
+                  (sizes()[axis] - 1) * ByteStride(*this, axis),
+              dtype_, sizes(), strides, device_);
+}
+
 absl::StatusOr<View> View::Expand(DimSpan sizes) const {
   GEMOPS_RETURN_IF_ERROR(Named("expand", Validate()));
   const auto refuse = [&] {
@@ -246,11 +263,11 @@ absl::StatusOr<View> View::Reshape(DimSpan sizes) const {
   }
 
   // The view is a few evenly spaced runs, and no new dim may span two of them.
-  Loop runs;
+  LoopOf<1> runs;
   for (int dim = rank() - 1; dim >= 0; --dim) {
     runs.Append({this->sizes()[dim], {this->strides()[dim]}});
   }
-  const Axis* run = runs.begin();
+  const AxisOf<1>* run = runs.begin();
   int64_t taken = 1;
   Dims strides(fitted.size());
   for (size_t dim = fitted.size(); dim-- > 0;) {

@@ -1,48 +1,63 @@
 load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
+load(":defs.bzl", "own_name", "own_sheet")
+
+# Each sheet, with the fragments that it includes.
+SHEETS = {
+    "arithmetic": [],
+    "division": [],
+    "elementary": ["exponential-inl.h"],
+}
+
+# Ops that a program may also ask for by name, and their sheets.
+NAMED = {
+    "abs": "arithmetic",
+    "exp": "elementary",
+    "fmod": "division",
+    "maximum": "arithmetic",
+    "minimum": "arithmetic",
+    "mul": "arithmetic",
+    "neg": "arithmetic",
+    "reciprocal": "elementary",
+    "remainder": "division",
+    "rsqrt": "elementary",
+    "sqrt": "elementary",
+}
+
+[own_sheet(
+    name = name,
+    fragments = fragments,
+) for name, fragments in SHEETS.items()]
+
+[own_name(
+    name = name,
+    sheet = sheet,
+) for name, sheet in NAMED.items()]
 
 gemops_family(
     name = "pointwise",
+    aliases = NAMED.keys(),
+    # These pick a step by their arguments.
     ops = {
-        "abs": dict(functors = ["Magnitude"]),
-        "add": dict(functors = [
-            "Addition",
-            "ScaledAddition",
+        "add": dict(uses = ["arithmetic"]),
+        "div": dict(uses = [
+            "arithmetic",
+            "division",
         ]),
-        "div": dict(
-            fragments = ["divmod-inl.h"],
-            functors = [
-                "FlooredQuotient",
-                "TrueQuotient",
-                "TruncatedQuotient",
-            ],
-        ),
-        "exp": dict(functors = ["Exponential"]),
-        "fmod": dict(
-            fragments = ["divmod-inl.h"],
-            functors = ["TruncatedRemainder"],
-        ),
-        "maximum": dict(functors = ["Greater"]),
-        "minimum": dict(functors = ["Lesser"]),
-        "mul": dict(functors = ["Product"]),
-        "neg": dict(functors = ["Negation"]),
-        "reciprocal": dict(functors = ["Inverse"]),
-        "remainder": dict(
-            fragments = ["divmod-inl.h"],
-            functors = ["FlooredRemainder"],
-        ),
-        "rsqrt": dict(functors = ["InverseRoot"]),
-        "sqrt": dict(functors = ["Root"]),
-        "sub": dict(
-            functors = ["Difference"],
-            kernels_of = ["ScaledAddition"],
-        ),
+        "sub": dict(uses = ["arithmetic"]),
     },
+    others = SHEETS.keys(),
 )
+
+# These three are public only because gemops_pointwise uses them in its user's
+# package.
+
+exports_files(["sheet.cc"])
 
 gemops_library(
     name = "arguments",
-    hdrs = ["operand.h"],
+    public = ["pointwise/operand.h"],
+    visibility = ["//visibility:public"],
     deps = ["//ops"],
 )
 
@@ -55,14 +70,13 @@ gemops_library(
     hdrs = [
         "infer.h",
         "map.h",
+        "steps.h",
     ],
-    visibility = [
-        "//python:__pkg__",
-        "//tests/hostile:__pkg__",
-    ],
+    visibility = ["//visibility:public"],
     deps = [
         ":arguments",
         "//ops:internal",
         "//ops/cpu",
+        "//ops/map:sheet",
     ],
 )

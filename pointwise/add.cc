@@ -1,29 +1,33 @@
 #include "gemops/pointwise/add.h"
 
-#include "gemops/pointwise/map.h"
+#include <optional>
+
+#include "gemops/pointwise/steps.h"
 
 namespace gemops {
+namespace {
 
-GEMOPS_KERNEL(Addition, "add");
-GEMOPS_KERNEL(ScaledAddition, "add_scaled");
+absl::Status Run(const Stream& stream, const Operand& a, const Operand& b,
+                 const std::optional<Scalar>& alpha, const Output& out) {
+  if (!alpha || alpha->is_unit()) {
+    return pointwise::Map("add", kAdditionRow, stream, {a, b}, out);
+  }
+  return pointwise::Map("add", kScaledAdditionRow, stream, {a, b, *alpha}, out);
+}
+
+}  // namespace
 
 absl::Status AddInto(const Stream& stream, const Operand& a, const Operand& b,
                      const Scalar& alpha, const Output& out) {
-  pointwise::Op op = {.name = "add",
-                      .kernel = kAddition,
-                      .unrounded = pointwise::Unrounded::kNumbers};
-  if (!alpha.is_unit()) {
-    op.kernel = kScaledAddition;
-    op.alpha = &alpha;
-  }
-  return pointwise::Map(op, stream, {a, b}, out);
+  return Run(stream, a, b, alpha, out);
 }
 
 absl::StatusOr<Tensor> Add(const Stream& stream, const Operand& a,
                            const Operand& b, const Scalar& alpha) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return AddInto(stream, a, b, alpha, out);
-  });
+  return internal::IntoNew(
+      stream, [&](const Output& out) { return Run(stream, a, b, alpha, out); });
 }
+
+GEMOPS_ROWS(Declare<Run>("add(a, b, alpha)", {.family = Family::kPointwise}))
 
 }  // namespace gemops

@@ -1,31 +1,25 @@
 #include "gemops/pointwise/div.h"
 
+#include <optional>
+#include <string_view>
+
 #include "absl/strings/str_cat.h"
-#include "gemops/pointwise/map.h"
+#include "gemops/pointwise/steps.h"
 
 namespace gemops {
 
-GEMOPS_KERNEL(TrueQuotient, "div");
-GEMOPS_KERNEL(TruncatedQuotient, "div_trunc");
-GEMOPS_KERNEL(FlooredQuotient, "div_floor");
-
 absl::Status DivInto(const Stream& stream, const Operand& a, const Operand& b,
                      Rounding rounding, const Output& out) {
-  const auto divide = [&](const Kernel& kernel) {
-    return pointwise::Map(
-        {.name = "div",
-         .kernel = kernel,
-         .unrounded = pointwise::Unrounded::kNumbersAndSingleB,
-         .divides = true},
-        stream, {a, b}, out);
+  const auto divide = [&](const pointwise::Row& row) {
+    return pointwise::Map("div", row, stream, {a, b}, out);
   };
   switch (rounding) {
     case Rounding::kNone:
-      return divide(kTrueQuotient);
+      return divide(kTrueQuotientRow);
     case Rounding::kTrunc:
-      return divide(kTruncatedQuotient);
+      return divide(kTruncatedQuotientRow);
     case Rounding::kFloor:
-      return divide(kFlooredQuotient);
+      return divide(kFlooredQuotientRow);
   }
   return absl::InvalidArgumentError(
       absl::StrCat("div: rounding ", static_cast<int>(rounding),
@@ -38,5 +32,25 @@ absl::StatusOr<Tensor> Div(const Stream& stream, const Operand& a,
     return DivInto(stream, a, b, rounding, out);
   });
 }
+
+namespace {
+
+absl::Status DivByMode(const Stream& stream, const Operand& a, const Operand& b,
+                       std::optional<std::string_view> mode,
+                       const Output& out) {
+  if (!mode) return DivInto(stream, a, b, out);
+  if (mode == "trunc") return TruncDivInto(stream, a, b, out);
+  if (mode == "floor") return FloorDivInto(stream, a, b, out);
+  return absl::InvalidArgumentError(
+      absl::StrCat("div: rounding mode '", *mode, "' is unknown"));
+}
+
+}  // namespace
+
+GEMOPS_ROWS(
+    Declare<DivByMode>("div(a, b, rounding_mode)",
+                       {.family = Family::kPointwise, .dtypes = kNumberDTypes}),
+    Declare<FloorDivInto>("floor_divide(a, b)", {.family = Family::kPointwise,
+                                                 .dtypes = kNumberDTypes}))
 
 }  // namespace gemops

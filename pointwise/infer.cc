@@ -6,11 +6,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "gemops/device/stream_internals.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/promote.h"
 
@@ -37,8 +40,8 @@ using Voters = absl::Span<const View* const>;
 // view tells them apart.
 int CompareDims(Voters views, DimSpan sizes, int64_t a, int64_t b) {
   for (const View* view : views) {
-    const int64_t stride_a = BroadcastStride(*view, sizes, a);
-    const int64_t stride_b = BroadcastStride(*view, sizes, b);
+    const uint64_t stride_a = Magnitude(BroadcastStride(*view, sizes, a));
+    const uint64_t stride_b = Magnitude(BroadcastStride(*view, sizes, b));
     if (stride_a == 0 || stride_b == 0) continue;
     if (stride_a != stride_b) return stride_a > stride_b ? 1 : -1;
     if (sizes[a] > sizes[b]) return 1;
@@ -118,16 +121,20 @@ bool FollowAlikeViews(Voters views, TensorSpec& spec) {
   return true;
 }
 
-[[gnu::noinline]] void SetStrides(absl::Span<const Operand> operands,
-                                  std::optional<DType> converted_to,
-                                  TensorSpec& spec) {
+// PyTorch's CPU copies each operand of another dtype, and lays out the result
+// by the copies. Its GPU does so only to select among them.
+void SetStrides(const Row& row, const Stream& stream,
+                absl::Span<const Operand> operands, TensorSpec& spec) {
+  const bool converts =
+      row.rules.selects || !StreamInternals::has_gpu_strides(stream);
   absl::InlinedVector<View, 4> copies;
   copies.reserve(operands.size());
   absl::InlinedVector<const View*, 4> views;
-  for (const Operand& operand : operands) {
-    const View* view = operand.view();
+  for (int i = 0; i < std::ssize(operands); ++i) {
+    const View* view = operands[i].view();
     if (view == nullptr) continue;
-    if (converted_to && view->dtype() != converted_to && !IsDense(*view)) {
+    if (converts && i >= row.rules.conditions && view->dtype() != spec.dtype &&
+        !IsDense(*view)) {
       const DimSpan sizes = view->sizes();
       view = &copies.emplace_back(view->data(), view->dtype(), sizes,
                                   DenseStrides(sizes, DimOrder({view}, sizes)));
@@ -141,15 +148,29 @@ bool FollowAlikeViews(Voters views, TensorSpec& spec) {
                      : ProductStrides(spec.sizes, order);
 }
 
-// Whether the operands are row-major views of the same sizes.
-bool AreAlikeAndRowMajor(absl::Span<const Operand> operands) {
-  const View* first = operands.front().view();
-  for (const Operand& operand : operands) {
-    const View* view = operand.view();
-    if (view == nullptr || !view->is_row_major()) return false;
-    if (view != first && !SameDims(view->sizes(), first->sizes())) return false;
+[[gnu::cold]] absl::Status BroadcastError(const Row& row,
+                                          absl::Span<const Operand> operands) {
+  std::vector<std::string> sizes;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].view() == nullptr) continue;
+    sizes.push_back(absl::StrCat(row.arguments.names[i],
+                                 sizes.empty() ? " has sizes " : " has ",
+                                 DimsToString(operands[i].view()->sizes())));
   }
-  return true;
+  return absl::InvalidArgumentError(
+      absl::StrCat(absl::StrJoin(sizes, " and "), ", which do not broadcast"));
+}
+
+[[gnu::noinline]] absl::Status InferAnyLayout(
+    const Row& row, const Stream& stream, absl::Span<const Operand> operands,
+    TensorSpec& spec) {
+  for (const Operand& operand : operands) {
+    if (operand.view() && !Broadcast(*operand.view(), spec.sizes)) {
+      return BroadcastError(row, operands);
+    }
+  }
+  SetStrides(row, stream, operands, spec);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -172,24 +193,19 @@ DType ResultType(absl::Span<const Operand> operands) {
   return result;
 }
 
-absl::Status InferLayout(absl::Span<const Operand> operands,
-                         std::optional<DType> converted_to, TensorSpec& spec) {
-  if (AreAlikeAndRowMajor(operands)) {
-    for (const int64_t size : operands.front().view()->sizes()) {
-      spec.sizes.push_back(size);
-    }
-    SetRowMajorStrides(spec.sizes, spec.strides);
-    return absl::OkStatus();
-  }
+absl::Status InferLayout(const Row& row, const Stream& stream,
+                         absl::Span<const Operand> operands, TensorSpec& spec) {
+  // Most calls have only row-major views of the same sizes.
+  const View* first = operands.front().view();
   for (const Operand& operand : operands) {
-    if (operand.view() && !Broadcast(*operand.view(), spec.sizes)) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "a has sizes ", DimsToString(operands[0].view()->sizes()),
-          " and b has ", DimsToString(operand.view()->sizes()),
-          ", which do not broadcast"));
+    const View* view = operand.view();
+    if (view == nullptr || !view->is_row_major() ||
+        (view != first && !SameDims(view->sizes(), first->sizes()))) {
+      return InferAnyLayout(row, stream, operands, spec);
     }
   }
-  SetStrides(operands, converted_to, spec);
+  for (const int64_t size : first->sizes()) spec.sizes.push_back(size);
+  SetRowMajorStrides(spec.sizes, spec.strides);
   return absl::OkStatus();
 }
 

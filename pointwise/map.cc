@@ -10,8 +10,8 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/iterate.h"
 #include "gemops/ops/launch.h"
-#include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
 #include "gemops/ops/promote.h"
 #include "gemops/pointwise/infer.h"
@@ -19,58 +19,14 @@
 namespace gemops::pointwise {
 namespace {
 
-constexpr std::string_view kOperandNames[] = {"a", "b"};
-
-absl::Status CheckOperands(const Stream& stream,
-                           absl::Span<const Operand> operands) {
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const View* view = operands[i].view();
-    if (view == nullptr) continue;
-    const bool read_at_once = view->rank() == 0 && view->device().is_cpu();
-    GEMOPS_RETURN_IF_ERROR(
-        CheckView(kOperandNames[i], *view,
-                  read_at_once ? Device::Cpu() : stream.device()));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status RefuseBools(absl::Span<const Operand> operands) {
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const View* view = operands[i].view();
-    if ((view ? view->dtype() : operands[i].scalar().dtype()) == DType::kBool) {
-      return absl::UnimplementedError(absl::StrCat(
-          "not implemented for bool, which ", kOperandNames[i], " is"));
-    }
-  }
-  return absl::OkStatus();
+DType DTypeOf(const Operand& operand) {
+  return operand.view() ? operand.view()->dtype() : operand.scalar().dtype();
 }
 
 DType Widened(DType dtype) { return IsHalf(dtype) ? DType::kFloat32 : dtype; }
 
-absl::Status CheckAlpha(const Scalar& alpha, DType result) {
-  const bool suits = alpha.dtype() == DType::kBool
-                         ? result == DType::kBool
-                         : IsFloating(result) || !IsFloating(alpha.dtype());
-  if (!suits) {
-    return Refusal(Cause::kBadFactor,
-                   absl::StrCat("alpha is a ", alpha.dtype(),
-                                ", but the result has dtype ", result));
-  }
-  return CheckFits("alpha", alpha, Widened(result));
-}
-
-absl::Status CheckOverlap(absl::Span<const Operand> operands, const View& out) {
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const View* view = operands[i].view();
-    if (view && !IsSameView(*view, out) && Overlaps(*view, out)) {
-      return OverlapError("out", absl::StrCat("part of ", kOperandNames[i]));
-    }
-  }
-  return absl::OkStatus();
-}
-
-// One element that the host can read goes into the plan itself.
-void FillSlot(const View& view, DType read_as, Slot& slot) {
+// One element that the host can read goes into the iteration itself.
+void FillInput(const View& view, DType read_as, Slot& slot) {
   slot.read_as = read_as;
   if (view.device().is_cpu() && view.numel() == 1) {
     slot.role = Slot::Role::kImmediate;
@@ -83,109 +39,173 @@ void FillSlot(const View& view, DType read_as, Slot& slot) {
   }
 }
 
-// Plans one run over every view, if all are row-major and none is broadcast.
-bool PlanRun(absl::Span<const Operand> operands, const View& out, Loop& loop) {
-  if (!out.is_row_major()) return false;
-  Axis& run = loop.axes[0];
-  run.size = out.numel();
-  run.stride = {SizeOf(out.dtype())};
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const View* view = operands[i].view();
-    if (view == nullptr) continue;
-    if (!view->is_row_major() || view->numel() != run.size) return false;
-    run.stride[kFirstSlot + i] = SizeOf(view->dtype());
-  }
-  loop.rank = run.size > 1 ? 1 : 0;
-  return true;
-}
-
-[[gnu::noinline]] void PlanNest(absl::Span<const Operand> operands,
-                                const View& out, Loop& loop) {
-  for (int dim = out.rank() - 1; dim >= 0; --dim) {
-    if (out.sizes()[dim] == 1) continue;
-    Axis axis = {out.sizes()[dim], {ByteStride(out, dim)}};
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (const View* view = operands[i].view()) {
-        axis.stride[kFirstSlot + i] =
-            BroadcastStride(*view, out.sizes(), dim) * SizeOf(view->dtype());
-      }
-    }
-    loop.Append(axis);
-  }
-  SortLoop(loop, kOutSlot);
-}
-
-// `view` is operand `i`, or null if that is a number.
-bool IsUnrounded(const Op& op, size_t i, const View* view, DType dtype) {
-  if (op.unrounded == Unrounded::kNone) return false;
-  if (view == nullptr) return true;
-  if (view->dtype() == dtype) return false;
-  return view->rank() == 0 || (op.unrounded == Unrounded::kNumbersAndSingleB &&
-                               i == 1 && view->numel() == 1);
-}
-
-Plan MakePlan(const Op& op, absl::Span<const Operand> operands, DType dtype,
-              const MutableView& out) {
-  Plan plan;
-  plan.dtype = dtype;
-  plan.slots[kOutSlot] = OutputSlot(out);
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const View* view = operands[i].view();
-    const DType read_as = IsHalf(dtype) && IsUnrounded(op, i, view, dtype)
-                              ? DType::kFloat32
-                              : dtype;
-    Slot& slot = plan.slots[kFirstSlot + i];
-    if (view) {
-      FillSlot(*view, read_as, slot);
-    } else {
-      FillSlot(operands[i].scalar().view(), read_as, slot);
-    }
-  }
-  if (op.alpha) FillSlot(op.alpha->view(), Widened(dtype), plan.parameter);
-  if (!PlanRun(operands, out, plan.loop)) PlanNest(operands, out, plan.loop);
-  return plan;
-}
-
 bool IsIntegerZero(const Slot& slot) {
   return slot.role == Slot::Role::kImmediate && !IsFloating(slot.dtype) &&
          std::bit_cast<uint64_t>(slot.immediate) == 0;
 }
 
-absl::Status Run(const Op& op, const Stream& stream,
-                 absl::Span<const Operand> operands, const Output& output) {
-  GEMOPS_RETURN_IF_ERROR(CheckOperands(stream, operands));
-  if (op.refuses_bools) GEMOPS_RETURN_IF_ERROR(RefuseBools(operands));
-  const lanes::Domain domain = op.kernel.cpu()->domain;
-  TensorSpec spec;
-  spec.dtype = ResultType(operands);
-  if (!Contains(domain, spec.dtype) && domain == lanes::Domain::kFloats) {
-    spec.dtype = DType::kFloat32;
+// One call, from its arguments to its launch.
+class Call {
+ public:
+  Call(const Row& row, const Stream& stream,
+       absl::Span<const Operand> arguments)
+      : row_(row),
+        rules_(row.rules),
+        stream_(stream),
+        operands_(arguments.first(arguments.size() - rules_.parameters)),
+        parameters_(arguments.last(rules_.parameters)) {}
+
+  absl::Status Run(const Output& output, const Output* second_output) {
+    GEMOPS_RETURN_IF_ERROR(CheckOperands());
+    GEMOPS_RETURN_IF_ERROR(Infer());
+    GEMOPS_RETURN_IF_ERROR(CheckParameters());
+    GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec_, stream_));
+    GEMOPS_RETURN_IF_ERROR(rules_.keeps_dtype
+                               ? CheckSameDType("out", dtype_, out)
+                               : CheckKind(dtype_, out));
+    if (second_output != nullptr) return RunIntoPair(out, *second_output);
+    return Launch(out, nullptr);
   }
-  GEMOPS_RETURN_IF_ERROR(InferLayout(operands, spec.dtype, spec));
-  if (!Contains(domain, spec.dtype)) {
+
+ private:
+  std::string_view NameOf(size_t argument) const {
+    return row_.arguments.names[argument];
+  }
+
+  absl::Status CheckOperands() const {
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      if (const View* view = operands_[i].view()) {
+        const bool read_at_once = view->rank() == 0 && view->device().is_cpu();
+        GEMOPS_RETURN_IF_ERROR(CheckView(
+            NameOf(i), *view, read_at_once ? Device::Cpu() : stream_.device()));
+      }
+    }
+    for (int i = 0; i < rules_.conditions; ++i) {
+      if (DTypeOf(operands_[i]) == DType::kBool) continue;
+      return absl::InvalidArgumentError(absl::StrCat(
+          NameOf(i), " has dtype ", DTypeOf(operands_[i]), ", not bool"));
+    }
+    for (size_t i = 0; rules_.refuses_bools && i < operands_.size(); ++i) {
+      if (DTypeOf(operands_[i]) != DType::kBool) continue;
+      return absl::UnimplementedError(
+          absl::StrCat("not implemented for bool, which ", NameOf(i), " is"));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Infer() {
+    dtype_ = ResultType(operands_.subspan(rules_.conditions));
+    if (rules_.ints_become_floats && !IsFloating(dtype_)) {
+      dtype_ = DType::kFloat32;
+    }
+    spec_.dtype = dtype_;
+    GEMOPS_RETURN_IF_ERROR(InferLayout(row_, stream_, operands_, spec_));
+    if (rules_.dtypes.Has(dtype_)) return absl::OkStatus();
     return absl::UnimplementedError(
-        absl::StrCat("not implemented for ", spec.dtype));
+        absl::StrCat("not implemented for ", dtype_));
   }
-  if (op.alpha) GEMOPS_RETURN_IF_ERROR(CheckAlpha(*op.alpha, spec.dtype));
 
-  GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
-  GEMOPS_RETURN_IF_ERROR(op.keeps_dtype ? CheckSameDType("out", spec.dtype, out)
-                                        : CheckKind(spec.dtype, out));
-  if (out.numel() == 0) return absl::OkStatus();
-  GEMOPS_RETURN_IF_ERROR(CheckOverlap(operands, out));
-
-  const Plan plan = MakePlan(op, operands, spec.dtype, out);
-  if (op.divides && IsIntegerZero(plan.slots[kSecondSlot])) {
-    return ZeroDivisionError();
+  absl::Status CheckParameters() const {
+    for (size_t p = 0; p < parameters_.size(); ++p) {
+      const std::string_view name = NameOf(operands_.size() + p);
+      const Scalar& number = parameters_[p].scalar();
+      const bool suits =
+          number.dtype() == DType::kBool
+              ? dtype_ == DType::kBool
+              : IsFloating(dtype_) || !IsFloating(number.dtype());
+      if (!suits) {
+        return Refusal(Cause::kBadFactor,
+                       absl::StrCat(name, " is a ", number.dtype(),
+                                    ", but the result has dtype ", dtype_));
+      }
+      GEMOPS_RETURN_IF_ERROR(CheckFits(name, number, Widened(dtype_)));
+    }
+    return absl::OkStatus();
   }
-  return Launch(op.kernel, stream, plan);
-}
+
+  [[gnu::noinline]] absl::Status RunIntoPair(const MutableView& first,
+                                             const Output& output) {
+    constexpr std::string_view kName = "second out";
+    spec_.dtype = rules_.second_output;
+    GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput(kName, output, spec_, stream_));
+    GEMOPS_RETURN_IF_ERROR(CheckSameDType(kName, spec_.dtype, out));
+    if (Overlaps(out, first)) return OverlapError(kName, "out");
+    GEMOPS_RETURN_IF_ERROR(CheckOverlap(kName, out));
+    return Launch(first, &out);
+  }
+
+  absl::Status CheckOverlap(std::string_view name, const View& out) const {
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      const View* view = operands_[i].view();
+      if (view && Overlaps(*view, out) && !IsSameView(*view, out)) {
+        return OverlapError(name, absl::StrCat("part of ", NameOf(i)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // What operand `i` converts to.
+  DType ReadAs(size_t i) const {
+    if (!IsHalf(dtype_) || rules_.unrounded == Unrounded::kNone) return dtype_;
+    const View* view = operands_[i].view();
+    const bool stays_wide =
+        view == nullptr ||
+        (view->dtype() != dtype_ &&
+         (view->rank() == 0 ||
+          (rules_.unrounded == Unrounded::kNumbersAndSingleB && i == 1 &&
+           view->numel() == 1)));
+    return stays_wide ? DType::kFloat32 : dtype_;
+  }
+
+  absl::Status Launch(const MutableView& out, const MutableView* second) const {
+    if (out.numel() == 0) return absl::OkStatus();
+    GEMOPS_RETURN_IF_ERROR(CheckOverlap("out", out));
+
+    Iteration iteration;
+    iteration.dtype = dtype_;
+    iteration.outputs = second != nullptr ? 2 : 1;
+    iteration.inputs = static_cast<int>(operands_.size());
+    const View* views[kMaxSlots] = {&out, second};
+    iteration.slots[0] = OutputSlot(out);
+    if (second != nullptr) iteration.slots[1] = OutputSlot(*second);
+    for (int i = 0, s = iteration.outputs; i < iteration.inputs; ++i, ++s) {
+      views[s] = operands_[i].view();
+      if (views[s] != nullptr) {
+        FillInput(*views[s], ReadAs(i), iteration.slots[s]);
+      } else {
+        FillInput(operands_[i].scalar().view(), ReadAs(i), iteration.slots[s]);
+      }
+    }
+    for (const Operand& parameter : parameters_) {
+      const Scalar& number = parameter.scalar();
+      cpu::Cast(number.view().data(), number.dtype(),
+                &iteration.parameters[iteration.parameter_count++],
+                Widened(dtype_), 1);
+    }
+    IterateElementwise(absl::Span(views, iteration.slot_count()), iteration);
+
+    if (rules_.divides && IsIntegerZero(iteration.slots[kSourceSlot + 1])) {
+      return ZeroDivisionError();
+    }
+    if (rules_.selects) MoveBitsIfNothingConverts(iteration, rules_.conditions);
+    return gemops::Launch(row_.kernel, stream_, iteration);
+  }
+
+  const Row& row_;
+  const MapRules& rules_;
+  const Stream& stream_;
+  const absl::Span<const Operand> operands_;
+  const absl::Span<const Operand> parameters_;
+  DType dtype_ = DType::kBool;
+  TensorSpec spec_;
+};
 
 }  // namespace
 
-absl::Status Map(const Op& op, const Stream& stream,
-                 absl::Span<const Operand> operands, const Output& out) {
-  return Named(op.name, Run(op, stream, operands, out));
+absl::Status Map(std::string_view name, const Row& row, const Stream& stream,
+                 absl::Span<const Operand> arguments, const Output& out,
+                 const Output* second) {
+  return Named(name, Call(row, stream, arguments).Run(out, second));
 }
 
 }  // namespace gemops::pointwise

@@ -1,31 +1,36 @@
 #include "gemops/pointwise/sub.h"
 
-#include "gemops/pointwise/map.h"
+#include <optional>
+
+#include "gemops/pointwise/steps.h"
 
 namespace gemops {
+namespace {
 
-GEMOPS_KERNEL(Difference, "sub");
-GEMOPS_KERNEL(ScaledAddition, "add_scaled");
+absl::Status Run(const Stream& stream, const Operand& a, const Operand& b,
+                 const std::optional<Scalar>& alpha, const Output& out) {
+  if (!alpha || alpha->is_unit()) {
+    return pointwise::Map("sub", kDifferenceRow, stream, {a, b}, out);
+  }
+  pointwise::Row scaled = kScaledAdditionRow;
+  scaled.rules.refuses_bools = true;
+  return pointwise::Map("sub", scaled, stream, {a, b, -*alpha}, out);
+}
+
+}  // namespace
 
 absl::Status SubInto(const Stream& stream, const Operand& a, const Operand& b,
                      const Scalar& alpha, const Output& out) {
-  pointwise::Op op = {.name = "sub",
-                      .kernel = kDifference,
-                      .unrounded = pointwise::Unrounded::kNumbers,
-                      .refuses_bools = true};
-  const Scalar negated = -alpha;
-  if (!alpha.is_unit()) {
-    op.kernel = kScaledAddition;
-    op.alpha = &negated;
-  }
-  return pointwise::Map(op, stream, {a, b}, out);
+  return Run(stream, a, b, alpha, out);
 }
 
 absl::StatusOr<Tensor> Sub(const Stream& stream, const Operand& a,
                            const Operand& b, const Scalar& alpha) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return SubInto(stream, a, b, alpha, out);
-  });
+  return internal::IntoNew(
+      stream, [&](const Output& out) { return Run(stream, a, b, alpha, out); });
 }
+
+GEMOPS_ROWS(Declare<Run>("sub(a, b, alpha)", {.family = Family::kPointwise,
+                                              .dtypes = kNumberDTypes}))
 
 }  // namespace gemops

@@ -10,10 +10,9 @@ cc_library(
     hdrs = ["gemops/adapter/c_api.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//:gemops",
         "//device:internal_headers",
-        "//pointwise:front_end",
-        "//shape:front_end",
+        "//table",
+        "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -4,18 +4,18 @@ load("//tools:library.bzl", "gemops_library")
 gemops_family(
     name = "reduce",
     ops = {
-        "all": dict(kernels_of = ["NonzeroCount"]),
-        "amax": dict(kernels_of = ["Greatest"]),
-        "amin": dict(kernels_of = ["Least"]),
-        "any": dict(kernels_of = ["NonzeroCount"]),
-        "argmax": dict(kernels_of = ["FirstGreatest"]),
-        "argmin": dict(kernels_of = ["FirstLeast"]),
+        "all": dict(uses = ["NonzeroCount"]),
+        "amax": dict(uses = ["Greatest"]),
+        "amin": dict(uses = ["Least"]),
+        "any": dict(uses = ["NonzeroCount"]),
+        "argmax": dict(uses = ["FirstGreatest"]),
+        "argmin": dict(uses = ["FirstLeast"]),
         "count_nonzero": dict(functors = ["NonzeroCount"]),
         "max": dict(functors = [
             "FirstGreatest",
             "Greatest",
         ]),
-        "mean": dict(kernels_of = ["Summation"]),
+        "mean": dict(uses = ["Summation"]),
         "min": dict(functors = [
             "FirstLeast",
             "Least",
@@ -26,7 +26,7 @@ gemops_family(
 
 gemops_library(
     name = "arguments",
-    hdrs = ["reduction.h"],
+    public = ["reduce/reduction.h"],
     deps = ["//ops"],
 )
 
@@ -34,7 +34,7 @@ gemops_library(
     name = "front_end",
     srcs = ["fold.cc"],
     hdrs = ["fold.h"],
-    visibility = ["//tests/hostile:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         ":arguments",
         "//ops:internal",

@@ -9,7 +9,7 @@ GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
 absl::Status AllInto(const Stream& stream, const View& input, DimSpan dims,
                      bool keepdim, const Output& out) {
   return reduce::Fold(
-      reduce::TruthOp("all", kNonzeroCount, Finish::kAll, input.dtype()),
+      reduce::TruthRules("all", kNonzeroCount, Finish::kAll, input.dtype()),
       stream, input, dims, keepdim, {.values = &out});
 }
 
@@ -19,5 +19,9 @@ absl::StatusOr<Tensor> All(const Stream& stream, const View& input,
     return AllInto(stream, input, dims, keepdim, out);
   });
 }
+
+GEMOPS_ROWS(Declare<reduce::OverListedDims<AllInto>>("all(input, dim, keepdim)",
+                                                     {.family = Family::kReduce,
+                                                      .tests_bits = true}))
 
 }  // namespace gemops

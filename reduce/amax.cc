@@ -22,4 +22,7 @@ absl::StatusOr<Tensor> Amax(const Stream& stream, const View& input,
   });
 }
 
+GEMOPS_ROWS(Declare<AmaxInto>("amax(input, dim, keepdim)",
+                              {.family = Family::kReduce}))
+
 }  // namespace gemops

@@ -22,4 +22,7 @@ absl::StatusOr<Tensor> Amin(const Stream& stream, const View& input,
   });
 }
 
+GEMOPS_ROWS(Declare<AminInto>("amin(input, dim, keepdim)",
+                              {.family = Family::kReduce}))
+
 }  // namespace gemops

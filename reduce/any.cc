@@ -9,7 +9,7 @@ GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
 absl::Status AnyInto(const Stream& stream, const View& input, DimSpan dims,
                      bool keepdim, const Output& out) {
   return reduce::Fold(
-      reduce::TruthOp("any", kNonzeroCount, Finish::kAny, input.dtype()),
+      reduce::TruthRules("any", kNonzeroCount, Finish::kAny, input.dtype()),
       stream, input, dims, keepdim, {.values = &out});
 }
 
@@ -19,5 +19,9 @@ absl::StatusOr<Tensor> Any(const Stream& stream, const View& input,
     return AnyInto(stream, input, dims, keepdim, out);
   });
 }
+
+GEMOPS_ROWS(Declare<reduce::OverListedDims<AnyInto>>("any(input, dim, keepdim)",
+                                                     {.family = Family::kReduce,
+                                                      .tests_bits = true}))
 
 }  // namespace gemops

@@ -20,4 +20,8 @@ absl::StatusOr<Tensor> Argmax(const Stream& stream, const View& input,
   });
 }
 
+GEMOPS_ROWS(Declare<ArgmaxInto>("argmax(input, dim, keepdim)",
+                                {.family = Family::kReduce,
+                                 .dtypes = kNumberDTypes}))
+
 }  // namespace gemops

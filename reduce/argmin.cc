@@ -20,4 +20,8 @@ absl::StatusOr<Tensor> Argmin(const Stream& stream, const View& input,
   });
 }
 
+GEMOPS_ROWS(Declare<ArgminInto>("argmin(input, dim, keepdim)",
+                                {.family = Family::kReduce,
+                                 .dtypes = kNumberDTypes}))
+
 }  // namespace gemops

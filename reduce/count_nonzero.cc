@@ -21,4 +21,8 @@ absl::StatusOr<Tensor> CountNonzero(const Stream& stream, const View& input,
   });
 }
 
+GEMOPS_ROWS(Declare<CountNonzeroInto>("count_nonzero(input, dim)",
+                                      {.family = Family::kReduce,
+                                       .tests_bits = true}))
+
 }  // namespace gemops

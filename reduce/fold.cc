@@ -9,6 +9,7 @@
 #include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
+#include "gemops/ops/iterate.h"
 #include "gemops/ops/launch.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
@@ -32,7 +33,7 @@ absl::StatusOr<DimSet> ReducedDims(DimSpan dims, int rank) {
   return reduced;
 }
 
-// One call, from its checked input to its plan.
+// One call, from its checked input to its iteration.
 class Call {
  public:
   Call(const Stream& stream, const View& input, DimSet reduced, bool keepdim)
@@ -69,44 +70,47 @@ class Call {
           name == "out" ? Cause::kOther : Cause::kBadIndexDType));
     }
     if (Overlaps(view, input_)) return OverlapError(name, "input");
-    if (outputs_[kOutSlot] && Overlaps(view, *outputs_[kOutSlot])) {
+    if (outputs_[kValuesSlot] && Overlaps(view, *outputs_[kValuesSlot])) {
       return OverlapError(name, "values");
     }
     outputs_[slot] = view;
     return absl::OkStatus();
   }
 
-  DType values_dtype() const { return outputs_[kOutSlot]->dtype(); }
+  DType values_dtype() const { return outputs_[kValuesSlot]->dtype(); }
 
-  absl::Status Launch(const Op& op, DType dtype) const {
-    Plan plan;
-    plan.dtype = dtype;
-    plan.finish = op.finish;
+  absl::Status Launch(const Rules& op, DType dtype) const {
+    Iteration iteration;
+    iteration.dtype = dtype;
+    iteration.outputs = kFoldedSlot;
+    iteration.reduces = true;
+    iteration.finish = op.finish;
     const bool reads = input_.numel() != 0;
     if (reads) {
-      plan.slots[kFirstSlot] = InputSlot(input_);
-      plan.slots[kFirstSlot].read_as = dtype;
+      iteration.slots[kFoldedSlot] = InputSlot(input_);
+      iteration.slots[kFoldedSlot].read_as = dtype;
     }
-    for (int s = 0; s < kSlots; ++s) {
+    for (int s = 0; s < kFoldedSlot; ++s) {
       if (!outputs_[s]) continue;
       if (outputs_[s]->numel() == 0) return absl::OkStatus();
-      plan.slots[s] = OutputSlot(*outputs_[s]);
+      iteration.slots[s] = OutputSlot(*outputs_[s]);
     }
 
     int out_dim = static_cast<int>(spec_.sizes.size());
     for (int dim = input_.rank() - 1; dim >= 0; --dim) {
-      Axis axis = {input_.sizes()[dim], {}};
-      if (reads) axis.stride[kFirstSlot] = ByteStride(input_, dim);
+      NestAxis axis = {input_.sizes()[dim], {}};
+      if (reads) axis.stride[kFoldedSlot] = ByteStride(input_, dim);
       if (keepdim_ || !reduced_[dim]) --out_dim;
-      for (int s = 0; s < kSlots && !reduced_[dim]; ++s) {
+      for (int s = 0; s < kFoldedSlot && !reduced_[dim]; ++s) {
         if (outputs_[s]) axis.stride[s] = ByteStride(*outputs_[s], out_dim);
       }
-      (reduced_[dim] ? plan.reduced : plan.loop).Append(axis);
+      (reduced_[dim] ? iteration.reduced : iteration.loop).Append(axis);
     }
-    SortLoop(plan.loop, kFirstSlot);
+    SortNest(iteration, iteration.loop, kFoldedSlot);
     // Indices count in row-major order, whatever the order in memory.
-    if (!outputs_[kSecondSlot]) SortLoop(plan.reduced, kFirstSlot);
-    return gemops::Launch(op.kernel, stream_, plan);
+    if (!outputs_[kIndicesSlot])
+      SortNest(iteration, iteration.reduced, kFoldedSlot);
+    return gemops::Launch(op.kernel, stream_, iteration);
   }
 
  private:
@@ -115,10 +119,10 @@ class Call {
   const DimSet reduced_;
   const bool keepdim_;
   TensorSpec spec_;
-  std::optional<MutableView> outputs_[kSlots];
+  std::optional<MutableView> outputs_[kFoldedSlot];
 };
 
-absl::Status Run(const Op& op, const Stream& stream, const View& input,
+absl::Status Run(const Rules& op, const Stream& stream, const View& input,
                  DimSpan dims, bool keepdim, Destinations to) {
   const auto compute_dtype = [&](DType result) -> absl::StatusOr<DType> {
     return op.compute_dtype ? op.compute_dtype(input.dtype(), result)
@@ -134,13 +138,13 @@ absl::Status Run(const Op& op, const Stream& stream, const View& input,
 
   const bool both = to.values && to.indices;
   if (to.values) {
-    GEMOPS_RETURN_IF_ERROR(call.Resolve(kOutSlot, both ? "values" : "out",
+    GEMOPS_RETURN_IF_ERROR(call.Resolve(kValuesSlot, both ? "values" : "out",
                                         *to.values, op.result, op.follows_out));
     GEMOPS_DECLARE_OR_RETURN(for_out, compute_dtype(call.values_dtype()));
     dtype = for_out;
   }
   if (to.indices) {
-    GEMOPS_RETURN_IF_ERROR(call.Resolve(kSecondSlot, both ? "indices" : "out",
+    GEMOPS_RETURN_IF_ERROR(call.Resolve(kIndicesSlot, both ? "indices" : "out",
                                         *to.indices, DType::kInt64, false));
   }
   return call.Launch(op, dtype);
@@ -159,13 +163,13 @@ absl::StatusOr<DType> AnyButBool(DType input, DType) {
 
 }  // namespace
 
-absl::Status Fold(const Op& op, const Stream& stream, const View& input,
+absl::Status Fold(const Rules& op, const Stream& stream, const View& input,
                   DimSpan dims, bool keepdim, Destinations destinations) {
   return Named(op.name, Run(op, stream, input, dims, keepdim, destinations));
 }
 
-Op TruthOp(std::string_view name, const Kernel& kernel, Finish finish,
-           DType input) {
+Rules TruthRules(std::string_view name, const Kernel& kernel, Finish finish,
+                 DType input) {
   return {.name = name,
           .kernel = kernel,
           .result = input == DType::kUInt8 ? input : DType::kBool,

@@ -7,13 +7,15 @@
 
 #include "absl/status/status.h"
 #include "gemops/device/plan.h"
+#include "gemops/ops/declare.h"  // IWYU pragma: export
 #include "gemops/ops/kernel.h"
+#include "gemops/ops/layout.h"
 #include "gemops/reduce/reduction.h"
 
 namespace gemops::reduce {
 
 // An op's rules for one call.
-struct Op {
+struct Rules {
   std::string_view name;
   Kernel kernel;
   // The dtype of new values.
@@ -33,18 +35,37 @@ struct Destinations {
 };
 
 // Reduces `input` over `dims`.
-absl::Status Fold(const Op& op, const Stream& stream, const View& input,
+absl::Status Fold(const Rules& op, const Stream& stream, const View& input,
                   DimSpan dims, bool keepdim, Destinations destinations);
 
 // The rules of an op that finishes a count as true or false.
-Op TruthOp(std::string_view name, const Kernel& kernel, Finish finish,
-           DType input);
+Rules TruthRules(std::string_view name, const Kernel& kernel, Finish finish,
+                 DType input);
 
 // An op that keeps only the indices that `kernel` finds.
 absl::Status FindIndex(std::string_view name, const Kernel& kernel,
                        const Stream& stream, const View& input,
                        std::optional<int64_t> dim, bool keepdim,
                        const Output& out);
+
+// For the table. These two pick one overload of max or min.
+using OfEverything = absl::Status (*)(const Stream&, const View&,
+                                      const Output&);
+using AlongDim = absl::Status (*)(const Stream&, const View&, int64_t, bool,
+                                  const Output&, const Output&);
+
+// And this is any or all as PyTorch has them: an empty list reduces no dim.
+template <auto kInto>
+absl::Status OverListedDims(const Stream& stream, const View& input,
+                            std::optional<DimSpan> dims, bool keepdim,
+                            const Output& out) {
+  if (!dims || !dims->empty()) {
+    return kInto(stream, input, dims.value_or(DimSpan()), keepdim, out);
+  }
+  const View singles(input.data(), input.dtype(), Inserted(input.sizes(), 0, 1),
+                     Inserted(input.strides(), 0, 1), input.device());
+  return kInto(stream, singles, {0}, /*keepdim=*/false, out);
+}
 
 }  // namespace gemops::reduce
 

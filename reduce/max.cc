@@ -39,4 +39,9 @@ absl::StatusOr<ValuesAndIndices> Max(const Stream& stream, const View& input,
       });
 }
 
+GEMOPS_ROWS(Declare<reduce::OfEverything(MaxInto)>("max(input)",
+                                                   {.family = Family::kReduce}),
+            Declare<reduce::AlongDim(MaxInto)>("max(input, dim, keepdim)",
+                                               {.family = Family::kReduce}))
+
 }  // namespace gemops

@@ -10,7 +10,7 @@ GEMOPS_KERNEL(Summation, "sum");
 namespace {
 
 absl::StatusOr<DType> MeanComputeDType(DType input, DType result) {
-  if (!IsFloating(result) || result > DType::kFloat64) {
+  if (!IsFloating(result)) {
     return absl::InvalidArgumentError(absl::StrCat(
         IsFloating(input) ? "`dtype` and out's dtype must be floats"
                           : "bool or int input needs a float `dtype`",
@@ -43,5 +43,9 @@ absl::StatusOr<Tensor> Mean(const Stream& stream, const View& input,
     return MeanInto(stream, input, dims, keepdim, dtype, out);
   });
 }
+
+GEMOPS_ROWS(Declare<MeanInto>("mean(input, dim, keepdim, dtype)",
+                              {.family = Family::kReduce,
+                               .dtypes = kFloatDTypes}))
 
 }  // namespace gemops

@@ -39,4 +39,9 @@ absl::StatusOr<ValuesAndIndices> Min(const Stream& stream, const View& input,
       });
 }
 
+GEMOPS_ROWS(Declare<reduce::OfEverything(MinInto)>("min(input)",
+                                                   {.family = Family::kReduce}),
+            Declare<reduce::AlongDim(MinInto)>("min(input, dim, keepdim)",
+                                               {.family = Family::kReduce}))
+
 }  // namespace gemops

@@ -9,9 +9,7 @@
 // length.
 
 struct Reducer {
-  static constexpr Domain kDomain = Domain::kAll;
-
-  // Whether the input may have another dtype than the plan's.
+  // Whether the input may have another dtype than the iteration's.
   static constexpr bool kConverts = false;
 
   // Whether it finds the first element that no other beats, and has

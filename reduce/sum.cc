@@ -44,4 +44,7 @@ absl::StatusOr<Tensor> Sum(const Stream& stream, const View& input,
   });
 }
 
+GEMOPS_ROWS(Declare<SumInto>("sum(input, dim, keepdim, dtype)",
+                             {.family = Family::kReduce}))
+
 }  // namespace gemops

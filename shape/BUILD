@@ -1,5 +1,5 @@
 load("//device:vendors.bzl", "by_vendor")
-load("//ops:kernel.bzl", "gemops_accelerator_loops", "gemops_family")
+load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
 
 gemops_family(
@@ -27,9 +27,9 @@ gemops_library(
         "concatenate.h",
         "plan.h",
     ],
-    visibility = ["//python:__pkg__"],
     deps = [
         ":join",
+        "//ops:internal",
         "//shape/cpu:join",
     ] + by_vendor(
         cuda = ["//shape/cuda:join"],
@@ -42,23 +42,8 @@ gemops_library(
     srcs = ["join.cc"],
     hdrs = ["join.h"],
     visibility = ["//shape:__subpackages__"],
-    deps = [":copier"],
-)
-
-gemops_library(
-    name = "copier",
-    srcs = ["copier.cc"],
-    hdrs = ["copier.h"],
     deps = [
-        ":Identity_accelerator",
-        "//ops:internal",
         "//ops/cpu",
+        "//ops/map:copy",
     ],
-)
-
-gemops_accelerator_loops(
-    name = "Identity_accelerator",
-    src = "//shape/cuda:copy.cu",
-    functor = "Identity",
-    deps = ["//ops/cuda:elementwise"],
 )

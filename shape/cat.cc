@@ -1,6 +1,9 @@
 #include "gemops/shape/cat.h"
 
+#include <optional>
+
 #include "gemops/ops/checks.h"
+#include "gemops/ops/declare.h"
 #include "gemops/shape/concatenate.h"
 
 namespace gemops {
@@ -16,5 +19,16 @@ absl::StatusOr<Tensor> Cat(const Stream& stream, absl::Span<const View> inputs,
     return CatInto(stream, inputs, dim, out);
   });
 }
+
+namespace {
+
+absl::Status CatList(const Stream& stream, const ViewList& inputs,
+                     std::optional<int64_t> dim, const Output& out) {
+  return Named("cat", shape::Concatenate(stream, inputs, dim.value_or(0), out));
+}
+
+}  // namespace
+
+GEMOPS_ROWS(Declare<CatList>("cat(inputs, dim)", {.family = Family::kShape}))
 
 }  // namespace gemops

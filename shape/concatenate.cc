@@ -31,11 +31,11 @@ bool IsSkipped(const View& input) {
 // answer is no, as PyTorch's is.
 bool SuggestsChannelsLast(const View& view) {
   if (view.rank() != 4 && view.rank() != 5) return false;
-  const auto channel_stride = static_cast<uint64_t>(view.strides()[1]);
+  const uint64_t channel_stride = Magnitude(view.strides()[1]);
   if (channel_stride == 0 || view.numel() == 0) return false;
   uint64_t least = 0;
   for (const int64_t dim : ChannelsLastOrder(view.rank())) {
-    const auto stride = static_cast<uint64_t>(view.strides()[dim]);
+    const uint64_t stride = Magnitude(view.strides()[dim]);
     if (stride < least || (dim == 0 && least == channel_stride)) return false;
     least = stride * view.sizes()[dim];
   }

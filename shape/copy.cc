@@ -3,9 +3,11 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
+#include "gemops/ops/declare.h"
+#include "gemops/ops/iterate.h"
 #include "gemops/ops/layout.h"
+#include "gemops/ops/map/copy.h"
 #include "gemops/ops/overlap.h"
-#include "gemops/shape/copier.h"
 
 namespace gemops {
 namespace {
@@ -27,23 +29,31 @@ absl::Status Run(const Stream& stream, const View& source, DType dtype,
   }
   if (out.numel() == 0 || IsSameView(source, out)) return absl::OkStatus();
   if (Overlaps(source, out)) return OverlapError("out", "part of source");
-  Plan plan = PlanCopy(*expanded, out);
-  return shape::LaunchCopy(stream, plan);
+  Iteration copy = IterateCopy(source, out);
+  return LaunchCopy(stream, copy);
+}
+
+absl::Status CopyAs(const Stream& stream, const View& source,
+                    std::optional<DType> dtype, const Output& out) {
+  return Named("copy",
+               Run(stream, source, dtype.value_or(source.dtype()), out));
 }
 
 }  // namespace
 
 absl::Status CopyInto(const Stream& stream, const View& source,
                       const Output& out) {
-  return Named("copy", Run(stream, source, source.dtype(), out));
+  return CopyAs(stream, source, std::nullopt, out);
 }
 
 absl::StatusOr<Tensor> Copy(const Stream& stream, const View& source,
                             std::optional<DType> dtype) {
   return internal::IntoNew(stream, [&](const Output& out) {
-    return Named("copy",
-                 Run(stream, source, dtype.value_or(source.dtype()), out));
+    return CopyAs(stream, source, dtype, out);
   });
 }
+
+GEMOPS_ROWS(Declare<CopyAs>("copy(source, dtype)", {.family = Family::kShape,
+                                                    .serves_pytorch = false}))
 
 }  // namespace gemops

@@ -3,9 +3,11 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/declare.h"
+#include "gemops/ops/iterate.h"
 #include "gemops/ops/layout.h"
+#include "gemops/ops/map/copy.h"
 #include "gemops/ops/overlap.h"
-#include "gemops/shape/copier.h"
 
 namespace gemops {
 namespace {
@@ -17,14 +19,16 @@ absl::Status Run(const Stream& stream, const Scalar& value,
   if (OverlapsItself(out)) return OverlapError("out", "itself");
   if (out.numel() == 0) return absl::OkStatus();
 
-  // A copy of one element, which travels in the plan.
-  Plan plan = PlanCopy(
-      View(nullptr, out.dtype(), out.sizes(), Dims(out.rank(), 0)), out);
-  Slot& source = plan.slots[kFirstSlot];
-  source.role = Slot::Role::kImmediate;
+  // A copy of one element, which travels in the iteration.
+  Iteration copy;
+  copy.dtype = out.dtype();
+  copy.slots[kResultSlot] = OutputSlot(out);
+  Slot& source = copy.slots[kSourceSlot];
+  source = {Slot::Role::kImmediate, out.dtype(), out.dtype()};
   cpu::Cast(value.view().data(), value.dtype(), &source.immediate, out.dtype(),
             1);
-  return shape::LaunchCopy(stream, plan);
+  IterateElementwise({&out, nullptr}, copy);
+  return LaunchCopy(stream, copy);
 }
 
 }  // namespace
@@ -41,5 +45,23 @@ absl::StatusOr<Tensor> Fill(const Stream& stream, const Scalar& value,
   if (out.ok()) GEMOPS_RETURN_IF_ERROR(FillInto(stream, value, *out));
   return out;
 }
+
+namespace {
+
+absl::Status FillNew(const Stream& stream, const Scalar& value, DimSpan sizes,
+                     std::optional<DType> dtype, const Output& output) {
+  const TensorSpec spec = {dtype.value_or(DType::kFloat32),
+                           Dims(sizes.begin(), sizes.end()),
+                           RowMajorStrides(sizes)};
+  GEMOPS_DECLARE_OR_RETURN(
+      out, Named("fill", ResolveOutput("out", output, spec, stream)));
+  return FillInto(stream, value, out);
+}
+
+}  // namespace
+
+GEMOPS_ROWS(Declare<FillNew>("fill(value, size, dtype)",
+                             {.family = Family::kShape,
+                              .serves_pytorch = false}))
 
 }  // namespace gemops

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "gemops/device/status_macros.h"
-#include "gemops/ops/layout.h"
-#include "gemops/shape/copier.h"
+#include "gemops/ops/iterate.h"
+#include "gemops/ops/map/copy.h"
 
 namespace gemops::shape {
 
@@ -13,12 +13,12 @@ absl::Status JoinByCopies(const Stream& stream, const Join& join) {
   for (const Piece& piece : join.pieces) {
     const Dims sizes = {join.rows, piece.end - piece.begin};
     const int64_t own = SizeOf(piece.dtype);
-    Plan plan =
-        PlanCopy(View(piece.data, piece.dtype, sizes,
-                      {piece.row_stride / own, piece.column_stride / own}),
-                 MutableView(join.out + piece.begin * element, join.dtype,
-                             sizes, {join.row_stride / element, 1}));
-    GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, plan));
+    Iteration copy =
+        IterateCopy(View(piece.data, piece.dtype, sizes,
+                         {piece.row_stride / own, piece.column_stride / own}),
+                    MutableView(join.out + piece.begin * element, join.dtype,
+                                sizes, {join.row_stride / element, 1}));
+    GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, copy));
   }
   return absl::OkStatus();
 }

@@ -10,8 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "gemops/device/dtype.h"
-#include "gemops/device/executor.h"
 #include "gemops/device/stream.h"
+#include "gemops/ops/launch.h"
 
 namespace gemops::shape {
 
@@ -35,13 +35,19 @@ struct Join {
   absl::Span<const Piece> pieces;
 };
 
-void JoinOnCpu(Executor& executor, const Join& join);
-
-// The chosen vendor's directory defines this.
-absl::Status JoinOnAccelerator(const Stream& stream, const Join& join);
+// Each back end's directory defines one of these.
+const CompiledOf<Join>* JoinOnCpu(int);
+const CompiledOf<Join>* JoinOnAccelerator(int);
+inline constexpr KernelOf<Join> kJoin = {"join", JoinOnCpu, JoinOnAccelerator};
 
 // A copy for each piece, on any device.
 absl::Status JoinByCopies(const Stream& stream, const Join& join);
+
+// An outside vendor is asked only for copies.
+inline absl::Status LaunchOnVendor(const KernelOf<Join>&, const Stream& stream,
+                                   const Join& join) {
+  return JoinByCopies(stream, join);
+}
 
 }  // namespace gemops::shape
 

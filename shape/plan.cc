@@ -9,8 +9,9 @@
 
 #include "absl/container/inlined_vector.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/ops/iterate.h"
 #include "gemops/ops/layout.h"
-#include "gemops/shape/copier.h"
+#include "gemops/ops/map/copy.h"
 #include "gemops/shape/join.h"
 
 namespace gemops::shape {
@@ -23,13 +24,14 @@ constexpr int64_t kLargeTransposed = 4096;
 constexpr size_t kMostPieces = 4096;
 
 struct Matrix {
-  Axis rows;
-  Axis columns;
+  AxisOf<1> rows;
+  AxisOf<1> columns;
 };
 
 bool IsLargeAndTransposed(const Matrix& matrix) {
   const auto& [rows, columns] = matrix;
-  return rows.stride[0] != 0 && rows.stride[0] < columns.stride[0] &&
+  return columns.stride[0] != 0 &&
+         Spacing(rows.stride[0]) < Spacing(columns.stride[0]) &&
          rows.size * columns.size >= kLargeTransposed;
 }
 
@@ -67,12 +69,7 @@ class Joiner {
     if (pieces_.empty()) return absl::OkStatus();
     const Join join = {static_cast<std::byte*>(out_.data()), out_.dtype(),
                        whole_->rows.size, whole_->rows.stride[0], pieces_};
-    absl::Status status;
-    if (stream_.device().is_cpu()) {
-      JoinOnCpu(stream_.executor(), join);
-    } else {
-      status = JoinOnAccelerator(stream_, join);
-    }
+    absl::Status status = Launch(kJoin, stream_, join);
     pieces_.resize(0);
     return status;
   }
@@ -95,9 +92,9 @@ class Joiner {
 
   [[gnu::noinline]] std::optional<Matrix> AsStridedMatrix(const View& view,
                                                           bool stacked) const {
-    Loop columns;
-    Loop rows;
-    Loop* loop = &columns;
+    LoopOf<1> columns;
+    LoopOf<1> rows;
+    LoopOf<1>* loop = &columns;
     for (const int64_t dim : order_) {
       if (!stacked || dim != seam_.dim) {
         const int own = static_cast<int>(dim) - (stacked && dim > seam_.dim);
@@ -115,11 +112,11 @@ class Joiner {
     if (whole_) column_ += input.numel() / whole_->rows.size;
     Dims strides(out_.strides().begin(), out_.strides().end());
     if (seam_.stacked) strides.erase(strides.begin() + seam_.dim);
-    Plan plan =
-        PlanCopy(input, MutableView(static_cast<std::byte*>(out_.data()) +
-                                        start * ByteStride(out_, seam_.dim),
-                                    out_.dtype(), input.sizes(), strides));
-    return LaunchCopy(stream_, plan);
+    Iteration copy =
+        IterateCopy(input, MutableView(static_cast<std::byte*>(out_.data()) +
+                                           start * ByteStride(out_, seam_.dim),
+                                       out_.dtype(), input.sizes(), strides));
+    return LaunchCopy(stream_, copy);
   }
 
   const Stream& stream_;

@@ -1,6 +1,9 @@
 #include "gemops/shape/stack.h"
 
+#include <optional>
+
 #include "gemops/ops/checks.h"
+#include "gemops/ops/declare.h"
 #include "gemops/shape/concatenate.h"
 
 namespace gemops {
@@ -16,5 +19,17 @@ absl::StatusOr<Tensor> Stack(const Stream& stream,
     return StackInto(stream, inputs, dim, out);
   });
 }
+
+namespace {
+
+absl::Status StackList(const Stream& stream, const ViewList& inputs,
+                       std::optional<int64_t> dim, const Output& out) {
+  return Named("stack", shape::Stack(stream, inputs, dim.value_or(0), out));
+}
+
+}  // namespace
+
+GEMOPS_ROWS(Declare<StackList>("stack(inputs, dim)",
+                               {.family = Family::kShape}))
 
 }  // namespace gemops

@@ -21,11 +21,13 @@ namespace gemops::lanes::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using lanes::AllOf;
+using lanes::Exponent;
 using lanes::Fma;
 using lanes::LowBitsAsExponent;
 using lanes::MaxOrNaN;
 using lanes::MinOrNaN;
 using lanes::RoundDown;
+using lanes::Significand;
 using lanes::SlowFmod;
 using lanes::Splat;
 using lanes::TruncDivMod;
@@ -109,6 +111,17 @@ HWY_INLINE V LowBitsAsExponent(V a) {
   const hn::DFromV<V> d;
   const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), a);
   return hn::BitCast(d, hn::ShiftLeft<hwy::MantissaBits<LaneOf<V>>()>(bits));
+}
+
+template <Vector V>
+HWY_INLINE V Significand(V a) {
+  const hn::DFromV<V> d;
+  return hn::Or(hn::AndNot(hn::Inf(d), a), hn::Set(d, 1));
+}
+
+template <Vector V>
+HWY_INLINE V Exponent(V a) {
+  return hn::GetExponent(a);
 }
 
 // Integers are divided as floats. A quotient that is not whole lies at least
@@ -249,6 +262,13 @@ HWY_NOINLINE hn::Vec<D> LoadSomeLanes(D d, const std::byte* from,
                             reinterpret_cast<const StoredAs<T>*>(from), count));
 }
 
+// One element of type T in every lane.
+template <class T, class D>
+HWY_INLINE hn::Vec<D> LoadRepeated(D d, const std::byte* from) {
+  const hn::CappedTag<hn::TFromD<D>, 1> one;
+  return hn::Set(d, hn::GetLane(LoadLanes<T>(one, from)));
+}
+
 template <class T, class V>
 HWY_INLINE void StoreLanes(V v, std::byte* to) {
   hn::StoreU(Narrow<T>(v), StoredTag<T, hn::DFromV<V>>(),
@@ -263,12 +283,6 @@ HWY_NOINLINE void StoreSomeLanes(V v, std::byte* to, size_t count) {
 
 // Two vectors' worth of adjacent elements, in whichever lanes are cheapest: for
 // bfloat16 the even and the odd ones, which takes no shuffle.
-template <class V>
-struct Pair {
-  V first;
-  V second;
-};
-
 template <class T, class D>
 HWY_INLINE Pair<hn::Vec<D>> LoadPair(D d, const std::byte* from) {
   if constexpr (std::is_same_v<T, BFloat16>) {

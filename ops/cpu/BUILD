@@ -19,8 +19,11 @@ gemops_library(
     ],
     implementation_deps = [
         "//device/cpu:lanes",
-        "//ops:layout",
+        "//ops:iterate",
     ],
     visibility = ["//:library"],
-    deps = ["//device"],
+    deps = [
+        "//device",
+        "//ops:kernel",
+    ],
 )

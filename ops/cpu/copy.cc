@@ -8,17 +8,17 @@
 
 namespace gemops::cpu {
 
-void Copy(Executor& executor, const Plan& plan) {
-  const Plane plane(plan);
+void Copy(Executor& executor, const Iteration& iteration) {
+  const Plane plane(iteration);
   const bool streams = plane.Streams();
   const int64_t capacity = (plane.transposed() ? 2 * kStageBytes : kTaskBytes) /
-                           BytesPerElement(plan);
-  Immediate immediate = plan.slots[kFirstSlot].immediate;
+                           BytesPerElement(iteration);
+  Immediate immediate = iteration.slots[kSourceSlot].immediate;
   plane.ForEachTile(
-      executor, capacity, [&](const SlotBytes& offsets, Extent extent) {
-        Tile from = plane.TileOf(kFirstSlot, offsets);
+      executor, capacity, [&](const Offsets& offsets, Extent extent) {
+        Tile from = plane.TileOf(kSourceSlot, offsets);
         if (from.data == nullptr) from.data = immediate.bytes;
-        CopyTile(from, plane.TileOf(kOutSlot, offsets), extent, streams);
+        CopyTile(from, plane.TileOf(kResultSlot, offsets), extent, streams);
       });
 }
 

@@ -2,13 +2,13 @@
 #define GEMOPS_OPS_CPU_COPY_H_
 
 #include "gemops/device/executor.h"
-#include "gemops/device/plan.h"
+#include "gemops/ops/iteration.h"
 
 namespace gemops::cpu {
 
-// Copies a plan's first input, or its immediate, into its output, converting
-// straight to the output's dtype.
-void Copy(Executor& executor, const Plan& plan);
+// Copies an iteration's first input, or its immediate, into its output,
+// converting straight to the output's dtype.
+void Copy(Executor& executor, const Iteration& iteration);
 
 }  // namespace gemops::cpu
 

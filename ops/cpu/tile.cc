@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 
 #include "gemops/device/lanes.h"
@@ -232,6 +233,23 @@ void FillRows(Tile from, Tile to, Extent extent) {
   }
 }
 
+// The rows of `to` are dense, and those of `from` dense backward. Each has at
+// least one vector.
+template <class T>
+void ReverseRows(Tile from, Tile to, Extent extent) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    for (int64_t i = 0; i < extent.columns; i += kLanes) {
+      i = std::min(i, extent.columns - kLanes);
+      const std::byte* in = from.At(row, i + kLanes - 1).data;
+      Prefetch(in, -kCopyPrefetchBytes);
+      hn::StoreU(hn::Reverse(d, hn::LoadU(d, As<T>(in))), d,
+                 As<T>(to.At(row, i).data));
+    }
+  }
+}
+
 // `from` has dense columns and `to` dense rows, each at least 16 bytes long.
 // Squares at the far edges overlap their neighbours.
 template <class T>
@@ -296,6 +314,10 @@ void MoveStrided(Tile from, Tile to, Extent extent) {
   if (to.HasDenseRows() && from.column_stride == 0 &&
       extent.columns >= kLanes) {
     return FillRows<T>(from, to, extent);
+  }
+  if (to.HasDenseRows() && from.column_stride == -to.column_stride &&
+      extent.columns * sizeof(T) >= HWY_MAX_BYTES) {
+    return ReverseRows<T>(from, to, extent);
   }
   if (to.HasDenseRows() && from.row_stride == sizeof(T)) {
     if (std::min(extent.rows, extent.columns) >= kLanes) {
@@ -391,7 +413,8 @@ void CopyTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
   }
   const int64_t capacity =
       kLinearStageBytes / std::max(SizeOf(from.dtype), SizeOf(to.dtype));
-  const bool transposed = from.row_stride < from.column_stride;
+  const bool transposed =
+      std::abs(from.row_stride) < std::abs(from.column_stride);
   const int64_t columns = std::min(
       extent.columns,
       transposed ? capacity / std::min<int64_t>(extent.rows, 16) : capacity);

@@ -4,6 +4,7 @@
 #ifndef GEMOPS_OPS_CPU_TILE_H_
 #define GEMOPS_OPS_CPU_TILE_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -22,7 +23,10 @@ inline void Prefetch(const std::byte* data, int64_t ahead = kPrefetchBytes) {
 // look to a later row instead of into the gap.
 inline int64_t PrefetchDistance(int64_t row_bytes, int64_t row_stride,
                                 int64_t least = kPrefetchBytes) {
-  if (row_bytes >= row_stride || row_bytes > kGappedRowBytes) return least;
+  if (row_stride <= std::max<int64_t>(row_bytes, 0) ||
+      row_bytes > kGappedRowBytes) {
+    return least;
+  }
   int64_t ahead = row_stride * (row_bytes > kShortRowBytes ? 1 : kPrefetchRows);
   while (ahead < least) ahead *= 2;
   return ahead;

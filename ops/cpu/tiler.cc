@@ -7,7 +7,7 @@
 #include <new>
 
 #include "gemops/ops/cpu/tuning.h"
-#include "gemops/ops/layout.h"
+#include "gemops/ops/iterate.h"
 
 namespace gemops::cpu {
 namespace {
@@ -51,15 +51,16 @@ void ParallelForBytes(Executor& executor, int64_t items, double bytes,
   if (out_of_memory) throw std::bad_alloc();
 }
 
-int64_t BytesPerElement(const Plan& plan) {
+int64_t BytesPerElement(const Iteration& iteration) {
   int64_t bytes = 0;
-  for (const Slot& slot : plan.slots) {
+  for (int s = 0; s < iteration.slot_count(); ++s) {
+    const Slot& slot = iteration.slots[s];
     if (slot.data != nullptr) bytes += SizeOf(slot.dtype);
   }
   return bytes;
 }
 
-int LongestAxis(const Loop& loop, int first) {
+int LongestAxis(const Nest& loop, int first) {
   int longest = first;
   for (int i = first + 1; i < loop.rank; ++i) {
     if (loop.axes[i].size > loop.axes[longest].size) longest = i;
@@ -67,19 +68,23 @@ int LongestAxis(const Loop& loop, int first) {
   return longest;
 }
 
-TiledLoop::TiledLoop(const Loop& loop, int row_axis, int column_axis,
+TiledNest::TiledNest(const Nest& loop, int slots, int row_axis, int column_axis,
                      Extent tile)
-    : loop_(loop), row_axis_(row_axis), column_axis_(column_axis), tile_(tile) {
+    : loop_(loop),
+      slots_(slots),
+      row_axis_(row_axis),
+      column_axis_(column_axis),
+      tile_(tile) {
   for (int i = 0; i < loop.rank; ++i) {
     count_ *= CeilDiv(loop.axes[i].size, StepOf(i));
   }
 }
 
-void TiledLoop::Visit(int64_t begin, int64_t end, Visitor visit) const {
+void TiledNest::Visit(int64_t begin, int64_t end, Visitor visit) const {
   int64_t position[kMaxRank];
-  SlotBytes offsets = {};
+  Offsets offsets = {};
   const auto move = [&](int axis, int64_t to) {
-    for (int s = 0; s < kSlots; ++s) {
+    for (int s = 0; s < slots_; ++s) {
       offsets[s] += (to - position[axis]) * loop_.axes[axis].stride[s];
     }
     position[axis] = to;
@@ -107,40 +112,41 @@ void TiledLoop::Visit(int64_t begin, int64_t end, Visitor visit) const {
   }
 }
 
-Plane::Plane(const Plan& plan)
-    : plan_(plan),
-      row_axis_(TransposedAxis(plan)),
+Plane::Plane(const Iteration& iteration)
+    : iteration_(iteration),
+      row_axis_(TransposedAxis(iteration)),
       transposed_(row_axis_ != 0),
-      columns_(plan.loop.AxisOrUnit(0)),
-      bytes_(static_cast<double>(plan.loop.Count()) *
-             static_cast<double>(BytesPerElement(plan))) {
+      columns_(&iteration.loop.AxisOrUnit(0)),
+      bytes_(static_cast<double>(iteration.loop.Count()) *
+             static_cast<double>(BytesPerElement(iteration))) {
   if (!transposed_) row_axis_ = 1;
-  if (columns_.size * plan.loop.AxisOrUnit(row_axis_).size < kSmallPlane) {
-    row_axis_ = LongestAxis(plan.loop, 1);
+  if (columns_->size * iteration.loop.AxisOrUnit(row_axis_).size <
+      kSmallPlane) {
+    row_axis_ = LongestAxis(iteration.loop, 1);
   }
-  rows_ = plan.loop.AxisOrUnit(row_axis_);
+  rows_ = &iteration.loop.AxisOrUnit(row_axis_);
 }
 
 bool Plane::Streams() const {
   // In place, the lines are read anyway.
-  return bytes_ >= kStreamingBytes && !IsInPlace(plan_);
+  return bytes_ >= kStreamingBytes && !IsInPlace(iteration_);
 }
 
 void Plane::ForEachTile(Executor& executor, int64_t capacity,
-                        TiledLoop::Visitor visit) const {
-  if (plan_.loop.rank <= 2 && plan_.loop.Count() <= capacity) {
+                        TiledNest::Visitor visit) const {
+  if (iteration_.loop.rank <= 2 && iteration_.loop.Count() <= capacity) {
     visit({}, extent());
     return;
   }
   const int64_t widest =
       transposed_ ? std::max(kTransposedSide,
-                             capacity / std::min(rows_.size, kTransposedSide))
+                             capacity / std::min(rows_->size, kTransposedSide))
                   : capacity;
   // Rows are cut at whole cache lines, or every later tile would be misaligned.
-  const int64_t columns = columns_.size <= widest
-                              ? columns_.size
+  const int64_t columns = columns_->size <= widest
+                              ? columns_->size
                               : widest / kCacheLine * kCacheLine;
-  const TiledLoop tiles(plan_.loop, row_axis_, 0,
+  const TiledNest tiles(iteration_.loop, iteration_.slot_count(), row_axis_, 0,
                         {capacity / columns, columns});
   ParallelForBytes(executor, tiles.count(), bytes_,
                    [&](int64_t begin, int64_t end) {

@@ -7,8 +7,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "gemops/device/executor.h"
-#include "gemops/device/plan.h"
 #include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/iteration.h"
 
 namespace gemops::cpu {
 
@@ -19,26 +19,30 @@ constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 void ParallelForBytes(Executor& executor, int64_t items, double bytes,
                       Executor::RangeFunction run);
 
-// The bytes that an elementwise plan moves for each element.
-int64_t BytesPerElement(const Plan& plan);
+// The bytes that an elementwise iteration moves for each element.
+int64_t BytesPerElement(const Iteration& iteration);
 
-// Whether an elementwise plan's output is one of its inputs.
-inline bool IsInPlace(const Plan& plan) {
-  const std::byte* out = plan.slots[kOutSlot].data;
-  return out == plan.slots[kFirstSlot].data ||
-         out == plan.slots[kSecondSlot].data;
+// Whether an output of an elementwise iteration is one of its inputs.
+inline bool IsInPlace(const Iteration& iteration) {
+  for (int out = 0; out < iteration.outputs; ++out) {
+    for (int s = iteration.outputs; s < iteration.slot_count(); ++s) {
+      if (iteration.slots[out].data == iteration.slots[s].data) return true;
+    }
+  }
+  return false;
 }
 
 // The longest axis of `loop` from `first` on; `first` if there is none.
-int LongestAxis(const Loop& loop, int first);
+int LongestAxis(const Nest& loop, int first);
 
 // A loop in which two axes advance a tile at a time. Tiles keep the loop's
 // order, and either axis may lie past its rank.
-class TiledLoop {
+class TiledNest {
  public:
-  using Visitor = absl::FunctionRef<void(const SlotBytes& offsets, Extent)>;
+  using Visitor = absl::FunctionRef<void(const Offsets& offsets, Extent)>;
 
-  TiledLoop(const Loop& loop, int row_axis, int column_axis, Extent tile);
+  TiledNest(const Nest& loop, int slots, int row_axis, int column_axis,
+            Extent tile);
 
   int64_t count() const { return count_; }
 
@@ -51,43 +55,47 @@ class TiledLoop {
     return axis == column_axis_ ? tile_.columns : 1;
   }
 
-  const Loop& loop_;
+  const Nest& loop_;
+  const int slots_;
   const int row_axis_;
   const int column_axis_;
   const Extent tile_;
   int64_t count_ = 1;
 };
 
-// The two axes over which an elementwise plan's tiles lie. Columns are always
-// the innermost axis.
+// The two axes over which an elementwise iteration's tiles lie. Columns are
+// always the innermost axis.
 class Plane {
  public:
-  explicit Plane(const Plan& plan);
+  explicit Plane(const Iteration& iteration);
 
-  Extent extent() const { return {rows_.size, columns_.size}; }
+  Extent extent() const { return {rows_->size, columns_->size}; }
   bool transposed() const { return transposed_; }
 
   // A slot's tile at `offsets`.
-  Tile TileOf(int slot, const SlotBytes& offsets = {}) const {
-    const Slot& operand = plan_.slots[slot];
-    return {operand.data + offsets[slot], operand.dtype, rows_.stride[slot],
-            columns_.stride[slot]};
+  Tile TileOf(int slot, const Offsets& offsets = {}) const {
+    const Slot& operand = iteration_.slots[slot];
+    return {operand.data + offsets[slot], operand.dtype, rows_->stride[slot],
+            columns_->stride[slot]};
   }
+
+  // Whether it is one thread's work, and likely to be in the caches.
+  bool IsSmall() const { return bytes_ <= kTaskBytes; }
 
   // Whether the output should be stored past the caches.
   bool Streams() const;
 
-  // Visits the whole plan in parallel, in tiles of at most `capacity` elements,
-  // which is at least kCacheLine.
+  // Visits the whole iteration in parallel, in tiles of at most `capacity`
+  // elements, which is at least kCacheLine.
   void ForEachTile(Executor& executor, int64_t capacity,
-                   TiledLoop::Visitor visit) const;
+                   TiledNest::Visitor visit) const;
 
  private:
-  const Plan& plan_;
+  const Iteration& iteration_;
   int row_axis_;
   bool transposed_;
-  Axis rows_;
-  Axis columns_;
+  const NestAxis* rows_;
+  const NestAxis* columns_;
   double bytes_;
 };
 

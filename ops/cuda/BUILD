@@ -3,28 +3,29 @@ load("//tools:library.bzl", "gemops_library")
 
 package(default_visibility = ["//:library"])
 
+# What the families' kernels share. It has few headers, since nvcc compiles a
+# kernel again whenever one of them changes.
 gemops_library(
-    name = "cuda",
-    srcs = ["split.cc"],
+    name = "kernels",
     hdrs = [
         "packs.cuh",
-        "split.h",
         "walker.h",
     ],
     target_compatible_with = CUDA_ONLY,
     deps = [
-        "//device/cuda:launcher",
-        "//ops:internal",
+        "//device/cuda:block",
+        "//ops:kernel",
     ],
 )
 
+# What their engines share.
 gemops_library(
-    name = "elementwise",
-    srcs = ["elementwise.cc"],
-    hdrs = [
-        "elementwise.cuh",
-        "elementwise.h",
+    name = "split",
+    srcs = ["split.cc"],
+    hdrs = ["split.h"],
+    deps = [
+        ":kernels",
+        "//device/cuda:launcher",
+        "//ops:internal",
     ],
-    implementation_deps = ["//ops/cpu"],
-    deps = [":cuda"],
 )

@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "gemops/device/plan.h"
+#include "gemops/ops/iteration.h"
 
 namespace gemops::cuda {
 
@@ -34,17 +34,23 @@ struct Divider {
   uint32_t multiplier;
 };
 
-// A Loop of at most kMaxCount iterations, for kCount slots from kFirst on.
-template <class Offset, int kFirst = 0, int kCount = kSlots>
+// A Nest of at most kMaxCount iterations, for kCount of its slots.
+//
+// An unsigned Offset cannot go back, so it counts from a slot's lowest element
+// and takes negative strides by wrapping.
+template <class Offset, int kCount>
 struct Walker {
-  Walker() = default;
-  explicit Walker(const Loop& loop)
-      : outermost(loop.rank > 0 ? loop.rank - 1 : 0) {
+  static constexpr bool kWraps = Offset(-1) > 0;
+
+  // `slot_of(i)` is the nest's slot that the i-th offset follows.
+  template <class SlotOf>
+  void Follow(const Nest& loop, SlotOf slot_of) {
+    outermost = loop.rank > 0 ? loop.rank - 1 : 0;
     for (int i = 0; i <= outermost; ++i) {
-      const Axis axis = loop.AxisOrUnit(i);
+      const NestAxis& axis = loop.AxisOrUnit(i);
       if (i < outermost) axes[i].size = Divider(axis.size);
       for (int s = 0; s < kCount; ++s) {
-        axes[i].stride[s] = axis.stride[kFirst + s];
+        axes[i].stride[s] = axis.stride[slot_of(s)];
       }
     }
   }
@@ -57,7 +63,7 @@ struct Walker {
     uint32_t rest[N];
     for (int n = 0; n < N; ++n) {
       rest[n] = indices[n];
-      for (int s = 0; s < kCount; ++s) offsets[s][n] = 0;
+      for (int s = 0; s < kCount; ++s) offsets[s][n] = kWraps ? origin[s] : 0;
     }
 #pragma unroll 1
     for (int i = 0; i < outermost; ++i) {
@@ -79,6 +85,7 @@ struct Walker {
 #endif
 
   int outermost;
+  uint32_t origin[kCount];  // If kWraps, the first iteration's offsets.
   struct {
     Divider size;
     Offset stride[kCount];

@@ -1,4 +1,5 @@
+# Public only because gemops_pointwise compiles it in its user's package.
 exports_files(
     ["loops.cc"],
-    visibility = ["//:library"],
+    visibility = ["//visibility:public"],
 )

@@ -1,9 +1,13 @@
 // Stands in for a kernel's CUDA code in every other build; see ops/kernel.bzl.
 
-#include "gemops/ops/kernel.h"
+namespace gemops {
 
-namespace gemops::compiled {
+struct Iteration;
+template <class Work>
+struct CompiledOf;
 
-const Compiled* GEMOPS_ENTRY() { return nullptr; }
+namespace compiled {
+const CompiledOf<Iteration>* GEMOPS_ENTRY(int) { return nullptr; }
+}  // namespace compiled
 
-}  // namespace gemops::compiled
+}  // namespace gemops

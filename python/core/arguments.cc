@@ -1,105 +1,152 @@
 #include "python/core/arguments.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <limits>
+#include <new>
+#include <string_view>
 #include <utility>
+#include <variant>
 
-#include "absl/status/status.h"
-#include "gemops/pointwise/infer.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
 
 namespace gemops::python {
+namespace {
+
+static_assert(kGemopsMaxArguments == kMaxArguments);
+
+Scalar ToNumber(const GemopsView& view) {
+  switch (static_cast<DType>(view.dtype)) {
+    case DType::kBool:
+      return *static_cast<const bool*>(view.data);
+    case DType::kInt64:
+      return *static_cast<const int64_t*>(view.data);
+    default:
+      return *static_cast<const double*>(view.data);
+  }
+}
+
+// A GemopsCall, as the types that the op table takes.
+class Arguments {
+ public:
+  Arguments(const Op& op, const GemopsCall& call) : call_(call) {
+    for (size_t i = 0; i < op.parameter_count; ++i) {
+      Convert(call.arguments[i], storage_.arguments[i]);
+    }
+  }
+
+  const Argument* data() const { return storage_.arguments; }
+  const absl::InlinedVector<View, kMaxArguments>& views() const {
+    return views_;
+  }
+
+  // A long list's view number `index`.
+  View operator()(size_t index) const {
+    GemopsView view;
+    call_.describe_listed(call_.context, index, &view);
+    return {view.data, static_cast<DType>(view.dtype),
+            DimSpan(view.sizes, view.rank), DimSpan(view.strides, view.rank),
+            ToDevice(view.device)};
+  }
+
+ private:
+  // In place, since copying a new View would stall on the stores just made.
+  const View& Add(const GemopsView& view) {
+    return views_.emplace_back(view.data, static_cast<DType>(view.dtype),
+                               DimSpan(view.sizes, view.rank),
+                               DimSpan(view.strides, view.rank),
+                               ToDevice(view.device));
+  }
+
+  // Views never move: an op has either one list or a few operands.
+  ViewList List(size_t size) {
+    if (size > ViewList::kShort) return {size, *this};
+    views_.reserve(size);
+    GemopsView view;
+    for (size_t i = 0; i < size; ++i) {
+      call_.describe_listed(call_.context, i, &view);
+      Add(view);
+    }
+    return absl::MakeConstSpan(views_);
+  }
+
+  void Convert(const GemopsArgument& from, Argument& to) {
+    const auto set = [&](auto value) { new (&to) Argument(value); };
+    switch (from.kind) {
+      case GemopsArgument::kGemopsOperand:
+        return from.view.device == kGemopsNumber
+                   ? set(Operand(ToNumber(from.view)))
+                   : set(Operand(Add(from.view)));
+      case GemopsArgument::kGemopsList:
+        return set(List(from.plain.count));
+      case GemopsArgument::kGemopsDims:
+        return set(DimSpan(static_cast<const int64_t*>(from.plain.data),
+                           from.plain.count));
+      case GemopsArgument::kGemopsFlag:
+        return set(from.plain.count != 0);
+      case GemopsArgument::kGemopsDType:
+        return set(static_cast<DType>(from.plain.count));
+      case GemopsArgument::kGemopsWord:
+        return set(std::string_view(static_cast<const char*>(from.plain.data),
+                                    from.plain.count));
+      default:
+        return set(std::monostate());
+    }
+  }
+
+  const GemopsCall& call_;
+  absl::InlinedVector<View, kMaxArguments> views_;
+  // Only the op's own are made, and none needs destroying.
+  union Storage {
+    Storage() {}
+    Argument arguments[kMaxArguments];
+  } storage_;
+};
+
+struct Provider {
+  absl::StatusOr<MutableView> operator()(const TensorSpec& spec) const {
+    GemopsView view = {.data = nullptr,
+                       .sizes = spec.sizes.data(),
+                       .strides = spec.strides.data(),
+                       .rank = spec.sizes.size(),
+                       .dtype = static_cast<int32_t>(spec.dtype),
+                       .device = device.is_cpu() ? kGemopsCpu : device.index()};
+    if (!call.provide_output(call.context, index, &view)) {
+      return absl::CancelledError("the output was declined");
+    }
+    return absl::StatusOr<MutableView>(
+        std::in_place, const_cast<void*>(view.data),
+        static_cast<DType>(view.dtype), DimSpan(view.sizes, view.rank),
+        DimSpan(view.strides, view.rank), ToDevice(view.device));
+  }
+
+  const GemopsCall& call;
+  Device device;
+  size_t index;
+};
+
+// Whether PyTorch's comparison with zero would miss the denormals of `input`.
+bool FlushesDenormals(const View& input) {
+  volatile float denormal = std::numeric_limits<float>::denorm_min();
+  return input.device().is_cpu() && IsFloating(input.dtype()) && denormal == 0;
+}
+
+}  // namespace
 
 Device ToDevice(int32_t device) {
   return device < 0 ? Device::Cpu() : Device::Accelerator(device);
 }
 
-Arguments::Arguments(const Stream& stream, const GemopsCall& call,
-                     GemopsFamily family)
-    : stream_(stream), call_(call), family_(family) {
-  for (const GemopsView& view : absl::Span(call.inputs, call.input_count)) {
-    inputs_.emplace_back(view.data, static_cast<DType>(view.dtype),
-                         DimSpan(view.sizes, view.rank),
-                         DimSpan(view.strides, view.rank),
-                         ToDevice(view.device));
+absl::Status Run(const Op& op, const Stream& stream, const GemopsCall& call) {
+  const Arguments arguments(op, call);
+  if (op.facts.tests_bits && FlushesDenormals(arguments.views().front())) {
+    return absl::UnimplementedError("denormals are flushed to zero");
   }
-}
-
-Operand Arguments::operand(size_t index) const {
-  if (call_.inputs[index].device == kGemopsNumber) return number(index);
-  return inputs_[index];
-}
-
-Scalar Arguments::number(size_t index) const {
-  const View& view = inputs_[index];
-  if (const auto* integer = view.data<int64_t>()) return *integer;
-  if (const auto* real = view.data<double>()) return *real;
-  return *view.data<bool>();
-}
-
-std::optional<int64_t> Arguments::dim() const {
-  if (dims().empty()) return std::nullopt;
-  return dims().front();
-}
-
-std::optional<DType> Arguments::dtype() const {
-  if (call_.dtype == kGemopsNoDType) return std::nullopt;
-  return static_cast<DType>(call_.dtype);
-}
-
-View Arguments::Listed(size_t index) const {
-  GemopsView view;
-  call_.describe_listed(call_.context, index, &view);
-  return {view.data, static_cast<DType>(view.dtype),
-          DimSpan(view.sizes, view.rank), DimSpan(view.strides, view.rank),
-          ToDevice(view.device)};
-}
-
-absl::Status Arguments::Join(decltype(shape::Concatenate)* join) {
-  const auto listed = [this](size_t index) { return Listed(index); };
-  if (call_.list_size > ViewList::kShort) {
-    return join(stream_, {call_.list_size, listed}, *dim(), out());
-  }
-  inputs_.reserve(call_.list_size);
-  for (size_t i = 0; i < call_.list_size; ++i) inputs_.push_back(listed(i));
-  return join(stream_, absl::MakeConstSpan(inputs_), *dim(), out());
-}
-
-TensorSpec Arguments::WithGpuStrides(const TensorSpec& spec) const {
-  absl::InlinedVector<Operand, 2> operands;
-  for (size_t i = 0; i < std::min<size_t>(inputs_.size(), 2); ++i) {
-    operands.push_back(operand(i));
-  }
-  TensorSpec unconverted = {spec.dtype, {}, {}};
-  pointwise::InferLayout(operands, std::nullopt, unconverted).IgnoreError();
-  return unconverted;
-}
-
-absl::StatusOr<MutableView> Arguments::ProvideOutput(size_t index,
-                                                     const TensorSpec& given) {
-  const Device device = stream_.device();
-  std::optional<TensorSpec> on_gpu;
-  if (!device.is_cpu() && family_ == kGemopsPointwise &&
-      !std::ranges::all_of(inputs_, [&](const View& input) {
-        return input.is_row_major() || input.dtype() == given.dtype;
-      })) {
-    on_gpu = WithGpuStrides(given);
-  }
-  const TensorSpec& spec = on_gpu ? *on_gpu : given;
-  GemopsView view = {.data = nullptr,
-                     .sizes = spec.sizes.data(),
-                     .strides = spec.strides.data(),
-                     .rank = spec.sizes.size(),
-                     .dtype = static_cast<int32_t>(spec.dtype),
-                     .device = device.is_cpu() ? kGemopsCpu : device.index()};
-  if (!call_.provide_output(call_.context, index, &view)) {
-    return absl::CancelledError("the output was declined");
-  }
-  return absl::StatusOr<MutableView>(
-      std::in_place, const_cast<void*>(view.data),
-      static_cast<DType>(view.dtype), DimSpan(view.sizes, view.rank),
-      DimSpan(view.strides, view.rank), ToDevice(view.device));
+  const Provider first = {call, stream.device(), 0};
+  const Provider second = {call, stream.device(), 1};
+  const Output outputs[] = {first, second};
+  return op.run(stream, arguments.data(), outputs);
 }
 
 }  // namespace gemops::python

@@ -5,15 +5,17 @@
 #include <cstdio>
 #include <memory>
 #include <new>
+#include <string>
 #include <string_view>
 
+#include "absl/base/no_destructor.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "gemops/device/cause.h"
-#include "gemops/gemops.h"
+#include "gemops/device/stream_internals.h"
+#include "gemops/table/table.h"
 #include "python/core/arguments.h"
-#include "python/core/ops.h"
 
 namespace gemops::python {
 namespace {
@@ -57,6 +59,8 @@ class BorrowedResources final : public Allocator, public Executor {
  private:
   const GemopsResources resources_;
 };
+
+const Op& RowOf(const GemopsOp* op) { return *reinterpret_cast<const Op*>(op); }
 
 GemopsOutcome Classify(const absl::Status& error) {
   Keep(error.message(), last_error);
@@ -103,6 +107,21 @@ const char* GemopsVendor() {
   return gemops::python::Keep(gemops::VendorName(), name);
 }
 
+const char* GemopsTable() try {
+  static const absl::NoDestructor<std::string> json(gemops::TableAsJson());
+  return json->c_str();
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+const GemopsOp* GemopsOpAt(size_t index) {
+  return reinterpret_cast<const GemopsOp*>(gemops::AllOps()[index]);
+}
+
+GemopsFamily GemopsFamilyOf(const GemopsOp* op) {
+  return static_cast<GemopsFamily>(gemops::python::RowOf(op).facts.family);
+}
+
 const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
                                      const GemopsResources* resources) try {
   auto opened = std::make_unique<GemopsStream>(
@@ -112,6 +131,9 @@ const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
   if (device != kGemopsCpu) options.native_stream = native_stream;
   opened->stream =
       gemops::Stream::Create(gemops::python::ToDevice(device), options);
+  if (opened->stream.ok() && device != kGemopsCpu) {
+    gemops::StreamInternals::UseGpuStrides(*opened->stream);
+  }
   return opened.release();
 } catch (const std::bad_alloc&) {
   return nullptr;
@@ -122,8 +144,8 @@ GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
   if (!stream->stream.ok()) {
     return gemops::python::ExplainUnavailable(stream->stream.status());
   }
-  gemops::python::Arguments arguments(*stream->stream, *call, op->family);
-  const absl::Status status = op->run(arguments);
+  const absl::Status status =
+      gemops::python::Run(gemops::python::RowOf(op), *stream->stream, *call);
   return status.ok() ? kGemopsDone : gemops::python::Classify(status);
 } catch (const std::bad_alloc&) {
   gemops::python::Keep("out of host memory", gemops::python::last_error);

@@ -5,7 +5,7 @@ import textwrap
 import torch
 
 import gemops
-from gemops import _core
+from gemops import _core, _overloads
 
 
 def main() -> None:
@@ -17,6 +17,8 @@ def main() -> None:
     for op, overloads in ops.items():
         line = f"{op}: {', '.join(overloads)}"
         print(textwrap.fill(line, 80, initial_indent="  ", subsequent_indent="    "))
+    for overload in _overloads.unmatched():
+        print(f"Left to PyTorch, whose schema gemops does not know: {overload}")
 
 
 if __name__ == "__main__":

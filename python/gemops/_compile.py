@@ -6,11 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import torch
 
-from gemops import _core
+from gemops import _core, _overloads
 
 _SOURCES = Path(__file__).parent / "adapter"
 _FLAGS = (
@@ -31,7 +32,8 @@ def fingerprint() -> str:
     # Two builds of one PyTorch version, such as pip's and conda's, may differ in ABI.
     pytorch = (torch.__version__, torch.version.git_version, torch.__file__)
     digest = hashlib.sha256(repr((pytorch, os.uname().machine, _FLAGS)).encode())
-    for source in sorted(_SOURCES.iterdir()):
+    digest.update(repr(_core.table()).encode())
+    for source in (Path(_overloads.__file__), *sorted(_SOURCES.iterdir())):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -66,7 +68,10 @@ def build(adapter: Path) -> None:
     unit = "".join(f'#include "{source}"\n' for source in sorted(_SOURCES.glob("*.cc")))
     command = [*compiler, *_FLAGS, *includes, "-xc++", "-", "-xnone", *libraries]
     command += ["-o", str(adapter)]
-    result = subprocess.run(command, input=unit, capture_output=True, text=True)
+    with tempfile.TemporaryDirectory(prefix="gemops-") as folder:
+        (Path(folder) / "overloads.inc").write_text(_overloads.generate_include())
+        command += [f"-I{folder}"]
+        result = subprocess.run(command, input=unit, capture_output=True, text=True)
     if result.returncode != 0:
         raise RuntimeError(
             "gemops could not compile its PyTorch adapter, which needs a C++20"

@@ -2,7 +2,10 @@
 
 import ctypes
 import functools
+import json
 from importlib import metadata
+
+from gemops._table import Table
 
 
 @functools.cache
@@ -15,6 +18,7 @@ def load() -> ctypes.CDLL:
     library = ctypes.CDLL(path())
     library.GemopsSimdTarget.restype = ctypes.c_char_p
     library.GemopsVendor.restype = ctypes.c_char_p
+    library.GemopsTable.restype = ctypes.c_char_p
     return library
 
 
@@ -26,3 +30,12 @@ def simd_target() -> str:
 def vendor() -> str:
     """The GPU back end in this build: "cuda" or "none"."""
     return str(load().GemopsVendor(), "ascii")
+
+
+def table() -> Table:
+    """Every op that the library has."""
+    text = load().GemopsTable()
+    if text is None:
+        raise MemoryError
+    parsed: Table = json.loads(text)
+    return parsed

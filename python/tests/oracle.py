@@ -6,6 +6,7 @@ Use it with the takeover off.
 import numpy as np
 import torch
 
+from gemops import _core
 from support import HALVES, copy_to_cpu, tensors_in
 
 
@@ -106,8 +107,9 @@ _CORRECTIONS = {
     "sum": _sum,
     "mean": _mean,
 }
+_FLOAT_MATH = {op["name"] for op in _core.table()["ops"] if op["ints_become_floats"]}
 # These are held to torch.testing's default tolerance, and the others to every bit.
-_INEXACT = {"exp", "mean", "sum"}
+_INEXACT = {"mean", "sum"} | _FLOAT_MATH - {"div", "reciprocal", "rsqrt", "sqrt"}
 
 
 def expected(op, function, args, kwargs):

@@ -58,8 +58,9 @@ def test_resnet_gives_the_same_labels(device, record_property):
     record_property(f"Calls handled, ResNet on {device}", total("handled"))
 
 
-def test_example(tmp_path):
-    example = Path(__file__).parents[2] / "examples/generate_text.py"
+@pytest.mark.parametrize("tree", [".", "tests/released/ad62141"])
+def test_example(tree, tmp_path):
+    example = Path(__file__).parents[2] / tree / "examples/generate_text.py"
     process = start_python(example, "Hello", "--model", require(DECODER), cwd=tmp_path)
     stdout, _ = finish(process)
     assert stdout.startswith("Hello")

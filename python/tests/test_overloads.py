@@ -42,7 +42,9 @@ def make_arguments(overload, device):
         kind = argument.real_type
         if isinstance(kind, torch.OptionalType):
             kind = kind.getElementType()
-        if not argument.kwarg_only:
+        if argument.name == "condition":
+            args.append(tensor() > 5)
+        elif not argument.kwarg_only:
             args.append(makers[str(kind)]())
         elif not argument.is_out:
             kwargs[argument.name] = makers[str(kind)]()

@@ -23,7 +23,7 @@ namespace gemops::cpu {
 namespace {
 
 // The reduced loop has no use for the output's stride, so it counts indices.
-constexpr int kIndexSlot = kOutSlot;
+constexpr int kCounterSlot = kValuesSlot;
 
 // No total is wider than an index.
 constexpr int64_t kWordBytes = sizeof(int64_t);
@@ -35,11 +35,11 @@ struct Strip {
   alignas(kCacheLine) int64_t indices[kMaxStrip];
 };
 
-Loop WithIndices(const Loop& reduced) {
-  Loop counted;
+Nest WithIndices(const Nest& reduced) {
+  Nest counted;
   int64_t step = 1;
-  for (Axis axis : reduced) {
-    axis.stride[kIndexSlot] = step;
+  for (NestAxis axis : reduced) {
+    axis.stride[kCounterSlot] = step;
     step *= axis.size;
     counted.axes[counted.rank++] = axis;
   }
@@ -63,41 +63,44 @@ void StageLayers(Tile from, Extent extent, int64_t layers, int64_t stride,
   }
 }
 
-bool FindsIndices(const Plan& plan) {
-  return plan.slots[kSecondSlot].data != nullptr;
+bool FindsIndices(const Iteration& iteration) {
+  return iteration.slots[kIndicesSlot].data != nullptr;
 }
 
 int LayerAxis(int64_t layers) { return layers > 1 ? 1 : kMaxRank; }
 
 // Finishes counts of non-zero elements as kAny or kAll.
-void FinishTruths(const Plan& plan, int64_t* totals, int64_t outputs) {
-  const int64_t least = plan.finish == Finish::kAny ? 1 : plan.reduced.Count();
+void FinishTruths(const Iteration& iteration, int64_t* totals,
+                  int64_t outputs) {
+  const int64_t least =
+      iteration.finish == Finish::kAny ? 1 : iteration.reduced.Count();
   for (int64_t i = 0; i < outputs; ++i) totals[i] = totals[i] >= least;
 }
 
 class Folder {
  public:
-  // Each element of `plan` stands for `copies` equal ones.
-  Folder(const FoldLoops& loops, const Plan& plan, int64_t copies)
+  // Each element of `iteration` stands for `copies` equal ones.
+  Folder(const FoldLoops& loops, const Iteration& iteration, int64_t copies)
       : loops_(loops),
-        plan_(plan),
+        iteration_(iteration),
         copies_(copies),
-        schedule_(plan),
-        counted_(WithIndices(plan.reduced)),
+        schedule_(iteration),
+        counted_(WithIndices(iteration.reduced)),
         index_step_(
-            counted_.AxisOrUnit(schedule_.reduced_axis).stride[kIndexSlot]),
-        kept_(plan.loop, LayerAxis(schedule_.kept_layers), schedule_.kept_axis,
+            counted_.AxisOrUnit(schedule_.reduced_axis).stride[kCounterSlot]),
+        kept_(iteration.loop, kFoldSlots, LayerAxis(schedule_.kept_layers),
+              schedule_.kept_axis,
               {schedule_.kept_layers, schedule_.tile_kept}),
-        reduced_(counted_, LayerAxis(schedule_.reduced_layers),
+        reduced_(counted_, kFoldSlots, LayerAxis(schedule_.reduced_layers),
                  schedule_.reduced_axis,
                  {schedule_.reduced_layers, schedule_.tile_reduced}),
-        finds_indices_(FindsIndices(plan)) {}
+        finds_indices_(FindsIndices(iteration)) {}
 
   absl::Status Run(const Stream& stream) const {
     const int64_t chunks = schedule_.Chunks(kept_.count(), reduced_.count());
     if (chunks > 1) return RunInChunks(stream, chunks);
     ForEachKeptTile(stream, schedule_.input_bytes,
-                    [&](int64_t, const SlotBytes& at, Extent outputs) {
+                    [&](int64_t, const Offsets& at, Extent outputs) {
                       const Borrowed<Strip> strip;
                       FoldTiles(at, outputs, 0, reduced_.count(), *strip);
                       Write(at, outputs, strip->partials());
@@ -112,7 +115,7 @@ class Folder {
     ParallelForBytes(stream.executor(), kept_.count(), bytes,
                      [&](int64_t tile, int64_t end) {
                        kept_.Visit(tile, end,
-                                   [&](const SlotBytes& at, Extent extent) {
+                                   [&](const Offsets& at, Extent extent) {
                                      visit(tile++, at, extent);
                                    });
                      });
@@ -133,7 +136,7 @@ class Folder {
     };
 
     const auto fold_piece = [&](int64_t tile, int64_t chunk) {
-      kept_.Visit(tile, tile + 1, [&](const SlotBytes& at, Extent extent) {
+      kept_.Visit(tile, tile + 1, [&](const Offsets& at, Extent extent) {
         const Borrowed<Strip> strip;
         FoldTiles(at, extent, first_of(chunk), first_of(chunk + 1), *strip);
         const Partials to = saved(tile, chunk);
@@ -152,7 +155,7 @@ class Folder {
                      });
 
     ForEachKeptTile(stream, static_cast<double>(pieces * half),
-                    [&](int64_t tile, const SlotBytes& at, Extent outputs) {
+                    [&](int64_t tile, const Offsets& at, Extent outputs) {
                       for (int64_t chunk = 1; chunk < chunks; ++chunk) {
                         loops_.merge(saved(tile, chunk), saved(tile, 0),
                                      outputs.Count());
@@ -163,15 +166,15 @@ class Folder {
   }
 
   // Folds reduced tiles [begin, end) of the `outputs` outputs at `at`.
-  void FoldTiles(const SlotBytes& at, Extent outputs, int64_t begin,
-                 int64_t end, Strip& strip) const {
-    const Slot& input = plan_.slots[kFirstSlot];
+  void FoldTiles(const Offsets& at, Extent outputs, int64_t begin, int64_t end,
+                 Strip& strip) const {
+    const Slot& input = iteration_.slots[kFoldedSlot];
     const Borrowed<Stage> stage;
     bool fresh = true;
-    reduced_.Visit(begin, end, [&](const SlotBytes& offsets, Extent along) {
-      Tile tile = {input.data + at[kFirstSlot] + offsets[kFirstSlot],
-                   input.dtype, schedule_.kept.stride[kFirstSlot],
-                   schedule_.reduced.stride[kFirstSlot]};
+    reduced_.Visit(begin, end, [&](const Offsets& offsets, Extent along) {
+      Tile tile = {input.data + at[kFoldedSlot] + offsets[kFoldedSlot],
+                   input.dtype, schedule_.kept.stride[kFoldedSlot],
+                   schedule_.reduced.stride[kFoldedSlot]};
       Extent extent = {outputs.columns, along.columns};
       if (!schedule_.by_rows) {
         tile = tile.Transposed();
@@ -179,16 +182,18 @@ class Folder {
       }
       if (schedule_.staged) {
         const int64_t layers = outputs.rows * along.rows;
-        const Tile dense =
-            Tile::Dense(stage->bytes, plan_.dtype, layers * extent.columns);
-        const Loop& layered = outputs.rows > 1 ? plan_.loop : plan_.reduced;
+        const Tile dense = Tile::Dense(stage->bytes, iteration_.dtype,
+                                       layers * extent.columns);
+        const Nest& layered =
+            outputs.rows > 1 ? iteration_.loop : iteration_.reduced;
         StageLayers(tile, extent, layers,
-                    layered.AxisOrUnit(1).stride[kFirstSlot], dense);
+                    layered.AxisOrUnit(1).stride[kFoldedSlot], dense);
         tile = dense;
         extent.columns *= layers;
       }
-      const FoldTile work = {tile.data,           tile.row_stride, extent,
-                             offsets[kIndexSlot], index_step_,     fresh};
+      const FoldTile work = {tile.data,   tile.row_stride,
+                             extent,      offsets[kCounterSlot],
+                             index_step_, fresh};
       if (schedule_.by_rows) {
         loops_.rows(work, strip.partials());
       } else {
@@ -241,81 +246,85 @@ class Folder {
     }
   }
 
-  void Write(const SlotBytes& at, Extent outputs, Partials partials) const {
+  void Write(const Offsets& at, Extent outputs, Partials partials) const {
     // Copies change neither a mean nor a truth.
-    if (plan_.finish == Finish::kMean) {
+    if (iteration_.finish == Finish::kMean) {
       DivideAll(reinterpret_cast<double*>(partials.totals), outputs.Count(),
-                plan_.reduced.Count());
-    } else if (plan_.finish != Finish::kTotal) {
-      FinishTruths(plan_, reinterpret_cast<int64_t*>(partials.totals),
+                iteration_.reduced.Count());
+    } else if (iteration_.finish != Finish::kTotal) {
+      FinishTruths(iteration_, reinterpret_cast<int64_t*>(partials.totals),
                    outputs.Count());
     } else if (copies_ > 1) {
       MergeCopies(partials, outputs.Count());
     }
     const auto write = [&](int s, void* from, DType dtype) {
-      const Slot& out = plan_.slots[s];
+      const Slot& out = iteration_.slots[s];
       if (out.data == nullptr) return;
       const int64_t stride =
           outputs.columns == 1 ? SizeOf(out.dtype) : schedule_.kept.stride[s];
       CopyTile(Tile::Dense(from, dtype, outputs.columns),
-               {out.data + at[s], out.dtype, plan_.loop.AxisOrUnit(1).stride[s],
-                stride},
+               {out.data + at[s], out.dtype,
+                iteration_.loop.AxisOrUnit(1).stride[s], stride},
                outputs);
     };
-    write(kOutSlot, partials.totals, loops_.total);
-    write(kSecondSlot, partials.indices, DType::kInt64);
+    write(kValuesSlot, partials.totals, loops_.total);
+    write(kIndicesSlot, partials.indices, DType::kInt64);
   }
 
   const FoldLoops& loops_;
-  const Plan& plan_;
+  const Iteration& iteration_;
   const int64_t copies_;
   const FoldSchedule schedule_;
-  const Loop counted_;
+  const Nest counted_;
   const int64_t index_step_;
-  const TiledLoop kept_;
-  const TiledLoop reduced_;
+  const TiledNest kept_;
+  const TiledNest reduced_;
   const bool finds_indices_;
 };
 
 // Fills the output with what a total of 0 over no elements finishes as.
-void FoldNothing(const Stream& stream, const Plan& plan) {
-  const double result = plan.finish == Finish::kMean
+[[gnu::noinline]] void FoldNothing(const Stream& stream,
+                                   const Iteration& iteration) {
+  const double result = iteration.finish == Finish::kMean
                             ? std::numeric_limits<double>::quiet_NaN()
-                            : plan.finish == Finish::kAll;
-  Plan fill = plan;
-  fill.slots[kFirstSlot] = {Slot::Role::kImmediate, DType::kFloat64,
-                            DType::kFloat64, nullptr,
-                            std::bit_cast<Immediate>(result)};
+                            : iteration.finish == Finish::kAll;
+  Iteration fill;
+  fill.loop = iteration.loop;
+  fill.slots[kResultSlot] = iteration.slots[kValuesSlot];
+  fill.slots[kSourceSlot] = {Slot::Role::kImmediate, DType::kFloat64,
+                             DType::kFloat64, nullptr,
+                             std::bit_cast<Immediate>(result)};
   Copy(stream.executor(), fill);
 }
 
-bool IsExpanded(const Axis& axis) { return axis.stride[kFirstSlot] == 0; }
+bool IsExpanded(const NestAxis& axis) { return axis.stride[kFoldedSlot] == 0; }
 
 // Reads only the first element along each expanded axis.
 [[gnu::noinline]] absl::Status FoldExpanded(const FoldLoops& loops,
                                             const Stream& stream,
-                                            const Plan& plan) {
-  Plan distinct = plan;
+                                            const Iteration& iteration) {
+  Iteration distinct = iteration;
   distinct.reduced.rank = 0;
-  for (const Axis& axis : plan.reduced) {
+  for (const NestAxis& axis : iteration.reduced) {
     if (!IsExpanded(axis)) distinct.reduced.Append(axis);
   }
-  const int64_t copies = plan.reduced.Count() / distinct.reduced.Count();
+  const int64_t copies = iteration.reduced.Count() / distinct.reduced.Count();
   return Folder(loops, distinct, copies).Run(stream);
 }
 
 absl::Status Fold(const Compiled& kernel, const Stream& stream,
-                  const Plan& plan) {
-  if (plan.reduced.Count() == 0) {
-    FoldNothing(stream, plan);
+                  const Iteration& iteration) {
+  if (iteration.reduced.Count() == 0) {
+    FoldNothing(stream, iteration);
     return absl::OkStatus();
   }
   const FoldLoops& loops = static_cast<const FoldKernel&>(kernel)
-                               .by_dtype[static_cast<int>(plan.dtype)];
-  if (!FindsIndices(plan) && std::ranges::any_of(plan.reduced, IsExpanded)) {
-    return FoldExpanded(loops, stream, plan);
+                               .by_dtype[static_cast<int>(iteration.dtype)];
+  if (!FindsIndices(iteration) &&
+      std::ranges::any_of(iteration.reduced, IsExpanded)) {
+    return FoldExpanded(loops, stream, iteration);
   }
-  return Folder(loops, plan, /*copies=*/1).Run(stream);
+  return Folder(loops, iteration, /*copies=*/1).Run(stream);
 }
 
 }  // namespace

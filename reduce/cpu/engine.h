@@ -25,7 +25,7 @@ struct Partials {
   int64_t* indices;  // Unused unless the kernel finds them.
 };
 
-// Dense rows of the plan's dtype.
+// Dense rows of the iteration's dtype.
 struct FoldTile {
   const std::byte* data;
   int64_t row_stride;

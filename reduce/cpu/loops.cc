@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "gemops/device/dtype_set.h"
+#include "gemops/ops/cpu/workspace.h"
 #include "gemops/reduce/cpu/engine.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -234,7 +236,7 @@ class Fold {
 
   // For each column, its lane and the row that last beat it.
   struct Strip {
-    HWY_ALIGN Lane lanes[cpu::kMaxStrip];
+    alignas(cpu::kCacheLine) Lane lanes[cpu::kMaxStrip];
     HWY_ALIGN Step steps[Op::kFindsIndex ? cpu::kMaxStrip : 1];
   };
 
@@ -292,7 +294,8 @@ class Fold {
   static void Columns(const cpu::FoldTile& given, cpu::Partials into) {
     const cpu::FoldTile tile = given;  // A copy cannot alias the stores.
     const auto [rows, columns] = tile.extent;
-    Strip strip;
+    const cpu::Borrowed<Strip> borrowed;
+    Strip& HWY_RESTRICT strip = *borrowed;
     for (int64_t i = 0; i < columns; i += kLanes) {
       hn::Store(Splat<V>(kIdentity), D(), strip.lanes + i);
       if constexpr (Op::kFindsIndex) {
@@ -325,8 +328,8 @@ class Fold {
 const Compiled* Loops() {
   using Op = GEMOPS_FUNCTOR;
   static constexpr cpu::FoldKernel kKernel = [] {
-    cpu::FoldKernel kernel = {{&cpu::kFoldEngine, Op::kDomain}, {}};
-    ForEachDTypeIn<Op::kDomain>([&]<class T>(T, int index) {
+    cpu::FoldKernel kernel = {{&cpu::kFoldEngine}, {}};
+    ForEachDTypeIn<kAnyDType>([&]<class T>(T, int index) {
       kernel.by_dtype[index] = Fold<Op, T>::Loops();
     });
     return kernel;
@@ -344,7 +347,7 @@ namespace gemops::compiled {
 using namespace lanes;  // NOLINT: the targets' namespaces are there.
 HWY_EXPORT(Loops);
 
-const Compiled* GEMOPS_ENTRY() { return HWY_DYNAMIC_DISPATCH(Loops)(); }
+const Compiled* GEMOPS_ENTRY(int) { return HWY_DYNAMIC_DISPATCH(Loops)(); }
 
 }  // namespace gemops::compiled
 #endif

@@ -31,50 +31,48 @@ constexpr double kMaxTileBytes = 1 << 20;
 // Partials take this much, and 1/128 of the input.
 constexpr double kScratchBytes = 768 << 10;
 
-// Less one, a stride of 0 wraps to the very end.
-uint64_t Spacing(const Axis& axis) {
-  return static_cast<uint64_t>(axis.stride[kFirstSlot]) - 1;
+bool LiesCloser(const NestAxis& a, const NestAxis& b) {
+  return Spacing(a.stride[kFoldedSlot]) < Spacing(b.stride[kFoldedSlot]);
 }
 
 }  // namespace
 
-FoldSchedule::FoldSchedule(const Plan& plan)
-    : kept(plan.loop.AxisOrUnit(0)),
-      reduced(plan.reduced.AxisOrUnit(0)),
-      input_bytes(
-          static_cast<double>(plan.loop.Count() * plan.reduced.Count()) *
-          SizeOf(plan.slots[kFirstSlot].dtype)) {
-  if (LayOutLayers(plan)) return;
+FoldSchedule::FoldSchedule(const Iteration& iteration)
+    : kept(iteration.loop.AxisOrUnit(0)),
+      reduced(iteration.reduced.AxisOrUnit(0)),
+      input_bytes(static_cast<double>(iteration.loop.Count() *
+                                      iteration.reduced.Count()) *
+                  SizeOf(iteration.slots[kFoldedSlot].dtype)) {
+  if (LayOutLayers(iteration)) return;
   if (kept.size * reduced.size < kSmallPlane) {
-    const int far_kept = LongestAxis(plan.loop, 0);
-    const int far_reduced = LongestAxis(plan.reduced, 0);
-    if (plan.loop.AxisOrUnit(far_kept).size * reduced.size >
-        plan.reduced.AxisOrUnit(far_reduced).size * kept.size) {
-      kept = plan.loop.AxisOrUnit(kept_axis = far_kept);
+    const int far_kept = LongestAxis(iteration.loop, 0);
+    const int far_reduced = LongestAxis(iteration.reduced, 0);
+    if (iteration.loop.AxisOrUnit(far_kept).size * reduced.size >
+        iteration.reduced.AxisOrUnit(far_reduced).size * kept.size) {
+      kept = iteration.loop.AxisOrUnit(kept_axis = far_kept);
     } else {
-      reduced = plan.reduced.AxisOrUnit(reduced_axis = far_reduced);
+      reduced = iteration.reduced.AxisOrUnit(reduced_axis = far_reduced);
     }
   }
 
-  const int64_t element = SizeOf(plan.dtype);
-  const bool converts = plan.slots[kFirstSlot].dtype != plan.dtype;
-  if (!converts && kept.stride[kFirstSlot] == element &&
-      reduced.stride[kFirstSlot] == kept.size * element) {
+  const int64_t element = SizeOf(iteration.dtype);
+  const bool converts = iteration.slots[kFoldedSlot].dtype != iteration.dtype;
+  if (!converts && kept.stride[kFoldedSlot] == element &&
+      reduced.stride[kFoldedSlot] == kept.size * element) {
     rows_joined =
         static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(
             std::min(kJoinedWidth / kept.size, reduced.size / kJoinedRows),
             1)));
   }
 
-  const bool rows_are_closer =
-      kept.size == 1 || Spacing(reduced) < Spacing(kept);
+  const bool rows_are_closer = kept.size == 1 || LiesCloser(reduced, kept);
   const bool rows_are_longer = reduced.size >= kept.size;
   by_rows = rows_are_closer
                 ? rows_are_longer || reduced.size >= kShortRow
                 : rows_are_longer && kept.size * rows_joined < kNarrow;
   if (by_rows) rows_joined = 1;
-  const Axis& along = by_rows ? reduced : kept;
-  staged = converts || (along.size > 1 && along.stride[kFirstSlot] != element);
+  const NestAxis& along = by_rows ? reduced : kept;
+  staged = converts || (along.size > 1 && along.stride[kFoldedSlot] != element);
 
   const auto direct_bytes = static_cast<int64_t>(
       std::clamp<double>(input_bytes / kPieces, kTaskBytes, kMaxTileBytes));
@@ -97,12 +95,12 @@ FoldSchedule::FoldSchedule(const Plan& plan)
   tile_kept = std::min(tile_kept, kept.size);
 }
 
-bool FoldSchedule::LayOutLayers(const Plan& plan) {
-  const int64_t capacity = kStageBytes / SizeOf(plan.dtype);
+bool FoldSchedule::LayOutLayers(const Iteration& iteration) {
+  const int64_t capacity = kStageBytes / SizeOf(iteration.dtype);
   const int64_t plane = kept.size * reduced.size;
-  const int64_t next_kept = plan.loop.AxisOrUnit(1).size;
-  const int64_t next_reduced = plan.reduced.AxisOrUnit(1).size;
-  by_rows = kept.size == 1 || Spacing(reduced) < Spacing(kept);
+  const int64_t next_kept = iteration.loop.AxisOrUnit(1).size;
+  const int64_t next_reduced = iteration.reduced.AxisOrUnit(1).size;
+  by_rows = kept.size == 1 || LiesCloser(reduced, kept);
   if (plane > kLayeredPlane) return false;
   if (by_rows && next_reduced > kept.size * next_kept) {
     tile_kept = 1;

@@ -3,14 +3,14 @@
 
 #include <cstdint>
 
-#include "gemops/device/plan.h"
+#include "gemops/ops/iteration.h"
 
 namespace gemops::cpu {
 
 // How a reduction is cut into tiles that span one kept and one reduced axis. It
-// follows from the plan alone, so no thread count can change a result.
+// follows from the iteration alone, so no thread count can change a result.
 struct FoldSchedule {
-  explicit FoldSchedule(const Plan& plan);
+  explicit FoldSchedule(const Iteration& iteration);
 
   // The number of parts into which each output's `reduced_tiles` are split, so
   // that there is work for many threads.
@@ -18,8 +18,8 @@ struct FoldSchedule {
 
   int kept_axis = 0;
   int reduced_axis = 0;
-  Axis kept;
-  Axis reduced;
+  NestAxis kept;
+  NestAxis reduced;
 
   // Whether vectors run along the reduced axis, not across the outputs.
   bool by_rows;
@@ -38,8 +38,8 @@ struct FoldSchedule {
   double input_bytes;
 
  private:
-  // Sets everything, and returns true, if the plan calls for layers.
-  bool LayOutLayers(const Plan& plan);
+  // Sets everything, and returns true, if the iteration calls for layers.
+  bool LayOutLayers(const Iteration& iteration);
 };
 
 }  // namespace gemops::cpu

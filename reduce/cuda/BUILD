@@ -16,8 +16,9 @@ gemops_library(
         "rows.cuh",
         "slabs.cuh",
     ],
+    implementation_deps = ["//ops/cuda:split"],
     deps = [
-        "//ops/cuda",
+        "//ops/cuda:kernels",
         "//reduce:reducer",
     ],
 )

@@ -9,7 +9,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <limits>
+#include <memory>
 #include <numeric>
 
 #include "absl/functional/function_ref.h"
@@ -45,12 +47,15 @@ constexpr int64_t kSlabShare = 64;
 // An input that takes more of the L2 cache is not there for the next op anyway.
 constexpr double kCachedShare = 0.75;
 
-// The bytes of input that a plan reads, not counting repeats.
-double DistinctBytes(const Plan& plan) {
-  double bytes = SizeOf(plan.slots[kFirstSlot].dtype);
-  for (const Loop* loop : {&plan.loop, &plan.reduced}) {
-    for (const Axis& axis : *loop) {
-      if (axis.stride[kFirstSlot] != 0) bytes *= static_cast<double>(axis.size);
+constexpr Nest kOnce = {};
+
+// The bytes of input that an iteration reads, not counting repeats.
+double DistinctBytes(const Iteration& iteration) {
+  double bytes = SizeOf(iteration.slots[kFoldedSlot].dtype);
+  for (const Nest* loop : {&iteration.loop, &iteration.reduced}) {
+    for (const NestAxis& axis : *loop) {
+      if (axis.stride[kFoldedSlot] != 0)
+        bytes *= static_cast<double>(axis.size);
     }
   }
   return bytes;
@@ -63,28 +68,25 @@ int64_t CeilPowerOfTwo(int64_t n) {
 // One launch: a kernel, with its grid.
 class Pass {
  public:
-  Pass(const Plan& plan, int64_t multiprocessors, FoldArguments& args)
-      : plan_(plan),
+  Pass(const Iteration& iteration, int64_t multiprocessors, FoldArguments& args)
+      : iteration_(iteration),
         args_(args),
         multiprocessors_(multiprocessors),
-        element_(SizeOf(plan.dtype)),
-        outputs_(plan.loop.Count()),
-        kept_(plan.loop.AxisOrUnit(0)),
-        reduced_(plan.reduced.AxisOrUnit(0)),
-        converts_(plan.slots[kFirstSlot].dtype != plan.dtype) {
-    std::ranges::copy(plan.slots, args.slots);
-    args.finish = plan.finish;
+        element_(SizeOf(iteration.dtype)),
+        outputs_(iteration.loop.Count()),
+        kept_(iteration.loop.AxisOrUnit(0)),
+        reduced_(iteration.reduced.AxisOrUnit(0)),
+        converts_(iteration.slots[kFoldedSlot].dtype != iteration.dtype) {
+    std::copy_n(iteration.slots, kFoldSlots, args.slots);
+    args.finish = iteration.finish;
     args.outputs = outputs_;
     args.length = 0;
-    args.kept = Walker<int64_t>(plan.loop);
-    // Less one, a stride of 0 wraps to the very end.
-    const auto spacing = [](const Axis& axis) {
-      return static_cast<uint64_t>(axis.stride[kFirstSlot]) - 1;
-    };
+    args.kept.Follow(iteration.loop, std::identity());
     if (const int64_t columns = SlabColumns()) {
       LayOutSlabs(columns);
     } else if (outputs_ == 1 || reduced_.size == 0 ||
-               spacing(reduced_) < spacing(kept_)) {
+               Spacing(reduced_.stride[kFoldedSlot]) <
+                   Spacing(kept_.stride[kFoldedSlot])) {
       LayOutRows();
     } else {
       LayOutColumns();
@@ -96,23 +98,23 @@ class Pass {
   int64_t splits() const { return args_.splits.divisor; }
 
  private:
-  bool IsDense(const Axis& axis) const {
-    return !converts_ && axis.stride[kFirstSlot] == element_;
+  bool IsDense(const NestAxis& axis) const {
+    return !converts_ && axis.stride[kFoldedSlot] == element_;
   }
 
   // Whether `width` elements of the dense innermost axis of `along` are always
   // one aligned load.
-  bool HasVectors(const Loop& along, const Loop& other, int64_t width) const {
+  bool HasVectors(const Nest& along, const Nest& other, int64_t width) const {
     return IsDense(along.AxisOrUnit(0)) && along.axes[0].size % width == 0 &&
-           IsAligned(plan_, kFirstSlot, along, 1, width * element_) &&
-           IsAligned(plan_, kFirstSlot, other, 0, width * element_);
+           IsAligned(iteration_, kFoldedSlot, along, 1, width * element_) &&
+           IsAligned(iteration_, kFoldedSlot, other, 0, width * element_);
   }
 
-  void SetItems(const Loop& items) {
+  void SetItems(const Nest& items) {
     args_.items = items.Count();
     // A loop that never runs has no offsets to find.
-    args_.reduced =
-        Walker<int64_t, kFirstSlot, 1>(args_.items ? items : Loop());
+    args_.reduced.Follow(args_.items ? items : kOnce,
+                         [](int) { return kFoldedSlot; });
   }
 
   // How many threads of a block, from `group` up to `most`, should share the
@@ -153,16 +155,16 @@ class Pass {
   void LayOutRows() {
     int64_t width = kVectorBytes / element_;
     int64_t least_group = 2;  // Two vectors make a sector.
-    const bool is_run = plan_.reduced.rank == 1 && IsDense(reduced_);
+    const bool is_run = iteration_.reduced.rank == 1 && IsDense(reduced_);
     sweep_ = Sweep::kRowVectors;
-    if (HasVectors(plan_.reduced, plan_.loop, width)) {
-      SetItems(Coarsen(plan_.reduced, width));
+    if (HasVectors(iteration_.reduced, iteration_.loop, width)) {
+      SetItems(Coarsen(iteration_.reduced, width));
     } else if (is_run && reduced_.size >= kPeelingGroup * width) {
-      SetItems(Coarsen(plan_.reduced, width));
+      SetItems(Coarsen(iteration_.reduced, width));
       args_.length = reduced_.size;
       least_group = kPeelingGroup;
     } else {
-      SetItems(plan_.reduced);
+      SetItems(iteration_.reduced);
       sweep_ = Sweep::kRowElements;
       width = 1;
       least_group = 1;
@@ -182,29 +184,30 @@ class Pass {
     const bool is_row = IsDense(reduced_) || (reduced_.size == 1 && !converts_);
     const int64_t columns = is_row ? 1 : kept_.size;
     const int64_t bytes = columns * reduced_.size * element_;
-    const Loop& loop = plan_.loop;
-    if (plan_.reduced.rank > 1 || bytes == 0 || loop.rank != (is_row ? 1 : 2) ||
-        loop.axes[loop.rank - 1].stride[kFirstSlot] != bytes) {
+    const Nest& loop = iteration_.loop;
+    if (iteration_.reduced.rank > 1 || bytes == 0 ||
+        loop.rank != (is_row ? 1 : 2) ||
+        loop.axes[loop.rank - 1].stride[kFoldedSlot] != bytes) {
       return 0;
     }
     if (is_row) {
       const bool aligned =
-          HasVectors(plan_.reduced, loop, kVectorBytes / element_);
+          HasVectors(iteration_.reduced, loop, kVectorBytes / element_);
       return bytes <= (aligned ? kShortAlignedRowBytes : kShortRowBytes);
     }
     const bool is_small_matrix =
-        IsDense(kept_) && reduced_.stride[kFirstSlot] == columns * element_ &&
+        IsDense(kept_) && reduced_.stride[kFoldedSlot] == columns * element_ &&
         bytes <= kSlabTileBytes / 2 && reduced_.size <= kWarp * kSlabShare;
-    return is_small_matrix &&
-                   (columns * element_ < kNarrowRowBytes ||
-                    !HasVectors(loop, plan_.reduced, ColumnWidth(plan_.dtype)))
+    return is_small_matrix && (columns * element_ < kNarrowRowBytes ||
+                               !HasVectors(loop, iteration_.reduced,
+                                           ColumnWidth(iteration_.dtype)))
                ? columns
                : 0;
   }
 
   void LayOutSlabs(int64_t columns) {
-    const bool vectors =
-        HasVectors(plan_.reduced, plan_.loop, kVectorBytes / element_);
+    const bool vectors = HasVectors(iteration_.reduced, iteration_.loop,
+                                    kVectorBytes / element_);
     sweep_ = vectors ? Sweep::kSlabVectors : Sweep::kSlabElements;
     const int64_t bytes = columns * reduced_.size * element_;
     int64_t slabs = std::min(
@@ -232,16 +235,16 @@ class Pass {
   }
 
   void LayOutColumns() {
-    int64_t width = ColumnWidth(plan_.dtype);
+    int64_t width = ColumnWidth(iteration_.dtype);
     sweep_ = Sweep::kColumnVectors;
     args_.joined = 1;
     args_.tail = 0;
-    if (!HasVectors(plan_.loop, plan_.reduced, width)) {
+    if (!HasVectors(iteration_.loop, iteration_.reduced, width)) {
       if (JoinRows(width)) return;
       sweep_ = Sweep::kColumnElements;
       width = 1;
     }
-    SetItems(plan_.reduced);
+    SetItems(iteration_.reduced);
 
     // Threads across a block cover whole narrow rows, and as many of them as
     // leave the threads down it enough to do.
@@ -269,13 +272,14 @@ class Pass {
   bool JoinRows(int64_t width) {
     const int64_t joined = width / std::gcd(kept_.size, width);
     const int64_t across = kept_.size * joined / width;
-    if (plan_.loop.rank != 1 || plan_.reduced.rank != 1 || !IsDense(kept_) ||
-        reduced_.stride[kFirstSlot] != kept_.size * element_ ||
-        !IsAligned(plan_, kFirstSlot, Loop(), 0, width * element_) ||
+    if (iteration_.loop.rank != 1 || iteration_.reduced.rank != 1 ||
+        !IsDense(kept_) ||
+        reduced_.stride[kFoldedSlot] != kept_.size * element_ ||
+        !IsAligned(iteration_, kFoldedSlot, kOnce, 0, width * element_) ||
         across > kThreads) {
       return false;
     }
-    SetItems(Coarsen(plan_.reduced, joined));
+    SetItems(Coarsen(iteration_.reduced, joined));
     args_.joined = joined;
     args_.tail = reduced_.size % joined * kept_.size;
     args_.across = Divider(across);
@@ -284,13 +288,13 @@ class Pass {
     return true;
   }
 
-  const Plan& plan_;
+  const Iteration& iteration_;
   FoldArguments& args_;
   const int64_t multiprocessors_;
   const int64_t element_;
   const int64_t outputs_;
-  const Axis kept_;
-  const Axis reduced_;
+  const NestAxis& kept_;
+  const NestAxis& reduced_;
   const bool converts_;
   Sweep sweep_ = Sweep::kRowElements;
   int64_t blocks_ = 0;
@@ -298,46 +302,47 @@ class Pass {
 
 // Visits consecutive stretches of the reduced loop of at most kMaxCount
 // elements, each with the index of its first.
-void ForEachStretch(const Plan& plan, int64_t first_index,
-                    absl::FunctionRef<void(const Plan&, int64_t)> visit) {
-  const int64_t count = plan.reduced.Count();
-  if (count <= kMaxCount) return visit(plan, first_index);
-  const Axis outer = plan.reduced.axes[plan.reduced.rank - 1];
+void ForEachStretch(const Iteration& iteration, int64_t first_index,
+                    absl::FunctionRef<void(const Iteration&, int64_t)> visit) {
+  const int64_t count = iteration.reduced.Count();
+  if (count <= kMaxCount) return visit(iteration, first_index);
+  const NestAxis outer = iteration.reduced.axes[iteration.reduced.rank - 1];
   const int64_t inner = count / outer.size;
   const int64_t step = std::max<int64_t>(
       static_cast<int64_t>(std::bit_floor<uint64_t>(kMaxCount / inner)), 1);
   for (int64_t i = 0; i < outer.size; i += step) {
-    Plan stretch = plan;
-    --stretch.reduced.rank;
-    stretch.reduced.Append({std::min(step, outer.size - i), outer.stride});
-    stretch.slots[kFirstSlot].data += i * outer.stride[kFirstSlot];
-    ForEachStretch(stretch, first_index + i * inner, visit);
+    const auto stretch = std::make_unique<Iteration>(iteration);
+    --stretch->reduced.rank;
+    stretch->reduced.Append({std::min(step, outer.size - i), outer.stride});
+    stretch->slots[kFoldedSlot].data += i * outer.stride[kFoldedSlot];
+    ForEachStretch(*stretch, first_index + i * inner, visit);
   }
 }
 
 absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
-                      const Plan& plan) {
+                      const Iteration& iteration) {
   Launcher& launcher = Launcher::Of(stream);
   FoldArguments args;
-  args.count = static_cast<double>(plan.reduced.Count());
+  args.count = static_cast<double>(iteration.reduced.Count());
   args.exact_reciprocal =
-      std::has_single_bit<uint64_t>(plan.reduced.Count()) ? 1 / args.count : 0;
+      std::has_single_bit<uint64_t>(iteration.reduced.Count()) ? 1 / args.count
+                                                               : 0;
   args.evicts_first =
-      DistinctBytes(plan) > kCachedShare * launcher.l2_cache_bytes();
+      DistinctBytes(iteration) > kCachedShare * launcher.l2_cache_bytes();
   args.partials = nullptr;
   args.first_index = 0;
   const auto launch = [&](Sweep sweep, int64_t blocks) {
-    return launcher.LaunchKernel(
-        kernels.by_dtype[static_cast<int>(plan.dtype)][static_cast<int>(sweep)],
-        blocks, &args);
+    return launcher.LaunchKernel(kernels.by_dtype[static_cast<int>(
+                                     iteration.dtype)][static_cast<int>(sweep)],
+                                 blocks, &args);
   };
 
   int64_t partials = 0;
   absl::Status status;
-  ForEachStretch(plan, 0, [&](const Plan& stretch, int64_t) {
+  ForEachStretch(iteration, 0, [&](const Iteration& stretch, int64_t) {
     const Pass pass(stretch, launcher.multiprocessors(), args);
     partials += pass.splits();
-    if (&stretch == &plan && partials == 1) {
+    if (&stretch == &iteration && partials == 1) {
       status = launch(pass.sweep(), pass.blocks());
     }
   });
@@ -349,12 +354,14 @@ absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
   args.partials = scratch.data();
   args.partials_per_output = partials;
   args.first_partial = 0;
-  ForEachStretch(plan, 0, [&](const Plan& stretch, int64_t first_index) {
-    const Pass pass(stretch, launcher.multiprocessors(), args);
-    args.first_index = first_index;
-    if (status.ok()) status = launch(pass.sweep(), pass.blocks());
-    args.first_partial += pass.splits();
-  });
+  ForEachStretch(iteration, 0,
+                 [&](const Iteration& stretch, int64_t first_index) {
+                   const Pass pass(stretch, launcher.multiprocessors(), args);
+                   args.first_index = first_index;
+                   if (status.ok())
+                     status = launch(pass.sweep(), pass.blocks());
+                   args.first_partial += pass.splits();
+                 });
   GEMOPS_RETURN_IF_ERROR(status);
 
   const int64_t group = std::min<int64_t>(CeilPowerOfTwo(partials), kThreads);
@@ -363,9 +370,10 @@ absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
 }
 
 absl::Status Fold(const Compiled& kernels, const Stream& stream,
-                  const Plan& plan) {
+                  const Iteration& iteration) {
   return LaunchInParts(
-      plan, std::numeric_limits<int64_t>::max(), [&](const Plan& part) {
+      iteration, std::numeric_limits<int64_t>::max(),
+      [&](const Iteration& part) {
         return FoldPart(static_cast<const FoldKernels&>(kernels), stream, part);
       });
 }

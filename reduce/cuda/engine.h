@@ -8,8 +8,8 @@
 #include <cstdint>
 
 #include "gemops/device/cuda/block.h"
-#include "gemops/device/plan.h"
 #include "gemops/ops/cuda/walker.h"
+#include "gemops/ops/iteration.h"
 #include "gemops/ops/kernel.h"
 
 namespace gemops::cuda {
@@ -47,7 +47,7 @@ inline constexpr int kSlabTileBytes = 4 * kThreads * kVectorBytes;
 inline constexpr int kPartialBytes = 16;
 
 struct FoldArguments {
-  Slot slots[kSlots];
+  Slot slots[kFoldSlots];
   Finish finish;
   double count;             // The elements of one output, over all launches.
   double exact_reciprocal;  // Of `count`, or 0 if it has none.
@@ -79,8 +79,8 @@ struct FoldArguments {
   uint32_t joined;
   uint32_t tail;
 
-  Walker<int64_t> kept;
-  Walker<int64_t, kFirstSlot, 1> reduced;
+  Walker<int64_t, kFoldSlots> kept;
+  Walker<int64_t, 1> reduced;
 };
 
 struct FoldKernels : Compiled {

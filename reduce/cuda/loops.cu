@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "gemops/device/dtype_set.h"
 #include "gemops/reduce/cuda/columns.cuh"
 #include "gemops/reduce/cuda/rows.cuh"
 #include "gemops/reduce/cuda/slabs.cuh"
@@ -19,8 +20,8 @@ namespace {
 
 template <class Op>
 FoldKernels KernelsOf() {
-  FoldKernels kernels = {{&kFoldEngine, Op::kDomain}, {}};
-  lanes::ForEachDTypeIn<Op::kDomain>([&]<class T>(T, int index) {
+  FoldKernels kernels = {{&kFoldEngine}, {}};
+  ForEachDTypeIn<kAnyDType>([&]<class T>(T, int index) {
     const auto set = [&](Sweep sweep, void (*kernel)(Arguments)) {
       kernels.by_dtype[index][static_cast<int>(sweep)] =
           reinterpret_cast<const void*>(kernel);
@@ -40,7 +41,7 @@ FoldKernels KernelsOf() {
 }  // namespace cuda
 
 namespace compiled {
-const Compiled* GEMOPS_ENTRY() {
+const Compiled* GEMOPS_ENTRY(int) {
   static const cuda::FoldKernels kKernels =
       cuda::KernelsOf<lanes::GEMOPS_FUNCTOR>();
   return &kKernels;

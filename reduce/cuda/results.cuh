@@ -83,7 +83,7 @@ struct Reading {
       }
     };
     if constexpr (Op::kConverts && kWidth == 1) {
-      VisitDType(args.slots[kFirstSlot].dtype, load);
+      VisitDType(args.slots[kFoldedSlot].dtype, load);
     } else {
       load(T{});
     }
@@ -135,7 +135,7 @@ template <class Op, class Total>
 __device__ __forceinline__ void WriteOutput(const Arguments& args,
                                             uint32_t output, Total total,
                                             int64_t index) {
-  int64_t at[kSlots][1];
+  int64_t at[kFoldSlots][1];
   args.kept.Locate({output}, at);
   if constexpr (std::is_same_v<Total, double> && !Op::kFindsIndex) {
     if (args.finish == Finish::kMean) {
@@ -146,15 +146,16 @@ __device__ __forceinline__ void WriteOutput(const Arguments& args,
     if (args.finish == Finish::kAny) total = total != 0;
     if (args.finish == Finish::kAll) total = total == args.count;
   }
-  if (std::byte* values = args.slots[kOutSlot].data) {
-    VisitDType(args.slots[kOutSlot].dtype, [&]<class T>(T) {
+  if (std::byte* values = args.slots[kValuesSlot].data) {
+    VisitDType(args.slots[kValuesSlot].dtype, [&]<class T>(T) {
       if constexpr (std::is_integral_v<Total> != lanes::kIsFloating<T>) {
-        StoreAs<T>(total, values + at[kOutSlot][0]);
+        StoreAs<T>(total, values + at[kValuesSlot][0]);
       }
     });
   }
   if constexpr (Op::kFindsIndex) {
-    StoreAs<int64_t>(index, args.slots[kSecondSlot].data + at[kSecondSlot][0]);
+    StoreAs<int64_t>(index,
+                     args.slots[kIndicesSlot].data + at[kIndicesSlot][0]);
   }
 }
 
@@ -184,9 +185,9 @@ __device__ __forceinline__ void Deliver(const Arguments& args, uint32_t output,
 
 __device__ __forceinline__ const std::byte* InputOf(const Arguments& args,
                                                     uint32_t output) {
-  int64_t at[kSlots][1];
+  int64_t at[kFoldSlots][1];
   args.kept.Locate({output}, at);
-  return args.slots[kFirstSlot].data + at[kFirstSlot][0];
+  return args.slots[kFoldedSlot].data + at[kFoldedSlot][0];
 }
 
 template <class Op, class Total>

@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentSlabBlocks))
   const uint32_t outputs =
       min(args.outputs_per_block, args.outputs - first_output);
   const std::byte* tile = StageSlabs<T>(
-      args.slots[kFirstSlot].data + uint64_t{first_output} * row_bytes,
+      args.slots[kFoldedSlot].data + uint64_t{first_output} * row_bytes,
       outputs * row_bytes, CachePolicy(args.evicts_first));
 
   const uint32_t shift = min(args.group_shift, 5U);

@@ -115,9 +115,8 @@ void FillTile(const Join& join, int64_t top, int64_t left, Extent extent,
   });
 }
 
-}  // namespace
-
-void JoinOnCpu(Executor& executor, const Join& join) {
+absl::Status Run(const CompiledOf<Join>&, const Stream& stream,
+                 const Join& join) {
   const int64_t element = SizeOf(join.dtype);
   const int64_t width = join.pieces.back().end - join.pieces.front().begin;
   const Tile out = {join.out, join.dtype, join.row_stride, element};
@@ -128,12 +127,22 @@ void JoinOnCpu(Executor& executor, const Join& join) {
   };
   if (join.rows * width * element > cpu::kTaskBytes / 2 ||
       !std::ranges::all_of(join.pieces, has_plain_rows)) {
-    return JoinInTiles(executor, join);
+    JoinInTiles(stream.executor(), join);
+    return absl::OkStatus();
   }
   for (const Piece& piece : join.pieces) {
     CopyCachedRows(TileOf(piece), out.At(0, piece.begin),
                    {join.rows, piece.end - piece.begin});
   }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const CompiledOf<Join>* JoinOnCpu(int) {
+  static constexpr EngineOf<Join> kEngine = {Run};
+  static constexpr CompiledOf<Join> kCompiled = {&kEngine};
+  return &kCompiled;
 }
 
 }  // namespace gemops::shape

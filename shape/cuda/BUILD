@@ -3,8 +3,6 @@ load("//tools:library.bzl", "gemops_library")
 
 package(default_visibility = ["//shape:__pkg__"])
 
-exports_files(["copy.cu"])
-
 gemops_library(
     name = "join",
     srcs = [
@@ -14,6 +12,7 @@ gemops_library(
     tags = ["manual"],
     deps = [
         ":join_arguments",
+        "//device/cuda:launcher",
         "//shape:join",
     ],
 )
@@ -28,5 +27,5 @@ nvcc_object(
 gemops_library(
     name = "join_arguments",
     hdrs = ["join.h"],
-    deps = ["//ops/cuda"],
+    deps = ["//ops/cuda:kernels"],
 )

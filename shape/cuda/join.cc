@@ -94,9 +94,8 @@ absl::Status JoinBatch(const Stream& stream, const Join& join, bool converts) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status JoinOnAccelerator(const Stream& stream, const Join& join) {
+absl::Status Run(const CompiledOf<Join>&, const Stream& stream,
+                 const Join& join) {
   const bool converts = std::ranges::any_of(
       join.pieces,
       [&](const Piece& piece) { return piece.dtype != join.dtype; });
@@ -111,6 +110,14 @@ absl::Status JoinOnAccelerator(const Stream& stream, const Join& join) {
     GEMOPS_RETURN_IF_ERROR(JoinBatch(stream, batch, converts));
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+const CompiledOf<Join>* JoinOnAccelerator(int) {
+  static constexpr EngineOf<Join> kEngine = {Run};
+  static constexpr CompiledOf<Join> kCompiled = {&kEngine};
+  return &kCompiled;
 }
 
 }  // namespace gemops::shape

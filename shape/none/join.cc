@@ -2,8 +2,6 @@
 
 namespace gemops::shape {
 
-absl::Status JoinOnAccelerator(const Stream& stream, const Join& join) {
-  return JoinByCopies(stream, join);
-}
+const CompiledOf<Join>* JoinOnAccelerator(int) { return nullptr; }
 
 }  // namespace gemops::shape

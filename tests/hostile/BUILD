@@ -1,66 +1,41 @@
 # The library as a guest: bad arguments, tight memory and other people's threads.
 
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_test")
 load("//device:vendors.bzl", "CUDA_ONLY", "by_vendor")
-load("//tests:suite.bzl", "UNOPTIMIZED", "compiler_output", "gemops_test")
+load("//tests/support:suite.bzl", "UNOPTIMIZED", "compiler_output", "gemops_test", "gemops_tests", "test_library")
 
-cc_library(
+package(default_visibility = ["//tests:__subpackages__"])
+
+test_library(
     name = "fuzzer",
-    testonly = True,
     srcs = ["fuzzer.cc"],
     hdrs = ["fuzzer.h"],
-    copts = UNOPTIMIZED,
-    deps = [
-        "//ops",
-        "//tests:data",
-        "//tests:reference",
-        "@abseil-cpp//absl/strings",
-        "@googletest//:gtest",
-    ],
 )
 
-SUPPORT = [
-    "//tests:data",
-    "//tests:harness",
-    "//tests:reference",
-    "//tests:samples",
-]
+SAMPLES = ["//tests/table:samples"]
 
-# Each test, with what it needs beyond SUPPORT.
-TESTS = {
-    "arguments_test": [
-        ":fuzzer",
-        "//shape:fill",
-    ],
-    "memory_test": [],
-    "planning_test": [
-        ":fuzzer",
-        "//ops:internal",
-        "//pointwise:front_end",
-        "//reduce:front_end",
-    ],
-    "threads_test": [],
-}
-
-CUDA_TESTS = [
-    "cuda_failures_test",
-    "cuda_kernels_test",
-    "cuda_streams_test",
-]
-
-[gemops_test(
-    name = name,
-    deps = SUPPORT + deps,
-) for name, deps in TESTS.items()]
-
-[gemops_test(
-    name = name,
-    target_compatible_with = CUDA_ONLY,
-    deps = SUPPORT + [
-        "//device:internal_headers",
-        "//tests:cuda_support",
-    ],
-) for name in CUDA_TESTS]
+gemops_tests(
+    name = "cases",
+    cuda_tests = {
+        "cuda_failures_test": SAMPLES + ["//device:internal_headers"],
+        "cuda_kernels_test": SAMPLES,
+        "cuda_streams_test": SAMPLES + ["//device:internal_headers"],
+    },
+    other_cases = by_vendor(
+        cuda = [":cuda_neighbours_test_cases"],
+        otherwise = [],
+    ),
+    tests = {
+        "arguments_test": SAMPLES + [":fuzzer"],
+        "memory_test": SAMPLES,
+        "planning_test": [
+            ":fuzzer",
+            "//pointwise:front_end",
+            "//reduce:front_end",
+        ],
+        "threads_test": SAMPLES,
+    },
+)
 
 gemops_test(
     name = "cuda_neighbours_test",
@@ -68,8 +43,7 @@ gemops_test(
     target_compatible_with = CUDA_ONLY,
     deps = [
         "//pointwise:mul",
-        "//tests:cuda_support",
-        "//tests:harness",
+        "//tests/support:cuda",
     ],
 )
 
@@ -80,12 +54,14 @@ cc_test(
     copts = UNOPTIMIZED,
     deps = [
         "//python:core",
+        "//table",
         "@googletest//:gtest",
         "@googletest//:gtest_main",
     ],
 )
 
 # Compiling is the test.
+# buildifier: disable=native-sh-test
 sh_test(
     name = "dangling_view_test",
     srcs = ["dangling_view_test.sh"],
@@ -103,14 +79,4 @@ compiler_output(
     name = "dangling_view_warnings",
     src = "dangling_view.cc",
     deps = ["//:gemops"],
-)
-
-cc_library(
-    name = "cases",
-    testonly = True,
-    visibility = ["//tests:__pkg__"],
-    deps = [name + "_cases" for name in TESTS] + by_vendor(
-        cuda = [name + "_cases" for name in CUDA_TESTS + ["cuda_neighbours_test"]],
-        otherwise = [],
-    ),
 )

@@ -11,9 +11,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "gemops/shape/fill.h"
-#include "tests/harness.h"
 #include "tests/hostile/fuzzer.h"
-#include "tests/samples.h"
+#include "tests/support/harness.h"
+#include "tests/table/samples.h"
 
 namespace gemops::test {
 namespace {
@@ -90,7 +90,7 @@ class ArgumentsTest : public testing::TestWithParam<Sample> {
   int ran_ = 0;
   int refused_ = 0;
 };
-INSTANTIATE_TEST_SUITE_P(, ArgumentsTest, testing::ValuesIn(kSamples),
+INSTANTIATE_TEST_SUITE_P(, ArgumentsTest, testing::ValuesIn(Samples()),
                          testing::PrintToStringParamName());
 
 TEST_P(ArgumentsTest, AnyViews) {
@@ -160,6 +160,7 @@ TEST(AnyViewTest, GivesOnlyViewsWithinItself) {
         view.Slice(fuzzer.Dim(rank), fuzzer.Extreme(), fuzzer.Extreme(),
                    fuzzer.Extreme()),
         view.Transpose(fuzzer.Dim(rank), fuzzer.Dim(rank)),
+        view.Flip(fuzzer.Dim(rank)),
         view.Permute(fuzzer.SomeDims(rank)),
         view.Expand(fuzzer.SizesLike(view.sizes())),
         view.Reshape(fuzzer.SizesLike(view.sizes())),
@@ -172,8 +173,7 @@ TEST(AnyViewTest, GivesOnlyViewsWithinItself) {
       }
       ASSERT_TRUE(IsValid(view) && IsValid(*part)) << Describe(*part);
       if (part->numel() == 0) continue;
-      const int64_t start = reinterpret_cast<intptr_t>(part->data()) -
-                            reinterpret_cast<intptr_t>(view.data());
+      const int64_t start = LowestOf(*part) - LowestOf(view);
       EXPECT_GE(start, 0) << Describe(*part);
       EXPECT_LE(start + ReachOf(*part), ReachOf(view)) << Describe(*part);
     }

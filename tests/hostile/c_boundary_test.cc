@@ -1,5 +1,6 @@
 // The C boundary of the Python package, which no exception may cross.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -7,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gemops/table/table.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "python/gemops/adapter/c_api.h"
@@ -57,7 +59,8 @@ class CBoundaryTest : public testing::Test {
   GemopsOutcome Cat(const GemopsStream* stream) {
     static constexpr int64_t kDim = 1;
     GemopsCall call = {};
-    call.list_size = kColumns;
+    call.arguments[0].kind = GemopsArgument::kGemopsList;
+    call.arguments[0].plain = {nullptr, kColumns};
     call.describe_listed = [](void* test, size_t, GemopsView* view) {
       static constexpr int64_t kSizes[] = {1000, 1};
       static constexpr int64_t kStrides[] = {1, 1};
@@ -68,16 +71,18 @@ class CBoundaryTest : public testing::Test {
                kFloat32,
                kGemopsCpu};
     };
-    call.dims = &kDim;
-    call.dim_count = 1;
+    call.arguments[1].kind = GemopsArgument::kGemopsDims;
+    call.arguments[1].plain = {&kDim, 1};
     call.provide_output = [](void* test, size_t, GemopsView* view) {
       view->data = static_cast<CBoundaryTest*>(test)->joined_.data();
       return true;
     };
     call.context = this;
-    return GemopsRun(GemopsFindOp("cat"), stream, &call);
+    return GemopsRun(cat_, stream, &call);
   }
 
+  const GemopsOp* cat_ =
+      GemopsOpAt(std::ranges::find(AllOps(), FindOp("cat")) - AllOps().begin());
   std::vector<float> column_ = std::vector<float>(1000, 7);
   std::vector<float> joined_ = std::vector<float>(1000 * kColumns);
 };

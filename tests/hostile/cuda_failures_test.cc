@@ -10,7 +10,7 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/transfer.h"
 #include "gemops/pointwise/div.h"
-#include "tests/harness.h"
+#include "tests/support/harness.h"
 
 namespace gemops::test {
 namespace {

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "gemops/ops/transfer.h"
-#include "tests/cuda_support.h"
-#include "tests/generate.h"
-#include "tests/harness.h"
-#include "tests/samples.h"
+#include "tests/support/cuda_support.h"
+#include "tests/support/generate.h"
+#include "tests/support/harness.h"
+#include "tests/table/samples.h"
 
 namespace gemops::test {
 namespace {
@@ -26,15 +26,15 @@ class CudaKernelsTest : public CallTest {
     std::vector<View> inputs;
     for (const Array& input : call.inputs) {
       const View& host = input.view();
-      const int64_t span =
-          1 + reference::OffsetOf(
-                  reference::IndexAt(host.numel() - 1, host.sizes()),
-                  host.strides());
+      const int64_t element = SizeOf(host.dtype());
+      const int64_t before = static_cast<const char*>(host.data()) -
+                             static_cast<const char*>(host.lowest());
       memory.push_back(
-          Tensor::Empty(own, host.dtype(), {offset + span}).value());
-      const MutableView view(memory.back().Slice(0, offset, offset + 1)->data(),
-                             host.dtype(), host.sizes(), host.strides(),
-                             own.device());
+          Tensor::Empty(own, kUInt8, {offset * element + host.byte_span()})
+              .value());
+      const MutableView view(
+          memory.back().data<uint8_t>() + offset * element + before,
+          host.dtype(), host.sizes(), host.strides(), own.device());
       ASSERT_OK(TransferInto(own, host, view));
       inputs.push_back(view);
     }
@@ -64,7 +64,7 @@ class CudaKernelsTest : public CallTest {
 
 class CudaKernelsOfOpTest : public CudaKernelsTest,
                             public testing::WithParamInterface<Sample> {};
-INSTANTIATE_TEST_SUITE_P(, CudaKernelsOfOpTest, testing::ValuesIn(kSamples),
+INSTANTIATE_TEST_SUITE_P(, CudaKernelsOfOpTest, testing::ValuesIn(Samples()),
                          testing::PrintToStringParamName());
 
 TEST_P(CudaKernelsOfOpTest, EveryAccessPattern) {
@@ -77,6 +77,7 @@ TEST_P(CudaKernelsOfOpTest, EveryAccessPattern) {
       Arrange({70, 67}, kTransposed),    // Enough for cat to take tiles.
       Arrange({5, 21}, kStepped),        // Single elements.
       Arrange({12, 300}, kPadded),       // Rows of every alignment, with gaps.
+      Arrange({40, 70}, kFlipped),       // Offsets that wrap.
       Arrange({12, 64}, {.padding = 16}),  // Vectors, with gaps.
   };
   int turn = 0;

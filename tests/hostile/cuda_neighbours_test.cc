@@ -6,8 +6,8 @@
 
 #include "gemops/ops/transfer.h"
 #include "gemops/pointwise/mul.h"
-#include "tests/cuda_support.h"
-#include "tests/harness.h"
+#include "tests/support/cuda_support.h"
+#include "tests/support/harness.h"
 
 namespace {
 

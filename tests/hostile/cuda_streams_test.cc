@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "tests/cuda_support.h"
-#include "tests/generate.h"
-#include "tests/harness.h"
-#include "tests/samples.h"
+#include "tests/support/cuda_support.h"
+#include "tests/support/generate.h"
+#include "tests/support/harness.h"
+#include "tests/table/samples.h"
 
 namespace gemops::test {
 namespace {
@@ -77,7 +77,7 @@ class CudaStreamsTest : public TableTest<Sample> {
 };
 INSTANTIATE_TEST_SUITE_P(
     , CudaStreamsTest,
-    testing::Combine(testing::ValuesIn(kSamples),
+    testing::Combine(testing::ValuesIn(Samples()),
                      testing::Values(AllBackends().back())),
     CudaStreamsTest::Name);
 

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <iterator>
 #include <limits>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
-#include "tests/array.h"
+#include "tests/support/array.h"
 
 namespace gemops::test {
 namespace {
@@ -31,21 +32,38 @@ bool IsValid(const View& view) {
   const int element = SizeOf(view.dtype());
   Wide count = 1;
   Wide span = 1;
+  Wide before = 0;
   for (int dim = 0; dim < view.rank(); ++dim) {
-    if (view.sizes()[dim] < 0 || view.strides()[dim] < 0) return false;
+    if (view.sizes()[dim] < 0) return false;
     const Wide size = std::max<int64_t>(view.sizes()[dim], 1);
+    const Wide reach = (size - 1) * view.strides()[dim];
     count *= size;
-    span += (size - 1) * view.strides()[dim];
-    if (count > kLimit || span > kLimit) return false;
+    span += reach < 0 ? -reach : reach;
+    before += reach < 0 ? -reach : 0;
+    if (count > kLimit || span * element > kLimit) return false;
   }
   const auto address = reinterpret_cast<uintptr_t>(view.data());
-  if (address + span * element > kLimit) return false;
-  return CountOf(view.sizes()) == 0 || (address != 0 && address % element == 0);
+  if (address + (span - before) * element > kLimit) return false;
+  return CountOf(view.sizes()) == 0 ||
+         (address > before * element && address % element == 0);
+}
+
+intptr_t LowestOf(const View& view) {
+  intptr_t lowest = reinterpret_cast<intptr_t>(view.data());
+  for (int dim = 0; dim < view.rank(); ++dim) {
+    lowest +=
+        std::min<int64_t>((view.sizes()[dim] - 1) * view.strides()[dim], 0) *
+        SizeOf(view.dtype());
+  }
+  return lowest;
 }
 
 int64_t ReachOf(const View& view) {
-  const Dims last = reference::IndexAt(view.numel() - 1, view.sizes());
-  return reference::OffsetOf(last, view.strides()) * SizeOf(view.dtype());
+  int64_t reach = 0;
+  for (int dim = 0; dim < view.rank(); ++dim) {
+    reach += std::abs((view.sizes()[dim] - 1) * view.strides()[dim]);
+  }
+  return reach * SizeOf(view.dtype());
 }
 
 std::string Describe(const View& view) {
@@ -60,8 +78,8 @@ Arena::Arena() : bytes_(kArenaBytes) {
 
 bool Arena::Holds(const View& view) const {
   if (view.numel() == 0) return true;
-  const Wide offset = Wide{reinterpret_cast<intptr_t>(view.data())} -
-                      reinterpret_cast<intptr_t>(bytes_.data());
+  const Wide offset =
+      Wide{LowestOf(view)} - reinterpret_cast<intptr_t>(bytes_.data());
   return view.numel() <= kArenaBytes && offset >= 0 &&
          offset + ReachOf(view) + SizeOf(view.dtype()) <= kArenaBytes;
 }
@@ -122,8 +140,10 @@ Dims Fuzzer::AnyStrides(DimSpan sizes) {
     const int64_t dim = reversed ? i : rank - 1 - i;
     strides[dim] = static_cast<int64_t>(next);
     next *= std::max<int64_t>(sizes[dim], 1);
-    // A stride that is never taken may be anything that is not negative.
+    // A stride that is never taken may be anything.
     if (OneIn((sizes[dim] == 1 ? 1 : 6) * rank)) strides[dim] = Extreme();
+    if (OneIn(12))
+      strides[dim] = static_cast<int64_t>(-static_cast<uint64_t>(strides[dim]));
     if (OneIn(sizes[dim] > 5 ? 3 : 20)) strides[dim] = 0;
   }
   if (OneIn(100)) strides.push_back(1);

@@ -8,14 +8,16 @@
 #include <vector>
 
 #include "gemops/ops/view.h"
-#include "tests/generate.h"
+#include "tests/support/generate.h"
 
 namespace gemops::test {
 
 // The rules of View::Validate(), again, in 128-bit arithmetic.
 bool IsValid(const View& view);
 
-// The bytes from the first element of a valid, non-empty view to its last.
+// The address of the lowest element of a valid, non-empty view, and the bytes
+// from there to its highest.
+intptr_t LowestOf(const View& view);
 int64_t ReachOf(const View& view);
 
 // Everything but the elements, which may not exist.

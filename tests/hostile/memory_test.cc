@@ -13,10 +13,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "tests/fakes.h"
-#include "tests/generate.h"
-#include "tests/harness.h"
-#include "tests/samples.h"
+#include "tests/support/fakes.h"
+#include "tests/support/generate.h"
+#include "tests/support/harness.h"
+#include "tests/table/samples.h"
 
 namespace gemops::test {
 namespace {
@@ -35,9 +35,10 @@ class Fenced {
  public:
   Fenced(const Array& array, Flush flush, int protection)
       : element_(SizeOf(array.dtype())) {
-    const auto* source = static_cast<const uint8_t*>(array.view().data());
+    const auto* source = static_cast<const uint8_t*>(array.view().lowest());
     array.ForEachElement([&](uint8_t* at) { offsets_.push_back(at - source); });
-    const int64_t span = offsets_.empty() ? 0 : offsets_.back() + element_;
+    const int64_t span =
+        offsets_.empty() ? 0 : std::ranges::max(offsets_) + element_;
     bytes_ = (span + kPage - 1) / kPage * kPage + 2 * kPage;
     base_ = static_cast<uint8_t*>(
         mmap(nullptr, bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -60,7 +61,8 @@ class Fenced {
     ForEachOpenPage([&](uint8_t* page) {
       EXPECT_EQ(mprotect(page, kPage, protection), 0);
     });
-    view_ = {data_, array.dtype(), array.sizes(), array.view().strides()};
+    view_ = {data_ + (offsets_.empty() ? 0 : offsets_.front()), array.dtype(),
+             array.sizes(), array.view().strides()};
   }
   Fenced(const Fenced&) = delete;
   Fenced& operator=(const Fenced&) = delete;
@@ -112,7 +114,10 @@ class BoundsTest : public TableTest<Sample> {
   // Any layout. Now and then its slowest dim strides whole pages, so that every
   // row, not just one, meets a protected page.
   Layout AnyLayout(DType dtype, Layout layout) {
-    if (layout.sizes.empty() || !random_.OneIn(3)) return layout;
+    if (layout.sizes.empty() || !random_.OneIn(3) ||
+        std::ranges::min(layout.strides) < 0) {
+      return layout;
+    }
     const auto slowest = std::ranges::max_element(layout.strides);
     const int64_t page = kPage / SizeOf(dtype);
     if (layout.sizes[slowest - layout.strides.begin()] <= 20) {
@@ -162,7 +167,7 @@ class BoundsTest : public TableTest<Sample> {
 
   Generator random_{1};
 };
-GEMOPS_FOR_ROWS(, BoundsTest, testing::ValuesIn(kSamples));
+GEMOPS_FOR_ROWS(, BoundsTest, testing::ValuesIn(Samples()));
 
 TEST_P(BoundsTest, EveryTail) {
   for (int length = 1; length <= 70; ++length) {

@@ -1,4 +1,4 @@
-// Plans for views far too large to exist. A kernel that only keeps its plan
+// Plans for views far too large to exist. A kernel that only keeps its work
 // stands in for the real ones, so no element is touched.
 
 #include <algorithm>
@@ -11,45 +11,47 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "gemops/ops/iterate.h"
 #include "gemops/ops/launch.h"
-#include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
 #include "gemops/pointwise/map.h"
 #include "gemops/reduce/fold.h"
-#include "tests/harness.h"
 #include "tests/hostile/fuzzer.h"
+#include "tests/support/harness.h"
 
 namespace gemops::test {
 namespace {
 
-std::optional<Plan> launched;
+std::optional<Iteration> launched;
 
-const Compiled* KeepPlan() {
+const Compiled* KeepIteration(int) {
   static constexpr Engine kEngine = {
-      [](const Compiled&, const Stream&, const Plan& plan) {
-        launched = plan;
+      [](const Compiled&, const Stream&, const Iteration& iteration) {
+        launched = iteration;
         return absl::OkStatus();
       }};
-  static constexpr Compiled kLoops = {&kEngine, lanes::Domain::kAll};
+  static constexpr Compiled kLoops = {&kEngine};
   return &kLoops;
 }
 
-constexpr Kernel kKeepPlan = {"keep_plan", KeepPlan, nullptr};
+constexpr Kernel kKeepIteration = {"keep_plan", KeepIteration, nullptr};
 
-// The plan walks `slot` from the view's first element exactly to its last.
-void ExpectSpans(const Plan& plan, int slot, const View& view) {
+// The iteration walks `slot` from the view's lowest element exactly to its
+// highest.
+void ExpectSpans(const Iteration& iteration, int slot, const View& view) {
   SCOPED_TRACE(Describe(view));
   ASSERT_TRUE(IsValid(view));
-  if (plan.slots[slot].role == Slot::Role::kImmediate) {
+  if (iteration.slots[slot].role == Slot::Role::kImmediate) {
     EXPECT_EQ(view.numel(), 1);
   } else if (view.numel() == 0) {
-    EXPECT_EQ(plan.slots[slot].data, nullptr);
+    EXPECT_EQ(iteration.slots[slot].data, nullptr);
   } else {
-    EXPECT_EQ(plan.slots[slot].data, view.data());
-    EXPECT_EQ(plan.loop.Reach(slot) + plan.reduced.Reach(slot), ReachOf(view));
-  }
-  for (const Loop* loop : {&plan.loop, &plan.reduced}) {
-    for (const Axis& axis : *loop) EXPECT_GE(axis.stride[slot], 0);
+    const int64_t back =
+        iteration.loop.ReachBack(slot) + iteration.reduced.ReachBack(slot);
+    EXPECT_EQ(reinterpret_cast<intptr_t>(iteration.slots[slot].data) + back,
+              LowestOf(view));
+    EXPECT_EQ(iteration.loop.Reach(slot) + iteration.reduced.Reach(slot) - back,
+              ReachOf(view));
   }
 }
 
@@ -66,7 +68,8 @@ class PlanningTest : public testing::Test {
     return sizes;
   }
 
-  // Runs `op` into a view of the fuzzer's, which it returns if there is a plan.
+  // Runs `op` into a view of the fuzzer's, which it returns if there is a
+  // launch.
   std::optional<View> PlanInto(
       absl::FunctionRef<absl::Status(const Output&)> op) {
     launched.reset();
@@ -80,7 +83,7 @@ class PlanningTest : public testing::Test {
     };
     EXPECT_TRUE(op(provider).ok() || !launched.has_value());
     if (!launched.has_value()) return std::nullopt;
-    ExpectSpans(*launched, kOutSlot, *out);
+    ExpectSpans(*launched, kResultSlot, *out);
     EXPECT_EQ(launched->loop.Count(), out->numel());
     return out;
   }
@@ -102,11 +105,13 @@ TEST_F(PlanningTest, Pointwise) {
     const View a = fuzzer_.AnyView(arena_, fuzzer_.SizesLike(sizes));
     const View b = fuzzer_.AnyView(arena_, fuzzer_.SizesLike(sizes));
     const std::optional<View> out = PlanInto([&](const Output& output) {
-      return pointwise::Map({"map", kKeepPlan}, Stream(), {a, b}, output);
+      return pointwise::Map("map",
+                            {{}, kKeepIteration, ArgumentNames("(a, b)")},
+                            Stream(), {a, b}, output);
     });
     if (!out.has_value()) continue;
-    ExpectSpans(*launched, kFirstSlot, a);
-    ExpectSpans(*launched, kSecondSlot, b);
+    ExpectSpans(*launched, kSourceSlot, a);
+    ExpectSpans(*launched, kSourceSlot + 1, b);
     CountIfHuge(*out);
   }
 }
@@ -115,12 +120,12 @@ TEST_F(PlanningTest, Reduction) {
   for (int round = 0; round < kRounds && !HasFailure(); ++round) {
     const View input = fuzzer_.AnyView(arena_, OftenHugeSizes());
     const std::optional<View> out = PlanInto([&](const Output& output) {
-      return reduce::Fold({"fold", kKeepPlan, kFloat32}, Stream(), input,
+      return reduce::Fold({"fold", kKeepIteration, kFloat32}, Stream(), input,
                           fuzzer_.SomeDims(input.rank()), fuzzer_.OneIn(2),
                           {.values = &output});
     });
     if (!out.has_value()) continue;
-    ExpectSpans(*launched, kFirstSlot, input);
+    ExpectSpans(*launched, kFoldedSlot, input);
     EXPECT_EQ(launched->reduced.Count() * out->numel(), input.numel());
     CountIfHuge(input);
   }
@@ -132,10 +137,10 @@ TEST_F(PlanningTest, Copy) {
     const View from = fuzzer_.AnyView(arena_, sizes);
     const MutableView to = fuzzer_.AnyView(arena_, sizes);
     if (!IsValid(from) || !IsValid(to) || to.numel() == 0) continue;
-    const Plan plan = PlanCopy(from, to);
-    ExpectSpans(plan, kFirstSlot, from);
-    ExpectSpans(plan, kOutSlot, to);
-    EXPECT_EQ(plan.loop.Count(), to.numel());
+    const Iteration iteration = IterateCopy(from, to);
+    ExpectSpans(iteration, kSourceSlot, from);
+    ExpectSpans(iteration, kResultSlot, to);
+    EXPECT_EQ(iteration.loop.Count(), to.numel());
     CountIfHuge(to);
   }
 }
@@ -161,9 +166,9 @@ TEST(OverlapTest, AgreesWithListingEveryByte) {
     Dims sizes(fuzzer.Between(0, 3));
     Dims strides(sizes.size());
     for (int64_t& size : sizes) size = fuzzer.Between(1, 4);
-    for (int64_t& stride : strides) stride = fuzzer.Between(0, 14);
-    return View(arena.data() + fuzzer.Between(0, 9) * SizeOf(dtype), dtype,
-                sizes, strides);
+    for (int64_t& stride : strides) stride = fuzzer.Between(-4, 14);
+    return View(arena.data() + 512 + fuzzer.Between(0, 9) * SizeOf(dtype),
+                dtype, sizes, strides);
   };
   for (int round = 0; round < 5000; ++round) {
     const View a = tangled();

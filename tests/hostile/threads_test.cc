@@ -25,10 +25,10 @@
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "gemops/device/executor.h"
-#include "tests/fakes.h"
-#include "tests/generate.h"
-#include "tests/harness.h"
-#include "tests/samples.h"
+#include "tests/support/fakes.h"
+#include "tests/support/generate.h"
+#include "tests/support/harness.h"
+#include "tests/table/samples.h"
 
 namespace gemops::test {
 namespace {
@@ -103,7 +103,7 @@ class ThreadsTest : public TableTest<Sample> {
 // Threads share work alike on every SIMD target, so the best stands for all.
 INSTANTIATE_TEST_SUITE_P(
     , ThreadsTest,
-    testing::Combine(testing::ValuesIn(kSamples),
+    testing::Combine(testing::ValuesIn(Samples()),
                      testing::Values(AllBackends().front(),
                                      AllBackends().back())),
     ThreadsTest::Name);

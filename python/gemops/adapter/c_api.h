@@ -33,26 +33,33 @@ typedef struct GemopsView {
   int32_t device;
 } GemopsView;
 
-// In the order of gemops::Rounding.
-typedef enum GemopsRounding {
-  kGemopsNoRounding,
-  kGemopsTrunc,
-  kGemopsFloor,
-} GemopsRounding;
+// The value of one of an op's parameters.
+typedef struct GemopsArgument {
+  enum {
+    kGemopsDefault,
+    kGemopsOperand,  // `view`
+    kGemopsList,     // `count` tensors, which the call describes on request.
+    kGemopsDims,     // `count` int64s at `data`
+    kGemopsFlag,     // `count` is 0 or 1.
+    kGemopsDType,    // `count`
+    kGemopsWord,     // `count` chars at `data`
+  } kind;
+  union {
+    GemopsView view;
+    struct {
+      const void* data;
+      size_t count;
+    } plain;
+  };
+} GemopsArgument;
 
-// The arguments of any op; each op reads those that it has.
+enum { kGemopsMaxArguments = 8 };
+
 typedef struct GemopsCall {
-  const GemopsView* inputs;  // Tensors and numbers, in the signature's order.
-  size_t input_count;
-  // A list of tensors may be long, so each is described when it is needed.
-  size_t list_size;
+  // One for each of the op's parameters.
+  GemopsArgument arguments[kGemopsMaxArguments];
+  // A list may be long, so each tensor is described only when it is needed.
   void (*describe_listed)(void* context, size_t index, GemopsView* view);
-  const int64_t* dims;
-  size_t dim_count;
-  bool has_dims;  // Tells an empty list from none.
-  bool keepdim;
-  int32_t dtype;
-  GemopsRounding rounding;
 
   // Called once for each result, after the inputs have been accepted. `view`
   // comes in with the result's dtype and dense layout, and goes out as the
@@ -85,6 +92,7 @@ typedef enum GemopsOutcome {
   kGemopsOutOfMemory,
 } GemopsOutcome;
 
+// In the order of gemops::Family.
 typedef enum GemopsFamily {
   kGemopsPointwise,
   kGemopsReduce,
@@ -94,8 +102,12 @@ typedef enum GemopsFamily {
 const char* GemopsSimdTarget(void);
 const char* GemopsVendor(void);
 
-// Null if there is no such op.
-const GemopsOp* GemopsFindOp(const char* name);
+// The op table as JSON, in the form that table/table.h gives; null if out of
+// memory. Its dtypes are in the order of their numbers.
+const char* GemopsTable(void);
+
+// The table's row number `index`, once GemopsTable has succeeded.
+const GemopsOp* GemopsOpAt(size_t index);
 GemopsFamily GemopsFamilyOf(const GemopsOp* op);
 
 // A stream that lasts as long as the process, or null if out of memory.

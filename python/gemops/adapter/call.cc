@@ -11,16 +11,14 @@
 #include <algorithm>
 #include <vector>
 
+#include "overloads.inc"
 #include "streams.h"
 
 namespace gemops::adapter {
 namespace {
 
-// In the order of gemops::DType.
-constexpr std::array kDTypes = {
-    at::kBool, at::kByte, at::kChar,     at::kShort, at::kInt,
-    at::kLong, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble,
-};
+// In the order of gemops::DType; see _overloads.py.
+constexpr std::array kDTypes = {GEMOPS_SCALAR_TYPES};
 
 constexpr auto kDTypeOfScalarType = [] {
   std::array<int8_t, static_cast<size_t>(at::ScalarType::NumOptions)> table;
@@ -99,23 +97,22 @@ inline bool Call::Accept(const at::Tensor& tensor) {
   return Accept(tensor.scalar_type()) != kGemopsNoDType;
 }
 
-void Call::Add(const at::Tensor& input) {
-  if (!Accept(input)) return;
-  const c10::TensorImpl* tensor = input.unsafeGetTensorImpl();
-  // Built in place: copying it would stall on the stores just made.
-  inputs_.resize_for_overwrite(inputs_.size() + 1);
-  inputs_.back() = ViewOf(tensor, tensor->data());
-  if (tensor->is_wrapped_number()) {
-    inputs_.back().device = kGemopsNumber;
+void Call::Add(Role role, const at::Tensor& tensor) {
+  if (!Accept(tensor)) return;
+  if (role.output >= 0) destinations_.push_back(&tensor);
+  if (role.parameter < 0) return;
+  const c10::TensorImpl* input = tensor.unsafeGetTensorImpl();
+  GemopsView& view = SetOperand(role) = ViewOf(input, input->data());
+  if (input->is_wrapped_number()) {
+    view.device = kGemopsNumber;
   } else {
-    input_tensors_.push_back(tensor);
+    input_tensors_.push_back(input);
   }
 }
 
-void Call::Add(const at::ITensorListRef& inputs) {
-  has_list_ = true;
-  call_.list_size = inputs.size();
-  input_tensors_.reserve(inputs.size());
+void Call::Add(Role role, const at::ITensorListRef& tensors) {
+  Set(role, GemopsArgument::kGemopsList, nullptr, tensors.size());
+  input_tensors_.reserve(tensors.size());
   const auto add_each = [&](const auto& list) {
     for (const at::Tensor& input : list) {
       if (!Accept(input)) return;
@@ -125,48 +122,26 @@ void Call::Add(const at::ITensorListRef& inputs) {
     }
   };
   // The list's own iterator asks at each step which kind of list it is.
-  inputs.isUnboxed() ? add_each(inputs.toUnboxed()) : add_each(inputs);
+  tensors.isUnboxed() ? add_each(tensors.toUnboxed()) : add_each(tensors);
 }
 
-void Call::Add(const at::Scalar& number) {
+void Call::Add(Role role, const at::Scalar& number) {
   const at::ScalarType type = number.type();
-  Number& stored = numbers_.at(number_count_++);
+  Number& stored = numbers_[role.parameter];
   if (type == at::kDouble) stored.real = number.toDouble();
   if (type == at::kLong) stored.integer = number.toLong();
   if (type == at::kBool) stored.boolean = number.toBool();
-  inputs_.push_back(
-      {.data = &stored, .dtype = Accept(type), .device = kGemopsNumber});
+  SetOperand(role) = {
+      .data = &stored, .dtype = Accept(type), .device = kGemopsNumber};
 }
 
-void Call::Add(at::Tensor& destination) {
-  if (!Accept(destination)) return;
-  destinations_.push_back(&destination);
-  // An `out` comes after the inputs, so this is an in-place op's `self`.
-  if (inputs_.empty() && !has_list_) Add(std::as_const(destination));
-}
-
-void Call::Add(at::IntArrayRef dims) {
-  call_.dims = dims.data();
-  call_.dim_count = dims.size();
-  call_.has_dims = true;
-}
-
-void Call::Add(at::ScalarType dtype) { call_.dtype = Accept(dtype); }
-
-void Call::Add(std::string_view rounding_mode) {
-  if (rounding_mode == "trunc") {
-    call_.rounding = kGemopsTrunc;
-  } else if (rounding_mode == "floor") {
-    call_.rounding = kGemopsFloor;
-  } else {
-    Decline("rounding mode '", rounding_mode, "' is unknown");
-  }
+void Call::Add(Role role, at::ScalarType dtype) {
+  Set(role, GemopsArgument::kGemopsDType, nullptr, Accept(dtype));
+  has_dtype_ = true;
 }
 
 bool Call::Run(const GemopsOp* op) {
   if (declined()) return false;
-  call_.inputs = inputs_.data();
-  call_.input_count = inputs_.size();
   call_.context = this;
   call_.describe_listed = [](void* context, size_t index, GemopsView* view) {
     const auto* tensor = static_cast<Call*>(context)->input_tensors_[index];
@@ -214,7 +189,9 @@ GemopsOutcome Call::AttemptAroundOverlap(const GemopsOp* op) {
   }
   // As in `x /= x[:, -1:]`, a broadcast input is less to copy than the result.
   std::vector<at::Tensor> copies;
-  for (GemopsView& input : inputs_) {
+  for (GemopsArgument& argument : call_.arguments) {
+    if (argument.kind != GemopsArgument::kGemopsOperand) continue;
+    GemopsView& input = argument.view;
     const at::IntArrayRef sizes(input.sizes, input.rank);
     if (family_ != kGemopsPointwise || input.device != ToGemops(device_) ||
         c10::multiply_integers(sizes) >= destinations_[0]->numel()) {
@@ -296,7 +273,7 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
 // Where no argument names a float type, gemops picks float32 and PyTorch picks
 // torch.get_default_dtype().
 bool Call::FollowsDefaultDType(at::ScalarType result) const {
-  return result == at::kFloat && call_.dtype == kGemopsNoDType &&
+  return result == at::kFloat && !has_dtype_ &&
          c10::get_default_dtype_as_scalartype() != at::kFloat &&
          std::ranges::none_of(input_tensors_, [](const c10::TensorImpl* input) {
            return c10::isFloatingType(input->dtype().toScalarType());

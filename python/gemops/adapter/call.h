@@ -18,32 +18,47 @@
 
 namespace gemops::adapter {
 
-// One ATen call on its way to gemops. The type of an argument says what it
-// means, so every overload is served by adding its arguments in order.
+// What an overload's argument is to the op: one of its parameters, one of its
+// outputs, or, in place, both. The other is -1.
+struct Role {
+  int8_t parameter;
+  int8_t output;
+};
+
+// One ATen call on its way to gemops.
 class Call {
  public:
   // Not defaulted, which would let `Call{}` clear the inline storage.
-  Call() {}
+  Call() {
+    for (auto& each : call_.arguments) each.kind = each.kGemopsDefault;
+  }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
-  // Each argument must outlive the call.
-  void Add(const at::Tensor& input);
-  void Add(const at::ITensorListRef& inputs);
-  void Add(const at::TensorList& inputs) { Add(at::ITensorListRef(inputs)); }
-  void Add(const at::Scalar& number);
-  void Add(at::Tensor& destination);  // `out=`, or `self` in place.
-  void Add(at::IntArrayRef dims);
-  void Add(const int64_t& dim) { Add(at::IntArrayRef(dim)); }
-  void Add(bool keepdim) { call_.keepdim = keepdim; }
-  void Add(at::ScalarType dtype);
-  void Add(std::string_view rounding_mode);
-  void Add(const at::OptionalIntArrayRef& dims) {
-    if (dims.has_value()) Add(*dims);
+  // Each argument must outlive the call. Outputs come in their order.
+  void Add(Role role, const at::Tensor& tensor);
+  void Add(Role role, const at::ITensorListRef& tensors);
+  void Add(Role role, const at::TensorList& tensors) {
+    Add(role, at::ITensorListRef(tensors));
+  }
+  void Add(Role role, const at::Scalar& number);
+  void Add(Role role, at::IntArrayRef dims) {
+    Set(role, GemopsArgument::kGemopsDims, dims.data(), dims.size());
+  }
+  void Add(Role role, const int64_t& dim) { Add(role, at::IntArrayRef(dim)); }
+  void Add(Role role, bool flag) {
+    Set(role, GemopsArgument::kGemopsFlag, nullptr, flag);
+  }
+  void Add(Role role, at::ScalarType dtype);
+  void Add(Role role, std::string_view word) {
+    Set(role, GemopsArgument::kGemopsWord, word.data(), word.size());
+  }
+  void Add(Role role, const at::OptionalIntArrayRef& dims) {
+    if (dims.has_value()) Add(role, *dims);
   }
   template <class T>
-  void Add(const std::optional<T>& argument) {
-    if (argument.has_value()) Add(*argument);
+  void Add(Role role, const std::optional<T>& argument) {
+    if (argument.has_value()) Add(role, *argument);
   }
 
   // Returns false, having changed nothing, if PyTorch should take the call.
@@ -58,13 +73,22 @@ class Call {
 
  private:
   static constexpr size_t kMaxResults = 2;
-  static constexpr size_t kMaxNumbers = 2;
 
   union Number {
     bool boolean;
     int64_t integer;
     double real;
   };
+
+  void Set(Role role, decltype(GemopsArgument::kind) kind, const void* data,
+           size_t count) {
+    call_.arguments[role.parameter].kind = kind;
+    call_.arguments[role.parameter].plain = {data, count};
+  }
+  GemopsView& SetOperand(Role role) {
+    call_.arguments[role.parameter].kind = GemopsArgument::kGemopsOperand;
+    return call_.arguments[role.parameter].view;
+  }
 
   template <class... Parts>
   [[gnu::cold, gnu::noinline]] void Decline(const Parts&... reason);
@@ -80,17 +104,15 @@ class Call {
   bool SharesStorage(size_t destination) const;
   void FillDestinations();
 
-  GemopsCall call_ = {.dtype = kGemopsNoDType};
+  GemopsCall call_;
   c10::Device device_ = c10::kCPU;
-  c10::SmallVector<GemopsView, 8> inputs_;
-  // Those inputs that are not numbers, or else the list.
+  // The operands that are not numbers, or else the list.
   c10::SmallVector<const c10::TensorImpl*, 8> input_tensors_;
-  bool has_list_ = false;
+  bool has_dtype_ = false;
   GemopsFamily family_ = kGemopsPointwise;
   // Whether results go to temporaries, even where a destination would do.
   bool stages_results_ = false;
-  std::array<Number, kMaxNumbers> numbers_;
-  size_t number_count_ = 0;
+  std::array<Number, kGemopsMaxArguments> numbers_;
   c10::SmallVector<const at::Tensor*, kMaxResults> destinations_;
   std::array<at::Tensor, kMaxResults> results_;
   std::string decline_reason_;

@@ -2,18 +2,22 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
+#include <algorithm>
 #include <mutex>
 
 namespace gemops::adapter {
 
-Overload::Overload(const char* op, c10::OperatorName name,
+Overload::Overload(const char* op, size_t row,
+                   std::initializer_list<Role> roles, c10::OperatorName name,
                    Registration::MakeKernel make_kernel)
     : op_name_(op),
-      op_(GemopsFindOp(op)),
+      op_(GemopsOpAt(row)),
       name_(std::move(name)),
       full_name_(c10::toString(name_)),
       on_cpu_(full_name_, c10::DispatchKey::CPU, make_kernel),
-      on_cuda_(full_name_, c10::DispatchKey::CUDA, make_kernel) {}
+      on_cuda_(full_name_, c10::DispatchKey::CUDA, make_kernel) {
+  std::ranges::copy(roles, roles_.begin());
+}
 
 void Overload::SetTakenOver(bool taken_over) {
   if (taken_over == std::exchange(taken_over_, taken_over)) return;

@@ -5,8 +5,10 @@
 #include <ATen/core/stack.h>
 #include <torch/library.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -21,8 +23,10 @@ namespace gemops::adapter {
 // One ATen overload that gemops can take over, and its counters.
 class Overload {
  public:
-  Overload(const char* op, c10::OperatorName name,
-           Registration::MakeKernel make_kernel);
+  // `row` is the op's number in the table, and `roles` say what each of the
+  // overload's arguments is to it.
+  Overload(const char* op, size_t row, std::initializer_list<Role> roles,
+           c10::OperatorName name, Registration::MakeKernel make_kernel);
 
   // gemops's name for the op, such as "div".
   const char* op() const { return op_name_; }
@@ -46,11 +50,14 @@ class Overload {
   void ResetStats();
 
  private:
+  static constexpr size_t kMaxRoles = 12;
+
   // Runs the call on gemops and counts it; false if it was declined.
   bool Run(Call& call);
 
   const char* const op_name_;
   const GemopsOp* const op_;
+  std::array<Role, kMaxRoles> roles_;
   const c10::OperatorName name_;
   const std::string full_name_;
   bool taken_over_ = false;
@@ -71,7 +78,9 @@ inline std::tuple<> Destination(const auto&) { return {}; }
 template <class Result, class... Args>
 Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   Call call;
-  (call.Add(args), ...);
+  static_assert(sizeof...(Args) <= kMaxRoles);
+  const Role* role = roles_.data();
+  (call.Add(*role++, args), ...);
   torch::jit::Stack stack;
   const bool handled = Run(call);
   if (!handled) {
@@ -107,10 +116,11 @@ template <class Aten, class Result, class... Args>
 class OverloadOf<Aten, Result(Args...)> {
  public:
   // It is never destroyed: other threads may call it while the process exits.
-  static Overload* Create(const char* op) {
-    return overload_ = new Overload(op, {Aten::name, Aten::overload_name}, [] {
-             return torch::CppFunction(TORCH_FN(Kernel));
-           });
+  static Overload* Create(const char* op, size_t row,
+                          std::initializer_list<Role> roles) {
+    return overload_ = new Overload(
+               op, row, roles, {Aten::name, Aten::overload_name},
+               [] { return torch::CppFunction(TORCH_FN(Kernel)); });
   }
 
  private:

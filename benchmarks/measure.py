@@ -1,0 +1,54 @@
+"""Takes cases through a runner: the C++ API alone, or PyTorch beside it."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Protocol
+
+from case_file import Case
+from methods import Contender, Method
+from results import TABLE_HEADER, Result, Run, table_row
+
+
+class Runner(Protocol):
+    method: Method
+
+    def limit_loops(self) -> tuple[Contender, Contender]:
+        """Returns a sum and a copy of LIMIT_BYTES."""
+
+    def stage(self, case: Case, copies: int, run: Run) -> tuple[int, list[Contender]]:
+        """Makes the operands, and runs and checks the case once.
+
+        Returns the bytes written, and gemops followed by any peers.
+        """
+
+
+@contextlib.contextmanager
+def recording_errors(messages: list[str], prefix: str) -> Iterator[None]:
+    """Turns an exception into a message, so that it does not end the run."""
+    try:
+        yield
+    except Exception as error:
+        messages.append(f"{prefix}: {' '.join(str(error).split())[:300]}")
+
+
+def run_cases(cases: list[Case], runner: Runner, run: Run, quiet: bool = False) -> None:
+    """Adds the limit and each case's result to `run`, printing as it goes."""
+    run.limit_gb_per_s = runner.method.bytes_per_second(*runner.limit_loops()) / 1e9
+    print(f"{run.hardware}; limit {run.limit_gb_per_s:.1f} GB/s")
+    if not quiet:
+        print(TABLE_HEADER)
+    for case in cases:
+        with recording_errors(run.failures, case.name):
+            run.results.append(_measure(case, runner, run))
+            if not quiet:
+                print(table_row(run.results[-1]), flush=True)
+
+
+def _measure(case: Case, runner: Runner, run: Run) -> Result:
+    method = runner.method
+    copies = method.count_copies(case.bytes_read)
+    bytes_written, contenders = runner.stage(case, copies, run)
+    total_bytes = case.bytes_read + bytes_written
+    limit = total_bytes / (run.limit_gb_per_s * 1e9) + method.launch_seconds
+    seconds = [limit, *method.time(contenders, copies)]
+    return Result(case.name, total_bytes, *(round(s * 1e6, 3) for s in seconds))

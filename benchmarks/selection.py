@@ -1,0 +1,97 @@
+"""The flags that choose cases, which both commands have."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from case_file import Case, parse_cases
+
+# A row of the op table, as table/table.h describes it.
+Row = dict[str, Any]
+
+_MATRIX = "float32[4096,4096]"
+# What a default case passes for each type of parameter.
+_OPERANDS = {
+    "tensor": _MATRIX,
+    "operand": _MATRIX,
+    "tensors": f"{_MATRIX} repeat=2",
+    "condition": "bool[4096,4096] half_zero",
+    "number": "2",
+}
+
+
+def add_switch(parser: argparse.ArgumentParser, name: str, help: str) -> None:
+    """Adds --NAME, which may also be spelled --NAME=false or --noNAME."""
+
+    def truth(word: str) -> bool:
+        return ("false", "true", "f", "t", "no", "yes", "n", "y", "0", "1").index(
+            word.lower()
+        ) % 2 == 1
+
+    add = parser.add_argument
+    add(f"--{name}", nargs="?", type=truth, const=True, default=False, help=help)
+    add(f"--no{name}", dest=name, action="store_false", help=argparse.SUPPRESS)
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--filter", default="", help="a regex that a case's name must contain")
+    add("--cases", type=Path, help="runs this file instead of cases.txt")
+    add_switch(parser, "neighbours", "runs the ops that cases.txt leaves out")
+    add_switch(parser, "sweep", "runs sweep.txt")
+    add(
+        "--repetitions",
+        type=int,
+        default=0,
+        help="timings behind a median: 9 on a GPU and 7 on the CPU",
+    )
+
+
+def select_cases(options: argparse.Namespace, rows: list[Row]) -> list[Case]:
+    """Returns the cases that the flags ask for, or exits with the reason."""
+    lists = bool(options.cases) + options.neighbours + options.sweep
+    if lists > 1:
+        raise SystemExit("Give only one of --cases, --neighbours and --sweep.")
+    if options.repetitions < 0:
+        raise SystemExit("--repetitions is negative.")
+
+    def matching(cases: list[Case]) -> list[Case]:
+        return [case for case in cases if re.search(options.filter, case.name)]
+
+    try:
+        if options.cases:
+            cases = matching(parse_cases(options.cases.read_text()))
+        elif options.sweep:
+            cases = matching(_built_in("sweep"))
+        else:
+            cases = [] if options.neighbours else matching(_built_in("cases"))
+            cases = cases or matching(_neighbours(rows))
+    except (OSError, ValueError) as error:
+        raise SystemExit(f"Error: {error}") from error
+    except re.error as error:
+        raise SystemExit(f"--filter: {error}") from error
+    if not cases:
+        raise SystemExit("No case matches --filter.")
+    return cases
+
+
+def _built_in(name: str) -> list[Case]:
+    return parse_cases(Path(__file__).with_name(f"{name}.txt").read_text())
+
+
+def _neighbours(rows: list[Row]) -> list[Case]:
+    cases = _built_in("neighbours")
+    covered = {case.op for case in cases + _built_in("cases")}
+    others = (row for row in rows if row["name"] not in covered)
+    return cases + parse_cases("\n".join(_default_cases(others)))
+
+
+def _default_cases(rows: Iterator[Row]) -> Iterator[str]:
+    for row in rows:
+        needed = [p for p in row["parameters"] if not p["has_default"]]
+        dims = [f"{p['name']}=1" for p in needed if p["type"] in ("dim", "dims")]
+        head = " ".join([f"{row['name']}/default_f32", row["name"], *dims])
+        operands = (_OPERANDS[p["type"]] for p in needed if p["type"] in _OPERANDS)
+        yield " | ".join([head, *operands])

@@ -1,0 +1,42 @@
+# The Map engine. It runs pointwise ops, and the copies of shape ops.
+
+load("//ops:kernel.bzl", "gemops_accelerator_loops")
+load("//tools:library.bzl", "gemops_library")
+
+gemops_library(
+    name = "sheet",
+    hdrs = [
+        "sheet.h",
+        "sheet-inl.h",
+    ],
+    visibility = ["//:library"],
+    deps = ["//ops:kernel"],
+)
+
+gemops_library(
+    name = "copy",
+    srcs = ["copy.cc"],
+    hdrs = ["copy.h"],
+    implementation_deps = [
+        ":identity_accelerator",
+        "//ops/cpu",
+    ],
+    visibility = ["//:library"],
+    deps = ["//ops:internal"],
+)
+
+gemops_library(
+    name = "identity",
+    hdrs = ["identity-inl.h"],
+)
+
+gemops_accelerator_loops(
+    name = "identity_accelerator",
+    src = "//ops/map/cuda:loops.cu",
+    defines = ['GEMOPS_SHEET="gemops/ops/map/identity-inl.h"'],
+    entry = "IdentityOnAccelerator",
+    deps = [
+        ":identity",
+        "//ops/map/cuda:loops",
+    ],
+)

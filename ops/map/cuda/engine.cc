@@ -1,0 +1,231 @@
+// Chooses and launches a pointwise kernel.
+
+#include "gemops/ops/map/cuda/engine.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "gemops/device/cuda/block.h"
+#include "gemops/device/cuda/launcher.h"
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/cuda/split.h"
+#include "gemops/ops/iterate.h"
+#include "gemops/ops/launch.h"
+#include "gemops/ops/promote.h"
+
+namespace gemops::cuda {
+namespace {
+
+// With a shorter side most of a tile would be idle, and the caches already
+// serve such a transposition well.
+constexpr int64_t kLeastTileSide = 12;
+
+// Kernels take an immediate as a whole register.
+Immediate Widened(Immediate narrow, DType dtype) {
+  if (SizeOf(dtype) >= 4) return narrow;
+  Immediate wide = {};
+  cpu::Cast(&narrow, dtype, &wide,
+            IsFloating(dtype) ? DType::kFloat32 : DType::kInt32, 1);
+  return wide;
+}
+
+// One launch: a kernel, with its grid.
+class Pass {
+ public:
+  Pass(const MapKernels& kernels, const Iteration& iteration)
+      : kernels_(kernels),
+        iteration_(iteration),
+        inner_(iteration.loop.AxisOrUnit(0)),
+        element_(SizeOf(iteration.dtype)),
+        width_(kVectorBytes / element_),
+        access_(ChooseAccess()),
+        outputs_(IsInterpreted() ? kernels.interpreted_outputs
+                                 : iteration.outputs) {}
+
+  // The kernel's, of which the op may leave some unused.
+  int slot_count() const {
+    return outputs_ +
+           (IsInterpreted() ? kernels_.interpreted_inputs : iteration_.inputs);
+  }
+
+  template <int kSlotCount>
+  absl::Status Launch(Launcher& launcher) const {
+    MapArguments<kSlotCount> args;
+    for (int s = 0; s < kSlotCount; ++s) {
+      const int own = OwnSlot(s);
+      Slot& slot = args.slots[s] = iteration_.slots[own];
+      slot.immediate = slot.data == nullptr && own < iteration_.slot_count()
+                           ? Widened(slot.immediate, slot.dtype)
+                           : Immediate();
+      const int64_t back = iteration_.loop.ReachBack(own);
+      slot.data += back;
+      args.walker.origin[s] = -back;
+      args.repeats[s] = inner_.stride[own] == 0;
+    }
+    for (int p = 0; p < iteration_.parameter_count; ++p) {
+      args.parameters[p] =
+          Widened(iteration_.parameters[p], TraitsOf(iteration_.dtype).lane);
+    }
+    args.dtype = iteration_.dtype;
+    args.row = kernels_.row;
+    args.zero_division = launcher.zero_division();
+    const int64_t blocks =
+        access_ == Access::kTiles ? LayOutTiles(args) : LayOutRuns(args);
+    return launcher.LaunchKernel(KernelFor(access_), blocks, &args);
+  }
+
+ private:
+  bool IsInterpreted() const { return access_ >= Access::kPacks; }
+
+  const void* KernelFor(Access access) const {
+    return kernels_
+        .by_dtype[static_cast<int>(iteration_.dtype)][static_cast<int>(access)];
+  }
+
+  // The iteration's slot for the kernel's slot `s`. For one that the op does
+  // not use it is the last, which is then empty too.
+  int OwnSlot(int s) const {
+    if (s >= outputs_) return s - outputs_ + iteration_.outputs;
+    return s < iteration_.outputs ? s : kMaxSlots - 1;
+  }
+
+  // Whether every operand stays put or is dense along `width` elements or more.
+  bool HasRunsOf(int64_t width) const {
+    for (int s = 0; s < iteration_.slot_count(); ++s) {
+      if (inner_.stride[s] != 0 &&
+          inner_.stride[s] != SizeOf(iteration_.slots[s].dtype)) {
+        return false;
+      }
+    }
+    return inner_.size >= width;
+  }
+
+  // Whether the runs of `width` elements are aligned in slots [0, slots).
+  bool RunsAreAligned(int64_t width, int slots) const {
+    for (int s = 0; s < slots; ++s) {
+      const int64_t bytes = width * inner_.stride[s];
+      if (bytes != 0 && !IsAligned(iteration_, s, iteration_.loop, 1,
+                                   std::min<int64_t>(bytes, kVectorBytes))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  bool SuitsVectors() const {
+    const int slots = iteration_.slot_count();
+    const int first_value = kSourceSlot + kernels_.conditions;
+    const int last = iteration_.inputs > 1 ? slots - 1 : slots;
+    bool some_repeat = false;
+    for (int s = 0; s < slots; ++s) {
+      const Slot& slot = iteration_.slots[s];
+      if (s >= kSourceSlot && s < first_value) {
+        if (inner_.stride[s] == 0) return false;
+      } else if (slot.data != nullptr && slot.dtype != iteration_.dtype) {
+        return false;
+      }
+      some_repeat |= s < last && inner_.stride[s] == 0;
+    }
+    return KernelFor(Access::kVectors) != nullptr &&
+           (iteration_.loop.rank == 1 || inner_.size % width_ == 0) &&
+           HasRunsOf(width_) &&
+           RunsAreAligned(width_, some_repeat ? slots : first_value);
+  }
+
+  Access ChooseAccess() const {
+    const int slots = iteration_.slot_count();
+    if (SuitsVectors()) {
+      return iteration_.inputs > 1 && inner_.stride[slots - 1] == 0
+                 ? Access::kVectorsBySingle
+                 : Access::kVectors;
+    }
+    if (inner_.size % kPackElements == 0 && HasRunsOf(kPackElements) &&
+        RunsAreAligned(kPackElements, slots)) {
+      return Access::kPacks;
+    }
+    const int rows = TransposedAxis(iteration_);
+    return rows != 0 &&
+                   std::min(inner_.size, iteration_.loop.axes[rows].size) >=
+                       kLeastTileSide
+               ? Access::kTiles
+               : Access::kElements;
+  }
+
+  // These two fill in how blocks find their work, and return how many there
+  // are.
+
+  template <int kSlotCount>
+  int64_t LayOutRuns(MapArguments<kSlotCount>& args) const {
+    int64_t width = access_ == Access::kPacks ? kPackElements : 1;
+    int64_t per_thread = ElementsPerThread(element_) / width;
+    if (!IsInterpreted()) {
+      width = width_;
+      per_thread = VectorsPerThread(iteration_.inputs - kernels_.conditions -
+                                    (access_ == Access::kVectorsBySingle));
+      args.misaligned = !RunsAreAligned(width, iteration_.slot_count());
+    }
+    const Nest runs = Coarsen(iteration_.loop, width);
+    args.count = runs.Count();
+    args.tail = inner_.size % width;
+    args.walker.Follow(runs, [&](int s) { return OwnSlot(s); });
+    return CeilDiv(args.count, kThreads * per_thread);
+  }
+
+  template <int kSlotCount>
+  int64_t LayOutTiles(MapArguments<kSlotCount>& args) const {
+    const Nest& loop = iteration_.loop;
+    const int turned = TransposedAxis(iteration_);
+    const NestAxis& rows = loop.axes[turned];
+    args.columns.size = inner_.size;
+    args.columns.tiles = Divider(CeilDiv(inner_.size, TileColumns(element_)));
+    args.rows.size = rows.size;
+    args.rows.tiles = Divider(CeilDiv(rows.size, kTileRows));
+    for (int s = 0; s < kSlotCount; ++s) {
+      const int64_t across = inner_.stride[OwnSlot(s)];
+      const int64_t down = rows.stride[OwnSlot(s)];
+      args.columns.stride[s] = across;
+      args.rows.stride[s] = down;
+      args.turns[s] = across != 0 && Spacing(down) < Spacing(across);
+    }
+    Nest planes;
+    for (int i = 1; i < loop.rank; ++i) {
+      if (i != turned) planes.Append(loop.axes[i]);
+    }
+    args.walker.Follow(planes, [&](int s) { return OwnSlot(s); });
+    return planes.Count() * args.columns.tiles.divisor *
+           args.rows.tiles.divisor;
+  }
+
+  const MapKernels& kernels_;
+  const Iteration& iteration_;
+  const NestAxis& inner_;
+  const int element_;
+  const int64_t width_;
+  const Access access_;
+  const int outputs_;
+};
+
+// By the number of slots, from 2 on.
+constexpr auto kLaunches =
+    []<int... kMore>(std::integer_sequence<int, kMore...>) {
+      return std::array{&Pass::Launch<2 + kMore>...};
+    }(std::make_integer_sequence<int, kMaxSlots - 1>());
+
+absl::Status Run(const Compiled& kernels, const Stream& stream,
+                 const Iteration& iteration) {
+  return LaunchInParts(
+      iteration, std::numeric_limits<uint32_t>::max(),
+      [&](const Iteration& part) {
+        const Pass pass(static_cast<const MapKernels&>(kernels), part);
+        return (pass.*kLaunches[pass.slot_count() - 2])(Launcher::Of(stream));
+      });
+}
+
+}  // namespace
+
+const Engine kMapEngine = {Run};
+
+}  // namespace gemops::cuda

@@ -1,0 +1,89 @@
+// The contract between the CUDA Map engine and a sheet's kernels.
+
+#ifndef GEMOPS_OPS_MAP_CUDA_ENGINE_H_
+#define GEMOPS_OPS_MAP_CUDA_ENGINE_H_
+
+#include <cstdint>
+
+#include "gemops/ops/cuda/walker.h"
+#include "gemops/ops/iteration.h"
+#include "gemops/ops/kernel.h"
+
+namespace gemops::cuda {
+
+// The kernels for one op and dtype, best first.
+enum class Access {
+  // The op's own, if it is tuned for the dtype.
+  kVectors,          // 16 bytes at a time; nothing needs converting.
+  kVectorsBySingle,  // Likewise, with one value of the last input for each.
+  // Its sheet's interpreter.
+  kPacks,     // kPackElements at a time, of any dtypes.
+  kTiles,     // Single elements; transposed inputs turn in shared memory.
+  kElements,  // Single elements: anything at all.
+};
+
+inline constexpr int kPackElements = 4;
+
+// What one thread moves. With 2048 threads on a multiprocessor, either keeps at
+// least the 32 KiB in flight that an H100 needs.
+constexpr int VectorsPerThread(int inputs_in_vectors) {
+  return inputs_in_vectors > 1 ? 1 : 2;
+}
+constexpr int ElementsPerThread(int element_bytes) {
+  return element_bytes == 8 ? 4 : 8;
+}
+
+// A tile has a warp's worth of rows.
+inline constexpr int kTileRows = 32;
+constexpr int TileColumns(int element_bytes) {
+  return 8 * ElementsPerThread(element_bytes);
+}
+
+// What does not depend on the number of slots.
+struct MapSettings {
+  Immediate parameters[kMaxParameters];
+  int* zero_division;
+  DType dtype;
+  // The op, among those of its sheet.
+  uint8_t row;
+  // Whether some input's vectors are not aligned.
+  bool misaligned;
+
+  // The walker's iterations: vectors, packs, tiles or elements.
+  uint32_t count;
+  // For vectors over one axis: the elements after the last whole one.
+  uint32_t tail;
+};
+
+// A launch costs more the more it carries, so each kernel has just its slots.
+template <int kSlotCount>
+struct MapArguments : MapSettings {
+  Slot slots[kSlotCount];
+  // Inputs that stay put along the innermost axis.
+  bool repeats[kSlotCount];
+
+  // For kTiles. Blocks go along the columns, then the rows, then the walker.
+  bool turns[kSlotCount];
+  struct TileAxis {
+    uint32_t size;
+    Divider tiles;
+    uint32_t stride[kSlotCount];
+  } columns, rows;
+
+  Walker<uint32_t, kSlotCount> walker;
+};
+
+struct MapKernels : Compiled {
+  const void* by_dtype[kDTypeCount][5];  // Then by Access.
+  int row;
+  int conditions;
+  // The interpreter has slots for the most that any op of the sheet takes.
+  int interpreted_outputs;
+  int interpreted_inputs;
+};
+
+extern const Engine kMapEngine;
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_OPS_MAP_CUDA_ENGINE_H_

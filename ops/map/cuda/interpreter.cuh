@@ -1,0 +1,235 @@
+// The cold path: kernels that serve every op of a sheet, in any dtype and
+// layout.
+//
+// They exist only for the four register types. Loads and stores convert by
+// dtypes that they learn at run time, and a switch picks the op: every thread
+// takes the same branch, once for all its elements.
+
+#ifndef GEMOPS_OPS_MAP_CUDA_INTERPRETER_CUH_
+#define GEMOPS_OPS_MAP_CUDA_INTERPRETER_CUH_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "gemops/device/dtype_set.h"
+#include "gemops/ops/map/cuda/threads.cuh"
+
+namespace gemops::cuda {
+
+// What the interpreter must have room for, in a sheet.
+struct Needs {
+  int outputs = 0;
+  int inputs = 0;
+  bool casts_down = false;
+};
+
+template <class Sheet, int... kRow>
+constexpr Needs NeedsOf(std::integer_sequence<int, kRow...>) {
+  return {std::max({int{Sheet::template Row<kRow>::kOutputs}...}),
+          std::max({int{Sheet::template Row<kRow>::kInputs}...}),
+          (Sheet::template Row<kRow>::kRules.casts_down || ...)};
+}
+
+template <class Sheet>
+inline constexpr Needs kNeeds = NeedsOf<Sheet>(typename Sheet::EachRow());
+
+template <class Sheet>
+using SheetArguments =
+    MapArguments<kNeeds<Sheet>.outputs + kNeeds<Sheet>.inputs>;
+
+template <class L>
+constexpr bool IsHeldIn(DType dtype) {
+  return VisitDType(dtype,
+                    []<class T>(T) { return std::is_same_v<Register<T>, L>; });
+}
+
+template <class L>
+inline constexpr DTypeSet kHeldIn = DTypeSet::Where(IsHeldIn<L>);
+
+// Whether some dtype of Op's is held in registers of type L.
+template <class Op, class L>
+inline constexpr bool kComputesIn =
+    (Op::kRules.dtypes.bits & kHeldIn<L>.bits) != 0;
+
+// Rounds or wraps registers to `dtype`, if that is narrower than they are.
+template <class L, int N>
+__device__ __forceinline__ void RoundTo(DType dtype, L (&values)[N]) {
+  VisitDType(dtype, [&]<class T>(T) {
+    if constexpr (std::is_same_v<Register<T>, L> && sizeof(T) < sizeof(L)) {
+      for (L& value : values) value = Decode<L, T>(Encode<T, 1>(&value));
+    }
+  });
+}
+
+// Loads N packs of kWidth elements of an input.
+template <int kWidth, class L, int N>
+__device__ __forceinline__ void LoadInput(const Slot& slot, bool repeats,
+                                          const uint32_t (&offsets)[N],
+                                          L (&values)[N * kWidth]) {
+  if (slot.data == nullptr) {
+    for (L& value : values) value = BitCast<L>(slot.immediate);
+    return;
+  }
+  VisitDType(slot.dtype, [&]<class T>(T) {
+    // Promotion never turns a float into an int.
+    if constexpr (std::is_floating_point_v<L> || !lanes::kIsFloating<T>) {
+      if (kWidth > 1 && repeats) {
+        for (int n = 0; n < N; ++n) {
+          const L single = LoadAs<L, T>(slot.data + offsets[n]);
+          for (int e = 0; e < kWidth; ++e) values[n * kWidth + e] = single;
+        }
+      } else {
+        for (int n = 0; n < N; ++n) {
+          const auto pack = LoadPack<T, kWidth>(slot.data + offsets[n]);
+          for (int e = 0; e < kWidth; ++e) {
+            values[n * kWidth + e] = Decode<L, T>(pack, e);
+          }
+        }
+      }
+    } else {
+      __builtin_unreachable();
+    }
+  });
+  if (slot.dtype != slot.read_as) RoundTo(slot.read_as, values);
+}
+
+// Stores N packs of kWidth results.
+template <bool kCastsDown, int kWidth, class L, int N>
+__device__ __forceinline__ void StoreOutput(const Slot& slot, DType computed_as,
+                                            const uint32_t (&offsets)[N],
+                                            const bool (&wanted)[N],
+                                            L (&values)[N * kWidth]) {
+  if (slot.dtype != computed_as) RoundTo(computed_as, values);
+  VisitDType(slot.dtype, [&]<class T>(T) {
+    if constexpr (kCastsDown || std::is_integral_v<L> ||
+                  lanes::kIsFloating<T>) {
+      for (int n = 0; n < N; ++n) {
+        const auto pack = Encode<T, kWidth>(values + n * kWidth);
+        if (wanted[n]) StorePack(pack, slot.data + offsets[n]);
+      }
+    }
+  });
+}
+
+// Applies the op that the arguments name to packs of kWidth elements.
+template <class Sheet, int kWidth, int kRow = 0, class L, int kInputs,
+          int kOutputs, int N>
+__device__ __forceinline__ void Step(const MapSettings& args,
+                                     const L (&inputs)[kInputs][N * kWidth],
+                                     const bool (&wanted)[N],
+                                     L (&results)[kOutputs][N * kWidth]) {
+  using Op = typename Sheet::template Row<kRow>;
+  if constexpr (kComputesIn<Op, L>) {
+    if (Sheet::kRows == 1 || args.row == kRow) {
+      return Apply<Op>(
+          args, [&](int i, int e) { return inputs[i][e]; },
+          [&](int e) { return wanted[e / kWidth]; }, results);
+    }
+  }
+  if constexpr (kRow + 1 < Sheet::kRows) {
+    Step<Sheet, kWidth, kRow + 1>(args, inputs, wanted, results);
+  } else {
+    __builtin_unreachable();
+  }
+}
+
+template <class Sheet, class L, int kWidth>
+__global__ void __launch_bounds__(kThreads)
+    MapPacks(const __grid_constant__ SheetArguments<Sheet> args) {
+  constexpr Needs kSheet = kNeeds<Sheet>;
+  constexpr int kElements = ElementsPerThread(sizeof(L));
+  uint32_t offsets[kSheet.outputs + kSheet.inputs][kElements / kWidth];
+  bool wanted[kElements / kWidth];
+  LocateThread(args, offsets, wanted);
+  AwaitPriorKernel();
+
+  L inputs[kSheet.inputs][kElements];
+#pragma unroll
+  for (int i = 0; i < kSheet.inputs; ++i) {
+    const int s = kSheet.outputs + i;
+    LoadInput<kWidth>(args.slots[s], args.repeats[s], offsets[s], inputs[i]);
+  }
+  L results[kSheet.outputs][kElements];
+  Step<Sheet, kWidth>(args, inputs, wanted, results);
+#pragma unroll
+  for (int s = 0; s < kSheet.outputs; ++s) {
+    if (s > 0 && args.slots[s].data == nullptr) break;
+    StoreOutput<kSheet.casts_down, kWidth>(args.slots[s], args.dtype,
+                                           offsets[s], wanted, results[s]);
+  }
+}
+
+template <class Sheet, class L>
+__global__ void __launch_bounds__(kThreads)
+    MapTiles(const __grid_constant__ SheetArguments<Sheet> args) {
+  constexpr Needs kSheet = kNeeds<Sheet>;
+  constexpr int kElements = ElementsPerThread(sizeof(L));
+  constexpr int kColumns = TileColumns(sizeof(L));
+  // The odd pitch spreads a column over all banks.
+  __shared__ L turned[kSheet.inputs][kColumns][kTileRows + 1];
+
+  const uint32_t strip = args.columns.tiles.Divide(blockIdx.x);
+  const uint32_t plane = args.rows.tiles.Divide(strip);
+  const uint32_t left =
+      (blockIdx.x - strip * args.columns.tiles.divisor) * kColumns;
+  const uint32_t top = (strip - plane * args.rows.tiles.divisor) * kTileRows;
+  uint32_t origin[kSheet.outputs + kSheet.inputs][1];
+  args.walker.Locate({plane}, origin);
+
+  // A thread's n-th element as (x, y): threads run along a row, or else down a
+  // column.
+  const auto place = [](int n, bool down) {
+    const uint32_t i = n * kThreads + threadIdx.x;
+    return down ? uint2{i / kTileRows, i % kTileRows}
+                : uint2{i % kColumns, i / kColumns};
+  };
+  const auto locate = [&](int s, bool down, uint32_t (&offsets)[kElements]) {
+    for (int n = 0; n < kElements; ++n) {
+      const uint2 at = place(n, down);
+      offsets[n] =
+          origin[s][0] +
+          min(left + at.x, args.columns.size - 1) * args.columns.stride[s] +
+          min(top + at.y, args.rows.size - 1) * args.rows.stride[s];
+    }
+  };
+  const bool* const turns = args.turns + kSheet.outputs;
+  uint32_t offsets[kElements];
+  AwaitPriorKernel();
+  L inputs[kSheet.inputs][kElements];
+#pragma unroll
+  for (int i = 0; i < kSheet.inputs; ++i) {
+    locate(kSheet.outputs + i, turns[i], offsets);
+    LoadInput<1>(args.slots[kSheet.outputs + i], false, offsets, inputs[i]);
+  }
+  for (int i = 0; i < kSheet.inputs; ++i) {
+    for (int n = 0; n < kElements && turns[i]; ++n) {
+      turned[i][place(n, true).x][place(n, true).y] = inputs[i][n];
+    }
+  }
+  __syncthreads();
+
+  bool wanted[kElements];
+  for (int n = 0; n < kElements; ++n) {
+    const uint2 at = place(n, false);
+    wanted[n] = left + at.x < args.columns.size && top + at.y < args.rows.size;
+    for (int i = 0; i < kSheet.inputs; ++i) {
+      if (turns[i]) inputs[i][n] = turned[i][at.x][at.y];
+    }
+  }
+  L results[kSheet.outputs][kElements];
+  Step<Sheet, 1>(args, inputs, wanted, results);
+#pragma unroll
+  for (int s = 0; s < kSheet.outputs; ++s) {
+    if (s > 0 && args.slots[s].data == nullptr) break;
+    locate(s, false, offsets);
+    StoreOutput<kSheet.casts_down, 1>(args.slots[s], args.dtype, offsets,
+                                      wanted, results[s]);
+  }
+}
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_OPS_MAP_CUDA_INTERPRETER_CUH_

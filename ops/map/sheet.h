@@ -1,0 +1,125 @@
+// A sheet is a file of related pointwise ops, each a row and its arithmetic:
+//
+//   GEMOPS_MAP(Square, "square", (a), {.dtypes = kNumberDTypes}) {
+//     return Mul(a, a);
+//   }
+//
+// The arguments are of a type V, in the vocabulary of device/lanes.h. Each back
+// end includes the sheet inside its own namespace, so it has no include guard,
+// and includes nothing but other such fragments.
+
+#ifndef GEMOPS_OPS_MAP_SHEET_H_
+#define GEMOPS_OPS_MAP_SHEET_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <utility>
+
+#include "gemops/device/dtype_set.h"
+#include "gemops/device/lanes.h"
+#include "gemops/ops/names.h"
+
+namespace gemops {
+
+// The operands that go straight to float32 when an op computes in a 16-bit
+// float, instead of being rounded to that first. Parameters always do.
+enum class Unrounded : uint8_t {
+  kNone,
+  kNumbers,            // Numbers and 0-dim tensors.
+  kNumbersAndSingleB,  // Those, and a second operand of one element.
+};
+
+struct MapRules {
+  // The dtypes that it computes in. Operands that promote to another are
+  // refused, unless `ints_become_floats` has them computed in float32.
+  DTypeSet dtypes = kAnyDType;
+  bool ints_become_floats = false;
+  // The dtypes that get loops of their own. Others are interpreted.
+  DTypeSet tuned = kModelDTypes;
+  Unrounded unrounded = Unrounded::kNone;
+
+  // How many of the first arguments are bools, which take no part in promotion
+  // and arrive as 0 or not 0.
+  int conditions = 0;
+  // How many of the last are numbers that must suit the result, as alpha must.
+  int parameters = 0;
+
+  // Whether an integer second operand of zero is an error.
+  bool divides = false;
+  // Whether a bool operand is refused, whatever the other is.
+  bool refuses_bools = false;
+  // Whether a given output must have the result's very dtype.
+  bool keeps_dtype = false;
+  // Whether it only picks among its operands, so that it can move their bits.
+  bool selects = false;
+  // Whether a float may be stored as a lower kind.
+  bool casts_down = false;
+  // If there is a second output, its dtype. Its values pass through the
+  // first's.
+  DType second_output = DType::kBool;
+};
+
+inline constexpr MapRules kFloatMath = {.dtypes = kFloatDTypes,
+                                        .ints_become_floats = true};
+
+}  // namespace gemops
+
+// An op: `Name` and `NameInto`, which a header declares, and a row of the op
+// table. The last argument is its MapRules.
+#define GEMOPS_MAP(Name, name, arguments, ...)                     \
+  GEMOPS_DECLARE_FUNCTOR(Name, name, arguments, V, 1, __VA_ARGS__) \
+  GEMOPS_ON_HOST(GEMOPS_DEFINE_OP, Name, name, arguments)          \
+  GEMOPS_ARITHMETIC_OF(Name, arguments, V)
+
+// The same for an op with two outputs, whose arithmetic returns both.
+#define GEMOPS_MAP_PAIR(Name, name, arguments, ...)                      \
+  GEMOPS_DECLARE_FUNCTOR(Name, name, arguments, Pair<V>, 2, __VA_ARGS__) \
+  GEMOPS_ON_HOST(GEMOPS_DEFINE_PAIR_OP, Name, name, arguments)           \
+  GEMOPS_ARITHMETIC_OF(Name, arguments, Pair<V>)
+
+// Only arithmetic, for an op that picks among several: it defines `kNameRow`.
+#define GEMOPS_STEP(Name, name, arguments, ...)                    \
+  GEMOPS_DECLARE_FUNCTOR(Name, name, arguments, V, 1, __VA_ARGS__) \
+  GEMOPS_ON_HOST(GEMOPS_DEFINE_ROW, Name, name, arguments)         \
+  GEMOPS_ARITHMETIC_OF(Name, arguments, V)
+
+// The rest is how those work. pointwise/sheet.cc defines GEMOPS_ON_HOST.
+
+#ifndef GEMOPS_ON_HOST
+#define GEMOPS_ON_HOST(...)
+#endif
+
+// `Type(of, i) name` for each of up to six names.
+// clang-format off
+#define GEMOPS_TYPED(Type, of, a, ...) Type(of, 0) a __VA_OPT__(, GEMOPS_TYPED_1(Type, of, __VA_ARGS__))
+#define GEMOPS_TYPED_1(Type, of, a, ...) Type(of, 1) a __VA_OPT__(, GEMOPS_TYPED_2(Type, of, __VA_ARGS__))
+#define GEMOPS_TYPED_2(Type, of, a, ...) Type(of, 2) a __VA_OPT__(, GEMOPS_TYPED_3(Type, of, __VA_ARGS__))
+#define GEMOPS_TYPED_3(Type, of, a, ...) Type(of, 3) a __VA_OPT__(, GEMOPS_TYPED_4(Type, of, __VA_ARGS__))
+#define GEMOPS_TYPED_4(Type, of, a, ...) Type(of, 4) a __VA_OPT__(, Type(of, 5) __VA_ARGS__)
+// clang-format on
+#define GEMOPS_AS_LANES(Lanes, index) Lanes
+#define GEMOPS_LANE_ARGUMENTS(...) \
+  (GEMOPS_TYPED(GEMOPS_AS_LANES, V, __VA_ARGS__))
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define GEMOPS_DECLARE_FUNCTOR(Name, name, arguments, Result, outputs, ...) \
+  struct Name##Functor {                                                    \
+    static constexpr int kRow = __COUNTER__ - kBeforeRows - 1;              \
+    static constexpr MapRules kRules = __VA_ARGS__;                         \
+    static constexpr int kOutputs = outputs;                                \
+    static constexpr int kInputs =                                          \
+        ArgumentNames(#arguments).count - kRules.parameters;                \
+    template <class V>                                                      \
+    static GEMOPS_LANES Result Apply GEMOPS_LANE_ARGUMENTS arguments;       \
+  };                                                                        \
+  template <>                                                               \
+  struct FunctorAt<Name##Functor::kRow> : Name##Functor {};
+
+#define GEMOPS_ARITHMETIC_OF(Name, arguments, Result) \
+  template <class V>                                  \
+  GEMOPS_LANES Result Name##Functor::Apply GEMOPS_LANE_ARGUMENTS arguments
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif  // GEMOPS_OPS_MAP_SHEET_H_

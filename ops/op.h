@@ -1,0 +1,94 @@
+// A row of the op table: what an op is called, what it takes, and how to run it
+// without naming its C++ function. Bindings, benchmarks, tests and docs read
+// these, so that none keeps a list of its own.
+
+#ifndef GEMOPS_OPS_OP_H_
+#define GEMOPS_OPS_OP_H_
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <variant>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "gemops/device/dtype_set.h"
+#include "gemops/device/stream.h"
+#include "gemops/ops/names.h"
+#include "gemops/ops/operand.h"
+#include "gemops/ops/output.h"
+#include "gemops/ops/view.h"
+#include "gemops/ops/view_list.h"
+
+namespace gemops {
+
+// The value of a parameter, or nothing for its default.
+using Argument = std::variant<std::monostate, Operand, ViewList, DimSpan, bool,
+                              DType, std::string_view>;
+
+struct Parameter {
+  // Each with the alternative of Argument that it takes.
+  enum class Type : uint8_t {
+    kTensor,     // Operand, a view.
+    kOperand,    // Operand, a view or a number.
+    kCondition,  // The same, of bools.
+    kNumber,     // Operand, a number.
+    kTensors,    // ViewList.
+    kDim,        // DimSpan, of one.
+    kDims,       // DimSpan.
+    kFlag,       // bool.
+    kDType,      // DType.
+    kWord,       // string_view.
+  };
+
+  // As PyTorch names it, unless it is a tensor or an operand: those go by
+  // order.
+  std::string_view name;
+  Type type;
+  bool has_default;
+};
+
+enum class Family : uint8_t { kPointwise, kReduce, kShape };
+
+// Its package's name.
+constexpr std::string_view NameOf(Family family) {
+  constexpr std::string_view kNames[] = {"pointwise", "reduce", "shape"};
+  return kNames[static_cast<int>(family)];
+}
+
+// What a row says beyond its signature.
+struct OpFacts {
+  Family family;
+  // The dtypes that it computes in.
+  DTypeSet dtypes = kAnyDType;
+  // Whether other operands are computed as float32, rather than refused.
+  bool ints_become_floats = false;
+  // Whether the binding takes over PyTorch's op of this name, in each overload
+  // that has these parameters.
+  bool serves_pytorch = true;
+  // Whether it tells zero from non-zero by bits, whatever the float mode.
+  bool tests_bits = false;
+};
+
+// An op has several rows if its number of outputs depends on its arguments.
+struct Op {
+  absl::Span<const Parameter> parameters() const {
+    return {parameter_storage.data(), parameter_count};
+  }
+
+  std::string_view name;
+  OpFacts facts;
+  std::array<Parameter, kMaxArguments> parameter_storage;
+  size_t parameter_count;
+  size_t outputs;
+  // Calls the op's `Into` form, given an argument of the right type for each
+  // parameter, and `outputs` outputs.
+  absl::Status (*run)(const Stream& stream, const Argument* arguments,
+                      const Output* outputs);
+};
+
+using Rows = absl::Span<const Op>;
+
+}  // namespace gemops
+
+#endif  // GEMOPS_OPS_OP_H_

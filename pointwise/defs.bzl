@@ -1,0 +1,80 @@
+"""Turns a sheet of pointwise ops into CPU and CUDA kernels, in any workspace."""
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//ops:kernel.bzl", "camel_case", "gemops_loops", "rows_of")
+load("//tools:library.bzl", "gemops_library")
+
+def _sheet(name, symbol, namespace, sheet, header, fragments, **kwargs):
+    def quoted(macro, path):
+        return '{}=\\"{}\\"'.format(macro, path)
+
+    loops = gemops_loops(
+        name = symbol,
+        engine = "//ops/map",
+        arithmetic = fragments,
+        defines = ['GEMOPS_SHEET="{}"'.format(sheet)],
+    )
+    gemops_library(
+        name = name,
+        srcs = [Label("//pointwise:sheet.cc")],
+        implementation_deps = loops + [fragments, Label("//pointwise:front_end")],
+        local_defines = [
+            quoted("GEMOPS_SHEET", sheet),
+            quoted("GEMOPS_HEADER", header),
+            "GEMOPS_NAMESPACE=" + namespace,
+            "GEMOPS_CPU_ENTRY={}OnCpu".format(symbol),
+            "GEMOPS_ACCELERATOR_ENTRY={}OnAccelerator".format(symbol),
+            "GEMOPS_MEMBER=" + rows_of(symbol if namespace != "gemops" else name),
+        ],
+        **kwargs
+    )
+
+def gemops_pointwise(name, sheet, hdr, namespace, fragments = [], **kwargs):
+    """A cc_library of your own pointwise ops; see docs/adding-an-op.md.
+
+    Args:
+      name: the target.
+      sheet: the file of GEMOPS_MAP rows, in this package.
+      hdr: the header that declares their functions, in this package.
+      namespace: the C++ namespace of those functions. No two targets in one
+        program may have the same namespace and name.
+      fragments: other files that the sheet includes.
+      **kwargs: as for cc_library, such as `visibility`.
+    """
+    folder = native.package_name() + "/" if native.package_name() else ""
+    cc_library(name = name + "_sheet", textual_hdrs = [sheet] + fragments)
+    cc_library(name = name + "_header", hdrs = [hdr], deps = [Label("//pointwise:arguments")])
+    _sheet(
+        name = name,
+        symbol = camel_case("_".join(namespace.split("::") + [name.replace("-", "_")])),
+        namespace = namespace,
+        sheet = folder + sheet,
+        header = folder + hdr,
+        fragments = name + "_sheet",
+        deps = [name + "_header"],
+        **kwargs
+    )
+
+def own_sheet(name, fragments = []):
+    """For this package: the ops of <name>-inl.h, declared in the public <name>.h."""
+    gemops_library(name = name + "_sheet", hdrs = [name + "-inl.h"] + fragments)
+    _sheet(
+        name = name,
+        symbol = camel_case(name) + "Sheet",
+        namespace = "gemops",
+        sheet = "gemops/pointwise/{}-inl.h".format(name),
+        header = "gemops/pointwise/{}.h".format(name),
+        fragments = name + "_sheet",
+        public = ["pointwise/{}.h".format(name)],
+        visibility = ["//visibility:public"],
+        deps = [":arguments"],
+    )
+
+def own_name(name, sheet):
+    """For this package: a target and a header <name>.h that stand for a sheet's."""
+    native.genrule(
+        name = name + "_forwarding",
+        outs = [name + ".h"],
+        cmd = "echo '#include \"gemops/pointwise/{}.h\"' >$@".format(sheet),
+    )
+    gemops_library(name = name, hdrs = [name + ".h"], visibility = ["//visibility:public"], deps = [sheet])

@@ -1,5 +1,0 @@
-#include "gemops/pointwise/remainder.h"
-
-#include "gemops/pointwise/map.h"
-
-GEMOPS_BINARY_OP(Remainder, FlooredRemainder, "remainder", .divides = true)

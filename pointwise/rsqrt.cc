@@ -1,5 +1,0 @@
-#include "gemops/pointwise/rsqrt.h"
-
-#include "gemops/pointwise/map.h"
-
-GEMOPS_UNARY_OP(Rsqrt, InverseRoot, "rsqrt")

@@ -1,8 +1,0 @@
-struct Root : Unary {
-  static constexpr Domain kDomain = Domain::kFloats;
-
-  template <class V>
-  GEMOPS_LANES V operator()(V a) const {
-    return Sqrt(a);
-  }
-};

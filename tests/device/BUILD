@@ -1,0 +1,12 @@
+load("//tests/support:suite.bzl", "gemops_tests")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+gemops_tests(
+    name = "cases",
+    cuda_tests = {"cuda_test": ["//tests/table:samples"]},
+    tests = {
+        "dtype_test": [],
+        "stream_test": [],
+    },
+)

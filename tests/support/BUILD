@@ -1,0 +1,38 @@
+# Test data, and the fixtures that run a call on every back end.
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+cc_library(
+    name = "support",
+    testonly = True,
+    srcs = glob(["*.cc"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["cuda_support.h"],
+    ),
+    deps = [
+        "//device/cpu:highway",
+        "//ops",
+        "//tests/reference",
+        "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/log:check",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+        "@googletest//:gtest",
+    ],
+)
+
+cc_library(
+    name = "cuda",
+    testonly = True,
+    hdrs = ["cuda_support.h"],
+    deps = [
+        ":support",
+        "//device/cuda:runtime",
+    ],
+)

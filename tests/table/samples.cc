@@ -1,0 +1,88 @@
+#include "tests/table/samples.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+
+namespace gemops::test {
+namespace {
+
+std::vector<Sample> WrittenOut() {
+  return {
+      {"CountNonzero", [](const Array& x) { return CountNonzeroOf(x); }},
+      {"CountNonzeroColumns",
+       [](const Array& x) { return CountNonzeroOf(x, {0}); }},
+      {"Max", [](const Array& x) { return MaxOf(x); }},
+      {"MaxRows", [](const Array& x) { return MaxAlong(x, 1); }},
+      {"MaxColumns", [](const Array& x) { return MaxAlong(x, 0); }},
+      {"Mean", [](const Array& x) { return MeanOf(x); }},
+      {"MeanRows", [](const Array& x) { return MeanOf(x, {1}); }},
+      {"MeanColumns", [](const Array& x) { return MeanOf(x, {0}); }},
+      {"Sum", [](const Array& x) { return SumOf(x, {1}); }},
+      {"Min", [](const Array& x) { return MinAlong(x, 0); }},
+      {"Amax", [](const Array& x) { return AmaxOf(x, {0}); }},
+      {"Amin", [](const Array& x) { return AminOf(x); }},
+      {"Argmax", [](const Array& x) { return ArgmaxOf(x); }},
+      {"Argmin", [](const Array& x) { return ArgminOf(x, {1}); }},
+      {"Any", [](const Array& x) { return AnyOf(x, {1}); }},
+      {"All", [](const Array& x) { return AllOf(x, {0}); }},
+      {"TrueDiv", [](const Array& x) { return kTrueDiv(x, 3); }},
+      {"TrueDivTensors", [](const Array& x) { return kTrueDiv(x, x.Clone()); }},
+      {"TruncDiv", [](const Array& x) { return kTruncDiv(100, x); }},
+      {"FloorDiv",
+       [](const Array& x) {
+         return kFloorDiv(x, Iota(kInt32, Arrange({x.sizes()[1]})));
+       }},
+      {"Remainder",
+       [](const Array& x) {
+         return kRemainder(x, OnHost(ZeroDim(kFloat64, 0.7)));
+       }},
+      {"Add", [](const Array& x) { return kAdd(x, x.Clone()); }},
+      {"Sub", [](const Array& x) { return kSubThrice(x, 3); }},
+      {"Mul", [](const Array& x) { return kMul(x, 0.5); }},
+      {"Fmod", [](const Array& x) { return kFmod(x, 3); }},
+      {"Maximum", [](const Array& x) { return kMaximum(x, 0); }},
+      {"Minimum", [](const Array& x) { return kMinimum(3, x); }},
+      {"Copy", [](const Array& x) { return CopyOf(x); }},
+      {"Stack", [](const Array& x) { return StackOf({x, x.Clone()}, 1); }},
+      {"CatRows", [](const Array& x) { return CatOf({x, x.Clone()}); }},
+      {"Cat",
+       [](const Array& x) { return CatOf({x, Ones({x.sizes()[0], 1})}, 1); }},
+  };
+}
+
+Call PlainCall(const Op& op, const Array& x) {
+  std::vector<Argument> operands;
+  for (const Parameter& parameter : op.parameters()) {
+    if (parameter.type == Parameter::Type::kCondition) {
+      operands.emplace_back(Tiled(kBool, x.sizes(), {true, false, false}));
+    } else if (!parameter.has_default) {
+      operands.emplace_back(x);
+    }
+  }
+  return CallOf(op, operands);
+}
+
+}  // namespace
+
+const std::vector<Sample>& Samples() {
+  static const absl::NoDestructor kSamples([] {
+    std::vector<Sample> samples = WrittenOut();
+    for (const Op* op : AllOps()) {
+      if (op->facts.family != Family::kPointwise) continue;
+      const Sample plain = {std::string(op->name),
+                            [op](const Array& x) { return PlainCall(*op, x); }};
+      const auto name_of = [](const Sample& sample) {
+        return sample.call(Ones({2, 2})).op;
+      };
+      if (std::ranges::count(samples, name_of(plain), name_of) == 0) {
+        samples.push_back(plain);
+      }
+    }
+    return samples;
+  }());
+  return *kSamples;
+}
+
+}  // namespace gemops::test
