@@ -5,8 +5,10 @@ load(":defs.bzl", "own_name", "own_sheet")
 # Each sheet, with the fragments that it includes.
 SHEETS = {
     "arithmetic": [],
+    "decomposition": [],
     "division": [],
     "elementary": ["exponential-inl.h"],
+    "selection": [],
 }
 
 # Ops that a program may also ask for by name, and their sheets.

@@ -1,0 +1,19 @@
+// Ops that pick among their operands.
+
+#ifndef GEMOPS_POINTWISE_SELECTION_H_
+#define GEMOPS_POINTWISE_SELECTION_H_
+
+#include "gemops/pointwise/operand.h"
+
+namespace gemops {
+
+// `a` where `condition` is true and `b` elsewhere. All three broadcast, and `a`
+// and `b` promote. `condition` must be bool, and `out` of the result's dtype.
+absl::StatusOr<Tensor> Where(const Stream& stream, const Operand& condition,
+                             const Operand& a, const Operand& b);
+absl::Status WhereInto(const Stream& stream, const Operand& condition,
+                       const Operand& a, const Operand& b, const Output& out);
+
+}  // namespace gemops
+
+#endif  // GEMOPS_POINTWISE_SELECTION_H_
