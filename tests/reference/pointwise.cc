@@ -117,6 +117,7 @@ constexpr UnaryOp kUnaryOps[] = {
     {"sqrt", nullptr, kRoot, kRoot},
     {"rsqrt", nullptr, kInverseRoot, kInverseRoot},
     {.name = "exp", .exact = expl, .ulps = 1.1},
+    {.name = "tanh", .exact = tanhl, .ulps = 3},
 };
 
 template <class Row, size_t kSize>

@@ -29,6 +29,11 @@ absl::Status RsqrtInto(const Stream& stream, const Operand& a,
 absl::StatusOr<Tensor> Exp(const Stream& stream, const Operand& a);
 absl::Status ExpInto(const Stream& stream, const Operand& a, const Output& out);
 
+// The hyperbolic tangent, within 3 ULP. Bool and ints give float32.
+absl::StatusOr<Tensor> Tanh(const Stream& stream, const Operand& a);
+absl::Status TanhInto(const Stream& stream, const Operand& a,
+                      const Output& out);
+
 }  // namespace gemops
 
 #endif  // GEMOPS_POINTWISE_ELEMENTARY_H_
