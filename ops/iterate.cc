@@ -18,8 +18,9 @@ bool IterateOneRun(absl::Span<const View* const> views, Nest& loop) {
   run.stride = {};
   for (size_t s = 0; s < views.size(); ++s) {
     if (views[s] == nullptr) continue;
-    if (!views[s]->is_row_major() || views[s]->numel() != run.size)
+    if (!views[s]->is_row_major() || views[s]->numel() != run.size) {
       return false;
+    }
     run.stride[s] = SizeOf(views[s]->dtype());
   }
   loop.rank = run.size > 1 ? 1 : 0;

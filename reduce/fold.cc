@@ -108,8 +108,9 @@ class Call {
     }
     SortNest(iteration, iteration.loop, kFoldedSlot);
     // Indices count in row-major order, whatever the order in memory.
-    if (!outputs_[kIndicesSlot])
+    if (!outputs_[kIndicesSlot]) {
       SortNest(iteration, iteration.reduced, kFoldedSlot);
+    }
     return gemops::Launch(op.kernel, stream_, iteration);
   }
 

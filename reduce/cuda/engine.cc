@@ -54,8 +54,9 @@ double DistinctBytes(const Iteration& iteration) {
   double bytes = SizeOf(iteration.slots[kFoldedSlot].dtype);
   for (const Nest* loop : {&iteration.loop, &iteration.reduced}) {
     for (const NestAxis& axis : *loop) {
-      if (axis.stride[kFoldedSlot] != 0)
+      if (axis.stride[kFoldedSlot] != 0) {
         bytes *= static_cast<double>(axis.size);
+      }
     }
   }
   return bytes;
@@ -358,8 +359,9 @@ absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
                  [&](const Iteration& stretch, int64_t first_index) {
                    const Pass pass(stretch, launcher.multiprocessors(), args);
                    args.first_index = first_index;
-                   if (status.ok())
+                   if (status.ok()) {
                      status = launch(pass.sweep(), pass.blocks());
+                   }
                    args.first_partial += pass.splits();
                  });
   GEMOPS_RETURN_IF_ERROR(status);

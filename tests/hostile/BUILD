@@ -42,7 +42,7 @@ gemops_test(
     case_linkopts = ["-Wl,--wrap=cudaGetDevice,--wrap=cudaSetDevice"],
     target_compatible_with = CUDA_ONLY,
     deps = [
-        "//pointwise:mul",
+        "//pointwise:arithmetic",
         "//tests/support:cuda",
     ],
 )

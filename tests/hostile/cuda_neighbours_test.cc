@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "gemops/ops/transfer.h"
-#include "gemops/pointwise/mul.h"
+#include "gemops/pointwise/arithmetic.h"
 #include "tests/support/cuda_support.h"
 #include "tests/support/harness.h"
 

@@ -19,7 +19,7 @@ void Unsafe(const Stream& s, const View& x, View& old, MutableView& target) {
 
 void Safe(const Stream& s, const View& x) {
   const Tensor quotient = Div(s, x, 2).value();
-  const View view = quotient;
+  const View view = quotient;  // NOLINT: the copy is what must not warn.
   Use(view.Transpose(0, 1).value());
   Use(*Mul(s, *Neg(s, x), 2));
   Use(*Cat(s, {*Neg(s, x), x}));

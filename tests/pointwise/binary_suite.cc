@@ -17,11 +17,13 @@ std::optional<Call> BinarySuite::ValidCall(const Argument& a,
     return x.array ? x.array->dtype() == kBool
                    : x.scalar.kind() == reference::Kind::kBool;
   };
-  if (row().arithmetic().refuses_bools && (is_bool(a) || is_bool(b)))
+  if (row().arithmetic().refuses_bools && (is_bool(a) || is_bool(b))) {
     return std::nullopt;
+  }
   const DType dtype = row().ResultType(a, b);
-  if (!row().arithmetic().divides_integers || IsFloating(dtype))
+  if (!row().arithmetic().divides_integers || IsFloating(dtype)) {
     return row()(a, b);
+  }
   if (dtype == kBool) return std::nullopt;
 
   const auto is_zero = [&](Number value) {

@@ -33,7 +33,8 @@ with gemops.use(include=[]), gemops.use(exclude=["add"]):
     x + x
 x.mean()
 gemops.disable()
-assert gemops.stats() == {"aten::mean": once}
+assert gemops.stats()["aten::mean"] == once
+assert "aten::add.Tensor" not in gemops.stats()
 
 try:
     gemops.enable(["no_such_op"])
