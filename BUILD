@@ -5,7 +5,9 @@ gemops_library(
     public = ["gemops.h"],
     visibility = ["//visibility:public"],
     deps = [
+        "//loss",
         "//ops",
+        "//optimize",
         "//pointwise",
         "//reduce",
         "//shape",
@@ -23,7 +25,9 @@ package_group(
     packages = [
         "//benchmarks/...",
         "//device/...",
+        "//loss",
         "//ops/...",
+        "//optimize/...",
         "//pointwise/...",
         "//python/...",
         "//reduce/...",

@@ -94,7 +94,7 @@ absl::Status StagedCall::SetDims(int index, DimSpan dims) {
   dims_[index].assign(dims.begin(), dims.end());
   return Set(
       index,
-      TypeOf(index) == kDims || (TypeOf(index) == kDim && dims.size() == 1),
+      TypeOf(index) == kDims || (TypeOf(index) == kInt && dims.size() == 1),
       DimSpan(dims_[index]));
 }
 

@@ -37,6 +37,9 @@ inline constexpr DTypeSet kAnyDType =
 inline constexpr DTypeSet kNumberDTypes =
     DTypeSet::Where([](DType dtype) { return dtype != DType::kBool; });
 inline constexpr DTypeSet kFloatDTypes = DTypeSet::Where(IsFloating);
+inline constexpr DTypeSet kExactDTypes = {kAnyDType.bits & ~kFloatDTypes.bits};
+inline constexpr DTypeSet kIntDTypes = {kExactDTypes.bits & kNumberDTypes.bits};
+inline constexpr DTypeSet kNoDType = {};
 
 // The floats that carry the bytes of real models.
 inline constexpr DTypeSet kModelDTypes =
@@ -56,12 +59,13 @@ constexpr DType BitsDType(DType dtype) {
 // Calls `visit(T{}, index)` for each dtype of a set, and compiles it for no
 // other.
 template <DTypeSet kSet, class Visitor>
-constexpr void ForEachDTypeIn(Visitor visit) {
-  for (int index = 0; index < kDTypeCount; ++index) {
-    VisitDType(static_cast<DType>(index), [&]<class T>(T tag) {
-      if constexpr (kSet.Has(DTypeOf<T>())) visit(tag, index);
-    });
+constexpr void ForEachDTypeIn([[maybe_unused]] Visitor visit) {
+#define GEMOPS_ROW(dtype, T, ...)               \
+  if constexpr (kSet.Has(DType::dtype)) {       \
+    visit(T{}, static_cast<int>(DType::dtype)); \
   }
+  GEMOPS_FOR_EACH_DTYPE(GEMOPS_ROW)
+#undef GEMOPS_ROW
 }
 
 }  // namespace gemops

@@ -99,6 +99,13 @@ template <OneLane V> GEMOPS_LANES V Fma(V a, V b, V c) { return std::fma(a, b, c
 template <OneLane V> GEMOPS_LANES V SlowFmod(V a, V b) { return std::fmod(a, b); }
 template <OneLane V> GEMOPS_LANES bool IsNaN(V a) { return a != a; }  // NOLINT(misc-redundant-expression)
 
+template <OneLane V> GEMOPS_LANES bool IsNegative(V a) { return std::signbit(a); }  // -0 is.
+template <OneLane V> GEMOPS_LANES V Round(V a) { return std::rint(a); }  // Ties go to even.
+template <OneLane V> GEMOPS_LANES V ArcSine(V a) { return std::asin(a); }
+template <OneLane V> GEMOPS_LANES V ArcCosine(V a) { return std::acos(a); }
+template <OneLane V> GEMOPS_LANES V ArcTangent(V a) { return std::atan(a); }
+template <OneLane V> GEMOPS_LANES V Hypotenuse(V a, V b) { return std::hypot(a, b); }
+
 // Fma wherever that is fast. SSE2 rounds the product too.
 template <OneLane V> GEMOPS_LANES V MulAdd(V a, V b, V c) { return Fma(a, b, c); }
 
@@ -113,6 +120,13 @@ template <OneLane V> GEMOPS_LANES V And(V a, V b) { return a & b; }
 template <OneLane V> GEMOPS_LANES V Or(V a, V b) { return a | b; }
 template <OneLane V> GEMOPS_LANES V Xor(V a, V b) { return a ^ b; }
 GEMOPS_LANES bool AndNot(bool a, bool b) { return !a && b; }
+
+// For masks only.
+GEMOPS_LANES bool Not(bool a) { return !a; }
+
+// For ints, by fewer places than they have bits.
+template <OneLane V> GEMOPS_LANES V Shl(V a, V by) { return static_cast<V>(Wrapping<V>(a) << by); }
+template <OneLane V> GEMOPS_LANES V Shr(V a, V by) { return static_cast<V>(a >> by); }
 
 // Whether a mask over lanes of V is true in every one.
 template <OneLane V> GEMOPS_LANES bool AllOf(bool mask) { return mask; }
@@ -157,6 +171,21 @@ GEMOPS_LANES V MinOrNaN(V a, V b) {
   }
 #endif
   return b < a || IsNaN(b) ? b : a;
+}
+
+// Div for a finite `a`, and a `b` from 1 to 2^120. A GPU skips the checks that
+// other operands need, and very rarely misses the last bit.
+template <OneLane V>
+GEMOPS_LANES V QuickDiv(V a, V b) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<V, float>) {
+    float reciprocal;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(b));
+    const float rough = a * reciprocal;
+    return Fma(Fma(-rough, b, a), reciprocal, rough);
+  }
+#endif
+  return a / b;
 }
 
 // The power of two whose biased exponent is in the lowest bits of a float.

@@ -2,15 +2,21 @@ load("//tools:library.bzl", "gemops_library")
 
 package(default_visibility = ["//:library"])
 
-# Views, tensors and copies between devices.
+# Views, tensors, lists of calls, and copies between devices.
 gemops_library(
     name = "ops",
-    srcs = ["transfer.cc"],
+    srcs = [
+        "for_each.cc",
+        "transfer.cc",
+    ],
     implementation_deps = [
         ":internal",
         "//ops/cpu",
     ],
-    public = ["ops/transfer.h"],
+    public = [
+        "ops/for_each.h",
+        "ops/transfer.h",
+    ],
     visibility = ["//visibility:public"],
     deps = [":tensor"],
 )
@@ -94,20 +100,26 @@ gemops_library(
 gemops_library(
     name = "internal",
     srcs = [
+        "batch.cc",
         "checks.cc",
+        "dim_order.cc",
         "host_image.cc",
         "launch.cc",
         "overlap.cc",
         "vendor_plan.cc",
     ],
     hdrs = [
+        "batch.h",
         "checks.h",
+        "dim_order.h",
+        "footprint.h",
         "host_image.h",
         "launch.h",
         "overlap.h",
         "promote.h",
         "vendor_plan.h",
     ],
+    implementation_deps = ["//ops/cpu"],
     deps = [
         ":iterate",
         ":op",

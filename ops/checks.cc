@@ -32,7 +32,9 @@ namespace {
 
 absl::Status CheckOutput(std::string_view name, const View& view,
                          const TensorSpec& spec, Device device) {
-  GEMOPS_RETURN_IF_ERROR(CheckView(name, view, device));
+  GEMOPS_RETURN_IF_ERROR(view.dtype() == spec.dtype
+                             ? CheckStoredView(name, view, device)
+                             : CheckView(name, view, device));
   if (!SameDims(view.sizes(), spec.sizes)) return SizesError(name, view, spec);
   if (!view.is_row_major() && !SameDims(view.strides(), spec.strides) &&
       OverlapsItself(view)) {
@@ -41,17 +43,30 @@ absl::Status CheckOutput(std::string_view name, const View& view,
   return absl::OkStatus();
 }
 
+}  // namespace
+
+double AsDouble(const Scalar& number) {
+  const View view = number.view();
+  if (const auto* real = view.data<double>()) return *real;
+  if (const auto* whole = view.data<int64_t>()) {
+    return static_cast<double>(*whole);
+  }
+  return *view.data<bool>();
+}
+
 double GreatestFinite(DType dtype) {
+  if (dtype == DType::kFloat8E4M3FN) return 448;  // The next is its NaN.
   return std::ldexp(1 - std::ldexp(1, -TraitsOf(dtype).digits),
                     TraitsOf(dtype).range);
 }
 
-}  // namespace
-
 absl::Status ViewError(std::string_view name, const View& view, Device device) {
-  if (view.device() == device) return Named(name, view.Validate());
-  return absl::InvalidArgumentError(
-      absl::StrCat(name, " is on device ", view.device(), ", not on ", device));
+  if (view.device() != device) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, " is on device ", view.device(), ", not on ", device));
+  }
+  return Named(
+      name, view.Validate().ok() ? CheckDType(view.dtype()) : view.Validate());
 }
 
 absl::StatusOr<MutableView> ResolveOutput(std::string_view name,
@@ -73,7 +88,10 @@ absl::Status KindError(DType result, DType out) {
 }
 
 absl::Status CheckDType(DType dtype) {
-  return View(nullptr, dtype, {0}).Validate();
+  if (!IsStorageOnly(dtype)) return absl::OkStatus();
+  GEMOPS_RETURN_IF_ERROR(View(nullptr, dtype, {0}).Validate());
+  return absl::UnimplementedError(
+      absl::StrCat(dtype, " is only stored; convert it with Copy"));
 }
 
 absl::Status CheckSameDType(std::string_view name, DType result,
@@ -89,18 +107,19 @@ absl::Status CheckFits(std::string_view name, const Scalar& number,
   const auto* integer = view.data<int64_t>();
   const auto* real = view.data<double>();
   if (dtype == DType::kBool || (!integer && !real)) return absl::OkStatus();
-  const bool fits = VisitDType(dtype, [&]<class T>(T) {
+  const auto fits_int = [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
     if constexpr (std::is_integral_v<T>) {
       if (real) return *real >= Limits::min() && *real < Limits::max() + 1.0;
       const int64_t greatest = Limits::max();
       return *integer <= greatest && *integer >= -greatest - Limits::is_signed;
-    } else {
-      const double size = std::abs(real ? *real : *integer);
-      return size < 256 || size <= GreatestFinite(dtype) ||
-             !std::isfinite(size);
     }
-  });
+    return false;
+  };
+  const double size = std::abs(AsDouble(number));
+  const bool fits = IsFloating(dtype) ? size < 256 || !std::isfinite(size) ||
+                                            size <= GreatestFinite(dtype)
+                                      : VisitDType(dtype, fits_int);
   if (fits) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
       name, " is ", real ? absl::StrCat(*real) : absl::StrCat(*integer),

@@ -24,10 +24,17 @@ namespace gemops {
 [[gnu::cold]] absl::Status KindError(DType result, DType out);
 
 // Refuses a view that is invalid or not on `device`.
-inline absl::Status CheckView(std::string_view name, const View& view,
-                              Device device) {
+inline absl::Status CheckStoredView(std::string_view name, const View& view,
+                                    Device device) {
   if (view.device() == device && view.Validate().ok()) return absl::OkStatus();
   return ViewError(name, view, device);
+}
+
+// The same, and one of a dtype that is only stored.
+inline absl::Status CheckView(std::string_view name, const View& view,
+                              Device device) {
+  if (IsStorageOnly(view.dtype())) return ViewError(name, view, device);
+  return CheckStoredView(name, view, device);
 }
 
 // The view for a result of `spec`: valid, on the stream's device, of the right
@@ -43,12 +50,18 @@ inline absl::Status CheckKind(DType result, const View& out) {
   return KindError(result, out.dtype());
 }
 
-// Refuses a value that is none of DType's.
+// Refuses a value that is none of DType's, or one that is only stored.
 absl::Status CheckDType(DType dtype);
 
 // Refuses an output that has another dtype than `result`.
 absl::Status CheckSameDType(std::string_view name, DType result,
                             const View& out, Cause cause = Cause::kOther);
+
+// A number's value, to check it or to choose by it.
+double AsDouble(const Scalar& number);
+
+// The largest value of a float dtype, short of infinity.
+double GreatestFinite(DType dtype);
 
 // Refuses a number past the range of `dtype`, as PyTorch does: a float may be
 // infinite, and an int as low as -255 wraps into uint8.

@@ -54,7 +54,7 @@ template <> struct Passing<View> : PassedAs<kTensor, Operand> {
 template <> struct Passing<Scalar> : PassedAs<kNumber, Operand> {
   static const Scalar& Read(const Argument& a) { return PassedAs::Read(a).scalar(); }
 };
-template <> struct Passing<int64_t> : PassedAs<kDim, DimSpan> {
+template <> struct Passing<int64_t> : PassedAs<kInt, DimSpan> {
   static int64_t Read(const Argument& a) { return PassedAs::Read(a).front(); }
 };
 // clang-format on
@@ -74,7 +74,8 @@ struct Function;
 
 template <class... All, absl::Status (*kInto)(const Stream&, All...)>
 struct Function<kInto> {
-  static constexpr size_t kOutputs = (std::is_same_v<All, const Output&> + ...);
+  static constexpr size_t kOutputs =
+      (std::is_same_v<All, const Output&> + ... + 0);
   static constexpr size_t kParameters = sizeof...(All) - kOutputs;
 
   template <size_t kIndex>
@@ -92,7 +93,8 @@ struct Function<kInto> {
         {Parameter{names.names[kIn], At<kIn>::kType, At<kIn>::kHasDefault}...},
         kParameters,
         kOutputs,
-        [](const Stream& stream, const Argument* in, const Output* out) {
+        [](const Stream& stream, const Argument* in,
+           [[maybe_unused]] const Output* out) {
           return kInto(stream, At<kIn>::Read(in[kIn])..., out[kOut]...);
         }};
   }

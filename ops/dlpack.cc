@@ -18,7 +18,7 @@ DLDataType ToDLDataType(DType dtype) {
 }
 
 absl::StatusOr<DType> FromDLDataType(DLDataType type) {
-  for (int index = 0; index < kDTypeCount; ++index) {
+  for (int index = 0; index < kStoredDTypeCount; ++index) {
     const auto dtype = static_cast<DType>(index);
     const auto [code, bits, lanes] = ToDLDataType(dtype);
     if (type.code == code && type.bits == bits && type.lanes == lanes) {
@@ -112,6 +112,7 @@ absl::Status CheckVersion(DLPackVersion version) {
 struct Exported {
   View view;
   Tensor owner = {};
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): set at once.
   DLManagedTensorVersioned managed = {};
 };
 

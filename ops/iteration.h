@@ -7,6 +7,7 @@
 #define GEMOPS_OPS_ITERATION_H_
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "gemops/device/dtype.h"
@@ -58,6 +59,19 @@ struct Iteration {
   bool reduces = false;
   Finish finish = Finish::kTotal;
   Nest reduced;
+};
+
+inline constexpr int kStripSlots = 4;
+
+// What differs among iterations with one output that are otherwise alike, and
+// in which each slot is dense or stays put.
+struct Strip {
+  int64_t count;
+  union {
+    std::byte* data;
+    Immediate immediate;
+  } slots[kStripSlots];
+  Immediate parameters[kMaxParameters];
 };
 
 // How far apart a stride puts elements, for comparing. 0 counts as the

@@ -49,10 +49,13 @@ absl::Status LaunchOnVendor(const Kernel& kernel, const Stream& stream,
   if (StreamInternals::allows_host_fallback(stream)) {
     return RunOnHost(kernel, stream, iteration);
   }
-  return absl::UnimplementedError(
-      absl::StrCat("vendor ", VendorName(), " has no \"", kernel.name,
-                   "\" kernel for this ", iteration.dtype,
-                   " call, and the stream does not set allow_host_fallback"));
+  return NoKernelError(kernel.name, NameOf(iteration.dtype));
+}
+
+absl::Status NoKernelError(std::string_view kernel, std::string_view dtype) {
+  return absl::UnimplementedError(absl::StrCat(
+      "vendor ", VendorName(), " has no \"", kernel, "\" kernel for this ",
+      dtype, " call, and the stream does not set allow_host_fallback"));
 }
 
 Scratch::~Scratch() {

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "gemops/device/stream.h"
 #include "gemops/ops/iteration.h"
 #include "gemops/ops/kernel.h"
@@ -15,12 +16,21 @@ template <class Work>
 struct EngineOf {
   absl::Status (*run)(const CompiledOf<Work>& loops, const Stream& stream,
                       const Work& work);
+  // Runs many iterations, given as strips and the first of them, in few
+  // launches. Null if it cannot.
+  absl::Status (*run_strips)(const CompiledOf<Work>& loops,
+                             const Stream& stream, const Work& first,
+                             absl::Span<const Strip> strips) = nullptr;
 };
 
 // On an accelerator for which we have no code: with the vendor's, else, if the
 // stream allows it, on the host. Each kind of work has such a function.
 absl::Status LaunchOnVendor(const Kernel& kernel, const Stream& stream,
                             const Iteration& iteration);
+
+// The error where that finds neither.
+absl::Status NoKernelError(std::string_view kernel,
+                           std::string_view dtype = "float");
 
 // Runs `work` on the stream's device.
 template <class Work>

@@ -8,7 +8,7 @@
 
 namespace gemops {
 
-inline constexpr int kMaxArguments = 8;
+inline constexpr int kMaxArguments = 16;
 
 struct ArgumentNames {
   // The names between the parentheses of "add(a, b, alpha)".

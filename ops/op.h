@@ -34,7 +34,7 @@ struct Parameter {
     kCondition,  // The same, of bools.
     kNumber,     // Operand, a number.
     kTensors,    // ViewList.
-    kDim,        // DimSpan, of one.
+    kInt,        // DimSpan, of one.
     kDims,       // DimSpan.
     kFlag,       // bool.
     kDType,      // DType.
@@ -48,11 +48,12 @@ struct Parameter {
   bool has_default;
 };
 
-enum class Family : uint8_t { kPointwise, kReduce, kShape };
+enum class Family : uint8_t { kPointwise, kReduce, kShape, kLoss, kOptimize };
 
 // Its package's name.
 constexpr std::string_view NameOf(Family family) {
-  constexpr std::string_view kNames[] = {"pointwise", "reduce", "shape"};
+  constexpr std::string_view kNames[] = {"pointwise", "reduce", "shape", "loss",
+                                         "optimize"};
   return kNames[static_cast<int>(family)];
 }
 
@@ -80,7 +81,7 @@ struct Op {
   OpFacts facts;
   std::array<Parameter, kMaxArguments> parameter_storage;
   size_t parameter_count;
-  size_t outputs;
+  size_t outputs;  // None if it only updates the lists that it is given.
   // Calls the op's `Into` form, given an argument of the right type for each
   // parameter, and `outputs` outputs.
   absl::Status (*run)(const Stream& stream, const Argument* arguments,

@@ -1,6 +1,8 @@
 // View::ToString.
 
+#include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -23,7 +25,22 @@ constexpr int64_t kEdge = 3;
 // Many short dims cannot be elided that way, so the text is cut as well.
 constexpr size_t kMaxText = 1 << 16;
 
+float Float8Value(DType dtype, int bits) {
+  const int fraction_bits = internal::TraitsOf(dtype).digits - 1;
+  const int code = bits & 0x7F;
+  const int exponent = std::max(code >> fraction_bits, 1);
+  float size = std::ldexp(code - ((exponent - 1) << fraction_bits),
+                          exponent - (0x3F >> fraction_bits) - fraction_bits);
+  if (dtype == DType::kFloat8E5M2 ? code >= 0x7C : code == 0x7F) {
+    size = code == 0x7C ? INFINITY : NAN;
+  }
+  return bits == code ? size : -size;
+}
+
 std::string ElementToString(DType dtype, const std::byte* data) {
+  if (internal::IsStorageOnly(dtype)) {
+    return absl::StrCat(Float8Value(dtype, std::to_integer<int>(*data)));
+  }
   return VisitDType(dtype, [data]<class T>(T value) -> std::string {
     if constexpr (std::is_same_v<T, bool>) {
       return *data == std::byte{0} ? "false" : "true";

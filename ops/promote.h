@@ -9,6 +9,7 @@
 
 namespace gemops {
 
+using internal::IsStorageOnly;
 using internal::TraitsOf;
 
 enum class Kind { kBool, kInteger, kFloat };
@@ -21,6 +22,11 @@ constexpr Kind KindOf(DType dtype) {
 // Whether it is a float that is computed as a wider one.
 constexpr bool IsHalf(DType dtype) {
   return IsFloating(dtype) && TraitsOf(dtype).lane != dtype;
+}
+
+// What a half is computed as. Any other dtype is itself.
+constexpr DType Widened(DType dtype) {
+  return IsHalf(dtype) ? DType::kFloat32 : dtype;
 }
 
 // Whether `wide` has every value of `narrow`, which is of its kind.
@@ -55,7 +61,7 @@ inline constexpr auto kPromotions = [] {
   return table;
 }();
 
-// The type in which two tensors of known dtypes meet.
+// The type in which two tensors of computed dtypes meet.
 constexpr DType Promote(DType a, DType b) {
   return kPromotions[static_cast<int>(a)][static_cast<int>(b)];
 }

@@ -20,10 +20,10 @@ namespace {
 absl::Status Transfer(const Stream& stream, const View& source,
                       const MutableView& destination) {
   const bool uploads = source.device().is_cpu();
-  GEMOPS_RETURN_IF_ERROR(
-      CheckView("source", source, uploads ? Device::Cpu() : stream.device()));
-  GEMOPS_RETURN_IF_ERROR(CheckView("destination", destination,
-                                   uploads ? stream.device() : Device::Cpu()));
+  GEMOPS_RETURN_IF_ERROR(CheckStoredView(
+      "source", source, uploads ? Device::Cpu() : stream.device()));
+  GEMOPS_RETURN_IF_ERROR(CheckStoredView(
+      "destination", destination, uploads ? stream.device() : Device::Cpu()));
   if (source.dtype() != destination.dtype() ||
       source.sizes() != destination.sizes()) {
     return absl::InvalidArgumentError(
@@ -68,7 +68,8 @@ absl::Status Transfer(const Stream& stream, const View& source,
 
 absl::StatusOr<Tensor> TransferToNew(const Stream& stream, const View& source,
                                      Device from, const Stream& owner) {
-  GEMOPS_RETURN_IF_ERROR(Named("transfer", CheckView("source", source, from)));
+  GEMOPS_RETURN_IF_ERROR(
+      Named("transfer", CheckStoredView("source", source, from)));
   absl::StatusOr<Tensor> copy =
       Named("transfer", Tensor::Empty(owner, source.dtype(), source.sizes()));
   if (copy.ok()) GEMOPS_RETURN_IF_ERROR(TransferInto(stream, source, *copy));

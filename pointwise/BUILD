@@ -2,13 +2,32 @@ load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
 load(":defs.bzl", "own_name", "own_sheet")
 
-# Each sheet, with the fragments that it includes.
-SHEETS = {
-    "arithmetic": [],
-    "decomposition": [],
-    "division": [],
-    "elementary": ["exponential-inl.h"],
+# The sheets whose ops are each one row.
+SHEETS = [
+    "arithmetic",
+    "blends",
+    "comparisons",
+    "decomposition",
+    "division",
+    "elementary",
+    "hyperbolic",
+    "special",
+    "trigonometry",
+]
+
+# Those with a source too, for ops that choose among rows, and the other sheets
+# that those choose from.
+CHOOSING = {
+    "activations": [],
+    "bounds": ["arithmetic"],
+    "gates": [],
+    "logarithms": [],
+    "logic": [],
+    "power": ["elementary"],
+    "rectifiers": [],
+    "rounding": [],
     "selection": [],
+    "soft_rectifiers": [],
 }
 
 # Ops that a program may also ask for by name, and their sheets.
@@ -26,10 +45,12 @@ NAMED = {
     "sqrt": "elementary",
 }
 
+[own_sheet(name = name) for name in SHEETS]
+
 [own_sheet(
     name = name,
-    fragments = fragments,
-) for name, fragments in SHEETS.items()]
+    uses = uses,
+) for name, uses in CHOOSING.items()]
 
 [own_name(
     name = name,
@@ -48,7 +69,20 @@ gemops_family(
         ]),
         "sub": dict(uses = ["arithmetic"]),
     },
-    others = SHEETS.keys(),
+    others = SHEETS + CHOOSING.keys() + [name + "_steps" for name in CHOOSING],
+)
+
+# Arithmetic that sheets share.
+gemops_library(
+    name = "fragments",
+    hdrs = [
+        "error_function-inl.h",
+        "exponential-inl.h",
+        "logarithm-inl.h",
+        "logistic-inl.h",
+        "numbers-inl.h",
+    ],
+    visibility = ["//:library"],
 )
 
 # These three are public only because gemops_pointwise uses them in its user's

@@ -19,7 +19,8 @@ GEMOPS_STEP(Difference, "sub", (a, b),
 GEMOPS_STEP(ScaledAddition, "add_scaled", (a, b, alpha),
             {.tuned = kAnyDType,
              .unrounded = Unrounded::kNumbers,
-             .parameters = 1}) {
+             .parameters = 1,
+             .strict_parameters = true}) {
   if constexpr (FloatLanes<V>) {
     return Fma(alpha, b, a);
   } else {

@@ -4,7 +4,8 @@ GEMOPS_MAP_PAIR(Frexp, "frexp", (a),
                 {.dtypes = kFloatDTypes,
                  .keeps_dtype = true,
                  .casts_down = true,
-                 .second_output = DType::kInt32}) {
+                 .second_is_int32 = true,
+                 .order = Order::kLikeFirst}) {
   using Limits = std::numeric_limits<LaneOf<V>>;
   const V zero = Splat<V>(0);
   const V size = Abs(a);

@@ -55,20 +55,36 @@ def gemops_pointwise(name, sheet, hdr, namespace, fragments = [], **kwargs):
         **kwargs
     )
 
-def own_sheet(name, fragments = []):
-    """For this package: the ops of <name>-inl.h, declared in the public <name>.h."""
-    gemops_library(name = name + "_sheet", hdrs = [name + "-inl.h"] + fragments)
+def own_sheet(name, uses = None):
+    """For our own packages: the ops of <name>-inl.h, declared in the public <name>.h.
+
+    Args:
+      name: the target.
+      uses: if the ops that choose among steps are in <name>.cc, what else they need.
+    """
+    package = native.package_name()
+    generated = name if uses == None else name + "_steps"
+    gemops_library(name = name + "_sheet", hdrs = [name + "-inl.h"], deps = ["//pointwise:fragments"])
     _sheet(
-        name = name,
+        name = generated,
         symbol = camel_case(name) + "Sheet",
         namespace = "gemops",
-        sheet = "gemops/pointwise/{}-inl.h".format(name),
-        header = "gemops/pointwise/{}.h".format(name),
+        sheet = "gemops/{}/{}-inl.h".format(package, name),
+        header = "gemops/{}/{}.h".format(package, name),
         fragments = name + "_sheet",
-        public = ["pointwise/{}.h".format(name)],
-        visibility = ["//visibility:public"],
-        deps = [":arguments"],
+        public = ["{}/{}.h".format(package, name)],
+        visibility = ["//visibility:public" if uses == None else "//visibility:private"],
+        deps = ["//pointwise:arguments"],
     )
+    if uses != None:
+        gemops_library(
+            name = name,
+            srcs = [name + ".cc"],
+            implementation_deps = uses + ["//pointwise:front_end"],
+            local_defines = ["GEMOPS_MEMBER=" + rows_of(name)],
+            visibility = ["//visibility:public"],
+            deps = [generated],
+        )
 
 def own_name(name, sheet):
     """For this package: a target and a header <name>.h that stand for a sheet's."""

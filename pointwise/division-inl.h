@@ -16,13 +16,41 @@ GEMOPS_LANES auto Opposes(V remainder, V b) {
   return Lt(Mul(remainder, CopySign(Splat<V>(1), b)), Splat<V>(0));
 }
 
+// C's fmod, by long division: each step takes off as many bits as a float holds
+// exactly. A GPU's own is as fast.
+template <FloatLanes V>
+GEMOPS_LANES V ExactFmod(V a, V b) {
+  using Limits = std::numeric_limits<LaneOf<V>>;
+  const V zero = Splat<V>(0);
+  const V size = Abs(b);
+  V left = Abs(a);
+  const auto is_plain =
+      And(Le(Splat<V>(Limits::min()), size),
+          Lt(Add(Div(left, size), size), Splat<V>(Limits::infinity())));
+  if (OneLane<V> || !AllOf<V>(is_plain)) return SlowFmod(a, b);
+
+  // Added to a whole number, this leaves its biased form in the lowest bits.
+  const V anchor = Splat<V>((uint64_t{1} << (Limits::digits - 1)) +
+                            Limits::max_exponent - 1);
+  const V reach = Add(Exponent(size), Splat<V>(Limits::digits - 3));
+  while (!AllOf<V>(Lt(left, size))) {
+    const V excess = Sub(Exponent(left), reach);
+    const V step =
+        Mul(size, LowBitsAsExponent(
+                      Add(IfThenElse(Lt(zero, excess), excess, zero), anchor)));
+    left = Fma(Neg(Trunc(Div(left, step))), step, left);
+    left = IfThenElse(Lt(left, zero), Add(left, step), left);
+  }
+  return CopySign(left, a);
+}
+
 // The definition, which holds for any operands.
 template <FloatLanes V>
 GEMOPS_RARE_LANES DivMod<V> FloorDivModByFmod(V a, V b) {
   const V zero = Splat<V>(0);
   const V one = Splat<V>(1);
   const V ratio = Div(a, b);
-  const V remainder = SlowFmod(a, b);
+  const V remainder = ExactFmod(a, b);
   const auto rounded_up = Opposes(remainder, b);
 
   // Whole but for two rounding errors, which snapping undoes.

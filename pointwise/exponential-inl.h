@@ -1,67 +1,84 @@
-// The exponential, for any sheet that builds on it.
+// The exponential, for any sheet that builds on it. It needs numbers-inl.h.
 
-// a = n ln 2 + r, where n is the nearest whole number, so that a short series
-// gives e^r.
+// Adding this rounds to a whole number, and leaves that in the lowest bits as a
+// biased exponent.
+template <FloatLanes V>
+constexpr uint64_t kAnchor =
+    (uint64_t{3} << (std::numeric_limits<LaneOf<V>>::digits - 2)) +
+    std::numeric_limits<LaneOf<V>>::max_exponent - 1;
+
+// e^r - 1, for an `r` within ±ln 2 / 2.
+template <FloatLanes V>
+GEMOPS_LANES V Growth(V r) {
+  return MulAdd(Mul(r, r), FactorialSeries<2, kIsFloat32<V> ? 7 : 13, 1>(r), r);
+}
+
+// a = n ln 2 + r, where n is the nearest whole number.
 template <FloatLanes V>
 struct ReducedByLn2 {
-  using Limits = std::numeric_limits<LaneOf<V>>;
-  static constexpr bool kIsFloat32 = sizeof(LaneOf<V>) == 4;
-  // ln 2 in two parts, of which the first is short enough to multiply exactly.
-  static constexpr double kLn2Head = kIsFloat32 ? 0x1.62e4p-1 : 0x1.62e42fefp-1;
-  static constexpr double kLn2Tail =
-      kIsFloat32 ? 0x1.7f7d1cf79abcap-20 : 0x1.473de6af278edp-34;
-  // Adding this rounds to a whole number, and leaves that in the lowest bits as
-  // a biased exponent.
-  static constexpr uint64_t kAnchor =
-      (uint64_t{3} << (Limits::digits - 2)) + Limits::max_exponent - 1;
-
   GEMOPS_LANES explicit ReducedByLn2(V a)
-      : anchored(MulAdd(a, Splat<V>(0x1.71547652b82fep0), Splat<V>(kAnchor))),
-        n(Sub(anchored, Splat<V>(kAnchor))),
-        r(MulAdd(n, Splat<V>(-kLn2Tail), MulAdd(n, Splat<V>(-kLn2Head), a))) {}
-
-  // e^r - 1.
-  GEMOPS_LANES V Growth() const {
-    return MulAdd(Mul(r, r), Series<2, kIsFloat32 ? 7 : 13>(), r);
-  }
-
-  // The terms kFirst to kLast of the series of e^r, divided by r^kFirst.
-  template <int kFirst, int kLast, int64_t kFactorial = 2>
-  GEMOPS_LANES V Series() const {
-    const V coefficient = Splat<V>(1.0 / kFactorial);
-    if constexpr (kFirst == kLast) {
-      return coefficient;
-    } else {
-      return MulAdd(Series<kFirst + 1, kLast, kFactorial*(kFirst + 1)>(), r,
-                    coefficient);
-    }
-  }
+      : anchored(
+            MulAdd(a, Splat<V>(std::numbers::log2e), Splat<V>(kAnchor<V>))),
+        n(Sub(anchored, Splat<V>(kAnchor<V>))),
+        r(MulAdd(n, Splat<V>(-kLn2Tail<V>),
+                 MulAdd(n, Splat<V>(-kLn2Head<V>), a))) {}
 
   V anchored;
   V n;
   V r;
 };
 
-// e^a.
+// a * 2^n, given n and its sum with the anchor. That power may not be a float,
+// but it is the product of two.
 template <FloatLanes V>
+GEMOPS_LANES V Scaled(V a, V n, V anchored) {
+  const V anchor = Splat<V>(kAnchor<V>);
+  const V half = MulAdd(n, Splat<V>(0.5), anchor);
+  const V rest = Add(Sub(anchored, half), anchor);
+  return Mul(Mul(a, LowBitsAsExponent(half)), LowBitsAsExponent(rest));
+}
+
+// e^a; or its half, which is finite for a little longer.
+template <bool kHalved = false, FloatLanes V>
 GEMOPS_LANES V Exponential(V a) {
-  using Reduced = ReducedByLn2<V>;
   // Past these, the result is 0 or infinity.
-  const V least = Splat<V>(Reduced::kIsFloat32 ? -104 : -746);
-  const V greatest = Splat<V>(Reduced::kIsFloat32 ? 89 : 710);
+  const V least = Splat<V>(kIsFloat32<V> ? -104 : -746);
+  const V greatest = Splat<V>(kIsFloat32<V> ? 90 : 711);
   // An underflow is slow on CPUs, and a softmax's mask would cause many.
   const auto vanishes = Lt(a, least);
-  const Reduced reduced(IfThenElse(vanishes, Splat<V>(0),
-                                   IfThenElse(Lt(greatest, a), greatest, a)));
-  const V power = Add(reduced.Growth(), Splat<V>(1));
+  const ReducedByLn2<V> reduced(
+      IfThenElse(vanishes, Splat<V>(0), AtMost(a, greatest)));
+  V power = Add(Growth(reduced.r), Splat<V>(1));
+  if constexpr (kHalved) power = Mul(power, Splat<V>(0.5));
+  return IfThenElse(vanishes, Splat<V>(0),
+                    Scaled(power, reduced.n, reduced.anchored));
+}
 
-  // 2^n may not be a float, but it is the product of two.
-  const V anchor = Splat<V>(Reduced::kAnchor);
-  const V half = MulAdd(reduced.n, Splat<V>(0.5), anchor);
-  const V rest = Add(Sub(reduced.anchored, half), anchor);
-  return IfThenElse(
-      vanishes, Splat<V>(0),
-      Mul(Mul(power, LowBitsAsExponent(half)), LowBitsAsExponent(rest)));
+// The same within 2 ULP, for which a GPU has an instruction.
+template <FloatLanes V>
+GEMOPS_LANES V QuickExponential(V a) {
+  if constexpr (OneLane<V>) {
+    return std::exp(a);
+  } else {
+    return Exponential(a);
+  }
+}
+
+// 2^a.
+template <FloatLanes V>
+GEMOPS_LANES V PowerOfTwo(V a) {
+  if constexpr (OneLane<V>) {
+    return std::exp2(a);
+  } else {
+    const auto vanishes = Lt(a, Splat<V>(kIsFloat32<V> ? -150 : -1075));
+    a = IfThenElse(vanishes, Splat<V>(0),
+                   AtMost(a, Splat<V>(kIsFloat32<V> ? 128 : 1024)));
+    const V anchored = Add(a, Splat<V>(kAnchor<V>));
+    const V n = Sub(anchored, Splat<V>(kAnchor<V>));
+    const V growth = Growth(Mul(Sub(a, n), Splat<V>(std::numbers::ln2)));
+    return IfThenElse(vanishes, Splat<V>(0),
+                      Scaled(Add(growth, Splat<V>(1)), n, anchored));
+  }
 }
 
 // e^a - 1, as accurate near 0 as elsewhere, for an `a` within ±80 or NaN.
@@ -69,5 +86,5 @@ template <FloatLanes V>
 GEMOPS_LANES V ExponentialLessOne(V a) {
   const ReducedByLn2<V> reduced(a);
   const V scale = LowBitsAsExponent(reduced.anchored);
-  return MulAdd(reduced.Growth(), scale, Sub(scale, Splat<V>(1)));
+  return MulAdd(Growth(reduced.r), scale, Sub(scale, Splat<V>(1)));
 }

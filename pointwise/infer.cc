@@ -7,13 +7,13 @@
 #include <cstdint>
 #include <functional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "gemops/device/stream_internals.h"
+#include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/promote.h"
 
@@ -34,39 +34,6 @@ bool Broadcast(const View& view, Dims& sizes) {
   return true;
 }
 
-using Voters = absl::Span<const View* const>;
-
-// Positive if dim `a` belongs outside dim `b`, negative if inside, and 0 if no
-// view tells them apart.
-int CompareDims(Voters views, DimSpan sizes, int64_t a, int64_t b) {
-  for (const View* view : views) {
-    const uint64_t stride_a = Magnitude(BroadcastStride(*view, sizes, a));
-    const uint64_t stride_b = Magnitude(BroadcastStride(*view, sizes, b));
-    if (stride_a == 0 || stride_b == 0) continue;
-    if (stride_a != stride_b) return stride_a > stride_b ? 1 : -1;
-    if (sizes[a] > sizes[b]) return 1;
-  }
-  return 0;
-}
-
-// The result's dims, innermost first. The comparison is not transitive, so
-// only an insertion sort from row-major order gives PyTorch's answer.
-Dims DimOrder(Voters views, DimSpan sizes) {
-  const int64_t rank = std::ssize(sizes);
-  Dims order(rank);
-  for (int64_t i = 0; i < rank; ++i) {
-    order[i] = rank - 1 - i;
-    for (int64_t moving = i, other = i - 1; other >= 0; --other) {
-      const int outer = CompareDims(views, sizes, order[other], order[moving]);
-      if (outer < 0) break;
-      if (outer > 0) {
-        std::swap(order[other], order[std::exchange(moving, other)]);
-      }
-    }
-  }
-  return order;
-}
-
 // Dense strides, which are 0 outside an empty dim.
 Dims ProductStrides(DimSpan sizes, DimSpan order) {
   Dims strides = DenseStrides(sizes, order);
@@ -78,22 +45,8 @@ Dims ProductStrides(DimSpan sizes, DimSpan order) {
   return strides;
 }
 
-// Whether the dims of `order` leave no gaps, whatever their strides at size 1.
-bool IsDenseIn(const View& view, DimSpan order) {
-  int64_t stride = 1;
-  for (const int64_t dim : order) {
-    if (view.sizes()[dim] != 1 && view.strides()[dim] != stride) return false;
-    stride *= view.sizes()[dim];
-  }
-  return true;
-}
-
 bool IsChannelsLast(const View* view) {
   return view->rank() == 4 && IsDenseIn(*view, ChannelsLastOrder(4));
-}
-
-bool IsDense(const View& view) {
-  return view.is_row_major() || IsDenseIn(view, MemoryOrder(view));
 }
 
 // Views of the result's own sizes that are all dense alike hand on their
@@ -125,6 +78,15 @@ bool FollowAlikeViews(Voters views, TensorSpec& spec) {
 // by the copies. Its GPU does so only to select among them.
 void SetStrides(const Row& row, const Stream& stream,
                 absl::Span<const Operand> operands, TensorSpec& spec) {
+  const View* first = operands.front().view();
+  if (row.rules.order == Order::kRowMajor) {
+    return SetRowMajorStrides(spec.sizes, spec.strides);
+  }
+  if (row.rules.order == Order::kLikeFirst && first != nullptr &&
+      SameDims(first->sizes(), spec.sizes)) {
+    spec.strides = SpecLike(*first).strides;
+    return;
+  }
   const bool converts =
       row.rules.selects || !StreamInternals::has_gpu_strides(stream);
   absl::InlinedVector<View, 4> copies;
@@ -141,6 +103,7 @@ void SetStrides(const Row& row, const Stream& stream,
     }
     views.push_back(view);
   }
+  if (row.rules.order == Order::kByEachBackward) std::ranges::reverse(views);
   if (views.size() == operands.size() && FollowAlikeViews(views, spec)) return;
   const Dims order = DimOrder(views, spec.sizes);
   spec.strides = std::ranges::is_sorted(order, std::greater())
@@ -205,7 +168,11 @@ absl::Status InferLayout(const Row& row, const Stream& stream,
     }
   }
   for (const int64_t size : first->sizes()) spec.sizes.push_back(size);
-  SetRowMajorStrides(spec.sizes, spec.strides);
+  if (row.rules.order == Order::kLikeFirst) {
+    spec.strides = SpecLike(*first).strides;
+  } else {
+    SetRowMajorStrides(spec.sizes, spec.strides);
+  }
   return absl::OkStatus();
 }
 

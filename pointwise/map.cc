@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/ops/batch.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/iterate.h"
@@ -18,12 +19,6 @@
 
 namespace gemops::pointwise {
 namespace {
-
-DType DTypeOf(const Operand& operand) {
-  return operand.view() ? operand.view()->dtype() : operand.scalar().dtype();
-}
-
-DType Widened(DType dtype) { return IsHalf(dtype) ? DType::kFloat32 : dtype; }
 
 // One element that the host can read goes into the iteration itself.
 void FillInput(const View& view, DType read_as, Slot& slot) {
@@ -61,10 +56,10 @@ class Call {
     GEMOPS_RETURN_IF_ERROR(CheckParameters());
     GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec_, stream_));
     GEMOPS_RETURN_IF_ERROR(rules_.keeps_dtype
-                               ? CheckSameDType("out", dtype_, out)
-                               : CheckKind(dtype_, out));
+                               ? CheckSameDType("out", spec_.dtype, out)
+                               : CheckKind(spec_.dtype, out));
     if (second_output != nullptr) return RunIntoPair(out, *second_output);
-    return Launch(out, nullptr);
+    return Launch(out, nullptr, Batch::Of(output));
   }
 
  private:
@@ -98,11 +93,23 @@ class Call {
     if (rules_.ints_become_floats && !IsFloating(dtype_)) {
       dtype_ = DType::kFloat32;
     }
+    if (rules_.refuses_mixtures) GEMOPS_RETURN_IF_ERROR(CheckOneDType());
+    if (rules_.widens_halves) dtype_ = Widened(dtype_);
     spec_.dtype = dtype_;
     GEMOPS_RETURN_IF_ERROR(InferLayout(row_, stream_, operands_, spec_));
+    if (rules_.tests) spec_.dtype = DType::kBool;
     if (rules_.dtypes.Has(dtype_)) return absl::OkStatus();
     return absl::UnimplementedError(
         absl::StrCat("not implemented for ", dtype_));
+  }
+
+  absl::Status CheckOneDType() const {
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      const View* view = operands_[i].view();
+      if (view == nullptr || view->rank() == 0) continue;
+      GEMOPS_RETURN_IF_ERROR(CheckSameDType(NameOf(i), dtype_, *view));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status CheckParameters() const {
@@ -113,7 +120,7 @@ class Call {
           number.dtype() == DType::kBool
               ? dtype_ == DType::kBool
               : IsFloating(dtype_) || !IsFloating(number.dtype());
-      if (!suits) {
+      if (!suits && rules_.strict_parameters) {
         return Refusal(Cause::kBadFactor,
                        absl::StrCat(name, " is a ", number.dtype(),
                                     ", but the result has dtype ", dtype_));
@@ -126,12 +133,12 @@ class Call {
   [[gnu::noinline]] absl::Status RunIntoPair(const MutableView& first,
                                              const Output& output) {
     constexpr std::string_view kName = "second out";
-    spec_.dtype = rules_.second_output;
+    if (rules_.second_is_int32) spec_.dtype = DType::kInt32;
     GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput(kName, output, spec_, stream_));
     GEMOPS_RETURN_IF_ERROR(CheckSameDType(kName, spec_.dtype, out));
     if (Overlaps(out, first)) return OverlapError(kName, "out");
     GEMOPS_RETURN_IF_ERROR(CheckOverlap(kName, out));
-    return Launch(first, &out);
+    return Launch(first, &out, nullptr);
   }
 
   absl::Status CheckOverlap(std::string_view name, const View& out) const {
@@ -157,7 +164,8 @@ class Call {
     return stays_wide ? DType::kFloat32 : dtype_;
   }
 
-  absl::Status Launch(const MutableView& out, const MutableView* second) const {
+  absl::Status Launch(const MutableView& out, const MutableView* second,
+                      Batch* batch) const {
     if (out.numel() == 0) return absl::OkStatus();
     GEMOPS_RETURN_IF_ERROR(CheckOverlap("out", out));
 
@@ -188,6 +196,9 @@ class Call {
       return ZeroDivisionError();
     }
     if (rules_.selects) MoveBitsIfNothingConverts(iteration, rules_.conditions);
+    if (batch != nullptr) {
+      return batch->Add(row_.kernel, stream_, iteration, views);
+    }
     return gemops::Launch(row_.kernel, stream_, iteration);
   }
 

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"  // IWYU pragma: export
 #include "gemops/ops/kernel.h"
 #include "gemops/ops/map/sheet.h"
@@ -26,6 +27,24 @@ struct Row {
 absl::Status Map(std::string_view name, const Row& row, const Stream& stream,
                  absl::Span<const Operand> arguments, const Output& out,
                  const Output* second = nullptr);
+
+// The operand's own dtype: bool, int64 or float64 for a number.
+inline DType DTypeOf(const Operand& operand) {
+  return operand.view() ? operand.view()->dtype() : operand.scalar().dtype();
+}
+
+// The allocating form of an op, given its `Into` form and its arguments.
+template <class Into, class... Arguments>
+absl::StatusOr<Tensor> Allocating(Into into, const Stream& stream,
+                                  const Arguments&... arguments) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return into(stream, arguments..., out);
+  });
+}
+
+inline constexpr OpFacts kOnAnyDType = {.family = Family::kPointwise};
+inline constexpr OpFacts kOnNumbers = {Family::kPointwise, kNumberDTypes};
+inline constexpr OpFacts kOnFloats = {Family::kPointwise, kFloatDTypes};
 
 }  // namespace gemops::pointwise
 

@@ -5,10 +5,15 @@ load("//tools:library.bzl", "gemops_library")
 gemops_family(
     name = "shape",
     ops = {
+        "arange": dict(uses = [":pattern_kernels"]),
         "cat": {},
         "copy": {},
         "fill": {},
+        "flip": {},
+        "pad": {},
+        "roll": {},
         "stack": {},
+        "triangle": dict(uses = [":pattern_kernels"]),
     },
 )
 
@@ -22,10 +27,12 @@ gemops_library(
     srcs = [
         "concatenate.cc",
         "plan.cc",
+        "rearrange.cc",
     ],
     hdrs = [
         "concatenate.h",
         "plan.h",
+        "rearrange.h",
     ],
     deps = [
         ":join",
@@ -46,4 +53,25 @@ gemops_library(
         "//ops/cpu",
         "//ops/map:copy",
     ],
+)
+
+gemops_library(
+    name = "patterns",
+    hdrs = ["patterns.h"],
+    visibility = ["//shape:__subpackages__"],
+    deps = [
+        "//ops:internal",
+        "//ops/cpu",
+    ],
+)
+
+gemops_library(
+    name = "pattern_kernels",
+    deps = [
+        ":patterns",
+        "//shape/cpu:patterns",
+    ] + by_vendor(
+        cuda = ["//shape/cuda:patterns"],
+        otherwise = ["//shape/none:patterns"],
+    ),
 )

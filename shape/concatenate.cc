@@ -11,6 +11,7 @@
 #include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
+#include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
 #include "gemops/ops/promote.h"
@@ -25,21 +26,6 @@ namespace {
 
 bool IsSkipped(const View& input) {
   return input.numel() == 0 && input.rank() == 1;
-}
-
-// Whether the strides rise in that order. Where sizes of 1 leave it open, the
-// answer is no, as PyTorch's is.
-bool SuggestsChannelsLast(const View& view) {
-  if (view.rank() != 4 && view.rank() != 5) return false;
-  const uint64_t channel_stride = Magnitude(view.strides()[1]);
-  if (channel_stride == 0 || view.numel() == 0) return false;
-  uint64_t least = 0;
-  for (const int64_t dim : ChannelsLastOrder(view.rank())) {
-    const uint64_t stride = Magnitude(view.strides()[dim]);
-    if (stride < least || (dim == 0 && least == channel_stride)) return false;
-    least = stride * view.sizes()[dim];
-  }
-  return true;
 }
 
 // One call, from its inputs to its launch.
@@ -99,7 +85,14 @@ class Concatenation {
       } else if (stacked && !SameDims(input.sizes(), spec_.sizes)) {
         return SizesError(i, input, "");
       }
-      spec_.dtype = Promote(spec_.dtype, input.dtype());
+      if (IsStorageOnly(spec_.dtype) || IsStorageOnly(input.dtype()))
+          [[unlikely]] {
+        if (i == 0) spec_.dtype = input.dtype();
+        GEMOPS_RETURN_IF_ERROR(
+            CheckSameDType(InputName(i), spec_.dtype, input));
+      } else {
+        spec_.dtype = Promote(spec_.dtype, input.dtype());
+      }
       channels_last_ = channels_last_ && SuggestsChannelsLast(input);
       return absl::OkStatus();
     });
@@ -165,7 +158,9 @@ class Concatenation {
 
   absl::Status Finish(Seam seam, const Output& output) const {
     GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec_, stream_));
-    GEMOPS_RETURN_IF_ERROR(CheckKind(spec_.dtype, out));
+    GEMOPS_RETURN_IF_ERROR(IsStorageOnly(spec_.dtype)
+                               ? CheckSameDType("out", spec_.dtype, out)
+                               : CheckKind(spec_.dtype, out));
     if (out.numel() == 0) return absl::OkStatus();
     GEMOPS_RETURN_IF_ERROR(inputs_.ForEach([&](size_t i, const View& input) {
       return Overlaps(input, out) ? OverlapError("out", InputName(i))

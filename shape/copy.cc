@@ -4,39 +4,56 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"
-#include "gemops/ops/iterate.h"
+#include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/map/copy.h"
 #include "gemops/ops/overlap.h"
 
 namespace gemops {
+
 namespace {
 
-absl::Status Run(const Stream& stream, const View& source, DType dtype,
-                 const Output& output) {
-  GEMOPS_RETURN_IF_ERROR(CheckView("source", source, stream.device()));
-  const DimSpan sizes = source.sizes();
-  GEMOPS_DECLARE_OR_RETURN(
-      out, output.Resolve({dtype, Dims(sizes.begin(), sizes.end()),
-                           RowMajorStrides(sizes)}));
-  GEMOPS_RETURN_IF_ERROR(CheckView("out", out, stream.device()));
-  if (OverlapsItself(out)) return OverlapError("out", "itself");
-  const absl::StatusOr<View> expanded = source.Expand(out.sizes());
-  if (!expanded.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "source has sizes ", DimsToString(sizes),
-        ", which do not broadcast to out's ", DimsToString(out.sizes())));
+bool Broadcasts(const View& source, DimSpan sizes) {
+  return SameDims(source.sizes(), sizes) || source.Expand(sizes).ok();
+}
+
+absl::Status Run(const Stream& stream, const View& source,
+                 const TensorSpec& spec, const Output& output) {
+  GEMOPS_RETURN_IF_ERROR(CheckStoredView("source", source, stream.device()));
+  const absl::StatusOr<MutableView> out = output.Resolve(spec);
+  GEMOPS_RETURN_IF_ERROR(out.status());
+  GEMOPS_RETURN_IF_ERROR(CheckStoredView("out", *out, stream.device()));
+  if (!out->is_row_major() && OverlapsItself(*out)) {
+    return OverlapError("out", "itself");
   }
-  if (out.numel() == 0 || IsSameView(source, out)) return absl::OkStatus();
-  if (Overlaps(source, out)) return OverlapError("out", "part of source");
-  Iteration copy = IterateCopy(source, out);
-  return LaunchCopy(stream, copy);
+  if (!Broadcasts(source, out->sizes())) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "source has sizes ", DimsToString(source.sizes()),
+        ", which do not broadcast to out's ", DimsToString(out->sizes())));
+  }
+  if (Overlaps(source, *out)) {
+    return IsSameView(source, *out) ? absl::OkStatus()
+                                    : OverlapError("out", "part of source");
+  }
+  return LaunchCopy(stream, source, *out, Batch::Of(output));
 }
 
 absl::Status CopyAs(const Stream& stream, const View& source,
                     std::optional<DType> dtype, const Output& out) {
-  return Named("copy",
-               Run(stream, source, dtype.value_or(source.dtype()), out));
+  return Named(
+      "copy",
+      Run(stream, source,
+          RowMajorSpec(dtype.value_or(source.dtype()), source.sizes()), out));
+}
+
+// Only the dtype and the sizes of `self` count. Nothing here ever blocks.
+absl::Status CopyOver(const Stream& stream, const View& self,
+                      const View& source, bool /*non_blocking*/,
+                      const Output& out) {
+  GEMOPS_RETURN_IF_ERROR(
+      Named("copy_", CheckStoredView("self", self, stream.device())));
+  return Named("copy_", Run(stream, source,
+                            RowMajorSpec(self.dtype(), self.sizes()), out));
 }
 
 }  // namespace
@@ -54,6 +71,8 @@ absl::StatusOr<Tensor> Copy(const Stream& stream, const View& source,
 }
 
 GEMOPS_ROWS(Declare<CopyAs>("copy(source, dtype)", {.family = Family::kShape,
-                                                    .serves_pytorch = false}))
+                                                    .serves_pytorch = false}),
+            Declare<CopyOver>("copy_(self, source, non_blocking)",
+                              {.family = Family::kShape}))
 
 }  // namespace gemops

@@ -6,6 +6,8 @@ gemops_library(
     srcs = ["table.cc"],
     hdrs = ["table.h"],
     implementation_deps = [
+        "//loss:rows",
+        "//optimize:rows",
         "//pointwise:rows",
         "//reduce:rows",
         "//shape:rows",

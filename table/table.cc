@@ -12,6 +12,8 @@
 
 namespace gemops {
 
+void AppendLossRows(std::vector<const Op*>& table);
+void AppendOptimizeRows(std::vector<const Op*>& table);
 void AppendPointwiseRows(std::vector<const Op*>& table);
 void AppendReduceRows(std::vector<const Op*>& table);
 void AppendShapeRows(std::vector<const Op*>& table);
@@ -20,11 +22,11 @@ namespace {
 
 constexpr std::string_view kTypeNames[] = {
     "tensor", "operand", "condition", "number", "tensors",
-    "dim",    "dims",    "flag",      "dtype",  "word"};
+    "int",    "dims",    "flag",      "dtype",  "word"};
 
 std::string ToJson(DTypeSet set) {
   std::vector<std::string_view> names;
-  for (int i = 0; i < kDTypeCount; ++i) {
+  for (int i = 0; i < kStoredDTypeCount; ++i) {
     const auto dtype = static_cast<DType>(i);
     if (set.Has(dtype)) names.push_back(NameOf(dtype));
   }
@@ -53,6 +55,8 @@ void AppendOp(std::string* json, const Op* op) {
 absl::Span<const Op* const> AllOps() {
   static const absl::NoDestructor kTable([] {
     std::vector<const Op*> table;
+    AppendLossRows(table);
+    AppendOptimizeRows(table);
     AppendPointwiseRows(table);
     AppendReduceRows(table);
     AppendShapeRows(table);
@@ -72,7 +76,8 @@ const Op* FindOp(std::string_view name, size_t outputs) {
 }
 
 std::string TableAsJson() {
-  return absl::StrFormat(R"({"dtypes": %s, "ops": [%s]})", ToJson(kAnyDType),
+  return absl::StrFormat(R"({"dtypes": %s, "ops": [%s]})",
+                         ToJson(DTypeSet{~0U}),
                          absl::StrJoin(AllOps(), ",\n", AppendOp));
 }
 

@@ -11,6 +11,7 @@ cc_binary(
         "//tests/device:cases",
         "//tests/hostile:cases",
         "//tests/ops:cases",
+        "//tests/optimize:cases",
         "//tests/pointwise:cases",
         "//tests/reduce:cases",
         "//tests/shape:cases",

@@ -28,7 +28,10 @@ gemops_library(
 
 gemops_library(
     name = "lanes",
-    hdrs = ["lanes-inl.h"],
+    hdrs = [
+        "lanes-inl.h",
+        "math-inl.h",
+    ],
     deps = [
         ":highway",
         "//device:lanes",

@@ -26,6 +26,7 @@ using lanes::Fma;
 using lanes::LowBitsAsExponent;
 using lanes::MaxOrNaN;
 using lanes::MinOrNaN;
+using lanes::QuickDiv;
 using lanes::RoundDown;
 using lanes::Significand;
 using lanes::SlowFmod;
@@ -83,6 +84,11 @@ template <Vector V>
 HWY_INLINE V SlowFmod(V a, V b) {
   return EachLane([](auto... x) { return lanes::SlowFmod(x...); }, Spilled(a),
                   Spilled(b));
+}
+
+template <Vector V>
+HWY_INLINE V QuickDiv(V a, V b) {
+  return hn::Div(a, b);
 }
 
 template <Vector V>

@@ -5,6 +5,7 @@ gemops_library(
     srcs = [
         "cast.cc",
         "copy.cc",
+        "list.cc",
         "tile.cc",
         "tiler.cc",
         "workspace.cc",
@@ -12,6 +13,7 @@ gemops_library(
     hdrs = [
         "copy.h",
         "interleave.h",
+        "list.h",
         "tile.h",
         "tiler.h",
         "tuning.h",
@@ -25,5 +27,6 @@ gemops_library(
     deps = [
         "//device",
         "//ops:kernel",
+        "@abseil-cpp//absl/types:span",
     ],
 )

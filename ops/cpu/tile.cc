@@ -218,14 +218,22 @@ int64_t Weave(WovenRows rows, std::byte* woven, int64_t count) {
 }
 
 // Each row of `to`, at least 16 bytes long, repeats one element.
-template <class T>
+template <class T, size_t kBytes = HWY_MAX_BYTES>
 void FillRows(Tile from, Tile to, Extent extent) {
-  const hn::Full128<T> d;
+  const hn::CappedTag<T, kBytes / sizeof(T)> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
+  if constexpr (kBytes > 16) {
+    if (extent.columns < kLanes) return FillRows<T, 16>(from, to, extent);
+  }
+  const int64_t bytes = extent.columns * sizeof(T);
   for (int64_t row = 0; row < extent.rows; ++row) {
     T value;
     std::memcpy(&value, from.At(row, 0).data, sizeof(T));
     T* out = As<T>(to.At(row, 0).data);
+    if (bytes >= kLongRunBytes && (sizeof(T) == 1 || value == 0)) {
+      std::memset(out, static_cast<uint8_t>(value), bytes);
+      continue;
+    }
     for (int64_t i = 0; i < extent.columns - kLanes; i += kLanes) {
       hn::StoreU(hn::Set(d, value), d, out + i);
     }

@@ -18,6 +18,12 @@ gemops_library(
     ],
 )
 
+gemops_library(
+    name = "list",
+    hdrs = ["list.h"],
+    deps = [":kernels"],
+)
+
 # What their engines share.
 gemops_library(
     name = "split",

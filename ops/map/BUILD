@@ -1,6 +1,6 @@
 # The Map engine. It runs pointwise ops, and the copies of shape ops.
 
-load("//ops:kernel.bzl", "gemops_accelerator_loops")
+load("//ops:kernel.bzl", "gemops_accelerator_loops", "gemops_loops")
 load("//tools:library.bzl", "gemops_library")
 
 gemops_library(
@@ -20,7 +20,12 @@ gemops_library(
     implementation_deps = [
         ":identity_accelerator",
         "//ops/cpu",
-    ],
+    ] + gemops_loops(
+        name = "Float8",
+        arithmetic = ":float8",
+        defines = ['GEMOPS_SHEET="gemops/ops/map/float8-inl.h"'],
+        engine = "//ops/map",
+    ),
     visibility = ["//:library"],
     deps = ["//ops:internal"],
 )
@@ -39,4 +44,9 @@ gemops_accelerator_loops(
         ":identity",
         "//ops/map/cuda:loops",
     ],
+)
+
+gemops_library(
+    name = "float8",
+    hdrs = ["float8-inl.h"],
 )

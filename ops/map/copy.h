@@ -3,6 +3,7 @@
 
 #include "absl/status/status.h"
 #include "gemops/device/stream.h"
+#include "gemops/ops/batch.h"
 #include "gemops/ops/iteration.h"
 
 namespace gemops {
@@ -10,6 +11,14 @@ namespace gemops {
 // Runs an iteration from IterateCopy() on the stream's device. Between equal
 // dtypes it moves bits, so that even a NaN's payload is kept.
 absl::Status LaunchCopy(const Stream& stream, Iteration& copy);
+
+// Copies `source`, which broadcasts to `out`; or fills `out` with the one
+// element of `value`, which is on the CPU and of a computed dtype. The views
+// have been checked. With a batch, the work joins that.
+absl::Status LaunchCopy(const Stream& stream, const View& source,
+                        const MutableView& out, Batch* batch = nullptr);
+absl::Status LaunchFill(const Stream& stream, const View& value,
+                        const MutableView& out, Batch* batch = nullptr);
 
 }  // namespace gemops
 

@@ -14,6 +14,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <string_view>
 #include <utility>
 
@@ -31,6 +32,14 @@ enum class Unrounded : uint8_t {
   kNumbersAndSingleB,  // Those, and a second operand of one element.
 };
 
+// Which operands decide the order of a new result's dims. PyTorch's ops differ.
+enum class Order : uint8_t {
+  kByEach,  // Each decides what those before it leave open.
+  kByEachBackward,
+  kLikeFirst,  // The first has its very strides copied, if it is dense.
+  kRowMajor,
+};
+
 struct MapRules {
   // The dtypes that it computes in. Operands that promote to another are
   // refused, unless `ints_become_floats` has them computed in float32.
@@ -38,31 +47,47 @@ struct MapRules {
   bool ints_become_floats = false;
   // The dtypes that get loops of their own. Others are interpreted.
   DTypeSet tuned = kModelDTypes;
+  // Whether its arithmetic is long. Interpreting then costs nothing to speak
+  // of, so the CPU always does, and a GPU's interpreter does not inline it.
+  bool heavy = false;
   Unrounded unrounded = Unrounded::kNone;
 
   // How many of the first arguments are bools, which take no part in promotion
   // and arrive as 0 or not 0.
   int conditions = 0;
-  // How many of the last are numbers that must suit the result, as alpha must.
+  // How many of the last are numbers that take no part in promotion. Each must
+  // fit the type that the op computes in.
   int parameters = 0;
+  // Whether they must also be of the result's kind, as alpha must.
+  bool strict_parameters = false;
 
+  // Whether the result is a bool, which the arithmetic gives as 0 or 1.
+  bool tests = false;
+  // Whether the result is float32 where it would be a half.
+  bool widens_halves = false;
   // Whether an integer second operand of zero is an error.
   bool divides = false;
   // Whether a bool operand is refused, whatever the other is.
   bool refuses_bools = false;
+  // Whether operands with dims are refused unless they have one dtype.
+  bool refuses_mixtures = false;
   // Whether a given output must have the result's very dtype.
   bool keeps_dtype = false;
   // Whether it only picks among its operands, so that it can move their bits.
   bool selects = false;
   // Whether a float may be stored as a lower kind.
   bool casts_down = false;
-  // If there is a second output, its dtype. Its values pass through the
-  // first's.
-  DType second_output = DType::kBool;
+  // Whether a second output is int32, and not of the first's dtype. Its values
+  // pass through that either way.
+  bool second_is_int32 = false;
+  Order order = Order::kByEach;
 };
 
+inline constexpr MapRules kOfFloats = {.dtypes = kFloatDTypes};
 inline constexpr MapRules kFloatMath = {.dtypes = kFloatDTypes,
                                         .ints_become_floats = true};
+inline constexpr MapRules kHeavyFloatMath = {
+    .dtypes = kFloatDTypes, .ints_become_floats = true, .heavy = true};
 
 }  // namespace gemops
 
@@ -85,6 +110,11 @@ inline constexpr MapRules kFloatMath = {.dtypes = kFloatDTypes,
   GEMOPS_ON_HOST(GEMOPS_DEFINE_ROW, Name, name, arguments)         \
   GEMOPS_ARITHMETIC_OF(Name, arguments, V)
 
+#define GEMOPS_STEP_PAIR(Name, name, arguments, ...)                     \
+  GEMOPS_DECLARE_FUNCTOR(Name, name, arguments, Pair<V>, 2, __VA_ARGS__) \
+  GEMOPS_ON_HOST(GEMOPS_DEFINE_ROW, Name, name, arguments)               \
+  GEMOPS_ARITHMETIC_OF(Name, arguments, Pair<V>)
+
 // The rest is how those work. pointwise/sheet.cc defines GEMOPS_ON_HOST.
 
 #ifndef GEMOPS_ON_HOST
@@ -99,7 +129,7 @@ inline constexpr MapRules kFloatMath = {.dtypes = kFloatDTypes,
 #define GEMOPS_TYPED_3(Type, of, a, ...) Type(of, 3) a __VA_OPT__(, GEMOPS_TYPED_4(Type, of, __VA_ARGS__))
 #define GEMOPS_TYPED_4(Type, of, a, ...) Type(of, 4) a __VA_OPT__(, Type(of, 5) __VA_ARGS__)
 // clang-format on
-#define GEMOPS_AS_LANES(Lanes, index) Lanes
+#define GEMOPS_AS_LANES(Lanes, index) [[maybe_unused]] Lanes
 #define GEMOPS_LANE_ARGUMENTS(...) \
   (GEMOPS_TYPED(GEMOPS_AS_LANES, V, __VA_ARGS__))
 

@@ -27,27 +27,33 @@ Scalar ToNumber(const GemopsView& view) {
   }
 }
 
+// Makes the views of a list, one at a time.
+struct Lister {
+  View operator()(size_t index) const {
+    GemopsView view;
+    call->describe_listed(call->context, first + index, &view);
+    return {view.data, static_cast<DType>(view.dtype),
+            DimSpan(view.sizes, view.rank), DimSpan(view.strides, view.rank),
+            ToDevice(view.device)};
+  }
+
+  const GemopsCall* call;
+  size_t first;
+};
+
 // A GemopsCall, as the types that the op table takes.
 class Arguments {
  public:
-  Arguments(const Op& op, const GemopsCall& call) : call_(call) {
+  Arguments(const Op& op, const GemopsCall& call)
+      : call_(call), keeps_lists_(op.facts.family == Family::kShape) {
     for (size_t i = 0; i < op.parameter_count; ++i) {
-      Convert(call.arguments[i], storage_.arguments[i]);
+      Convert(i, op.parameter_storage[i].type);
     }
   }
 
   const Argument* data() const { return storage_.arguments; }
   const absl::InlinedVector<View, kMaxArguments>& views() const {
     return views_;
-  }
-
-  // A long list's view number `index`.
-  View operator()(size_t index) const {
-    GemopsView view;
-    call_.describe_listed(call_.context, index, &view);
-    return {view.data, static_cast<DType>(view.dtype),
-            DimSpan(view.sizes, view.rank), DimSpan(view.strides, view.rank),
-            ToDevice(view.device)};
   }
 
  private:
@@ -59,27 +65,33 @@ class Arguments {
                                ToDevice(view.device));
   }
 
-  // Views never move: an op has either one list or a few operands.
-  ViewList List(size_t size) {
-    if (size > ViewList::kShort) return {size, *this};
+  // Views never move: an op that keeps a list's has no others.
+  ViewList List(size_t first, size_t size, Lister& lister) {
+    lister = {&call_, first};
+    if (!keeps_lists_ || size > ViewList::kShort) return {size, lister};
     views_.reserve(size);
     GemopsView view;
     for (size_t i = 0; i < size; ++i) {
-      call_.describe_listed(call_.context, i, &view);
+      call_.describe_listed(call_.context, first + i, &view);
       Add(view);
     }
     return absl::MakeConstSpan(views_);
   }
 
-  void Convert(const GemopsArgument& from, Argument& to) {
-    const auto set = [&](auto value) { new (&to) Argument(value); };
+  void Convert(size_t i, Parameter::Type type) {
+    const GemopsArgument& from = call_.arguments[i];
+    const auto set = [&](auto value) {
+      new (&storage_.arguments[i]) Argument(value);
+    };
     switch (from.kind) {
       case GemopsArgument::kGemopsOperand:
-        return from.view.device == kGemopsNumber
+        // PyTorch also copies from the tensors that it wraps numbers in.
+        return from.view.device == kGemopsNumber &&
+                       type != Parameter::Type::kTensor
                    ? set(Operand(ToNumber(from.view)))
                    : set(Operand(Add(from.view)));
       case GemopsArgument::kGemopsList:
-        return set(List(from.plain.count));
+        return set(List(from.plain.first, from.plain.count, listers_[i]));
       case GemopsArgument::kGemopsDims:
         return set(DimSpan(static_cast<const int64_t*>(from.plain.data),
                            from.plain.count));
@@ -96,6 +108,9 @@ class Arguments {
   }
 
   const GemopsCall& call_;
+  // Whether the op passes over its list several times.
+  const bool keeps_lists_;
+  Lister listers_[kMaxArguments];
   absl::InlinedVector<View, kMaxArguments> views_;
   // Only the op's own are made, and none needs destroying.
   union Storage {
@@ -145,7 +160,8 @@ absl::Status Run(const Op& op, const Stream& stream, const GemopsCall& call) {
   }
   const Provider first = {call, stream.device(), 0};
   const Provider second = {call, stream.device(), 1};
-  const Output outputs[] = {first, second};
+  const Output outputs[] = {
+      call.batch ? call.batch->calls.Into(first) : Output(first), second};
   return op.run(stream, arguments.data(), outputs);
 }
 

@@ -4,8 +4,13 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "gemops/ops/batch.h"
 #include "gemops/ops/op.h"
 #include "python/gemops/adapter/c_api.h"
+
+struct GemopsBatch {
+  gemops::Batch calls;
+};
 
 namespace gemops::python {
 

@@ -89,6 +89,18 @@ GemopsOutcome ExplainUnavailable(const absl::Status& error) {
   return kGemopsUnavailable;
 }
 
+// Calls `run`, if its stream could be opened.
+template <class Function>
+GemopsOutcome OutcomeOf(Function run,
+                        const absl::Status& opening = absl::OkStatus()) try {
+  if (!opening.ok()) return ExplainUnavailable(opening);
+  const absl::Status status = run();
+  return status.ok() ? kGemopsDone : Classify(status);
+} catch (const std::bad_alloc&) {
+  Keep("out of host memory", last_error);
+  return kGemopsOutOfMemory;
+}
+
 }  // namespace
 }  // namespace gemops::python
 
@@ -140,17 +152,27 @@ const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
 }
 
 GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
-                        const GemopsCall* call) try {
-  if (!stream->stream.ok()) {
-    return gemops::python::ExplainUnavailable(stream->stream.status());
-  }
-  const absl::Status status =
-      gemops::python::Run(gemops::python::RowOf(op), *stream->stream, *call);
-  return status.ok() ? kGemopsDone : gemops::python::Classify(status);
-} catch (const std::bad_alloc&) {
-  gemops::python::Keep("out of host memory", gemops::python::last_error);
-  return kGemopsOutOfMemory;
+                        const GemopsCall* call) {
+  return gemops::python::OutcomeOf(
+      [&] {
+        return gemops::python::Run(gemops::python::RowOf(op), *stream->stream,
+                                   *call);
+      },
+      stream->stream.status());
 }
+
+GemopsBatch* GemopsOpenBatch(const GemopsStream* stream) try {
+  if (!stream->stream.ok()) return nullptr;
+  return new GemopsBatch{gemops::Batch(*stream->stream)};
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+GemopsOutcome GemopsRunBatch(GemopsBatch* batch) {
+  return gemops::python::OutcomeOf([&] { return batch->calls.Run(); });
+}
+
+void GemopsCloseBatch(GemopsBatch* batch) { delete batch; }
 
 void GemopsParallelFor(int64_t tasks, GemopsRangeFunction run, void* context) {
   gemops::DefaultExecutor().ParallelFor(

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -20,11 +21,12 @@ _FLAGS = (
     "-DNDEBUG",
     "-fPIC",
     "-fno-plt",
-    "-shared",
     "-fvisibility=hidden",
     f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
     f"-DGEMOPS_PYTORCH_HAS_CUDA={int(torch.version.cuda is not None)}",
 )
+# Each compiler takes a gigabyte, and first reads PyTorch's headers.
+_MOST_COMPILERS = 6
 
 
 def fingerprint() -> str:
@@ -57,21 +59,28 @@ def build(adapter: Path) -> None:
     compiler = _find_compiler()
     print(
         f"gemops: compiling the adapter for PyTorch {torch.__version__} into"
-        f" {adapter.parent}. This takes about half a minute.",
+        f" {adapter.parent}. This takes a minute or so.",
         file=sys.stderr,
         flush=True,
     )
     includes = [f"-isystem{folder}" for folder in cpp_extension.include_paths()]
     libraries = [f"-L{folder}" for folder in cpp_extension.library_paths()]
     libraries += ["-lc10", "-ltorch_cpu", _core.path()]
-    # One translation unit, since reading PyTorch's headers is most of the work.
-    unit = "".join(f'#include "{source}"\n' for source in sorted(_SOURCES.glob("*.cc")))
-    command = [*compiler, *_FLAGS, *includes, "-xc++", "-", "-xnone", *libraries]
-    command += ["-o", str(adapter)]
+    parts = min(len(os.sched_getaffinity(0)), _MOST_COMPILERS)
+    units = list(_overloads.generate_parts(parts))
+    units[0] += "".join(f'#include "{cc}"\n' for cc in sorted(_SOURCES.glob("*.cc")))
     with tempfile.TemporaryDirectory(prefix="gemops-") as folder:
-        (Path(folder) / "overloads.inc").write_text(_overloads.generate_include())
-        command += [f"-I{folder}"]
-        result = subprocess.run(command, input=unit, capture_output=True, text=True)
+        (Path(folder) / "overloads.inc").write_text(_overloads.generate_include(parts))
+        objects = [f"{folder}/{i}.o" for i in range(parts)]
+        command = [*compiler, *_FLAGS, *includes, f"-I{folder}", f"-I{_SOURCES}"]
+        commands = ([*command, "-c", "-xc++", "-", "-o", each] for each in objects)
+        with ThreadPoolExecutor(parts) as pool:
+            list(pool.map(_run, commands, units))
+        _run([*compiler, "-shared", *objects, *libraries, "-o", str(adapter)])
+
+
+def _run(command: list[str], source: str = "") -> None:
+    result = subprocess.run(command, input=source, capture_output=True, text=True)
     if result.returncode != 0:
         raise RuntimeError(
             "gemops could not compile its PyTorch adapter, which needs a C++20"

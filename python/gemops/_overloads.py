@@ -1,5 +1,6 @@
 """Matches the rows of the op table with PyTorch's schemas, for the adapter."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,11 +12,11 @@ from gemops._table import Op, Parameter
 # PyTorch's types that each type of parameter takes.
 _ACCEPTED = {
     "tensor": {"Tensor"},
-    "operand": {"Tensor", "number"},
+    "operand": {"Tensor", "number", "float"},
     "condition": {"Tensor"},
-    "number": {"number"},
+    "number": {"number", "float"},
     "tensors": {"List[Tensor]"},
-    "dim": {"int"},
+    "int": {"int"},
     "dims": {"int", "List[int]"},
     "flag": {"bool"},
     "dtype": {"ScalarType"},
@@ -23,6 +24,12 @@ _ACCEPTED = {
 }
 # These are matched in order, and the others by name.
 _BY_ORDER = {"tensor", "operand", "condition", "tensors"}
+# Further names under which PyTorch has an op.
+_ALIASES = {
+    "bitwise_left_shift": ["__lshift__", "__ilshift__"],
+    "bitwise_right_shift": ["__rshift__", "__irshift__"],
+}
+_FOREACH = "_foreach_"
 
 
 class Role(NamedTuple):
@@ -30,6 +37,7 @@ class Role(NamedTuple):
 
     parameter: int
     output: int
+    packs_numbers: bool
 
 
 class Match(NamedTuple):
@@ -51,15 +59,29 @@ def unmatched() -> list[str]:
     return [_full_name(schema) for schema, match in _match_all() if match is None]
 
 
-def generate_include() -> str:
-    """Returns overloads.inc, which tells the adapter's sources what to take over."""
-    found = matches()
-    lines = ["#pragma once"]
-    lines += sorted({f"#include <ATen/ops/{match.op}_ops.h>" for match in found})
-    lines += ["#define GEMOPS_OVERLOADS " + ", \\\n".join(map(_creation, found))]
+def generate_include(parts: int) -> str:
+    """Returns overloads.inc, which tells the adapter's sources of the table."""
     types = (_scalar_type(name) for name in _core.table()["dtypes"])
-    lines += [f"#define GEMOPS_SCALAR_TYPES {', '.join(types)}"]
-    return "\n".join(lines) + "\n"
+    return (
+        f"#define GEMOPS_PARTS {', '.join(f'Part{i}' for i in range(parts))}\n"
+        f"#define GEMOPS_SCALAR_TYPES {', '.join(types)}\n"
+    )
+
+
+def generate_parts(parts: int) -> Iterator[str]:
+    """Yields sources that each define a kernel for a share of the overloads."""
+    found = matches()
+    for i in range(parts):
+        share = found[len(found) * i // parts : len(found) * (i + 1) // parts]
+        lines = ['#include "overload.h"', *sorted({_include(m.schema) for m in share})]
+        lines += ["namespace gemops::adapter {", f"std::vector<Overload*> Part{i}() {{"]
+        lines += ["return {", ",\n".join(map(_creation, share)), "}; }}"]
+        yield "\n".join(lines) + "\n"
+
+
+def _include(schema: torch.FunctionSchema) -> str:
+    base = re.sub(r"^aten::(__i?)?|_+$", "", schema.name)
+    return f"#include <ATen/ops/{base}_ops.h>"
 
 
 def _scalar_type(name: str) -> str:
@@ -70,9 +92,10 @@ def _scalar_type(name: str) -> str:
 
 def _creation(match: Match) -> str:
     name = _full_name(match.schema).removeprefix("aten::").replace(".", "_")
-    roles = ", ".join(f"{{{role.parameter}, {role.output}}}" for role in match.roles)
+    roles = ", ".join("{%d, %d, %d}" % role for role in match.roles)  # noqa: UP031
+    carrier = "ListCall" if match.op.startswith(_FOREACH) else "Call"
     arguments = f'"{match.op}", {match.row}, {{{roles}}}'
-    return f"OverloadOf<at::_ops::{name}>::Create({arguments})"
+    return f"OverloadOf<at::_ops::{name}, {carrier}>::Create({arguments})"
 
 
 def _full_name(schema: torch.FunctionSchema) -> str:
@@ -80,63 +103,95 @@ def _full_name(schema: torch.FunctionSchema) -> str:
 
 
 def _match_all() -> Iterator[tuple[torch.FunctionSchema, Match | None]]:
-    rows = list(enumerate(_core.table()["ops"]))
-    for name in dict.fromkeys(op["name"] for _, op in rows if op["serves_pytorch"]):
+    rows: dict[str, list[tuple[int, Op]]] = {}
+    for row, op in enumerate(_core.table()["ops"]):
+        if op["serves_pytorch"]:
+            rows.setdefault(op["name"], []).append((row, op))
+            if op["family"] in ("pointwise", "shape"):
+                rows[_FOREACH + op["name"]] = [(row, op)]
+    for name, candidates in rows.items():
         for schema in _leaf_schemas(name):
             fits = (
                 Match(schema, name, row, roles)
-                for row, op in rows
-                if op["name"] == name and (roles := _roles(op, schema))
+                for row, op in candidates
+                if (roles := _roles(op, schema))
             )
             yield schema, next(fits, None)
 
 
 def _leaf_schemas(name: str) -> Iterator[torch.FunctionSchema]:
-    """The op's overloads that have kernels, in place too.
+    for each in (name, f"{name}_", *_ALIASES.get(name, ())):
+        yield from filter(
+            _is_leaf, torch._C._jit_get_schemas_for_operator(f"aten::{each}")
+        )
 
-    Taking over an implicit composite would cut its gradient.
+
+def _is_leaf(schema: torch.FunctionSchema) -> bool:
+    """Whether the overload has a kernel that does more than call another overload.
+
+    Taking over an implicit composite would cut its gradient. A factory calls the
+    out form, and the out form of a list calls the functional one.
     """
-    for qualified in (f"aten::{name}", f"aten::{name}_"):
-        for schema in torch._C._jit_get_schemas_for_operator(qualified):
-            overload = _full_name(schema)
-            if torch._C._dispatch_has_kernel(overload) and (
-                not torch._C._dispatch_has_kernel_for_dispatch_key(
-                    overload, "CompositeImplicitAutograd"
-                )
-            ):
-                yield schema
+    name = _full_name(schema)
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    return (
+        torch._C._dispatch_has_kernel(name)
+        and (
+            has_kernel(name, "CPU") or not has_kernel(name, "CompositeImplicitAutograd")
+        )
+        and not any(
+            argument.name == "layout" or (argument.is_out and _FOREACH in name)
+            for argument in schema.arguments
+        )
+    )
 
 
 def _roles(op: Op, schema: torch.FunctionSchema) -> list[Role] | None:
     """Returns the role of each of the schema's arguments, if it fits the row."""
+    is_foreach = _FOREACH in schema.name
     unfilled = dict(enumerate(op["parameters"]))
     roles: list[Role] = []
     outputs = 0
     for argument in schema.arguments:
         is_written = argument.alias_info is not None and argument.alias_info.is_write
-        index = -1 if argument.is_out else _claim(argument, unfilled)
+        packs_numbers = is_foreach and (argument.name, str(argument.type)) == (
+            "scalars",
+            "Tensor",
+        )
+        given = "number" if packs_numbers else str(argument.real_type)
+        index = (
+            -1
+            if argument.is_out
+            else _claim(argument.name, given, unfilled, is_foreach)
+        )
         if index is None:
             return None
-        roles.append(Role(index, outputs if is_written else -1))
+        roles.append(Role(index, outputs if is_written else -1, packs_numbers))
         outputs += is_written
+
+    returns = ["Tensor"] * op["outputs"]
+    if is_foreach:
+        returns = [] if outputs else ["List[Tensor]"]
     fits = (
         all(parameter["has_default"] for parameter in unfilled.values())
-        and [str(result.type) for result in schema.returns]
-        == ["Tensor"] * op["outputs"]
-        and outputs in (0, op["outputs"])
+        and [str(result.type) for result in schema.returns] == returns
+        and (outputs in (0, op["outputs"]) or not op["outputs"])
     )
     return roles if fits else None
 
 
-def _claim(argument: torch.Argument, unfilled: dict[int, Parameter]) -> int | None:
-    """Takes the argument's parameter out of `unfilled`, if their types agree."""
-    named = [i for i, p in unfilled.items() if p["name"] == argument.name]
-    ordered = [i for i, p in unfilled.items() if p["type"] in _BY_ORDER]
+def _claim(
+    name: str, given: str, unfilled: dict[int, Parameter], is_foreach: bool
+) -> int | None:
+    """Takes an argument's parameter out of `unfilled`, if their types agree."""
+    named = [i for i, p in unfilled.items() if p["name"] == name]
+    ordered = [i for i, p in unfilled.items() if is_foreach or p["type"] in _BY_ORDER]
     index = next(iter(named + ordered), None)
     if index is None:
         return None
     parameter = unfilled.pop(index)
-    given = str(argument.real_type)
-    if parameter["has_default"] and given.startswith("Optional["):
-        given = given.removeprefix("Optional[").removesuffix("]")
+    if parameter["has_default"]:
+        given = re.sub(r"^Optional\[(.*)\]$", r"\1", given)
+    if is_foreach:
+        given = re.sub(r"^List\[(.*)\]$", r"\1", given)
     return index if given in _ACCEPTED[parameter["type"]] else None

@@ -5,6 +5,7 @@ Use it with the takeover off.
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_map_only
 
 from gemops import _core
 from support import HALVES, copy_to_cpu, tensors_in
@@ -79,6 +80,11 @@ def _rsqrt(result, a):
     return _exactly(lambda x: np.reciprocal(np.sqrt(x)), result.dtype, a)
 
 
+def _gelu(result, a, **kwargs):
+    """PyTorch's float32 overflows on the way to a large result."""
+    return torch.where(a > 1e30, a, result)
+
+
 def _sum(result, values, dim=None, keepdim=False, *, dtype=None):
     if not result.is_floating_point():
         return result
@@ -102,33 +108,72 @@ _CORRECTIONS = {
     "sub": _arithmetic(torch.sub, single_b_is_wide=False),
     "maximum": _first_of_a_tie,
     "minimum": _first_of_a_tie,
+    "clamp_min": _first_of_a_tie,
+    "clamp_max": _first_of_a_tie,
+    "fmax": _first_of_a_tie,
+    "fmin": _first_of_a_tie,
+    "gelu": _gelu,
     "sqrt": _sqrt,
     "rsqrt": _rsqrt,
     "sum": _sum,
     "mean": _mean,
 }
-_FLOAT_MATH = {op["name"] for op in _core.table()["ops"] if op["ints_become_floats"]}
+_ROWS = _core.table()["ops"]
+_FLOAT_MATH = {op["name"] for op in _ROWS if op["ints_become_floats"]}
+_OF_FLOATS = {op["name"] for op in _ROWS if "int64" not in op["dtypes"]}
+_EXACT = {
+    "copysign",
+    "div",
+    "frac",
+    "frexp",
+    "hardtanh_backward",
+    "reciprocal",
+    "rsqrt",
+    "sqrt",
+}
 # These are held to torch.testing's default tolerance, and the others to every bit.
-_INEXACT = {"mean", "sum"} | _FLOAT_MATH - {"div", "reciprocal", "rsqrt", "sqrt"}
+_INEXACT = {"addcmul", "arange", "pow", "sum"} | (_FLOAT_MATH | _OF_FLOATS) - _EXACT
+# PyTorch rounds the steps of some of these to a half, and gemops only the result.
+_ROUNDED_ONCE = {"round"} | _INEXACT - {"arange", "mean", "sum"}
+
+
+def _widened(tree):
+    return tree_map_only(
+        torch.Tensor, lambda t: t.float() if t.dtype in HALVES else t, tree
+    )
 
 
 def expected(op, function, args, kwargs):
     """Calls `function` on CPU copies of the arguments, and corrects the result."""
     args, kwargs = copy_to_cpu((args, kwargs))
     result = function(*copy_to_cpu(args), **kwargs)
+    kwargs.pop("out", None)
+    results = tensors_in(result)
+    if op in _ROUNDED_ONCE and results[0].dtype in HALVES:
+        wide = function(*_widened(copy_to_cpu(args)), **_widened(kwargs))
+        for narrow, right in zip(results, tensors_in(wide), strict=True):
+            narrow.copy_(right)
     if op in _CORRECTIONS:
-        kwargs.pop("out", None)
         result.copy_(_CORRECTIONS[op](result, *args, **kwargs))
     return result
 
 
 def assert_matches(op, actual, right, device):
     """Compares the values, dtype, shape, strides and device of each result."""
-    tolerance = {} if op in _INEXACT else {"rtol": 0, "atol": 0}
+    # No correction reaches into a list.
+    is_inexact = op.removeprefix("_foreach_") in _INEXACT or op == "_foreach_sqrt"
+    tolerance = {} if is_inexact else {"rtol": 0, "atol": 0}
+    if op == "log_sigmoid_forward" and device == "cuda":
+        # Its buffer is empty there, and its result lies as its input does.
+        actual, right = (
+            tensors_in(x)[0].flatten().clone(memory_format=torch.contiguous_format)
+            for x in (actual, right)
+        )
     for ours, theirs in zip(tensors_in(actual), tensors_in(right), strict=True):
         assert ours.device.type == device
-        assert ours.stride() == theirs.stride()
+        # PyTorch's isinf is two ops, which leave an empty result odd strides.
+        assert ours.stride() == theirs.stride() or (op, ours.numel()) == ("isinf", 0)
         ours = ours.cpu()
         torch.testing.assert_close(ours, theirs, equal_nan=True, **tolerance)
-        if op not in _INEXACT and ours.is_floating_point():
+        if not is_inexact and ours.is_floating_point():
             assert (ours.signbit() == theirs.signbit())[theirs == 0].all()

@@ -20,10 +20,10 @@ def total(counter):
 
 
 @contextlib.contextmanager
-def on_gemops(*overloads):
+def on_gemops(*overloads, include=None):
     """Runs a block on gemops, which must handle all of it, `overloads` included."""
     gemops.reset_stats()
-    with gemops.use():
+    with gemops.use(include):
         yield
     assert gemops.fallback_reasons() == {}
     stats = gemops.stats()
@@ -68,3 +68,20 @@ def finish(process, status=0):
         process.kill()
     assert process.returncode == status, stderr
     return stdout, stderr
+
+
+def any_layout(rng, sizes, dtype, device):
+    """Permuted, perhaps with gaps, repeats, and odd strides on dims of size 1."""
+    order = rng.sample(range(len(sizes)), len(sizes))
+    if len(sizes) >= 4 and rng.random() < 0.3:
+        order = [1, *range(len(sizes) - 1, 1, -1), 0]
+    plain = rng.random() < 0.5
+    strides, step = [0] * len(sizes), 1
+    for dim in order:
+        if not plain and rng.random() < 0.25:
+            continue
+        step *= 1 if plain else rng.choice([1, 1, 2])
+        odd = sizes[dim] == 1 and rng.random() < 0.3
+        strides[dim] = rng.choice([1, 7, 100]) if odd else step
+        step *= max(sizes[dim], 1)
+    return torch.ones(step, dtype=dtype, device=device).as_strided(sizes, strides)

@@ -19,9 +19,12 @@ print((torch.ones(1) / 2).item(), gemops.stats()["aten::div.Tensor"]["handled"])
 
 def active():
     """Which of two ops now run on gemops."""
+    ones = torch.ones(2)
     gemops.reset_stats()
-    torch.cat([torch.ones(2) / 2])
-    return {name.removeprefix("aten::").split(".")[0] for name in gemops.stats()}
+    torch.cat([ones / 2])
+    return {name.removeprefix("aten::").split(".")[0] for name in gemops.stats()} - {
+        "copy_"
+    }
 
 
 def test_enable_and_disable_nest():
@@ -70,7 +73,7 @@ def test_undoing_leaves_the_dispatcher_as_it_was():
 
 @pytest.mark.parametrize("argument", ["include", "exclude"])
 def test_unknown_name_lists_the_known_ones(argument):
-    with pytest.raises(ValueError, match=r"'divv'.*cat, count_nonzero, div"):
+    with pytest.raises(ValueError, match=r"'divv'.*cat, ceil, clamp"):
         gemops.enable(**{argument: ["cat", "divv"]})
     assert active() == set()
 
@@ -88,7 +91,7 @@ def test_names_that_stats_prints_select_overloads():
 
 
 def test_stats_count_and_clear():
-    with gemops.use():
+    with gemops.use(include="div"):
         for dtype in (torch.float32, torch.int64, torch.complex64):
             torch.ones(2, dtype=dtype) / 2
     assert gemops.stats() == {"aten::div.Tensor": {"handled": 2, "fallback": 1}}
@@ -105,8 +108,17 @@ def test_command_describes_the_installation():
         assert text in stdout
 
 
-def test_first_use_compiles_once_and_later_ones_print_nothing(tmp_path):
-    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
+@pytest.fixture
+def environment(tmp_path):
+    """An empty cache, and a quick compiler: it copies this process's adapter."""
+    compiler = tmp_path / "compiler"
+    compiler.write_text(
+        f'for last; do :; done; sleep 1; cp {_adapter.library()._name} "$last"'
+    )
+    return {**os.environ, "XDG_CACHE_HOME": str(tmp_path), "CXX": f"sh {compiler}"}
+
+
+def test_first_use_compiles_once_and_later_ones_print_nothing(environment):
     together = [start_python("-c", FIRST_USE, env=environment) for _ in range(3)]
     stdouts, stderrs = zip(*map(finish, together), strict=True)
     assert stdouts == ("0.5 1\n",) * 3
@@ -116,19 +128,18 @@ def test_first_use_compiles_once_and_later_ones_print_nothing(tmp_path):
     assert finish(start_python("-c", FIRST_USE, env=environment)) == ("0.5 1\n", "")
 
 
-def test_damaged_adapter_is_compiled_again(tmp_path):
+def test_damaged_adapter_is_compiled_again(environment, tmp_path):
     adapter = tmp_path / "gemops/adapters" / f"{_compile.fingerprint()}.so"
     adapter.parent.mkdir(parents=True)
     whole = Path(_adapter.library()._name).read_bytes()
     adapter.write_bytes(whole[: len(whole) // 2])
-    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
     stdout, stderr = finish(start_python("-c", FIRST_USE, env=environment))
     assert (stdout, "compiling the adapter" in stderr) == ("0.5 1\n", True)
 
 
-def test_cache_that_cannot_be_written_is_done_without():
+def test_cache_that_cannot_be_written_is_done_without(environment):
     # Not even root may write there.
-    environment = {**os.environ, "XDG_CACHE_HOME": "/proc/self"}
+    environment["XDG_CACHE_HOME"] = "/proc/self"
     stdout, stderr = finish(start_python("-c", FIRST_USE, env=environment))
     assert (stdout, "Set XDG_CACHE_HOME" in stderr) == ("0.5 1\n", True)
 

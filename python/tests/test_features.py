@@ -77,7 +77,7 @@ def test_python_threads_are_all_counted(device):
         x = torch.full((300, 300), 8.0 * divisor, device=device)
         return {(x / divisor).mean().item() for _ in range(50)}
 
-    with on_gemops(), ThreadPoolExecutor(4) as pool:
+    with on_gemops(include=["div", "mean"]), ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(1, 5))) == [{8}] * 4
     assert total("handled") == 4 * 50 * 2
 
@@ -96,7 +96,7 @@ def test_toggling_while_another_thread_computes():
         results = pool.submit(work)
         try:
             for _ in range(500):
-                with gemops.use():
+                with gemops.use(["div", "cat", "max"]):
                     pass
         finally:
             done.set()
@@ -126,7 +126,7 @@ def test_forked_data_loader_workers():
     with on_gemops():
         Halves()[0]  # Starts the parent's threads before it forks.
         batches = [[column.tolist() for column in batch] for batch in loader]
-    assert batches == [[[0, 0.5], [2, 2]], [[1, 1.5], [2, 2]]]
+    assert batches == [[[0, 0.5], [3, 3]], [[1, 1.5], [3, 3]]]
 
 
 def test_dtensor_runs_local_shards_on_gemops(tmp_path):

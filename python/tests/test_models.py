@@ -23,10 +23,18 @@ def require(model):
     return model
 
 
+def load(kind, name, device):
+    model = kind.from_pretrained(require(name)).to(device)
+    # Weights that are mapped from a file may be misaligned, and so fall back.
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.data = tensor.data.clone()
+    return model
+
+
 @pytest.mark.parametrize("beams", [1, 3], ids=["greedy", "beam"])
 def test_decoder_gives_the_same_tokens(beams, device, record_property):
     tokenizer = transformers.AutoTokenizer.from_pretrained(require(DECODER))
-    model = transformers.AutoModelForCausalLM.from_pretrained(DECODER).to(device)
+    model = load(transformers.AutoModelForCausalLM, DECODER, device)
     prompt = tokenizer("The history of computing begins", return_tensors="pt")
     options = {"num_beams": beams, "max_new_tokens": 20, "min_new_tokens": 20}
 
@@ -40,8 +48,7 @@ def test_decoder_gives_the_same_tokens(beams, device, record_property):
 
 
 def test_resnet_gives_the_same_labels(device, record_property):
-    classifier = transformers.AutoModelForImageClassification
-    model = classifier.from_pretrained(require(RESNET)).to(device)
+    model = load(transformers.AutoModelForImageClassification, RESNET, device)
     blobs = torch.rand(4, 3, 7, 7, device=device)
     pixels = (torch.nn.functional.interpolate(blobs, 224, mode="bilinear") * 255).byte()
 

@@ -5,10 +5,10 @@ import torch
 
 import gemops
 import oracle
+from arguments import OPS, OVERLOADS, find, make_arguments, takes_ints
+from gemops import _overloads
 from support import on_gemops, tensors_in
 
-OPS = gemops.ops()
-OVERLOADS = [(op, name) for op, names in OPS.items() for name in names]
 OUT_OVERLOADS = [
     (op, name)
     for op, name in OVERLOADS
@@ -16,50 +16,26 @@ OUT_OVERLOADS = [
 ]
 
 
-def find(name):
-    packet, _, overload = name.removeprefix("aten::").partition(".")
-    return getattr(getattr(torch.ops.aten, packet), overload or "default")
-
-
-def make_arguments(overload, device):
-    """Returns the positional and keyword arguments, without those of `out`."""
-
+def plain_arguments(op, overload, device):
     def tensor():
-        return (torch.rand(5, 3, device=device) * 8 + 1).t()
+        made = (torch.rand(4, 3, device=device) * 8 + 1).t()
+        return made.int() if takes_ints(op) else made
 
-    makers = {
-        "Tensor": tensor,
-        "List[Tensor]": lambda: [tensor(), tensor()],
-        "number": lambda: 2.5,
-        "int": lambda: -1,
-        "List[int]": lambda: [-1],
-        "bool": lambda: True,
-        "str": lambda: "floor",
-        "ScalarType": lambda: torch.float64,
-    }
-    args, kwargs = [], {}
-    for argument in overload._schema.arguments:
-        kind = argument.real_type
-        if isinstance(kind, torch.OptionalType):
-            kind = kind.getElementType()
-        if argument.name == "condition":
-            args.append(tensor() > 5)
-        elif not argument.kwarg_only:
-            args.append(makers[str(kind)]())
-        elif not argument.is_out:
-            kwargs[argument.name] = makers[str(kind)]()
-    return args, kwargs
+    return make_arguments(op, overload, tensor)
 
 
 def make_call(op, name, device):
     """Returns a call of an out overload on given tensors, and its right results."""
+    if (op, device) == ("log_sigmoid_forward", "cuda"):
+        pytest.skip("it has no second result there")
     overload = find(name)
-    args, kwargs = make_arguments(overload, device)
+    args, kwargs = plain_arguments(op, overload, device)
     names = [a.name for a in overload._schema.arguments if a.is_out]
-    functional = oracle.expected(op, overload.overloadpacket, args, kwargs)
+    packet = torch.arange if op == "arange" else overload.overloadpacket
+    functional = oracle.expected(op, packet, args, kwargs)
 
     def call(outs):
-        with on_gemops(name):
+        with on_gemops(name, include=op):
             result = overload(*args, **kwargs, **dict(zip(names, outs, strict=True)))
         assert all(a is b for a, b in zip(tensors_in(result), outs, strict=True))
 
@@ -68,24 +44,28 @@ def make_call(op, name, device):
 
 @pytest.mark.parametrize("op", OPS)
 def test_no_overload_is_missing(op):
-    # An implicit composite is an alias that PyTorch resolves before any kernel.
-    assert set(OPS[op]) == {
+    """All that have a kernel for a device; the others only call these."""
+    assert set(OPS[op]) >= {
         name
         for name in torch._C._dispatch_get_all_op_names()
         if name.partition(".")[0] in (f"aten::{op}", f"aten::{op}_")
-        and not torch._C._dispatch_has_kernel_for_dispatch_key(
-            name, "CompositeImplicitAutograd"
-        )
+        and torch._C._dispatch_has_kernel_for_dispatch_key(name, "CPU")
     }
+    assert not [name for name in _overloads.unmatched() if f"::{op}" in name]
 
 
 @pytest.mark.parametrize(("op", "name"), sorted(set(OVERLOADS) - set(OUT_OVERLOADS)))
 def test_functional_and_in_place(op, name, device):
     overload = find(name)
-    args, kwargs = make_arguments(overload, device)
-    right = oracle.expected(op, overload, args, kwargs)
-    with on_gemops(name):
-        actual = overload(*args, **kwargs)
+    args, kwargs = plain_arguments(op, overload, device)
+
+    def call(*args, **kwargs):
+        result = overload(*args, **kwargs)
+        return args[0] if result is None else result
+
+    right = oracle.expected(op, call, args, kwargs)
+    with on_gemops(name, include=op):
+        actual = call(*args, **kwargs)
     assert gemops.stats() == {name: {"handled": 1, "fallback": 0}}
     oracle.assert_matches(op, actual, right, device)
     assert (actual is args[0]) == overload._schema.is_mutable
@@ -94,7 +74,7 @@ def test_functional_and_in_place(op, name, device):
 @pytest.mark.parametrize(("op", "name"), OUT_OVERLOADS)
 def test_right_sized_out_keeps_its_strides(op, name, device):
     call, rights = make_call(op, name, device)
-    # The samples make any and all true, so among bools a stray write is True.
+    # Most samples hold a true, so among bools a stray write is True.
     blank = 0 if rights[0].dtype == torch.bool else 7
     wholes = [r.new_full((*r.shape, 2), blank, device=device) for r in rights]
     outs = [whole[..., 0] for whole in wholes]
@@ -109,6 +89,8 @@ def test_right_sized_out_keeps_its_strides(op, name, device):
 @pytest.mark.parametrize("size", [0, 2])
 @pytest.mark.parametrize(("op", "name"), OUT_OVERLOADS)
 def test_out_is_resized_with_a_warning_unless_empty(op, name, size, device, capfd):
+    if op == "arange" and size > 0:
+        pytest.skip("that is left to PyTorch, which may keep the shape")
     call, rights = make_call(op, name, device)
     outs = [right.new_empty(size, device=device) for right in rights]
     call(outs)
@@ -124,20 +106,30 @@ def test_unsupported_dtype_meets_pytorch(op, name, device):
 
     def outcome():
         torch.manual_seed(0)
-        args, kwargs = make_arguments(overload, device)
+        args, kwargs = plain_arguments(op, overload, device)
         for tensor in tensors_in(args):
             tensor.data = tensor.to(torch.complex64)
         for argument in overload._schema.arguments:
             if argument.is_out:
-                kwargs[argument.name] = tensors_in(args)[0].new_empty(0)
+                kwargs[argument.name] = torch.empty(
+                    0, dtype=torch.complex64, device=device
+                )
         gemops.reset_stats()  # Making the arguments took ops of ours too.
         try:
-            return [t.tolist() for t in tensors_in(overload(*args, **kwargs))]
-        except RuntimeError as error:
+            return tensors_in(overload(*args, **kwargs))
+        except (RuntimeError, TypeError) as error:
             return type(error), str(error)
 
+    def as_text(results):
+        return repr([r.tolist() if torch.is_tensor(r) else r for r in results])
+
     right = outcome()
-    with gemops.use():
-        assert outcome() == right
-    assert gemops.stats()[name] == {"handled": 0, "fallback": 1}
+    with gemops.use(op):
+        actual = outcome()
+    assert as_text(actual) == as_text(right)
+    # PyTorch's isinf goes on to test the two real parts.
+    assert gemops.stats()[name] == {
+        "handled": 2 * (name == "aten::isinf"),
+        "fallback": 1,
+    }
     assert "ComplexFloat" in gemops.fallback_reasons()[name]

@@ -116,8 +116,13 @@ def test_cat_of_nothing_is_refused(ones):
     assert out.tolist() == [1, 1]
 
 
+FLUSHING_OPS = """abs add all amax amin any argmax argmin count_nonzero div exp
+floor_divide fmod logical_not max maximum mean min minimum mul neg reciprocal
+remainder rsqrt sign sqrt sub sum tanh""".split()  # noqa: SIM905
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
-@pytest.mark.parametrize("op", sorted(set(gemops.ops()) - {"cat", "stack"}))
+@pytest.mark.parametrize("op", FLUSHING_OPS)
 def test_flushed_denormals_are_zeros(op, dtype, request):
     x = torch.full((2, 64), torch.finfo(dtype).tiny / 4, dtype=dtype)
     x[1, 1:] *= 2
@@ -234,7 +239,7 @@ def test_zero_in_a_cpu_divisor_raises():
 @pytest.mark.parametrize(
     ("call", "reason"),
     [
-        (lambda x: torch.cat([x.to(torch.float8_e5m2)] * 2).float(), "Float8"),
+        (lambda x: torch.cat([x.to(torch.float8_e5m2fnuz)] * 2).float(), "Float8"),
         (lambda x: torch.cat([x.to(torch.uint16)] * 2).float(), "UInt16"),
         (lambda x: x / 2j, "Complex"),
         (lambda x: x / (2**63 + 1), "UInt64"),
@@ -301,3 +306,9 @@ def test_out_of_memory_is_pytorchs_error(ones):
     with on_gemops(), pytest.raises(RuntimeError) as ours:
         huge / 2
     assert ours.type is theirs.type
+
+
+def test_pytorchs_own_kernels_may_copy_a_number():
+    with gemops.use(include="copy_"):
+        assert (torch.ones(2) / 2).tolist() == [0.5, 0.5]
+    assert total("handled") == 1

@@ -5,26 +5,9 @@ import random
 import pytest
 import torch
 
-from support import on_gemops, tensors_in
+from support import any_layout, on_gemops, tensors_in
 
 DTYPES = [torch.bool, torch.int32, torch.float32, torch.float32]
-
-
-def any_layout(rng, sizes, dtype, device):
-    """Permuted, perhaps with gaps, repeats, and odd strides on dims of size 1."""
-    order = rng.sample(range(len(sizes)), len(sizes))
-    if len(sizes) >= 4 and rng.random() < 0.3:
-        order = [1, *range(len(sizes) - 1, 1, -1), 0]
-    plain = rng.random() < 0.5
-    strides, step = [0] * len(sizes), 1
-    for dim in order:
-        if not plain and rng.random() < 0.25:
-            continue
-        step *= 1 if plain else rng.choice([1, 1, 2])
-        odd = sizes[dim] == 1 and rng.random() < 0.3
-        strides[dim] = rng.choice([1, 7, 100]) if odd else step
-        step *= max(sizes[dim], 1)
-    return torch.ones(step, dtype=dtype, device=device).as_strided(sizes, strides)
 
 
 def operands(rng, device, *, broadcast):

@@ -6,3 +6,10 @@ gemops_library(
     visibility = ["//shape:__pkg__"],
     deps = ["//shape:join"],
 )
+
+gemops_library(
+    name = "patterns",
+    srcs = ["patterns.cc"],
+    visibility = ["//shape:__pkg__"],
+    deps = ["//shape:patterns"],
+)

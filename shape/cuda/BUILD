@@ -29,3 +29,30 @@ gemops_library(
     hdrs = ["join.h"],
     deps = ["//ops/cuda:kernels"],
 )
+
+gemops_library(
+    name = "patterns",
+    srcs = [
+        "patterns.cc",
+        ":pattern_kernels",
+    ],
+    tags = ["manual"],
+    deps = [
+        ":pattern_arguments",
+        "//ops/cuda:split",
+        "//shape:patterns",
+    ],
+)
+
+nvcc_object(
+    name = "pattern_kernels",
+    src = "patterns.cu",
+    tags = ["manual"],
+    deps = [":pattern_arguments"],
+)
+
+gemops_library(
+    name = "pattern_arguments",
+    hdrs = ["patterns.h"],
+    deps = ["//ops/cuda:kernels"],
+)

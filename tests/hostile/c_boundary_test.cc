@@ -60,7 +60,7 @@ class CBoundaryTest : public testing::Test {
     static constexpr int64_t kDim = 1;
     GemopsCall call = {};
     call.arguments[0].kind = GemopsArgument::kGemopsList;
-    call.arguments[0].plain = {nullptr, kColumns};
+    call.arguments[0].plain = {nullptr, kColumns, 0};
     call.describe_listed = [](void* test, size_t, GemopsView* view) {
       static constexpr int64_t kSizes[] = {1000, 1};
       static constexpr int64_t kStrides[] = {1, 1};
@@ -72,7 +72,7 @@ class CBoundaryTest : public testing::Test {
                kGemopsCpu};
     };
     call.arguments[1].kind = GemopsArgument::kGemopsDims;
-    call.arguments[1].plain = {&kDim, 1};
+    call.arguments[1].plain = {&kDim, 1, 0};
     call.provide_output = [](void* test, size_t, GemopsView* view) {
       view->data = static_cast<CBoundaryTest*>(test)->joined_.data();
       return true;

@@ -142,8 +142,9 @@ Dims Fuzzer::AnyStrides(DimSpan sizes) {
     next *= std::max<int64_t>(sizes[dim], 1);
     // A stride that is never taken may be anything.
     if (OneIn((sizes[dim] == 1 ? 1 : 6) * rank)) strides[dim] = Extreme();
-    if (OneIn(12))
+    if (OneIn(12)) {
       strides[dim] = static_cast<int64_t>(-static_cast<uint64_t>(strides[dim]));
+    }
     if (OneIn(sizes[dim] > 5 ? 3 : 20)) strides[dim] = 0;
   }
   if (OneIn(100)) strides.push_back(1);
@@ -161,8 +162,9 @@ MutableView Fuzzer::AnyView(Arena& arena, DType dtype, DimSpan sizes) {
 }
 
 MutableView Fuzzer::AnyView(Arena& arena, DimSpan sizes) {
-  const DType dtype = OneIn(100) ? static_cast<DType>(Between(kDTypeCount, 255))
-                                 : Pick(kAllDTypes);
+  const DType dtype = OneIn(100)
+                          ? static_cast<DType>(Between(kStoredDTypeCount, 255))
+                          : Pick(kAllDTypes);
   return AnyView(arena, dtype, sizes);
 }
 

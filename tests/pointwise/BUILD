@@ -7,7 +7,9 @@ test_library(
     srcs = ["calls.cc"],
     hdrs = ["calls.h"],
     deps = [
+        "//loss",
         "//pointwise",
+        "//shape:copy",
         "//table",
     ],
 )

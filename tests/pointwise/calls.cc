@@ -48,6 +48,70 @@ std::vector<gemops::Argument> Bind(const std::vector<Argument>& operands,
   return arguments;
 }
 
+bool TakesMask(const Op& op) {
+  return std::ranges::count(op.parameters(), Parameter::Type::kCondition,
+                            &Parameter::type) > 0;
+}
+
+// The last of `in` is the mask, if the op takes one.
+std::vector<gemops::Argument> PlainArguments(const Op& op, Views in,
+                                             bool defaults) {
+  using enum Parameter::Type;
+  static constexpr int64_t kInts[] = {0, 1, 2};
+  std::vector<gemops::Argument> arguments;
+  size_t next = 0;
+  for (const auto& [name, type, has_default] : op.parameters()) {
+    gemops::Argument& argument = arguments.emplace_back();
+    const bool is_bound =
+        name == "min" || name == "max" || name.ends_with("inf");
+    if (has_default && defaults && !is_bound && name != "shifts") continue;
+    if (type == kNumber || name == "value") {
+      argument = Operand(name == "min_val" || name == "start" ? 1 : 2);
+      if (name == "eps") argument = Operand(0.25);
+    } else if (type == kTensor || type == kOperand) {
+      argument = Operand(in[next++ % (in.size() - (TakesMask(op) ? 1 : 0))]);
+    }
+    if (type == kCondition) argument = Operand(in.back());
+    if (type == kTensors) argument = ViewList(in);
+    if (type == kInt || type == kDims) {
+      const bool is_zero = name == "reduction" || name == "decimals";
+      argument = DimSpan(kInts + (is_zero ? 0 : 1), name == "pad" ? 2 : 1);
+    }
+    if (type == kFlag) argument = true;
+    if (type == kDType) argument = DType::kFloat64;
+    if (type == kWord) {
+      argument = std::string_view(name == "approximate" ? "tanh" : "floor");
+    }
+  }
+  return arguments;
+}
+
+// `bind` makes the arguments from the call's inputs.
+template <class Binder>
+Call ThroughTable(const Op& op, const Binder& bind) {
+  Call call;
+  // floor_divide is a mode of div, and its errors say so.
+  call.op = op.name == "floor_divide" ? "div" : op.name;
+  call.output_count = static_cast<int>(op.outputs);
+  call.into = [&op, bind](const Stream& stream, Views in, Outputs out) {
+    return op.run(stream, bind(in).data(), out.data());
+  };
+  call.allocate = [&op, into = call.into](const Stream& stream, Views in) {
+    if (op.outputs == 1) {
+      return AsTensors(internal::IntoNew(
+          stream, [&](const Output& out) { return into(stream, in, {out}); }));
+    }
+    return AsTensors(internal::IntoNew(
+        stream, [&](const Output& first, const Output& second) {
+          return into(stream, in, {first, second});
+        }));
+  };
+  call.reference = [&op, bind](Views in, std::optional<DType> out) {
+    return reference::ExpectedOf(op, bind(in).data(), out);
+  };
+  return call;
+}
+
 Call Scaled(const char* op, decltype(Add)* allocate, ScaledInto into,
             const Array& a, const Array& b, Number alpha, Number factor) {
   return {
@@ -90,31 +154,22 @@ int OperandCount(const Op& op) {
 
 Call CallOf(const Op& op, const std::vector<Argument>& operands,
             const gemops::Argument& last) {
-  Call call;
-  // floor_divide is a mode of div, and its errors say so.
-  call.op = op.name == "floor_divide" ? "div" : op.name;
-  call.output_count = static_cast<int>(op.outputs);
+  Call call = ThroughTable(
+      op, [operands, last](Views in) { return Bind(operands, in, last); });
   for (const Argument& each : operands) {
     absl::StrAppend(&call.arguments, Describe(each), " ");
     if (IsStaged(each)) call.inputs.push_back(*each.array);
   }
-  call.into = [&op, operands, last](const Stream& stream, Views in,
-                                    Outputs out) {
-    return op.run(stream, Bind(operands, in, last).data(), out.data());
-  };
-  call.allocate = [&op, into = call.into](const Stream& stream, Views in) {
-    if (op.outputs == 1) {
-      return AsTensors(internal::IntoNew(
-          stream, [&](const Output& out) { return into(stream, in, {out}); }));
-    }
-    return AsTensors(internal::IntoNew(
-        stream, [&](const Output& first, const Output& second) {
-          return into(stream, in, {first, second});
-        }));
-  };
-  call.reference = [&op, operands, last](Views in, std::optional<DType> out) {
-    return reference::ExpectedOf(op, Bind(operands, in, last).data(), out);
-  };
+  return call;
+}
+
+Call PlainCallOf(const Op& op, const std::vector<Array>& arrays,
+                 const Array& mask, bool defaults) {
+  Call call = ThroughTable(op, [&op, defaults](Views in) {
+    return PlainArguments(op, in, defaults);
+  });
+  call.inputs = arrays;
+  if (TakesMask(op)) call.inputs.push_back(mask);
   return call;
 }
 

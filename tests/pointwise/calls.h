@@ -47,6 +47,12 @@ Argument OnHost(const Array& array);
 Call CallOf(const Op& op, const std::vector<Argument>& operands,
             const gemops::Argument& last = {});
 
+// The same with a plain value for each other parameter, or with `defaults` only
+// for those that have none. `arrays` are used in turn, over and over, and a
+// condition is `mask`.
+Call PlainCallOf(const Op& op, const std::vector<Array>& arrays,
+                 const Array& mask, bool defaults = false);
+
 // An op with two operands, and a value for any other argument.
 struct BinaryFunction {
   Call operator()(const Argument& a, const Argument& b) const;

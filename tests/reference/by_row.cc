@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "tests/reference/formulas.h"
 
 namespace gemops::reference {
 namespace {
@@ -88,6 +89,25 @@ Results OfReduction(const Op& op, const Given& given,
   return {FirstValue(end, x, dims, keepdim), FirstIndex(end, x, dims, keepdim)};
 }
 
+Results OfMove(std::string_view name, const Given& given) {
+  const View& x = *given.operand(0).view();
+  const auto dims = [&](std::string_view which) {
+    return given.Named<DimSpan>(which).value_or(DimSpan());
+  };
+  if (name == "copy_") return {Copy(*given.operand(1).view(), x.dtype())};
+  if (name == "fill_") {
+    return {Fill(NumberOf(given.operand(1)), x.dtype(), x.sizes())};
+  }
+  if (name == "zero_") return {Fill(0, x.dtype(), x.sizes())};
+  if (name == "flip") return {Flip(x, dims("dims"))};
+  if (name == "roll") return {Roll(x, dims("shifts"), dims("dims"))};
+  if (name == "constant_pad_nd") {
+    return {Pad(x, dims("pad"), NumberOf(given.operand(2)))};
+  }
+  if (name != "tril" && name != "triu") return {};
+  return {Triangle(x, name == "triu", dims("diagonal").front())};
+}
+
 Results OfShapeOp(std::string_view name, const Given& given,
                   std::optional<DType> out) {
   const std::optional<DType> dtype = out ? out : given.Named<DType>("dtype");
@@ -99,7 +119,12 @@ Results OfShapeOp(std::string_view name, const Given& given,
     return {Fill(NumberOf(given.operand(0)), dtype.value_or(DType::kFloat32),
                  given.Named<DimSpan>("size").value_or(DimSpan()))};
   }
-  if (name != "cat" && name != "stack") return {};
+  if (name == "arange") {
+    return {Arange(NumberOf(given.Named<Operand>("start").value_or(0)),
+                   NumberOf(given.operand(1)),
+                   NumberOf(given.Named<Operand>("step").value_or(1)), out)};
+  }
+  if (name != "cat" && name != "stack") return OfMove(name, given);
   const ViewList list = *given.Named<ViewList>("inputs");
   std::vector<View> inputs;
   inputs.reserve(list.size());
@@ -113,7 +138,13 @@ Results OfShapeOp(std::string_view name, const Given& given,
 Results ExpectedOf(const Op& op, const Argument* arguments,
                    std::optional<DType> out) {
   const Given given(op, arguments);
+  if (const Formula* formula = FindFormula(op.name)) {
+    return {ByFormula(*formula, op, arguments, out)};
+  }
   switch (op.facts.family) {
+    case Family::kLoss:
+    case Family::kOptimize:
+      return {};
     case Family::kPointwise:
       return OfPointwise(op.name, given, out);
     case Family::kReduce:

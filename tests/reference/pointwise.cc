@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <numbers>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "tests/reference/indexing.h"
 #include "tests/reference/number.h"
 #include "tests/reference/reference.h"
+#include "tests/reference/source.h"
 
 namespace gemops::reference {
 namespace {
@@ -110,6 +112,22 @@ constexpr BinaryOp kBinaryOps[] = {
     {"minimum", kLesser, kLesser, kLesser},
 };
 
+long double Sigmoid(long double a) { return 1 / (1 + expl(-a)); }
+
+// Newton's steps, on whichever of erf and the log of erfc does not cancel.
+long double InverseErf(long double a) {
+  const long double size = fabsl(a);
+  if (!(size < 1)) return size == 1 ? a * INFINITY : NAN;
+  long double x = size < 0.5 ? size : sqrtl(-logl(1 - size));
+  for (int step = 0; step < 6; ++step) {
+    const long double slope = expl(-x * x) * 2 * std::numbers::inv_sqrtpi;
+    x +=
+        (size < 0.5 ? size - erfl(x) : logl(erfcl(x) / (1 - size)) * erfcl(x)) /
+        slope;
+  }
+  return copysignl(x, a);
+}
+
 constexpr UnaryOp kUnaryOps[] = {
     {"neg", IntNeg, kFloatNeg, kFloatNeg},
     {"abs", IntAbs, kFloatAbs, kFloatAbs},
@@ -118,6 +136,27 @@ constexpr UnaryOp kUnaryOps[] = {
     {"rsqrt", nullptr, kInverseRoot, kInverseRoot},
     {.name = "exp", .exact = expl, .ulps = 1.1},
     {.name = "tanh", .exact = tanhl, .ulps = 3},
+    {.name = "exp2", .exact = exp2l, .ulps = 4},
+    {.name = "expm1", .exact = expm1l, .ulps = 4},
+    {.name = "log", .exact = logl, .ulps = 4},
+    {.name = "log2", .exact = log2l, .ulps = 4},
+    {.name = "log10", .exact = log10l, .ulps = 4},
+    {.name = "log1p", .exact = log1pl, .ulps = 4},
+    {.name = "sin", .exact = sinl, .ulps = 4},
+    {.name = "cos", .exact = cosl, .ulps = 4},
+    {.name = "tan", .exact = tanl, .ulps = 4},
+    {.name = "asin", .exact = asinl, .ulps = 4},
+    {.name = "acos", .exact = acosl, .ulps = 4},
+    {.name = "atan", .exact = atanl, .ulps = 4},
+    {.name = "sinh", .exact = sinhl, .ulps = 4},
+    {.name = "cosh", .exact = coshl, .ulps = 4},
+    {.name = "asinh", .exact = asinhl, .ulps = 4},
+    {.name = "acosh", .exact = acoshl, .ulps = 4},
+    {.name = "atanh", .exact = atanhl, .ulps = 4},
+    {.name = "erf", .exact = erfl, .ulps = 4},
+    {.name = "erfc", .exact = erfcl, .ulps = 4},
+    {.name = "erfinv", .exact = InverseErf, .ulps = 4},
+    {.name = "sigmoid", .exact = Sigmoid, .ulps = 4},
 };
 
 template <class Row, size_t kSize>
@@ -126,61 +165,8 @@ const Row* Find(const Row (&rows)[kSize], std::string_view name) {
   return row == std::end(rows) ? nullptr : row;
 }
 
-// An operand, kept past the call that it was an argument of.
-class Source {
- public:
-  explicit Source(const Operand& operand)
-      : is_scalar_(operand.view() == nullptr),
-        view_(is_scalar_ ? operand.scalar().view() : *operand.view()),
-        scalar_(is_scalar_ ? At(view_, {}) : Number(0)) {}
-
-  DimSpan sizes() const { return view_.sizes(); }
-
-  bool is_number() const { return view_.rank() == 0; }
-
-  // Scalars, 0-dim tensors and other tensors, in rising order.
-  int standing() const {
-    return is_scalar_ ? 0 : 1 + std::min(view_.rank(), 1);
-  }
-
-  DType dtype() const {
-    return is_scalar_ && scalar_.is_float() ? DType::kFloat32 : view_.dtype();
-  }
-
-  // The element that broadcasts to `index`.
-  Number at(DimSpan index) const {
-    if (is_scalar_) return scalar_;
-    const DimSpan own = index.last(view_.rank());
-    int64_t offset = 0;
-    for (size_t d = 0; d < own.size(); ++d) {
-      if (view_.sizes()[d] != 1) offset += own[d] * view_.strides()[d];
-    }
-    return Load(view_.dtype(), view_.data(), offset);
-  }
-
- private:
-  bool is_scalar_;
-  View view_;
-  Number scalar_;
-};
-
-DType PromoteOperands(const Source& a, const Source& b) {
-  if (a.standing() == b.standing()) return Promote(a.dtype(), b.dtype());
-  if (a.standing() < b.standing()) return PromoteOperands(b, a);
-  return KindOf(b.dtype()) > KindOf(a.dtype()) ? b.dtype() : a.dtype();
-}
-
 DType ReadAs(DType dtype, bool stays_wide) {
   return stays_wide && IsHalf(dtype) ? DType::kFloat32 : dtype;
-}
-
-Dims Broadcast(DimSpan a, DimSpan b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  Dims sizes(a.begin(), a.end());
-  for (size_t d = 0; d < b.size(); ++d) {
-    if (b[d] != 1) sizes[a.size() - b.size() + d] = b[d];
-  }
-  return sizes;
 }
 
 Number Apply(const BinaryOp& op, DType dtype, Number a, Number b) {
@@ -189,25 +175,6 @@ Number Apply(const BinaryOp& op, DType dtype, Number a, Number b) {
     return op.float64(a.as<double>(), b.as<double>());
   }
   return op.float32(a.as<float>(), b.as<float>());
-}
-
-// A result computed in `dtype`, as the destination holds it.
-Element Stored(Number result, DType dtype, std::optional<DType> out) {
-  result = Convert(result, dtype);
-  return {out.has_value() ? Convert(result, *out) : result};
-}
-
-// The same for a result that is within `ulps` of `exact` until it is rounded.
-Element StoredNear(double exact, double ulps, DType dtype,
-                   std::optional<DType> out) {
-  const Element rounded = Stored(exact, dtype, out);
-  if (!std::isfinite(rounded.value.as<double>())) return rounded;
-  const auto ulp = [&](DType of) { return FormatOf(of).ulp(exact); };
-  double tolerance = IsHalf(dtype)
-                         ? ulps * ulp(DType::kFloat32) + ulp(dtype) / 2
-                         : ulps * ulp(dtype);
-  if (out.value_or(dtype) != dtype) tolerance += ulp(*out) / 2;
-  return {exact, tolerance};
 }
 
 }  // namespace

@@ -107,6 +107,13 @@ Expected Stack(absl::Span<const View> inputs, int64_t dim,
 Expected Cat(absl::Span<const View> inputs, int64_t dim,
              std::optional<DType> out = std::nullopt);
 
+Expected Flip(const View& input, DimSpan dims);
+Expected Roll(const View& input, DimSpan shifts, DimSpan dims);
+Expected Triangle(const View& input, bool upper, int64_t diagonal);
+Expected Pad(const View& input, DimSpan pad, Number value);
+Expected Arange(Number start, Number end, Number step,
+                std::optional<DType> dtype = std::nullopt);
+
 Expected CountNonzero(const View& input, DimSpan dims = {});
 Expected Any(const View& input, DimSpan dims, bool keepdim,
              std::optional<DType> out = std::nullopt);

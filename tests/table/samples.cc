@@ -1,6 +1,7 @@
 #include "tests/table/samples.h"
 
 #include <algorithm>
+#include <string_view>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
@@ -52,16 +53,18 @@ std::vector<Sample> WrittenOut() {
   };
 }
 
+// These are called through the table. The pointwise ones stand for all that
+// take such arguments.
+constexpr std::string_view kPlain[] = {
+    "abs",        "addcmul", "constant_pad_nd",
+    "exp",        "flip",    "frexp",
+    "lerp",       "lt",      "neg",
+    "reciprocal", "roll",    "rsqrt",
+    "sin",        "sqrt",    "tanh",
+    "tril",       "triu",    "where"};
+
 Call PlainCall(const Op& op, const Array& x) {
-  std::vector<Argument> operands;
-  for (const Parameter& parameter : op.parameters()) {
-    if (parameter.type == Parameter::Type::kCondition) {
-      operands.emplace_back(Tiled(kBool, x.sizes(), {true, false, false}));
-    } else if (!parameter.has_default) {
-      operands.emplace_back(x);
-    }
-  }
-  return CallOf(op, operands);
+  return PlainCallOf(op, {x}, Tiled(kBool, x.sizes(), {true, false, false}));
 }
 
 }  // namespace
@@ -70,15 +73,9 @@ const std::vector<Sample>& Samples() {
   static const absl::NoDestructor kSamples([] {
     std::vector<Sample> samples = WrittenOut();
     for (const Op* op : AllOps()) {
-      if (op->facts.family != Family::kPointwise) continue;
-      const Sample plain = {std::string(op->name),
-                            [op](const Array& x) { return PlainCall(*op, x); }};
-      const auto name_of = [](const Sample& sample) {
-        return sample.call(Ones({2, 2})).op;
-      };
-      if (std::ranges::count(samples, name_of(plain), name_of) == 0) {
-        samples.push_back(plain);
-      }
+      if (std::ranges::count(kPlain, op->name) == 0) continue;
+      samples.push_back({std::string(op->name),
+                         [op](const Array& x) { return PlainCall(*op, x); }});
     }
     return samples;
   }());

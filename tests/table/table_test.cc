@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "tests/reference/by_row.h"
 #include "tests/support/generate.h"
 #include "tests/support/harness.h"
 #include "tests/table/samples.h"
@@ -23,9 +22,14 @@ struct Row {
   }
 };
 
+// No plain arguments suit these, and each has a test file of its own.
+constexpr std::string_view kApart[] = {"_fused_adam_", "_fused_adamw_", "glu",
+                                       "glu_backward", "log_sigmoid_forward"};
+
 std::vector<Row> AllRows() {
   std::vector<Row> rows;
   for (const Op* op : AllOps()) {
+    if (std::ranges::count(kApart, op->name) > 0) continue;
     rows.push_back({absl::StrCat(op->name, op->outputs), op});
   }
   return rows;
@@ -33,45 +37,17 @@ std::vector<Row> AllRows() {
 
 class RowTest : public TableTest<Row> {
  protected:
-  // A call on `x`, with a value for every parameter or only those that need
-  // one.
   Call CallOn(const Array& x, bool with_defaults) const {
-    const Op& op = *row().op;
-    const auto bind = [&op, with_defaults](Views in) {
-      static constexpr int64_t kColumns = 1;
-      std::vector<gemops::Argument> arguments;
-      for (const auto& [name, type, has_default] : op.parameters()) {
-        using enum Parameter::Type;
-        gemops::Argument& argument = arguments.emplace_back();
-        if (has_default && with_defaults) continue;
-        if (type == kTensor || type == kOperand) argument = Operand(in[0]);
-        if (type == kCondition) argument = Operand(in[2]);
-        if (type == kNumber) argument = Operand(2);
-        if (type == kTensors) argument = ViewList(in.first(2));
-        if (type == kDim || type == kDims) argument = DimSpan(&kColumns, 1);
-        if (type == kFlag) argument = true;
-        if (type == kDType) argument = kFloat64;
-        if (type == kWord) argument = std::string_view("floor");
-      }
-      return arguments;
-    };
-    Call call;
-    call.op = op.name;
-    call.inputs = {x, x, Tiled(kBool, x.sizes(), {true, false})};
-    call.output_count = static_cast<int>(op.outputs);
-    call.into = [&op, bind](const Stream& stream, Views in, Outputs out) {
-      return op.run(stream, bind(in).data(), out.data());
-    };
-    call.reference = [&op, bind](Views in, std::optional<DType> out) {
-      return reference::ExpectedOf(op, bind(in).data(), out);
-    };
-    return call;
+    return PlainCallOf(*row().op, {x, x},
+                       Tiled(kBool, x.sizes(), {true, false}), with_defaults);
   }
 };
 GEMOPS_FOR_ROWS(, RowTest, testing::ValuesIn(AllRows()));
 
 TEST_P(RowTest, RunsAsTheReferenceDoes) {
-  const Array x = Generator(1).Data(kFloat32, Arrange({5, 7}), Mix::kOrdinary);
+  const bool takes_floats = row().op->facts.dtypes.Has(kFloat32);
+  const Array x = Generator(1).Data(takes_floats ? kFloat32 : kInt32,
+                                    Arrange({5, 7}), Mix::kOrdinary);
   for (const bool with_defaults : {true, false}) {
     const Call call = CallOn(x, with_defaults);
     ASSERT_EQ(call.Expect().size(), row().op->outputs) << "it has no reference";
@@ -86,22 +62,22 @@ TEST_P(RowTest, TakesTheDTypesThatItLists) {
   for (const DType dtype : kAllDTypes) {
     const Call call = CallOn(Full(dtype, {2, 3}, 1), with_defaults);
     const StagedCall staged(stream(), call);
-    std::vector<Tensor> results;
-    results.reserve(call.output_count);
-    const auto allocate =
-        [&](const TensorSpec& spec) -> absl::StatusOr<MutableView> {
-      return results.emplace_back(Tensor::Empty(stream(), spec).value());
-    };
-    const std::vector<Output> outputs(call.output_count, allocate);
-    EXPECT_EQ(call.into(stream(), staged.inputs(), outputs).ok(),
-              facts.dtypes.Has(dtype) || facts.ints_become_floats)
+    const bool has_input = row().op->name != "arange";
+    EXPECT_EQ(staged.Allocate(stream()).ok(),
+              facts.dtypes.Has(dtype) || facts.ints_become_floats || !has_input)
         << dtype;
   }
 }
 
-TEST(OpTableTest, EachOpWithAnInputHasASample) {
+// The arithmetic of pointwise ops differs, but their contract is their
+// engine's.
+TEST(OpTableTest, EachOtherOpWithAnInputHasASample) {
   for (const Op* op : AllOps()) {
-    if (op->name == "fill" || op->name == "floor_divide") continue;
+    const Family family = op->facts.family;
+    if ((family != Family::kReduce && family != Family::kShape) ||
+        op->name == "fill" || op->name == "arange" || op->name.ends_with('_')) {
+      continue;
+    }
     EXPECT_TRUE(std::ranges::any_of(Samples(), [&](const Sample& sample) {
       return sample.call(Ones({2, 2})).op == op->name;
     })) << op->name;

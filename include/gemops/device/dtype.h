@@ -26,11 +26,16 @@ namespace gemops {
   ROW(kBFloat16, BFloat16, "bfloat16", kFloat,     8,  128, float,   4)           \
   ROW(kFloat32,  float,    "float32",  kFloat,    24,  128, float,   2)           \
   ROW(kFloat64,  double,   "float64",  kFloat,    53, 1024, double,  2)
+
+// These are only stored and converted: by Copy, Fill, Cat and Stack.
+#define GEMOPS_FOR_EACH_STORAGE_DTYPE(ROW)                                 \
+  ROW(kFloat8E4M3FN, Float8E4M3FN, "float8_e4m3fn", kFloat, 4,  9, float, 10) \
+  ROW(kFloat8E5M2,   Float8E5M2,   "float8_e5m2",   kFloat, 3, 16, float, 12)
 // clang-format on
 
 enum class DType : uint8_t {
 #define GEMOPS_ROW(dtype, ...) dtype,
-  GEMOPS_FOR_EACH_DTYPE(GEMOPS_ROW)
+  GEMOPS_FOR_EACH_DTYPE(GEMOPS_ROW) GEMOPS_FOR_EACH_STORAGE_DTYPE(GEMOPS_ROW)
 #undef GEMOPS_ROW
 };
 
@@ -52,6 +57,16 @@ struct BFloat16 {
   uint16_t bits;
 };
 
+// The 8-bit floats, as their bits. The first has no infinities: it ends at 448,
+// and what is larger converts to that.
+struct Float8E4M3FN {
+  uint8_t bits;
+};
+
+struct Float8E5M2 {
+  uint8_t bits;
+};
+
 namespace internal {
 
 // One row, for the type T. Any other type is computed as itself.
@@ -67,6 +82,7 @@ struct ElementType {
     using Lane = Computed;                                             \
   };
 GEMOPS_FOR_EACH_DTYPE(GEMOPS_ROW)
+GEMOPS_FOR_EACH_STORAGE_DTYPE(GEMOPS_ROW)
 #undef GEMOPS_ROW
 
 struct DTypeTraits {
@@ -86,24 +102,32 @@ inline constexpr DTypeTraits kDTypeTraits[] = {
   {name,   sizeof(T), DTypeTraits::kind,                                \
    digits, range,     ElementType<Computed>::kDType,                    \
    code},
-    GEMOPS_FOR_EACH_DTYPE(GEMOPS_ROW)
+    GEMOPS_FOR_EACH_DTYPE(GEMOPS_ROW) GEMOPS_FOR_EACH_STORAGE_DTYPE(GEMOPS_ROW)
 #undef GEMOPS_ROW
         {"unknown", 1, DTypeTraits::kBool, 0, 0, DType::kBool, 0},
 };
 
 }  // namespace internal
 
-inline constexpr int kDTypeCount =
+// The dtypes that ops compute in come first, and then those only stored.
+inline constexpr int kDTypeCount = static_cast<int>(DType::kFloat64) + 1;
+inline constexpr int kStoredDTypeCount =
     sizeof(internal::kDTypeTraits) / sizeof(internal::DTypeTraits) - 1;
 
 namespace internal {
 
 constexpr bool IsKnown(DType dtype) {
-  return static_cast<int>(dtype) < kDTypeCount;
+  return static_cast<int>(dtype) < kStoredDTypeCount;
+}
+
+// For a known dtype.
+constexpr bool IsStorageOnly(DType dtype) {
+  return static_cast<int>(dtype) >= kDTypeCount;
 }
 
 constexpr const DTypeTraits& TraitsOf(DType dtype) {
-  return kDTypeTraits[IsKnown(dtype) ? static_cast<int>(dtype) : kDTypeCount];
+  return kDTypeTraits[IsKnown(dtype) ? static_cast<int>(dtype)
+                                     : kStoredDTypeCount];
 }
 
 }  // namespace internal
@@ -111,7 +135,7 @@ constexpr const DTypeTraits& TraitsOf(DType dtype) {
 // Bytes in one element.
 constexpr int SizeOf(DType dtype) { return internal::TraitsOf(dtype).size; }
 
-// True for float16, bfloat16, float32 and float64.
+// True for the floats of every size.
 constexpr bool IsFloating(DType dtype) {
   return internal::TraitsOf(dtype).encoding == internal::DTypeTraits::kFloat;
 }
@@ -135,11 +159,13 @@ constexpr DType DTypeOf() {
   return internal::ElementType<T>::kDType;
 }
 
-// Returns `visitor(T{})`, where T is the C++ type of `dtype`.
+// Returns `visitor(T{})`, where T is the C++ type of `dtype`, or for an 8-bit
+// float that of its bits.
 template <class Visitor>
 constexpr decltype(auto) VisitDType(DType dtype, Visitor&& visitor) {
   switch (dtype) {
     default:
+      return visitor(uint8_t{});
 #define GEMOPS_ROW(dtype, T, ...) \
   case DType::dtype:              \
     return visitor(T{});

@@ -14,6 +14,10 @@
 
 namespace gemops {
 
+namespace internal {
+class Batch;
+}  // namespace internal
+
 // The destination of an op's `Into` form. It refers to what it was made from,
 // so use it only as an argument.
 //
@@ -45,6 +49,9 @@ class Output {
   }
 
  private:
+  friend class internal::Batch;
+
+  internal::Batch* batch_ = nullptr;  // See for_each.h.
   const MutableView* view_ = nullptr;
   std::optional<Provider> provider_;
 };

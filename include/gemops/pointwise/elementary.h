@@ -29,6 +29,16 @@ absl::Status RsqrtInto(const Stream& stream, const Operand& a,
 absl::StatusOr<Tensor> Exp(const Stream& stream, const Operand& a);
 absl::Status ExpInto(const Stream& stream, const Operand& a, const Output& out);
 
+// 2 to the power of `a`, exact if that is whole. Bool and ints give float32.
+absl::StatusOr<Tensor> Exp2(const Stream& stream, const Operand& a);
+absl::Status Exp2Into(const Stream& stream, const Operand& a,
+                      const Output& out);
+
+// e^a - 1, as accurate near 0 as elsewhere. Bool and ints give float32.
+absl::StatusOr<Tensor> Expm1(const Stream& stream, const Operand& a);
+absl::Status Expm1Into(const Stream& stream, const Operand& a,
+                       const Output& out);
+
 // The hyperbolic tangent, within 3 ULP. Bool and ints give float32.
 absl::StatusOr<Tensor> Tanh(const Stream& stream, const Operand& a);
 absl::Status TanhInto(const Stream& stream, const Operand& a,

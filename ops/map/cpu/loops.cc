@@ -17,7 +17,7 @@
 #define HWY_TARGET_INCLUDE "ops/map/cpu/loops.cc"
 #include "hwy/foreach_target.h"
 
-#include "gemops/device/cpu/lanes-inl.h"
+#include "gemops/device/cpu/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gemops::lanes::HWY_NAMESPACE {
@@ -228,8 +228,9 @@ bool MapTile(const cpu::MapTile& tile) {
     const RowReader<T, D> in[] = {RowReader<T, D>(inputs[kIn], row)...};
     for (; i + kPair <= columns; i += kPair) {
       const Pair<hn::Vec<D>> x[] = {in[kIn].LoadTwo(i, ahead[kIn])...};
-      if (!streaming)
+      if (!streaming) {
         PrefetchElements<T, kPair>(out + i * sizeof(T), out_ahead);
+      }
       StorePair<T>(Pair{apply(x[kIn].first...), apply(x[kIn].second...)},
                    out + i * sizeof(T), streaming);
     }
@@ -251,7 +252,7 @@ consteval cpu::MapLoops LoopsOf(std::index_sequence<kIn...>) {
   cpu::MapLoops loops = {{&cpu::kMapEngine}, {}, {}, kGathers<Op>};
   ForEachDTypeIn<Op::kRules.dtypes>([&]<class T>(T, int index) {
     loops.steps[index] = Step<Op, LaneFor<T>, kIn...>;
-    if constexpr (kTunes && Op::kOutputs == 1 &&
+    if constexpr (kTunes && Op::kOutputs == 1 && !Op::kRules.heavy &&
                   Op::kRules.tuned.Has(DTypeOf<T>())) {
       loops.tuned[index] = MapTile<Op, T, kIn...>;
     }

@@ -13,6 +13,7 @@ gemops_library(
     hdrs = [
         "engine.h",
         "interpreter.cuh",
+        "strips.cuh",
         "threads.cuh",
         "vectors.cuh",
     ],
@@ -22,7 +23,7 @@ gemops_library(
     ],
     target_compatible_with = CUDA_ONLY,
     deps = [
-        "//ops/cuda:kernels",
+        "//ops/cuda:list",
         "//ops/map:sheet",
     ],
 )

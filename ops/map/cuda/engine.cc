@@ -6,10 +6,12 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <utility>
 
 #include "gemops/device/cuda/block.h"
 #include "gemops/device/cuda/launcher.h"
+#include "gemops/device/status_macros.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/cuda/split.h"
 #include "gemops/ops/iterate.h"
@@ -24,7 +26,7 @@ namespace {
 constexpr int64_t kLeastTileSide = 12;
 
 // Kernels take an immediate as a whole register.
-Immediate Widened(Immediate narrow, DType dtype) {
+Immediate AsRegister(Immediate narrow, DType dtype) {
   if (SizeOf(dtype) >= 4) return narrow;
   Immediate wide = {};
   cpu::Cast(&narrow, dtype, &wide,
@@ -58,7 +60,7 @@ class Pass {
       const int own = OwnSlot(s);
       Slot& slot = args.slots[s] = iteration_.slots[own];
       slot.immediate = slot.data == nullptr && own < iteration_.slot_count()
-                           ? Widened(slot.immediate, slot.dtype)
+                           ? AsRegister(slot.immediate, slot.dtype)
                            : Immediate();
       const int64_t back = iteration_.loop.ReachBack(own);
       slot.data += back;
@@ -67,13 +69,14 @@ class Pass {
     }
     for (int p = 0; p < iteration_.parameter_count; ++p) {
       args.parameters[p] =
-          Widened(iteration_.parameters[p], TraitsOf(iteration_.dtype).lane);
+          AsRegister(iteration_.parameters[p], TraitsOf(iteration_.dtype).lane);
     }
     args.dtype = iteration_.dtype;
     args.row = kernels_.row;
     args.zero_division = launcher.zero_division();
-    const int64_t blocks =
-        access_ == Access::kTiles ? LayOutTiles(args) : LayOutRuns(args);
+    const int64_t blocks = access_ == Access::kTiles  ? LayOutTiles(args)
+                           : access_ == Access::kFlat ? LayOutFlat(args)
+                                                      : LayOutRuns(args);
     return launcher.LaunchKernel(KernelFor(access_), blocks, &args);
   }
 
@@ -124,6 +127,8 @@ class Pass {
       const Slot& slot = iteration_.slots[s];
       if (s >= kSourceSlot && s < first_value) {
         if (inner_.stride[s] == 0) return false;
+      } else if (s == kResultSlot && kernels_.tests) {
+        if (slot.dtype != DType::kBool) return false;
       } else if (slot.data != nullptr && slot.dtype != iteration_.dtype) {
         return false;
       }
@@ -133,6 +138,33 @@ class Pass {
            (iteration_.loop.rank == 1 || inner_.size % width_ == 0) &&
            HasRunsOf(width_) &&
            RunsAreAligned(width_, some_repeat ? slots : first_value);
+  }
+
+  // Whether a slot is dense and aligned over the whole nest.
+  bool IsFlat(int s) const {
+    int64_t stride = SizeOf(iteration_.slots[s].dtype);
+    bool flat =
+        IsAligned(iteration_, s, iteration_.loop, iteration_.loop.rank,
+                  std::min<int64_t>(kPackElements * stride, kVectorBytes));
+    for (const NestAxis& axis : iteration_.loop) {
+      flat = flat && axis.stride[s] == stride;
+      stride *= axis.size;
+    }
+    return flat;
+  }
+
+  // The inputs that are not flat must be broadcast, so that caches serve them.
+  bool SuitsFlat() const {
+    const Nest& loop = iteration_.loop;
+    bool suits = KernelFor(Access::kFlat) != nullptr &&
+                 iteration_.outputs == 1 && loop.Count() % kPackElements == 0 &&
+                 IsFlat(kResultSlot);
+    for (int s = kSourceSlot; suits && s < iteration_.slot_count(); ++s) {
+      suits = IsFlat(s) || std::ranges::any_of(loop, [s](const NestAxis& axis) {
+                return axis.stride[s] == 0;
+              });
+    }
+    return suits;
   }
 
   Access ChooseAccess() const {
@@ -147,14 +179,14 @@ class Pass {
       return Access::kPacks;
     }
     const int rows = TransposedAxis(iteration_);
-    return rows != 0 &&
-                   std::min(inner_.size, iteration_.loop.axes[rows].size) >=
-                       kLeastTileSide
-               ? Access::kTiles
-               : Access::kElements;
+    if (rows != 0 && std::min(inner_.size, iteration_.loop.axes[rows].size) >=
+                         kLeastTileSide) {
+      return Access::kTiles;
+    }
+    return SuitsFlat() ? Access::kFlat : Access::kElements;
   }
 
-  // These two fill in how blocks find their work, and return how many there
+  // These three fill in how blocks find their work, and return how many there
   // are.
 
   template <int kSlotCount>
@@ -172,6 +204,18 @@ class Pass {
     args.tail = inner_.size % width;
     args.walker.Follow(runs, [&](int s) { return OwnSlot(s); });
     return CeilDiv(args.count, kThreads * per_thread);
+  }
+
+  template <int kSlotCount>
+  int64_t LayOutFlat(MapArguments<kSlotCount>& args) const {
+    for (int s = 0; s < kSlotCount; ++s) {
+      args.pack_bytes[s] =
+          IsFlat(OwnSlot(s)) ? kPackElements * SizeOf(args.slots[s].dtype) : 0;
+    }
+    args.count = iteration_.loop.Count() / kPackElements;
+    args.walker.Follow(iteration_.loop, [&](int s) { return OwnSlot(s); });
+    return CeilDiv(iteration_.loop.Count(),
+                   kThreads * ElementsPerThread(element_));
   }
 
   template <int kSlotCount>
@@ -224,8 +268,48 @@ absl::Status Run(const Compiled& kernels, const Stream& stream,
       });
 }
 
+absl::Status RunStrips(const Compiled& compiled, const Stream& stream,
+                       const Iteration& first, absl::Span<const Strip> strips) {
+  const auto& kernels = static_cast<const MapKernels&>(compiled);
+  const void* kernel = kernels.by_dtype[static_cast<int>(first.dtype)]
+                                       [static_cast<int>(Access::kStrips)];
+  if (kernel == nullptr) return absl::UnimplementedError("");
+  Launcher& launcher = Launcher::Of(stream);
+  const auto args = std::make_unique_for_overwrite<StripArguments>();
+  args->dtype = first.dtype;
+  args->row = kernels.row;
+  args->zero_division = launcher.zero_division();
+  for (int s = 0; s < kStripSlots; ++s) {
+    args->slots[s] = first.slots[s];
+    args->repeats[s] = first.loop.axes[0].stride[s] == 0;
+  }
+  const auto flush = [&] {
+    absl::Status status =
+        launcher.LaunchKernel(kernel, args->strips.blocks(), args.get());
+    args->strips.size = 0;
+    return status;
+  };
+
+  const int64_t per_block = kThreads * ElementsPerThread(SizeOf(first.dtype));
+  for (const Strip& strip : strips) {
+    const int64_t blocks = CeilDiv(strip.count, per_block);
+    if (!args->strips.HasRoomFor(blocks)) GEMOPS_RETURN_IF_ERROR(flush());
+    Strip& own = args->strips.Add(blocks) = strip;
+    for (int s = kSourceSlot; s < first.slot_count(); ++s) {
+      if (first.slots[s].data != nullptr) continue;
+      own.slots[s].immediate =
+          AsRegister(strip.slots[s].immediate, first.slots[s].dtype);
+    }
+    for (int p = 0; p < first.parameter_count; ++p) {
+      own.parameters[p] =
+          AsRegister(strip.parameters[p], TraitsOf(first.dtype).lane);
+    }
+  }
+  return flush();
+}
+
 }  // namespace
 
-const Engine kMapEngine = {Run};
+const Engine kMapEngine = {Run, RunStrips};
 
 }  // namespace gemops::cuda

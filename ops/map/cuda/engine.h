@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "gemops/ops/cuda/list.h"
 #include "gemops/ops/cuda/walker.h"
 #include "gemops/ops/iteration.h"
 #include "gemops/ops/kernel.h"
@@ -18,8 +19,10 @@ enum class Access {
   kVectorsBySingle,  // Likewise, with one value of the last input for each.
   // Its sheet's interpreter.
   kPacks,     // kPackElements at a time, of any dtypes.
+  kFlat,      // Those over a dense output, whatever its rows; floats only.
   kTiles,     // Single elements; transposed inputs turn in shared memory.
   kElements,  // Single elements: anything at all.
+  kStrips,    // A list of dense runs.
 };
 
 inline constexpr int kPackElements = 4;
@@ -62,6 +65,10 @@ struct MapArguments : MapSettings {
   // Inputs that stay put along the innermost axis.
   bool repeats[kSlotCount];
 
+  // For kFlat: the bytes in a pack of each slot that is dense throughout, else
+  // 0.
+  uint8_t pack_bytes[kSlotCount];
+
   // For kTiles. Blocks go along the columns, then the rows, then the walker.
   bool turns[kSlotCount];
   struct TileAxis {
@@ -73,10 +80,18 @@ struct MapArguments : MapSettings {
   Walker<uint32_t, kSlotCount> walker;
 };
 
+// The slots' dtypes hold for every strip, and so does which are immediates.
+struct StripArguments : MapSettings {
+  Slot slots[kStripSlots];
+  bool repeats[kStripSlots];
+  List<Strip> strips;
+};
+
 struct MapKernels : Compiled {
-  const void* by_dtype[kDTypeCount][5];  // Then by Access.
+  const void* by_dtype[kDTypeCount][7];  // Then by Access.
   int row;
   int conditions;
+  bool tests;
   // The interpreter has slots for the most that any op of the sheet takes.
   int interpreted_outputs;
   int interpreted_inputs;

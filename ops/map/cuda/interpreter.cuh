@@ -30,7 +30,8 @@ template <class Sheet, int... kRow>
 constexpr Needs NeedsOf(std::integer_sequence<int, kRow...>) {
   return {std::max({int{Sheet::template Row<kRow>::kOutputs}...}),
           std::max({int{Sheet::template Row<kRow>::kInputs}...}),
-          (Sheet::template Row<kRow>::kRules.casts_down || ...)};
+          (Sheet::template Row<kRow>::kRules.casts_down || ...) ||
+              (Sheet::template Row<kRow>::kRules.tests || ...)};
 }
 
 template <class Sheet>
@@ -114,6 +115,24 @@ __device__ __forceinline__ void StoreOutput(const Slot& slot, DType computed_as,
   });
 }
 
+// An op whose arithmetic is compiled once, and not for each element and kernel.
+template <class Op>
+struct OutOfLine : Op {
+  template <class L, class... Inputs>
+  static __device__ __forceinline__ auto Call(const L* parameters,
+                                              Inputs... inputs) {
+    static_assert(kMaxParameters == 3);
+    return Run(parameters[0], parameters[1], parameters[2], inputs...);
+  }
+
+  template <class L, class... Inputs>
+  static __device__ __noinline__ auto Run(L first, L second, L third,
+                                          Inputs... inputs) {
+    const L parameters[] = {first, second, third};
+    return Op::Call(parameters, inputs...);
+  }
+};
+
 // Applies the op that the arguments name to packs of kWidth elements.
 template <class Sheet, int kWidth, int kRow = 0, class L, int kInputs,
           int kOutputs, int N>
@@ -124,7 +143,12 @@ __device__ __forceinline__ void Step(const MapSettings& args,
   using Op = typename Sheet::template Row<kRow>;
   if constexpr (kComputesIn<Op, L>) {
     if (Sheet::kRows == 1 || args.row == kRow) {
-      return Apply<Op>(
+      // What computes only in floats is long in float64.
+      constexpr bool kLong =
+          Op::kRules.heavy || (std::is_same_v<L, double> &&
+                               Op::kRules.dtypes.bits == kFloatDTypes.bits &&
+                               !Op::kRules.tuned.Has(DType::kFloat64));
+      return Apply<std::conditional_t<kLong, OutOfLine<Op>, Op>>(
           args, [&](int i, int e) { return inputs[i][e]; },
           [&](int e) { return wanted[e / kWidth]; }, results);
     }
@@ -160,6 +184,47 @@ __global__ void __launch_bounds__(kThreads)
     StoreOutput<kSheet.casts_down, kWidth>(args.slots[s], args.dtype,
                                            offsets[s], wanted, results[s]);
   }
+}
+
+// Packs run on from one row into the next. An input that is not dense, such as
+// a value for each row or for each channel, is found element by element.
+template <class Sheet, class L>
+__global__ void __launch_bounds__(kThreads)
+    MapFlat(const __grid_constant__ SheetArguments<Sheet> args) {
+  constexpr Needs kSheet = kNeeds<Sheet>;
+  constexpr int kElements = ElementsPerThread(sizeof(L));
+  constexpr int kPacks = kElements / kPackElements;
+  uint32_t packs[kPacks];
+  bool wanted[kPacks];
+  IndexThread(args.count, packs, wanted);
+  uint32_t elements[kElements];
+  for (int e = 0; e < kElements; ++e) {
+    elements[e] = packs[e / kPackElements] * kPackElements + e % kPackElements;
+  }
+  uint32_t scattered[kSheet.outputs + kSheet.inputs][kElements];
+  args.walker.Locate(elements, scattered);
+  uint32_t offsets[kPacks];
+  const auto locate = [&](int s) {
+    for (int n = 0; n < kPacks; ++n) offsets[n] = packs[n] * args.pack_bytes[s];
+  };
+  AwaitPriorKernel();
+
+  L inputs[kSheet.inputs][kElements];
+#pragma unroll
+  for (int i = 0; i < kSheet.inputs; ++i) {
+    const int s = kSheet.outputs + i;
+    if (args.pack_bytes[s] == 0) {
+      LoadInput<1>(args.slots[s], false, scattered[s], inputs[i]);
+    } else {
+      locate(s);
+      LoadInput<kPackElements>(args.slots[s], false, offsets, inputs[i]);
+    }
+  }
+  L results[kSheet.outputs][kElements];
+  Step<Sheet, kPackElements>(args, inputs, wanted, results);
+  locate(kResultSlot);
+  StoreOutput<kSheet.casts_down, kPackElements>(
+      args.slots[kResultSlot], args.dtype, offsets, wanted, results[0]);
 }
 
 template <class Sheet, class L>

@@ -1,8 +1,10 @@
 // The CUDA kernels of one sheet; see ops/map/sheet.h.
 
 #include <array>
+#include <type_traits>
 
 #include "gemops/ops/map/cuda/interpreter.cuh"
+#include "gemops/ops/map/cuda/strips.cuh"
 #include "gemops/ops/map/cuda/vectors.cuh"
 #include "gemops/ops/map/sheet.h"
 
@@ -24,6 +26,7 @@ MapKernels KernelsOf() {
                         {},
                         Op::kRow,
                         Op::kRules.conditions,
+                        Op::kRules.tests,
                         kNeeds<Sheet>.outputs,
                         kNeeds<Sheet>.inputs};
   ForEachDTypeIn<Op::kRules.dtypes>([&]<class T>(T, int index) {
@@ -37,8 +40,14 @@ MapKernels KernelsOf() {
       set(Access::kVectorsBySingle, MapVectors<Op, T, (Op::kInputs > 1)>);
     }
     set(Access::kPacks, MapPacks<Sheet, L, kPackElements>);
+    if constexpr (std::is_same_v<L, float> && Op::kInputs > 1) {
+      set(Access::kFlat, MapFlat<Sheet, L>);
+    }
     set(Access::kTiles, MapTiles<Sheet, L>);
     set(Access::kElements, MapPacks<Sheet, L, 1>);
+    if constexpr (Op::kOutputs == 1 && kNeeds<Sheet>.inputs < kStripSlots) {
+      set(Access::kStrips, MapStrips<Sheet, L>);
+    }
   });
   return kernels;
 }

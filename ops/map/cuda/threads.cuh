@@ -15,16 +15,24 @@ namespace gemops::cuda {
 
 // Finds this thread's N iterations. Those past the end repeat the last one, so
 // that only stores need a test.
+template <int N>
+__device__ __forceinline__ void IndexThread(uint32_t count,
+                                            uint32_t (&indices)[N],
+                                            bool (&wanted)[N]) {
+  for (int n = 0; n < N; ++n) {
+    const uint32_t index = (blockIdx.x * N + n) * kThreads + threadIdx.x;
+    wanted[n] = index < count;
+    indices[n] = min(index, count - 1);
+  }
+}
+
+// The same, as each slot's offsets.
 template <int kSlotCount, int N>
 __device__ __forceinline__ void LocateThread(
     const MapArguments<kSlotCount>& args, uint32_t (&offsets)[kSlotCount][N],
     bool (&wanted)[N]) {
   uint32_t indices[N];
-  for (int n = 0; n < N; ++n) {
-    const uint32_t index = (blockIdx.x * N + n) * kThreads + threadIdx.x;
-    wanted[n] = index < args.count;
-    indices[n] = min(index, args.count - 1);
-  }
+  IndexThread(args.count, indices, wanted);
   args.walker.Locate(indices, offsets);
 }
 

@@ -32,6 +32,7 @@ __global__ void __launch_bounds__(kThreads)
   // Ints that are known to be narrow are cheaper to divide.
   using L = std::conditional_t<Op::kRules.divides && !lanes::kIsHalf<T>, T,
                                Register<T>>;
+  using Result = std::conditional_t<Op::kRules.tests, bool, T>;
   constexpr int kWidth = kPerVector<T>;
   constexpr int kConditions = Op::kRules.conditions;
   constexpr int kLast = std::max(Op::kInputs - 1, 1);
@@ -108,7 +109,7 @@ __global__ void __launch_bounds__(kThreads)
     };
     L results[1][kWidth];
     Apply<Op>(args, input, always, results);
-    StorePack(Encode<T, kWidth>(results[0]),
+    StorePack(Encode<Result, kWidth>(results[0]),
               out.data + offsets[kResultSlot][n]);
   }
 
@@ -120,7 +121,7 @@ __global__ void __launch_bounds__(kThreads)
     };
     L result[1][1];
     Apply<Op>(args, input, always, result);
-    StoreAs<T>(result[0][0], out.data + index * sizeof(T));
+    StoreAs<Result>(result[0][0], out.data + index * sizeof(Result));
   }
 }
 

@@ -12,6 +12,7 @@
 extern "C" {
 #endif
 
+typedef struct GemopsBatch GemopsBatch;
 typedef struct GemopsOp GemopsOp;
 typedef struct GemopsStream GemopsStream;
 
@@ -38,7 +39,8 @@ typedef struct GemopsArgument {
   enum {
     kGemopsDefault,
     kGemopsOperand,  // `view`
-    kGemopsList,     // `count` tensors, which the call describes on request.
+    kGemopsList,     // `count` of the tensors that the call describes, from
+                     // `first`
     kGemopsDims,     // `count` int64s at `data`
     kGemopsFlag,     // `count` is 0 or 1.
     kGemopsDType,    // `count`
@@ -49,11 +51,12 @@ typedef struct GemopsArgument {
     struct {
       const void* data;
       size_t count;
+      size_t first;
     } plain;
   };
 } GemopsArgument;
 
-enum { kGemopsMaxArguments = 8 };
+enum { kGemopsMaxArguments = 16 };
 
 typedef struct GemopsCall {
   // One for each of the op's parameters.
@@ -66,6 +69,9 @@ typedef struct GemopsCall {
   // place to write it. Returning false declines the call.
   bool (*provide_output)(void* context, size_t index, GemopsView* view);
   void* context;
+
+  // If not null, the call is only checked, and runs with that batch.
+  GemopsBatch* batch;
 } GemopsCall;
 
 typedef void (*GemopsRangeFunction)(int64_t begin, int64_t end, void* context);
@@ -97,6 +103,8 @@ typedef enum GemopsFamily {
   kGemopsPointwise,
   kGemopsReduce,
   kGemopsShape,
+  kGemopsLoss,
+  kGemopsOptimize,
 } GemopsFamily;
 
 const char* GemopsSimdTarget(void);
@@ -116,6 +124,12 @@ const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
 
 GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
                         const GemopsCall* call);
+
+// Calls that run together, as in gemops/ops/for_each.h. The first gives null if
+// the stream is unavailable or memory is out.
+GemopsBatch* GemopsOpenBatch(const GemopsStream* stream);
+GemopsOutcome GemopsRunBatch(GemopsBatch* batch);
+void GemopsCloseBatch(GemopsBatch* batch);
 
 // Shares tasks among gemops's own threads, which survive a fork.
 void GemopsParallelFor(int64_t tasks, GemopsRangeFunction run, void* context);

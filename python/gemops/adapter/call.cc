@@ -76,6 +76,12 @@ at::TensorBase Empty(at::IntArrayRef sizes, const int64_t* strides,
 
 }  // namespace
 
+void ThrowIfFailed(GemopsOutcome outcome) {
+  TORCH_CHECK_WITH(OutOfMemoryError, outcome != kGemopsOutOfMemory,
+                   "gemops: ", GemopsLastError());
+  TORCH_CHECK(outcome != kGemopsFailed, "gemops: ", GemopsLastError());
+}
+
 template <class... Parts>
 void Call::Decline(const Parts&... reason) {
   if (!declined()) decline_reason_ = c10::str(reason...);
@@ -99,8 +105,10 @@ inline bool Call::Accept(const at::Tensor& tensor) {
 
 void Call::Add(Role role, const at::Tensor& tensor) {
   if (!Accept(tensor)) return;
+  has_cpu_ |= tensor.is_cpu();
   if (role.output >= 0) destinations_.push_back(&tensor);
   if (role.parameter < 0) return;
+  in_place_ |= role.output >= 0;
   const c10::TensorImpl* input = tensor.unsafeGetTensorImpl();
   GemopsView& view = SetOperand(role) = ViewOf(input, input->data());
   if (input->is_wrapped_number()) {
@@ -112,13 +120,13 @@ void Call::Add(Role role, const at::Tensor& tensor) {
 
 void Call::Add(Role role, const at::ITensorListRef& tensors) {
   Set(role, GemopsArgument::kGemopsList, nullptr, tensors.size());
-  input_tensors_.reserve(tensors.size());
+  input_tensors_.reserve(input_tensors_.size() + tensors.size());
   const auto add_each = [&](const auto& list) {
     for (const at::Tensor& input : list) {
       if (!Accept(input)) return;
       input_tensors_.push_back(input.unsafeGetTensorImpl());
       // Throws if it has no memory, which it must not do under libgemops.so.
-      input_tensors_.back()->data();
+      role.output >= 0 ? input.mutable_data_ptr() : input.const_data_ptr();
     }
   };
   // The list's own iterator asks at each step which kind of list it is.
@@ -161,15 +169,15 @@ bool Call::Run(const GemopsOp* op) {
   c10::OptionalDeviceGuard guard;
   if (!device_.is_cpu()) guard.reset_device(device_);
   GemopsOutcome outcome = Attempt(op);
-  if (outcome == kGemopsOverlap) outcome = AttemptAroundOverlap(op);
+  if (outcome == kGemopsOverlap && !destinations_.empty() && !call_.batch) {
+    outcome = AttemptAroundOverlap(op);
+  }
   if (outcome == kGemopsDone) {
     FillDestinations();
     return true;
   }
   if (output_error_) std::rethrow_exception(output_error_);
-  TORCH_CHECK_WITH(OutOfMemoryError, outcome != kGemopsOutOfMemory,
-                   "gemops: ", GemopsLastError());
-  TORCH_CHECK(outcome != kGemopsFailed, "gemops: ", GemopsLastError());
+  ThrowIfFailed(outcome);
   if (outcome == kGemopsUnavailable) {
     TORCH_WARN_ONCE(
         "gemops leaves CUDA tensors to PyTorch: ", GemopsLastError(), ".");
@@ -219,7 +227,8 @@ bool Call::PyTorchRefusesOverlap(const at::Tensor& destination) const {
     const at::MemOverlapStatus status =
         at::get_overlap_status(destination.unsafeGetTensorImpl(), input);
     return status == at::MemOverlapStatus::Partial ||
-           (status == at::MemOverlapStatus::Full && family_ == kGemopsShape);
+           (status == at::MemOverlapStatus::Full && family_ == kGemopsShape &&
+            !in_place_);
   });
 }
 
@@ -228,6 +237,11 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
   at::ScalarType dtype = kDTypes[view.dtype];
   if (FollowsDefaultDType(dtype)) {
     Decline("the result has the default dtype, which is not float32");
+    return false;
+  }
+
+  if (OverflowsOtherwise(dtype)) {
+    Decline("this PyTorch converts what float8_e4m3fn cannot hold to NaN");
     return false;
   }
 
@@ -246,6 +260,11 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
     if (destination.sizes() != sizes) {
       const bool is_input =
           std::ranges::count(input_tensors_, destination.unsafeGetTensorImpl());
+      // With no input, as in arange, PyTorch may keep the destination's shape.
+      if (input_tensors_.empty() && destination.numel() > 0) {
+        Decline("an output that is not empty has the wrong sizes");
+        return false;
+      }
       if ((is_input && family_ != kGemopsReduce) ||
           PyTorchRefusesOverlap(destination)) {
         Decline("an output of the wrong sizes overlaps an input");
@@ -268,6 +287,13 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
   view.data = results_[index].storage().data();
   view.dtype = kDTypeOfScalarType[static_cast<size_t>(dtype)];
   return true;
+}
+
+// Older releases do not saturate. Copying between such tensors converts
+// nothing.
+bool Call::OverflowsOtherwise(at::ScalarType result) const {
+  return result == at::kFloat8_e4m3fn && c10::Float8_e4m3fn(1e6F).isnan() &&
+         (input_tensors_.size() < 2 || input_tensors_[1]->dtype() != result);
 }
 
 // Where no argument names a float type, gemops picks float32 and PyTorch picks

@@ -23,14 +23,20 @@ namespace gemops::adapter {
 struct Role {
   int8_t parameter;
   int8_t output;
+  // Whether it is a tensor that holds a number for each tensor of a list.
+  bool packs_numbers;
 };
+
+// Throws the errors that PyTorch would not.
+void ThrowIfFailed(GemopsOutcome outcome);
 
 // One ATen call on its way to gemops.
 class Call {
  public:
-  // Not defaulted, which would let `Call{}` clear the inline storage.
-  Call() {
+  // With a batch, Run() only checks the call and adds it to that.
+  explicit Call(GemopsBatch* batch = nullptr) {
     for (auto& each : call_.arguments) each.kind = each.kGemopsDefault;
+    call_.batch = batch;
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -46,6 +52,13 @@ class Call {
     Set(role, GemopsArgument::kGemopsDims, dims.data(), dims.size());
   }
   void Add(Role role, const int64_t& dim) { Add(role, at::IntArrayRef(dim)); }
+  void Add(Role role, c10::SymIntArrayRef dims) {
+    Add(role, C10_AS_INTARRAYREF_SLOW(dims));
+  }
+  void Add(Role role, const c10::SymInt& dim) {
+    Add(role, numbers_[role.parameter].integer = dim.expect_int());
+  }
+  void Add(Role role, double number) { Add(role, at::Scalar(number)); }
   void Add(Role role, bool flag) {
     Set(role, GemopsArgument::kGemopsFlag, nullptr, flag);
   }
@@ -56,14 +69,19 @@ class Call {
   void Add(Role role, const at::OptionalIntArrayRef& dims) {
     if (dims.has_value()) Add(role, *dims);
   }
+  void Add(Role role, const std::optional<at::Tensor>& tensor) {
+    if (tensor.has_value() && tensor->defined()) Add(role, *tensor);
+  }
   template <class T>
   void Add(Role role, const std::optional<T>& argument) {
     if (argument.has_value()) Add(role, *argument);
   }
 
   // Returns false, having changed nothing, if PyTorch should take the call.
-  // Throws the errors that PyTorch would not.
   bool Run(const GemopsOp* op);
+
+  // Whether it has tensors both on the CPU and on a GPU.
+  bool spans_devices() const { return has_cpu_ && !device_.is_cpu(); }
 
   // After Run() returned false.
   const std::string& decline_reason() const { return decline_reason_; }
@@ -83,7 +101,8 @@ class Call {
   void Set(Role role, decltype(GemopsArgument::kind) kind, const void* data,
            size_t count) {
     call_.arguments[role.parameter].kind = kind;
-    call_.arguments[role.parameter].plain = {data, count};
+    call_.arguments[role.parameter].plain = {data, count,
+                                             input_tensors_.size()};
   }
   GemopsView& SetOperand(Role role) {
     call_.arguments[role.parameter].kind = GemopsArgument::kGemopsOperand;
@@ -100,15 +119,18 @@ class Call {
   GemopsOutcome AttemptAroundOverlap(const GemopsOp* op);
   bool PyTorchRefusesOverlap(const at::Tensor& destination) const;
   bool ProvideOutput(size_t index, GemopsView& view);
+  bool OverflowsOtherwise(at::ScalarType result) const;
   bool FollowsDefaultDType(at::ScalarType result) const;
   bool SharesStorage(size_t destination) const;
   void FillDestinations();
 
   GemopsCall call_;
   c10::Device device_ = c10::kCPU;
-  // The operands that are not numbers, or else the list.
+  // The operands that are not numbers, and those of the lists.
   c10::SmallVector<const c10::TensorImpl*, 8> input_tensors_;
   bool has_dtype_ = false;
+  bool in_place_ = false;
+  bool has_cpu_ = false;
   GemopsFamily family_ = kGemopsPointwise;
   // Whether results go to temporaries, even where a destination would do.
   bool stages_results_ = false;

@@ -4,15 +4,17 @@
 
 #include <algorithm>
 #include <mutex>
+#include <string_view>
 
 namespace gemops::adapter {
 
 Overload::Overload(const char* op, size_t row,
-                   std::initializer_list<Role> roles, c10::OperatorName name,
+                   std::initializer_list<Role> roles, const char* name,
+                   const char* overload_name,
                    Registration::MakeKernel make_kernel)
     : op_name_(op),
       op_(GemopsOpAt(row)),
-      name_(std::move(name)),
+      name_(name, overload_name),
       full_name_(c10::toString(name_)),
       on_cpu_(full_name_, c10::DispatchKey::CPU, make_kernel),
       on_cuda_(full_name_, c10::DispatchKey::CUDA, make_kernel) {
@@ -32,7 +34,20 @@ void Overload::SetTakenOver(bool taken_over) {
   if (GEMOPS_PYTORCH_HAS_CUDA) on_cuda_.Register(op);
 }
 
-bool Overload::Run(Call& call) {
+template <class Carrier>
+bool Overload::Run(Carrier& call) {
+  if constexpr (std::is_same_v<Carrier, Call>) {
+    // A transfer is no work of ours, and so no fallback either.
+    if (call.spans_devices() && std::string_view(op_name_) == "copy_") {
+      return false;
+    }
+  } else {
+    // PyTorch's CUDA forgets these, and a program may have come to rely on it.
+    const std::string_view op = op_name_;
+    if (op == "_foreach_lerp" || op == "_foreach_zero_") {
+      call.SpareCudaVersions();
+    }
+  }
   // Each call changes one counter once, so a reset cannot split it.
   try {
     if (call.Run(op_)) {
@@ -48,6 +63,9 @@ bool Overload::Run(Call& call) {
   latest_fallback_reason_ = call.decline_reason();
   return false;
 }
+
+template bool Overload::Run(Call&);
+template bool Overload::Run(ListCall&);
 
 Overload::Stats Overload::stats() const {
   const std::lock_guard lock(StateMutex());

@@ -13,9 +13,11 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "c_api.h"
 #include "call.h"
+#include "list_call.h"
 #include "registration.h"
 
 namespace gemops::adapter {
@@ -25,8 +27,10 @@ class Overload {
  public:
   // `row` is the op's number in the table, and `roles` say what each of the
   // overload's arguments is to it.
-  Overload(const char* op, size_t row, std::initializer_list<Role> roles,
-           c10::OperatorName name, Registration::MakeKernel make_kernel);
+  [[gnu::noinline]] Overload(const char* op, size_t row,
+                             std::initializer_list<Role> roles,
+                             const char* name, const char* overload_name,
+                             Registration::MakeKernel make_kernel);
 
   // gemops's name for the op, such as "div".
   const char* op() const { return op_name_; }
@@ -37,9 +41,10 @@ class Overload {
   // StateMutex() held.
   void SetTakenOver(bool taken_over);
 
-  // The kernel. `Args` are exactly the overload's parameter types.
-  template <class Result, class... Args>
-  Result Serve(c10::DispatchKeySet keys, Args... args);
+  // The kernel. `Args` are exactly the overload's parameter types, so that all
+  // overloads of one signature share it. `Carrier` is Call or ListCall.
+  template <class Carrier, class Result, class... Args>
+  [[gnu::noinline]] Result Serve(c10::DispatchKeySet keys, Args... args);
 
   struct Stats {
     int64_t handled;
@@ -50,10 +55,11 @@ class Overload {
   void ResetStats();
 
  private:
-  static constexpr size_t kMaxRoles = 12;
+  static constexpr size_t kMaxRoles = kGemopsMaxArguments;
 
   // Runs the call on gemops and counts it; false if it was declined.
-  bool Run(Call& call);
+  template <class Carrier>
+  bool Run(Carrier& call);
 
   const char* const op_name_;
   const GemopsOp* const op_;
@@ -75,9 +81,9 @@ inline std::tuple<at::Tensor&> Destination(at::Tensor& tensor) {
 }
 inline std::tuple<> Destination(const auto&) { return {}; }
 
-template <class Result, class... Args>
+template <class Carrier, class Result, class... Args>
 Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
-  Call call;
+  Carrier call;
   static_assert(sizeof...(Args) <= kMaxRoles);
   const Role* role = roles_.data();
   (call.Add(*role++, args), ...);
@@ -85,49 +91,55 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   const bool handled = Run(call);
   if (!handled) {
     const bool is_cuda = keys.has_backend(c10::BackendComponent::CUDABit);
-    stack = (is_cuda ? on_cuda_ : on_cpu_).CallHidden(keys, [&] {
-      torch::jit::Stack arguments;
-      torch::jit::push(arguments, args...);
-      return arguments;
-    });
+    stack = (is_cuda ? on_cuda_ : on_cpu_)
+                .CallHidden(keys, [&]() __attribute__((cold)) {
+                  torch::jit::Stack arguments;
+                  torch::jit::push(arguments, args...);
+                  return arguments;
+                });
   }
 
-  const auto result = [&](size_t index) {
-    return handled ? call.TakeResult(index)
+  const auto result = [&](auto& single, size_t index) {
+    return handled ? single.TakeResult(index)
                    : std::move(stack[index]).toTensor();
   };
   if constexpr (std::is_same_v<Result, at::Tensor>) {
-    return result(0);
+    return result(call, 0);
   } else if constexpr (std::is_same_v<Result,
                                       std::tuple<at::Tensor, at::Tensor>>) {
-    return {result(0), result(1)};
+    return {result(call, 0), result(call, 1)};
+  } else if constexpr (std::is_same_v<Result, std::vector<at::Tensor>>) {
+    return handled ? call.TakeResults() : stack[0].toTensorVector();
   } else if constexpr (std::is_reference_v<Result>) {
     return std::get<0>(std::tuple_cat(Destination(args)...));
-  } else {
+  } else if constexpr (!std::is_void_v<Result>) {
     return std::tuple_cat(Destination(args)...);
   }
 }
 
 // The Overload of one of the structs in at::_ops.
-template <class Aten, class Signature = typename Aten::schema>
+template <class Aten, class Carrier, class Signature = typename Aten::schema>
 class OverloadOf;
 
-template <class Aten, class Result, class... Args>
-class OverloadOf<Aten, Result(Args...)> {
+template <class Aten, class Carrier, class Result, class... Args>
+class OverloadOf<Aten, Carrier, Result(Args...)> {
  public:
   // It is never destroyed: other threads may call it while the process exits.
-  static Overload* Create(const char* op, size_t row,
-                          std::initializer_list<Role> roles) {
-    return overload_ = new Overload(
-               op, row, roles, {Aten::name, Aten::overload_name},
-               [] { return torch::CppFunction(TORCH_FN(Kernel)); });
+  [[gnu::cold, gnu::noinline]] static Overload* Create(
+      const char* op, size_t row, std::initializer_list<Role> roles) {
+    return overload_ = new Overload(op, row, roles, Aten::name,
+                                    Aten::overload_name, Make);
   }
 
  private:
+  [[gnu::cold]] static torch::CppFunction Make() {
+    return torch::CppFunction(TORCH_FN(Kernel));
+  }
+
   // The dispatcher swaps kernels without a lock. As this one keeps no state
   // there, a call that races with the swap finds nothing freed.
   static Result Kernel(c10::DispatchKeySet keys, Args... args) {
-    return overload_->Serve<Result, Args...>(keys, args...);
+    return overload_->Serve<Carrier, Result, Args...>(keys, args...);
   }
 
   static inline Overload* overload_;

@@ -1,0 +1,17 @@
+load("//ops:kernel.bzl", "gemops_family")
+load("//pointwise:defs.bzl", "own_sheet")
+
+own_sheet(
+    name = "losses",
+    uses = [
+        "//ops/map:copy",
+        "//reduce:mean",
+        "//reduce:sum",
+    ],
+)
+
+gemops_family(
+    name = "loss",
+    ops = {},
+    others = ["losses"],
+)

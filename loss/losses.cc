@@ -1,0 +1,209 @@
+// A loss is a pointwise op, and then perhaps a reduction.
+
+#include "gemops/loss/losses.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/ops/checks.h"
+#include "gemops/ops/map/copy.h"
+#include "gemops/pointwise/infer.h"
+#include "gemops/pointwise/map.h"
+#include "gemops/reduce/mean.h"
+#include "gemops/reduce/sum.h"
+
+namespace gemops {
+
+// In losses-inl.h.
+extern const pointwise::Row kHuberErrorRow;
+extern const pointwise::Row kHuberErrorSlopeRow;
+extern const pointwise::Row kSmoothErrorRow;
+extern const pointwise::Row kSmoothErrorSlopeRow;
+extern const pointwise::Row kSquaredErrorRow;
+extern const pointwise::Row kSquaredErrorSlopeRow;
+
+namespace {
+
+absl::Status CheckReduction(LossReduction reduction) {
+  if (reduction <= LossReduction::kSum) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "reduction is none of kNone, kMean and kSum");
+}
+
+absl::Status CheckWidth(std::string_view name, const Scalar& width,
+                        bool may_be_zero) {
+  const double value = AsDouble(width);
+  if (value > 0 || (value == 0 && may_be_zero)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(name, " may not be ", value));
+}
+
+absl::Status Total(const Stream& stream, const View& each, DType dtype,
+                   LossReduction reduction, const Output& output) {
+  GEMOPS_DECLARE_OR_RETURN(
+      out, ResolveOutput("out", output, {dtype, {}, {}}, stream));
+  GEMOPS_RETURN_IF_ERROR(CheckSameDType("out", dtype, out));
+  if (reduction == LossReduction::kMean) {
+    return MeanInto(stream, each, {}, false, dtype, out);
+  }
+  if (dtype == each.dtype()) {
+    return SumInto(stream, each, {}, false, dtype, out);
+  }
+  GEMOPS_DECLARE_OR_RETURN(total, Sum(stream, each));
+  return LaunchCopy(stream, total, out);
+}
+
+// `arguments` are the input, the target and any parameter.
+absl::Status Forward(pointwise::Row row, const Stream& stream,
+                     absl::Span<const Operand> arguments,
+                     LossReduction reduction, const Output& out) {
+  const std::string_view name = row.kernel.name;
+  GEMOPS_RETURN_IF_ERROR(Named(name, CheckReduction(reduction)));
+  if (reduction == LossReduction::kNone) {
+    return pointwise::Map(name, row, stream, arguments, out);
+  }
+  row.rules.widens_halves = true;
+  GEMOPS_DECLARE_OR_RETURN(
+      each, internal::IntoNew(stream, [&](const Output& wide) {
+        return pointwise::Map(name, row, stream, arguments, wide);
+      }));
+  return Named(name,
+               Total(stream, each, pointwise::ResultType(arguments.first(2)),
+                     reduction, out));
+}
+
+template <class... Width>
+absl::Status Backward(const pointwise::Row& row, const Stream& stream,
+                      const Operand& grad, const Operand& input,
+                      const Operand& target, LossReduction reduction,
+                      const Output& out, const Width&... width) {
+  const std::string_view name = row.kernel.name;
+  GEMOPS_RETURN_IF_ERROR(Named(name, CheckReduction(reduction)));
+  const bool divides =
+      reduction == LossReduction::kMean && input.view() != nullptr;
+  const double scale =
+      divides ? 1 / static_cast<double>(input.view()->numel()) : 1;
+  return pointwise::Map(name, row, stream,
+                        {input, target, grad, scale, width...}, out);
+}
+
+}  // namespace
+
+absl::Status MseLossInto(const Stream& stream, const Operand& input,
+                         const Operand& target, LossReduction reduction,
+                         const Output& out) {
+  return Forward(kSquaredErrorRow, stream, {input, target}, reduction, out);
+}
+
+absl::StatusOr<Tensor> MseLoss(const Stream& stream, const Operand& input,
+                               const Operand& target, LossReduction reduction) {
+  return pointwise::Allocating(MseLossInto, stream, input, target, reduction);
+}
+
+absl::Status MseLossBackwardInto(const Stream& stream, const Operand& grad,
+                                 const Operand& input, const Operand& target,
+                                 LossReduction reduction, const Output& out) {
+  return Backward(kSquaredErrorSlopeRow, stream, grad, input, target, reduction,
+                  out);
+}
+
+absl::StatusOr<Tensor> MseLossBackward(const Stream& stream,
+                                       const Operand& grad,
+                                       const Operand& input,
+                                       const Operand& target,
+                                       LossReduction reduction) {
+  return pointwise::Allocating(MseLossBackwardInto, stream, grad, input, target,
+                               reduction);
+}
+
+absl::Status HuberLossInto(const Stream& stream, const Operand& input,
+                           const Operand& target, LossReduction reduction,
+                           const Scalar& delta, const Output& out) {
+  GEMOPS_RETURN_IF_ERROR(
+      Named("huber_loss", CheckWidth("delta", delta, /*may_be_zero=*/false)));
+  return Forward(kHuberErrorRow, stream, {input, target, delta}, reduction,
+                 out);
+}
+
+absl::StatusOr<Tensor> HuberLoss(const Stream& stream, const Operand& input,
+                                 const Operand& target, LossReduction reduction,
+                                 const Scalar& delta) {
+  return pointwise::Allocating(HuberLossInto, stream, input, target, reduction,
+                               delta);
+}
+
+absl::Status HuberLossBackwardInto(const Stream& stream, const Operand& grad,
+                                   const Operand& input, const Operand& target,
+                                   LossReduction reduction, const Scalar& delta,
+                                   const Output& out) {
+  return Backward(kHuberErrorSlopeRow, stream, grad, input, target, reduction,
+                  out, delta);
+}
+
+absl::StatusOr<Tensor> HuberLossBackward(
+    const Stream& stream, const Operand& grad, const Operand& input,
+    const Operand& target, LossReduction reduction, const Scalar& delta) {
+  return pointwise::Allocating(HuberLossBackwardInto, stream, grad, input,
+                               target, reduction, delta);
+}
+
+absl::Status SmoothL1LossInto(const Stream& stream, const Operand& input,
+                              const Operand& target, LossReduction reduction,
+                              const Scalar& beta, const Output& out) {
+  GEMOPS_RETURN_IF_ERROR(
+      Named("smooth_l1_loss", CheckWidth("beta", beta, /*may_be_zero=*/true)));
+  return Forward(kSmoothErrorRow, stream, {input, target, beta}, reduction,
+                 out);
+}
+
+absl::StatusOr<Tensor> SmoothL1Loss(const Stream& stream, const Operand& input,
+                                    const Operand& target,
+                                    LossReduction reduction,
+                                    const Scalar& beta) {
+  return pointwise::Allocating(SmoothL1LossInto, stream, input, target,
+                               reduction, beta);
+}
+
+absl::Status SmoothL1LossBackwardInto(const Stream& stream, const Operand& grad,
+                                      const Operand& input,
+                                      const Operand& target,
+                                      LossReduction reduction,
+                                      const Scalar& beta, const Output& out) {
+  return Backward(kSmoothErrorSlopeRow, stream, grad, input, target, reduction,
+                  out, beta);
+}
+
+absl::StatusOr<Tensor> SmoothL1LossBackward(
+    const Stream& stream, const Operand& grad, const Operand& input,
+    const Operand& target, LossReduction reduction, const Scalar& beta) {
+  return pointwise::Allocating(SmoothL1LossBackwardInto, stream, grad, input,
+                               target, reduction, beta);
+}
+
+template <>
+struct declare::Passing<LossReduction> : Passing<int64_t> {
+  static LossReduction Read(const Argument& argument) {
+    return static_cast<LossReduction>(
+        std::min<uint64_t>(Passing<int64_t>::Read(argument), 255));
+  }
+};
+
+constexpr OpFacts kFacts = {Family::kLoss, kFloatDTypes};
+
+GEMOPS_ROWS(
+    Declare<MseLossInto>("mse_loss(input, target, reduction)", kFacts),
+    Declare<MseLossBackwardInto>(
+        "mse_loss_backward(grad, input, target, reduction)", kFacts),
+    Declare<HuberLossInto>("huber_loss(input, target, reduction, delta)",
+                           kFacts),
+    Declare<HuberLossBackwardInto>(
+        "huber_loss_backward(grad, input, target, reduction, delta)", kFacts),
+    Declare<SmoothL1LossInto>("smooth_l1_loss(input, target, reduction, beta)",
+                              kFacts),
+    Declare<SmoothL1LossBackwardInto>(
+        "smooth_l1_loss_backward(grad, input, target, reduction, beta)",
+        kFacts))
+
+}  // namespace gemops

@@ -1,0 +1,36 @@
+load("//device:vendors.bzl", "by_vendor")
+load("//ops:kernel.bzl", "gemops_family")
+load("//tools:library.bzl", "gemops_library")
+
+gemops_family(
+    name = "optimize",
+    ops = {"adam": {}},
+)
+
+gemops_library(
+    name = "arguments",
+    deps = ["//ops"],
+)
+
+gemops_library(
+    name = "front_end",
+    deps = [
+        ":work",
+        "//ops/cpu",
+        "//ops/map:copy",
+        "//optimize/cpu",
+    ] + by_vendor(
+        cuda = ["//optimize/cuda"],
+        otherwise = ["//optimize/none"],
+    ),
+)
+
+gemops_library(
+    name = "work",
+    hdrs = [
+        "adam-inl.h",
+        "work.h",
+    ],
+    visibility = ["//optimize:__subpackages__"],
+    deps = ["//ops:kernel"],
+)

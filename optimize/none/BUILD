@@ -1,0 +1,8 @@
+load("//tools:library.bzl", "gemops_library")
+
+gemops_library(
+    name = "none",
+    srcs = ["adam.cc"],
+    visibility = ["//optimize:__pkg__"],
+    deps = ["//optimize:work"],
+)

@@ -1,0 +1,7 @@
+#include "gemops/optimize/work.h"
+
+namespace gemops::optimize {
+
+const CompiledOf<AdamWork>* AdamOnAccelerator(int) { return nullptr; }
+
+}  // namespace gemops::optimize

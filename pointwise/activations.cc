@@ -1,0 +1,59 @@
+// The ops of activations.h that choose their arithmetic by their arguments.
+
+#include "gemops/pointwise/activations.h"
+
+#include <optional>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "gemops/pointwise/steps.h"
+
+namespace gemops {
+
+absl::Status GeluInto(const Stream& stream, const Operand& a, GeluForm form,
+                      const Output& out) {
+  return pointwise::Map("gelu",
+                        form == GeluForm::kTanh ? kTanhGeluRow : kExactGeluRow,
+                        stream, {a}, out);
+}
+
+absl::StatusOr<Tensor> Gelu(const Stream& stream, const Operand& a,
+                            GeluForm form) {
+  return pointwise::Allocating(GeluInto, stream, a, form);
+}
+
+absl::Status GeluBackwardInto(const Stream& stream, const Operand& grad,
+                              const Operand& a, GeluForm form,
+                              const Output& out) {
+  return pointwise::Map(
+      "gelu_backward",
+      form == GeluForm::kTanh ? kTanhGeluSlopeRow : kExactGeluSlopeRow, stream,
+      {grad, a}, out);
+}
+
+absl::StatusOr<Tensor> GeluBackward(const Stream& stream, const Operand& grad,
+                                    const Operand& a, GeluForm form) {
+  return pointwise::Allocating(GeluBackwardInto, stream, grad, a, form);
+}
+
+namespace {
+
+template <auto kInto, class... Operands>
+absl::Status ByWord(const Stream& stream, const Operands&... operands,
+                    std::optional<std::string_view> word, const Output& out) {
+  if (word == "tanh") return kInto(stream, operands..., GeluForm::kTanh, out);
+  if (word.value_or("none") == "none") {
+    return kInto(stream, operands..., GeluForm::kExact, out);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("gelu: approximation '", *word, "' is unknown"));
+}
+
+}  // namespace
+
+GEMOPS_ROWS(Declare<ByWord<GeluInto, Operand>>("gelu(a, approximate)",
+                                               pointwise::kOnFloats),
+            Declare<ByWord<GeluBackwardInto, Operand, Operand>>(
+                "gelu_backward(grad, a, approximate)", pointwise::kOnFloats))
+
+}  // namespace gemops

@@ -1,0 +1,28 @@
+// The ops of logarithms.h that choose their arithmetic by their arguments.
+
+#include "gemops/pointwise/logarithms.h"
+
+#include <cmath>
+#include <optional>
+
+#include "gemops/pointwise/steps.h"
+
+namespace gemops {
+
+absl::Status LogitInto(const Stream& stream, const Operand& a,
+                       const std::optional<Scalar>& eps, const Output& out) {
+  const bool clamps = eps && AsDouble(*eps) >= 0;
+  return pointwise::Map("logit", kLogOddsRow, stream,
+                        {a, clamps ? *eps : Scalar(-INFINITY)}, out);
+}
+
+absl::StatusOr<Tensor> Logit(const Stream& stream, const Operand& a,
+                             const std::optional<Scalar>& eps) {
+  return pointwise::Allocating(LogitInto, stream, a, eps);
+}
+
+GEMOPS_ROWS(Declare<LogitInto>("logit(a, eps)",
+                               {Family::kPointwise, kFloatDTypes,
+                                /*ints_become_floats=*/true}))
+
+}  // namespace gemops

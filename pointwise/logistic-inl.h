@@ -1,0 +1,21 @@
+// The logistic function, for any sheet that builds on it. It needs
+// exponential-inl.h.
+
+// 1 / (1 + e^-a), from an exponential that cannot overflow.
+template <FloatLanes V>
+struct Logistic {
+  GEMOPS_LANES explicit Logistic(V a)
+      : Logistic(a, QuickExponential(Neg(Abs(a)))) {}
+
+  // Given e^-|a|.
+  GEMOPS_LANES Logistic(V a, V e) : decay(e), sum(Add(e, Splat<V>(1))) {
+    value = QuickDiv(IfThenElse(Lt(a, Splat<V>(0)), decay, Splat<V>(1)), sum);
+  }
+
+  // value * (1 - value), without cancelling.
+  GEMOPS_LANES V Slope() const { return QuickDiv(decay, Mul(sum, sum)); }
+
+  V decay;
+  V sum;
+  V value;
+};

@@ -1,0 +1,43 @@
+// The ops of rectifiers.h that choose their arithmetic by their arguments.
+
+#include "gemops/pointwise/rectifiers.h"
+
+#include "gemops/pointwise/steps.h"
+
+namespace gemops {
+
+absl::Status LeakyReluBackwardInto(const Stream& stream, const Operand& grad,
+                                   const Operand& a,
+                                   const Scalar& negative_slope,
+                                   const Output& out) {
+  return pointwise::Map("leaky_relu_backward", kLeakyReluSlopeRow, stream,
+                        {grad, a, negative_slope}, out);
+}
+
+absl::StatusOr<Tensor> LeakyReluBackward(const Stream& stream,
+                                         const Operand& grad, const Operand& a,
+                                         const Scalar& negative_slope) {
+  return pointwise::Allocating(LeakyReluBackwardInto, stream, grad, a,
+                               negative_slope);
+}
+
+namespace {
+
+absl::Status ByEither(const Stream& stream, const Operand& grad,
+                      const Operand& a, const Scalar& negative_slope,
+                      bool is_result, const Output& out) {
+  if (is_result && AsDouble(negative_slope) < 0) {
+    return absl::InvalidArgumentError(
+        "leaky_relu_backward: with a negative slope, the result does not tell "
+        "the input's sign");
+  }
+  return LeakyReluBackwardInto(stream, grad, a, negative_slope, out);
+}
+
+}  // namespace
+
+GEMOPS_ROWS(Declare<ByEither>(
+    "leaky_relu_backward(grad, a, negative_slope, self_is_result)",
+    pointwise::kOnFloats))
+
+}  // namespace gemops

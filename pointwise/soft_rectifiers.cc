@@ -1,0 +1,49 @@
+// The ops of soft_rectifiers.h that choose their arithmetic by their arguments.
+
+#include "gemops/pointwise/soft_rectifiers.h"
+
+#include "gemops/pointwise/steps.h"
+
+namespace gemops {
+
+absl::Status EluBackwardInto(const Stream& stream, const Operand& grad,
+                             const Operand& a, const Scalar& alpha,
+                             const Scalar& scale, const Scalar& input_scale,
+                             const Output& out) {
+  return pointwise::Map("elu_backward", kEluSlopeRow, stream,
+                        {grad, a, alpha, scale, input_scale}, out);
+}
+
+absl::StatusOr<Tensor> EluBackward(const Stream& stream, const Operand& grad,
+                                   const Operand& a, const Scalar& alpha,
+                                   const Scalar& scale,
+                                   const Scalar& input_scale) {
+  return pointwise::Allocating(EluBackwardInto, stream, grad, a, alpha, scale,
+                               input_scale);
+}
+
+namespace {
+
+absl::Status ByEither(const Stream& stream, const Operand& grad,
+                      const Operand& a, const Scalar& alpha,
+                      const Scalar& scale, const Scalar& input_scale,
+                      bool is_result, const Output& out) {
+  if (!is_result) {
+    return EluBackwardInto(stream, grad, a, alpha, scale, input_scale, out);
+  }
+  if (AsDouble(alpha) < 0) {
+    return absl::InvalidArgumentError(
+        "elu_backward: with a negative alpha, the result does not tell the "
+        "input's sign");
+  }
+  return pointwise::Map("elu_backward", kEluSlopeByResultRow, stream,
+                        {grad, a, alpha, scale, input_scale}, out);
+}
+
+}  // namespace
+
+GEMOPS_ROWS(Declare<ByEither>(
+    "elu_backward(grad, a, alpha, scale, input_scale, is_result)",
+    pointwise::kOnFloats))
+
+}  // namespace gemops

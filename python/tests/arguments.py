@@ -1,0 +1,80 @@
+"""Arguments for any ATen overload, made from its schema."""
+
+import torch
+
+import gemops
+
+OPS = gemops.ops()
+# Their arguments hang together; test_optimizers.py has them.
+OPTIMIZERS = ("_fused_adam_", "_fused_adamw_")
+OVERLOADS = [
+    (op, name) for op, names in OPS.items() for name in names if op not in OPTIMIZERS
+]
+
+_BY_NAME = {
+    "approximate": "tanh",
+    "decimals": 1,
+    "eps": 0.25,
+    "is_result": False,
+    "max": 6.5,
+    "max_val": 6.5,
+    "end": 9,
+    "pad": [1, 2],
+    "reduction": 0,
+}
+
+
+def find(name):
+    packet, _, overload = name.removeprefix("aten::").partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+def takes_ints(op):
+    return op.startswith("bitwise_")
+
+
+def make_arguments(op, overload, tensor):
+    """Returns the positional and keyword arguments, without those of `out`.
+
+    Each call of `tensor` gives a new one, whose last dim has an even size.
+    """
+    number = 2 if takes_ints(op) else 2.5
+    by_type = {
+        "Tensor": tensor,
+        "List[Tensor]": lambda: [tensor(), tensor()],
+        "List[number]": lambda: [number, 3],
+        "number": lambda: number,
+        "float": lambda: number,
+        "int": lambda: -1,
+        "List[int]": lambda: [-1],
+        "bool": lambda: True,
+        "str": lambda: "floor",
+        "ScalarType": lambda: torch.float64,
+    }
+
+    def make(name, kind):
+        if kind != "Tensor":
+            return _BY_NAME[name] if name in _BY_NAME else by_type[kind]()
+        made = tensor()
+        if name in ("condition", "mask"):
+            return made.real > 5 if made.is_complex() else made > 5
+        if name == "scalars":
+            return torch.tensor([number, 3])
+        if name == "value" or (name == "other" and op.startswith("_foreach_")):
+            return made.new_full((), 3)
+        if name == "grad_output" and op == "glu_backward":
+            return made.chunk(2, -1)[0]
+        return made
+
+    args, kwargs = [], {}
+    for argument in overload._schema.arguments:
+        kind = argument.real_type
+        if isinstance(kind, torch.OptionalType):
+            kind = kind.getElementType()
+        if not argument.kwarg_only:
+            args.append(make(argument.name, str(kind)))
+        elif not argument.is_out:
+            kwargs[argument.name] = make(argument.name, str(kind))
+    if op == "log_sigmoid_backward" and args[1].is_floating_point():
+        args[2] = (-args[1].abs()).exp().contiguous()  # As the CPU's forward has it.
+    return args, kwargs

@@ -1,0 +1,114 @@
+#include "gemops/shape/patterns.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "gemops/device/lanes.h"
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/cpu/tiler.h"
+#include "gemops/ops/launch.h"
+
+namespace gemops::shape {
+
+namespace {
+
+constexpr int64_t kRampBatch = 512;
+
+template <class T>
+void FillRamp(const Iteration& ramp, int64_t first, int64_t count) {
+  const auto start = std::bit_cast<T>(ramp.parameters[0]);
+  const auto step = std::bit_cast<T>(ramp.parameters[1]);
+  T values[kRampBatch];
+  for (int i = 0; i < count; ++i) {
+    values[i] = lanes::Add(start, lanes::Mul(static_cast<T>(first) + i, step));
+  }
+  const Slot& out = ramp.slots[kResultSlot];
+  const int64_t stride = ramp.loop.AxisOrUnit(0).stride[kResultSlot];
+  cpu::CopyTile(cpu::Tile::Dense(values, ramp.dtype, count),
+                {out.data + first * stride, out.dtype, 0, stride}, {1, count});
+}
+
+absl::Status Ramp(const Compiled&, const Stream& stream,
+                  const Iteration& ramp) {
+  const auto fill =
+      IsFloating(ramp.dtype) ? FillRamp<double> : FillRamp<int64_t>;
+  const int64_t count = ramp.loop.Count();
+  cpu::ParallelForBytes(stream.executor(), cpu::CeilDiv(count, kRampBatch),
+                        static_cast<double>(count) * sizeof(double),
+                        [&](int64_t begin, int64_t end) {
+                          for (int64_t i = begin * kRampBatch;
+                               i < end * kRampBatch; i += kRampBatch) {
+                            fill(ramp, i, std::min(kRampBatch, count - i));
+                          }
+                        });
+  return absl::OkStatus();
+}
+
+// Below this, the C library's calls cost more than they save.
+constexpr int64_t kShortBandRow = 16;
+
+template <class Bits>
+void CopyBandRow(std::byte* to, const std::byte* from, int64_t level,
+                 const NestAxis& axis, int64_t count) {
+  constexpr int64_t kSize = sizeof(Bits);
+  const int64_t rise = axis.stride[kLevelSlot];
+  if (count < kShortBandRow || axis.stride[kResultSlot] != kSize ||
+      axis.stride[kSourceSlot] != kSize) {
+    for (int64_t i = 0; i < count; ++i) {
+      Bits bits = 0;
+      if (level + i * rise >= 0) {
+        std::memcpy(&bits, from + i * axis.stride[kSourceSlot], kSize);
+      }
+      std::memcpy(to + i * axis.stride[kResultSlot], &bits, kSize);
+    }
+    return;
+  }
+  const int64_t begin = rise > 0 ? std::clamp<int64_t>(-level, 0, count) : 0;
+  int64_t end = rise < 0 ? std::clamp<int64_t>(level + 1, 0, count) : count;
+  if (rise == 0 && level < 0) end = 0;
+  std::memset(to, 0, begin * kSize);
+  if (to != from) {
+    std::memcpy(to + begin * kSize, from + begin * kSize,
+                (end - begin) * kSize);
+  }
+  std::memset(to + end * kSize, 0, (count - end) * kSize);
+}
+
+absl::Status Band(const Compiled&, const Stream& stream,
+                  const Iteration& band) {
+  const auto copy_row = VisitDType(
+      band.dtype, []<class T>(T) { return CopyBandRow<lanes::BitsOf<T>>; });
+  const NestAxis& columns = band.loop.AxisOrUnit(0);
+  const NestAxis& rows = band.loop.AxisOrUnit(1);
+  const int64_t capacity = cpu::kStageBytes / SizeOf(band.dtype);
+  const int64_t width = std::min(columns.size, capacity);
+  const cpu::TiledNest tiles(band.loop, kLevelSlot + 1, 1, 0,
+                             {capacity / width, width});
+  const auto copy_tile = [&](const Offsets& offsets, cpu::Extent extent) {
+    for (int64_t row = 0; row < extent.rows; ++row) {
+      const auto at = [&](int s) { return offsets[s] + row * rows.stride[s]; };
+      copy_row(band.slots[kResultSlot].data + at(kResultSlot),
+               band.slots[kSourceSlot].data + at(kSourceSlot),
+               std::bit_cast<int64_t>(band.parameters[0]) + at(kLevelSlot),
+               columns, extent.columns);
+    }
+  };
+  cpu::ParallelForBytes(
+      stream.executor(), tiles.count(),
+      static_cast<double>(band.loop.Count() * cpu::BytesPerElement(band)),
+      [&](int64_t begin, int64_t end) { tiles.Visit(begin, end, copy_tile); });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const Compiled* PatternOnCpu(int row) {
+  static constexpr Engine kEngines[] = {{Ramp}, {Band}};
+  static constexpr Compiled kCompiled[] = {{&kEngines[0]}, {&kEngines[1]}};
+  return &kCompiled[row];
+}
+
+}  // namespace gemops::shape

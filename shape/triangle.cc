@@ -1,0 +1,83 @@
+#include "gemops/shape/triangle.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "gemops/device/status_macros.h"
+#include "gemops/ops/checks.h"
+#include "gemops/ops/declare.h"
+#include "gemops/ops/dim_order.h"
+#include "gemops/ops/iterate.h"
+#include "gemops/ops/launch.h"
+#include "gemops/ops/layout.h"
+#include "gemops/shape/patterns.h"
+#include "gemops/shape/rearrange.h"
+
+namespace gemops {
+
+namespace {
+
+// Keeps the elements for which side * (column - row - diagonal) is not
+// negative.
+absl::Status Run(const Stream& stream, const View& input, int64_t diagonal,
+                 int side, const Output& output) {
+  GEMOPS_RETURN_IF_ERROR(CheckView("input", input, stream.device()));
+  const int rank = input.rank();
+  if (rank < 2) {
+    return absl::InvalidArgumentError("input has fewer than 2 dims");
+  }
+  const DimSpan sizes = input.sizes();
+  GEMOPS_DECLARE_OR_RETURN(
+      out,
+      shape::ResolveApart(stream, input, RowMajorSpec(input.dtype(), sizes),
+                          output, /*in_place=*/true));
+  if (out.numel() == 0) return absl::OkStatus();
+
+  Iteration band;
+  band.dtype = input.dtype();
+  band.slots[kResultSlot] = OutputSlot(out);
+  band.slots[kSourceSlot] = InputSlot(input);
+  band.parameter_count = shape::kPatternParameters;
+  band.parameters[0] = std::bit_cast<Immediate>(
+      -side * std::clamp(diagonal, -sizes[rank - 2], sizes[rank - 1]));
+  for (const int64_t dim : MemoryOrder(out)) {
+    const int64_t rise = dim == rank - 1 ? side : (dim == rank - 2 ? -side : 0);
+    band.loop.Append(
+        {sizes[dim], {ByteStride(out, dim), ByteStride(input, dim), rise}});
+  }
+  return Launch(shape::kBand, stream, band);
+}
+
+}  // namespace
+
+absl::Status TrilInto(const Stream& stream, const View& input, int64_t diagonal,
+                      const Output& out) {
+  return Named("tril", Run(stream, input, diagonal, -1, out));
+}
+
+absl::StatusOr<Tensor> Tril(const Stream& stream, const View& input,
+                            int64_t diagonal) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return TrilInto(stream, input, diagonal, out);
+  });
+}
+
+absl::Status TriuInto(const Stream& stream, const View& input, int64_t diagonal,
+                      const Output& out) {
+  return Named("triu", Run(stream, input, diagonal, 1, out));
+}
+
+absl::StatusOr<Tensor> Triu(const Stream& stream, const View& input,
+                            int64_t diagonal) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return TriuInto(stream, input, diagonal, out);
+  });
+}
+
+GEMOPS_ROWS(Declare<TrilInto>("tril(input, diagonal)",
+                              {.family = Family::kShape}),
+            Declare<TriuInto>("triu(input, diagonal)",
+                              {.family = Family::kShape}))
+
+}  // namespace gemops
