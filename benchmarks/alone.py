@@ -87,6 +87,8 @@ def main() -> None:
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
     options = parse_options()
     cases = selection.select_cases(options, library.table["ops"])
+    # Only side_by_side.py has lists of calls.
+    cases = [case for case in cases if not case.op.startswith("_foreach_")]
     devices = [False] if options.device != "accelerator" else []
     if options.device != "cpu":
         if (reason := library.why_no_gpu()) is None:

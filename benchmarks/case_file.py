@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from inputs import ELEMENT_FORMATS, Input
@@ -54,7 +54,16 @@ def _parse_case(line: str) -> Case:
 
 def _parse_argument(word: str) -> tuple[str, Any]:
     match word.split("="):
-        case ["dim" | "size" as key, value]:
+        case [
+            "dim"
+            | "dims"
+            | "size"
+            | "shifts"
+            | "pad"
+            | "diagonal"
+            | "reduction" as key,
+            value,
+        ]:
             return key, _parse_integers(value)
         case [key, "true" | "false" as value]:
             return key, value == "true"
@@ -92,6 +101,7 @@ def _parse_operands(head: str, *steps: str) -> Iterator[Input | int | float]:
         raise ValueError(f"cannot read '{head}'")
 
     tensor = Input.dense(dtype, math.prod(sizes), half_zero="half_zero" in steps)
+    tensor = replace(tensor, positive="positive" in steps)
     if "channels_last" in steps:
         batch, channels, height, width = sizes
         tensor = tensor.reshape([batch, height, width, channels]).permute([0, 3, 1, 2])
@@ -101,7 +111,7 @@ def _parse_operands(head: str, *steps: str) -> Iterator[Input | int | float]:
     for step in steps:
         key, _, value = step.partition("=")
         match key, _parse_integers(value):
-            case "half_zero" | "channels_last", []:
+            case "half_zero" | "channels_last" | "positive", []:
                 pass
             case "repeat", [count] if count > 0:
                 repeat = count

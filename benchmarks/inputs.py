@@ -36,6 +36,7 @@ class Input:
     offset: int
     sizes: list[int]
     strides: list[int]
+    positive: bool = False
 
     @classmethod
     def dense(cls, dtype: str, count: int, half_zero: bool) -> "Input":
@@ -56,7 +57,9 @@ class Input:
         """Returns the first stored elements. The rest repeat them."""
         first = random.Random(seed).randrange(_PERIOD) * self.element_bytes
         length = min(self.stored, _PERIOD) * self.element_bytes
-        return _two_periods(self.dtype, self.half_zero)[first : first + length]
+        return _two_periods(self.dtype, self.half_zero, self.positive)[
+            first : first + length
+        ]
 
     def reshape(self, sizes: list[int]) -> "Input":
         dims = zip(self.sizes, self.strides, _row_major(self.sizes), strict=True)
@@ -98,7 +101,7 @@ def _row_major(sizes: list[int]) -> list[int]:
 
 
 @functools.cache
-def _two_periods(dtype: str, half_zero: bool) -> bytes:
+def _two_periods(dtype: str, half_zero: bool, positive: bool) -> bytes:
     generator = random.Random(dtype)
     values: list[float]
     if "float" in dtype:
@@ -108,6 +111,8 @@ def _two_periods(dtype: str, half_zero: bool) -> bytes:
         least = -most if dtype.startswith("int") else 1
         choices = [value for value in range(least, most + 1) if value]
         values = list(generator.choices(choices, k=_PERIOD))
+    if positive:
+        values = [abs(value) for value in values]
     if half_zero:
         values = [value if generator.getrandbits(1) else 0 for value in values]
     if dtype == "bfloat16":

@@ -88,6 +88,7 @@ class CpuMethod:
     def _time_batch(contender: Contender, calls: int) -> float:
         call = contender.call
         with contender.scope(calls):
+            call(0)  # Entering the scope may have let the threads fall asleep.
             start = time.perf_counter()
             for _ in range(calls):
                 call(0)

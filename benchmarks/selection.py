@@ -18,7 +18,16 @@ _OPERANDS = {
     "operand": _MATRIX,
     "tensors": f"{_MATRIX} repeat=2",
     "condition": "bool[4096,4096] half_zero",
-    "number": "2",
+}
+# No such arguments suit these, nor an op that is only ever in place.
+_WITHOUT_DEFAULT = {
+    "arange",
+    "elu_backward",
+    "glu",
+    "glu_backward",
+    "leaky_relu_backward",
+    "log_sigmoid_backward",
+    "log_sigmoid_forward",
 }
 
 
@@ -39,6 +48,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--filter", default="", help="a regex that a case's name must contain")
     add("--cases", type=Path, help="runs this file instead of cases.txt")
+    add_switch(parser, "models", "runs models.txt")
     add_switch(parser, "neighbours", "runs the ops that cases.txt leaves out")
     add_switch(parser, "sweep", "runs sweep.txt")
     add(
@@ -51,9 +61,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def select_cases(options: argparse.Namespace, rows: list[Row]) -> list[Case]:
     """Returns the cases that the flags ask for, or exits with the reason."""
-    lists = bool(options.cases) + options.neighbours + options.sweep
+    lists = bool(options.cases) + options.models + options.neighbours + options.sweep
     if lists > 1:
-        raise SystemExit("Give only one of --cases, --neighbours and --sweep.")
+        raise SystemExit(
+            "Give only one of --cases, --models, --neighbours and --sweep."
+        )
     if options.repetitions < 0:
         raise SystemExit("--repetitions is negative.")
 
@@ -63,6 +75,8 @@ def select_cases(options: argparse.Namespace, rows: list[Row]) -> list[Case]:
     try:
         if options.cases:
             cases = matching(parse_cases(options.cases.read_text()))
+        elif options.models:
+            cases = matching(_built_in("models"))
         elif options.sweep:
             cases = matching(_built_in("sweep"))
         else:
@@ -90,8 +104,20 @@ def _neighbours(rows: list[Row]) -> list[Case]:
 
 def _default_cases(rows: Iterator[Row]) -> Iterator[str]:
     for row in rows:
+        if row["name"] in _WITHOUT_DEFAULT or row["name"].endswith("_"):
+            continue
         needed = [p for p in row["parameters"] if not p["has_default"]]
-        dims = [f"{p['name']}=1" for p in needed if p["type"] in ("dim", "dims")]
-        head = " ".join([f"{row['name']}/default_f32", row["name"], *dims])
-        operands = (_OPERANDS[p["type"]] for p in needed if p["type"] in _OPERANDS)
+        ints = [
+            f"{p['name']}={int(p['name'] != 'reduction')}"
+            for p in needed
+            if p["type"] == "int"
+        ]
+        numbers = [f"{p['name']}=2" for p in needed if p["type"] == "number"]
+        operands = [_OPERANDS[p["type"]] for p in needed if p["type"] in _OPERANDS]
+        suffix = "f32"
+        if "float32" not in row["dtypes"]:
+            operands, suffix = [x.replace("float32", "int32") for x in operands], "i32"
+        head = " ".join(
+            [f"{row['name']}/default_{suffix}", row["name"], *ints, *numbers]
+        )
         yield " | ".join([head, *operands])

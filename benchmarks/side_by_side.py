@@ -50,7 +50,7 @@ def expect(case: Case, operands: Operands) -> Any:
 
 def check(actual: Any, expected: Any) -> None:
     """Raises AssertionError unless two results agree to their dtype's precision."""
-    if isinstance(expected, tuple):
+    if isinstance(expected, tuple | list):
         for parts in zip(actual, expected, strict=True):
             check(*parts)
     # Equality is the usual outcome, and many times faster to test.
@@ -115,7 +115,7 @@ class TorchRunner:
             with recording_errors(run.notes, f"no torch.compile for {case.name}"):
                 compiled = inductor.compile_case(case, self._device)
                 contenders.append(Contender(on_copies(compiled)))
-        results = expected if isinstance(expected, tuple) else [expected]
+        results = expected if isinstance(expected, tuple | list) else [expected]
         return sum(result.nbytes for result in results), contenders
 
 
@@ -164,9 +164,8 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     rows = [dict(row) for row in _core.table()["ops"]]
-    left_to_pytorch = {row["name"] for row in rows if not row["serves_pytorch"]}
     cases = selection.select_cases(options, rows)
-    cases = [case for case in cases if case.op not in left_to_pytorch]
+    cases = [case for case in cases if case.op != "fill"]
     if not cases:
         sys.exit("Only //benchmarks can time the cases that match --filter.")
     run = measure(cases, options)

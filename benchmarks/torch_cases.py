@@ -14,16 +14,36 @@ Call = Callable[..., Any]
 
 def make_call(case: Case) -> Call:
     """Returns the op as a function of the operands."""
-    op, arguments = getattr(torch, case.op), dict(case.arguments)
+    arguments = dict(case.arguments)
     if "dtype" in arguments:
         arguments["dtype"] = getattr(torch, arguments["dtype"])
-    if len(arguments.get("dim", ())) == 1:
-        (arguments["dim"],) = arguments["dim"]
+    for key in ("dim", "diagonal", "reduction"):
+        if len(arguments.get(key, ())) == 1:
+            (arguments[key],) = arguments[key]
+    if case.op == "copy":
+        return lambda x: x.to(
+            **arguments, memory_format=torch.contiguous_format, copy=True
+        )
     packet = getattr(torch.ops.aten, case.op)
-    first = getattr(packet, packet.overloads()[0])._schema.arguments[0]
-    if isinstance(first.type, torch.ListType):
-        return lambda *operands: op(operands, **arguments)
-    return lambda *operands: op(*operands, **arguments)
+    op = getattr(torch, case.op, packet)
+    schema = getattr(
+        packet,
+        "Scalar"
+        if "_foreach_" in case.op and "Scalar" in packet.overloads()
+        else packet.overloads()[0],
+    )._schema
+    lists = sum(
+        str(a.type) == "List[Tensor]" and not a.is_out for a in schema.arguments
+    )
+
+    def on_lists(*operands: Any) -> Any:
+        length = len(operands) // lists
+        return op(
+            *(operands[i * length : (i + 1) * length] for i in range(lists)),
+            **arguments,
+        )
+
+    return on_lists if lists else lambda *operands: op(*operands, **arguments)
 
 
 def make_operands(case: Case, device: str) -> Operands:
