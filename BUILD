@@ -26,6 +26,7 @@ package_group(
         "//benchmarks/...",
         "//device/...",
         "//loss",
+        "//normalize/...",
         "//ops/...",
         "//optimize/...",
         "//pointwise/...",

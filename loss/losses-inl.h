@@ -1,6 +1,6 @@
 // The loss of each element, and its gradient. `scale` takes in the reduction.
 
-#include "gemops/pointwise/numbers-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
 
 template <int kParameters>
 constexpr MapRules kLoss = {.dtypes = kFloatDTypes, .parameters = kParameters};

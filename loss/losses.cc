@@ -99,7 +99,7 @@ absl::Status MseLossInto(const Stream& stream, const Operand& input,
 
 absl::StatusOr<Tensor> MseLoss(const Stream& stream, const Operand& input,
                                const Operand& target, LossReduction reduction) {
-  return pointwise::Allocating(MseLossInto, stream, input, target, reduction);
+  return Allocating(MseLossInto, stream, input, target, reduction);
 }
 
 absl::Status MseLossBackwardInto(const Stream& stream, const Operand& grad,
@@ -114,8 +114,8 @@ absl::StatusOr<Tensor> MseLossBackward(const Stream& stream,
                                        const Operand& input,
                                        const Operand& target,
                                        LossReduction reduction) {
-  return pointwise::Allocating(MseLossBackwardInto, stream, grad, input, target,
-                               reduction);
+  return Allocating(MseLossBackwardInto, stream, grad, input, target,
+                    reduction);
 }
 
 absl::Status HuberLossInto(const Stream& stream, const Operand& input,
@@ -130,8 +130,7 @@ absl::Status HuberLossInto(const Stream& stream, const Operand& input,
 absl::StatusOr<Tensor> HuberLoss(const Stream& stream, const Operand& input,
                                  const Operand& target, LossReduction reduction,
                                  const Scalar& delta) {
-  return pointwise::Allocating(HuberLossInto, stream, input, target, reduction,
-                               delta);
+  return Allocating(HuberLossInto, stream, input, target, reduction, delta);
 }
 
 absl::Status HuberLossBackwardInto(const Stream& stream, const Operand& grad,
@@ -145,8 +144,8 @@ absl::Status HuberLossBackwardInto(const Stream& stream, const Operand& grad,
 absl::StatusOr<Tensor> HuberLossBackward(
     const Stream& stream, const Operand& grad, const Operand& input,
     const Operand& target, LossReduction reduction, const Scalar& delta) {
-  return pointwise::Allocating(HuberLossBackwardInto, stream, grad, input,
-                               target, reduction, delta);
+  return Allocating(HuberLossBackwardInto, stream, grad, input, target,
+                    reduction, delta);
 }
 
 absl::Status SmoothL1LossInto(const Stream& stream, const Operand& input,
@@ -162,8 +161,7 @@ absl::StatusOr<Tensor> SmoothL1Loss(const Stream& stream, const Operand& input,
                                     const Operand& target,
                                     LossReduction reduction,
                                     const Scalar& beta) {
-  return pointwise::Allocating(SmoothL1LossInto, stream, input, target,
-                               reduction, beta);
+  return Allocating(SmoothL1LossInto, stream, input, target, reduction, beta);
 }
 
 absl::Status SmoothL1LossBackwardInto(const Stream& stream, const Operand& grad,
@@ -178,8 +176,8 @@ absl::Status SmoothL1LossBackwardInto(const Stream& stream, const Operand& grad,
 absl::StatusOr<Tensor> SmoothL1LossBackward(
     const Stream& stream, const Operand& grad, const Operand& input,
     const Operand& target, LossReduction reduction, const Scalar& beta) {
-  return pointwise::Allocating(SmoothL1LossBackwardInto, stream, grad, input,
-                               target, reduction, beta);
+  return Allocating(SmoothL1LossBackwardInto, stream, grad, input, target,
+                    reduction, beta);
 }
 
 template <>

@@ -15,6 +15,12 @@
 namespace gemops {
 namespace {
 
+template <class T>
+const T* ValueIf(const Scalar& number) {
+  return number.dtype() == DTypeOf<T>() ? static_cast<const T*>(number.data())
+                                        : nullptr;
+}
+
 [[gnu::cold]] absl::Status SizesError(std::string_view name, const View& view,
                                       const TensorSpec& spec) {
   return absl::InvalidArgumentError(
@@ -46,12 +52,11 @@ absl::Status CheckOutput(std::string_view name, const View& view,
 }  // namespace
 
 double AsDouble(const Scalar& number) {
-  const View view = number.view();
-  if (const auto* real = view.data<double>()) return *real;
-  if (const auto* whole = view.data<int64_t>()) {
+  if (const auto* real = ValueIf<double>(number)) return *real;
+  if (const auto* whole = ValueIf<int64_t>(number)) {
     return static_cast<double>(*whole);
   }
-  return *view.data<bool>();
+  return *ValueIf<bool>(number);
 }
 
 double GreatestFinite(DType dtype) {
@@ -103,9 +108,8 @@ absl::Status CheckSameDType(std::string_view name, DType result,
 
 absl::Status CheckFits(std::string_view name, const Scalar& number,
                        DType dtype) {
-  const View view = number.view();
-  const auto* integer = view.data<int64_t>();
-  const auto* real = view.data<double>();
+  const auto* integer = ValueIf<int64_t>(number);
+  const auto* real = ValueIf<double>(number);
   if (dtype == DType::kBool || (!integer && !real)) return absl::OkStatus();
   const auto fits_int = [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;

@@ -119,6 +119,15 @@ consteval Op Declare(std::string_view signature, OpFacts facts) {
                        std::make_index_sequence<Function::kOutputs>());
 }
 
+// The allocating form of an op, given its `Into` form and its arguments.
+template <class Into, class... Arguments>
+absl::StatusOr<Tensor> Allocating(Into into, const Stream& stream,
+                                  const Arguments&... arguments) {
+  return internal::IntoNew(stream, [&](const Output& out) {
+    return into(stream, arguments..., out);
+  });
+}
+
 }  // namespace gemops
 
 // Gives the table this file's rows. Use it once, in namespace gemops; the

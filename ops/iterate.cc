@@ -52,14 +52,15 @@ bool IterateOneRun(absl::Span<const View* const> views, Nest& loop) {
 
 }  // namespace
 
-Slot InputSlot(const View& view) {
-  return {Slot::Role::kInput, view.dtype(), view.dtype(),
-          static_cast<std::byte*>(const_cast<void*>(view.data()))};
+void SetInput(const View& view, Slot& slot) {
+  slot.role = Slot::Role::kInput;
+  slot.dtype = slot.read_as = view.dtype();
+  slot.data = static_cast<std::byte*>(const_cast<void*>(view.data()));
 }
 
-Slot OutputSlot(const MutableView& view) {
-  return {Slot::Role::kOutput, view.dtype(), view.dtype(),
-          static_cast<std::byte*>(view.data())};
+void SetOutput(const MutableView& view, Slot& slot) {
+  SetInput(view, slot);
+  slot.role = Slot::Role::kOutput;
 }
 
 void IterateElementwise(absl::Span<const View* const> views,
@@ -70,8 +71,8 @@ void IterateElementwise(absl::Span<const View* const> views,
 Iteration IterateCopy(const View& source, const MutableView& destination) {
   Iteration copy;
   copy.dtype = source.dtype();
-  copy.slots[kResultSlot] = OutputSlot(destination);
-  copy.slots[kSourceSlot] = InputSlot(source);
+  SetOutput(destination, copy.slots[kResultSlot]);
+  SetInput(source, copy.slots[kSourceSlot]);
   IterateElementwise({&destination, &source}, copy);
   return copy;
 }

@@ -11,8 +11,9 @@
 
 namespace gemops {
 
-Slot InputSlot(const View& view);
-Slot OutputSlot(const MutableView& view);
+// These fill a slot in place: copying a new one would stall on its stores.
+void SetInput(const View& view, Slot& slot);
+void SetOutput(const MutableView& view, Slot& slot);
 
 // Sets the loop of an elementwise iteration whose slots are filled. `views` has
 // the view in each slot, or null for a number; all broadcast to the first.

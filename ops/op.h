@@ -39,6 +39,8 @@ struct Parameter {
     kFlag,       // bool.
     kDType,      // DType.
     kWord,       // string_view.
+    kUpdated,    // Operand, a view that the op may also write to.
+    kMask,       // DimSpan, with a 0 for each output that is not wanted.
   };
 
   // As PyTorch names it, unless it is a tensor or an operand: those go by
@@ -48,12 +50,19 @@ struct Parameter {
   bool has_default;
 };
 
-enum class Family : uint8_t { kPointwise, kReduce, kShape, kLoss, kOptimize };
+enum class Family : uint8_t {
+  kPointwise,
+  kReduce,
+  kShape,
+  kLoss,
+  kOptimize,
+  kNormalize
+};
 
 // Its package's name.
 constexpr std::string_view NameOf(Family family) {
-  constexpr std::string_view kNames[] = {"pointwise", "reduce", "shape", "loss",
-                                         "optimize"};
+  constexpr std::string_view kNames[] = {"pointwise", "reduce",   "shape",
+                                         "loss",      "optimize", "normalize"};
   return kNames[static_cast<int>(family)];
 }
 
@@ -70,6 +79,8 @@ struct OpFacts {
   // Whether it tells zero from non-zero by bits, whatever the float mode.
   bool tests_bits = false;
 };
+
+inline constexpr size_t kMaxResults = 3;
 
 // An op has several rows if its number of outputs depends on its arguments.
 struct Op {

@@ -70,6 +70,38 @@ View::View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
       dtype_(dtype),
       size_count_(sizes.size()),
       stride_count_(strides.size()) {
+  // Most views are row-major, and far from every limit.
+  const size_t rank = sizes.size();
+  if (rank != strides.size() || 2 * rank > kInlineDims ||
+      !internal::IsKnown(dtype)) [[unlikely]] {
+    Survey(sizes, strides);
+    return;
+  }
+  constexpr int kSafeBits = 56;
+  int64_t count = 1;
+  for (size_t dim = rank; dim-- > 0;) {
+    const int64_t size = inline_dims_[dim] = sizes[dim];
+    const int64_t stride = inline_dims_[rank + dim] = strides[dim];
+    if (size == 1) continue;
+    if (size < 1 || stride != count ||
+        __builtin_mul_overflow(count, size, &count)) {
+      Survey(sizes, strides);
+      return;
+    }
+  }
+  const int64_t element = SizeOf(dtype);
+  const auto address = reinterpret_cast<intptr_t>(data);
+  if (address == 0 || (count | address) >> kSafeBits != 0 ||
+      (address & (element - 1)) != 0) [[unlikely]] {
+    Survey(sizes, strides);
+    return;
+  }
+  is_row_major_ = true;
+  numel_ = count;
+  byte_span_ = count * element;
+}
+
+[[gnu::noinline]] void View::Survey(DimSpan sizes, DimSpan strides) {
   const size_t rank = sizes.size();
   int64_t* dims = inline_dims_;
   if (rank != strides.size() || 2 * rank > kInlineDims) [[unlikely]] {
@@ -107,10 +139,10 @@ View::View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
     }
   }
 
-  const int64_t element = SizeOf(dtype);
-  const auto address = reinterpret_cast<intptr_t>(data);
+  const int64_t element = SizeOf(dtype_);
+  const auto address = reinterpret_cast<intptr_t>(data_);
   int64_t end = 0;
-  if (!internal::IsKnown(dtype)) [[unlikely]] {
+  if (!internal::IsKnown(dtype_)) [[unlikely]] {
     flaw_ = Flaw::kDType;
   } else if (overflow || __builtin_mul_overflow(span, element, &span) ||
              __builtin_add_overflow(address, span - before * element, &end))

@@ -18,7 +18,7 @@ namespace gemops {
 class ViewList {
  public:
   // Up to here it is faster to make the views once than in every pass.
-  static constexpr size_t kShort = 4096;
+  static constexpr size_t kShort = 16384;
 
   ViewList(absl::Span<const View> views)  // NOLINT: implicit.
       : size_(views.size()), views_(views.data()) {}

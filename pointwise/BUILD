@@ -77,12 +77,10 @@ gemops_library(
     name = "fragments",
     hdrs = [
         "error_function-inl.h",
-        "exponential-inl.h",
-        "logarithm-inl.h",
         "logistic-inl.h",
-        "numbers-inl.h",
     ],
     visibility = ["//:library"],
+    deps = ["//ops/math"],
 )
 
 # These three are public only because gemops_pointwise uses them in its user's

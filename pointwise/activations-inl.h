@@ -1,8 +1,8 @@
 // The smooth activations of most models, and their gradients.
 
 // clang-format off
-#include "gemops/pointwise/numbers-inl.h"
-#include "gemops/pointwise/exponential-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
+#include "gemops/ops/math/exponential-inl.h"
 #include "gemops/pointwise/error_function-inl.h"
 #include "gemops/pointwise/logistic-inl.h"
 // clang-format on

@@ -19,7 +19,7 @@ absl::Status GeluInto(const Stream& stream, const Operand& a, GeluForm form,
 
 absl::StatusOr<Tensor> Gelu(const Stream& stream, const Operand& a,
                             GeluForm form) {
-  return pointwise::Allocating(GeluInto, stream, a, form);
+  return Allocating(GeluInto, stream, a, form);
 }
 
 absl::Status GeluBackwardInto(const Stream& stream, const Operand& grad,
@@ -33,7 +33,7 @@ absl::Status GeluBackwardInto(const Stream& stream, const Operand& grad,
 
 absl::StatusOr<Tensor> GeluBackward(const Stream& stream, const Operand& grad,
                                     const Operand& a, GeluForm form) {
-  return pointwise::Allocating(GeluBackwardInto, stream, grad, a, form);
+  return Allocating(GeluBackwardInto, stream, grad, a, form);
 }
 
 namespace {

@@ -1,6 +1,6 @@
 // Ops that keep an operand within bounds.
 
-#include "gemops/pointwise/numbers-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
 
 // NaN if any is, and `high` if the bounds cross.
 template <class V>

@@ -33,21 +33,24 @@ absl::Status CheckBounds(absl::Span<const Operand> operands) {
   return absl::OkStatus();
 }
 
-absl::Status Bound(std::string_view name, const pointwise::Row& row,
-                   const Stream& stream, absl::Span<const Operand> operands,
+// `min` or `max` may be null.
+absl::Status Bound(std::string_view name, const Stream& stream,
+                   const Operand& a, const Operand* min, const Operand* max,
                    const Output& out) {
+  const Operand low = min ? *min : -INFINITY;
+  const Operand high = max ? *max : INFINITY;
   // Rounding keeps order, so for a half the bounds may stay unrounded.
-  const View* a = operands[0].view();
-  if (a != nullptr && IsFloating(a->dtype()) &&
-      std::ranges::all_of(operands.subspan(1), IsOrderedNumber)) {
-    return pointwise::Map(
-        name, kBetweenNumbersRow, stream,
-        {*a, &row == &kMinimumRow ? Operand(-INFINITY) : operands[1],
-         &row == &kMaximumRow ? Operand(INFINITY) : operands.back()},
-        out);
+  if (a.view() != nullptr && IsFloating(a.view()->dtype()) &&
+      IsOrderedNumber(low) && IsOrderedNumber(high)) {
+    return pointwise::Map(name, kBetweenNumbersRow, stream, {a, low, high},
+                          out);
   }
+  const Operand all[] = {a, min ? low : high, high};
+  const absl::Span<const Operand> operands(all, min && max ? 3 : 2);
   GEMOPS_RETURN_IF_ERROR(Named(name, CheckBounds(operands)));
-  return pointwise::Map(name, row, stream, operands, out);
+  const pointwise::Row& one_sided = min ? kMaximumRow : kMinimumRow;
+  return pointwise::Map(name, min && max ? kBetweenRow : one_sided, stream,
+                        operands, out);
 }
 
 }  // namespace
@@ -55,38 +58,37 @@ absl::Status Bound(std::string_view name, const pointwise::Row& row,
 absl::Status ClampInto(const Stream& stream, const Operand& a,
                        const std::optional<Operand>& min,
                        const std::optional<Operand>& max, const Output& out) {
-  if (min && max) {
-    return Bound("clamp", kBetweenRow, stream, {a, *min, *max}, out);
+  if (!min && !max) {
+    return absl::InvalidArgumentError("clamp: there is neither min nor max");
   }
-  if (min) return Bound("clamp", kMaximumRow, stream, {a, *min}, out);
-  if (max) return Bound("clamp", kMinimumRow, stream, {a, *max}, out);
-  return absl::InvalidArgumentError("clamp: there is neither min nor max");
+  return Bound("clamp", stream, a, min ? &*min : nullptr, max ? &*max : nullptr,
+               out);
 }
 
 absl::StatusOr<Tensor> Clamp(const Stream& stream, const Operand& a,
                              const std::optional<Operand>& min,
                              const std::optional<Operand>& max) {
-  return pointwise::Allocating(ClampInto, stream, a, min, max);
+  return Allocating(ClampInto, stream, a, min, max);
 }
 
 absl::Status ClampMinInto(const Stream& stream, const Operand& a,
                           const Operand& min, const Output& out) {
-  return Bound("clamp_min", kMaximumRow, stream, {a, min}, out);
+  return Bound("clamp_min", stream, a, &min, nullptr, out);
 }
 
 absl::StatusOr<Tensor> ClampMin(const Stream& stream, const Operand& a,
                                 const Operand& min) {
-  return pointwise::Allocating(ClampMinInto, stream, a, min);
+  return Allocating(ClampMinInto, stream, a, min);
 }
 
 absl::Status ClampMaxInto(const Stream& stream, const Operand& a,
                           const Operand& max, const Output& out) {
-  return Bound("clamp_max", kMinimumRow, stream, {a, max}, out);
+  return Bound("clamp_max", stream, a, nullptr, &max, out);
 }
 
 absl::StatusOr<Tensor> ClampMax(const Stream& stream, const Operand& a,
                                 const Operand& max) {
-  return pointwise::Allocating(ClampMaxInto, stream, a, max);
+  return Allocating(ClampMaxInto, stream, a, max);
 }
 
 absl::Status HardtanhInto(const Stream& stream, const Operand& a,
@@ -99,14 +101,14 @@ absl::Status HardtanhInto(const Stream& stream, const Operand& a,
     return absl::InvalidArgumentError(
         "hardtanh: a bound is NaN, or is negative for uint8");
   }
-  pointwise::Row row = kBetweenNumbersRow;
-  row.rules.order = Order::kLikeFirst;
-  return pointwise::Map("hardtanh", row, stream, {a, min_val, max_val}, out);
+  static const pointwise::Row kRow =
+      InOrder(kBetweenNumbersRow, Order::kLikeFirst);
+  return pointwise::Map("hardtanh", kRow, stream, {a, min_val, max_val}, out);
 }
 
 absl::StatusOr<Tensor> Hardtanh(const Stream& stream, const Operand& a,
                                 const Scalar& min_val, const Scalar& max_val) {
-  return pointwise::Allocating(HardtanhInto, stream, a, min_val, max_val);
+  return Allocating(HardtanhInto, stream, a, min_val, max_val);
 }
 
 GEMOPS_ROWS(Declare<ClampInto>("clamp(a, min, max)", pointwise::kOnAnyDType),

@@ -1,6 +1,6 @@
 // Ops that test their operands, and give bools.
 
-#include "gemops/pointwise/numbers-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
 
 // Masks are made from ids and positions as well as from activations.
 constexpr MapRules kCompares = {

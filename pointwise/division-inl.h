@@ -1,6 +1,6 @@
 // The divisions that round, and what they leave.
 
-template <IntegerLanes V>
+template <bool kWantsQuotient, IntegerLanes V>
 GEMOPS_LANES DivMod<V> FloorDivMod(V a, V b) {
   const V zero = Splat<V>(0);
   const auto [quotient, remainder] = TruncDivMod(a, b);
@@ -24,9 +24,10 @@ GEMOPS_LANES V ExactFmod(V a, V b) {
   const V zero = Splat<V>(0);
   const V size = Abs(b);
   V left = Abs(a);
-  const auto is_plain =
+  const auto is_plain = And(
       And(Le(Splat<V>(Limits::min()), size),
-          Lt(Add(Div(left, size), size), Splat<V>(Limits::infinity())));
+          Lt(Add(left, size), Splat<V>(Limits::infinity()))),
+      Lt(Sub(Exponent(left), Exponent(size)), Splat<V>(Limits::max_exponent)));
   if (OneLane<V> || !AllOf<V>(is_plain)) return SlowFmod(a, b);
 
   // Added to a whole number, this leaves its biased form in the lowest bits.
@@ -45,13 +46,15 @@ GEMOPS_LANES V ExactFmod(V a, V b) {
 }
 
 // The definition, which holds for any operands.
-template <FloatLanes V>
+template <bool kWantsQuotient, FloatLanes V>
 GEMOPS_RARE_LANES DivMod<V> FloorDivModByFmod(V a, V b) {
   const V zero = Splat<V>(0);
   const V one = Splat<V>(1);
-  const V ratio = Div(a, b);
   const V remainder = ExactFmod(a, b);
   const auto rounded_up = Opposes(remainder, b);
+  const V floored = IfThenElse(rounded_up, Add(remainder, b), remainder);
+  if constexpr (!kWantsQuotient) return {zero, floored};
+  const V ratio = Div(a, b);
 
   // Whole but for two rounding errors, which snapping undoes.
   V rough = Div(Sub(a, remainder), b);
@@ -60,11 +63,10 @@ GEMOPS_RARE_LANES DivMod<V> FloorDivModByFmod(V a, V b) {
   quotient = IfThenElse(Lt(Splat<V>(0.5), Sub(rough, quotient)),
                         Add(quotient, one), quotient);
   quotient = IfThenElse(Eq(rough, zero), CopySign(zero, ratio), quotient);
-  return {IfThenElse(Eq(b, zero), ratio, quotient),
-          IfThenElse(rounded_up, Add(remainder, b), remainder)};
+  return {IfThenElse(Eq(b, zero), ratio, quotient), floored};
 }
 
-template <FloatLanes V>
+template <bool kWantsQuotient, FloatLanes V>
 GEMOPS_LANES DivMod<V> FloorDivMod(V a, V b) {
   // Below this the definition's errors stay under a half, so that it gives the
   // true floor, which can be had without fmod.
@@ -73,7 +75,7 @@ GEMOPS_LANES DivMod<V> FloorDivMod(V a, V b) {
   const V ratio = Div(a, b);
   if (!AllOf<V>(And(Lt(Abs(ratio), Splat<V>(kExactBelow)),
                     Lt(Abs(b), Splat<V>(Limits::infinity()))))) [[unlikely]] {
-    return FloorDivModByFmod(a, b);
+    return FloorDivModByFmod<kWantsQuotient>(a, b);
   }
 
   // The floor is one too high where the ratio rounded up to a whole number.
@@ -102,16 +104,16 @@ GEMOPS_STEP(TruncatedQuotient, "div_trunc", (a, b), kQuotient) {
 }
 
 GEMOPS_STEP(FlooredQuotient, "div_floor", (a, b), kQuotient) {
-  return FloorDivMod(a, b).quotient;
+  return FloorDivMod<true>(a, b).quotient;
 }
 
 GEMOPS_MAP(Remainder, "remainder", (a, b), kLeftOver) {
-  return FloorDivMod(a, b).remainder;
+  return FloorDivMod<false>(a, b).remainder;
 }
 
 GEMOPS_MAP(Fmod, "fmod", (a, b), kLeftOver) {
   if constexpr (FloatLanes<V>) {
-    return CopySign(FloorDivMod(Abs(a), Abs(b)).remainder, a);
+    return CopySign(FloorDivMod<false>(Abs(a), Abs(b)).remainder, a);
   } else {
     return TruncDivMod(a, b).remainder;
   }

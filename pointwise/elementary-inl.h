@@ -1,8 +1,8 @@
 // Elementary functions of one operand.
 
 // clang-format off
-#include "gemops/pointwise/numbers-inl.h"
-#include "gemops/pointwise/exponential-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
+#include "gemops/ops/math/exponential-inl.h"
 // clang-format on
 
 GEMOPS_MAP(Reciprocal, "reciprocal", (a), kFloatMath) {

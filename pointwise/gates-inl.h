@@ -2,9 +2,9 @@
 // one direction or the other.
 
 // clang-format off
-#include "gemops/pointwise/numbers-inl.h"
-#include "gemops/pointwise/exponential-inl.h"
-#include "gemops/pointwise/logarithm-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
+#include "gemops/ops/math/exponential-inl.h"
+#include "gemops/ops/math/logarithm-inl.h"
 #include "gemops/pointwise/logistic-inl.h"
 // clang-format on
 

@@ -63,7 +63,7 @@ absl::Status GluInto(const Stream& stream, const View& a, int64_t dim,
 }
 
 absl::StatusOr<Tensor> Glu(const Stream& stream, const View& a, int64_t dim) {
-  return pointwise::Allocating(GluInto, stream, a, dim);
+  return Allocating(GluInto, stream, a, dim);
 }
 
 absl::Status GluBackwardInto(const Stream& stream, const View& grad,
@@ -81,7 +81,7 @@ absl::Status GluBackwardInto(const Stream& stream, const View& grad,
 
 absl::StatusOr<Tensor> GluBackward(const Stream& stream, const View& grad,
                                    const View& a, int64_t dim) {
-  return pointwise::Allocating(GluBackwardInto, stream, grad, a, dim);
+  return Allocating(GluBackwardInto, stream, grad, a, dim);
 }
 
 absl::Status LogSigmoidInto(const Stream& stream, const Operand& a,
@@ -90,7 +90,7 @@ absl::Status LogSigmoidInto(const Stream& stream, const Operand& a,
 }
 
 absl::StatusOr<Tensor> LogSigmoid(const Stream& stream, const Operand& a) {
-  return pointwise::Allocating(LogSigmoidInto, stream, a);
+  return Allocating(LogSigmoidInto, stream, a);
 }
 
 absl::Status LogSigmoidBackwardInto(const Stream& stream, const Operand& grad,
@@ -102,7 +102,7 @@ absl::Status LogSigmoidBackwardInto(const Stream& stream, const Operand& grad,
 absl::StatusOr<Tensor> LogSigmoidBackward(const Stream& stream,
                                           const Operand& grad,
                                           const Operand& a) {
-  return pointwise::Allocating(LogSigmoidBackwardInto, stream, grad, a);
+  return Allocating(LogSigmoidBackwardInto, stream, grad, a);
 }
 
 namespace {

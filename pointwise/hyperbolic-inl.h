@@ -1,9 +1,9 @@
 // The hyperbolic functions and their inverses, but for tanh.
 
 // clang-format off
-#include "gemops/pointwise/numbers-inl.h"
-#include "gemops/pointwise/exponential-inl.h"
-#include "gemops/pointwise/logarithm-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
+#include "gemops/ops/math/exponential-inl.h"
+#include "gemops/ops/math/logarithm-inl.h"
 // clang-format on
 
 // ln(1 + small), or where `size` is so large that it is all that counts,

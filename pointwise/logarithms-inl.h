@@ -1,9 +1,9 @@
 // Logarithms, and what is made of them.
 
 // clang-format off
-#include "gemops/pointwise/numbers-inl.h"
-#include "gemops/pointwise/exponential-inl.h"
-#include "gemops/pointwise/logarithm-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
+#include "gemops/ops/math/exponential-inl.h"
+#include "gemops/ops/math/logarithm-inl.h"
 // clang-format on
 
 GEMOPS_MAP(Log, "log", (a), kFloatMath) { return Logarithm(a); }

@@ -18,7 +18,7 @@ absl::Status LogitInto(const Stream& stream, const Operand& a,
 
 absl::StatusOr<Tensor> Logit(const Stream& stream, const Operand& a,
                              const std::optional<Scalar>& eps) {
-  return pointwise::Allocating(LogitInto, stream, a, eps);
+  return Allocating(LogitInto, stream, a, eps);
 }
 
 GEMOPS_ROWS(Declare<LogitInto>("logit(a, eps)",

@@ -1,6 +1,6 @@
 // Logic on whole values, and on each bit.
 
-#include "gemops/pointwise/numbers-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
 
 constexpr MapRules kLogical = {.tuned = DTypeSet::Of({DType::kBool}),
                                .tests = true};

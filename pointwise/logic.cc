@@ -11,13 +11,16 @@ absl::Status BitwiseNotInto(const Stream& stream, const Operand& a,
   if (pointwise::DTypeOf(a) != DType::kBool) {
     return pointwise::Map("bitwise_not", kComplementRow, stream, {a}, out);
   }
-  pointwise::Row row = kLogicalNotRow;
-  row.rules.keeps_dtype = true;
-  return pointwise::Map("bitwise_not", row, stream, {a}, out);
+  static const pointwise::Row kOfBool = [] {
+    pointwise::Row row = kLogicalNotRow;
+    row.rules.keeps_dtype = true;
+    return row;
+  }();
+  return pointwise::Map("bitwise_not", kOfBool, stream, {a}, out);
 }
 
 absl::StatusOr<Tensor> BitwiseNot(const Stream& stream, const Operand& a) {
-  return pointwise::Allocating(BitwiseNotInto, stream, a);
+  return Allocating(BitwiseNotInto, stream, a);
 }
 
 GEMOPS_ROWS(Declare<BitwiseNotInto>("bitwise_not(a)",

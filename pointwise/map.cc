@@ -21,16 +21,18 @@ namespace gemops::pointwise {
 namespace {
 
 // One element that the host can read goes into the iteration itself.
-void FillInput(const View& view, DType read_as, Slot& slot) {
+void FillInput(const Operand& operand, DType read_as, Slot& slot) {
+  const View* view = operand.view();
+  const void* data = view ? view->data() : operand.scalar().data();
   slot.read_as = read_as;
-  if (view.device().is_cpu() && view.numel() == 1) {
+  if (!view || (view->device().is_cpu() && view->numel() == 1)) {
     slot.role = Slot::Role::kImmediate;
     slot.dtype = read_as;
-    cpu::Cast(view.data(), view.dtype(), &slot.immediate, read_as, 1);
+    cpu::Cast(data, DTypeOf(operand), &slot.immediate, read_as, 1);
   } else {
     slot.role = Slot::Role::kInput;
-    slot.dtype = view.dtype();
-    slot.data = static_cast<std::byte*>(const_cast<void*>(view.data()));
+    slot.dtype = view->dtype();
+    slot.data = static_cast<std::byte*>(const_cast<void*>(data));
   }
 }
 
@@ -144,7 +146,7 @@ class Call {
   absl::Status CheckOverlap(std::string_view name, const View& out) const {
     for (size_t i = 0; i < operands_.size(); ++i) {
       const View* view = operands_[i].view();
-      if (view && Overlaps(*view, out) && !IsSameView(*view, out)) {
+      if (view && !IsSameView(*view, out) && Overlaps(*view, out)) {
         return OverlapError(name, absl::StrCat("part of ", NameOf(i)));
       }
     }
@@ -174,19 +176,15 @@ class Call {
     iteration.outputs = second != nullptr ? 2 : 1;
     iteration.inputs = static_cast<int>(operands_.size());
     const View* views[kMaxSlots] = {&out, second};
-    iteration.slots[0] = OutputSlot(out);
-    if (second != nullptr) iteration.slots[1] = OutputSlot(*second);
+    SetOutput(out, iteration.slots[0]);
+    if (second != nullptr) SetOutput(*second, iteration.slots[1]);
     for (int i = 0, s = iteration.outputs; i < iteration.inputs; ++i, ++s) {
       views[s] = operands_[i].view();
-      if (views[s] != nullptr) {
-        FillInput(*views[s], ReadAs(i), iteration.slots[s]);
-      } else {
-        FillInput(operands_[i].scalar().view(), ReadAs(i), iteration.slots[s]);
-      }
+      FillInput(operands_[i], ReadAs(i), iteration.slots[s]);
     }
     for (const Operand& parameter : parameters_) {
       const Scalar& number = parameter.scalar();
-      cpu::Cast(number.view().data(), number.dtype(),
+      cpu::Cast(number.data(), number.dtype(),
                 &iteration.parameters[iteration.parameter_count++],
                 Widened(dtype_), 1);
     }

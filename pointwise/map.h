@@ -22,6 +22,12 @@ struct Row {
   ArgumentNames arguments;
 };
 
+// `row`, but laying out new results in another order.
+inline Row InOrder(Row row, Order order) {
+  row.rules.order = order;
+  return row;
+}
+
 // Applies `row` to its operands and then its parameters. `name` is the op's,
 // for errors. `second` is for a row with two outputs.
 absl::Status Map(std::string_view name, const Row& row, const Stream& stream,
@@ -31,15 +37,6 @@ absl::Status Map(std::string_view name, const Row& row, const Stream& stream,
 // The operand's own dtype: bool, int64 or float64 for a number.
 inline DType DTypeOf(const Operand& operand) {
   return operand.view() ? operand.view()->dtype() : operand.scalar().dtype();
-}
-
-// The allocating form of an op, given its `Into` form and its arguments.
-template <class Into, class... Arguments>
-absl::StatusOr<Tensor> Allocating(Into into, const Stream& stream,
-                                  const Arguments&... arguments) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return into(stream, arguments..., out);
-  });
 }
 
 inline constexpr OpFacts kOnAnyDType = {.family = Family::kPointwise};

@@ -1,9 +1,9 @@
 // Powers: of any exponent, and of those that have a shorter way.
 
 // clang-format off
-#include "gemops/pointwise/numbers-inl.h"
-#include "gemops/pointwise/exponential-inl.h"
-#include "gemops/pointwise/logarithm-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
+#include "gemops/ops/math/exponential-inl.h"
+#include "gemops/ops/math/logarithm-inl.h"
 // clang-format on
 
 // A sum and what it rounds off, where `large` is no smaller or is 0.

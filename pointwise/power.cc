@@ -9,8 +9,6 @@
 
 namespace gemops {
 
-extern const pointwise::Row kFixedPowerRow;
-
 namespace {
 
 // The row for an exponent that has a shorter way, or null.
@@ -43,14 +41,14 @@ absl::Status PowInto(const Stream& stream, const Operand& a, const Operand& b,
                  : pointwise::Map("pow", kFixedPowerRow, stream, {a, b}, out);
     }
   }
-  pointwise::Row row = kPowerRow;
-  if (a.view() == nullptr) row.rules.order = Order::kRowMajor;
-  return pointwise::Map("pow", row, stream, {a, b}, out);
+  static const pointwise::Row kOfNumber = InOrder(kPowerRow, Order::kRowMajor);
+  return pointwise::Map("pow", a.view() ? kPowerRow : kOfNumber, stream, {a, b},
+                        out);
 }
 
 absl::StatusOr<Tensor> Pow(const Stream& stream, const Operand& a,
                            const Operand& b) {
-  return pointwise::Allocating(PowInto, stream, a, b);
+  return Allocating(PowInto, stream, a, b);
 }
 
 GEMOPS_ROWS(Declare<PowInto>("pow(a, b)", pointwise::kOnNumbers))

@@ -1,6 +1,6 @@
 // The activations that are made of straight pieces, and their gradients.
 
-#include "gemops/pointwise/numbers-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
 
 GEMOPS_MAP(Relu, "relu", (a), {.dtypes = kNumberDTypes, .keeps_dtype = true}) {
   return AtLeast(a, Splat<V>(0));

@@ -17,8 +17,7 @@ absl::Status LeakyReluBackwardInto(const Stream& stream, const Operand& grad,
 absl::StatusOr<Tensor> LeakyReluBackward(const Stream& stream,
                                          const Operand& grad, const Operand& a,
                                          const Scalar& negative_slope) {
-  return pointwise::Allocating(LeakyReluBackwardInto, stream, grad, a,
-                               negative_slope);
+  return Allocating(LeakyReluBackwardInto, stream, grad, a, negative_slope);
 }
 
 namespace {

@@ -1,6 +1,6 @@
 // Rounding, and signs.
 
-#include "gemops/pointwise/numbers-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
 
 // An int is whole already.
 constexpr MapRules kRounds = {.dtypes = kNumberDTypes, .keeps_dtype = true};

@@ -25,7 +25,7 @@ absl::Status RoundInto(const Stream& stream, const Operand& a, int64_t decimals,
 
 absl::StatusOr<Tensor> Round(const Stream& stream, const Operand& a,
                              int64_t decimals) {
-  return pointwise::Allocating(RoundInto, stream, a, decimals);
+  return Allocating(RoundInto, stream, a, decimals);
 }
 
 absl::Status NanToNumInto(const Stream& stream, const Operand& a,
@@ -48,7 +48,7 @@ absl::StatusOr<Tensor> NanToNum(const Stream& stream, const Operand& a,
                                 const std::optional<Scalar>& nan,
                                 const std::optional<Scalar>& posinf,
                                 const std::optional<Scalar>& neginf) {
-  return pointwise::Allocating(NanToNumInto, stream, a, nan, posinf, neginf);
+  return Allocating(NanToNumInto, stream, a, nan, posinf, neginf);
 }
 
 namespace {

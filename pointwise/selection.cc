@@ -16,8 +16,7 @@ absl::Status MaskedFillInto(const Stream& stream, const View& a,
                             const Operand& mask, const Operand& value,
                             const Output& out) {
   static const pointwise::Row kRow = [] {
-    pointwise::Row row = kWhereRow;
-    row.rules.order = Order::kRowMajor;
+    pointwise::Row row = InOrder(kWhereRow, Order::kRowMajor);
     row.arguments = ArgumentNames("(mask, value, a)");
     return row;
   }();
@@ -47,7 +46,7 @@ absl::Status MaskedFillInto(const Stream& stream, const View& a,
 
 absl::StatusOr<Tensor> MaskedFill(const Stream& stream, const View& a,
                                   const Operand& mask, const Operand& value) {
-  return pointwise::Allocating(MaskedFillInto, stream, a, mask, value);
+  return Allocating(MaskedFillInto, stream, a, mask, value);
 }
 
 GEMOPS_ROWS([] {

@@ -1,9 +1,9 @@
 // The activations that round off a rectifier's corner, and their gradients.
 
 // clang-format off
-#include "gemops/pointwise/numbers-inl.h"
-#include "gemops/pointwise/exponential-inl.h"
-#include "gemops/pointwise/logarithm-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
+#include "gemops/ops/math/exponential-inl.h"
+#include "gemops/ops/math/logarithm-inl.h"
 #include "gemops/pointwise/logistic-inl.h"
 // clang-format on
 

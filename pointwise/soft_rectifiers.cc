@@ -18,8 +18,8 @@ absl::StatusOr<Tensor> EluBackward(const Stream& stream, const Operand& grad,
                                    const Operand& a, const Scalar& alpha,
                                    const Scalar& scale,
                                    const Scalar& input_scale) {
-  return pointwise::Allocating(EluBackwardInto, stream, grad, a, alpha, scale,
-                               input_scale);
+  return Allocating(EluBackwardInto, stream, grad, a, alpha, scale,
+                    input_scale);
 }
 
 namespace {

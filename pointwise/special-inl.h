@@ -1,9 +1,9 @@
 // The error function and its kin.
 
 // clang-format off
-#include "gemops/pointwise/numbers-inl.h"
-#include "gemops/pointwise/exponential-inl.h"
-#include "gemops/pointwise/logarithm-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
+#include "gemops/ops/math/exponential-inl.h"
+#include "gemops/ops/math/logarithm-inl.h"
 #include "gemops/pointwise/error_function-inl.h"
 // clang-format on
 

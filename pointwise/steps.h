@@ -50,6 +50,7 @@ extern const pointwise::Row kLogicalNotRow;
 
 // In power-inl.h.
 extern const pointwise::Row kCubeRow;
+extern const pointwise::Row kFixedPowerRow;
 extern const pointwise::Row kInverseSquareRow;
 extern const pointwise::Row kPowerRow;
 extern const pointwise::Row kSquareRow;

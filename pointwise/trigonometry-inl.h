@@ -1,6 +1,6 @@
 // The circular functions and their inverses.
 
-#include "gemops/pointwise/numbers-inl.h"
+#include "gemops/ops/math/numbers-inl.h"
 
 // a = n π/2 + r, where n is the nearest whole number; for vectors, since a GPU
 // has its maker's functions.

@@ -20,6 +20,8 @@ def _build_library(root: Path, scratch: Path) -> Path:
     # has. The disk cache still spares whatever was compiled before.
     bazel = [root / "bazelw", "--batch", f"--output_base={scratch}/output"]
     flags = ["--config=wheel", f"--symlink_prefix={scratch}/", *_CUDA_FLAGS[cuda]]
+    if os.uname().machine == "x86_64":
+        flags.append("--config=wheel_x86_64")
     subprocess.run(
         [*bazel, "build", *flags, "//python:libgemops.so"], cwd=root, check=True
     )

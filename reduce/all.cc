@@ -15,9 +15,7 @@ absl::Status AllInto(const Stream& stream, const View& input, DimSpan dims,
 
 absl::StatusOr<Tensor> All(const Stream& stream, const View& input,
                            DimSpan dims, bool keepdim) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return AllInto(stream, input, dims, keepdim, out);
-  });
+  return Allocating(AllInto, stream, input, dims, keepdim);
 }
 
 GEMOPS_ROWS(Declare<reduce::OverListedDims<AllInto>>("all(input, dim, keepdim)",

@@ -17,9 +17,7 @@ absl::Status AmaxInto(const Stream& stream, const View& input, DimSpan dims,
 
 absl::StatusOr<Tensor> Amax(const Stream& stream, const View& input,
                             DimSpan dims, bool keepdim) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return AmaxInto(stream, input, dims, keepdim, out);
-  });
+  return Allocating(AmaxInto, stream, input, dims, keepdim);
 }
 
 GEMOPS_ROWS(Declare<AmaxInto>("amax(input, dim, keepdim)",

@@ -17,9 +17,7 @@ absl::Status AminInto(const Stream& stream, const View& input, DimSpan dims,
 
 absl::StatusOr<Tensor> Amin(const Stream& stream, const View& input,
                             DimSpan dims, bool keepdim) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return AminInto(stream, input, dims, keepdim, out);
-  });
+  return Allocating(AminInto, stream, input, dims, keepdim);
 }
 
 GEMOPS_ROWS(Declare<AminInto>("amin(input, dim, keepdim)",

@@ -15,9 +15,7 @@ absl::Status AnyInto(const Stream& stream, const View& input, DimSpan dims,
 
 absl::StatusOr<Tensor> Any(const Stream& stream, const View& input,
                            DimSpan dims, bool keepdim) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return AnyInto(stream, input, dims, keepdim, out);
-  });
+  return Allocating(AnyInto, stream, input, dims, keepdim);
 }
 
 GEMOPS_ROWS(Declare<reduce::OverListedDims<AnyInto>>("any(input, dim, keepdim)",

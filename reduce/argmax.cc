@@ -15,9 +15,7 @@ absl::Status ArgmaxInto(const Stream& stream, const View& input,
 
 absl::StatusOr<Tensor> Argmax(const Stream& stream, const View& input,
                               std::optional<int64_t> dim, bool keepdim) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return ArgmaxInto(stream, input, dim, keepdim, out);
-  });
+  return Allocating(ArgmaxInto, stream, input, dim, keepdim);
 }
 
 GEMOPS_ROWS(Declare<ArgmaxInto>("argmax(input, dim, keepdim)",

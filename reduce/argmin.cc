@@ -15,9 +15,7 @@ absl::Status ArgminInto(const Stream& stream, const View& input,
 
 absl::StatusOr<Tensor> Argmin(const Stream& stream, const View& input,
                               std::optional<int64_t> dim, bool keepdim) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return ArgminInto(stream, input, dim, keepdim, out);
-  });
+  return Allocating(ArgminInto, stream, input, dim, keepdim);
 }
 
 GEMOPS_ROWS(Declare<ArgminInto>("argmin(input, dim, keepdim)",

@@ -16,9 +16,7 @@ absl::Status CountNonzeroInto(const Stream& stream, const View& input,
 
 absl::StatusOr<Tensor> CountNonzero(const Stream& stream, const View& input,
                                     DimSpan dims) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return CountNonzeroInto(stream, input, dims, out);
-  });
+  return Allocating(CountNonzeroInto, stream, input, dims);
 }
 
 GEMOPS_ROWS(Declare<CountNonzeroInto>("count_nonzero(input, dim)",

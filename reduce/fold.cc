@@ -59,25 +59,28 @@ class Call {
     return absl::OkStatus();
   }
 
-  // Settles where the result of `slot` goes.
-  absl::Status Resolve(int slot, std::string_view name, const Output& output,
-                       DType dtype, bool any_dtype) {
+  // Where a result goes.
+  absl::StatusOr<MutableView> Resolve(std::string_view name,
+                                      const Output& output, DType dtype) {
     spec_.dtype = dtype;
-    GEMOPS_DECLARE_OR_RETURN(view, ResolveOutput(name, output, spec_, stream_));
+    return ResolveOutput(name, output, spec_, stream_);
+  }
+
+  // Takes `view`, which must outlive the launch, for the result of `slot`.
+  absl::Status Accept(int slot, std::string_view name, const MutableView& view,
+                      bool any_dtype) {
     if (!any_dtype) {
       GEMOPS_RETURN_IF_ERROR(CheckSameDType(
-          name, dtype, view,
+          name, spec_.dtype, view,
           name == "out" ? Cause::kOther : Cause::kBadIndexDType));
     }
     if (Overlaps(view, input_)) return OverlapError(name, "input");
     if (outputs_[kValuesSlot] && Overlaps(view, *outputs_[kValuesSlot])) {
       return OverlapError(name, "values");
     }
-    outputs_[slot] = view;
+    outputs_[slot] = &view;
     return absl::OkStatus();
   }
-
-  DType values_dtype() const { return outputs_[kValuesSlot]->dtype(); }
 
   absl::Status Launch(const Rules& op, DType dtype) const {
     Iteration iteration;
@@ -87,13 +90,13 @@ class Call {
     iteration.finish = op.finish;
     const bool reads = input_.numel() != 0;
     if (reads) {
-      iteration.slots[kFoldedSlot] = InputSlot(input_);
+      SetInput(input_, iteration.slots[kFoldedSlot]);
       iteration.slots[kFoldedSlot].read_as = dtype;
     }
     for (int s = 0; s < kFoldedSlot; ++s) {
       if (!outputs_[s]) continue;
       if (outputs_[s]->numel() == 0) return absl::OkStatus();
-      iteration.slots[s] = OutputSlot(*outputs_[s]);
+      SetOutput(*outputs_[s], iteration.slots[s]);
     }
 
     int out_dim = static_cast<int>(spec_.sizes.size());
@@ -120,7 +123,7 @@ class Call {
   const DimSet reduced_;
   const bool keepdim_;
   TensorSpec spec_;
-  std::optional<MutableView> outputs_[kFoldedSlot];
+  const MutableView* outputs_[kFoldedSlot] = {};
 };
 
 absl::Status Run(const Rules& op, const Stream& stream, const View& input,
@@ -137,18 +140,22 @@ absl::Status Run(const Rules& op, const Stream& stream, const View& input,
     GEMOPS_RETURN_IF_ERROR(call.CheckHasElements(!dims.empty() || to.indices));
   }
 
-  const bool both = to.values && to.indices;
-  if (to.values) {
-    GEMOPS_RETURN_IF_ERROR(call.Resolve(kValuesSlot, both ? "values" : "out",
-                                        *to.values, op.result, op.follows_out));
-    GEMOPS_DECLARE_OR_RETURN(for_out, compute_dtype(call.values_dtype()));
+  const auto launch_with_indices = [&](std::string_view name) -> absl::Status {
+    GEMOPS_DECLARE_OR_RETURN(indices,
+                             call.Resolve(name, *to.indices, DType::kInt64));
+    GEMOPS_RETURN_IF_ERROR(call.Accept(kIndicesSlot, name, indices, false));
+    return call.Launch(op, dtype);
+  };
+  if (!to.values) return launch_with_indices("out");
+  const std::string_view name = to.indices ? "values" : "out";
+  GEMOPS_DECLARE_OR_RETURN(values, call.Resolve(name, *to.values, op.result));
+  GEMOPS_RETURN_IF_ERROR(
+      call.Accept(kValuesSlot, name, values, op.follows_out));
+  if (values.dtype() != op.result) {
+    GEMOPS_DECLARE_OR_RETURN(for_out, compute_dtype(values.dtype()));
     dtype = for_out;
   }
-  if (to.indices) {
-    GEMOPS_RETURN_IF_ERROR(call.Resolve(kIndicesSlot, both ? "indices" : "out",
-                                        *to.indices, DType::kInt64, false));
-  }
-  return call.Launch(op, dtype);
+  return to.indices ? launch_with_indices("indices") : call.Launch(op, dtype);
 }
 
 absl::StatusOr<DType> CountForTruth(DType input, DType result) {

@@ -39,9 +39,7 @@ absl::Status MeanInto(const Stream& stream, const View& input, DimSpan dims,
 absl::StatusOr<Tensor> Mean(const Stream& stream, const View& input,
                             DimSpan dims, bool keepdim,
                             std::optional<DType> dtype) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return MeanInto(stream, input, dims, keepdim, dtype, out);
-  });
+  return Allocating(MeanInto, stream, input, dims, keepdim, dtype);
 }
 
 GEMOPS_ROWS(Declare<MeanInto>("mean(input, dim, keepdim, dtype)",

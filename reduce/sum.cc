@@ -39,9 +39,7 @@ absl::Status SumInto(const Stream& stream, const View& input, DimSpan dims,
 absl::StatusOr<Tensor> Sum(const Stream& stream, const View& input,
                            DimSpan dims, bool keepdim,
                            std::optional<DType> dtype) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return SumInto(stream, input, dims, keepdim, dtype, out);
-  });
+  return Allocating(SumInto, stream, input, dims, keepdim, dtype);
 }
 
 GEMOPS_ROWS(Declare<SumInto>("sum(input, dim, keepdim, dtype)",

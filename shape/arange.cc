@@ -75,7 +75,7 @@ absl::Status Run(const Stream& stream, const Scalar& start, const Scalar& end,
   GEMOPS_RETURN_IF_ERROR(CheckKind(ramp.dtype, out));
   if (count == 0) return absl::OkStatus();
   ramp.inputs = 0;
-  ramp.slots[kResultSlot] = OutputSlot(out);
+  SetOutput(out, ramp.slots[kResultSlot]);
   ramp.loop.Append({count, {ByteStride(out, 0)}});
   return Launch(shape::kRamp, stream, ramp);
 }

@@ -65,9 +65,7 @@ absl::Status CopyInto(const Stream& stream, const View& source,
 
 absl::StatusOr<Tensor> Copy(const Stream& stream, const View& source,
                             std::optional<DType> dtype) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return CopyAs(stream, source, dtype, out);
-  });
+  return Allocating(CopyAs, stream, source, dtype);
 }
 
 GEMOPS_ROWS(Declare<CopyAs>("copy(source, dtype)", {.family = Family::kShape,

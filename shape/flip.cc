@@ -43,9 +43,7 @@ absl::Status FlipInto(const Stream& stream, const View& input, DimSpan dims,
 
 absl::StatusOr<Tensor> Flip(const Stream& stream, const View& input,
                             DimSpan dims) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return FlipInto(stream, input, dims, out);
-  });
+  return Allocating(FlipInto, stream, input, dims);
 }
 
 GEMOPS_ROWS(Declare<FlipInto>("flip(input, dims)", {.family = Family::kShape}))

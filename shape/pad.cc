@@ -94,9 +94,7 @@ absl::Status ConstantPadNdInto(const Stream& stream, const View& input,
 
 absl::StatusOr<Tensor> ConstantPadNd(const Stream& stream, const View& input,
                                      DimSpan pad, const Scalar& value) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return ConstantPadNdInto(stream, input, pad, value, out);
-  });
+  return Allocating(ConstantPadNdInto, stream, input, pad, value);
 }
 
 GEMOPS_ROWS(Declare<ConstantPadNdInto>("constant_pad_nd(input, pad, value)",

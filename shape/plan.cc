@@ -95,6 +95,7 @@ class Joiner {
     LoopOf<1> columns;
     LoopOf<1> rows;
     LoopOf<1>* loop = &columns;
+    if (order_.empty()) order_ = MemoryOrder(out_);
     for (const int64_t dim : order_) {
       if (!stacked || dim != seam_.dim) {
         const int own = static_cast<int>(dim) - (stacked && dim > seam_.dim);
@@ -122,7 +123,7 @@ class Joiner {
   const Stream& stream_;
   const Seam seam_;
   const MutableView& out_;
-  const Dims order_ = MemoryOrder(out_);
+  mutable Dims order_;  // The result's, once an input needs it.
   std::optional<Matrix> whole_;
   absl::InlinedVector<Piece, 8> pieces_;
   // Where the next input goes: along the seam's dim, and in `whole_`.

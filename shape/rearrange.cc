@@ -12,7 +12,7 @@ absl::StatusOr<MutableView> ResolveApart(const Stream& stream,
                                          const Output& output, bool in_place) {
   GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
   GEMOPS_RETURN_IF_ERROR(CheckSameDType("out", spec.dtype, out));
-  if (Overlaps(input, out) && !(in_place && IsSameView(input, out))) {
+  if (!(in_place && IsSameView(input, out)) && Overlaps(input, out)) {
     return OverlapError("out", "input");
   }
   return out;

@@ -104,9 +104,7 @@ absl::Status RollInto(const Stream& stream, const View& input, DimSpan shifts,
 
 absl::StatusOr<Tensor> Roll(const Stream& stream, const View& input,
                             DimSpan shifts, DimSpan dims) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return RollInto(stream, input, shifts, dims, out);
-  });
+  return Allocating(RollInto, stream, input, shifts, dims);
 }
 
 GEMOPS_ROWS(Declare<RollInto>("roll(input, shifts, dims)",

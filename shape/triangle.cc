@@ -36,8 +36,8 @@ absl::Status Run(const Stream& stream, const View& input, int64_t diagonal,
 
   Iteration band;
   band.dtype = input.dtype();
-  band.slots[kResultSlot] = OutputSlot(out);
-  band.slots[kSourceSlot] = InputSlot(input);
+  SetOutput(out, band.slots[kResultSlot]);
+  SetInput(input, band.slots[kSourceSlot]);
   band.parameter_count = shape::kPatternParameters;
   band.parameters[0] = std::bit_cast<Immediate>(
       -side * std::clamp(diagonal, -sizes[rank - 2], sizes[rank - 1]));
@@ -58,9 +58,7 @@ absl::Status TrilInto(const Stream& stream, const View& input, int64_t diagonal,
 
 absl::StatusOr<Tensor> Tril(const Stream& stream, const View& input,
                             int64_t diagonal) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return TrilInto(stream, input, diagonal, out);
-  });
+  return Allocating(TrilInto, stream, input, diagonal);
 }
 
 absl::Status TriuInto(const Stream& stream, const View& input, int64_t diagonal,
@@ -70,9 +68,7 @@ absl::Status TriuInto(const Stream& stream, const View& input, int64_t diagonal,
 
 absl::StatusOr<Tensor> Triu(const Stream& stream, const View& input,
                             int64_t diagonal) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return TriuInto(stream, input, diagonal, out);
-  });
+  return Allocating(TriuInto, stream, input, diagonal);
 }
 
 GEMOPS_ROWS(Declare<TrilInto>("tril(input, diagonal)",

@@ -21,8 +21,8 @@ void AppendShapeRows(std::vector<const Op*>& table);
 namespace {
 
 constexpr std::string_view kTypeNames[] = {
-    "tensor", "operand", "condition", "number", "tensors",
-    "int",    "dims",    "flag",      "dtype",  "word"};
+    "tensor", "operand", "condition", "number", "tensors", "int",
+    "dims",   "flag",    "dtype",     "word",   "updated", "mask"};
 
 std::string ToJson(DTypeSet set) {
   std::vector<std::string_view> names;

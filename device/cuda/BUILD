@@ -11,7 +11,10 @@ gemops_library(
         "vendor.cc",
         ":probe_kernel",
     ],
-    hdrs = ["device_scope.h"],
+    hdrs = [
+        "device_scope.h",
+        "function_cache.h",
+    ],
     implementation_deps = [
         ":launcher",
         ":probe",

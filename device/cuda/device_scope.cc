@@ -19,6 +19,8 @@ cudaError_t DeviceScope::Prepare(Target& target) {
   decltype(cuDevicePrimaryCtxRetain)* retain = nullptr;
   if (!FindInDriver("cuDeviceGet", find_device) ||
       !FindInDriver("cuDevicePrimaryCtxRetain", retain) ||
+      !FindInDriver("cuCtxGetCurrent", target.current) ||
+      !FindInDriver("cuLaunchKernelEx", target.launch) ||
       !FindInDriver("cuCtxPushCurrent", target.push) ||
       !FindInDriver("cuCtxPopCurrent", target.pop)) {
     return cudaErrorInsufficientDriver;

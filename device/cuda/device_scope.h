@@ -16,6 +16,8 @@ class DeviceScope {
   struct Target {
     int device = 0;
     CUcontext context = nullptr;
+    decltype(cuCtxGetCurrent)* current = nullptr;
+    decltype(cuLaunchKernelEx)* launch = nullptr;
     decltype(cuCtxPushCurrent)* push = nullptr;
     decltype(cuCtxPopCurrent)* pop = nullptr;
   };

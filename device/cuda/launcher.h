@@ -4,11 +4,20 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "gemops/device/cuda/block.h"
 #include "gemops/device/stream.h"
 #include "gemops/device/stream_internals.h"
 #include "gemops/device/vendor.h"
 
 namespace gemops::cuda {
+
+struct Grid {
+  int64_t blocks;
+  int threads = kThreads;
+  // How many consecutive blocks run together and see each other's shared
+  // memory.
+  int cluster = 1;
+};
 
 // A CUDA stream's queue, as the engines see it.
 class Launcher : public Queue {
@@ -20,13 +29,23 @@ class Launcher : public Queue {
   virtual int multiprocessors() const = 0;
   virtual int l2_cache_bytes() const = 0;
 
+  // The most blocks in a cluster: 1 if the GPU or its code has no clusters.
+  virtual int largest_cluster() const = 0;
+
   // Where a kernel stores 1 to report an integer divisor of zero.
   virtual int* zero_division() const = 0;
 
-  // Queues `blocks` blocks of kThreads threads. `kernel` is a __global__
-  // function that takes `*argument` and calls AwaitPriorKernel().
-  virtual absl::Status LaunchKernel(const void* kernel, int64_t blocks,
+  // The same for an index out of range. The next launch or wait then fails.
+  virtual int* bad_index() const = 0;
+
+  // Queues a __global__ function that takes `*argument` and calls
+  // AwaitPriorKernel().
+  virtual absl::Status LaunchKernel(const void* kernel, Grid grid,
                                     const void* argument) = 0;
+  absl::Status LaunchKernel(const void* kernel, int64_t blocks,
+                            const void* argument) {
+    return LaunchKernel(kernel, Grid{blocks}, argument);
+  }
 };
 
 }  // namespace gemops::cuda

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/cuda/block.h"
 #include "gemops/device/cuda/device_scope.h"
+#include "gemops/device/cuda/function_cache.h"
 #include "gemops/device/cuda/launcher.h"
 #include "gemops/device/cuda/probe.h"
 #include "gemops/device/status_macros.h"
@@ -69,6 +70,16 @@ class CaptureExemption {
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
+// What kernels report, in host memory that the device can write.
+struct Reports {
+  int zero_division;
+  int bad_index;
+};
+
+constexpr int kPortableCluster = 8;
+constexpr std::string_view kBadIndex =
+    "an earlier op on this stream was given an index or a target out of range";
+
 class CudaQueue final : public Launcher {
  public:
   explicit CudaQueue(const DeviceScope::Target& target) : target_(target) {}
@@ -76,8 +87,8 @@ class CudaQueue final : public Launcher {
   ~CudaQueue() override {
     const DeviceScope scope(target_);
     const CaptureExemption exemption;
-    // This waits for the kernels that may still store to the flag.
-    if (zero_division_ != nullptr) cudaFreeHost(zero_division_);
+    // This waits for the kernels that may still store to the reports.
+    if (reports_ != nullptr) cudaFreeHost(reports_);
     if (pool_ != nullptr) cudaMemPoolDestroy(pool_);
     if (owns_stream_) cudaStreamDestroy(stream_);
   }
@@ -106,6 +117,7 @@ class CudaQueue final : public Launcher {
     pool.location = {cudaMemLocationTypeDevice, target_.device};
     uint64_t keep_bytes = std::numeric_limits<uint64_t>::max();
     cudaFuncAttributes code = {};
+    int has_clusters = 0;
     if (ok(cudaFuncGetAttributes(&code, ProbeKernel())) &&
         ok(cudaMemPoolCreate(&pool_, &pool)) &&
         ok(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold,
@@ -115,10 +127,15 @@ class CudaQueue final : public Launcher {
                                   target_.device)) &&
         ok(cudaDeviceGetAttribute(&l2_cache_bytes_, cudaDevAttrL2CacheSize,
                                   target_.device)) &&
-        ok(cudaHostAlloc(reinterpret_cast<void**>(&zero_division_), sizeof(int),
+        ok(cudaDeviceGetAttribute(&has_clusters, cudaDevAttrClusterLaunch,
+                                  target_.device)) &&
+        ok(cudaHostAlloc(reinterpret_cast<void**>(&reports_), sizeof(Reports),
                          cudaHostAllocMapped))) {
-      *zero_division_ = 0;
+      *reports_ = {};
       overlaps_launches_ = code.ptxVersion >= kFirstAwaitingArchitecture;
+      if (overlaps_launches_ && has_clusters != 0) {
+        largest_cluster_ = kPortableCluster;
+      }
     }
     return error;
   }
@@ -126,7 +143,9 @@ class CudaQueue final : public Launcher {
   void* native_stream() const override { return stream_; }
   int multiprocessors() const override { return multiprocessors_; }
   int l2_cache_bytes() const override { return l2_cache_bytes_; }
-  int* zero_division() const override { return zero_division_; }
+  int largest_cluster() const override { return largest_cluster_; }
+  int* zero_division() const override { return &reports_->zero_division; }
+  int* bad_index() const override { return &reports_->bad_index; }
 
   absl::StatusOr<void*> Allocate(size_t bytes, void*) override {
     const DeviceScope scope(target_);
@@ -155,31 +174,66 @@ class CudaQueue final : public Launcher {
 
   absl::Status Synchronize() override {
     const DeviceScope scope(target_);
-    return ToStatus(cudaStreamSynchronize(stream_), "wait for the CUDA stream");
+    GEMOPS_RETURN_IF_ERROR(
+        ToStatus(cudaStreamSynchronize(stream_), "wait for the CUDA stream"));
+    return Take(reports_->bad_index) ? absl::OutOfRangeError(kBadIndex)
+                                     : absl::OkStatus();
   }
 
-  bool TakeZeroDivision() override {
-    return std::atomic_ref(*zero_division_).exchange(0) != 0;
-  }
+  bool TakeZeroDivision() override { return Take(reports_->zero_division); }
 
-  absl::Status LaunchKernel(const void* kernel, int64_t blocks,
+  absl::Status LaunchKernel(const void* kernel, Grid grid,
                             const void* argument) override {
-    const DeviceScope scope(target_);
-    cudaLaunchAttribute overlap = {};
-    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    overlap.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config = {};
-    config.gridDim = dim3(blocks);
-    config.blockDim = dim3(kThreads);
-    config.stream = stream_;
-    config.attrs = &overlap;
-    config.numAttrs = overlaps_launches_ ? 1 : 0;
-    void* arguments[] = {const_cast<void*>(argument)};
-    return ToStatus(cudaLaunchKernelExC(&config, kernel, arguments),
-                    "launch a CUDA kernel");
+    // A framework that waits by its own means learns of it here.
+    if (Take(reports_->bad_index)) return absl::InternalError(kBadIndex);
+    CUcontext context = nullptr;
+    target_.current(&context);
+    CUfunction function = nullptr;
+    std::optional<DeviceScope> scope;
+    cudaError_t error = cudaSuccess;
+    if (context == target_.context) {
+      error = functions_.Find(kernel, function);
+    } else {
+      // Like any call of the runtime, this gives a thread a context if it has
+      // none.
+      scope.emplace(target_);
+      error = cudaGetFuncBySymbol(&function, kernel);
+    }
+    if (error == cudaSuccess) error = Launch(function, grid, argument);
+    return ToStatus(error, "launch a CUDA kernel");
   }
 
  private:
+  static bool Take(int& report) {
+    const std::atomic_ref flag(report);
+    return flag.load(std::memory_order_relaxed) != 0 && flag.exchange(0) != 0;
+  }
+
+  // By the driver, whose error codes the runtime shares.
+  cudaError_t Launch(CUfunction function, Grid grid,
+                     const void* argument) const {
+    CUlaunchAttribute attributes[2];
+    attributes[0].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes[0].value.programmaticStreamSerializationAllowed = 1;
+    attributes[1].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes[1].value.clusterDim = {static_cast<unsigned>(grid.cluster), 1,
+                                      1};
+    const CUlaunchConfig config = {
+        .gridDimX = static_cast<unsigned>(grid.blocks),
+        .gridDimY = 1,
+        .gridDimZ = 1,
+        .blockDimX = static_cast<unsigned>(grid.threads),
+        .blockDimY = 1,
+        .blockDimZ = 1,
+        .sharedMemBytes = 0,
+        .hStream = stream_,
+        .attrs = attributes,
+        .numAttrs = grid.cluster > 1 ? 2U : unsigned{overlaps_launches_}};
+    void* arguments[] = {const_cast<void*>(argument)};
+    return static_cast<cudaError_t>(
+        target_.launch(&config, function, arguments, nullptr));
+  }
+
   absl::Status Copy(void* to, const void* from, size_t bytes,
                     cudaMemcpyKind kind) {
     const DeviceScope scope(target_);
@@ -188,13 +242,15 @@ class CudaQueue final : public Launcher {
   }
 
   const DeviceScope::Target target_;
+  FunctionCache functions_;
   cudaStream_t stream_ = nullptr;
   bool owns_stream_ = false;
   cudaMemPool_t pool_ = nullptr;
   int multiprocessors_ = 0;
   int l2_cache_bytes_ = 0;
   bool overlaps_launches_ = false;
-  int* zero_division_ = nullptr;  // Host memory that the device can write.
+  int largest_cluster_ = 1;
+  Reports* reports_ = nullptr;
 };
 
 }  // namespace

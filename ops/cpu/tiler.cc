@@ -30,6 +30,7 @@ class FloatModeScope {
 
 void ParallelForBytes(Executor& executor, int64_t items, double bytes,
                       Executor::RangeFunction run) {
+  if (items <= 1) return run(0, items);
   const auto tasks = static_cast<int64_t>(
       std::min({static_cast<double>(items), bytes / kTaskBytes, 0x1p30}));
   if (tasks <= 1) return run(0, items);
@@ -76,13 +77,18 @@ TiledNest::TiledNest(const Nest& loop, int slots, int row_axis, int column_axis,
       column_axis_(column_axis),
       tile_(tile) {
   for (int i = 0; i < loop.rank; ++i) {
-    count_ *= CeilDiv(loop.axes[i].size, StepOf(i));
+    if (loop.axes[i].size > StepOf(i))
+      count_ *= CeilDiv(loop.axes[i].size, StepOf(i));
   }
 }
 
 void TiledNest::Visit(int64_t begin, int64_t end, Visitor visit) const {
-  int64_t position[kMaxRank];
   Offsets offsets = {};
+  if (count_ == 1 && begin < end) {
+    return visit(offsets, {loop_.AxisOrUnit(row_axis_).size,
+                           loop_.AxisOrUnit(column_axis_).size});
+  }
+  int64_t position[kMaxRank];
   const auto move = [&](int axis, int64_t to) {
     for (int s = 0; s < slots_; ++s) {
       offsets[s] += (to - position[axis]) * loop_.axes[axis].stride[s];

@@ -1,5 +1,6 @@
 # The Map engine. It runs pointwise ops, and the copies of shape ops.
 
+load("//device:vendors.bzl", "by_vendor")
 load("//ops:kernel.bzl", "gemops_accelerator_loops", "gemops_loops")
 load("//tools:library.bzl", "gemops_library")
 
@@ -18,7 +19,7 @@ gemops_library(
     srcs = ["copy.cc"],
     hdrs = ["copy.h"],
     implementation_deps = [
-        ":identity_accelerator",
+        ":copy_accelerator",
         "//ops/cpu",
     ] + gemops_loops(
         name = "Float8",
@@ -28,6 +29,23 @@ gemops_library(
     ),
     visibility = ["//:library"],
     deps = ["//ops:internal"],
+)
+
+gemops_library(
+    name = "copy_accelerator",
+    srcs = by_vendor(
+        cuda = ["//ops/map/cuda:copy.cc"],
+        otherwise = ["//ops/none:loops.cc"],
+    ),
+    implementation_deps = by_vendor(
+        cuda = [
+            ":identity_accelerator",
+            "//ops/cuda:split",
+            "//ops/map/cuda:transpose",
+        ],
+        otherwise = [],
+    ),
+    local_defines = ["GEMOPS_ENTRY=CopyOnAccelerator"],
 )
 
 gemops_library(

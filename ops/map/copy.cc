@@ -8,17 +8,17 @@
 
 namespace gemops {
 
-GEMOPS_KERNEL(Identity, "copy");
+GEMOPS_KERNEL(Copy, "copy");
 
 // The CPU's staging is a copy already, so it needs no loops.
-const Compiled* compiled::IdentityOnCpu(int) {
+const Compiled* compiled::CopyOnCpu(int) {
   static constexpr Engine kEngine = {
       [](const Compiled&, const Stream& stream, const Iteration& copy) {
         cpu::Copy(stream.executor(), copy);
         return absl::OkStatus();
       }};
-  static constexpr Compiled kCopy = {&kEngine};
-  return &kCopy;
+  static constexpr Compiled kCompiled = {&kEngine};
+  return &kCompiled;
 }
 
 GEMOPS_KERNEL(Float8, "float8");
@@ -45,7 +45,7 @@ Kernel Prepare(Iteration& copy) {
   MoveBitsIfNothingConverts(copy, /*conditions=*/0);
   const bool has_float8 = IsStorageOnly(copy.slots[kResultSlot].dtype) ||
                           IsStorageOnly(copy.slots[kSourceSlot].dtype);
-  return has_float8 ? ConvertFloat8(copy) : kIdentity;
+  return has_float8 ? ConvertFloat8(copy) : kCopy;
 }
 
 }  // namespace
@@ -68,7 +68,7 @@ absl::Status LaunchFill(const Stream& stream, const View& value,
   // A copy of one element, which travels in the iteration.
   Iteration copy;
   copy.dtype = IsStorageOnly(out.dtype()) ? DType::kFloat32 : out.dtype();
-  copy.slots[kResultSlot] = OutputSlot(out);
+  SetOutput(out, copy.slots[kResultSlot]);
   Slot& source = copy.slots[kSourceSlot];
   source = {Slot::Role::kImmediate, copy.dtype, copy.dtype};
   cpu::Cast(value.data(), value.dtype(), &source.immediate, copy.dtype, 1);

@@ -16,14 +16,15 @@ namespace {
 
 static_assert(kGemopsMaxArguments == kMaxArguments);
 
-Scalar ToNumber(const GemopsView& view) {
+template <class Visitor>
+void VisitNumber(const GemopsView& view, Visitor visit) {
   switch (static_cast<DType>(view.dtype)) {
     case DType::kBool:
-      return *static_cast<const bool*>(view.data);
+      return visit(*static_cast<const bool*>(view.data));
     case DType::kInt64:
-      return *static_cast<const int64_t*>(view.data);
+      return visit(*static_cast<const int64_t*>(view.data));
     default:
-      return *static_cast<const double*>(view.data);
+      return visit(*static_cast<const double*>(view.data));
   }
 }
 
@@ -83,13 +84,17 @@ class Arguments {
     const auto set = [&](auto value) {
       new (&storage_.arguments[i]) Argument(value);
     };
+    // In place, for the same reason as a View.
+    const auto set_operand = [&](const auto& value) {
+      new (&storage_.arguments[i]) Argument(std::in_place_type<Operand>, value);
+    };
     switch (from.kind) {
       case GemopsArgument::kGemopsOperand:
         // PyTorch also copies from the tensors that it wraps numbers in.
         return from.view.device == kGemopsNumber &&
                        type != Parameter::Type::kTensor
-                   ? set(Operand(ToNumber(from.view)))
-                   : set(Operand(Add(from.view)));
+                   ? VisitNumber(from.view, set_operand)
+                   : set_operand(Add(from.view));
       case GemopsArgument::kGemopsList:
         return set(List(from.plain.first, from.plain.count, listers_[i]));
       case GemopsArgument::kGemopsDims:

@@ -69,11 +69,17 @@ bool FindsIndices(const Iteration& iteration) {
 
 int LayerAxis(int64_t layers) { return layers > 1 ? 1 : kMaxRank; }
 
-// Finishes counts of non-zero elements as kAny or kAll.
-void FinishTruths(const Iteration& iteration, int64_t* totals,
+// Makes means or truths of `outputs` totals, if the iteration asks for them.
+void FinishTotals(const Iteration& iteration, Partials partials,
                   int64_t outputs) {
-  const int64_t least =
-      iteration.finish == Finish::kAny ? 1 : iteration.reduced.Count();
+  if (iteration.finish == Finish::kTotal) return;
+  const int64_t count = iteration.reduced.Count();
+  if (iteration.finish == Finish::kMean) {
+    return DivideAll(reinterpret_cast<double*>(partials.totals), outputs,
+                     count);
+  }
+  auto* const totals = reinterpret_cast<int64_t*>(partials.totals);
+  const int64_t least = iteration.finish == Finish::kAny ? 1 : count;
   for (int64_t i = 0; i < outputs; ++i) totals[i] = totals[i] >= least;
 }
 
@@ -247,14 +253,9 @@ class Folder {
   }
 
   void Write(const Offsets& at, Extent outputs, Partials partials) const {
+    FinishTotals(iteration_, partials, outputs.Count());
     // Copies change neither a mean nor a truth.
-    if (iteration_.finish == Finish::kMean) {
-      DivideAll(reinterpret_cast<double*>(partials.totals), outputs.Count(),
-                iteration_.reduced.Count());
-    } else if (iteration_.finish != Finish::kTotal) {
-      FinishTruths(iteration_, reinterpret_cast<int64_t*>(partials.totals),
-                   outputs.Count());
-    } else if (copies_ > 1) {
+    if (iteration_.finish == Finish::kTotal && copies_ > 1) {
       MergeCopies(partials, outputs.Count());
     }
     const auto write = [&](int s, void* from, DType dtype) {
@@ -312,6 +313,48 @@ bool IsExpanded(const NestAxis& axis) { return axis.stride[kFoldedSlot] == 0; }
   return Folder(loops, distinct, copies).Run(stream);
 }
 
+// Folds a few dense rows into dense outputs, if that is all there is to do. A
+// schedule would take a tenth of such a call.
+bool FoldOneTile(const FoldLoops& loops, const Iteration& iteration) {
+  constexpr int64_t kMostRows = 128;
+  const NestAxis& kept = iteration.loop.AxisOrUnit(0);
+  const NestAxis& row = iteration.reduced.axes[0];
+  const Slot& input = iteration.slots[kFoldedSlot];
+  const int64_t element = SizeOf(iteration.dtype);
+  if (iteration.loop.rank > 1 || iteration.reduced.rank != 1 ||
+      input.dtype != iteration.dtype || row.stride[kFoldedSlot] != element ||
+      kept.size > kMostRows || row.size < kShortRow ||
+      kept.size * row.size > kTaskBytes / kWordBytes) {
+    return false;
+  }
+  for (const int s : {kValuesSlot, kIndicesSlot}) {
+    const Slot& out = iteration.slots[s];
+    if (out.data && kept.size > 1 && kept.stride[s] != SizeOf(out.dtype))
+      return false;
+  }
+  alignas(kCacheLine) std::byte totals[kMostRows * kWordBytes];
+  const Partials partials = {
+      totals, reinterpret_cast<int64_t*>(iteration.slots[kIndicesSlot].data)};
+  loops.rows(
+      {input.data, kept.stride[kFoldedSlot], {kept.size, row.size}, 0, 1, true},
+      partials);
+  FinishTotals(iteration, partials, kept.size);
+  if (const Slot& out = iteration.slots[kValuesSlot]; out.data != nullptr) {
+    Cast(totals, loops.total, out.data, out.dtype, kept.size);
+  }
+  return true;
+}
+
+[[gnu::noinline]] absl::Status FoldInTiles(const FoldLoops& loops,
+                                           const Stream& stream,
+                                           const Iteration& iteration) {
+  if (!FindsIndices(iteration) &&
+      std::ranges::any_of(iteration.reduced, IsExpanded)) {
+    return FoldExpanded(loops, stream, iteration);
+  }
+  return Folder(loops, iteration, /*copies=*/1).Run(stream);
+}
+
 absl::Status Fold(const Compiled& kernel, const Stream& stream,
                   const Iteration& iteration) {
   if (iteration.reduced.Count() == 0) {
@@ -320,11 +363,8 @@ absl::Status Fold(const Compiled& kernel, const Stream& stream,
   }
   const FoldLoops& loops = static_cast<const FoldKernel&>(kernel)
                                .by_dtype[static_cast<int>(iteration.dtype)];
-  if (!FindsIndices(iteration) &&
-      std::ranges::any_of(iteration.reduced, IsExpanded)) {
-    return FoldExpanded(loops, stream, iteration);
-  }
-  return Folder(loops, iteration, /*copies=*/1).Run(stream);
+  return FoldOneTile(loops, iteration) ? absl::OkStatus()
+                                       : FoldInTiles(loops, stream, iteration);
 }
 
 }  // namespace

@@ -11,8 +11,6 @@
 namespace gemops::cpu {
 namespace {
 
-// A shorter row costs less to transpose than to fold across its lanes.
-constexpr int64_t kShortRow = 32;
 // Fewer columns than this leave most of a vector idle.
 constexpr int64_t kNarrow = 8;
 // Dense rows are joined up to this many elements, if that leaves kJoinedRows.

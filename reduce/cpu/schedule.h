@@ -7,6 +7,9 @@
 
 namespace gemops::cpu {
 
+// A shorter row costs less to transpose than to fold across its lanes.
+inline constexpr int64_t kShortRow = 32;
+
 // How a reduction is cut into tiles that span one kept and one reduced axis. It
 // follows from the iteration alone, so no thread count can change a result.
 struct FoldSchedule {

@@ -23,6 +23,8 @@ using cpu::Tile;
 constexpr int64_t kShareBytes = 2048;
 // Such a tile still fits the L2 cache.
 constexpr int64_t kMaxTileBytes = 256 << 10;
+// A cache line of each row stays in the L1 cache.
+constexpr int64_t kMostTallRows = 128;
 
 Tile TileOf(const Piece& piece) {
   return {const_cast<std::byte*>(piece.data), piece.dtype, piece.row_stride,
@@ -86,8 +88,12 @@ void FillTile(const Join& join, int64_t top, int64_t left, Extent extent,
       std::clamp(kShareBytes * std::ssize(join.pieces), cpu::kStageBytes,
                  join.rows > 1 ? kMaxTileBytes : cpu::kTaskBytes / 2) /
       element;
-  const Extent tile = {std::max<int64_t>(capacity / width, 1),
-                       std::min(width, capacity)};
+  // Many narrow pieces get their share from a tile that is tall instead.
+  const int64_t least_rows =
+      std::min({join.rows, kMostTallRows,
+                kShareBytes * std::ssize(join.pieces) / (width * element)});
+  const int64_t rows = std::max<int64_t>({capacity / width, least_rows, 1});
+  const Extent tile = {rows, std::min(width, capacity / rows)};
   // Pieces too narrow to be streamed meet in the cache first.
   const bool assembles =
       streams && tile.rows > 1 && capacity * element == cpu::kStageBytes &&

@@ -41,7 +41,8 @@ class Scalar {
     return -static_cast<uint64_t>(value_.integer);
   }
 
-  // A 0-dim view of the number, valid as long as this object.
+  // The number's address, and a 0-dim view of it, valid as long as this object.
+  const void* data() const { return &value_; }
   View view() const { return View(&value_, dtype_, {}, {}); }
 
  private:

@@ -161,6 +161,8 @@ class View {
     return inline_dims_;
   }
 
+  // The constructor's work for a view of any layout, flawed or not.
+  void Survey(DimSpan sizes, DimSpan strides);
   [[gnu::cold]] absl::Status ExplainFlaw() const;
 
   const void* data_;

@@ -9,6 +9,7 @@ exports_files(["loops.cc"])
 gemops_library(
     name = "loops",
     srcs = [
+        "blocks.cc",
         "engine.cc",
         "interpreter.cc",
     ],
@@ -16,10 +17,23 @@ gemops_library(
         "engine.h",
         "interpreter.h",
     ],
-    implementation_deps = ["//ops:internal"],
+    implementation_deps = [
+        ":feed",
+        "//ops:internal",
+    ],
     deps = [
         "//device/cpu:lanes",
         "//ops/cpu",
         "//ops/map:sheet",
     ],
+)
+
+# Apart, so that a change here does not compile every sheet again.
+gemops_library(
+    name = "feed",
+    hdrs = [
+        "blocks.h",
+        "feed.h",
+    ],
+    visibility = ["//visibility:private"],
 )

@@ -13,7 +13,8 @@
 #include "gemops/ops/cpu/tuning.h"
 #include "gemops/ops/cpu/workspace.h"
 #include "gemops/ops/launch.h"
-#include "gemops/ops/map/cpu/interpreter.h"
+#include "gemops/ops/map/cpu/blocks.h"
+#include "gemops/ops/map/cpu/feed.h"
 
 namespace gemops::cpu {
 namespace {
@@ -29,8 +30,8 @@ constexpr int64_t kRaggedRow = 128;
 class Mapper {
  public:
   Mapper(const MapLoops& loops, const Iteration& iteration)
-      : step_(loops.steps[static_cast<int>(iteration.dtype)]),
-        tuned_(loops.tuned[static_cast<int>(iteration.dtype)]),
+      : loops_(loops),
+        tuned_(loops.tuned[static_cast<int>(iteration.dtype)] != nullptr),
         iteration_(iteration),
         plane_(iteration),
         in_place_(IsInPlace(iteration)),
@@ -89,11 +90,8 @@ class Mapper {
   MapRows Input(int s, const Offsets& offsets, Extent extent,
                 Stage* stages) const {
     const Slot& slot = iteration_.slots[s];
-    const MapRows::Form repeated = slot.read_as == iteration_.dtype
-                                       ? MapRows::Form::kRepeated
-                                       : MapRows::Form::kRepeatedWide;
     if (slot.role == Slot::Role::kImmediate) {
-      return {const_cast<std::byte*>(slot.immediate.bytes), 0, repeated, 0};
+      return ImmediateRows(iteration_, slot);
     }
     Tile tile = plane_.TileOf(s, offsets);
     const bool repeats =
@@ -115,7 +113,8 @@ class Mapper {
       if (extent.rows == 1) tile.row_stride = 0;
     }
     return {tile.data, tile.row_stride,
-            repeats ? repeated : MapRows::Form::kDense, 0};
+            repeats ? RepeatedForm(iteration_, slot) : MapRows::Form::kDense,
+            0};
   }
 
   // Where the loop leaves output `s`.
@@ -129,7 +128,6 @@ class Mapper {
   bool RunTile(const Offsets& offsets, Extent extent, Stage* stages) const {
     MapTile tile;  // Clearing its spare slots would show in a small call.
     tile.iteration = &iteration_;
-    tile.step = step_;
     tile.extent = flattens_ ? Extent{1, extent.Count()} : extent;
     tile.prefetch_bytes = plane_.IsSmall() ? kPrefetchBytes : kMapPrefetchBytes;
     tile.streaming =
@@ -144,7 +142,7 @@ class Mapper {
     for (int s = iteration_.outputs; s < iteration_.slot_count(); ++s) {
       tile.slots[s] = Input(s, offsets, extent, stages);
     }
-    return tuned_ ? tuned_(tile) : InterpretTile(tile);
+    return RunLoop(loops_, tile);
   }
 
   [[gnu::noinline]] bool RunStaged(const Offsets& offsets,
@@ -159,8 +157,8 @@ class Mapper {
     return ok;
   }
 
-  const MapStep step_;
-  const MapLoop tuned_;
+  const MapLoops& loops_;
+  const bool tuned_;
   const Iteration& iteration_;
   const Plane plane_;
   const bool in_place_;
@@ -171,12 +169,48 @@ class Mapper {
   uint32_t gapped_ = 0;
 };
 
-absl::Status Map(const Compiled& loops, const Stream& stream,
+// Makes the whole iteration a tile, if it is one short run that needs no
+// staging. Planning tiles would take a tenth of such a call.
+bool FitInOneTile(const Iteration& iteration, MapTile& tile) {
+  const NestAxis& run = iteration.loop.axes[0];
+  const int64_t element = SizeOf(iteration.dtype);
+  if (iteration.loop.rank != 1 ||
+      run.size > kTaskBytes / (iteration.slot_count() * element)) {
+    return false;
+  }
+  for (int s = 0; s < iteration.slot_count(); ++s) {
+    const Slot& slot = iteration.slots[s];
+    if (slot.role == Slot::Role::kImmediate) {
+      tile.slots[s] = ImmediateRows(iteration, slot);
+    } else if (slot.dtype == iteration.dtype && run.stride[s] == element) {
+      tile.slots[s] = {slot.data, 0, MapRows::Form::kDense, 0};
+    } else {
+      return false;
+    }
+  }
+  tile.iteration = &iteration;
+  tile.extent = {1, run.size};
+  tile.prefetch_bytes = kPrefetchBytes;
+  tile.streaming = false;
+  tile.in_place = IsInPlace(iteration);
+  return true;
+}
+
+[[gnu::noinline]] bool MapInTiles(const MapLoops& loops, Executor& executor,
+                                  const Iteration& iteration) {
+  return HasOnlyShortAxes(iteration.loop)
+             ? MapInBlocks(loops, executor, iteration)
+             : Mapper(loops, iteration).Run(executor);
+}
+
+absl::Status Map(const Compiled& compiled, const Stream& stream,
                  const Iteration& iteration) {
-  return Mapper(static_cast<const MapLoops&>(loops), iteration)
-                 .Run(stream.executor())
-             ? absl::OkStatus()
-             : ZeroDivisionError();
+  const auto& loops = static_cast<const MapLoops&>(compiled);
+  MapTile tile;
+  const bool ok = FitInOneTile(iteration, tile)
+                      ? RunLoop(loops, tile)
+                      : MapInTiles(loops, stream.executor(), iteration);
+  return ok ? absl::OkStatus() : ZeroDivisionError();
 }
 
 }  // namespace

@@ -1,10 +1,14 @@
 load("//device:vendors.bzl", "CUDA_ONLY")
+load("//third_party/cuda:nvcc.bzl", "nvcc_object")
 load("//tools:library.bzl", "gemops_library")
 
 # Public only because gemops_pointwise compiles loops.cu in its user's package.
 package(default_visibility = ["//visibility:public"])
 
-exports_files(["loops.cu"])
+exports_files([
+    "copy.cc",
+    "loops.cu",
+])
 
 # What loops.cu needs.
 gemops_library(
@@ -26,4 +30,28 @@ gemops_library(
         "//ops/cuda:list",
         "//ops/map:sheet",
     ],
+)
+
+gemops_library(
+    name = "transpose",
+    srcs = [":transpose_kernels"],
+    target_compatible_with = CUDA_ONLY,
+    visibility = ["//ops/map:__pkg__"],
+    deps = [":transpose_arguments"],
+)
+
+nvcc_object(
+    name = "transpose_kernels",
+    src = "transpose.cu",
+    target_compatible_with = CUDA_ONLY,
+    visibility = ["//visibility:private"],
+    deps = [":transpose_arguments"],
+)
+
+gemops_library(
+    name = "transpose_arguments",
+    hdrs = ["transpose.h"],
+    target_compatible_with = CUDA_ONLY,
+    visibility = ["//visibility:private"],
+    deps = ["//ops/cuda:kernels"],
 )

@@ -105,6 +105,7 @@ typedef enum GemopsFamily {
   kGemopsShape,
   kGemopsLoss,
   kGemopsOptimize,
+  kGemopsNormalize,
 } GemopsFamily;
 
 const char* GemopsSimdTarget(void);

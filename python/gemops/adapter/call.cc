@@ -9,6 +9,7 @@
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "overloads.inc"
@@ -41,20 +42,24 @@ constexpr c10::DispatchKeySet kPlainKeys({
     c10::DispatchKey::AutocastCUDA,
 });
 
-[[gnu::always_inline]] inline GemopsView ViewOf(const c10::TensorImpl* tensor,
-                                                const void* data) {
+// In place, since copying a new view would stall on the stores just made.
+[[gnu::always_inline]] inline void Describe(const c10::TensorImpl* tensor,
+                                            const void* data,
+                                            GemopsView& view) {
   const at::IntArrayRef sizes = tensor->sizes();
-  return {
-      data,
-      sizes.data(),
-      tensor->strides().data(),
-      sizes.size(),
-      kDTypeOfScalarType[static_cast<size_t>(tensor->dtype().toScalarType())],
-      ToGemops(tensor->device())};
+  const int64_t* const strides = tensor->strides().data();
+  const at::ScalarType dtype = tensor->dtype().toScalarType();
+  const int32_t device = ToGemops(tensor->device());
+  view.data = data;
+  view.sizes = sizes.data();
+  view.strides = strides;
+  view.rank = sizes.size();
+  view.dtype = kDTypeOfScalarType[static_cast<size_t>(dtype)];
+  view.device = device;
 }
 
-GemopsView MutableViewOf(const at::Tensor& tensor) {
-  return ViewOf(tensor.unsafeGetTensorImpl(), tensor.mutable_data_ptr());
+void DescribeMutable(const at::Tensor& tensor, GemopsView& view) {
+  Describe(tensor.unsafeGetTensorImpl(), tensor.mutable_data_ptr(), view);
 }
 
 // Given dense strides. PyTorch makes a row-major tensor faster without them.
@@ -93,24 +98,28 @@ inline int32_t Call::Accept(at::ScalarType dtype) {
   return accepted;
 }
 
-inline bool Call::Accept(const at::Tensor& tensor) {
+[[gnu::always_inline]] inline bool Call::Accept(const at::Tensor& tensor) {
   const c10::DispatchKeySet keys = tensor.key_set();
   if (keys.empty() || (keys | kPlainKeys) != kPlainKeys) {
     Decline("a tensor with ", keys, " is not supported");
     return false;
   }
-  if (!tensor.is_cpu()) device_ = tensor.device();
+  if (keys.has_backend(c10::BackendComponent::CUDABit)) {
+    device_ = tensor.device();
+  } else {
+    has_cpu_ = true;
+  }
   return Accept(tensor.scalar_type()) != kGemopsNoDType;
 }
 
 void Call::Add(Role role, const at::Tensor& tensor) {
   if (!Accept(tensor)) return;
-  has_cpu_ |= tensor.is_cpu();
   if (role.output >= 0) destinations_.push_back(&tensor);
   if (role.parameter < 0) return;
   in_place_ |= role.output >= 0;
   const c10::TensorImpl* input = tensor.unsafeGetTensorImpl();
-  GemopsView& view = SetOperand(role) = ViewOf(input, input->data());
+  GemopsView& view = SetOperand(role);
+  Describe(input, input->data(), view);
   if (input->is_wrapped_number()) {
     view.device = kGemopsNumber;
   } else {
@@ -136,9 +145,14 @@ void Call::Add(Role role, const at::ITensorListRef& tensors) {
 void Call::Add(Role role, const at::Scalar& number) {
   const at::ScalarType type = number.type();
   Number& stored = numbers_[role.parameter];
-  if (type == at::kDouble) stored.real = number.toDouble();
-  if (type == at::kLong) stored.integer = number.toLong();
-  if (type == at::kBool) stored.boolean = number.toBool();
+  if (number.isSymbolic()) [[unlikely]] {
+    return Decline("a number is symbolic");
+  }
+  if (type == at::kBool) {
+    stored.boolean = number.toBool();
+  } else {
+    std::memcpy(&stored, number.data_ptr(), sizeof(stored));
+  }
   SetOperand(role) = {
       .data = &stored, .dtype = Accept(type), .device = kGemopsNumber};
 }
@@ -153,7 +167,7 @@ bool Call::Run(const GemopsOp* op) {
   call_.context = this;
   call_.describe_listed = [](void* context, size_t index, GemopsView* view) {
     const auto* tensor = static_cast<Call*>(context)->input_tensors_[index];
-    *view = ViewOf(tensor, tensor->data());
+    Describe(tensor, tensor->data(), *view);
   };
   call_.provide_output = [](void* context, size_t index, GemopsView* view) {
     Call& call = *static_cast<Call*>(context);
@@ -209,7 +223,7 @@ GemopsOutcome Call::AttemptAroundOverlap(const GemopsOp* op) {
     copies.push_back(at::from_blob(const_cast<void*>(input.data), sizes,
                                    {input.strides, input.rank}, options)
                          .clone());
-    input = MutableViewOf(copies.back());
+    DescribeMutable(copies.back(), input);
   }
   if (!copies.empty()) {
     const GemopsOutcome outcome = Attempt(op);
@@ -254,7 +268,7 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
       return false;
     }
     if (destination.sizes() == sizes && !stages_results_) {
-      view = MutableViewOf(destination);
+      DescribeMutable(destination, view);
       return true;
     }
     if (destination.sizes() != sizes) {
@@ -277,7 +291,7 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
       results_[index] = destination.alias();
       results_[index].resize_(sizes).as_strided_(sizes,
                                                  {view.strides, view.rank});
-      view = MutableViewOf(results_[index]);
+      DescribeMutable(results_[index], view);
       return true;
     }
     dtype = destination.scalar_type();

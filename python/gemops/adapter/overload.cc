@@ -14,6 +14,9 @@ Overload::Overload(const char* op, size_t row,
                    Registration::MakeKernel make_kernel)
     : op_name_(op),
       op_(GemopsOpAt(row)),
+      copies_(op_name_ == "copy_"),
+      spares_cuda_versions_(op_name_ == "_foreach_lerp" ||
+                            op_name_ == "_foreach_zero_"),
       name_(name, overload_name),
       full_name_(c10::toString(name_)),
       on_cpu_(full_name_, c10::DispatchKey::CPU, make_kernel),
@@ -37,16 +40,9 @@ void Overload::SetTakenOver(bool taken_over) {
 template <class Carrier>
 bool Overload::Run(Carrier& call) {
   if constexpr (std::is_same_v<Carrier, Call>) {
-    // A transfer is no work of ours, and so no fallback either.
-    if (call.spans_devices() && std::string_view(op_name_) == "copy_") {
-      return false;
-    }
-  } else {
-    // PyTorch's CUDA forgets these, and a program may have come to rely on it.
-    const std::string_view op = op_name_;
-    if (op == "_foreach_lerp" || op == "_foreach_zero_") {
-      call.SpareCudaVersions();
-    }
+    if (copies_ && call.spans_devices()) return false;
+  } else if (spares_cuda_versions_) {
+    call.SpareCudaVersions();
   }
   // Each call changes one counter once, so a reset cannot split it.
   try {

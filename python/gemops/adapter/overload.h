@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -33,7 +34,7 @@ class Overload {
                              Registration::MakeKernel make_kernel);
 
   // gemops's name for the op, such as "div".
-  const char* op() const { return op_name_; }
+  const char* op() const { return op_name_.data(); }
   // PyTorch's name for the overload, such as "aten::div.Tensor".
   const std::string& name() const { return full_name_; }
 
@@ -61,8 +62,12 @@ class Overload {
   template <class Carrier>
   bool Run(Carrier& call);
 
-  const char* const op_name_;
+  const std::string_view op_name_;
   const GemopsOp* const op_;
+  // A copy between devices is no work of ours, and so no fallback either.
+  const bool copies_;
+  // PyTorch's CUDA forgets to bump some, and a program may rely on that.
+  const bool spares_cuda_versions_;
   std::array<Role, kMaxRoles> roles_;
   const c10::OperatorName name_;
   const std::string full_name_;

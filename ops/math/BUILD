@@ -1,0 +1,12 @@
+load("//tools:library.bzl", "gemops_library")
+
+# Arithmetic that the families share.
+gemops_library(
+    name = "math",
+    hdrs = [
+        "exponential-inl.h",
+        "logarithm-inl.h",
+        "numbers-inl.h",
+    ],
+    visibility = ["//:library"],
+)
