@@ -6,6 +6,7 @@ gemops_library(
     visibility = ["//visibility:public"],
     deps = [
         "//loss",
+        "//normalize",
         "//ops",
         "//optimize",
         "//pointwise",
@@ -26,7 +27,7 @@ package_group(
         "//benchmarks/...",
         "//device/...",
         "//loss",
-        "//normalize/...",
+        "//normalize",
         "//ops/...",
         "//optimize/...",
         "//pointwise/...",

@@ -8,6 +8,11 @@ from typing import Any
 
 from inputs import ELEMENT_FORMATS, Input
 
+_LISTS = {
+    *("dim", "dims", "size", "shifts", "pad", "diagonal", "reduction"),
+    *("normalized_shape", "output_mask"),
+}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -16,7 +21,7 @@ class Case:
     name: str
     op: str
     arguments: dict[str, Any]
-    operands: list[Input | int | float]
+    operands: list[Input | int | float | None]
 
     @property
     def bytes_read(self) -> int:
@@ -54,16 +59,7 @@ def _parse_case(line: str) -> Case:
 
 def _parse_argument(word: str) -> tuple[str, Any]:
     match word.split("="):
-        case [
-            "dim"
-            | "dims"
-            | "size"
-            | "shifts"
-            | "pad"
-            | "diagonal"
-            | "reduction" as key,
-            value,
-        ]:
+        case [key, value] if key in _LISTS:
             return key, _parse_integers(value)
         case [key, "true" | "false" as value]:
             return key, value == "true"
@@ -91,10 +87,10 @@ def _parse_integers(text: str) -> list[int]:
     return [_parse_integer(word) for word in text.split(",") if word]
 
 
-def _parse_operands(head: str, *steps: str) -> Iterator[Input | int | float]:
+def _parse_operands(head: str, *steps: str) -> Iterator[Input | int | float | None]:
     dtype, bracket, size_list = head.removesuffix("]").partition("[")
     if not bracket:
-        yield _parse_number(head)
+        yield None if head == "none" else _parse_number(head)
         return
     sizes = _parse_integers(size_list)
     if dtype not in ELEMENT_FORMATS or min(sizes, default=0) < 0:

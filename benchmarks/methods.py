@@ -47,6 +47,14 @@ def cpu_model() -> str:
     return model[1] if model else platform.machine()
 
 
+def warm_heap() -> None:
+    """Keeps freed memory: page faults on fresh outputs take longer than the ops do."""
+    m_trim_threshold, m_mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(m_mmap_max, 0)
+    libc.mallopt(m_trim_threshold, -1)
+
+
 class CpuMethod:
     """Times calls by the clock, on a warm heap."""
 
@@ -57,11 +65,7 @@ class CpuMethod:
 
     def __init__(self, repetitions: int) -> None:
         self._repetitions = repetitions or 7
-        # Page faults on fresh outputs take longer than the ops do.
-        m_trim_threshold, m_mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(m_mmap_max, 0)
-        libc.mallopt(m_trim_threshold, -1)
+        warm_heap()
 
     def bytes_per_second(self, total: Contender, copy: Contender) -> float:
         sum_seconds, copy_seconds = self.time([total, copy], 1)

@@ -104,7 +104,7 @@ def _bind(case: Case, rows: list[Row]) -> tuple[int, list[tuple[int, str, Any]]]
                 del operands[: len(given)]
             if not given and not parameter["has_default"]:
                 break
-            values += [(index, type_name, value) for value in given]
+            values += [(index, type_name, x) for x in given if x is not None]
         else:
             if not operands and not keywords:
                 return number, values

@@ -21,6 +21,8 @@ _OPERANDS = {
 }
 # No such arguments suit these, nor an op that is only ever in place.
 _WITHOUT_DEFAULT = {
+    "_foreach_max",
+    "_foreach_norm",
     "arange",
     "elu_backward",
     "glu",
@@ -28,6 +30,7 @@ _WITHOUT_DEFAULT = {
     "leaky_relu_backward",
     "log_sigmoid_backward",
     "log_sigmoid_forward",
+    "logsumexp",
 }
 
 
@@ -105,6 +108,8 @@ def _neighbours(rows: list[Row]) -> list[Case]:
 def _default_cases(rows: Iterator[Row]) -> Iterator[str]:
     for row in rows:
         if row["name"] in _WITHOUT_DEFAULT or row["name"].endswith("_"):
+            continue
+        if row["family"] == "normalize":  # models.txt has these.
             continue
         needed = [p for p in row["parameters"] if not p["has_default"]]
         ints = [

@@ -17,10 +17,17 @@ from case_file import Case
 from measure import recording_errors, run_cases
 from methods import LIMIT_BYTES, Contender, CpuMethod, GpuMethod, Method, cpu_model
 from results import Run, summary
+from torch.utils._pytree import tree_leaves
 from torch_cases import Call, Operands, make_call, make_operands
 
 import gemops
 from gemops import _core
+
+_SUMMING = {
+    *(op["name"] for op in _core.table()["ops"] if op["family"] == "normalize"),
+    *("logsumexp", "var", "std", "var_mean", "std_mean", "linalg_vector_norm"),
+    *("_foreach_norm", "nansum", "prod"),
+}
 
 
 @contextlib.contextmanager
@@ -56,6 +63,21 @@ def check(actual: Any, expected: Any) -> None:
     # Equality is the usual outcome, and many times faster to test.
     elif actual.dtype != expected.dtype or not torch.equal(actual, expected):
         torch.testing.assert_close(actual, expected, equal_nan=True)
+
+
+def check_as_accurate(call: Call, operands: Operands, actual: Any, eager: Any) -> None:
+    """For results whose order of summation is free: float64 is the judge."""
+    wide = (
+        x.double() if isinstance(x, torch.Tensor) and x.is_floating_point() else x
+        for x in operands
+    )
+    for ours, theirs, exact in zip(
+        *map(tree_leaves, (actual, eager, call(*wide))), strict=True
+    ):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        error, allowed = ((x - exact).abs().max().item() for x in (ours, theirs))
+        rounding = torch.finfo(ours.dtype).eps * exact.abs().max().item()
+        assert error <= 2 * (allowed + rounding), f"errs by {error}, not {allowed}"
 
 
 class TorchGpu:
@@ -107,6 +129,8 @@ class TorchRunner:
                 # The order of summation is free, so hold it to a mean's precision.
                 count = torch.as_tensor(operands[0][0]).numel() // expected.numel()
                 check(actual / count, expected / count)
+            elif case.op in _SUMMING:
+                check_as_accurate(make_call(case), operands[-1], actual, expected)
             else:
                 check(actual, expected)
 

@@ -84,6 +84,7 @@ absl::Status StagedCall::SetNumber(int index, const Scalar& number) {
 
 absl::Status StagedCall::SetInteger(int index, int64_t integer) {
   if (TypeOf(index) == kFlag) return Set(index, true, integer != 0);
+  if (TypeOf(index) == kInt) return SetDims(index, {integer});
   if (TypeOf(index) == kDType) {
     return Set(index, true, static_cast<DType>(integer));
   }
@@ -92,10 +93,10 @@ absl::Status StagedCall::SetInteger(int index, int64_t integer) {
 
 absl::Status StagedCall::SetDims(int index, DimSpan dims) {
   dims_[index].assign(dims.begin(), dims.end());
-  return Set(
-      index,
-      TypeOf(index) == kDims || (TypeOf(index) == kInt && dims.size() == 1),
-      DimSpan(dims_[index]));
+  return Set(index,
+             TypeOf(index) == kDims || TypeOf(index) == kMask ||
+                 (TypeOf(index) == kInt && dims.size() == 1),
+             DimSpan(dims_[index]));
 }
 
 absl::Status StagedCall::SetWord(int index, std::string_view word) {
@@ -110,9 +111,10 @@ absl::Status StagedCall::RunInto(Results& results) const {
       return result = std::move(tensor);
     };
   };
-  const auto first = into(results[0]);
-  const auto second = into(results[1]);
-  const Output outputs[] = {first, second};
+  const std::array providers = {into(results[0]), into(results[1]),
+                                into(results[2]), into(results[3])};
+  const Output outputs[] = {providers[0], providers[1], providers[2],
+                            providers[3]};
   return op_.run(stream_, device_.arguments.data(), outputs);
 }
 
@@ -124,6 +126,8 @@ absl::Status StagedCall::Run() const {
 absl::StatusOr<int64_t> StagedCall::RunFirst(bool check) const {
   Results results;
   GEMOPS_RETURN_IF_ERROR(RunInto(results));
+  const std::vector<reference::Expected> expected = reference::ExpectedOf(
+      op_, host_.arguments.data(), std::nullopt, stream_.device());
   int64_t bytes = 0;
   for (size_t i = 0; i < op_.outputs; ++i) {
     bytes += results[i].numel() * SizeOf(results[i].dtype());
@@ -133,9 +137,8 @@ absl::StatusOr<int64_t> StagedCall::RunFirst(bool check) const {
     const int64_t samples = std::clamp<int64_t>(
         (results[i].numel() << 20) / input_elements_, 4, 4096);
     GEMOPS_DECLARE_OR_RETURN(actual, ToHost(stream_, results[i]));
-    GEMOPS_RETURN_IF_ERROR(reference::CheckSample(
-        reference::ExpectedOf(op_, host_.arguments.data()).at(i), actual,
-        samples));
+    GEMOPS_RETURN_IF_ERROR(
+        reference::CheckSample(expected.at(i), actual, samples));
   }
   GEMOPS_RETURN_IF_ERROR(stream_.Synchronize());
   return bytes;

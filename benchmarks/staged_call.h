@@ -35,7 +35,7 @@ class StagedCall {
 
   absl::Status AddTensor(int index, const Input& input);
   absl::Status SetNumber(int index, const Scalar& number);
-  // A number, a flag or the index of a dtype.
+  // A number, an int, a flag or the index of a dtype.
   absl::Status SetInteger(int index, int64_t integer);
   absl::Status SetDims(int index, DimSpan dims);
   absl::Status SetWord(int index, std::string_view word);
@@ -47,7 +47,7 @@ class StagedCall {
   absl::StatusOr<int64_t> RunFirst(bool check) const;
 
  private:
-  using Results = std::array<Tensor, 2>;
+  using Results = std::array<Tensor, 4>;
 
   // The arguments, with tensors in one kind of memory.
   struct Side {

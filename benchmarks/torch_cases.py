@@ -7,9 +7,49 @@ from typing import Any
 import torch
 from case_file import Case
 from inputs import Input
+from torch.nn import functional
 
-Operands = list[torch.Tensor | int | float]
+Operands = list[torch.Tensor | int | float | None]
 Call = Callable[..., Any]
+
+_aten = torch.ops.aten
+_EVERY_GRADIENT = [True] * 3
+# A row with a kernel's signature is timed as users reach it, and so with whatever
+# else PyTorch does on the way.
+_AS_REACHED: dict[str, Call] = {
+    "_softmax": lambda x, dim, **_: x.softmax(dim),
+    "_log_softmax": lambda x, dim, **_: x.log_softmax(dim),
+    "_softmax_backward_data": lambda grad, y, dim, **_: _aten._softmax_backward_data(
+        grad, y, dim, y.dtype
+    ),
+    "_log_softmax_backward_data": lambda grad, y, dim, **_: (
+        _aten._log_softmax_backward_data(grad, y, dim, y.dtype)
+    ),
+    "cross_entropy": lambda *operands, reduction: functional.cross_entropy(
+        *operands, reduction=("none", "mean", "sum")[reduction]
+    ),
+    "native_layer_norm": lambda x, *affine, normalized_shape, eps: (
+        functional.layer_norm(x, normalized_shape, *affine, eps=eps)
+    ),
+    "native_layer_norm_backward": lambda grad, x, *rest, normalized_shape, **_: (
+        _aten.native_layer_norm_backward(
+            grad, x, normalized_shape, *rest, _EVERY_GRADIENT
+        )
+    ),
+    "_fused_rms_norm": lambda x, *weight, normalized_shape: functional.rms_norm(
+        x, normalized_shape, *weight
+    ),
+    "native_group_norm": lambda x, *affine, group, eps, **_: functional.group_norm(
+        x, group, *affine, eps=eps
+    ),
+    "native_batch_norm": lambda x, *affine, **options: functional.batch_norm(
+        x, None, None, *affine, **options
+    ),
+    "native_batch_norm_backward": lambda *operands, train, eps, **_: (
+        _aten.native_batch_norm_backward(*operands, train, eps, _EVERY_GRADIENT)
+    ),
+    "linalg_vector_norm": torch.linalg.vector_norm,
+}
 
 
 def make_call(case: Case) -> Call:
@@ -24,7 +64,9 @@ def make_call(case: Case) -> Call:
         return lambda x: x.to(
             **arguments, memory_format=torch.contiguous_format, copy=True
         )
-    packet = getattr(torch.ops.aten, case.op)
+    if reached := _AS_REACHED.get(case.op):
+        return lambda *operands: reached(*operands, **arguments)
+    packet = getattr(_aten, case.op)
     op = getattr(torch, case.op, packet)
     schema = getattr(
         packet,

@@ -4,10 +4,12 @@ load("//pointwise:defs.bzl", "own_sheet")
 own_sheet(
     name = "losses",
     uses = [
+        "//ops:loss_rows",
         "//ops/map:copy",
         "//reduce:mean",
         "//reduce:sum",
     ],
+    deps = ["//ops:loss_reduction"],
 )
 
 gemops_family(

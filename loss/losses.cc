@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
+#include "gemops/ops/loss_rows.h"
 #include "gemops/ops/map/copy.h"
 #include "gemops/pointwise/infer.h"
 #include "gemops/pointwise/map.h"
@@ -26,12 +27,6 @@ extern const pointwise::Row kSquaredErrorRow;
 extern const pointwise::Row kSquaredErrorSlopeRow;
 
 namespace {
-
-absl::Status CheckReduction(LossReduction reduction) {
-  if (reduction <= LossReduction::kSum) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      "reduction is none of kNone, kMean and kSum");
-}
 
 absl::Status CheckWidth(std::string_view name, const Scalar& width,
                         bool may_be_zero) {
@@ -179,14 +174,6 @@ absl::StatusOr<Tensor> SmoothL1LossBackward(
   return Allocating(SmoothL1LossBackwardInto, stream, grad, input, target,
                     reduction, beta);
 }
-
-template <>
-struct declare::Passing<LossReduction> : Passing<int64_t> {
-  static LossReduction Read(const Argument& argument) {
-    return static_cast<LossReduction>(
-        std::min<uint64_t>(Passing<int64_t>::Read(argument), 255));
-  }
-};
 
 constexpr OpFacts kFacts = {Family::kLoss, kFloatDTypes};
 

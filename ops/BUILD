@@ -143,6 +143,20 @@ gemops_library(
     ],
 )
 
+gemops_library(
+    name = "loss_reduction",
+    public = ["ops/loss_reduction.h"],
+)
+
+gemops_library(
+    name = "loss_rows",
+    hdrs = ["loss_rows.h"],
+    deps = [
+        ":loss_reduction",
+        ":op",
+    ],
+)
+
 exports_files(["family_rows.cc"])
 
 # Free of Abseil and Highway, for nvcc.

@@ -12,7 +12,7 @@ load("//tools:library.bzl", "gemops_library")
 def _quoted(defines):
     return [define.replace('"', '\\"') for define in defines]
 
-def gemops_accelerator_loops(name, entry, src, deps, defines):
+def gemops_accelerator_loops(name, entry, src, deps, defines, stub = "//ops/none:loops.cc"):
     """Defines the function `entry`: from `src` in a CUDA build, else as a stub.
 
     Args:
@@ -21,6 +21,7 @@ def gemops_accelerator_loops(name, entry, src, deps, defines):
       src: the .cu file.
       deps: what it includes and links.
       defines: further macros.
+      stub: the source for other builds.
     """
     nvcc_object(
         name = name + "_nvcc",
@@ -32,12 +33,12 @@ def gemops_accelerator_loops(name, entry, src, deps, defines):
     )
     gemops_library(
         name = name,
-        srcs = by_vendor(cuda = [name + "_nvcc"], otherwise = [Label("//ops/none:loops.cc")]),
+        srcs = by_vendor(cuda = [name + "_nvcc"], otherwise = [Label(stub)]),
         implementation_deps = by_vendor(cuda = deps, otherwise = []),
         local_defines = ["GEMOPS_ENTRY=" + entry],
     )
 
-def gemops_loops(name, engine, arithmetic, defines):
+def gemops_loops(name, engine, arithmetic, defines, **kwargs):
     """Defines the functions <name>OnCpu and <name>OnAccelerator.
 
     Args:
@@ -45,6 +46,7 @@ def gemops_loops(name, engine, arithmetic, defines):
       engine: the package that has cpu/ and cuda/.
       arithmetic: the library of the fragments.
       defines: the macros that name them.
+      **kwargs: for gemops_accelerator_loops.
 
     Returns:
       The targets.
@@ -61,6 +63,7 @@ def gemops_loops(name, engine, arithmetic, defines):
         src = Label(engine + "/cuda:loops.cu"),
         defines = defines,
         deps = [arithmetic, Label(engine + "/cuda:loops")],
+        **kwargs
     )
     return [name + "_cpu", name + "_accelerator"]
 
@@ -71,17 +74,27 @@ def rows_of(member):
     """The variable that holds a member's rows of the op table."""
     return "k{}Rows".format(camel_case(member))
 
-def gemops_op(name, functors = [], uses = []):
+def gemops_op(name, functors = [], programs = False, fragments = [], uses = []):
     """The public target of an op that is written out in <name>.cc.
 
     Args:
       name: the op.
       functors: the reducers in <name>-inl.h, which are compiled into kernels.
+      programs: whether that file is instead a sheet for the Line engine.
+      fragments: the libraries of what that file includes.
       uses: the sheets, or other ops' functors, whose kernels it launches.
     """
     family = native.package_name()
-    if functors:
-        gemops_library(name = name + "_arithmetic", hdrs = [name + "-inl.h"])
+    if functors or programs:
+        gemops_library(name = name + "_arithmetic", hdrs = [name + "-inl.h"], deps = fragments)
+    if programs:
+        uses = uses + [name + "_arithmetic", "//ops/line:job"] + gemops_loops(
+            name = camel_case(name) + "Programs",
+            engine = "//ops/line",
+            arithmetic = name + "_arithmetic",
+            defines = ['GEMOPS_PROGRAMS="gemops/{}/{}-inl.h"'.format(family, name)],
+            stub = "//ops/line/none:loops.cc",
+        )
     for functor in functors:
         gemops_library(name = functor, deps = gemops_loops(
             name = functor,

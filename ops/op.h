@@ -80,8 +80,6 @@ struct OpFacts {
   bool tests_bits = false;
 };
 
-inline constexpr size_t kMaxResults = 3;
-
 // An op has several rows if its number of outputs depends on its arguments.
 struct Op {
   absl::Span<const Parameter> parameters() const {

@@ -145,9 +145,8 @@ View::View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
   if (!internal::IsKnown(dtype_)) [[unlikely]] {
     flaw_ = Flaw::kDType;
   } else if (overflow || __builtin_mul_overflow(span, element, &span) ||
-             __builtin_add_overflow(address, span - before * element, &end))
-      [[unlikely]] {
-    flaw_ = Flaw::kOverflow;
+             __builtin_add_overflow(address, span - before * element, &end)) {
+    [[unlikely]] { flaw_ = Flaw::kOverflow; }
   } else if (signs < 0) [[unlikely]] {
     flaw_ = Flaw::kNegative;
   } else if (empty) [[unlikely]] {

@@ -55,12 +55,13 @@ def gemops_pointwise(name, sheet, hdr, namespace, fragments = [], **kwargs):
         **kwargs
     )
 
-def own_sheet(name, uses = None):
+def own_sheet(name, uses = None, deps = []):
     """For our own packages: the ops of <name>-inl.h, declared in the public <name>.h.
 
     Args:
       name: the target.
       uses: if the ops that choose among steps are in <name>.cc, what else they need.
+      deps: what else the header needs.
     """
     package = native.package_name()
     generated = name if uses == None else name + "_steps"
@@ -74,7 +75,7 @@ def own_sheet(name, uses = None):
         fragments = name + "_sheet",
         public = ["{}/{}.h".format(package, name)],
         visibility = ["//visibility:public" if uses == None else "//visibility:private"],
-        deps = ["//pointwise:arguments"],
+        deps = ["//pointwise:arguments"] + deps,
     )
     if uses != None:
         gemops_library(

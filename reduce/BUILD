@@ -7,10 +7,22 @@ gemops_family(
         "all": dict(uses = ["NonzeroCount"]),
         "amax": dict(uses = ["Greatest"]),
         "amin": dict(uses = ["Least"]),
+        "aminmax": dict(
+            programs = True,
+            uses = [
+                ":amax",
+                ":amin",
+                ":lines",
+            ],
+        ),
         "any": dict(uses = ["NonzeroCount"]),
         "argmax": dict(uses = ["FirstGreatest"]),
         "argmin": dict(uses = ["FirstLeast"]),
         "count_nonzero": dict(functors = ["NonzeroCount"]),
+        "logsumexp": dict(
+            programs = True,
+            uses = [":lines"],
+        ),
         "max": dict(functors = [
             "FirstGreatest",
             "Greatest",
@@ -20,7 +32,23 @@ gemops_family(
             "FirstLeast",
             "Least",
         ]),
+        "nansum": dict(
+            functors = ["NumberSummation"],
+            uses = ["Summation"],
+        ),
+        "prod": dict(
+            functors = ["Product"],
+            uses = ["NonzeroCount"],
+        ),
         "sum": dict(functors = ["Summation"]),
+        "variance": dict(
+            programs = True,
+            uses = [":lines"],
+        ),
+        "vector_norm": dict(
+            programs = True,
+            uses = [":lines"],
+        ),
     },
 )
 
@@ -45,4 +73,14 @@ gemops_library(
     name = "reducer",
     hdrs = ["reducer-inl.h"],
     visibility = ["//reduce:__subpackages__"],
+)
+
+gemops_library(
+    name = "lines",
+    srcs = ["lines.cc"],
+    hdrs = ["lines.h"],
+    deps = [
+        ":front_end",
+        "//ops/line:job",
+    ],
 )

@@ -15,9 +15,6 @@
 #include "gemops/ops/overlap.h"
 
 namespace gemops::reduce {
-namespace {
-
-using DimSet = std::bitset<kMaxRank>;
 
 absl::StatusOr<DimSet> ReducedDims(DimSpan dims, int rank) {
   DimSet reduced;
@@ -33,30 +30,38 @@ absl::StatusOr<DimSet> ReducedDims(DimSpan dims, int rank) {
   return reduced;
 }
 
+absl::Status CheckHasElements(const View& input, DimSet reduced,
+                              bool is_index_error) {
+  for (int dim = 0; dim < input.rank(); ++dim) {
+    if (!reduced[dim] || input.sizes()[dim] != 0) continue;
+    return {is_index_error ? absl::StatusCode::kOutOfRange
+                           : absl::StatusCode::kInvalidArgument,
+            absl::StrCat("input of sizes ", DimsToString(input.sizes()),
+                         " is empty along reduced dim ", dim)};
+  }
+  return absl::OkStatus();
+}
+
+void SetResultSizes(const View& input, DimSet reduced, bool keepdim,
+                    TensorSpec& spec) {
+  for (int dim = 0; dim < input.rank(); ++dim) {
+    if (!reduced[dim]) {
+      spec.sizes.push_back(input.sizes()[dim]);
+    } else if (keepdim) {
+      spec.sizes.push_back(1);
+    }
+  }
+  SetRowMajorStrides(spec.sizes, spec.strides);
+}
+
+namespace {
+
 // One call, from its checked input to its iteration.
 class Call {
  public:
   Call(const Stream& stream, const View& input, DimSet reduced, bool keepdim)
       : stream_(stream), input_(input), reduced_(reduced), keepdim_(keepdim) {
-    for (int dim = 0; dim < input.rank(); ++dim) {
-      if (!reduced[dim]) {
-        spec_.sizes.push_back(input.sizes()[dim]);
-      } else if (keepdim) {
-        spec_.sizes.push_back(1);
-      }
-    }
-    SetRowMajorStrides(spec_.sizes, spec_.strides);
-  }
-
-  absl::Status CheckHasElements(bool is_index_error) const {
-    for (int dim = 0; dim < input_.rank(); ++dim) {
-      if (!reduced_[dim] || input_.sizes()[dim] != 0) continue;
-      return {is_index_error ? absl::StatusCode::kOutOfRange
-                             : absl::StatusCode::kInvalidArgument,
-              absl::StrCat("input of sizes ", DimsToString(input_.sizes()),
-                           " is empty along reduced dim ", dim)};
-    }
-    return absl::OkStatus();
+    SetResultSizes(input, reduced, keepdim, spec_);
   }
 
   // Where a result goes.
@@ -137,7 +142,8 @@ absl::Status Run(const Rules& op, const Stream& stream, const View& input,
   GEMOPS_DECLARE_OR_RETURN(reduced, ReducedDims(dims, input.rank()));
   Call call(stream, input, reduced, keepdim);
   if (op.needs_elements) {
-    GEMOPS_RETURN_IF_ERROR(call.CheckHasElements(!dims.empty() || to.indices));
+    GEMOPS_RETURN_IF_ERROR(
+        CheckHasElements(input, reduced, !dims.empty() || to.indices));
   }
 
   const auto launch_with_indices = [&](std::string_view name) -> absl::Status {
@@ -174,6 +180,25 @@ absl::StatusOr<DType> AnyButBool(DType input, DType) {
 absl::Status Fold(const Rules& op, const Stream& stream, const View& input,
                   DimSpan dims, bool keepdim, Destinations destinations) {
   return Named(op.name, Run(op, stream, input, dims, keepdim, destinations));
+}
+
+absl::StatusOr<DType> SummedDType(DType input, DType result) {
+  GEMOPS_RETURN_IF_ERROR(CheckDType(result));
+  // Ints wrap to the same result before or after they are added, and the kernel
+  // widens 16-bit floats to float32 as it reads them.
+  const bool reads_as_is = KindOf(result) == Kind::kInteger
+                               ? !IsFloating(input)
+                               : result == DType::kFloat32 && IsHalf(input);
+  return reads_as_is ? input : result;
+}
+
+Rules SumRules(std::string_view name, const Kernel& kernel, DType input,
+               std::optional<DType> dtype) {
+  return {.name = name,
+          .kernel = kernel,
+          .result = dtype.value_or(IsFloating(input) ? input : DType::kInt64),
+          .follows_out = !dtype.has_value(),
+          .compute_dtype = SummedDType};
 }
 
 Rules TruthRules(std::string_view name, const Kernel& kernel, Finish finish,

@@ -3,6 +3,7 @@
 #ifndef GEMOPS_REDUCE_FOLD_H_
 #define GEMOPS_REDUCE_FOLD_H_
 
+#include <bitset>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -14,6 +15,18 @@
 
 namespace gemops::reduce {
 
+using DimSet = std::bitset<kMaxRank>;
+
+absl::StatusOr<DimSet> ReducedDims(DimSpan dims, int rank);
+
+// Refuses an input that is empty along a reduced dim.
+absl::Status CheckHasElements(const View& input, DimSet reduced,
+                              bool is_index_error);
+
+// Gives an empty `spec` the result's sizes, and row-major strides.
+void SetResultSizes(const View& input, DimSet reduced, bool keepdim,
+                    TensorSpec& spec);
+
 // An op's rules for one call.
 struct Rules {
   std::string_view name;
@@ -21,7 +34,8 @@ struct Rules {
   // The dtype of new values.
   DType result;
   Finish finish = Finish::kTotal;
-  // Whether reducing no elements is an error. Otherwise their total is 0.
+  // Whether reducing no elements is an error. Otherwise their total is the
+  // functor's identity.
   bool needs_elements = false;
   // Whether given values may have another dtype than `result`, and set it.
   bool follows_out = false;
@@ -37,6 +51,11 @@ struct Destinations {
 // Reduces `input` over `dims`.
 absl::Status Fold(const Rules& op, const Stream& stream, const View& input,
                   DimSpan dims, bool keepdim, Destinations destinations);
+
+// The rules of an op whose dtypes are as Sum's, and what it computes in.
+Rules SumRules(std::string_view name, const Kernel& kernel, DType input,
+               std::optional<DType> dtype);
+absl::StatusOr<DType> SummedDType(DType input, DType result);
 
 // The rules of an op that finishes a count as true or false.
 Rules TruthRules(std::string_view name, const Kernel& kernel, Finish finish,

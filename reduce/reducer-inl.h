@@ -9,6 +9,9 @@
 // length.
 
 struct Reducer {
+  // Those that it is compiled for.
+  static constexpr DTypeSet kDTypes = kAnyDType;
+
   // Whether the input may have another dtype than the iteration's.
   static constexpr bool kConverts = false;
 

@@ -85,9 +85,10 @@ class Concatenation {
       } else if (stacked && !SameDims(input.sizes(), spec_.sizes)) {
         return SizesError(i, input, "");
       }
-      if (IsStorageOnly(spec_.dtype) || IsStorageOnly(input.dtype()))
-          [[unlikely]] {
-        if (i == 0) spec_.dtype = input.dtype();
+      if (IsStorageOnly(spec_.dtype) || IsStorageOnly(input.dtype())) {
+        [[unlikely]] {
+          if (i == 0) spec_.dtype = input.dtype();
+        }
         GEMOPS_RETURN_IF_ERROR(
             CheckSameDType(InputName(i), spec_.dtype, input));
       } else {

@@ -7,6 +7,7 @@ gemops_library(
     hdrs = ["table.h"],
     implementation_deps = [
         "//loss:rows",
+        "//normalize:rows",
         "//optimize:rows",
         "//pointwise:rows",
         "//reduce:rows",

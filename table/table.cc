@@ -13,6 +13,7 @@
 namespace gemops {
 
 void AppendLossRows(std::vector<const Op*>& table);
+void AppendNormalizeRows(std::vector<const Op*>& table);
 void AppendOptimizeRows(std::vector<const Op*>& table);
 void AppendPointwiseRows(std::vector<const Op*>& table);
 void AppendReduceRows(std::vector<const Op*>& table);
@@ -56,6 +57,7 @@ absl::Span<const Op* const> AllOps() {
   static const absl::NoDestructor kTable([] {
     std::vector<const Op*> table;
     AppendLossRows(table);
+    AppendNormalizeRows(table);
     AppendOptimizeRows(table);
     AppendPointwiseRows(table);
     AppendReduceRows(table);

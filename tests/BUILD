@@ -10,6 +10,7 @@ cc_binary(
     deps = [
         "//tests/device:cases",
         "//tests/hostile:cases",
+        "//tests/normalize:cases",
         "//tests/ops:cases",
         "//tests/optimize:cases",
         "//tests/pointwise:cases",

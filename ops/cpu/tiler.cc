@@ -77,8 +77,9 @@ TiledNest::TiledNest(const Nest& loop, int slots, int row_axis, int column_axis,
       column_axis_(column_axis),
       tile_(tile) {
   for (int i = 0; i < loop.rank; ++i) {
-    if (loop.axes[i].size > StepOf(i))
+    if (loop.axes[i].size > StepOf(i)) {
       count_ *= CeilDiv(loop.axes[i].size, StepOf(i));
+    }
   }
 }
 

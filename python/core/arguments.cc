@@ -163,10 +163,13 @@ absl::Status Run(const Op& op, const Stream& stream, const GemopsCall& call) {
   if (op.facts.tests_bits && FlushesDenormals(arguments.views().front())) {
     return absl::UnimplementedError("denormals are flushed to zero");
   }
-  const Provider first = {call, stream.device(), 0};
-  const Provider second = {call, stream.device(), 1};
+  const Provider providers[kGemopsMaxResults] = {{call, stream.device(), 0},
+                                                 {call, stream.device(), 1},
+                                                 {call, stream.device(), 2},
+                                                 {call, stream.device(), 3}};
   const Output outputs[] = {
-      call.batch ? call.batch->calls.Into(first) : Output(first), second};
+      call.batch ? call.batch->calls.Into(providers[0]) : Output(providers[0]),
+      providers[1], providers[2], providers[3]};
   return op.run(stream, arguments.data(), outputs);
 }
 

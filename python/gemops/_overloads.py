@@ -21,6 +21,8 @@ _ACCEPTED = {
     "flag": {"bool"},
     "dtype": {"ScalarType"},
     "word": {"str"},
+    "updated": {"Tensor"},
+    "mask": {"List[bool]"},
 }
 # These are matched in order, and the others by name.
 _BY_ORDER = {"tensor", "operand", "condition", "tensors"}
@@ -30,6 +32,13 @@ _ALIASES = {
     "bitwise_right_shift": ["__rshift__", "__irshift__"],
 }
 _FOREACH = "_foreach_"
+# PyTorch has no CPU kernel for these, or a composite that autograd sees through.
+_CUDA_ONLY = (
+    "_fused_rms_norm",
+    "_fused_rms_norm_backward",
+    "cudnn_batch_norm",
+    "cudnn_batch_norm_backward",
+)
 
 
 class Role(NamedTuple):
@@ -38,6 +47,7 @@ class Role(NamedTuple):
     parameter: int
     output: int
     packs_numbers: bool
+    is_updated: bool
 
 
 class Match(NamedTuple):
@@ -92,9 +102,11 @@ def _scalar_type(name: str) -> str:
 
 def _creation(match: Match) -> str:
     name = _full_name(match.schema).removeprefix("aten::").replace(".", "_")
-    roles = ", ".join("{%d, %d, %d}" % role for role in match.roles)  # noqa: UP031
-    carrier = "ListCall" if match.op.startswith(_FOREACH) else "Call"
-    arguments = f'"{match.op}", {match.row}, {{{roles}}}'
+    roles = ", ".join("{%d, %d, %d, %d}" % role for role in match.roles)  # noqa: UP031
+    op = _core.table()["ops"][match.row]
+    carrier = "Call" if match.op == op["name"] else "ListCall"
+    is_cuda_only = int(match.op in _CUDA_ONLY)
+    arguments = f'"{match.op}", {match.row}, {is_cuda_only}, {{{roles}}}'
     return f"OverloadOf<at::_ops::{name}, {carrier}>::Create({arguments})"
 
 
@@ -130,17 +142,21 @@ def _is_leaf(schema: torch.FunctionSchema) -> bool:
     """Whether the overload has a kernel that does more than call another overload.
 
     Taking over an implicit composite would cut its gradient. A factory calls the
-    out form, and the out form of a list calls the functional one.
+    out form. The out form of a list calls the functional one, and so does one that
+    is generated, with an `out0`.
     """
     name = _full_name(schema)
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    if schema.name.removeprefix("aten::") in _CUDA_ONLY:
+        return not schema.is_mutable and has_kernel(name, "CUDA")
     return (
         torch._C._dispatch_has_kernel(name)
         and (
             has_kernel(name, "CPU") or not has_kernel(name, "CompositeImplicitAutograd")
         )
         and not any(
-            argument.name == "layout" or (argument.is_out and _FOREACH in name)
+            argument.name in ("layout", "out0")
+            or (argument.is_out and _FOREACH in name)
             for argument in schema.arguments
         )
     )
@@ -148,7 +164,7 @@ def _is_leaf(schema: torch.FunctionSchema) -> bool:
 
 def _roles(op: Op, schema: torch.FunctionSchema) -> list[Role] | None:
     """Returns the role of each of the schema's arguments, if it fits the row."""
-    is_foreach = _FOREACH in schema.name
+    is_foreach = _FOREACH in schema.name and _FOREACH not in op["name"]
     unfilled = dict(enumerate(op["parameters"]))
     roles: list[Role] = []
     outputs = 0
@@ -166,11 +182,13 @@ def _roles(op: Op, schema: torch.FunctionSchema) -> list[Role] | None:
         )
         if index is None:
             return None
-        roles.append(Role(index, outputs if is_written else -1, packs_numbers))
+        is_updated = index >= 0 and op["parameters"][index]["type"] == "updated"
+        output = outputs if is_written else -1
+        roles.append(Role(index, output, packs_numbers, is_updated))
         outputs += is_written
 
     returns = ["Tensor"] * op["outputs"]
-    if is_foreach:
+    if _FOREACH in schema.name:
         returns = [] if outputs else ["List[Tensor]"]
     fits = (
         all(parameter["has_default"] for parameter in unfilled.values())

@@ -3,16 +3,31 @@
 import torch
 
 import gemops
+from gemops import _core
 
 OPS = gemops.ops()
 # Their arguments hang together; test_optimizers.py has them.
 OPTIMIZERS = ("_fused_adam_", "_fused_adamw_")
+# So do these; test_rows.py has them, and the statistics too.
+NORMALIZING = {
+    op["name"]
+    for op in _core.table()["ops"]
+    if op["family"] == "normalize" and op["serves_pytorch"]
+}
+ROW_OPS = NORMALIZING | {
+    *("var", "std", "var_mean", "std_mean", "logsumexp", "linalg_vector_norm"),
+    *("prod", "nansum", "aminmax", "_foreach_norm", "_foreach_max"),
+}
 OVERLOADS = [
-    (op, name) for op, names in OPS.items() for name in names if op not in OPTIMIZERS
+    (op, name)
+    for op, names in OPS.items()
+    for name in names
+    if op not in {*OPTIMIZERS, *NORMALIZING}
 ]
 
 _BY_NAME = {
     "approximate": "tanh",
+    "correction": 1,
     "decimals": 1,
     "eps": 0.25,
     "is_result": False,

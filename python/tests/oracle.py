@@ -132,7 +132,9 @@ _EXACT = {
     "sqrt",
 }
 # These are held to torch.testing's default tolerance, and the others to every bit.
-_INEXACT = {"addcmul", "arange", "pow", "sum"} | (_FLOAT_MATH | _OF_FLOATS) - _EXACT
+_INEXACT = {"addcmul", "arange", "nansum", "pow", "prod", "sum"} | (
+    _FLOAT_MATH | _OF_FLOATS
+) - _EXACT
 # PyTorch rounds the steps of some of these to a half, and gemops only the result.
 _ROUNDED_ONCE = {"round"} | _INEXACT - {"arange", "mean", "sum"}
 

@@ -65,6 +65,59 @@ def test_resnet_gives_the_same_labels(device, record_property):
     record_property(f"Calls handled, ResNet on {device}", total("handled"))
 
 
+def decoder_and_batch(device):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(require(DECODER))
+    text = "A row is read once, kept on the chip, reduced, and then written back."
+    ids = tokenizer(text, return_tensors="pt").input_ids.to(device)
+    model = load(transformers.AutoModelForCausalLM, DECODER, device)
+    return model, {"input_ids": ids, "labels": ids}
+
+
+def resnet_and_batch(device):
+    blobs = torch.rand(4, 3, 5, 5, device=device) * 4 - 2
+    return load(transformers.AutoModelForImageClassification, RESNET, device), {
+        "pixel_values": torch.nn.functional.interpolate(blobs, 64, mode="bilinear"),
+        "labels": torch.tensor([1, 20, 300, 999], device=device),
+    }
+
+
+MODELS = pytest.mark.parametrize("make", [decoder_and_batch, resnet_and_batch])
+
+
+@MODELS
+@torch.no_grad()
+def test_outputs_are_as_near_to_float64_as_pytorchs(make, device):
+    model, batch = make(device)
+    eager = model(**batch).logits
+    with on_gemops("aten::_log_softmax"):
+        ours = model(**batch).logits
+    wide = {k: v.double() if v.is_floating_point() else v for k, v in batch.items()}
+    exact = model.double()(**wide).logits
+    assert (ours - exact).abs().max() <= 2 * (eager - exact).abs().max()
+
+
+@pytest.mark.slow
+@MODELS
+def test_fine_tuning_follows_pytorchs_loss(make, device):
+    def losses():
+        torch.manual_seed(0)
+        model, batch = make(device)
+        optimizer = torch.optim.AdamW(model.train().parameters(), lr=1e-5)
+        for _ in range(50):
+            loss = model(**batch).loss
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+            yield loss.item()
+
+    right = list(losses())
+    with on_gemops("aten::nll_loss_backward"):
+        ours = list(losses())
+    assert right[-1] < 0.9 * right[0]
+    assert ours == pytest.approx(right, abs=0.01 * right[0])
+
+
 @pytest.mark.parametrize("tree", [".", "tests/released/ad62141"])
 def test_example(tree, tmp_path):
     example = Path(__file__).parents[2] / tree / "examples/generate_text.py"

@@ -8,7 +8,7 @@ from torch.testing._internal import common_methods_invocations as databases
 from torch.testing._internal.common_optimizers import optim_db
 
 import gemops
-from arguments import OPS
+from arguments import OPS, ROW_OPS
 from support import DTYPES, HALVES, on_gemops, tensors_in
 
 KINDS = ("unary", "binary", "pointwise", "other")
@@ -22,7 +22,7 @@ QUICK_DTYPES = (torch.int64, torch.bfloat16, torch.float32)
 
 
 def test_every_op_on_lists_has_inputs():
-    ours = {op.rstrip("_") for op in OPS if op.startswith("_foreach_")}
+    ours = {op.rstrip("_") for op in OPS if op.startswith("_foreach_")} - ROW_OPS
     assert {info.name for info in INFOS} == ours
 
 

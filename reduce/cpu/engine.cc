@@ -85,13 +85,16 @@ void FinishTotals(const Iteration& iteration, Partials partials,
 
 class Folder {
  public:
-  // Each element of `iteration` stands for `copies` equal ones.
-  Folder(const FoldLoops& loops, const Iteration& iteration, int64_t copies)
+  // Each element of `iteration` stands for `copies` equal ones. With
+  // `is_counted`, its reduced loop counts indices already.
+  Folder(const FoldLoops& loops, const Iteration& iteration, int64_t copies,
+         bool is_counted = false)
       : loops_(loops),
         iteration_(iteration),
         copies_(copies),
-        schedule_(iteration),
-        counted_(WithIndices(iteration.reduced)),
+        schedule_(iteration, /*layers_reduced=*/!is_counted),
+        counted_(is_counted ? iteration.reduced
+                            : WithIndices(iteration.reduced)),
         index_step_(
             counted_.AxisOrUnit(schedule_.reduced_axis).stride[kCounterSlot]),
         kept_(iteration.loop, kFoldSlots, LayerAxis(schedule_.kept_layers),
@@ -283,12 +286,13 @@ class Folder {
   const bool finds_indices_;
 };
 
-// Fills the output with what a total of 0 over no elements finishes as.
-[[gnu::noinline]] void FoldNothing(const Stream& stream,
+// Fills the output with what the total of no elements finishes as.
+[[gnu::noinline]] void FoldNothing(const FoldLoops& loops, const Stream& stream,
                                    const Iteration& iteration) {
   const double result = iteration.finish == Finish::kMean
                             ? std::numeric_limits<double>::quiet_NaN()
-                            : iteration.finish == Finish::kAll;
+                        : iteration.finish == Finish::kAll ? 1
+                                                           : loops.identity;
   Iteration fill;
   fill.loop = iteration.loop;
   fill.slots[kResultSlot] = iteration.slots[kValuesSlot];
@@ -313,6 +317,17 @@ bool IsExpanded(const NestAxis& axis) { return axis.stride[kFoldedSlot] == 0; }
   return Folder(loops, distinct, copies).Run(stream);
 }
 
+// Indices count in row-major order, but partials merge to the first in any. So
+// the `dense` axis can go innermost.
+[[gnu::noinline]] absl::Status FoldAlong(int64_t dense, const FoldLoops& loops,
+                                         const Stream& stream,
+                                         const Iteration& iteration) {
+  Iteration turned = iteration;
+  turned.reduced = WithIndices(iteration.reduced);
+  std::swap(turned.reduced.axes[0], turned.reduced.axes[dense]);
+  return Folder(loops, turned, /*copies=*/1, /*is_counted=*/true).Run(stream);
+}
+
 // Folds a few dense rows into dense outputs, if that is all there is to do. A
 // schedule would take a tenth of such a call.
 bool FoldOneTile(const FoldLoops& loops, const Iteration& iteration) {
@@ -329,8 +344,9 @@ bool FoldOneTile(const FoldLoops& loops, const Iteration& iteration) {
   }
   for (const int s : {kValuesSlot, kIndicesSlot}) {
     const Slot& out = iteration.slots[s];
-    if (out.data && kept.size > 1 && kept.stride[s] != SizeOf(out.dtype))
+    if (out.data && kept.size > 1 && kept.stride[s] != SizeOf(out.dtype)) {
       return false;
+    }
   }
   alignas(kCacheLine) std::byte totals[kMostRows * kWordBytes];
   const Partials partials = {
@@ -352,17 +368,24 @@ bool FoldOneTile(const FoldLoops& loops, const Iteration& iteration) {
       std::ranges::any_of(iteration.reduced, IsExpanded)) {
     return FoldExpanded(loops, stream, iteration);
   }
+  for (int i = 1; FindsIndices(iteration) && i < iteration.reduced.rank; ++i) {
+    const NestAxis& axis = iteration.reduced.axes[i];
+    if (axis.stride[kFoldedSlot] == SizeOf(iteration.dtype) &&
+        axis.size >= kShortRow) {
+      return FoldAlong(i, loops, stream, iteration);
+    }
+  }
   return Folder(loops, iteration, /*copies=*/1).Run(stream);
 }
 
 absl::Status Fold(const Compiled& kernel, const Stream& stream,
                   const Iteration& iteration) {
-  if (iteration.reduced.Count() == 0) {
-    FoldNothing(stream, iteration);
-    return absl::OkStatus();
-  }
   const FoldLoops& loops = static_cast<const FoldKernel&>(kernel)
                                .by_dtype[static_cast<int>(iteration.dtype)];
+  if (iteration.reduced.Count() == 0) {
+    FoldNothing(loops, stream, iteration);
+    return absl::OkStatus();
+  }
   return FoldOneTile(loops, iteration) ? absl::OkStatus()
                                        : FoldInTiles(loops, stream, iteration);
 }

@@ -40,6 +40,7 @@ struct FoldTile {
 
 struct FoldLoops {
   DType total;
+  double identity;
   // Folds each row into one partial.
   void (*rows)(const FoldTile& tile, Partials into);
   // Folds each column, of at most kMaxSteps elements, into one partial.

@@ -35,7 +35,8 @@ template <class Op, class T>
 class Fold {
  public:
   static constexpr cpu::FoldLoops Loops() {
-    return {DTypeOf<Total>(), Rows, Columns, Merge};
+    return {DTypeOf<Total>(), static_cast<double>(kIdentity), Rows, Columns,
+            Merge};
   }
 
  private:
@@ -329,7 +330,7 @@ const Compiled* Loops() {
   using Op = GEMOPS_FUNCTOR;
   static constexpr cpu::FoldKernel kKernel = [] {
     cpu::FoldKernel kernel = {{&cpu::kFoldEngine}, {}};
-    ForEachDTypeIn<kAnyDType>([&]<class T>(T, int index) {
+    ForEachDTypeIn<Op::kDTypes>([&]<class T>(T, int index) {
       kernel.by_dtype[index] = Fold<Op, T>::Loops();
     });
     return kernel;

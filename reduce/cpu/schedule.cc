@@ -35,13 +35,13 @@ bool LiesCloser(const NestAxis& a, const NestAxis& b) {
 
 }  // namespace
 
-FoldSchedule::FoldSchedule(const Iteration& iteration)
+FoldSchedule::FoldSchedule(const Iteration& iteration, bool layers_reduced)
     : kept(iteration.loop.AxisOrUnit(0)),
       reduced(iteration.reduced.AxisOrUnit(0)),
       input_bytes(static_cast<double>(iteration.loop.Count() *
                                       iteration.reduced.Count()) *
                   SizeOf(iteration.slots[kFoldedSlot].dtype)) {
-  if (LayOutLayers(iteration)) return;
+  if (LayOutLayers(iteration, layers_reduced)) return;
   if (kept.size * reduced.size < kSmallPlane) {
     const int far_kept = LongestAxis(iteration.loop, 0);
     const int far_reduced = LongestAxis(iteration.reduced, 0);
@@ -93,14 +93,15 @@ FoldSchedule::FoldSchedule(const Iteration& iteration)
   tile_kept = std::min(tile_kept, kept.size);
 }
 
-bool FoldSchedule::LayOutLayers(const Iteration& iteration) {
+bool FoldSchedule::LayOutLayers(const Iteration& iteration,
+                                bool layers_reduced) {
   const int64_t capacity = kStageBytes / SizeOf(iteration.dtype);
   const int64_t plane = kept.size * reduced.size;
   const int64_t next_kept = iteration.loop.AxisOrUnit(1).size;
   const int64_t next_reduced = iteration.reduced.AxisOrUnit(1).size;
   by_rows = kept.size == 1 || LiesCloser(reduced, kept);
   if (plane > kLayeredPlane) return false;
-  if (by_rows && next_reduced > kept.size * next_kept) {
+  if (layers_reduced && by_rows && next_reduced > kept.size * next_kept) {
     tile_kept = 1;
     reduced_layers = std::min(capacity / reduced.size, next_reduced);
   } else if (!by_rows && next_kept >= kNarrow && reduced.size <= kMaxSteps &&

@@ -13,7 +13,8 @@ inline constexpr int64_t kShortRow = 32;
 // How a reduction is cut into tiles that span one kept and one reduced axis. It
 // follows from the iteration alone, so no thread count can change a result.
 struct FoldSchedule {
-  explicit FoldSchedule(const Iteration& iteration);
+  // Layers of reduced axes need indices that count through them in order.
+  FoldSchedule(const Iteration& iteration, bool layers_reduced);
 
   // The number of parts into which each output's `reduced_tiles` are split, so
   // that there is work for many threads.
@@ -42,7 +43,7 @@ struct FoldSchedule {
 
  private:
   // Sets everything, and returns true, if the iteration calls for layers.
-  bool LayOutLayers(const Iteration& iteration);
+  bool LayOutLayers(const Iteration& iteration, bool layers_reduced);
 };
 
 }  // namespace gemops::cpu

@@ -36,10 +36,14 @@ constexpr int64_t kMostPartialBytes = 4 << 20;
 constexpr int64_t kShortRowBytes = 1024;
 // The elements before and after a run's vectors get a thread each.
 constexpr int64_t kPeelingGroup = 16;
+// What a block loads in two rounds.
+constexpr int64_t kLongRunBytes = 32 << 10;
 // Aligned ones up to here, where a thread would have little to do but set up.
 constexpr int64_t kShortAlignedRowBytes = 256;
 // And so do small matrices with rows under two sectors.
 constexpr int64_t kNarrowRowBytes = 64;
+// Wide rows are joined if the input is this many times their partials.
+constexpr int64_t kLeastJoinedShare = 8;
 // 8 threads across read a full line.
 constexpr int64_t kLeastAcross = 8;
 // A thread's share of a slab's column, in elements.
@@ -82,6 +86,8 @@ class Pass {
     args.finish = iteration.finish;
     args.outputs = outputs_;
     args.length = 0;
+    args.runs = 1;
+    args.run_stride = 0;
     args.kept.Follow(iteration.loop, std::identity());
     if (const int64_t columns = SlabColumns()) {
       LayOutSlabs(columns);
@@ -156,11 +162,17 @@ class Pass {
   void LayOutRows() {
     int64_t width = kVectorBytes / element_;
     int64_t least_group = 2;  // Two vectors make a sector.
-    const bool is_run = iteration_.reduced.rank == 1 && IsDense(reduced_);
+    // Several runs must be enough for all the threads that may share them.
+    const bool has_runs =
+        IsDense(reduced_) && (iteration_.reduced.rank == 1 ||
+                              (iteration_.reduced.rank == 2 &&
+                               (reduced_.size * element_ <= kLongRunBytes ||
+                                iteration_.reduced.axes[1].size * outputs_ >=
+                                    kResidentBlocks * multiprocessors_)));
     sweep_ = Sweep::kRowVectors;
     if (HasVectors(iteration_.reduced, iteration_.loop, width)) {
       SetItems(Coarsen(iteration_.reduced, width));
-    } else if (is_run && reduced_.size >= kPeelingGroup * width) {
+    } else if (has_runs && reduced_.size >= kPeelingGroup * width) {
       SetItems(Coarsen(iteration_.reduced, width));
       args_.length = reduced_.size;
       least_group = kPeelingGroup;
@@ -176,8 +188,24 @@ class Pass {
         CeilPowerOfTwo(CeilDiv(args_.items, loads)),
         std::clamp<int64_t>(args_.items, 1, least_group), kWarp);
     group = GrowGroup(group, kThreads, outputs_, loads);
-    args_.group_shift = std::countr_zero<uint64_t>(group);
+    args_.run_shift = args_.group_shift = std::countr_zero<uint64_t>(group);
     SetBlocks(CeilDiv(outputs_ * group, kThreads), group * loads);
+    if (args_.length != 0 && iteration_.reduced.rank == 2) {
+      ShareRuns(width, group);
+    }
+  }
+
+  // A run gets as few of a group's threads as load it in one round.
+  void ShareRuns(int64_t width, int64_t group) {
+    const NestAxis& runs = iteration_.reduced.axes[1];
+    args_.runs = runs.size;
+    args_.run_stride = runs.stride[kFoldedSlot];
+    Nest one;
+    one.Append(reduced_);
+    SetItems(Coarsen(one, width));
+    const int loads = LoadsInFlight(static_cast<int>(width));
+    args_.run_shift = std::countr_zero<uint64_t>(std::clamp(
+        CeilPowerOfTwo(CeilDiv(args_.items, loads)), kPeelingGroup, group));
   }
 
   // The columns of each slab, or 0 if the input is better read in another way.
@@ -320,6 +348,64 @@ void ForEachStretch(const Iteration& iteration, int64_t first_index,
   }
 }
 
+// How many rows of a dense matrix make whole vectors, if its columns are better
+// folded so, as those of a wider matrix. Narrower ones are joined in a block.
+int64_t RowsToJoin(const Iteration& iteration) {
+  const NestAxis& row = iteration.loop.AxisOrUnit(0);
+  const NestAxis& column = iteration.reduced.AxisOrUnit(0);
+  const int64_t element = SizeOf(iteration.dtype);
+  const int64_t width = ColumnWidth(iteration.dtype);
+  const int64_t joined = width / std::gcd(row.size, width);
+  const bool suits =
+      element < 4 && iteration.slots[kIndicesSlot].data == nullptr &&
+      iteration.slots[kFoldedSlot].dtype == iteration.dtype &&
+      iteration.loop.rank == 1 && iteration.reduced.rank == 1 &&
+      row.stride[kFoldedSlot] == element &&
+      column.stride[kFoldedSlot] == row.size * element &&
+      IsAligned(iteration, kFoldedSlot, kOnce, 0, width * element) &&
+      row.size * joined > kThreads * width &&
+      row.size * (joined + 1) * kPartialBytes <= kMostPartialBytes &&
+      column.size <= kMaxCount &&
+      column.size * element >= kLeastJoinedShare * joined * kPartialBytes;
+  return suits ? joined : 1;
+}
+
+// Leaves a layer of partials for each joined row, and one for the last rows.
+absl::Status FoldJoined(
+    const Iteration& iteration, int64_t joined, const Stream& stream,
+    FoldArguments& args, Scratch& scratch,
+    absl::FunctionRef<absl::Status(Sweep, int64_t)> launch) {
+  const int64_t multiprocessors = Launcher::Of(stream).multiprocessors();
+  const int64_t outputs = iteration.loop.Count();
+  const auto part = std::make_unique<Iteration>(iteration);
+  NestAxis& column = part->reduced.axes[0];
+  // One row alone would be taken for a slab.
+  const int64_t wide_rows = (column.size - 2) / joined;
+  part->loop.axes[0].size *= joined;
+  column.size = wide_rows;
+  column.stride[kFoldedSlot] *= joined;
+  const Pass wide(*part, multiprocessors, args);
+  const Divider splits = args.splits;
+  const int64_t layer_bytes = outputs * splits.divisor * kPartialBytes;
+  GEMOPS_RETURN_IF_ERROR(scratch.Allocate((joined + 1) * layer_bytes));
+  args.partials = scratch.data();
+  args.partials_per_output = splits.divisor;
+  args.first_partial = 0;
+  GEMOPS_RETURN_IF_ERROR(launch(wide.sweep(), wide.blocks()));
+
+  part->slots[kFoldedSlot].data += wide_rows * column.stride[kFoldedSlot];
+  part->loop = iteration.loop;
+  column = iteration.reduced.axes[0];
+  column.size -= wide_rows * joined;
+  const Pass rest(*part, multiprocessors, args);
+  args.splits = splits;
+  args.partials += joined * layer_bytes;
+  GEMOPS_RETURN_IF_ERROR(launch(rest.sweep(), rest.blocks()));
+  args.partials = scratch.data();
+  args.layers = joined + 1;
+  return absl::OkStatus();
+}
+
 absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
                       const Iteration& iteration) {
   Launcher& launcher = Launcher::Of(stream);
@@ -332,12 +418,26 @@ absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
       DistinctBytes(iteration) > kCachedShare * launcher.l2_cache_bytes();
   args.partials = nullptr;
   args.first_index = 0;
+  args.layers = 1;
   const auto launch = [&](Sweep sweep, int64_t blocks) {
     return launcher.LaunchKernel(kernels.by_dtype[static_cast<int>(
                                      iteration.dtype)][static_cast<int>(sweep)],
                                  blocks, &args);
   };
+  const auto merge = [&] {
+    const int64_t group = std::min<int64_t>(
+        CeilPowerOfTwo(int64_t{args.partials_per_output} * args.layers),
+        kThreads);
+    args.group_shift = std::countr_zero<uint64_t>(group);
+    return launch(Sweep::kPartials, CeilDiv(args.outputs * group, kThreads));
+  };
 
+  Scratch scratch(stream);
+  if (const int64_t joined = RowsToJoin(iteration); joined > 1) {
+    GEMOPS_RETURN_IF_ERROR(
+        FoldJoined(iteration, joined, stream, args, scratch, launch));
+    return merge();
+  }
   int64_t partials = 0;
   absl::Status status;
   ForEachStretch(iteration, 0, [&](const Iteration& stretch, int64_t) {
@@ -349,7 +449,6 @@ absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
   });
   if (partials == 1) return status;
 
-  Scratch scratch(stream);
   GEMOPS_RETURN_IF_ERROR(
       scratch.Allocate(partials * args.outputs * kPartialBytes));
   args.partials = scratch.data();
@@ -364,11 +463,7 @@ absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
                    }
                    args.first_partial += pass.splits();
                  });
-  GEMOPS_RETURN_IF_ERROR(status);
-
-  const int64_t group = std::min<int64_t>(CeilPowerOfTwo(partials), kThreads);
-  args.group_shift = std::countr_zero<uint64_t>(group);
-  return launch(Sweep::kPartials, CeilDiv(args.outputs * group, kThreads));
+  return status.ok() ? merge() : status;
 }
 
 absl::Status Fold(const Compiled& kernels, const Stream& stream,

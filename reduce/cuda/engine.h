@@ -63,11 +63,18 @@ struct FoldArguments {
   std::byte* partials;
   uint32_t first_partial;
   uint32_t partials_per_output;
+  // The kernel that merges them takes this many such arrays, end to end. If
+  // there are several, each has one partial for each split.
+  uint32_t layers;
 
   // For rows: 1 << group_shift threads fold each output.
   uint32_t group_shift;
-  // If not 0, each output is one run of this many elements, at any alignment.
+  // If not 0, each output is `runs` runs of this many elements, at any
+  // alignment. If there are several, 1 << run_shift threads take each.
   uint32_t length;
+  uint32_t runs;
+  uint32_t run_shift;
+  int64_t run_stride;
   // For slabs, each of which has `across` columns of `length` elements.
   uint32_t outputs_per_block;
 

@@ -21,7 +21,7 @@ namespace {
 template <class Op>
 FoldKernels KernelsOf() {
   FoldKernels kernels = {{&kFoldEngine}, {}};
-  ForEachDTypeIn<kAnyDType>([&]<class T>(T, int index) {
+  ForEachDTypeIn<Op::kDTypes>([&]<class T>(T, int index) {
     const auto set = [&](Sweep sweep, void (*kernel)(Arguments)) {
       kernels.by_dtype[index][static_cast<int>(sweep)] =
           reinterpret_cast<const void*>(kernel);

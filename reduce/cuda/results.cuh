@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "gemops/device/dtype_set.h"
 #include "gemops/ops/cuda/packs.cuh"
 #include "gemops/reduce/cuda/cache_policy.cuh"
 #include "gemops/reduce/cuda/engine.h"
@@ -202,9 +203,11 @@ __global__ void __launch_bounds__(kThreads)
 
   Partial<Total, int64_t> result = {Op::template kIdentity<Total>, 0};
 #pragma unroll 4
-  for (uint32_t i = member; i < count; i += group) {
+  for (uint32_t i = member; i < count * args.layers; i += group) {
+    const uint32_t layer = args.layers == 1 ? 0 : args.splits.Divide(i);
     result = MergePartials<Op, Total, int64_t>(
-        result, SavedFor<Total>(args, output)[i]);
+        result, SavedFor<Total>(
+                    args, layer * args.outputs + output)[i - layer * count]);
   }
   result = MergeGroup<Op>(result, args.group_shift);
   if (member == 0 && count != 0) {

@@ -68,41 +68,54 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
   const uint32_t output = batch * (kThreads >> args.group_shift) +
                           (threadIdx.x >> args.group_shift);
   const std::byte* data = InputOf(args, output);
-  uint32_t items = output < args.outputs ? args.items : 0;
-  const uint32_t round = group * LoadsInFlight(kWidth);
+  const uint32_t runs = output < args.outputs ? args.runs : 0;
+  // The splits share an output's runs, or else the items of its only one.
+  const bool is_shared = args.runs == 1;
+  const uint32_t lanes = 1U << args.run_shift;
+  const uint32_t lane = member & (lanes - 1);
+  const uint32_t share = is_shared ? split : 0;
+  const uint32_t round = lanes * LoadsInFlight(kWidth);
+  const uint32_t step = is_shared ? round * args.splits.divisor : round;
   AwaitPriorKernel();
 
-  // A run at any alignment has a few elements before and after its vectors.
-  uint32_t head = 0;
-  Lane before = R::kIdentity;
-  Lane after = R::kIdentity;
-  if (kWidth > 1 && args.length != 0 && items != 0) {
-    head = -reinterpret_cast<uintptr_t>(data) % kVectorBytes / sizeof(T);
-    items = (args.length - head) / kWidth;
-    const uint32_t last = head + items * kWidth + member;
-    if (split == 0 && member < head) {
-      before = R::LoadOne(data + member * sizeof(T));
-    }
-    if (split == 0 && last < args.length) {
-      after = R::LoadOne(data + last * sizeof(T));
-    }
-    data += head * sizeof(T);
-  }
-
   RowFolder<Op, T, kWidth> folder;
-  for (uint32_t first = split * round + member; first < items;
-       first += round * args.splits.divisor) {
-    R::template Round<kWidth>(args, data, first, group, items,
-                              [&](const auto& item, uint32_t i) {
-                                folder.Take(item, head + i * kWidth);
-                              });
-    folder.EndRound();
+  typename R::Result edges = R::Nothing();
+#pragma unroll 1
+  for (uint32_t run = ((split - share) * group + member) >> args.run_shift;
+       run < runs; run += args.splits.divisor * group >> args.run_shift) {
+    const std::byte* start = data + run * args.run_stride;
+    uint32_t items = args.items;
+    // A run at any alignment has a few elements before and after its vectors.
+    uint32_t head = 0;
+    Lane before = R::kIdentity;
+    Lane after = R::kIdentity;
+    if (kWidth > 1 && args.length != 0) {
+      head = -reinterpret_cast<uintptr_t>(start) % kVectorBytes / sizeof(T);
+      items = (args.length - head) / kWidth;
+      const uint32_t last = head + items * kWidth + lane;
+      if (share == 0 && lane < head) {
+        before = R::LoadOne(start + lane * sizeof(T));
+      }
+      if (share == 0 && last < args.length) {
+        after = R::LoadOne(start + last * sizeof(T));
+      }
+      start += head * sizeof(T);
+    }
+    const uint32_t origin = run * args.length;
+    for (uint32_t first = share * round + lane; first < items; first += step) {
+      R::template Round<kWidth>(args, start, first, lanes, items,
+                                [&](const auto& item, uint32_t i) {
+                                  folder.Take(item, origin + head + i * kWidth);
+                                });
+      folder.EndRound();
+    }
+    if (kWidth > 1 && args.length != 0) {
+      R::Step(edges, before, origin + lane);
+      R::Step(edges, after, origin + head + items * kWidth + lane);
+    }
   }
   typename R::Result result = folder.Finish();
-  if (kWidth > 1 && args.length != 0) {
-    result = MergePartials<Op>(result, {typename R::Total(before), member});
-    R::Step(result, after, head + items * kWidth + member);
-  }
+  if (kWidth > 1 && args.length != 0) result = MergePartials<Op>(result, edges);
 
   result = MergeGroup<Op>(result, args.group_shift);
   if (member == 0 && output < args.outputs) {

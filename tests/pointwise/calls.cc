@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -92,6 +93,7 @@ Call ThroughTable(const Op& op, const Binder& bind) {
   Call call;
   // floor_divide is a mode of div, and its errors say so.
   call.op = op.name == "floor_divide" ? "div" : op.name;
+  if (op.name == "linalg_vector_norm") call.op = "vector_norm";
   call.output_count = static_cast<int>(op.outputs);
   call.into = [&op, bind](const Stream& stream, Views in, Outputs out) {
     return op.run(stream, bind(in).data(), out.data());
@@ -101,10 +103,11 @@ Call ThroughTable(const Op& op, const Binder& bind) {
       return AsTensors(internal::IntoNew(
           stream, [&](const Output& out) { return into(stream, in, {out}); }));
     }
-    return AsTensors(internal::IntoNew(
+    auto pair = internal::IntoNewPair(
         stream, [&](const Output& first, const Output& second) {
           return into(stream, in, {first, second});
-        }));
+        });
+    return pair.ok() ? Moved(pair->first, pair->second) : pair.status();
   };
   call.reference = [&op, bind](Views in, std::optional<DType> out) {
     return reference::ExpectedOf(op, bind(in).data(), out);
@@ -170,6 +173,23 @@ Call PlainCallOf(const Op& op, const std::vector<Array>& arrays,
   });
   call.inputs = arrays;
   if (TakesMask(op)) call.inputs.push_back(mask);
+  return call;
+}
+
+Call CallOver(const Op& op, const Array& x, DimSpan dims,
+              std::optional<double> order) {
+  const auto kept = std::make_shared<Dims>(dims.begin(), dims.end());
+  Call call = ThroughTable(op, [&op, kept, order](Views in) {
+    std::vector<gemops::Argument> arguments = {Operand(in[0])};
+    for (const Parameter& parameter : op.parameters().subspan(1)) {
+      gemops::Argument& argument = arguments.emplace_back();
+      if (parameter.name == "dim") argument = DimSpan(*kept);
+      if (parameter.name == "ord" && order) argument = Operand(*order);
+    }
+    return arguments;
+  });
+  call.arguments = Format(dims);
+  call.inputs = {x};
   return call;
 }
 

@@ -53,6 +53,10 @@ Call CallOf(const Op& op, const std::vector<Argument>& operands,
 Call PlainCallOf(const Op& op, const std::vector<Array>& arrays,
                  const Array& mask, bool defaults = false);
 
+// A reduction over `dims`, with any `order`, and otherwise its defaults.
+Call CallOver(const Op& op, const Array& x, DimSpan dims,
+              std::optional<double> order = std::nullopt);
+
 // An op with two operands, and a value for any other argument.
 struct BinaryFunction {
   Call operator()(const Argument& a, const Argument& b) const;

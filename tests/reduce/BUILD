@@ -19,5 +19,10 @@ test_library(
 
 gemops_tests(
     name = "cases",
-    tests = {source.removesuffix(".cc"): [":reduction_suite"] for source in glob(["*_test.cc"])},
+    tests = {source.removesuffix(".cc"): [":reduction_suite"] for source in glob(["*_test.cc"])} | {
+        "statistics_test": [
+            "//tests/normalize:calls",
+            "//tests/pointwise:calls",
+        ],
+    },
 )

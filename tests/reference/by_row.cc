@@ -6,8 +6,10 @@
 #include <variant>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tests/reference/formulas.h"
+#include "tests/reference/normalize.h"
 
 namespace gemops::reference {
 namespace {
@@ -29,6 +31,19 @@ class Given {
     for (size_t i = 0; i < op_.parameter_count; ++i) {
       const T* value = std::get_if<T>(&arguments_[i]);
       if (value != nullptr && op_.parameters()[i].name == name) return *value;
+    }
+    return std::nullopt;
+  }
+
+  double Real(std::string_view name, double otherwise) const {
+    const std::optional<Operand> given = Named<Operand>(name);
+    return given ? At(given->scalar().view(), {}).as<double>() : otherwise;
+  }
+
+  std::optional<View> Tensor(std::string_view name) const {
+    for (size_t i = 0; i < op_.parameter_count; ++i) {
+      const Operand* value = std::get_if<Operand>(&arguments_[i]);
+      if (value && op_.parameters()[i].name == name) return *value->view();
     }
     return std::nullopt;
   }
@@ -79,6 +94,22 @@ Results OfReduction(const Op& op, const Given& given,
   if (name == "all") return {All(x, dims, keepdim, out)};
   if (name == "sum") return {Sum(x, dims, keepdim, dtype)};
   if (name == "mean") return {Mean(x, dims, keepdim, dtype)};
+  if (name == "nansum") return {NanSum(x, dims, keepdim, dtype)};
+  if (name == "prod") return {Prod(x, dims, keepdim, dtype)};
+  if (name == "logsumexp") return {LogSumExp(x, dims, keepdim)};
+  if (name == "linalg_vector_norm") {
+    return {VectorNorm(x, given.Real("ord", 2), dims, keepdim, dtype)};
+  }
+  if (name.starts_with("var") || name.starts_with("std")) {
+    Results results = {Variance(x, dims, given.Real("correction", 1), keepdim,
+                                name.starts_with("std"))};
+    if (op.outputs == 2) results.push_back(Mean(x, dims, keepdim));
+    return results;
+  }
+  if (name == "aminmax") {
+    return {Extremum(End::kLeast, x, dims, keepdim),
+            Extremum(End::kGreatest, x, dims, keepdim)};
+  }
   if (name == "argmax" || name == "argmin") {
     return {FirstIndex(end, x, dims, keepdim)};
   }
@@ -87,6 +118,45 @@ Results OfReduction(const Op& op, const Given& given,
   }
   if (op.outputs == 1) return {Extremum(end, x, dims, keepdim)};
   return {FirstValue(end, x, dims, keepdim), FirstIndex(end, x, dims, keepdim)};
+}
+
+// Batch norms only in training, and losses only as plain means.
+Results OfNormalization(std::string_view name, const Given& given,
+                        Device device) {
+  const View& first = *given.operand(0).view();
+  const bool is_backward = absl::StrContains(name, "_backward");
+  if (name == "cross_entropy") {
+    return {MeanClassLoss(first, *given.operand(1).view(), true)};
+  }
+  if (absl::StrContains(name, "softmax")) {
+    const int64_t dim = given.Named<DimSpan>("dim").value().front();
+    const bool takes_log = name.starts_with("_log");
+    return {is_backward ? SoftmaxBackward(first, *given.operand(1).view(), dim,
+                                          takes_log)
+                        : Softmax(first, dim, takes_log)};
+  }
+  if (!absl::StrContains(name, "_norm")) return {};
+  const View x = given.Tensor("input").value();
+  const auto shape = given.Named<DimSpan>("normalized_shape");
+  const auto groups = given.Named<DimSpan>("group");
+  const Norm norm = shape    ? Norm::Layer(x.sizes(), shape->size(),
+                                           !absl::StrContains(name, "rms"))
+                    : groups ? Norm::Group(x.sizes(), groups->front())
+                             : Norm::Batch(x.sizes());
+  const std::optional<View> weight = given.Tensor("weight");
+  if (is_backward) {
+    const bool is_batch = !shape && !groups;
+    return norm.Backward(
+        first, x, given.Tensor(is_batch ? "save_mean" : "mean"),
+        given.Tensor(is_batch ? "save_invstd" : "rstd").value(), weight);
+  }
+  // The dtype of the statistics is PyTorch's habit.
+  const bool are_wide =
+      IsHalf(x.dtype()) && (!norm.centers || (!device.is_cpu() && !groups));
+  const DType wide = IsHalf(x.dtype()) ? DType::kFloat32 : x.dtype();
+  return norm.Forward(x, weight, given.Tensor("bias"),
+                      given.Real("eps", FormatOf(wide).epsilon()),
+                      are_wide ? wide : weight.value_or(x).dtype());
 }
 
 Results OfMove(std::string_view name, const Given& given) {
@@ -136,7 +206,7 @@ Results OfShapeOp(std::string_view name, const Given& given,
 }  // namespace
 
 Results ExpectedOf(const Op& op, const Argument* arguments,
-                   std::optional<DType> out) {
+                   std::optional<DType> out, Device device) {
   const Given given(op, arguments);
   if (const Formula* formula = FindFormula(op.name)) {
     return {ByFormula(*formula, op, arguments, out)};
@@ -147,7 +217,10 @@ Results ExpectedOf(const Op& op, const Argument* arguments,
       return {};
     case Family::kPointwise:
       return OfPointwise(op.name, given, out);
+    case Family::kNormalize:
+      return OfNormalization(op.name, given, device);
     case Family::kReduce:
+      if (op.name.starts_with("_foreach_")) return {};
       return OfReduction(op, given, out);
     default:
       return OfShapeOp(op.name, given, out);

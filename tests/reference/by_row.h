@@ -15,7 +15,8 @@ namespace gemops::reference {
 // accepts, and the dtype of any first destination. Empty if the reference lacks
 // the op.
 std::vector<Expected> ExpectedOf(const Op& op, const Argument* arguments,
-                                 std::optional<DType> out = std::nullopt);
+                                 std::optional<DType> out = std::nullopt,
+                                 Device device = Device::Cpu());
 
 }  // namespace gemops::reference
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 
@@ -116,6 +117,18 @@ int64_t Nonzeros(const Group& group) {
   return count;
 }
 
+template <class Term>
+long double SumOf(const Group& group, Term term) {
+  long double sum = 0;
+  group.ForEach([&](Number x) { sum += term(x.as<long double>()); });
+  return sum;
+}
+
+DType TotalType(const View& input, std::optional<DType> dtype) {
+  return dtype.value_or(IsFloating(input.dtype()) ? input.dtype()
+                                                  : DType::kInt64);
+}
+
 DType TruthType(const View& input, std::optional<DType> out) {
   return out.value_or(input.dtype() == DType::kUInt8 ? DType::kUInt8
                                                      : DType::kBool);
@@ -164,8 +177,7 @@ Expected Extremum(End end, const View& input, DimSpan dims, bool keepdim) {
 
 Expected Sum(const View& input, DimSpan dims, bool keepdim,
              std::optional<DType> dtype) {
-  const DType result =
-      dtype.value_or(IsFloating(input.dtype()) ? input.dtype() : DType::kInt64);
+  const DType result = TotalType(input, dtype);
   return Reduce(input, dims, keepdim, result, [=](const Group& group) {
     if (!IsFloating(result)) {
       uint64_t sum = 0;
@@ -194,6 +206,83 @@ Expected Mean(const View& input, DimSpan dims, bool keepdim,
     const double rounding =
         std::isfinite(mean) ? std::abs(mean) * epsilon + denorm_min : 0;
     return Element{mean, sum.tolerance.value_or(0) / count + rounding};
+  });
+}
+
+Expected NanSum(const View& input, DimSpan dims, bool keepdim,
+                std::optional<DType> dtype) {
+  const DType result = TotalType(input, dtype);
+  if (!IsFloating(result)) return Sum(input, dims, keepdim, dtype);
+  return Reduce(input, dims, keepdim, result, [=](const Group& group) {
+    Estimate sum;
+    group.ForEach([&](Number x) {
+      if (!x.is_nan()) sum += {Convert(x, result).as<long double>()};
+    });
+    return sum.As(result);
+  });
+}
+
+Expected Prod(const View& input, DimSpan dims, bool keepdim,
+              std::optional<DType> dtype) {
+  const DType result = TotalType(input, dtype);
+  return Reduce(input, dims, keepdim, result, [=](const Group& group) {
+    uint64_t whole = 1;
+    long double real = 1;
+    group.ForEach([&](Number x) {
+      x = Convert(x, result);
+      real *= x.as<long double>();
+      if (!x.is_float()) whole *= x.as<int64_t>();
+    });
+    if (!IsFloating(result)) return Element{Convert(whole, result)};
+    return Estimate{real, std::abs(real) * std::sqrt(CountOf(group.sizes))}.As(
+        result);
+  });
+}
+
+Expected Variance(const View& input, DimSpan dims, double correction,
+                  bool keepdim, bool takes_root) {
+  return Reduce(input, dims, keepdim, input.dtype(), [=](const Group& group) {
+    const long double count = CountOf(group.sizes);
+    const long double mean = SumOf(group, std::identity()) / count;
+    const long double variance =
+        SumOf(group, [&](long double x) { return (x - mean) * (x - mean); }) /
+        (count - correction);
+    return Estimate{takes_root ? std::sqrt(variance) : variance}.As(
+        group.input.dtype());
+  });
+}
+
+Expected LogSumExp(const View& input, DimSpan dims, bool keepdim) {
+  const DType result =
+      IsFloating(input.dtype()) ? input.dtype() : DType::kFloat32;
+  return Reduce(input, dims, keepdim, result, [=](const Group& group) {
+    auto peak = FindWinner(group, End::kGreatest).value.as<long double>();
+    if (!std::isfinite(peak)) peak = 0;
+    const long double excess = std::log(
+        SumOf(group, [&](long double x) { return std::exp(x - peak); }));
+    return Estimate{peak + excess, std::abs(peak) + 1}.As(result);
+  });
+}
+
+Expected VectorNorm(const View& input, double order, DimSpan dims, bool keepdim,
+                    std::optional<DType> dtype) {
+  const DType result = dtype.value_or(input.dtype());
+  return Reduce(input, dims, keepdim, result, [=](const Group& group) {
+    if (order == 0) return Element{Convert(Nonzeros(group), result)};
+    if (std::isinf(order)) {
+      double extreme = order > 0 ? 0 : -order;
+      group.ForEach([&](Number x) {
+        const double size = std::abs(x.as<double>());
+        if (x.is_nan() || (order > 0 ? size > extreme : size < extreme)) {
+          extreme = size;
+        }
+      });
+      return Element{extreme};
+    }
+    const long double sum = SumOf(group, [&](long double x) {
+      return order == 2 ? x * x : std::pow(std::abs(x), order);
+    });
+    return Estimate{std::pow(sum, 1.0L / order)}.As(result);
   });
 }
 

@@ -23,6 +23,16 @@ Number At(const View& view, DimSpan index) {
   return Load(view.dtype(), view.data(), OffsetOf(index, view.strides()));
 }
 
+Element Estimate::As(DType dtype) const {
+  constexpr double kRoundingsAllowed = 16;
+  const auto rounded = static_cast<double>(value);
+  if (!std::isfinite(rounded)) return {rounded};
+  const FloatFormat wide = FormatOf(IsHalf(dtype) ? DType::kFloat32 : dtype);
+  return {rounded,
+          static_cast<double>(kRoundingsAllowed * wide.epsilon() * scale) +
+              FormatOf(dtype).ulp(value) / 2 + wide.denorm_min()};
+}
+
 // Checking.
 
 namespace {

@@ -9,6 +9,7 @@
 #ifndef GEMOPS_TESTS_REFERENCE_REFERENCE_H_
 #define GEMOPS_TESTS_REFERENCE_REFERENCE_H_
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -28,6 +29,24 @@ struct Element {
   Number value;
   // The absolute error allowed. Without one, even a zero's sign must match.
   std::optional<double> tolerance = std::nullopt;
+};
+
+// A true value, and the size of the terms whose roundings it may show.
+struct Estimate {
+  Estimate& operator+=(const Estimate& other) {
+    value += other.value;
+    scale += other.scale;
+    return *this;
+  }
+  Estimate operator*(long double factor) const {
+    return {value * factor, scale * std::abs(factor)};
+  }
+
+  // It may be computed in `dtype`, or in float32 for a half, and then rounded.
+  Element As(DType dtype) const;
+
+  long double value = 0;
+  long double scale = std::abs(value);
 };
 
 // What a result must be.
@@ -131,6 +150,16 @@ Expected Sum(const View& input, DimSpan dims = {}, bool keepdim = false,
              std::optional<DType> dtype = std::nullopt);
 Expected Mean(const View& input, DimSpan dims = {}, bool keepdim = false,
               std::optional<DType> dtype = std::nullopt);
+Expected NanSum(const View& input, DimSpan dims, bool keepdim,
+                std::optional<DType> dtype);
+Expected Prod(const View& input, DimSpan dims, bool keepdim,
+              std::optional<DType> dtype);
+
+Expected Variance(const View& input, DimSpan dims, double correction,
+                  bool keepdim, bool takes_root);
+Expected LogSumExp(const View& input, DimSpan dims, bool keepdim);
+Expected VectorNorm(const View& input, double order, DimSpan dims, bool keepdim,
+                    std::optional<DType> dtype = std::nullopt);
 
 }  // namespace gemops::reference
 

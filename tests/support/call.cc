@@ -55,17 +55,12 @@ Scalar AsScalar(Number number) {
 
 Tensors AsTensors(absl::StatusOr<Tensor> result) {
   if (!result.ok()) return result.status();
-  std::vector<Tensor> tensors;
-  tensors.push_back(*std::move(result));
-  return tensors;
+  return Moved(*result);
 }
 
 Tensors AsTensors(absl::StatusOr<ValuesAndIndices> result) {
   if (!result.ok()) return result.status();
-  std::vector<Tensor> tensors;
-  tensors.push_back(std::move(result->values));
-  tensors.push_back(std::move(result->indices));
-  return tensors;
+  return Moved(result->values, result->indices);
 }
 
 StagedCall::StagedCall(Stream stream, Call call, std::vector<Array> outputs)

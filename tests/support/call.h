@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -49,6 +50,13 @@ struct Call {
 };
 
 Scalar AsScalar(Number number);
+
+template <class... Each>
+Tensors Moved(Each&... each) {
+  std::vector<Tensor> tensors;
+  (tensors.push_back(std::move(each)), ...);
+  return tensors;
+}
 
 Tensors AsTensors(absl::StatusOr<Tensor> result);
 Tensors AsTensors(absl::StatusOr<ValuesAndIndices> result);

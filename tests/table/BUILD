@@ -9,6 +9,7 @@ test_library(
     srcs = ["samples.cc"],
     hdrs = ["samples.h"],
     deps = [
+        "//tests/normalize:calls",
         "//tests/pointwise:calls",
         "//tests/reduce:calls",
         "//tests/shape:calls",

@@ -195,14 +195,15 @@ TEST_P(ContractTest, TakesAllMemoryFromTheCallersAllocator) {
   FAIL() << "the call never succeeded";
 }
 
-TEST_P(ContractTest, ReadsStridedInputInPlace) {
+TEST_P(ContractTest, MakesNoNeedlessCopyOfAStridedInput) {
   const Call call = CallOn({700, 1501}, kStepped);
   const StagedCall staged(stream(), call, call.BlankOutputs());
   TrackingAllocator allocator(stream().allocator());
   const Stream own = NewStream({.allocator = &allocator});
   ASSERT_OK(staged.Into(own));
   ASSERT_OK(own.Synchronize());
-  EXPECT_LT(allocator.total_bytes(), sizeof(float) * 700 * 1501);
+  EXPECT_LT(allocator.total_bytes(),
+            sizeof(float) * 700 * 1501 * (row().copies_gaps_away ? 2 : 1));
 }
 
 }  // namespace

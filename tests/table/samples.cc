@@ -2,12 +2,18 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "tests/normalize/calls.h"
 
 namespace gemops::test {
 namespace {
+
+Sample OnLines(std::string_view name, decltype(Sample::call) call) {
+  return {std::string(name), std::move(call), /*copies_gaps_away=*/true};
+}
 
 std::vector<Sample> WrittenOut() {
   return {
@@ -50,18 +56,41 @@ std::vector<Sample> WrittenOut() {
       {"CatRows", [](const Array& x) { return CatOf({x, x.Clone()}); }},
       {"Cat",
        [](const Array& x) { return CatOf({x, Ones({x.sizes()[0], 1})}, 1); }},
+      OnLines("Softmax", [](const Array& x) { return SoftmaxOf(x); }),
+      OnLines("SoftmaxColumns",
+              [](const Array& x) { return SoftmaxOf(x, 0, true); }),
+      OnLines("SoftmaxBackward",
+              [](const Array& x) { return SoftmaxBackwardOf(x); }),
+      OnLines("CrossEntropy",
+              [](const Array& x) { return ClassLossOf(x, true); }),
+      OnLines("LayerNorm",
+              [](const Array& x) { return NormOf({NormKind::kLayer}, x); }),
+      OnLines(
+          "LayerNormBackward",
+          [](const Array& x) { return NormBackwardOf({NormKind::kLayer}, x); }),
+      OnLines("GroupNorm",
+              [](const Array& x) { return NormOf({NormKind::kGroup}, x); }),
+      OnLines("BatchNorm",
+              [](const Array& x) { return NormOf({NormKind::kBatch}, x); }),
+      OnLines(
+          "BatchNormBackward",
+          [](const Array& x) { return NormBackwardOf({NormKind::kBatch}, x); }),
   };
 }
 
 // These are called through the table. The pointwise ones stand for all that
 // take such arguments.
-constexpr std::string_view kPlain[] = {
-    "abs",        "addcmul", "constant_pad_nd",
-    "exp",        "flip",    "frexp",
-    "lerp",       "lt",      "neg",
-    "reciprocal", "roll",    "rsqrt",
-    "sin",        "sqrt",    "tanh",
-    "tril",       "triu",    "where"};
+constexpr std::string_view kPlain[] = {"abs",  "addcmul", "constant_pad_nd",
+                                       "exp",  "flip",    "frexp",
+                                       "lerp", "lt",      "nansum",
+                                       "neg",  "prod",    "reciprocal",
+                                       "roll", "rsqrt",   "sin",
+                                       "sqrt", "tanh",    "tril",
+                                       "triu", "where"};
+
+constexpr std::string_view kOnLines[] = {
+    "aminmax", "linalg_vector_norm", "logsumexp", "std", "std_mean", "var",
+    "var_mean"};
 
 Call PlainCall(const Op& op, const Array& x) {
   return PlainCallOf(op, {x}, Tiled(kBool, x.sizes(), {true, false, false}));
@@ -76,6 +105,12 @@ const std::vector<Sample>& Samples() {
       if (std::ranges::count(kPlain, op->name) == 0) continue;
       samples.push_back({std::string(op->name),
                          [op](const Array& x) { return PlainCall(*op, x); }});
+    }
+    for (const std::string_view name : kOnLines) {
+      const int64_t dim = name.ends_with("mean") ? 0 : 1;
+      samples.push_back(OnLines(name, [=](const Array& x) {
+        return CallOver(*FindOp(name), x, {dim});
+      }));
     }
     return samples;
   }());

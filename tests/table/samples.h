@@ -21,6 +21,8 @@ struct Sample {
   // `x` is a float matrix, and becomes the call's first input that is not a
   // condition.
   std::function<Call(const Array& x)> call;
+  // The Line engine makes one dense copy of an input with gaps in its lines.
+  bool copies_gaps_away = false;
 
   friend std::ostream& operator<<(std::ostream& stream, const Sample& sample) {
     return stream << sample.name;

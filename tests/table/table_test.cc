@@ -23,13 +23,17 @@ struct Row {
 };
 
 // No plain arguments suit these, and each has a test file of its own.
-constexpr std::string_view kApart[] = {"_fused_adam_", "_fused_adamw_", "glu",
-                                       "glu_backward", "log_sigmoid_forward"};
+constexpr std::string_view kApart[] = {
+    "_foreach_max", "_foreach_norm", "_fused_adam_",       "_fused_adamw_",
+    "glu",          "glu_backward",  "log_sigmoid_forward"};
 
 std::vector<Row> AllRows() {
   std::vector<Row> rows;
   for (const Op* op : AllOps()) {
-    if (std::ranges::count(kApart, op->name) > 0) continue;
+    if (std::ranges::count(kApart, op->name) > 0 ||
+        op->facts.family == Family::kNormalize) {
+      continue;
+    }
     rows.push_back({absl::StrCat(op->name, op->outputs), op});
   }
   return rows;
@@ -75,11 +79,13 @@ TEST(OpTableTest, EachOtherOpWithAnInputHasASample) {
   for (const Op* op : AllOps()) {
     const Family family = op->facts.family;
     if ((family != Family::kReduce && family != Family::kShape) ||
-        op->name == "fill" || op->name == "arange" || op->name.ends_with('_')) {
+        op->name == "fill" || op->name == "arange" || op->name.ends_with('_') ||
+        op->name.starts_with("_foreach_")) {
       continue;
     }
     EXPECT_TRUE(std::ranges::any_of(Samples(), [&](const Sample& sample) {
-      return sample.call(Ones({2, 2})).op == op->name;
+      return op->name == sample.name ||
+             op->name == sample.call(Ones({2, 2})).op;
     })) << op->name;
   }
 }

@@ -6,14 +6,10 @@
 #ifndef GEMOPS_LOSS_LOSSES_H_
 #define GEMOPS_LOSS_LOSSES_H_
 
-#include <cstdint>
-
+#include "gemops/ops/loss_reduction.h"  // IWYU pragma: export
 #include "gemops/pointwise/operand.h"
 
 namespace gemops {
-
-// What becomes of the losses of all elements. The order is PyTorch's.
-enum class LossReduction : uint8_t { kNone, kMean, kSum };
 
 // The square of the difference.
 absl::StatusOr<Tensor> MseLoss(const Stream& stream, const Operand& input,

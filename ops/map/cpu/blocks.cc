@@ -84,8 +84,9 @@ class Blocks {
     const Slot& slot = iteration_.slots[s];
     const bool converts = slot.dtype != iteration_.dtype;
     std::byte* const raw = converts ? stage + kStageBytes / 2 : stage;
-    if (converts && !kFills)
+    if (converts && !kFills) {
       Cast(stage, iteration_.dtype, raw, slot.dtype, size_);
+    }
     VisitDType(slot.dtype, [&, size = size_]<class T>(T) {
       std::byte* const data = slot.data + at[s];
       const int64_t* const offsets = offsets_[s].data();
@@ -96,8 +97,9 @@ class Blocks {
                     kFills ? data + offsets[i] : own, sizeof(T));
       }
     });
-    if (converts && kFills)
+    if (converts && kFills) {
       Cast(raw, slot.dtype, stage, iteration_.dtype, size_);
+    }
   }
 
   const Iteration& iteration_;
@@ -120,13 +122,14 @@ bool MapInBlocks(const MapLoops& loops, Executor& executor,
   const double bytes = static_cast<double>(iteration.loop.Count()) *
                        static_cast<double>(BytesPerElement(iteration));
   std::atomic<bool> ok = true;
-  ParallelForBytes(executor, blocks.outer().Count(), bytes,
-                   [&](int64_t block, int64_t end) {
-                     for (; block < end; ++block) {
-                       if (!blocks.Run(loops, blocks.outer().OffsetsAt(block)))
-                         ok = false;
-                     }
-                   });
+  ParallelForBytes(
+      executor, blocks.outer().Count(), bytes, [&](int64_t block, int64_t end) {
+        for (; block < end; ++block) {
+          if (!blocks.Run(loops, blocks.outer().OffsetsAt(block))) {
+            ok = false;
+          }
+        }
+      });
   return ok;
 }
 

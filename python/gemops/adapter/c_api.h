@@ -56,7 +56,7 @@ typedef struct GemopsArgument {
   };
 } GemopsArgument;
 
-enum { kGemopsMaxArguments = 16 };
+enum { kGemopsMaxArguments = 16, kGemopsMaxResults = 4 };
 
 typedef struct GemopsCall {
   // One for each of the op's parameters.

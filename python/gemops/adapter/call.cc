@@ -3,6 +3,7 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/Resize.h>
+#include <ATen/ops/as_strided_native.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/DefaultDtype.h>
 #include <c10/core/DeviceGuard.h>
@@ -119,7 +120,8 @@ void Call::Add(Role role, const at::Tensor& tensor) {
   in_place_ |= role.output >= 0;
   const c10::TensorImpl* input = tensor.unsafeGetTensorImpl();
   GemopsView& view = SetOperand(role);
-  Describe(input, input->data(), view);
+  Describe(input, role.is_updated ? tensor.mutable_data_ptr() : input->data(),
+           view);
   if (input->is_wrapped_number()) {
     view.device = kGemopsNumber;
   } else {
@@ -198,6 +200,17 @@ bool Call::Run(const GemopsOp* op) {
   }
   Decline(GemopsLastError());
   return false;
+}
+
+// They share a storage, but autograd does not take them for views.
+std::vector<at::Tensor> Call::TakeResults() {
+  const at::Tensor all = TakeResult(0);
+  std::vector<at::Tensor> each;
+  each.reserve(all.numel());
+  for (int64_t i = 0; i < all.numel(); ++i) {
+    each.push_back(at::native::as_strided_tensorimpl(all, {}, {}, i));
+  }
+  return each;
 }
 
 inline GemopsOutcome Call::Attempt(const GemopsOp* op) {

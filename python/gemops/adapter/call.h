@@ -5,6 +5,7 @@
 #include <ATen/core/Tensor.h>
 #include <c10/util/SmallVector.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +14,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "c_api.h"
 
@@ -25,6 +27,8 @@ struct Role {
   int8_t output;
   // Whether it is a tensor that holds a number for each tensor of a list.
   bool packs_numbers;
+  // Whether the op may write to it, although the schema does not say so.
+  bool is_updated;
 };
 
 // Throws the errors that PyTorch would not.
@@ -62,6 +66,11 @@ class Call {
   void Add(Role role, bool flag) {
     Set(role, GemopsArgument::kGemopsFlag, nullptr, flag);
   }
+  template <size_t kSize>
+  void Add(Role role, const std::array<bool, kSize>& mask) {
+    std::ranges::copy(mask, mask_.begin());
+    Add(role, at::IntArrayRef(mask_.data(), kSize));
+  }
   void Add(Role role, at::ScalarType dtype);
   void Add(Role role, std::string_view word) {
     Set(role, GemopsArgument::kGemopsWord, word.data(), word.size());
@@ -88,10 +97,10 @@ class Call {
 
   // After Run() returned true, if the call has no destinations.
   at::Tensor TakeResult(size_t index) { return std::move(results_[index]); }
+  // The same for an op whose one result is a vector: each of its elements.
+  std::vector<at::Tensor> TakeResults();
 
  private:
-  static constexpr size_t kMaxResults = 2;
-
   union Number {
     bool boolean;
     int64_t integer;
@@ -135,8 +144,9 @@ class Call {
   // Whether results go to temporaries, even where a destination would do.
   bool stages_results_ = false;
   std::array<Number, kGemopsMaxArguments> numbers_;
-  c10::SmallVector<const at::Tensor*, kMaxResults> destinations_;
-  std::array<at::Tensor, kMaxResults> results_;
+  std::array<int64_t, kGemopsMaxResults> mask_;
+  c10::SmallVector<const at::Tensor*, kGemopsMaxResults> destinations_;
+  std::array<at::Tensor, kGemopsMaxResults> results_;
   std::string decline_reason_;
   std::exception_ptr output_error_;
 };

@@ -8,12 +8,13 @@
 
 namespace gemops::adapter {
 
-Overload::Overload(const char* op, size_t row,
+Overload::Overload(const char* op, size_t row, bool is_cuda_only,
                    std::initializer_list<Role> roles, const char* name,
                    const char* overload_name,
                    Registration::MakeKernel make_kernel)
     : op_name_(op),
       op_(GemopsOpAt(row)),
+      is_cuda_only_(is_cuda_only),
       copies_(op_name_ == "copy_"),
       spares_cuda_versions_(op_name_ == "_foreach_lerp" ||
                             op_name_ == "_foreach_zero_"),
@@ -33,7 +34,7 @@ void Overload::SetTakenOver(bool taken_over) {
   }
   const c10::OperatorHandle op = c10::Dispatcher::singleton().findSchemaOrThrow(
       name_.name.c_str(), name_.overload_name.c_str());
-  on_cpu_.Register(op);
+  if (!is_cuda_only_) on_cpu_.Register(op);
   if (GEMOPS_PYTORCH_HAS_CUDA) on_cuda_.Register(op);
 }
 

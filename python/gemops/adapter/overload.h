@@ -27,8 +27,8 @@ namespace gemops::adapter {
 class Overload {
  public:
   // `row` is the op's number in the table, and `roles` say what each of the
-  // overload's arguments is to it.
-  [[gnu::noinline]] Overload(const char* op, size_t row,
+  // overload's arguments is to it. PyTorch has some kernels only for CUDA.
+  [[gnu::noinline]] Overload(const char* op, size_t row, bool is_cuda_only,
                              std::initializer_list<Role> roles,
                              const char* name, const char* overload_name,
                              Registration::MakeKernel make_kernel);
@@ -64,6 +64,7 @@ class Overload {
 
   const std::string_view op_name_;
   const GemopsOp* const op_;
+  const bool is_cuda_only_;
   // A copy between devices is no work of ours, and so no fallback either.
   const bool copies_;
   // PyTorch's CUDA forgets to bump some, and a program may rely on that.
@@ -85,6 +86,11 @@ inline std::tuple<at::Tensor&> Destination(at::Tensor& tensor) {
   return tensor;
 }
 inline std::tuple<> Destination(const auto&) { return {}; }
+
+template <class Result>
+constexpr bool kIsNewTensors = false;
+template <class... Others>
+constexpr bool kIsNewTensors<std::tuple<at::Tensor, Others...>> = true;
 
 template <class Carrier, class Result, class... Args>
 Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
@@ -110,9 +116,10 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   };
   if constexpr (std::is_same_v<Result, at::Tensor>) {
     return result(call, 0);
-  } else if constexpr (std::is_same_v<Result,
-                                      std::tuple<at::Tensor, at::Tensor>>) {
-    return {result(call, 0), result(call, 1)};
+  } else if constexpr (kIsNewTensors<Result>) {
+    return [&]<size_t... kEach>(std::index_sequence<kEach...>) {
+      return Result(result(call, kEach)...);
+    }(std::make_index_sequence<std::tuple_size_v<Result>>());
   } else if constexpr (std::is_same_v<Result, std::vector<at::Tensor>>) {
     return handled ? call.TakeResults() : stack[0].toTensorVector();
   } else if constexpr (std::is_reference_v<Result>) {
@@ -131,8 +138,9 @@ class OverloadOf<Aten, Carrier, Result(Args...)> {
  public:
   // It is never destroyed: other threads may call it while the process exits.
   [[gnu::cold, gnu::noinline]] static Overload* Create(
-      const char* op, size_t row, std::initializer_list<Role> roles) {
-    return overload_ = new Overload(op, row, roles, Aten::name,
+      const char* op, size_t row, bool is_cuda_only,
+      std::initializer_list<Role> roles) {
+    return overload_ = new Overload(op, row, is_cuda_only, roles, Aten::name,
                                     Aten::overload_name, Make);
   }
 

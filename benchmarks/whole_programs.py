@@ -1,0 +1,149 @@
+#!/usr/bin/env python3
+"""Times whole programs on gemops, eager and torch.compile, and lists what is left."""
+
+import argparse
+import contextlib
+import re
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from methods import warm_heap
+from programs import PROGRAMS, Program, Step
+
+import gemops
+
+# Ops that arithmetic bounds, not memory.
+_HEAVY = re.compile(r"mm$|matmul|conv|attention")
+_OURS = "gemops"
+_UNTIMED_STEPS = 2
+_OPS_LISTED = 6
+
+Scope = Callable[[], contextlib.AbstractContextManager[object]]
+
+
+@dataclass(frozen=True)
+class Measured:
+    milliseconds: dict[str, float]
+    # Of eager's time outside the heavy ops: each op's that is left, and _OURS.
+    op_milliseconds: Counter[str]
+
+    def speedup(self, contender: str) -> float:
+        return self.milliseconds["eager"] / self.milliseconds[contender]
+
+    @property
+    def share(self) -> float:
+        return self.op_milliseconds[_OURS] / self.op_milliseconds.total()
+
+
+def time_step(step: Step, scope: Scope, device: str) -> float:
+    synchronize = torch.get_device_module(device).synchronize
+    with scope():
+        synchronize()
+        start = time.perf_counter()
+        step()
+        synchronize()
+        return (time.perf_counter() - start) * 1e3
+
+
+def owner_of(event: Any, served: set[str]) -> str | None:
+    """Returns who has an event's own time: _OURS, PyTorch's op, or None if heavy."""
+    name: str = event.name
+    while event is not None:
+        if event.name in served:
+            return _OURS
+        if event.name.startswith("aten::") and _HEAVY.search(event.name):
+            return None
+        event = event.cpu_parent
+    return name.removeprefix("aten::")
+
+
+def time_by_op(step: Step, device: str) -> Counter[str]:
+    """Profiles eager. An op is gemops's if none of its calls fell back."""
+    gemops.reset_stats()
+    time_step(step, gemops.use, device)
+    served, declined = (
+        {name.partition(".")[0] for name in names}
+        for names in (gemops.stats(), gemops.fallback_reasons())
+    )
+    with torch.profiler.profile() as profile:
+        time_step(step, contextlib.nullcontext, device)
+    own = "self_device_time_total" if device == "cuda" else "self_cpu_time_total"
+    totals: Counter[str] = Counter()
+    for event in profile.events() or []:
+        if event.name.startswith("aten::") and (
+            owner := owner_of(event, served - declined)
+        ):
+            totals[owner] += getattr(event, own) / 1e3
+    return totals
+
+
+def measure(program: Program, options: argparse.Namespace) -> Measured:
+    device = options.device
+    step = program(device, lambda model: model)
+    contenders: dict[str, tuple[Step, Scope]] = {
+        "eager": (step, contextlib.nullcontext),
+        _OURS: (step, gemops.use),
+    }
+    if options.compile:
+        torch.compiler.reset()
+        contenders["compile"] = program(device, torch.compile), contextlib.nullcontext
+    steps = _UNTIMED_STEPS + (options.repetitions or (7 if device == "cuda" else 3))
+    rounds = [
+        [time_step(*each, device) for each in contenders.values()] for _ in range(steps)
+    ]
+    medians = map(statistics.median, zip(*rounds[_UNTIMED_STEPS:], strict=True))
+    return Measured(
+        dict(zip(contenders, medians, strict=True)), time_by_op(step, device)
+    )
+
+
+def table_row(name: str, measured: Measured) -> str:
+    left = [
+        f"{op} {milliseconds:.2f}"
+        for op, milliseconds in measured.op_milliseconds.most_common(_OPS_LISTED + 1)
+        if op != _OURS and milliseconds >= 0.005
+    ]
+    times = (f"{each:.2f}" for each in measured.milliseconds.values())
+    ratios = f"{measured.speedup(_OURS):.2f}", f"{measured.share:.0%}"
+    return f"| {' | '.join([name, *times, *ratios, ', '.join(left)])} |"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    default = "cuda" if torch.cuda.is_available() else "cpu"
+    add("--device", choices=["cpu", "cuda"], default=default)
+    add("programs", nargs="*", metavar="PROGRAM", help=f"of {', '.join(PROGRAMS)}")
+    add("--no-compile", dest="compile", action="store_false", help="no torch.compile")
+    add("--repetitions", type=int, help="steps behind a median: 7, or 3 on the CPU")
+    options = parser.parse_args()
+    if unknown := set(options.programs) - set(PROGRAMS):
+        parser.error(f"no program is called {', '.join(unknown)}")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    warm_heap()
+    contenders = ["eager", _OURS] + ["compile"] * options.compile
+    times = " | ".join(f"{contender}, ms" for contender in contenders)
+    print(f"| Program | {times} | Speed-up | Share | Left to PyTorch, ms |")
+    print(f"|---|{'--:|' * (len(contenders) + 2)}---|")
+    results = []
+    for name in options.programs or PROGRAMS:
+        results.append(measure(PROGRAMS[name], options))
+        print(table_row(name, results[-1]), flush=True)
+    print()
+    for contender in contenders[1:]:
+        mean = statistics.geometric_mean(each.speedup(contender) for each in results)
+        print(f"{contender} over eager, geometric mean: {mean:.3f}")
+    print(f"Share, mean: {statistics.mean(each.share for each in results):.1%}")
+
+
+if __name__ == "__main__":
+    main()

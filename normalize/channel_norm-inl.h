@@ -1,0 +1,209 @@
+// Group norm and batch norm. A line has one channel's elements, and a statistic
+// has several lines. One pass summarizes them, teams settle a few factors for
+// each line, and a second pass applies those.
+
+#include "gemops/normalize/row_norm-inl.h"
+
+// But a group that is one row of modest length needs only one pass.
+using NormalizeGroup = NormalizeRow<true, line::Weights::kByChannel>;
+
+template <class Team>
+GEMOPS_LINE double LoadOr(Team& team, Array array, int64_t i, double absent) {
+  return array.data != nullptr ? team.Load(array, i) : absent;
+}
+
+struct Summarize {
+  static constexpr line::Rules kRules = {.passes = 2, .in_pieces = true};
+
+  template <class Line>
+  GEMOPS_LINE void Run(Line& line) const {
+    LeaveMoments(line, MomentsOf<Tiny::kIgnored>(line));
+  }
+};
+
+struct Apply {
+  static constexpr line::Rules kRules = {.stores = true, .in_pieces = true};
+
+  template <class Line, class V = typename Line::V>
+  GEMOPS_LINE void Run(Line& line) const {
+    const Standardizer<V> standard(line.Read(middle), line.Read(slope));
+    const V level = line.Read(intercept);
+    line.Store([&](Element<V> e)
+                   GEMOPS_EACH { return standard.Plus(e.x, level); });
+  }
+
+  Array middle;
+  Array slope;
+  Array intercept;
+};
+
+// A team for each statistic. Without summaries, it goes by the running ones.
+struct Settle {
+  template <class Team>
+  GEMOPS_LINE void Run(Team& team, int64_t statistic) const {
+    double center = 0;
+    double rest = 0;  // Of the mean, past what a float64 holds.
+    double inverse = 0;
+    if (pieces.left.array.data == nullptr) {
+      center = team.Load(running_mean, statistic);
+      inverse = 1 / Sqrt(team.Load(running_variance, statistic) + epsilon);
+    } else {
+      const Moments<double> m =
+          MergeMoments<Tiny::kIgnored>(team, pieces, statistic);
+      const double count = pieces.ElementsOfEach();
+      center = m.Mean();
+      rest = (m.pivot - (m.pivot + m.offset) + m.offset) / m.scale;
+      if (!is_batch || m.spread != 0 || epsilon != 0) {
+        inverse = m.InverseDeviations(count, epsilon).second;
+      }
+      Follow(team, running_mean, statistic, center);
+      Follow(team, running_variance, statistic,
+             m.spread / (count - 1) / m.scale / m.scale);
+    }
+    team.StoreOnce(mean, statistic, center);
+    team.StoreOnce(rstd, statistic, inverse);
+
+    const double middle = factors.middle.dtype == DType::kFloat32
+                              ? static_cast<float>(center)
+                              : center;
+    rest += center - middle;
+    team.ForEach(pieces.grouping.LinesOfEach(), [&](int64_t i) GEMOPS_EACH {
+      const int64_t line = pieces.grouping.Line(statistic, i);
+      const double slope = inverse * LoadOr(team, weight, line % channels, 1);
+      const double level = LoadOr(team, bias, line % channels, 0);
+      team.Store(factors.middle, line, middle);
+      team.Store(factors.slope, line, slope);
+      team.Store(factors.intercept, line,
+                 rest == 0 ? level : level - rest * slope);
+    });
+  }
+
+  template <class Team>
+  GEMOPS_LINE void Follow(Team& team, Array running, int64_t i,
+                          double value) const {
+    if (running.data == nullptr) return;
+    team.StoreOnce(running, i,
+                   momentum * value + (1 - momentum) * team.Load(running, i));
+  }
+
+  Pieces pieces;
+  int64_t channels;
+  bool is_batch;
+  double epsilon;
+  double momentum;
+  Array weight;
+  Array bias;
+  Array running_mean;
+  Array running_variance;
+  Array mean;
+  Array rstd;
+  Apply factors;
+};
+
+// From here on, y is the gradient.
+
+// The mean is not at hand by line, so it sums about the piece's own.
+struct SummarizeGradient {
+  static constexpr line::Rules kRules = {
+      .inputs = 2, .passes = 2, .in_pieces = true};
+
+  template <class Line, class V = typename Line::V>
+  GEMOPS_LINE void Run(Line& line) const {
+    const V share = Div(Splat<V>(1), line.count());
+    const V pivot = line.template Fold<Total>(
+        [&](Element<V> e) GEMOPS_EACH { return Mul(e.x, share); });
+    const Pair<V> sums =
+        line.template Fold<Total>([&](Element<V> e) GEMOPS_EACH -> Pair<V> {
+          return {Mul(e.y, Sub(e.x, pivot)), e.y};
+        });
+    line.Leave(pivot, sums.first, sums.second, pivot);
+  }
+};
+
+struct ApplyGradient {
+  static constexpr line::Rules kRules = {
+      .inputs = 2, .stores = true, .in_pieces = true};
+
+  template <class Line, class V = typename Line::V>
+  GEMOPS_LINE void Run(Line& line) const {
+    const V own_slope = line.Read(slope);
+    if (tilt.data == nullptr) {
+      return line.Store([&](Element<V> e)
+                            GEMOPS_EACH { return Mul(e.y, own_slope); });
+    }
+    const Standardizer<V> standard(line.Read(middle), line.Read(rstd));
+    const V own_tilt = line.Read(tilt);
+    const V level = line.Read(intercept);
+    line.Store([&](Element<V> e) GEMOPS_EACH {
+      return MulAdd(standard(e.x), own_tilt, MulAdd(e.y, own_slope, level));
+    });
+  }
+
+  Array slope;
+  // These are null if the statistics do not depend on the input.
+  Array middle = {};
+  Array rstd = {};
+  Array tilt = {};
+  Array intercept = {};
+};
+
+// A team for each of the first `statistics`, and then one for each channel.
+struct SettleGradient {
+  template <class Team>
+  GEMOPS_LINE void Run(Team& team, int64_t part) const {
+    const bool is_channel = part >= statistics;
+    const int64_t index = is_channel ? part - statistics : part;
+    const Pieces own = {pieces.left, is_channel ? by_channel : pieces.grouping};
+    const int64_t channels = by_channel.statistics;
+    const int64_t count = own.left.array.data != nullptr ? own.OfEach() : 0;
+    const Pair<double> sums = team.template Fold<Total>(
+        count, [&](int64_t i) GEMOPS_EACH -> Pair<double> {
+          const Pieces::Piece piece = own.At(index, i);
+          const auto [pivot, product, total, unused] = piece.values;
+          const int64_t statistic = pieces.grouping.StatisticOf(piece.line);
+          const double scale =
+              is_channel ? 1 : LoadOr(team, weight, piece.line % channels, 1);
+          const double away = pivot - team.Load(mean, statistic);
+          return {scale * (product + away * total) * Inverse(team, statistic),
+                  scale * total};
+        });
+    if (is_channel) {
+      team.StoreOnce(weight_gradient, index, sums.first);
+      team.StoreOnce(bias_gradient, index, sums.second);
+      return;
+    }
+
+    const double inverse = Inverse(team, index);
+    const double share = -inverse / own.ElementsOfEach();
+    team.ForEach(own.grouping.LinesOfEach(), [&](int64_t i) GEMOPS_EACH {
+      const int64_t line = own.grouping.Line(index, i);
+      team.Store(factors.slope, line,
+                 inverse * LoadOr(team, weight, line % channels, 1));
+      team.Store(factors.middle, line, team.Load(mean, index));
+      team.Store(factors.rstd, line, inverse);
+      team.Store(factors.tilt, line, sums.first * share);
+      team.Store(factors.intercept, line, sums.second * share);
+    });
+  }
+
+  template <class Team>
+  GEMOPS_LINE double Inverse(Team& team, int64_t statistic) const {
+    const double given = team.Load(deviation, statistic);
+    return is_frozen ? 1 / Sqrt(given + epsilon) : given;
+  }
+
+  Pieces pieces;
+  line::Grouping by_channel;
+  int64_t statistics;
+  bool is_frozen;
+  double epsilon;
+  Array weight;
+  Array mean;
+  Array deviation;  // The variance if it is frozen, else rstd.
+  Array weight_gradient;
+  Array bias_gradient;
+  ApplyGradient factors;
+};
+
+using Sheet = Programs<NormalizeGroup, Summarize, Settle, Apply,
+                       SummarizeGradient, SettleGradient, ApplyGradient>;

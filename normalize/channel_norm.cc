@@ -1,0 +1,354 @@
+#include "gemops/normalize/channel_norm.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "gemops/normalize/results.h"
+#include "gemops/ops/checks.h"
+#include "gemops/ops/dim_order.h"
+#include "gemops/ops/layout.h"
+#include "gemops/ops/line/job.h"
+
+namespace gemops {
+namespace lanes {
+namespace {
+#include "gemops/normalize/channel_norm-inl.h"
+}  // namespace
+}  // namespace lanes
+
+GEMOPS_LINE_SHEET(ChannelNormPrograms);
+
+namespace {
+
+using line::Array;
+using line::Fit;
+
+// A group of up to this many elements stays on chip, or in the L2 cache, if its
+// channels are long enough for vectors.
+constexpr int64_t kLongestGroupRow = 128 << 10;
+constexpr int64_t kShortestChannel = 16;
+
+// One call, forward or backward. Without `groups` it is a batch norm.
+class Call {
+ public:
+  Call(const Stream& stream, const View& input, std::optional<int64_t> groups)
+      : job_(stream), input_(input), groups_(groups) {}
+
+  // `frozen` holds the mean and the variance, if those are given.
+  absl::Status Forward(const Affine& affine, const RunningStatistics& running,
+                       const View* const (&frozen)[2], double epsilon,
+                       const NormalizedOutputs& out) {
+    const bool is_frozen = frozen[0] != nullptr;
+    GEMOPS_RETURN_IF_ERROR(Accept(affine.weight, is_frozen));
+    const View* const mean = running.mean ? &*running.mean : frozen[0];
+    const View* const variance =
+        running.variance ? &*running.variance : frozen[1];
+    GEMOPS_RETURN_IF_ERROR(
+        AcceptEach("bias", affine.bias ? &*affine.bias : nullptr, {channels_}));
+    GEMOPS_RETURN_IF_ERROR(AcceptEach("running mean", mean, {channels_}));
+    GEMOPS_RETURN_IF_ERROR(
+        AcceptEach("running variance", variance, {channels_}));
+
+    const Array values = WriteLikeInput("values", out.values);
+    lanes::Settle settle = {};
+    settle.mean = job_.Write("mean", out.mean, statistics_, Fit::kAnyFloat);
+    settle.rstd = job_.Write("rstd", out.rstd, statistics_, Fit::kAnyFloat);
+    if (running.mean) {
+      settle.running_mean = job_.Update("running mean", *running.mean);
+    }
+    if (running.variance) {
+      settle.running_variance =
+          job_.Update("running variance", *running.variance);
+    }
+    if (is_frozen) {
+      settle.running_mean = job_.Read(*mean);
+      settle.running_variance = job_.Read(*variance);
+    }
+    line::Lines lines = job_.ReadLines(arrangement_, input_.dtype(), input_);
+    settle.weight = job_.Read(affine.weight);
+    settle.bias = job_.Read(affine.bias);
+    if (FitsGroupInRow(lines)) {
+      job_.Run(lanes::NormalizeGroup{epsilon, settle.mean, settle.rstd},
+               GroupRows(lines, values, settle.weight, settle.bias));
+      return job_.Finish();
+    }
+
+    lines.leaves = true;
+    if (!is_frozen) settle.pieces.left = job_.Run(lanes::Summarize(), lines);
+    settle.pieces.grouping = GroupingOf(lines);
+    settle.channels = channels_;
+    settle.is_batch = !groups_;
+    settle.epsilon = epsilon;
+    settle.momentum = running.momentum;
+    AllocateFactors(lines, {&settle.factors.middle, &settle.factors.slope,
+                            &settle.factors.intercept});
+    job_.Run(settle, line::Teams{settle.pieces.grouping.statistics,
+                                 settle.pieces.OfEach()});
+    lines.output = values;
+    lines.backwards = !is_frozen;
+    job_.Run(settle.factors, lines);
+    return job_.Finish();
+  }
+
+  // With an epsilon, the statistics are frozen and `deviation` is the variance.
+  absl::Status Backward(const View& grad, const View& mean,
+                        const View& deviation,
+                        const std::optional<View>& weight,
+                        std::optional<double> epsilon,
+                        const GradientOutputs& out) {
+    const bool is_frozen = epsilon.has_value();
+    GEMOPS_RETURN_IF_ERROR(Accept(weight, is_frozen));
+    const DType dtype = input_.dtype();
+    GEMOPS_RETURN_IF_ERROR(job_.Accept("grad", grad, input_.sizes(), {dtype}));
+    GEMOPS_RETURN_IF_ERROR(AcceptEach("mean", &mean, statistics_.sizes));
+    GEMOPS_RETURN_IF_ERROR(AcceptEach(is_frozen ? "variance" : "rstd",
+                                      &deviation, statistics_.sizes));
+
+    const Array gradient = WriteLikeInput("input's gradient", out.input);
+    const TensorSpec along =
+        RowMajorSpec(weight ? weight->dtype() : dtype, {channels_});
+    lanes::SettleGradient settle = {};
+    settle.weight_gradient =
+        job_.Write("weight's gradient", out.weight, along, Fit::kAnyFloat);
+    settle.bias_gradient =
+        job_.Write("bias's gradient", out.bias, along, Fit::kAnyFloat);
+    const bool by_channel = out.weight || out.bias;
+    line::Lines lines = job_.ReadLines(arrangement_, dtype, input_, &grad);
+    lines.leaves = true;
+    if (by_channel || !is_frozen) {
+      settle.pieces.left = job_.Run(lanes::SummarizeGradient(), lines);
+    }
+    settle.pieces.grouping = GroupingOf(lines);
+    settle.by_channel = {lines.Count() / channels_, channels_};
+    settle.statistics = out.input ? settle.pieces.grouping.statistics : 0;
+    settle.is_frozen = is_frozen;
+    settle.epsilon = epsilon.value_or(0);
+    settle.weight = job_.Read(weight);
+    settle.mean = job_.Read(mean);
+    settle.deviation = job_.Read(deviation);
+    lanes::ApplyGradient& factors = settle.factors;
+    if (is_frozen) {
+      AllocateFactors(lines, {&factors.slope});
+    } else {
+      AllocateFactors(lines, {&factors.slope, &factors.middle, &factors.rstd,
+                              &factors.tilt, &factors.intercept});
+    }
+    const int64_t steps =
+        std::max(settle.pieces.OfEach(),
+                 settle.by_channel.layers * settle.pieces.left.pieces);
+    job_.Run(
+        settle,
+        line::Teams{settle.statistics + (by_channel ? channels_ : 0), steps});
+    lines.output = gradient;
+    lines.backwards = true;
+    if (out.input) job_.Run(factors, lines);
+    return job_.Finish();
+  }
+
+ private:
+  absl::Status Accept(const std::optional<View>& weight, bool is_frozen) {
+    GEMOPS_RETURN_IF_ERROR(job_.AcceptFloats("input", input_));
+    const DimSpan sizes = input_.sizes();
+    // A group norm of no samples has no statistics to miss.
+    const bool is_missing =
+        sizes.size() < 2 || sizes[1] == 0 ||
+        (!is_frozen && input_.numel() == 0 && (!groups_ || sizes[0] > 0));
+    if (is_missing) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("input has sizes ", DimsToString(sizes),
+                       ", not [N, C, ...] with elements"));
+    }
+    channels_ = sizes[1];
+    if (groups_ && (*groups_ <= 0 || channels_ % *groups_ != 0)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          channels_, " channels do not make ", *groups_, " equal groups"));
+    }
+    const DType wide = Widened(input_.dtype());
+    statistics_ = groups_ ? RowMajorSpec(wide, {sizes[0], *groups_})
+                          : RowMajorSpec(wide, {channels_});
+    Arrange();
+    return AcceptEach("weight", weight ? &*weight : nullptr, {channels_});
+  }
+
+  absl::Status AcceptEach(std::string_view name, const View* view,
+                          DimSpan sizes) {
+    if (view == nullptr) return absl::OkStatus();
+    return job_.Accept(name, *view, sizes,
+                       {input_.dtype(), Widened(input_.dtype())});
+  }
+
+  // Channels are columns if they lie innermost, and else rows.
+  void Arrange() {
+    const int rank = input_.rank();
+    Dims order = {1};
+    for (int dim = rank - 1; dim > 1; --dim) order.push_back(dim);
+    order.push_back(0);
+    if (IsDenseIn(input_, order) ||
+        (!input_.is_row_major() && SuggestsChannelsLast(input_))) {
+      arrangement_ = {std::move(order), 1, groups_ ? rank - 2 : rank - 1};
+    } else {
+      arrangement_ = line::Arrangement::RowMajor(rank, 2, rank - 2);
+    }
+  }
+
+  Array WriteLikeInput(std::string_view name,
+                       const std::optional<Output>& out) {
+    return job_.Write(name, out, SpecSuggestedBy(input_, input_.sizes()),
+                      Fit::kInPlace, arrangement_.order);
+  }
+
+  line::Grouping GroupingOf(const line::Lines& lines) const {
+    if (!groups_) return {lines.Count() / channels_, channels_};
+    return {1, input_.sizes()[0] * *groups_, channels_ / *groups_};
+  }
+
+  bool FitsGroupInRow(const line::Lines& lines) const {
+    return groups_ && lines.inner == 1 && lines.length >= kShortestChannel &&
+           lines.inputs[0].outer_stride == lines.length &&
+           channels_ / *groups_ * lines.length <= kLongestGroupRow &&
+           lines.outer <= std::numeric_limits<int32_t>::max();
+  }
+
+  line::Lines GroupRows(line::Lines lines, Array output, Array weight,
+                        Array bias) const {
+    const int64_t each = channels_ / *groups_;
+    lines.channel_length = lines.length;
+    lines.groups = *groups_;
+    lines.outer /= each;
+    lines.inputs[0].outer_stride = lines.length *= each;
+    lines.output = output;
+    lines.weight = weight;
+    lines.bias = bias;
+    return lines;
+  }
+
+  // A number for each line, in each array.
+  void AllocateFactors(const line::Lines& lines,
+                       std::initializer_list<Array*> arrays) {
+    Array next =
+        job_.Allocate(Widened(lines.dtype), std::ssize(arrays) * lines.Count());
+    for (Array* array : arrays) {
+      *array = next;
+      if (next.data != nullptr) next.data += lines.Count() * SizeOf(next.dtype);
+    }
+  }
+
+  Job job_;
+  const View& input_;
+  const std::optional<int64_t> groups_;
+  int64_t channels_ = 0;
+  TensorSpec statistics_;
+  line::Arrangement arrangement_;
+};
+
+}  // namespace
+
+absl::Status GroupNormInto(const Stream& stream, const View& input,
+                           int64_t groups, const Affine& affine, double epsilon,
+                           const NormalizedOutputs& out) {
+  return Named(
+      "group_norm",
+      Call(stream, input, groups).Forward(affine, {}, {}, epsilon, out));
+}
+
+absl::StatusOr<Normalized> GroupNorm(const Stream& stream, const View& input,
+                                     int64_t groups, const Affine& affine,
+                                     double epsilon) {
+  return normalize::AllocatingThree<Normalized>(GroupNormInto, stream, input,
+                                                groups, affine, epsilon);
+}
+
+absl::Status GroupNormBackwardInto(const Stream& stream, const View& grad,
+                                   const View& input, int64_t groups,
+                                   const View& mean, const View& rstd,
+                                   const std::optional<View>& weight,
+                                   const GradientOutputs& out) {
+  return Named(
+      "group_norm_backward",
+      Call(stream, input, groups).Backward(grad, mean, rstd, weight, {}, out));
+}
+
+absl::StatusOr<Gradients> GroupNormBackward(const Stream& stream,
+                                            const View& grad, const View& input,
+                                            int64_t groups, const View& mean,
+                                            const View& rstd,
+                                            const std::optional<View>& weight) {
+  return normalize::AllocatingThree<Gradients>(
+      GroupNormBackwardInto, stream, grad, input, groups, mean, rstd, weight);
+}
+
+absl::Status BatchNormInto(const Stream& stream, const View& input,
+                           const Affine& affine,
+                           const RunningStatistics& running, double epsilon,
+                           const NormalizedOutputs& out) {
+  return Named(
+      "batch_norm",
+      Call(stream, input, {}).Forward(affine, running, {}, epsilon, out));
+}
+
+absl::StatusOr<Normalized> BatchNorm(const Stream& stream, const View& input,
+                                     const Affine& affine,
+                                     const RunningStatistics& running,
+                                     double epsilon) {
+  return normalize::AllocatingThree<Normalized>(BatchNormInto, stream, input,
+                                                affine, running, epsilon);
+}
+
+absl::Status BatchNormBackwardInto(const Stream& stream, const View& grad,
+                                   const View& input, const View& mean,
+                                   const View& rstd,
+                                   const std::optional<View>& weight,
+                                   const GradientOutputs& out) {
+  return Named(
+      "batch_norm_backward",
+      Call(stream, input, {}).Backward(grad, mean, rstd, weight, {}, out));
+}
+
+absl::StatusOr<Gradients> BatchNormBackward(const Stream& stream,
+                                            const View& grad, const View& input,
+                                            const View& mean, const View& rstd,
+                                            const std::optional<View>& weight) {
+  return normalize::AllocatingThree<Gradients>(BatchNormBackwardInto, stream,
+                                               grad, input, mean, rstd, weight);
+}
+
+absl::Status FrozenBatchNormInto(const Stream& stream, const View& input,
+                                 const View& mean, const View& variance,
+                                 const Affine& affine, double epsilon,
+                                 const NormalizedOutputs& out) {
+  return Named("batch_norm",
+               Call(stream, input, {})
+                   .Forward(affine, {}, {&mean, &variance}, epsilon, out));
+}
+
+absl::StatusOr<Normalized> FrozenBatchNorm(const Stream& stream,
+                                           const View& input, const View& mean,
+                                           const View& variance,
+                                           const Affine& affine,
+                                           double epsilon) {
+  return normalize::AllocatingThree<Normalized>(
+      FrozenBatchNormInto, stream, input, mean, variance, affine, epsilon);
+}
+
+absl::Status FrozenBatchNormBackwardInto(const Stream& stream, const View& grad,
+                                         const View& input, const View& mean,
+                                         const View& variance,
+                                         const std::optional<View>& weight,
+                                         double epsilon,
+                                         const GradientOutputs& out) {
+  return Named("batch_norm_backward",
+               Call(stream, input, {})
+                   .Backward(grad, mean, variance, weight, epsilon, out));
+}
+
+absl::StatusOr<Gradients> FrozenBatchNormBackward(
+    const Stream& stream, const View& grad, const View& input, const View& mean,
+    const View& variance, const std::optional<View>& weight, double epsilon) {
+  return normalize::AllocatingThree<Gradients>(FrozenBatchNormBackwardInto,
+                                               stream, grad, input, mean,
+                                               variance, weight, epsilon);
+}
+
+}  // namespace gemops

@@ -1,0 +1,32 @@
+load("//tools:library.bzl", "gemops_library")
+
+package(default_visibility = ["//:library"])
+
+exports_files(["loops.cc"])
+
+# What loops.cc needs.
+gemops_library(
+    name = "loops",
+    hdrs = [
+        "line-inl.h",
+        "team-inl.h",
+    ],
+    deps = [
+        ":engine",
+        "//device/cpu:lanes",
+        "//ops/cpu",
+        "//ops/line:programs",
+    ],
+)
+
+gemops_library(
+    name = "engine",
+    srcs = ["engine.cc"],
+    hdrs = ["engine.h"],
+    implementation_deps = [
+        "//ops:internal",
+        "//ops/cpu",
+        "//ops/line:engine",
+    ],
+    deps = ["//ops/line:work"],
+)

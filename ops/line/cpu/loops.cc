@@ -1,0 +1,74 @@
+// The Highway loops of one sheet of the Line engine; see ops/kernel.bzl.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <numbers>
+
+#include "gemops/ops/cpu/tuning.h"
+#include "gemops/ops/line/cpu/engine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/line/cpu/loops.cc"
+#include "hwy/foreach_target.h"
+
+#include "gemops/device/cpu/lanes-inl.h"
+
+#define GEMOPS_LINE GEMOPS_LANES
+#define GEMOPS_EACH HWY_ATTR __attribute__((always_inline))
+
+HWY_BEFORE_NAMESPACE();
+namespace gemops::lanes::HWY_NAMESPACE {
+namespace {
+
+#include "gemops/ops/line/program-inl.h"
+
+#include "gemops/ops/line/cpu/line-inl.h"
+#include "gemops/ops/line/cpu/team-inl.h"
+#include GEMOPS_PROGRAMS
+
+template <class Program>
+constexpr cpu::LineLoops LoopsOf() {
+  cpu::LineLoops loops = {{&cpu::kLineEngine, {}}, {}, {}, nullptr};
+  if constexpr (ForLines<Program>) {
+    loops.rules = Program::kRules;
+    loops.rows[0] = Line<Program, float, false>::RunTile;
+    loops.rows[1] = Line<Program, double, false>::RunTile;
+    if constexpr (!Program::kRules.accumulates &&
+                  Program::kRules.weights != line::Weights::kByChannel) {
+      loops.columns[0] = Line<Program, float, true>::RunTile;
+      loops.columns[1] = Line<Program, double, true>::RunTile;
+    }
+  } else {
+    loops.teams = Team::Run<Program>;
+  }
+  return loops;
+}
+
+template <class... All>
+const line::Compiled* LoopsIn(Programs<All...>, int index) {
+  static constexpr cpu::LineLoops kLoops[] = {LoopsOf<All>()...};
+  return &kLoops[index];
+}
+
+const line::Compiled* Loops(int index) { return LoopsIn(Sheet(), index); }
+
+}  // namespace
+}  // namespace gemops::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gemops::compiled {
+
+using namespace lanes;  // NOLINT: the targets' namespaces are there.
+HWY_EXPORT(Loops);
+
+const line::Compiled* GEMOPS_ENTRY(int index) {
+  return HWY_DYNAMIC_DISPATCH(Loops)(index);
+}
+
+}  // namespace gemops::compiled
+#endif

@@ -1,0 +1,47 @@
+// The Team of program-inl.h on a CPU, where it is one thread.
+
+struct Team {
+  template <class Program>
+  static void Run(const line::Program& bytes, int64_t begin, int64_t end) {
+    Program program = {};
+    std::memcpy(static_cast<void*>(&program), &bytes, sizeof(Program));
+    Team team;
+    for (int64_t part = begin; part < end; ++part) program.Run(team, part);
+  }
+
+  template <class Merge, class Function>
+  static HWY_INLINE auto Fold(int64_t count, Function f) {
+    using M = Merging<Merge, decltype(f(0))>;
+    auto total = M::Neutral();
+    for (int64_t i = 0; i < count; ++i) total = M::Of(total, f(i));
+    return total;
+  }
+
+  template <class Function>
+  static HWY_INLINE void ForEach(int64_t count, Function f) {
+    for (int64_t i = 0; i < count; ++i) f(i);
+  }
+
+  static HWY_INLINE double Load(Array array, int64_t i) {
+    return array.dtype == DType::kFloat32
+               ? reinterpret_cast<const float*>(array.data)[i]
+               : cpu::LoadNumber(array, i);
+  }
+
+  static HWY_INLINE void Store(Array array, int64_t i, double value) {
+    if (array.data == nullptr) return;
+    if (array.dtype != DType::kFloat32) {
+      return cpu::StoreNumber(array, i, value);
+    }
+    reinterpret_cast<float*>(array.data)[i] = static_cast<float>(value);
+  }
+
+  static HWY_INLINE void StoreOnce(Array array, int64_t i, double value) {
+    Store(array, i, value);
+  }
+
+  static HWY_INLINE bool All(bool holds) { return holds; }
+
+  // An op checks the indices that it can read before it runs a program.
+  static HWY_INLINE void ReportBadIndex() {}
+};

@@ -1,0 +1,27 @@
+load("//tools:library.bzl", "gemops_library")
+
+package(default_visibility = ["//:library"])
+
+exports_files(["loops.cu"])
+
+# What loops.cu needs.
+gemops_library(
+    name = "loops",
+    srcs = ["engine.cc"],
+    hdrs = [
+        "crew.cuh",
+        "engine.h",
+        "line.cuh",
+        "team.cuh",
+        "words.cuh",
+    ],
+    implementation_deps = [
+        "//device/cuda:launcher",
+        "//ops/line:engine",
+        "//ops/map:copy",
+    ],
+    deps = [
+        "//ops/cuda:list",
+        "//ops/line:programs",
+    ],
+)

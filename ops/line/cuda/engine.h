@@ -1,0 +1,126 @@
+// The contract between the CUDA Line engine and a sheet's kernels.
+
+#ifndef GEMOPS_OPS_LINE_CUDA_ENGINE_H_
+#define GEMOPS_OPS_LINE_CUDA_ENGINE_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/device/cuda/block.h"
+#include "gemops/ops/cuda/list.h"
+#include "gemops/ops/cuda/walker.h"
+#include "gemops/ops/line/work.h"
+
+namespace gemops::cuda {
+
+// How a kernel's threads hold a line. An "item" is what one load fetches. A
+// held line stays in registers; a streamed one may be read again in each pass.
+enum class Grip : uint8_t {
+  kRowVectors,
+  kShortRowVectors,  // With few registers, so that more threads are in flight.
+  kRowElements,
+  kColumnVectors,
+  kStreamedRowVectors,
+  kStreamedRowElements,
+  kStreamedColumnElements,
+};
+inline constexpr int kGrips = 7;
+
+constexpr bool IsHeld(Grip grip) { return grip < Grip::kStreamedRowVectors; }
+
+constexpr bool TakesColumns(Grip grip) {
+  return grip == Grip::kColumnVectors || grip == Grip::kStreamedColumnElements;
+}
+
+// The elements in an item, given their size.
+constexpr int WidthOf(Grip grip, int size) {
+  if (grip == Grip::kColumnVectors) return 4;
+  return grip <= Grip::kShortRowVectors || grip == Grip::kStreamedRowVectors
+             ? kVectorBytes / size
+             : 1;
+}
+
+// The items of each input that a thread has at once. Held, they take at most 32
+// registers, and so do the results that are kept or accumulated.
+constexpr int DepthOf(Grip grip, int size, const line::Rules& rules) {
+  const int width = WidthOf(grip, size);
+  if (grip == Grip::kShortRowVectors) return 2;
+  if (!IsHeld(grip)) return width > 1 ? 4 : 8;
+  const int fitting = 32 / (std::max(width * size / 4, 1) * rules.inputs);
+  if (TakesColumns(grip) && !rules.keeps) return fitting;
+  return std::min(fitting, (rules.accumulates ? 16 : 32) / width);
+}
+
+// The most in a block, which also bounds their registers.
+constexpr int MostThreads(Grip grip, const line::Rules& rules) {
+  return rules.accumulates || TakesColumns(grip) ? 512 : 1024;
+}
+
+// The most lines side by side in a crew, counting an item's as one.
+constexpr int MostAcross(Grip grip) {
+  if (!TakesColumns(grip)) return 1;
+  return grip == Grip::kColumnVectors ? 16 : kWarp;
+}
+
+inline constexpr int kMostClustered = 8;
+
+// The threads that share a line: part of a warp, or a block, or a cluster.
+// Adjacent ones take adjacent columns, and the rest lie down the line.
+struct CrewShape {
+  uint32_t across_shift;
+  uint32_t lane_shift;  // Of its threads in one warp.
+  uint32_t cluster_shift;
+  uint32_t warps;  // In all its blocks.
+};
+
+// A unit is a crew's work: a piece of the lines that lie across it.
+struct LineArguments {
+  line::Lines lines;
+  CrewShape crew;
+  uint32_t down;  // A crew's threads along the line.
+  uint32_t units;
+  // A crew that accumulates takes every so many units.
+  uint32_t crews;
+  int64_t first_outer;
+  Divider tiles;  // The units across the inner axis.
+  Divider pieces;
+  int64_t piece_length;
+  Divider channel_length;
+  Divider groups;
+  std::byte* left;  // Perhaps null.
+  line::Program program;
+};
+
+struct LineListArguments {
+  struct Item {
+    const std::byte* data;
+    int64_t length;
+    int64_t piece_length;
+    int64_t first_summary;
+  };
+
+  LineArguments common;
+  List<Item> items;
+};
+
+struct TeamArguments {
+  CrewShape crew;
+  uint32_t count;
+  int64_t first;
+  int* bad_index;
+  line::Program program;
+};
+
+// Null where there is none. The first index is the dtype's.
+struct LineKernels : line::Compiled {
+  const void* lines[kDTypeCount][kGrips];
+  const void* list[kDTypeCount];
+  const void* teams;
+};
+
+extern const line::Engine kLineEngine;
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_OPS_LINE_CUDA_ENGINE_H_

@@ -1,0 +1,392 @@
+// The Line of program-inl.h on a GPU: one thread's share of it.
+
+#ifndef GEMOPS_OPS_LINE_CUDA_LINE_CUH_
+#define GEMOPS_OPS_LINE_CUDA_LINE_CUH_
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "gemops/ops/line/cuda/crew.cuh"
+
+namespace gemops::cuda {
+
+// A piece of a line, or of the lines of an item. Offsets count elements.
+struct Place {
+  const std::byte* inputs[2];
+  int64_t output;
+  int64_t length;
+  int64_t line;
+  int64_t summary;
+  bool exists;
+};
+
+template <class Program, class T, Grip kGrip>
+class Line {
+  using L = Register<T>;
+  static constexpr line::Rules kRules = Program::kRules;
+  static constexpr bool kHeld = IsHeld(kGrip);
+  static constexpr bool kColumns = TakesColumns(kGrip);
+  static constexpr int kWidth = WidthOf(kGrip, sizeof(T));
+  static constexpr int kDepth = DepthOf(kGrip, sizeof(T), kRules);
+  // An item's elements are the lanes of one value, or else a value each.
+  static constexpr int kLanes = kColumns ? kWidth : 1;
+  static constexpr int kValues = kWidth / kLanes;
+  using Index = std::conditional_t<kHeld, int, int64_t>;
+
+ public:
+  using V = std::conditional_t<kLanes == 1, L, lanes::Quad<L>>;
+
+  __device__ __forceinline__ explicit Line(const LineArguments& args)
+      : args_(args), crew_(args.crew) {}
+
+  __device__ uint32_t crew_index() const { return crew_.index(); }
+  __device__ void Gather() const { crew_.Gather(); }
+
+  __device__ __forceinline__ Place Locate(uint32_t unit) const {
+    const line::Lines& lines = args_.lines;
+    const bool exists = unit < args_.units;
+    if (kRules.in_pieces && lines.backwards) unit = args_.units - 1 - unit;
+    int64_t inner = 0;
+    int64_t piece = 0;
+    if constexpr (kColumns) {
+      const uint32_t tile = Split(unit, args_.tiles);
+      inner = ((int64_t{tile} << args_.crew.across_shift) + crew_.x()) * kWidth;
+    }
+    if constexpr (kRules.in_pieces) piece = Split(unit, args_.pieces);
+    const int64_t outer = args_.first_outer + unit;
+    const int64_t position = piece * args_.piece_length;
+    const int64_t within = position * Inner() + inner;
+
+    Place place = {};
+    for (int i = 0; i < kRules.inputs; ++i) {
+      const line::Input& input = lines.inputs[i];
+      place.inputs[i] =
+          input.data + (outer * input.outer_stride + within) * kSize;
+    }
+    place.output = outer * lines.length * Inner() + within;
+    place.length = kRules.in_pieces
+                       ? min(args_.piece_length, lines.length - position)
+                       : lines.length;
+    place.line = outer * Inner() + inner;
+    place.summary = place.line * args_.pieces.divisor + piece;
+    place.exists = exists && inner < Inner();
+    return place;
+  }
+
+  // Starts loading what the thread will hold.
+  __device__ __forceinline__ void Seek(const Place& place) {
+    place_ = place;
+    const auto items = static_cast<Index>(place.length) / kValues;
+    left_ = place.exists ? items - static_cast<Index>(crew_.y()) : 0;
+    if (FitsOneRound()) Load(0);
+  }
+
+  // Has the L2 cache fetch another row meanwhile.
+  __device__ __forceinline__ void Foresee(const Place& place) const {
+    constexpr int kPerLine = kBankLineBytes / kSize;
+    const int length =
+        kHeld && place.exists ? static_cast<int>(place.length) : 0;
+    for (int i = crew_.y() * kPerLine; i < length; i += args_.down * kPerLine) {
+      for (int k = 0; k < kRules.inputs; ++k) {
+        Prefetch(place.inputs[k] + i * kSize);
+      }
+    }
+  }
+
+  template <class Merge, class Function>
+  __device__ __forceinline__ auto Fold(Function f) {
+    return FoldValues<Merge>([&](const Element& e, int) { return f(e); });
+  }
+
+  template <class Function>
+  __device__ __forceinline__ V SumKeeping(Function f) {
+    return FoldValues<lanes::Total>(
+        [&](const Element& e, [[maybe_unused]] int i) {
+          const V value = f(e);
+          if constexpr (kHeld) kept_[i] = value;
+          return value;
+        });
+  }
+
+  template <class Function>
+  __device__ __forceinline__ void StoreKept([[maybe_unused]] Function f,
+                                            V scale) {
+    StoreValues([&]([[maybe_unused]] const Element& e, [[maybe_unused]] int i) {
+      if constexpr (kHeld) {
+        return lanes::Mul(kept_[i], scale);
+      } else {
+        return lanes::Mul(f(e), scale);
+      }
+    });
+  }
+
+  template <class Function>
+  __device__ __forceinline__ void Store(Function f) {
+    if (kRules.accumulates && args_.lines.output.data == nullptr) return;
+    StoreValues([&](const Element& e, int) { return f(e); });
+  }
+
+  // A held line's sums stay in registers, between these two calls.
+  __device__ __forceinline__ void StartSums() {
+    if constexpr (kHeld) {
+      for (lanes::Pair<L>& sum : sums_) sum = {0, 0};
+    } else if (leaves()) {
+      for (int64_t i = crew_.y(); i < args_.lines.length; i += args_.down) {
+        Sums(0)[i] = Sums(1)[i] = 0;
+      }
+      __syncthreads();
+    }
+  }
+
+  __device__ __forceinline__ void FinishSums() const {
+    if (!kHeld || !leaves()) return;
+    const auto length = static_cast<int>(args_.lines.length);
+#pragma unroll
+    for (int i = 0; i < (kHeld ? kDepth * kWidth : 0); ++i) {
+      const int position = Position(i / kWidth * args_.down) + i % kWidth;
+      if (position >= length) continue;
+      Sums(0)[position] = sums_[i].first;
+      Sums(1)[position] = sums_[i].second;
+    }
+  }
+
+  template <class Function>
+  __device__ __forceinline__ void Accumulate(Function f) {
+    if (!leaves()) return;
+    ForEachItem([&](const Element(&elements)[kValues], [[maybe_unused]] int n,
+                    [[maybe_unused]] Index ahead) {
+#pragma unroll
+      for (int e = 0; e < kValues; ++e) {
+        const lanes::Pair<L> terms = f(elements[e]);
+        if constexpr (kHeld) {
+          sums_[n * kWidth + e].first += terms.first;
+          sums_[n * kWidth + e].second += terms.second;
+        } else {
+          Sums(0)[Position(ahead) + e] += terms.first;
+          Sums(1)[Position(ahead) + e] += terms.second;
+        }
+      }
+    });
+  }
+
+  __device__ V count() const {
+    return lanes::Splat<V>(static_cast<L>(static_cast<Index>(place_.length)));
+  }
+
+  // Each warp of a crew has all of its lines, so all decide alike.
+  template <class Mask>
+  __device__ __forceinline__ bool All(Mask mask) const {
+    bool holds = true;
+    for (int i = 0; i < kLanes; ++i) holds &= lanes::LaneAt(mask, i);
+    return __all_sync(~0U, holds || !place_.exists);
+  }
+
+  __device__ __forceinline__ V Read(line::Array array) const {
+    V value = {};
+    if (!place_.exists) return value;
+    return BitCast<V>(
+        LoadPack<L, kLanes>(array.data + place_.line * sizeof(L)));
+  }
+
+  __device__ __forceinline__ void Write(line::Array array, V value) const {
+    if (array.data == nullptr || !Leads()) return;
+#pragma unroll
+    for (int i = 0; i < kLanes; ++i) {
+      StoreNumber(array, place_.line + i, lanes::LaneAt(value, i));
+    }
+  }
+
+  __device__ bool leaves() const { return args_.left != nullptr; }
+
+  __device__ __forceinline__ void Leave(V a, V b, V c, V d) const {
+    if (!Leads()) return;
+    auto* const summaries = reinterpret_cast<line::Summary<L>*>(args_.left);
+#pragma unroll
+    for (int i = 0; i < kLanes; ++i) {
+      summaries[place_.summary + int64_t{i} * args_.pieces.divisor] = {
+          {lanes::LaneAt(a, i), lanes::LaneAt(b, i), lanes::LaneAt(c, i),
+           lanes::LaneAt(d, i)}};
+    }
+  }
+
+ private:
+  using Element = lanes::Element<V>;
+  // The other dtype that a result may have.
+  using Converted = std::conditional_t<
+      kRules.widens && lanes::kIsHalf<T>, float,
+      std::conditional_t<kRules.narrows && std::is_same_v<T, float>, Float16,
+                         T>>;
+
+  static constexpr int64_t kSize = sizeof(T);
+  static constexpr int kMostWarps =
+      MostThreads(kGrip, kRules) / kWarp * (kColumns ? 1 : kMostClustered);
+
+  // Divides `n`, and returns the remainder.
+  static __device__ uint32_t Split(uint32_t& n, const Divider& by) {
+    const uint32_t whole = n;
+    n = by.Divide(n);
+    return whole - n * by.divisor;
+  }
+
+  __device__ int64_t Inner() const { return kColumns ? args_.lines.inner : 1; }
+  __device__ bool Leads() const { return place_.exists && crew_.y() == 0; }
+  __device__ bool FitsOneRound() const {
+    return kHeld || left_ <= Index{kDepth} * args_.down;
+  }
+  __device__ L* Sums(int which) const {
+    return reinterpret_cast<L*>(args_.left) +
+           (which * args_.crews + crew_.index()) * args_.lines.length;
+  }
+
+  // Along the line, of the item that is `ahead` items past the thread's first.
+  __device__ Index Position(Index ahead) const {
+    return (static_cast<Index>(crew_.y()) + ahead) * kValues;
+  }
+
+  __device__ __forceinline__ void Load(Index first) {
+    const int64_t step = int64_t{args_.down} * kValues * Inner() * kSize;
+#pragma unroll
+    for (int k = 0; k < kRules.inputs; ++k) {
+      const std::byte* from =
+          place_.inputs[k] + Position(first) * Inner() * kSize;
+#pragma unroll
+      for (int n = 0; n < kDepth; ++n, from += step) {
+        if (first + Index(n * args_.down) < left_) {
+          items_[k][n] = LoadPack<T, kWidth>(from);
+        }
+      }
+    }
+  }
+
+  // The weights or the biases of the item at `position`.
+  __device__ __forceinline__ void LoadAlong(line::Array array, L absent,
+                                            Index position,
+                                            L (&values)[kWidth]) const {
+    constexpr bool kByChannel = kRules.weights == line::Weights::kByChannel;
+    constexpr int kCount = kByChannel ? 1 : kWidth;
+    if constexpr (kByChannel) {
+      auto line = static_cast<uint32_t>(place_.line);
+      const Divider& by = args_.channel_length;
+      position = Split(line, args_.groups) * by.Divide(place_.length) +
+                 by.Divide(position);
+    }
+    const auto load = [&]<class Stored>(Stored) {
+      const auto pack =
+          LoadPack<Stored, kCount>(array.data + position * sizeof(Stored));
+      for (int e = 0; e < kWidth; ++e) {
+        values[e] = Decode<L, Stored>(pack, e % kCount);
+      }
+    };
+    if (array.data == nullptr) {
+      for (L& value : values) value = absent;
+    } else if (std::is_same_v<T, L> || array.dtype == DTypeOf<T>()) {
+      load(T{});
+    } else {
+      load(L{});
+    }
+  }
+
+  // Calls `visit(elements, n, ahead)` for each of the thread's items, which is
+  // number `n` of its round.
+  template <class Visitor>
+  __device__ __forceinline__ void ForEachItem(Visitor visit) {
+    ForEachRound([&](Index first) { VisitRound(first, visit); });
+  }
+
+  template <class Visitor>
+  __device__ __forceinline__ void ForEachRound(Visitor visit) {
+    if constexpr (kHeld) {
+      visit(0);
+    } else {
+#pragma unroll 1
+      for (Index first = 0; first < left_; first += kDepth * args_.down) {
+        if (!FitsOneRound()) Load(first);
+        visit(first);
+      }
+    }
+  }
+
+  template <class Visitor>
+  __device__ __forceinline__ void VisitRound(Index first, Visitor visit) const {
+#pragma unroll
+    for (int n = 0; n < kDepth; ++n) {
+      const Index ahead = first + Index(n * args_.down);
+      if (ahead >= left_) continue;
+      Element elements[kValues] = {};
+#pragma unroll
+      for (int e = 0; e < kWidth; ++e) {
+        Element& element = elements[e / kLanes];
+        lanes::LaneAt(element.x, e) = Decode<L, T>(items_[0][n], e);
+        lanes::LaneAt(element.y, e) =
+            Decode<L, T>(items_[kRules.inputs - 1][n], e);
+      }
+      if constexpr (kRules.weights != line::Weights::kNone) {
+        L weights[kWidth];
+        L biases[kWidth];
+        LoadAlong(args_.lines.weight, 1, Position(ahead), weights);
+        LoadAlong(args_.lines.bias, -0.0, Position(ahead), biases);
+        for (int e = 0; e < kWidth; ++e) {
+          elements[e].weight = weights[e];
+          elements[e].bias = biases[e];
+        }
+      }
+      visit(elements, n, ahead);
+    }
+  }
+
+  // In these two, `f` also gets the value's number in its round.
+
+  template <class Merge, class Function>
+  __device__ __forceinline__ auto FoldValues(Function f) {
+    using M = lanes::Merging<Merge, decltype(f(Element{}, 0))>;
+    auto total = M::Neutral();
+    ForEachRound([&](Index first) {
+      auto round = M::Neutral();
+      VisitRound(first, [&](const Element(&elements)[kValues], int n, Index) {
+        auto item = f(elements[0], n * kValues);
+#pragma unroll
+        for (int e = 1; e < kValues; ++e) {
+          item = M::Of(item, f(elements[e], n * kValues + e));
+        }
+        round = M::Of(round, item);
+      });
+      total = kHeld ? round : M::Of(total, round);
+    });
+    return crew_.template Merged<Merge>(total);
+  }
+
+  template <class Function>
+  __device__ __forceinline__ void StoreValues(Function f) {
+    const line::Array& output = args_.lines.output;
+    ForEachItem([&](const Element(&elements)[kValues], int n, Index ahead) {
+      L results[kWidth];
+#pragma unroll
+      for (int e = 0; e < kValues; ++e) {
+        V value = f(elements[e], n * kValues + e);
+        for (int i = 0; i < kLanes; ++i) {
+          results[e + i] = lanes::LaneAt(value, i);
+        }
+      }
+      const int64_t at = place_.output + Position(ahead) * Inner();
+      if (std::is_same_v<T, Converted> || output.dtype == DTypeOf<T>()) {
+        StorePack(Encode<T, kWidth>(results), output.data + at * kSize);
+      } else {
+        StorePack(Encode<Converted, kWidth>(results),
+                  output.data + at * sizeof(Converted));
+      }
+    });
+  }
+
+  const LineArguments& args_;
+  Crew<kMostWarps * MostAcross(kGrip) * sizeof(lanes::Pair<V>), kColumns> crew_;
+  Place place_;
+  Index left_;  // The line's items from this thread's first on.
+  Pack<T, kWidth> items_[kRules.inputs][kDepth];
+  V kept_[kHeld && kRules.keeps ? kDepth * kValues : 1];
+  lanes::Pair<L> sums_[kHeld && kRules.accumulates ? kDepth * kWidth : 1];
+};
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_OPS_LINE_CUDA_LINE_CUH_

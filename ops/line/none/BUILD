@@ -1,0 +1,4 @@
+exports_files(
+    ["loops.cc"],
+    visibility = ["//:library"],
+)

@@ -1,0 +1,90 @@
+"""Layouts that have loops of their own, at the sizes that reach those loops."""
+
+import itertools
+
+import pytest
+import torch
+
+from support import on_gemops, tensors_in
+
+EXACT_REDUCTIONS = {
+    "amax": lambda x, dims: x.amax(dims),
+    "count": lambda x, dims: x.count_nonzero(dims),
+    "any": lambda x, dims: (x > 90).any(dims),
+    "all": lambda x, dims: (x < 90).all(dims),
+    "sum": lambda x, dims: x.sum(dims, dtype=torch.float64),
+}
+NARROW = [torch.int8, torch.float16, torch.float32]
+
+
+def whole_numbers(*sizes, dtype, device):
+    return torch.randint(-100, 100, sizes, device=device).to(dtype)
+
+
+def assert_agrees(function, *args):
+    right = tensors_in(function(*args))
+    with on_gemops():
+        actual = tensors_in(function(*args))
+    for ours, theirs in zip(actual, right, strict=True):
+        assert ours.stride() == theirs.stride()
+        assert torch.equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", NARROW, ids=str)
+@pytest.mark.parametrize("name", EXACT_REDUCTIONS)
+def test_reductions_of_cropped_matrices(name, dtype, device):
+    for sizes in [(1, 700, 301), (3, 40, 4099), (1, 1100, 9001), (50, 5, 290)]:
+        whole = whole_numbers(*sizes, dtype=dtype, device=device)
+        whole[..., 0] = whole[..., -2:] = whole[:, 0] = 127
+        assert_agrees(EXACT_REDUCTIONS[name], whole[:, 1:, 1:-2], (1, 2))
+
+
+@pytest.mark.parametrize("dtype", NARROW, ids=str)
+@pytest.mark.parametrize("name", EXACT_REDUCTIONS)
+def test_reductions_down_columns_of_odd_width(name, dtype, device):
+    for sizes in [(4099, 1001), (2048, 1002), (2051, 4099), (9000, 515)]:
+        x = whole_numbers(*sizes, dtype=dtype, device=device)
+        x[-1, ::3] = 127
+        assert_agrees(EXACT_REDUCTIONS[name], x, (0,))
+
+
+@pytest.mark.parametrize("dtype", NARROW, ids=str)
+@pytest.mark.parametrize("few", [1, 2, 3, 4, 5])
+def test_reductions_over_a_few_elements(few, dtype, device):
+    for sizes, dim in [((5003, few), 1), ((few, 5003), 0), ((7, few, 300), 1)]:
+        x = whole_numbers(*sizes, dtype=dtype, device=device)
+        for reduction in EXACT_REDUCTIONS.values():
+            assert_agrees(reduction, x, (dim,))
+        for reduction in (torch.any, torch.all, torch.argmax, torch.min):
+            assert_agrees(reduction, x // 50, dim)
+
+
+@pytest.mark.parametrize("sizes", [(1, 3000, 48), (1, 70, 2049), (5, 33, 64)], ids=str)
+def test_first_index_counts_in_row_major_order(sizes, device):
+    x = whole_numbers(*sizes, dtype=torch.float32, device=device)
+    for order in itertools.permutations(range(3)):
+        assert_agrees(torch.argmax, x.permute(order))
+        assert_agrees(torch.argmin, x.permute(order))
+
+
+@pytest.mark.parametrize("dtype", NARROW, ids=str)
+def test_transposing_copies(dtype, device):
+    for sizes in [(1, 128, 128), (3, 144, 400), (1, 1040, 48), (2, 130, 257)]:
+        x = whole_numbers(*sizes, dtype=dtype, device=device)
+        for part in (x, x[:, 16:, 16:], x[:, 1:, 1:]):
+            assert_agrees(torch.Tensor.contiguous, part.mT)
+
+
+@pytest.mark.parametrize("dtype", [*NARROW, torch.float64], ids=str)
+@pytest.mark.parametrize(
+    "sizes", [[2] * 16, [3, 2] * 5, [5, 3, 2, 4, 3, 3, 2]], ids=str
+)
+def test_broadcasts_over_many_short_dims(sizes, dtype, device):
+    odd, even = ([n if i % 2 == k else 1 for i, n in enumerate(sizes)] for k in (0, 1))
+    x, y, z = (
+        whole_numbers(*s, dtype=dtype, device=device) for s in (sizes, odd, even)
+    )
+    assert_agrees(torch.mul, x, y)
+    assert_agrees(torch.add, y, z.float())
+    assert_agrees(torch.where, z > 0, x, y)
+    assert_agrees(lambda: x.permute(*reversed(range(x.dim()))).contiguous())

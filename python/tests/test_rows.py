@@ -1,0 +1,263 @@
+"""Softmax, the norms, their losses and the statistics, on PyTorch's own inputs.
+
+The order of summation is free, so the judge is PyTorch's result in float64.
+"""
+
+import copy
+import random
+import re
+
+import pytest
+import torch
+from torch.nn import functional
+from torch.testing._internal.common_methods_invocations import (
+    foreach_reduce_op_db,
+    op_db,
+)
+from torch.testing._internal.common_modules import module_db
+from torch.utils._pytree import tree_map, tree_map_only
+
+import gemops
+from arguments import ROW_OPS
+from support import DTYPES, HALVES, any_layout, tensors_in
+
+# The ops that each of PyTorch's functions must come down to, forward and backward.
+SOFTMAX = {"_softmax", "_softmax_backward_data"}
+LOG_SOFTMAX = {"_log_softmax", "_log_softmax_backward_data"}
+LAYER = {"native_layer_norm", "native_layer_norm_backward"}
+RMS = {"_fused_rms_norm", "_fused_rms_norm_backward"}
+GROUP = {"native_group_norm", "native_group_norm_backward"}
+BATCH = {"native_batch_norm", "native_batch_norm_backward"}
+CUDNN = {"cudnn_batch_norm", "cudnn_batch_norm_backward"}
+NLL = {f"nll_loss{n}_{way}" for n in ("", "2d") for way in ("forward", "backward")}
+REACHES = {
+    "softmax": SOFTMAX,
+    "log_softmax": LOG_SOFTMAX,
+    "_softmax_backward_data": {"_softmax_backward_data"},
+    "native_layer_norm": LAYER,
+    "native_batch_norm": BATCH,
+    "nn.functional.layer_norm": LAYER,
+    "nn.functional.rms_norm": RMS,
+    "nn.functional.group_norm": GROUP,
+    "nn.functional.batch_norm": BATCH | CUDNN,
+    "nn.functional.instance_norm": set(),
+    "nn.functional.nll_loss": NLL,
+    "nn.functional.cross_entropy": LOG_SOFTMAX,
+    "linalg.vector_norm": {"linalg_vector_norm"},
+    **{op: {op} for op in ("var", "std", "var_mean", "std_mean", "logsumexp")},
+    **{op: {op} for op in ("prod", "nansum", "aminmax")},
+    **{op: {op} for op in ("_foreach_norm", "_foreach_max")},
+}
+INFOS = [info for info in (*op_db, *foreach_reduce_op_db) if info.name in REACHES]
+MODULES = [
+    info
+    for info in module_db
+    if re.search(
+        r"(Layer|RMS|Group|Batch|Instance)Norm|Softm|NLLLoss|Entropy", info.name
+    )
+    and "Gaussian" not in info.name
+    and "Poisson" not in info.name
+]
+# Calls that PyTorch warns of, or that have nothing to compute.
+LEFT_TO_PYTORCH = r"no degrees of freedom|no dim is given|is empty|elements|Complex"
+QUICK_DTYPES = (torch.int64, torch.bfloat16, torch.float32)
+
+
+def dtypes_of(dtypes):
+    return [
+        pytest.param(d, marks=[] if d in QUICK_DTYPES else pytest.mark.slow, id=str(d))
+        for d in dtypes
+    ]
+
+
+def in_float64(tree):
+    def widen(x):
+        if isinstance(x, torch.nn.Module):
+            return x.double()
+        if torch.is_tensor(x) and x.is_floating_point():
+            return x.detach().double().requires_grad_(x.requires_grad)
+        return (
+            torch.float64 if isinstance(x, torch.dtype) and x.is_floating_point else x
+        )
+
+    return tree_map(widen, tree)
+
+
+def cloned(tree):
+    """Copies with the same strides, so that running statistics start afresh."""
+
+    def clone(x):
+        storage = x.untyped_storage().clone()
+        view = x.new_empty(0).set_(storage, x.storage_offset(), x.shape, x.stride())
+        return view.requires_grad_(x.requires_grad)
+
+    tree = tree_map_only(torch.nn.Module, copy.deepcopy, tree)
+    return tree_map_only(torch.Tensor, clone, tree)
+
+
+def outcome(function, args, kwargs):
+    """The results, the gradients, and the arguments as they have become."""
+    results = tensors_in(function(*args, **kwargs))
+    given = tensors_in((args, kwargs))
+    for module in filter(lambda x: isinstance(x, torch.nn.Module), args):
+        given += [*module.parameters(), *module.buffers()]
+    gradients = []
+    if results and results[0].requires_grad:
+        first = results[0]
+        # Eighths are exact in every dtype.
+        grad = torch.arange(first.numel(), device=first.device) * 5 % 13 / 8 - 0.5
+        leaves = [x for x in given if x.requires_grad]
+        gradients = torch.autograd.grad(
+            first, leaves, grad.view(first.shape).to(first.dtype), allow_unused=True
+        )
+    return [x.detach() for x in tensors_in((results, gradients, given))]
+
+
+def assert_as_accurate(ours, eager, exact, narrowest):
+    """Ours is within a few roundings of the largest result, or as near as eager's."""
+    assert (ours.dtype, ours.shape) == (eager.dtype, eager.shape)
+    assert ours.stride() == eager.stride() or ours.numel() == 0
+    if not ours.is_floating_point() or ours.numel() == 0:
+        assert torch.equal(ours, eager)
+        return
+    exact = exact.double()
+    is_finite = exact.to(ours.dtype).isfinite()
+    errors = [(x - exact).where(is_finite, 0).abs().max() for x in (ours, eager)]
+    size = exact.where(is_finite, 0).abs().max()
+    epsilon = torch.finfo(narrowest).eps * (2 if narrowest in HALVES else 16)
+    allowed = epsilon * size.clamp_min(1) + 2 * errors[1].nan_to_num(torch.inf)
+    assert errors[0] <= allowed, (ours, eager, exact)
+    for right in (exact.to(ours.dtype), eager):
+        if ((ours == right) | (ours.isnan() & right.isnan()) | is_finite).all():
+            return
+    raise AssertionError((ours, eager, exact))
+
+
+def check(function, args, kwargs):
+    eager = outcome(function, *cloned((args, kwargs)))
+    exact = outcome(function, *in_float64(cloned((args, kwargs))))
+    with gemops.use():
+        ours = outcome(function, *cloned((args, kwargs)))
+    floats = [x.dtype for x in eager if x.is_floating_point()]
+    narrowest = max(floats, key=lambda dtype: torch.finfo(dtype).eps, default=None)
+    for each in zip(ours, eager, exact, strict=True):
+        assert_as_accurate(*each, narrowest)
+
+
+def served():
+    """The ops that gemops ran. It must have declined none without cause."""
+    op_of = {name: op for op, names in gemops.ops().items() for name in names}
+    for name, reason in gemops.fallback_reasons().items():
+        assert op_of[name] not in ROW_OPS or re.search(LEFT_TO_PYTORCH, reason), name
+    return {op_of[name] for name, counts in gemops.stats().items() if counts["handled"]}
+
+
+def test_every_op_has_inputs():
+    assert set().union(*REACHES.values()) == ROW_OPS
+    assert {info.name for info in INFOS} == set(REACHES)
+
+
+@pytest.mark.filterwarnings("ignore:.*degrees of freedom")
+@pytest.mark.parametrize("dtype", dtypes_of(DTYPES))
+@pytest.mark.parametrize("info", INFOS, ids=lambda info: info.full_name)
+def test_reference_inputs(info, dtype, device, record_property):
+    if not info.supports_dtype(dtype, device):
+        return
+    is_list = info.name.startswith("_foreach_")
+    differentiates = info.supports_autograd and dtype.is_floating_point
+    options = {"num_input_tensors": [3]} if is_list else {}
+    make = info.sample_inputs if is_list else info.reference_inputs
+    samples = list(make(device, dtype, requires_grad=differentiates, **options))
+    for index, sample in enumerate(samples):
+        sample.kwargs.pop("disable_fastpath", None)
+        sample.kwargs.pop("zero_size", None)
+        function = getattr(torch, info.name) if is_list else info
+        try:
+            check(function, (sample.input, *sample.args), sample.kwargs)
+        except AssertionError as error:
+            raise AssertionError(f"input {index}: {sample.summary()}") from error
+    wanted = REACHES[info.name] - CUDNN - (RMS if device == "cpu" else set())
+    if not differentiates:
+        wanted = {op for op in wanted if "backward" not in op}
+    assert served() >= wanted
+    record_property(f"OpInfo inputs of row ops on {device}, passed", len(samples))
+
+
+@pytest.mark.parametrize(
+    "info",
+    [info for info in INFOS if info.error_inputs_func],
+    ids=lambda i: i.full_name,
+)
+def test_error_inputs(info, device):
+    for case in info.error_inputs(device):
+        sample = case.sample_input
+        with pytest.raises(case.error_type) as theirs:
+            info(sample.input, *sample.args, **sample.kwargs)
+        with gemops.use(), pytest.raises(theirs.type):
+            info(sample.input, *sample.args, **sample.kwargs)
+
+
+@pytest.mark.parametrize("training", [True, False], ids=["train", "eval"])
+@pytest.mark.parametrize("dtype", dtypes_of((*HALVES, torch.float32, torch.float64)))
+@pytest.mark.parametrize("info", MODULES, ids=lambda info: info.name)
+def test_module_inputs(info, dtype, training, device, record_property):
+    inputs = info.module_inputs_func(
+        info, device=device, dtype=dtype, requires_grad=True, training=training
+    )
+    for each in inputs:
+        made, call = each.constructor_input, each.forward_input
+        module = info.module_cls(*made.args, **made.kwargs).to(device, dtype)
+        args = module.train(training), *call.args
+        check(lambda module, *rest: module(*rest), args, call.kwargs)
+    assert served() & ROW_OPS or (info.name, device) == ("nn.RMSNorm", "cpu")
+    record_property(f"Module inputs on {device}, passed", len(inputs))
+
+
+def running(x, weight):
+    return torch.zeros_like(weight.detach()), torch.ones_like(weight.detach())
+
+
+ON_ANY_LAYOUT = {
+    "softmax": lambda x, w, dim: x.softmax(dim),
+    "log_softmax": lambda x, w, dim: x.log_softmax(dim),
+    "layer_norm": lambda x, w, dim: functional.layer_norm(x, x.shape[dim:]),
+    "rms_norm": lambda x, w, dim: functional.rms_norm(x, x.shape[dim:], eps=0.1),
+    "group_norm": lambda x, w, dim: functional.group_norm(x, 2, w, w),
+    "batch_norm": lambda x, w, dim: functional.batch_norm(
+        x, *running(x, w), w, w, True
+    ),
+    "frozen": lambda x, w, dim: functional.batch_norm(x, *running(x, w), w, w),
+    "var_mean": lambda x, w, dim: torch.var_mean(x, (0, max(dim, 1))),
+    "logsumexp": lambda x, w, dim: x.logsumexp(dim, keepdim=True),
+    "vector_norm": lambda x, w, dim: torch.linalg.vector_norm(x, dim=dim),
+    "aminmax": lambda x, w, dim: x.detach().aminmax(dim=dim),
+}
+
+
+@pytest.mark.parametrize("name", ON_ANY_LAYOUT)
+def test_any_layout(name, device):
+    rng = random.Random(name)
+    for _ in range(60):
+        sizes = [rng.choice([3, 8]), rng.choice([2, 6, 16])]
+        sizes += rng.choices([1, 4, 5, 12], k=rng.randrange(4))
+        dtype = rng.choice([torch.float32, torch.bfloat16, torch.float16])
+        x = any_layout(rng, sizes, dtype, device)
+        x.new_empty(0).set_(x.untyped_storage()).normal_()
+        weight = torch.randn(sizes[1], dtype=dtype, device=device, requires_grad=True)
+        dim = rng.randrange(len(sizes))
+        try:
+            check(ON_ANY_LAYOUT[name], (x.requires_grad_(), weight, dim), {})
+        except AssertionError as error:
+            raise AssertionError(f"{dtype} {sizes} {x.stride()} dim {dim}") from error
+    assert served() & ROW_OPS or (name, device) == ("rms_norm", "cpu")
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("training", [True, False])
+def test_batch_norm_that_cudnn_would_run(training, dtype, layout):
+    module = torch.nn.BatchNorm2d(24).cuda().train(training)
+    x = torch.randn(8, 24, 9, 10, device="cuda").to(dtype, memory_format=layout)
+    check(lambda module, x: module(x), (module, x.requires_grad_()), {})
+    assert served() >= (CUDNN if training else {"cudnn_batch_norm"})

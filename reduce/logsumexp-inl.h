@@ -1,0 +1,3 @@
+#include "gemops/ops/line/exponents-inl.h"
+
+using Sheet = Programs<SumExponents, MergeExponents>;

@@ -1,0 +1,56 @@
+#include "gemops/reduce/logsumexp.h"
+
+#include <cmath>
+
+#include "gemops/ops/checks.h"
+#include "gemops/reduce/lines.h"
+
+namespace gemops {
+namespace lanes {
+namespace {
+#include "gemops/reduce/logsumexp-inl.h"
+}  // namespace
+}  // namespace lanes
+
+GEMOPS_LINE_SHEET(LogsumexpPrograms);
+
+namespace {
+
+absl::Status Run(const Stream& stream, const View& input, DimSpan dims,
+                 bool keepdim, const Output& out) {
+  Job job(stream);
+  GEMOPS_RETURN_IF_ERROR(job.Accept("input", input));
+  GEMOPS_DECLARE_OR_RETURN(plan, reduce::LinePlan::Of(input, dims, keepdim));
+  const DType dtype =
+      IsFloating(input.dtype()) ? input.dtype() : DType::kFloat32;
+  const lanes::SumExponents program = {plan.Write(job, "out", out, dtype)};
+  if (plan.is_empty()) job.Fill(program.peak, plan.outputs(), -INFINITY);
+  plan.Run<lanes::MergeExponents>(job, program, dtype);
+  return job.Finish();
+}
+
+absl::Status AsPyTorch(const Stream& stream, const View& input, DimSpan dims,
+                       bool keepdim, const Output& out) {
+  if (dims.empty() && input.rank() > 0) {
+    return absl::UnimplementedError("no dim is given");
+  }
+  return LogSumExpInto(stream, input, dims, keepdim, out);
+}
+
+}  // namespace
+
+absl::Status LogSumExpInto(const Stream& stream, const View& input,
+                           DimSpan dims, bool keepdim, const Output& out) {
+  return Named("logsumexp", Run(stream, input, dims, keepdim, out));
+}
+
+absl::StatusOr<Tensor> LogSumExp(const Stream& stream, const View& input,
+                                 DimSpan dims, bool keepdim) {
+  return Allocating(LogSumExpInto, stream, input, dims, keepdim);
+}
+
+GEMOPS_ROWS(Declare<AsPyTorch>("logsumexp(input, dim, keepdim)",
+                               {Family::kReduce, kFloatDTypes,
+                                /*ints_become_floats=*/true}))
+
+}  // namespace gemops

@@ -1,0 +1,133 @@
+#include "gemops/reduce/variance.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "gemops/ops/checks.h"
+#include "gemops/reduce/lines.h"
+
+namespace gemops {
+namespace lanes {
+namespace {
+#include "gemops/reduce/variance-inl.h"
+}  // namespace
+}  // namespace lanes
+
+GEMOPS_LINE_SHEET(VariancePrograms);
+
+namespace {
+
+double ElementsOfEach(const View& input, reduce::DimSet reduced) {
+  double count = 1;
+  for (int dim = 0; dim < input.rank(); ++dim) {
+    if (reduced[dim]) count *= static_cast<double>(input.sizes()[dim]);
+  }
+  return count;
+}
+
+absl::Status Run(const Stream& stream, const View& input, DimSpan dims,
+                 double correction, bool keepdim, bool takes_root,
+                 const Output& out, const Output* mean) {
+  Job job(stream);
+  GEMOPS_RETURN_IF_ERROR(job.AcceptFloats("input", input));
+  GEMOPS_DECLARE_OR_RETURN(plan, reduce::LinePlan::Of(input, dims, keepdim));
+  const lanes::Variance program = {
+      std::max(ElementsOfEach(input, plan.reduced()) - correction, 0.0),
+      takes_root, plan.Write(job, "out", out, input.dtype()),
+      mean ? plan.Write(job, "mean", *mean, input.dtype()) : line::Array()};
+  if (plan.is_empty()) {
+    job.Fill(program.out, plan.outputs(), NAN);
+    job.Fill(program.mean, plan.outputs(), NAN);
+  }
+  plan.Run<lanes::MergeVariances>(job, program, input.dtype());
+  return job.Finish();
+}
+
+// Where PyTorch warns of too few elements, it is left to do so.
+template <auto kInto, class... Outputs>
+absl::Status AsPyTorch(const Stream& stream, const View& input, DimSpan dims,
+                       const std::optional<Scalar>& given, bool keepdim,
+                       const Outputs&... outputs) {
+  const double correction = given ? AsDouble(*given) : 1;
+  GEMOPS_RETURN_IF_ERROR(input.Validate());
+  GEMOPS_DECLARE_OR_RETURN(reduced, reduce::ReducedDims(dims, input.rank()));
+  if (input.numel() == 0 || ElementsOfEach(input, reduced) <= correction) {
+    return absl::UnimplementedError("there are no degrees of freedom");
+  }
+  return kInto(stream, input, dims, correction, keepdim, outputs...);
+}
+
+constexpr OpFacts kFacts = {Family::kReduce, kFloatDTypes};
+
+}  // namespace
+
+absl::Status VarInto(const Stream& stream, const View& input, DimSpan dims,
+                     double correction, bool keepdim, const Output& out) {
+  return Named("var", Run(stream, input, dims, correction, keepdim,
+                          /*takes_root=*/false, out, nullptr));
+}
+
+absl::StatusOr<Tensor> Var(const Stream& stream, const View& input,
+                           DimSpan dims, double correction, bool keepdim) {
+  return Allocating(VarInto, stream, input, dims, correction, keepdim);
+}
+
+absl::Status VarMeanInto(const Stream& stream, const View& input, DimSpan dims,
+                         double correction, bool keepdim, const Output& out,
+                         const Output& mean) {
+  return Named("var_mean", Run(stream, input, dims, correction, keepdim,
+                               /*takes_root=*/false, out, &mean));
+}
+
+absl::StatusOr<std::pair<Tensor, Tensor>> VarMean(const Stream& stream,
+                                                  const View& input,
+                                                  DimSpan dims,
+                                                  double correction,
+                                                  bool keepdim) {
+  return internal::IntoNewPair(
+      stream, [&](const Output& out, const Output& mean) {
+        return VarMeanInto(stream, input, dims, correction, keepdim, out, mean);
+      });
+}
+
+absl::Status StdInto(const Stream& stream, const View& input, DimSpan dims,
+                     double correction, bool keepdim, const Output& out) {
+  return Named("std", Run(stream, input, dims, correction, keepdim,
+                          /*takes_root=*/true, out, nullptr));
+}
+
+absl::StatusOr<Tensor> Std(const Stream& stream, const View& input,
+                           DimSpan dims, double correction, bool keepdim) {
+  return Allocating(StdInto, stream, input, dims, correction, keepdim);
+}
+
+absl::Status StdMeanInto(const Stream& stream, const View& input, DimSpan dims,
+                         double correction, bool keepdim, const Output& out,
+                         const Output& mean) {
+  return Named("std_mean", Run(stream, input, dims, correction, keepdim,
+                               /*takes_root=*/true, out, &mean));
+}
+
+absl::StatusOr<std::pair<Tensor, Tensor>> StdMean(const Stream& stream,
+                                                  const View& input,
+                                                  DimSpan dims,
+                                                  double correction,
+                                                  bool keepdim) {
+  return internal::IntoNewPair(
+      stream, [&](const Output& out, const Output& mean) {
+        return StdMeanInto(stream, input, dims, correction, keepdim, out, mean);
+      });
+}
+
+GEMOPS_ROWS(
+    Declare<AsPyTorch<VarInto, Output>>("var(input, dim, correction, keepdim)",
+                                        kFacts),
+    Declare<AsPyTorch<StdInto, Output>>("std(input, dim, correction, keepdim)",
+                                        kFacts),
+    Declare<AsPyTorch<VarMeanInto, Output, Output>>(
+        "var_mean(input, dim, correction, keepdim)", kFacts),
+    Declare<AsPyTorch<StdMeanInto, Output, Output>>(
+        "std_mean(input, dim, correction, keepdim)", kFacts))
+
+}  // namespace gemops
