@@ -41,6 +41,11 @@ struct Apply {
 struct Settle {
   template <class Team>
   GEMOPS_LINE void Run(Team& team, int64_t statistic) const {
+    const int64_t channel = pieces.grouping.Line(statistic, 0) % channels;
+    team.Foresee(weight, channel);
+    team.Foresee(bias, channel);
+    team.Foresee(running_mean, statistic);
+    team.Foresee(running_variance, statistic);
     double center = 0;
     double rest = 0;  // Of the mean, past what a float64 holds.
     double inverse = 0;

@@ -132,6 +132,23 @@ absl::Status NativeBatchNorm(const Stream& stream, const View& input,
                       result, mean, rstd);
 }
 
+// Whether PyTorch's GPU kernels for channels that lie innermost take a view.
+bool HasInnerChannels(const View& view) {
+  if (view.is_row_major()) return view.rank() >= 2 && view.strides()[1] == 1;
+  return (view.rank() == 4 && IsDenseIn(view, {1, 3, 2, 0})) ||
+         (view.rank() == 5 && IsDenseIn(view, {1, 4, 3, 2, 0}));
+}
+
+TensorSpec BatchGradient(const Stream& stream, const View& grad,
+                         const View& input, bool train) {
+  if (!IsGpu(stream)) return SpecSuggestedBy(input, input.sizes());
+  if (!train || !HasInnerChannels(input)) {
+    return RowMajorSpec(input.dtype(), input.sizes());
+  }
+  return HasInnerChannels(grad) ? SpecLike(input)
+                                : SpecSuggestedBy(input, input.sizes());
+}
+
 absl::Status NativeBatchNormBackward(
     const Stream& stream, const View& grad, const View& input,
     const Maybe& weight, const Maybe& running_mean, const Maybe& running_var,
@@ -145,7 +162,10 @@ absl::Status NativeBatchNormBackward(
   const DType dtype = weight ? weight->dtype() : middle->dtype();
   const Retyped like_weight = {of_weight, dtype};
   const Retyped like_bias = {of_bias, dtype};
-  const GradientOutputs out = {mask.If(0, of_input), mask.If(1, like_weight),
+  GEMOPS_RETURN_IF_ERROR(input.Validate());
+  const Respecified laid_out = {of_input,
+                                BatchGradient(stream, grad, input, train)};
+  const GradientOutputs out = {mask.If(0, laid_out), mask.If(1, like_weight),
                                mask.If(2, like_bias)};
   return train ? BatchNormBackwardInto(stream, grad, input, *mean, *rstd,
                                        weight, out)

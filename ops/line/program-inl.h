@@ -25,6 +25,7 @@
 //   Fold<Merge>(count, f), ForEach(count, f)   with `f` of an index
 //   Load(array, i), Store(array, i, value)     of any float
 //   StoreOnce(array, i, value)                 outside a loop
+//   Foresee(array, i)                          a hint that it will load that
 //   All(holds), ReportBadIndex()
 //
 // The including file defines GEMOPS_LINE for functions and GEMOPS_EACH for

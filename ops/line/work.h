@@ -40,7 +40,8 @@ struct Rules {
   bool in_pieces = false;
   // Whether a GPU may run it on a list of arrays.
   bool lists = false;
-  // Whether it is worth unrolled kernels on a GPU.
+  // Whether it is worth unrolled kernels on a GPU, and a CPU's loops for
+  // halves.
   bool hot = true;
 };
 

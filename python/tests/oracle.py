@@ -132,7 +132,7 @@ _EXACT = {
     "sqrt",
 }
 # These are held to torch.testing's default tolerance, and the others to every bit.
-_INEXACT = {"addcmul", "arange", "nansum", "pow", "prod", "sum"} | (
+_INEXACT = {"addcmul", "arange", "nansum", "norm", "pow", "prod", "sum"} | (
     _FLOAT_MATH | _OF_FLOATS
 ) - _EXACT
 # PyTorch rounds the steps of some of these to a half, and gemops only the result.

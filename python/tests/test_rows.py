@@ -4,8 +4,10 @@ The order of summation is free, so the judge is PyTorch's result in float64.
 """
 
 import copy
+import itertools
 import random
 import re
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -152,6 +154,13 @@ def served():
     return {op_of[name] for name, counts in gemops.stats().items() if counts["handled"]}
 
 
+def is_refused(info, sample):
+    """PyTorch refuses these few of its own inputs."""
+    if info.name == "_softmax_backward_data":
+        return sample.input.dtype != sample.args[0].dtype
+    return info.name == "_foreach_norm" and not sample.input[0].is_floating_point()
+
+
 def test_every_op_has_inputs():
     assert set().union(*REACHES.values()) == ROW_OPS
     assert {info.name for info in INFOS} == set(REACHES)
@@ -164,14 +173,16 @@ def test_reference_inputs(info, dtype, device, record_property):
     if not info.supports_dtype(dtype, device):
         return
     is_list = info.name.startswith("_foreach_")
+    function = getattr(torch, info.name) if is_list else info
     differentiates = info.supports_autograd and dtype.is_floating_point
     options = {"num_input_tensors": [3]} if is_list else {}
     make = info.sample_inputs if is_list else info.reference_inputs
     samples = list(make(device, dtype, requires_grad=differentiates, **options))
+    refused = [sample for sample in samples if is_refused(info, sample)]
+    samples = [sample for sample in samples if not is_refused(info, sample)]
     for index, sample in enumerate(samples):
         sample.kwargs.pop("disable_fastpath", None)
         sample.kwargs.pop("zero_size", None)
-        function = getattr(torch, info.name) if is_list else info
         try:
             check(function, (sample.input, *sample.args), sample.kwargs)
         except AssertionError as error:
@@ -179,7 +190,10 @@ def test_reference_inputs(info, dtype, device, record_property):
     wanted = REACHES[info.name] - CUDNN - (RMS if device == "cpu" else set())
     if not differentiates:
         wanted = {op for op in wanted if "backward" not in op}
-    assert served() >= wanted
+    assert served() >= wanted or not samples
+    for sample, scope in itertools.product(refused, (nullcontext, gemops.use)):
+        with scope(), pytest.raises(RuntimeError):
+            function(sample.input, *sample.args)
     record_property(f"OpInfo inputs of row ops on {device}, passed", len(samples))
 
 

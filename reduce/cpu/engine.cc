@@ -302,6 +302,40 @@ class Folder {
   Copy(stream.executor(), fill);
 }
 
+bool FlushesDenormals() {
+  const volatile float least = std::numeric_limits<float>::denorm_min();
+  return least == 0;
+}
+
+// Each output has one element: its index is 0, and its truth is a cast.
+[[gnu::noinline]] void FoldSingles(const Stream& stream,
+                                   const Iteration& iteration) {
+  for (const int s : {kValuesSlot, kIndicesSlot}) {
+    if (iteration.slots[s].data == nullptr) continue;
+    Iteration copy;
+    copy.slots[kResultSlot] = iteration.slots[s];
+    copy.slots[kSourceSlot] = iteration.slots[kFoldedSlot];
+    if (s == kIndicesSlot) {
+      copy.slots[kSourceSlot] = {
+          Slot::Role::kImmediate, DType::kInt64, DType::kInt64, nullptr, {}};
+    } else if (!FindsIndices(iteration)) {
+      // As bytes, since any nonzero one is true.
+      if (iteration.dtype == DType::kBool) {
+        copy.slots[kSourceSlot].dtype = DType::kUInt8;
+      }
+      copy.slots[kResultSlot].dtype = DType::kBool;
+    }
+    for (const NestAxis& axis : iteration.loop) {
+      NestAxis moved = {axis.size, {}};
+      moved.stride[kResultSlot] = axis.stride[s];
+      if (s == kValuesSlot)
+        moved.stride[kSourceSlot] = axis.stride[kFoldedSlot];
+      copy.loop.Append(moved);
+    }
+    Copy(stream.executor(), copy);
+  }
+}
+
 bool IsExpanded(const NestAxis& axis) { return axis.stride[kFoldedSlot] == 0; }
 
 // Reads only the first element along each expanded axis.
@@ -364,6 +398,13 @@ bool FoldOneTile(const FoldLoops& loops, const Iteration& iteration) {
 [[gnu::noinline]] absl::Status FoldInTiles(const FoldLoops& loops,
                                            const Stream& stream,
                                            const Iteration& iteration) {
+  const bool is_truth =
+      iteration.finish == Finish::kAny || iteration.finish == Finish::kAll;
+  if (iteration.reduced.Count() == 1 &&
+      (FindsIndices(iteration) || (is_truth && !FlushesDenormals()))) {
+    FoldSingles(stream, iteration);
+    return absl::OkStatus();
+  }
   if (!FindsIndices(iteration) &&
       std::ranges::any_of(iteration.reduced, IsExpanded)) {
     return FoldExpanded(loops, stream, iteration);

@@ -28,8 +28,16 @@ constexpr int64_t kTileBytes = 8 << 10;
 constexpr int64_t kPieceBytes = 16 << 10;
 // Columns are read in runs of up to this many bytes.
 constexpr int64_t kRunBytes = 1 << 10;
+// Columns are read where they lie if they make whole vectors on any target, and
+// their rows are near enough to spread over the cache.
+constexpr int64_t kMostLanes = 16;
+constexpr int64_t kWidestInPlace = 4 << 10;
+constexpr int64_t kLevel2Bytes = 2 << 20;
+// Up to this much of the columns' rows can be prefetched into the L2 cache.
+constexpr int64_t kBandBytes = 512 << 10;
 // A piece of a column that leaves a summary is long enough to pay for that.
-constexpr int64_t kSummarizedColumn = 64;
+// A staged one is half of this, to fit its buffer.
+constexpr int64_t kSummarizedColumn = 256;
 // A task adds up from the first to the second of these many lines.
 constexpr int64_t kFewAccumulated = 16;
 constexpr int64_t kManyAccumulated = 256;
@@ -56,16 +64,15 @@ class LineTiler {
         by_outer_(lines.inner == 1 ||
                   (lines.inner < kNarrow && lines.outer > lines.inner)),
         side_by_side_(by_outer_ ? lines.outer : lines.inner),
-        as_rows_(loops.columns[0] == nullptr ||
+        as_rows_(loops.columns[static_cast<int>(lane_)] == nullptr ||
                  (lines.inner < kNarrow && lines.length >= kShortLine)),
         bytes_(static_cast<double>(lines.Count() * lines.length) *
                SizeOf(lines.dtype) * (rules_.inputs + int{rules_.stores})),
-        streams_(bytes_ >= kStreamingBytes &&
-                 lines.output.data != lines.inputs[0].data),
-        reads_in_place_(as_rows_ && lines.inner == 1 && lines.dtype == lane_),
+        reads_in_place_(CanReadInPlace()),
+        stored_(reads_in_place_ ? lines.dtype : lane_),
+        streams_(ShouldStream()),
         writes_in_place_(!lines.output.data ||
-                         (as_rows_ && lines.inner == 1 &&
-                          lines.output.dtype == lane_ && !streams_)) {
+                         (reads_in_place_ && (!streams_ || HasAlignedRows()))) {
     as_rows_ ? ShapeRows() : ShapeColumns();
     blocks_ = CeilDiv(side_by_side_, tile_lines_);
     pieces_ = CeilDiv(lines.length, piece_length_);
@@ -79,8 +86,8 @@ class LineTiler {
     tasks_ = accumulates ? AccumulatingTasks() : tiles_;
 
     const int64_t task_bytes =
-        buffer_bytes_ *
-        ((reads_in_place_ ? 0 : rules_.inputs) + int{!writes_in_place_});
+        KeptBytes() + buffer_bytes_ * ((reads_in_place_ ? 0 : rules_.inputs) +
+                                       int{!writes_in_place_});
     std::byte* long_buffers = nullptr;
     if (std::cmp_greater(task_bytes, sizeof(Buffers))) {
       tasks_ = std::min(
@@ -120,10 +127,49 @@ class LineTiler {
     Extent extent;  // Lines, by positions.
   };
 
+  LineLoops::Loop LoopFor(DType dtype) const {
+    return (as_rows_ ? loops_.rows : loops_.columns)[static_cast<int>(dtype)];
+  }
+
+  bool CanReadInPlace() const {
+    if (LoopFor(lines_.dtype) == nullptr ||
+        (lines_.output.data && lines_.output.dtype != lines_.dtype)) {
+      return false;
+    }
+    if (as_rows_) return lines_.inner == 1;
+    return rules_.in_pieces && !by_outer_ && lines_.inner % kMostLanes == 0 &&
+           lines_.inner * SizeOf(lines_.dtype) <= kWidestInPlace;
+  }
+
+  bool HasAlignedRows() const {
+    const int64_t run = rules_.weights == line::Weights::kByChannel
+                            ? lines_.channel_length
+                            : lines_.length;
+    const int64_t edges =
+        reinterpret_cast<intptr_t>(lines_.output.data) | run * SizeOf(stored_);
+    return as_rows_ && edges % kCacheLine == 0;
+  }
+
+  bool ShouldStream() const {
+    // Other rows' buffer must share the cache with this line's inputs and the
+    // next's.
+    const int64_t cached = (rules_.in_pieces ? 1 : lines_.length) *
+                           SizeOf(stored_) * (2 * rules_.inputs + 1);
+    return bytes_ >= kStreamingBytes &&
+           (HasAlignedRows() || cached <= kLevel2Bytes) &&
+           lines_.output.data != lines_.inputs[0].data;
+  }
+
+  int64_t KeptBytes() const {
+    return rules_.keeps && (stored_ != lane_ || (streams_ && writes_in_place_))
+               ? RoundUp(piece_length_ * SizeOf(lane_), kCacheLine)
+               : 0;
+  }
+
   void ShapeRows() {
-    const int64_t size = SizeOf(lane_);
+    const int64_t size = SizeOf(stored_);
     piece_length_ = rules_.in_pieces
-                        ? std::min(lines_.length, kPieceBytes / size)
+                        ? std::min(lines_.length, kPieceBytes / SizeOf(lane_))
                         : lines_.length;
     buffer_stride_ = piece_length_ * size;
     tile_lines_ =
@@ -132,13 +178,16 @@ class LineTiler {
   }
 
   void ShapeColumns() {
-    const int64_t size = SizeOf(lane_);
+    const int64_t size = SizeOf(stored_);
     const int64_t all = RoundUp(side_by_side_ * size, kCacheLine);
     int64_t run = std::min(all, kRunBytes);
+    if (reads_in_place_) run = side_by_side_ * size;
     piece_length_ = lines_.length;
     if (rules_.in_pieces && !by_outer_) {
-      if (!rules_.stores) run = std::min(run, kRunBytes / 2);
-      const int64_t least = rules_.stores ? 1 : kSummarizedColumn;
+      if (!rules_.stores && !reads_in_place_)
+        run = std::min(run, kRunBytes / 2);
+      const int64_t least =
+          rules_.stores ? 1 : kSummarizedColumn / (reads_in_place_ ? 1 : 2);
       piece_length_ =
           std::min(lines_.length, std::max(kPieceBytes / run, least));
     } else {
@@ -147,7 +196,8 @@ class LineTiler {
     }
     tile_lines_ = run / size;
     // A column of wide rows would otherwise fall into a few sets of the cache.
-    buffer_stride_ = run + (run % (8 * kCacheLine) == 0 ? kCacheLine : 0);
+    const bool pads = !reads_in_place_ && run % (8 * kCacheLine) == 0;
+    buffer_stride_ = run + (pads ? kCacheLine : 0);
     buffer_bytes_ = piece_length_ * buffer_stride_;
   }
 
@@ -200,6 +250,22 @@ class LineTiler {
                     lines_.inputs[i].outer_stride, spot);
   }
 
+  // The tiles across the inner axis are together one stretch of memory.
+  int64_t BandBytes() const {
+    return piece_length_ * lines_.inner * SizeOf(lines_.dtype);
+  }
+
+  // Where a tile's passes start to prefetch an input: in the next tile or band.
+  uintptr_t Ahead(int i, const Spot& spot, const Spot& next) const {
+    auto ahead = reinterpret_cast<uintptr_t>(Input(i, next).data);
+    if (!by_outer_) {
+      ahead = reinterpret_cast<uintptr_t>(Input(i, spot).data) + BandBytes() +
+              spot.inner * (spot.extent.columns - 1) * SizeOf(lines_.dtype);
+    }
+    // Staging has a prefetch of its own, which would wait for memory.
+    return ahead + (reads_in_place_ ? 0 : kCopyPrefetchBytes);
+  }
+
   void RunTasks(int64_t begin, int64_t end, std::byte* buffers) const {
     if (!as_rows_ && side_by_side_ % tile_lines_ != 0) {
       // The padding is computed too, and some numbers are slow.
@@ -234,8 +300,8 @@ class LineTiler {
       return as_rows_ ? tile : tile.Transposed();
     };
     const auto take_buffer = [&] {
-      return Tile{std::exchange(buffers, buffers + buffer_bytes_), lane_,
-                  buffer_stride_, SizeOf(lane_)};
+      return Tile{std::exchange(buffers, buffers + buffer_bytes_), stored_,
+                  buffer_stride_, SizeOf(stored_)};
     };
     const auto [lines, length] = spot.extent;
     const Extent extent = as_rows_ ? spot.extent : Extent{length, lines};
@@ -252,8 +318,7 @@ class LineTiler {
                     ? sums
                     : left_ + spot.piece * 4 * SizeOf(lane_);
     tile.pieces = rules_.accumulates ? tasks_ : pieces_;
-    // Only then is the next tile one stretch of memory.
-    if (by_outer_ || blocks_ == 1) {
+    if (by_outer_ || BandBytes() <= kBandBytes) {
       tile.pace = 16 * SizeOf(lines_.dtype) / rules_.passes;
     }
 
@@ -266,7 +331,7 @@ class LineTiler {
       }
       tile.inputs[i] = from.data;
       tile.input_strides[i] = from.row_stride;
-      tile.ahead[i] = reinterpret_cast<uintptr_t>(Input(i, next).data);
+      tile.ahead[i] = Ahead(i, spot, next);
     }
     Tile home = {};
     if (lines_.output.data != nullptr) {
@@ -276,8 +341,9 @@ class LineTiler {
     const Tile to = writes_in_place_ ? home : take_buffer();
     tile.output = to.data;
     tile.output_stride = to.row_stride;
-    (as_rows_ ? loops_.rows : loops_.columns)[lane_ == DType::kFloat64](
-        program_, tile);
+    tile.streams = streams_ && writes_in_place_;
+    tile.kept = KeptBytes() > 0 ? buffers : nullptr;
+    LoopFor(stored_)(program_, tile);
     if (!writes_in_place_) CopyTile(to, home, extent, streams_);
   }
 
@@ -291,8 +357,9 @@ class LineTiler {
   const int64_t side_by_side_;  // The lines along that axis.
   const bool as_rows_;
   const double bytes_;
-  const bool streams_;
   const bool reads_in_place_;
+  const DType stored_;  // What the loop reads and writes.
+  const bool streams_;
   const bool writes_in_place_;
 
   int64_t tile_lines_ = 0;

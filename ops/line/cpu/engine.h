@@ -10,8 +10,8 @@
 
 namespace gemops::cpu {
 
-// Some lines, or a piece of each, in the dtype that they are computed as. They
-// are the tile's rows, or its columns, which are then padded to whole vectors.
+// Some lines, or a piece of each, in the dtype of the loop. They are the tile's
+// rows, or its columns, which then make whole vectors.
 struct LineTile {
   int64_t lines;
   int64_t length;
@@ -24,6 +24,11 @@ struct LineTile {
   int64_t input_strides[2];
   std::byte* output;  // Perhaps null.
   int64_t output_stride;
+  // Whether its rows are whole cache lines, to be stored past the caches.
+  bool streams;
+  // Room for a row's results as they are computed, if the output cannot keep
+  // them.
+  std::byte* kept;
 
   // As in line::Lines.
   const std::byte* weight;
@@ -44,9 +49,9 @@ struct LineTile {
 struct LineLoops : line::Compiled {
   using Loop = void (*)(const line::Program& program, const LineTile& tile);
 
-  // For float32, and for float64.
-  Loop rows[2];
-  Loop columns[2];
+  // By dtype. Halves may have none, and are then staged as float32.
+  Loop rows[kDTypeCount];
+  Loop columns[kDTypeCount];
   void (*teams)(const line::Program& program, int64_t begin, int64_t end);
 };
 

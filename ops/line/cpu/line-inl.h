@@ -1,7 +1,8 @@
 // The Line of program-inl.h on a CPU: a row of a tile, or a vector of columns.
 
-template <class Program, class L, bool kColumns>
+template <class Program, class T, bool kColumns>
 class Line {
+  using L = LaneFor<T>;
   using D = hn::ScalableTag<L>;
 
  public:
@@ -28,7 +29,7 @@ class Line {
   HWY_INLINE V SumKeeping(Function f) {
     return FoldSteps<Total>([&](auto step) GEMOPS_EACH {
       const V value = f(At(step));
-      step.Store(value, output_ + step.index * StepSize());
+      step.Store(value, Kept(step));
       return value;
     });
   }
@@ -36,8 +37,7 @@ class Line {
   template <class Function>
   HWY_INLINE void StoreKept(Function, V scale) {
     ForEachStep([&](auto step) GEMOPS_EACH {
-      L* const kept = output_ + step.index * StepSize();
-      step.Store(Mul(step.Load(kept), scale), kept);
+      Put(step, Mul(step.Load(Kept(step)), scale));
     });
   }
 
@@ -47,9 +47,7 @@ class Line {
     if constexpr (kRules.weights == line::Weights::kByChannel) {
       return StoreByChannel(f);
     }
-    ForEachStep([&](auto step) GEMOPS_EACH {
-      step.Store(f(At(step)), output_ + step.index * StepSize());
-    });
+    ForEachStep([&](auto step) GEMOPS_EACH { Put(step, f(At(step))); });
   }
 
   template <class Function>
@@ -114,15 +112,28 @@ class Line {
 
   // One vector of the line: a whole one, or the end of a row.
   struct Whole {
-    HWY_INLINE V Load(const L* from) const { return hn::LoadU(D(), from); }
-    HWY_INLINE void Store(V v, L* to) const { hn::StoreU(v, D(), to); }
+    template <class Stored>
+    HWY_INLINE V Load(const Stored* from) const {
+      return LoadLanes<Stored>(D(), reinterpret_cast<const std::byte*>(from));
+    }
+    template <class Stored>
+    HWY_INLINE void Store(V v, Stored* to) const {
+      StoreLanes<Stored>(v, reinterpret_cast<std::byte*>(to));
+    }
     int64_t index;
   };
   struct Rest {
     HWY_INLINE V Load(const L* from) const {
       return hn::LoadN(D(), from, count);
     }
+    HWY_INLINE V Load(const void* halves) const {
+      return LoadSomeLanes<T>(D(), static_cast<const std::byte*>(halves),
+                              count);
+    }
     HWY_INLINE void Store(V v, L* to) const { hn::StoreN(v, D(), to, count); }
+    HWY_INLINE void Store(V v, void* halves) const {
+      StoreSomeLanes<T>(v, static_cast<std::byte*>(halves), count);
+    }
     int64_t index;
     int64_t count;
   };
@@ -153,23 +164,47 @@ class Line {
 
   HWY_INLINE void Seek(int64_t i) {
     const auto offset = [&](int64_t stride) {
-      return i * (kColumns ? int64_t{sizeof(L)} : stride);
+      return i * (kColumns ? int64_t{sizeof(T)} : stride);
     };
     for (int k = 0; k < kRules.inputs; ++k) {
-      inputs_[k] = reinterpret_cast<const L*>(tile_.inputs[k] +
+      inputs_[k] = reinterpret_cast<const T*>(tile_.inputs[k] +
                                               offset(tile_.input_strides[k]));
     }
     if (tile_.output != nullptr) {
       output_ =
-          reinterpret_cast<L*>(tile_.output + offset(tile_.output_stride));
+          reinterpret_cast<T*>(tile_.output + offset(tile_.output_stride));
     }
     number_ = tile_.first_line + i * tile_.line_step;
     lines_ = std::min(tile_.lines - i, kLanes);
   }
 
-  // Columns are always staged, so all operands have one stride.
+  // Both inputs' columns have one stride.
   HWY_INLINE int64_t StepSize() const {
-    return kColumns ? tile_.input_strides[0] / int64_t{sizeof(L)} : kLanes;
+    return kColumns ? tile_.input_strides[0] / sizeof(T) : kLanes;
+  }
+  template <class Step>
+  HWY_INLINE T* Output(Step step) const {
+    return output_ +
+           step.index * (kColumns ? tile_.output_stride / sizeof(T) : kLanes);
+  }
+  template <class Step>
+  HWY_INLINE void Put(Step step, V value) const {
+    if (!kColumns && std::is_same_v<Step, Whole> && tile_.streams) {
+      hn::Stream(Narrow<T>(value), StoredTag<T, D>(),
+                 reinterpret_cast<StoredAs<T>*>(Output(step)));
+    } else {
+      step.Store(value, Output(step));
+    }
+  }
+  template <class Step>
+  HWY_INLINE L* Kept(Step step) const {
+    if constexpr (kColumns) {
+      return Output(step);
+    } else {
+      auto* const kept =
+          tile_.kept ? tile_.kept : reinterpret_cast<std::byte*>(output_);
+      return reinterpret_cast<L*>(kept) + step.index * kLanes;
+    }
   }
   HWY_INLINE int64_t WholeSteps() const {
     return kColumns ? length_ : length_ / kLanes;
@@ -193,7 +228,7 @@ class Line {
   // Prefetches the share of the next tile that goes with `kSteps` steps.
   template <int kSteps>
   HWY_INLINE void Pace() {
-    constexpr int64_t kMost = kSteps * kLanes * sizeof(L) / kRules.passes;
+    constexpr int64_t kMost = kSteps * kLanes * sizeof(T) / kRules.passes;
     for (int k = 0; k < kRules.inputs; ++k) {
       for (int64_t i = 0; i < kMost; i += cpu::kCacheLine) {
         __builtin_prefetch(
@@ -265,7 +300,7 @@ class Line {
       const V bias = Splat<V>(*bias_.At(channel));
       ForEachStep([&](auto step) GEMOPS_EACH {
         const V x = At(step).x;
-        step.Store(f({x, x, weight, bias}), output_ + step.index * kLanes);
+        Put(step, f({x, x, weight, bias}));
       });
       inputs_[0] += length_;
       output_ += length_;
@@ -277,8 +312,8 @@ class Line {
   const Along weight_;
   const Along bias_;
   int64_t length_;
-  const L* inputs_[2] = {};
-  L* output_ = nullptr;
+  const T* inputs_[2] = {};
+  T* output_ = nullptr;
   int64_t number_ = 0;
   int64_t lines_ = 0;  // Of the columns in this vector.
   uintptr_t paced_ = 0;

@@ -8,6 +8,7 @@
 #include <limits>
 #include <numbers>
 
+#include "gemops/device/dtype_set.h"
 #include "gemops/ops/cpu/tuning.h"
 #include "gemops/ops/line/cpu/engine.h"
 
@@ -35,13 +36,17 @@ constexpr cpu::LineLoops LoopsOf() {
   cpu::LineLoops loops = {{&cpu::kLineEngine, {}}, {}, {}, nullptr};
   if constexpr (ForLines<Program>) {
     loops.rules = Program::kRules;
-    loops.rows[0] = Line<Program, float, false>::RunTile;
-    loops.rows[1] = Line<Program, double, false>::RunTile;
-    if constexpr (!Program::kRules.accumulates &&
-                  Program::kRules.weights != line::Weights::kByChannel) {
-      loops.columns[0] = Line<Program, float, true>::RunTile;
-      loops.columns[1] = Line<Program, double, true>::RunTile;
-    }
+    ForEachDTypeIn<kFloatDTypes>([&]<class T>(T, int index) {
+      constexpr line::Rules kRules = Program::kRules;
+      if constexpr (!kIsHalf<T> || (kRules.hot && HWY_MAX_BYTES > 16)) {
+        loops.rows[index] = Line<Program, T, false>::RunTile;
+        if constexpr (!kRules.accumulates &&
+                      kRules.weights != line::Weights::kByChannel &&
+                      (!kIsHalf<T> || kRules.in_pieces)) {
+          loops.columns[index] = Line<Program, T, true>::RunTile;
+        }
+      }
+    });
   } else {
     loops.teams = Team::Run<Program>;
   }

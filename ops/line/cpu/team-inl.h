@@ -40,6 +40,8 @@ struct Team {
     Store(array, i, value);
   }
 
+  static HWY_INLINE void Foresee(Array, int64_t) {}
+
   static HWY_INLINE bool All(bool holds) { return holds; }
 
   // An op checks the indices that it can read before it runs a program.

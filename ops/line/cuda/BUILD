@@ -9,6 +9,7 @@ gemops_library(
     name = "loops",
     srcs = ["engine.cc"],
     hdrs = [
+        "cluster_mail.cuh",
         "crew.cuh",
         "engine.h",
         "line.cuh",

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "gemops/ops/cuda/packs.cuh"
+#include "gemops/ops/line/cuda/cluster_mail.cuh"
 #include "gemops/ops/line/cuda/engine.h"
 #include "gemops/ops/line/cuda/words.cuh"
 
@@ -63,10 +64,13 @@ class Crew {
     return kAcross ? member_ >> shape_.across_shift : member_;
   }
 
-  // Call it before the first Merged(): a block that has not started has no
+  // Call both before the first Merged(): a block that has not started has no
   // board to post on.
+  __device__ __forceinline__ void Announce() const {
+    if (IsCluster()) ClusterMail::Open();
+  }
   __device__ __forceinline__ void Gather() const {
-    if (IsCluster()) SyncCluster();
+    if (IsCluster()) ClusterMail::AwaitOpen();
   }
 
   // Every thread gets the same bits, as merging is commutative.
@@ -77,12 +81,14 @@ class Crew {
     if (shape_.warps == 1) return value;
 
     // With two boards, one barrier does for each merge.
-    R* const board = reinterpret_cast<R*>(Boards() + (turn_ ^= kBoardBytes));
+    const uint32_t turn = turns_++;
+    R* const board = reinterpret_cast<R*>(Boards() + turn % 2 * kBoardBytes);
     const uint32_t lane = threadIdx.x % kWarp;
     R* const place = board + member_ / kWarp * Across();
     if (IsCluster()) {
-      if (lane >> shape_.cluster_shift == 0) *InBlock(place, lane) = value;
-      SyncCluster();
+      const ClusterMail mail(turn);
+      if (lane >> shape_.cluster_shift == 0) mail.Send(value, place, lane);
+      mail.Await(shape_.warps * sizeof(R));
     } else {
       if (lane < Across()) place[lane] = value;
       __syncthreads();
@@ -108,37 +114,25 @@ class Crew {
     return reinterpret_cast<std::byte*>(boards);
   }
 
-  static __device__ __forceinline__ void SyncCluster() {
-    if constexpr (kArchitecture >= 90) {
-      asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::
-                       : "memory");
-    }
-  }
-
-  // The same shared memory, in another block of the cluster.
-  template <class R>
-  static __device__ __forceinline__ R* InBlock(R* own,
-                                               [[maybe_unused]] uint32_t rank) {
-    if constexpr (kArchitecture >= 90) {
-      asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(rank));
-    }
-    return own;
-  }
-
   template <class M, class R>
   __device__ __forceinline__ R MergedInWarp(R value) const {
-    struct Words {
-      uint32_t word[sizeof(R) / 4];
-    };
-#pragma unroll 1
-    for (uint32_t apart = Across(); apart >> shape_.lane_shift == 0;
-         apart *= 2) {
-      auto other = BitCast<Words>(value);
+    const auto merge = [&](uint32_t apart) {
+      auto other = BitCast<WordsOf<R>>(value);
 #pragma unroll
       for (uint32_t& word : other.word) {
         word = __shfl_xor_sync(~0U, word, apart);
       }
       value = M::Of(value, BitCast<R>(other));
+    };
+    if (!kAcross && shape_.lane_shift == 5) {
+#pragma unroll
+      for (uint32_t apart = 1; apart < kWarp; apart *= 2) merge(apart);
+      return value;
+    }
+#pragma unroll 1
+    for (uint32_t apart = Across(); apart >> shape_.lane_shift == 0;
+         apart *= 2) {
+      merge(apart);
     }
     return value;
   }
@@ -146,7 +140,7 @@ class Crew {
   const CrewShape& shape_;
   uint32_t index_;
   uint32_t member_;
-  uint32_t turn_ = 0;
+  uint32_t turns_ = 0;
 };
 
 }  // namespace gemops::cuda

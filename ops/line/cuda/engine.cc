@@ -93,7 +93,7 @@ class LinePlan {
     }
     args_.program = program;
     args_.crew = crews_.shape;
-    args_.down = crews_.size >> crews_.shape.across_shift;
+    args_.down = Divider(crews_.size >> crews_.shape.across_shift);
     const int64_t pieces = CeilDiv(lines.length, args_.piece_length);
     args_.pieces = Divider(pieces);
     args_.tiles = Divider(tiles_);
@@ -143,6 +143,12 @@ class LinePlan {
            IsMultiple(lines.output.data, kVectorBytes) &&
            IsMultiple(lines.weight.data, kVectorBytes) &&
            IsMultiple(lines.bias.data, kVectorBytes);
+  }
+
+  bool HasWideWeights() const {
+    const line::Lines& lines = args_.lines;
+    return (lines.weight.data && lines.weight.dtype != lines.dtype) ||
+           (lines.bias.data && lines.bias.dtype != lines.dtype);
   }
 
   MutableView RowsAt(line::Array array) const {
@@ -211,20 +217,25 @@ class LinePlan {
       return CeilDiv(args_.piece_length, Share(grip_));
     };
     const int64_t most_blocks =
-        rules_.accumulates
-            ? 1
-            : std::min(launcher_.largest_cluster(), kMostClustered);
+        std::min(launcher_.largest_cluster(), kMostClustered);
     const int64_t most = most_blocks * MostThreads(grip_, rules_);
-    if (threads() > most) {
+    if (threads() > most ||
+        (HasWideWeights() && !TakesWideWeights(grip_, rules_))) {
       grip_ = vectors ? Grip::kStreamedRowVectors : Grip::kStreamedRowElements;
-    } else if (threads() <=
-               (vectors ? Knob("K_FEW", kFewForVectors) : kFewForElements)) {
+    } else if (threads() <= (vectors ? Knob("K_FEW", kFewForVectors)
+                                     : Knob("K_FEWE", kFewForElements))) {
       grip_ = vectors ? Grip::kShortRowVectors : Grip::kStreamedRowElements;
     }
-    const int64_t wanted = std::min(threads(), most);
+    // Two vectors make a sector, which one instruction should write whole.
+    const int64_t least = vectors && rules_.stores && lines.length > width
+                              ? Knob("K_LEAST", 2)
+                              : 1;
+    const int64_t wanted = std::clamp(threads(), least, most);
     crews_ = Crews(
         wanted, 1,
-        std::min(CeilPowerOfTwo(CeilDiv(wanted, Knob("K_LARGE", kLargeBlock))),
+        std::min(CeilPowerOfTwo(CeilDiv(
+                     wanted, std::min<int64_t>(Knob("K_LARGE", kLargeBlock),
+                                               MostThreads(grip_, rules_)))),
                  most_blocks));
     return absl::OkStatus();
   }
@@ -244,9 +255,10 @@ class LinePlan {
                                        Knob("K_ACROSS", MostAcross(grip_)));
     // A streamed piece is read again from the L1 cache.
     const int64_t rounds = IsHeld(grip_) || rules_.stores ? 1 : 4;
-    CutPieces(Knob(rules_.stores ? "K_COLS" : "K_COL", kThreads) / across *
-                  Share(grip_) * rounds,
-              1);
+    CutPieces(
+        std::min(most, Knob(rules_.stores ? "K_COLS" : "K_COL", kThreads)) /
+            across * Share(grip_) * rounds,
+        1);
 
     const int64_t down = CeilDiv(
         args_.piece_length, Share(grip_) * (rules_.in_pieces ? rounds : 1));
@@ -263,12 +275,33 @@ class LinePlan {
 
   // As many as run at once, if each then has a few lines to add up.
   int64_t AccumulatingCrews() const {
+    const int64_t blocks =
+        std::max<int64_t>(Knob("K_RESIDENT", MostThreads(grip_, rules_)) /
+                              crews_.GridFor(1).threads,
+                          1);
     const int64_t resident =
-        launcher_.multiprocessors() *
-        std::max<int64_t>(
-            Knob("K_RESIDENT", MostThreads(grip_, rules_)) / crews_.size, 1);
+        launcher_.multiprocessors() * blocks * crews_.PerBlock() >>
+        crews_.shape.cluster_shift;
     const int64_t crews = std::min(resident, CeilDiv(args_.lines.outer, 2));
     return CeilDiv(crews, crews_.PerBlock()) * crews_.PerBlock();
+  }
+
+  // Blocks go through a dense input about in the order of memory.
+  Lookahead LookaheadFor(int64_t blocks) const {
+    const line::Lines& lines = args_.lines;
+    const int64_t plane = lines.length * lines.inner;
+    const int64_t total = lines.outer * plane * size_;
+    const int64_t ahead =
+        launcher_.multiprocessors() * Knob("K_AHEAD", 0) * 1024 / rules_.inputs;
+    const int64_t bytes = CeilDiv(total, blocks * kVectorBytes) * kVectorBytes;
+    for (int i = 0; i < rules_.inputs; ++i) {
+      if (lines.inputs[i].outer_stride != plane) return {};
+    }
+    if (ahead == 0 || total < 2 * ahead || bytes > (256 << 10)) return {};
+    const bool backwards = rules_.in_pieces && lines.backwards;
+    return {backwards ? total - bytes - ahead : ahead,
+            backwards ? -bytes : bytes, static_cast<uint64_t>(total - bytes),
+            static_cast<uint32_t>(bytes)};
   }
 
   // With `crews` of 0, each unit gets its own.
@@ -285,8 +318,10 @@ class LinePlan {
       args_.first_outer = first;
       args_.units = std::min(step, lines.outer - first) * units_per_outer;
       args_.crews = crews > 0 ? crews : args_.units;
-      GEMOPS_RETURN_IF_ERROR(launcher_.LaunchKernel(
-          Kernel(grip_), crews_.GridFor(args_.crews), &args_));
+      const Grid grid = crews_.GridFor(args_.crews);
+      if (lines.outer <= step) args_.lookahead = LookaheadFor(grid.blocks);
+      GEMOPS_RETURN_IF_ERROR(
+          launcher_.LaunchKernel(Kernel(grip_), grid, &args_));
     }
     return absl::OkStatus();
   }
@@ -354,7 +389,7 @@ absl::StatusOr<line::Leftovers> RunList(const line::Compiled& kernels,
 
   const auto args = std::make_unique<LineListArguments>();
   args->common.crew = Crews(kThreads).shape;
-  args->common.down = kThreads;
+  args->common.down = Divider(kThreads);
   args->common.left = left.data;
   args->common.program = program;
   for (int64_t i = 0; i < std::ssize(list); ++i) {

@@ -52,9 +52,21 @@ constexpr int DepthOf(Grip grip, int size, const line::Rules& rules) {
   return std::min(fitting, (rules.accumulates ? 16 : 32) / width);
 }
 
-// The most in a block, which also bounds their registers.
+// Whether halves may have float32 weights. Asking for each item would slow the
+// kernels that hold them.
+constexpr bool TakesWideWeights(Grip grip, const line::Rules& rules) {
+  return !IsHeld(grip) || rules.accumulates;
+}
+
+// The most in a block.
 constexpr int MostThreads(Grip grip, const line::Rules& rules) {
+  if (TakesColumns(grip) && rules.in_pieces) return kThreads;
   return rules.accumulates || TakesColumns(grip) ? 512 : 1024;
+}
+
+// How many such blocks a multiprocessor must fit, which bounds their registers.
+constexpr int LeastBlocks(Grip grip, const line::Rules& rules) {
+  return TakesColumns(grip) && rules.in_pieces ? 3 : 1;
 }
 
 // The most lines side by side in a crew, counting an item's as one.
@@ -74,11 +86,20 @@ struct CrewShape {
   uint32_t warps;  // In all its blocks.
 };
 
+// Each block has the L2 cache fetch a stretch of the inputs that later blocks
+// will read, so that memory stays busy while it computes.
+struct Lookahead {
+  int64_t first;  // Block 0's stretch starts at this byte.
+  int64_t step;
+  uint64_t end;
+  uint32_t bytes = 0;
+};
+
 // A unit is a crew's work: a piece of the lines that lie across it.
 struct LineArguments {
   line::Lines lines;
   CrewShape crew;
-  uint32_t down;  // A crew's threads along the line.
+  Divider down;  // A crew's threads along the line.
   uint32_t units;
   // A crew that accumulates takes every so many units.
   uint32_t crews;
@@ -88,6 +109,7 @@ struct LineArguments {
   int64_t piece_length;
   Divider channel_length;
   Divider groups;
+  Lookahead lookahead;
   std::byte* left;  // Perhaps null.
   line::Program program;
 };

@@ -41,6 +41,7 @@ class Line {
       : args_(args), crew_(args.crew) {}
 
   __device__ uint32_t crew_index() const { return crew_.index(); }
+  __device__ void Announce() const { crew_.Announce(); }
   __device__ void Gather() const { crew_.Gather(); }
 
   __device__ __forceinline__ Place Locate(uint32_t unit) const {
@@ -77,8 +78,9 @@ class Line {
   // Starts loading what the thread will hold.
   __device__ __forceinline__ void Seek(const Place& place) {
     place_ = place;
-    const auto items = static_cast<Index>(place.length) / kValues;
+    const auto items = static_cast<Index>(place.length / uint64_t{kValues});
     left_ = place.exists ? items - static_cast<Index>(crew_.y()) : 0;
+    if constexpr (kHeld) held_ = args_.down.Divide(left_ + Down() - 1);
     if (FitsOneRound()) Load(0);
   }
 
@@ -87,7 +89,7 @@ class Line {
     constexpr int kPerLine = kBankLineBytes / kSize;
     const int length =
         kHeld && place.exists ? static_cast<int>(place.length) : 0;
-    for (int i = crew_.y() * kPerLine; i < length; i += args_.down * kPerLine) {
+    for (int i = crew_.y() * kPerLine; i < length; i += Down() * kPerLine) {
       for (int k = 0; k < kRules.inputs; ++k) {
         Prefetch(place.inputs[k] + i * kSize);
       }
@@ -127,12 +129,20 @@ class Line {
     StoreValues([&](const Element& e, int) { return f(e); });
   }
 
-  // A held line's sums stay in registers, between these two calls.
+  // A held line's sums and weights stay in registers, between these two calls.
   __device__ __forceinline__ void StartSums() {
     if constexpr (kHeld) {
       for (lanes::Pair<L>& sum : sums_) sum = {0, 0};
+      const line::Array weight = args_.lines.weight;
+#pragma unroll
+      for (int n = 0; n < kDepth; ++n) {
+        const Index position = Position(n * Down());
+        const bool exists = position < args_.lines.length;
+        LoadAlong({exists ? weight.data : nullptr, weight.dtype}, 1, position,
+                  weights_[n]);
+      }
     } else if (leaves()) {
-      for (int64_t i = crew_.y(); i < args_.lines.length; i += args_.down) {
+      for (int64_t i = crew_.y(); i < args_.lines.length; i += Down()) {
         Sums(0)[i] = Sums(1)[i] = 0;
       }
       __syncthreads();
@@ -144,7 +154,7 @@ class Line {
     const auto length = static_cast<int>(args_.lines.length);
 #pragma unroll
     for (int i = 0; i < (kHeld ? kDepth * kWidth : 0); ++i) {
-      const int position = Position(i / kWidth * args_.down) + i % kWidth;
+      const int position = Position(i / kWidth * Down()) + i % kWidth;
       if (position >= length) continue;
       Sums(0)[position] = sums_[i].first;
       Sums(1)[position] = sums_[i].second;
@@ -185,6 +195,9 @@ class Line {
   __device__ __forceinline__ V Read(line::Array array) const {
     V value = {};
     if (!place_.exists) return value;
+    if (kRules.accumulates && place_.line + args_.crews < args_.units) {
+      Prefetch(array.data + (place_.line + args_.crews) * sizeof(L));
+    }
     return BitCast<V>(
         LoadPack<L, kLanes>(array.data + place_.line * sizeof(L)));
   }
@@ -230,9 +243,10 @@ class Line {
   }
 
   __device__ int64_t Inner() const { return kColumns ? args_.lines.inner : 1; }
+  __device__ int Down() const { return args_.down.divisor; }
   __device__ bool Leads() const { return place_.exists && crew_.y() == 0; }
   __device__ bool FitsOneRound() const {
-    return kHeld || left_ <= Index{kDepth} * args_.down;
+    return kHeld || left_ <= Index{kDepth} * Down();
   }
   __device__ L* Sums(int which) const {
     return reinterpret_cast<L*>(args_.left) +
@@ -244,17 +258,41 @@ class Line {
     return (static_cast<Index>(crew_.y()) + ahead) * kValues;
   }
 
+  // Whether the round that starts at `first` has an item number `n`.
+  __device__ bool Has(Index first, int n) const {
+    return kHeld ? n < held_ : first + n * Down() < left_;
+  }
+
+  // In elements, from one of the thread's items to the next.
+  __device__ int64_t Step() const { return Down() * kValues * Inner(); }
+
   __device__ __forceinline__ void Load(Index first) {
-    const int64_t step = int64_t{args_.down} * kValues * Inner() * kSize;
 #pragma unroll
     for (int k = 0; k < kRules.inputs; ++k) {
       const std::byte* from =
           place_.inputs[k] + Position(first) * Inner() * kSize;
 #pragma unroll
-      for (int n = 0; n < kDepth; ++n, from += step) {
-        if (first + Index(n * args_.down) < left_) {
-          items_[k][n] = LoadPack<T, kWidth>(from);
-        }
+      for (int n = 0; n < kDepth; ++n, from += Step() * kSize) {
+        if (!Has(first, n)) continue;
+        // What has been read for the last time makes way for what has not.
+        items_[k][n] =
+            kRules.in_pieces && kRules.stores
+                ? __ldcs(reinterpret_cast<const Pack<T, kWidth>*>(from))
+                : LoadPack<T, kWidth>(from);
+      }
+    }
+  }
+
+  // Keeps the compiler from widening halves once for all passes, which would
+  // take more registers than there are.
+  __device__ __forceinline__ void KeepPacked() {
+    if constexpr (kHeld && kWidth > 1 && lanes::kIsHalf<T>) {
+#pragma unroll
+      for (int i = 0; i < kRules.inputs * kDepth; ++i) {
+        Pack<T, kWidth>& item = items_[i / kDepth][i % kDepth];
+        auto words = BitCast<WordsOf<Pack<T, kWidth>>>(item);
+        for (uint32_t& word : words.word) asm volatile("" : "+r"(word));
+        item = BitCast<Pack<T, kWidth>>(words);
       }
     }
   }
@@ -272,15 +310,18 @@ class Line {
                  by.Divide(position);
     }
     const auto load = [&]<class Stored>(Stored) {
-      const auto pack =
-          LoadPack<Stored, kCount>(array.data + position * sizeof(Stored));
+      L absents[kCount];
+      for (L& value : absents) value = absent;
+      auto pack = Encode<Stored, kCount>(absents);
+      if (array.data != nullptr) {
+        pack = LoadPack<Stored, kCount>(array.data + position * sizeof(Stored));
+      }
       for (int e = 0; e < kWidth; ++e) {
         values[e] = Decode<L, Stored>(pack, e % kCount);
       }
     };
-    if (array.data == nullptr) {
-      for (L& value : values) value = absent;
-    } else if (std::is_same_v<T, L> || array.dtype == DTypeOf<T>()) {
+    if (std::is_same_v<T, L> || !TakesWideWeights(kGrip, kRules) ||
+        array.dtype == DTypeOf<T>()) {
       load(T{});
     } else {
       load(L{});
@@ -297,10 +338,11 @@ class Line {
   template <class Visitor>
   __device__ __forceinline__ void ForEachRound(Visitor visit) {
     if constexpr (kHeld) {
+      KeepPacked();
       visit(0);
     } else {
 #pragma unroll 1
-      for (Index first = 0; first < left_; first += kDepth * args_.down) {
+      for (Index first = 0; first < left_; first += kDepth * Down()) {
         if (!FitsOneRound()) Load(first);
         visit(first);
       }
@@ -311,8 +353,8 @@ class Line {
   __device__ __forceinline__ void VisitRound(Index first, Visitor visit) const {
 #pragma unroll
     for (int n = 0; n < kDepth; ++n) {
-      const Index ahead = first + Index(n * args_.down);
-      if (ahead >= left_) continue;
+      const Index ahead = first + Index(n * Down());
+      if (!Has(first, n)) continue;
       Element elements[kValues] = {};
 #pragma unroll
       for (int e = 0; e < kWidth; ++e) {
@@ -321,7 +363,9 @@ class Line {
         lanes::LaneAt(element.y, e) =
             Decode<L, T>(items_[kRules.inputs - 1][n], e);
       }
-      if constexpr (kRules.weights != line::Weights::kNone) {
+      if constexpr (kHeld && kRules.accumulates) {
+        for (int e = 0; e < kWidth; ++e) elements[e].weight = weights_[n][e];
+      } else if constexpr (kRules.weights != line::Weights::kNone) {
         L weights[kWidth];
         L biases[kWidth];
         LoadAlong(args_.lines.weight, 1, Position(ahead), weights);
@@ -358,23 +402,35 @@ class Line {
 
   template <class Function>
   __device__ __forceinline__ void StoreValues(Function f) {
-    const line::Array& output = args_.lines.output;
-    ForEachItem([&](const Element(&elements)[kValues], int n, Index ahead) {
-      L results[kWidth];
+    if (std::is_same_v<T, Converted> ||
+        args_.lines.output.dtype == DTypeOf<T>()) {
+      StoreValuesAs<T>(f);
+    } else {
+      StoreValuesAs<Converted>(f);
+    }
+  }
+
+  template <class Stored, class Function>
+  __device__ __forceinline__ void StoreValuesAs(Function f) {
+    ForEachRound([&](Index first) {
+      std::byte* to =
+          args_.lines.output.data +
+          (place_.output + Position(first) * Inner()) * sizeof(Stored);
+      // Or the compiler would work it out again for each item.
+      asm volatile("" : "+l"(to));
+      __builtin_assume(__isGlobal(to));
+      VisitRound(first, [&](const Element(&elements)[kValues], int n, Index) {
+        L results[kWidth];
 #pragma unroll
-      for (int e = 0; e < kValues; ++e) {
-        V value = f(elements[e], n * kValues + e);
-        for (int i = 0; i < kLanes; ++i) {
-          results[e + i] = lanes::LaneAt(value, i);
+        for (int e = 0; e < kValues; ++e) {
+          V value = f(elements[e], n * kValues + e);
+          for (int i = 0; i < kLanes; ++i) {
+            results[e + i] = lanes::LaneAt(value, i);
+          }
         }
-      }
-      const int64_t at = place_.output + Position(ahead) * Inner();
-      if (std::is_same_v<T, Converted> || output.dtype == DTypeOf<T>()) {
-        StorePack(Encode<T, kWidth>(results), output.data + at * kSize);
-      } else {
-        StorePack(Encode<Converted, kWidth>(results),
-                  output.data + at * sizeof(Converted));
-      }
+        StorePack(Encode<Stored, kWidth>(results),
+                  to + n * Step() * sizeof(Stored));
+      });
     });
   }
 
@@ -382,9 +438,11 @@ class Line {
   Crew<kMostWarps * MostAcross(kGrip) * sizeof(lanes::Pair<V>), kColumns> crew_;
   Place place_;
   Index left_;  // The line's items from this thread's first on.
+  int held_;    // Those that are its own.
   Pack<T, kWidth> items_[kRules.inputs][kDepth];
   V kept_[kHeld && kRules.keeps ? kDepth * kValues : 1];
   lanes::Pair<L> sums_[kHeld && kRules.accumulates ? kDepth * kWidth : 1];
+  L weights_[kHeld && kRules.accumulates ? kDepth : 1][kWidth];
 };
 
 }  // namespace gemops::cuda

@@ -17,14 +17,32 @@ namespace {
 namespace cuda {
 namespace {
 
+template <int kInputs>
+__device__ __forceinline__ void LookAhead(const LineArguments& args) {
+  if constexpr (kArchitecture >= 90) {
+    const auto [first, step, end, bytes] = args.lookahead;
+    if (threadIdx.x != 0 || bytes == 0) return;
+    const uint64_t at = first + blockIdx.x * step;
+    for (int i = 0; i < kInputs && at < end; ++i) {
+      const auto start = reinterpret_cast<uintptr_t>(args.lines.inputs[i].data);
+      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(
+                       (start + at) / kVectorBytes * kVectorBytes),
+                   "r"(bytes));
+    }
+  }
+}
+
 template <class Program, class T, Grip kGrip>
-__global__ void __launch_bounds__(MostThreads(kGrip, Program::kRules))
+__global__ void __launch_bounds__(MostThreads(kGrip, Program::kRules),
+                                  LeastBlocks(kGrip, Program::kRules))
     RunLines(const __grid_constant__ LineArguments args) {
   const auto& program = reinterpret_cast<const Program&>(args.program);
   Line<Program, T, kGrip> line(args);
   Place place = line.Locate(line.crew_index());
+  line.Announce();
   AwaitPriorKernel();
   if constexpr (Program::kRules.accumulates) {
+    line.Gather();
     line.StartSums();
     for (uint32_t first = 0; first < args.units; first += args.crews) {
       line.Seek(place);
@@ -35,6 +53,7 @@ __global__ void __launch_bounds__(MostThreads(kGrip, Program::kRules))
     line.FinishSums();
   } else {
     line.Seek(place);
+    LookAhead<Program::kRules.inputs>(args);
     line.Gather();
     program.Run(line);
   }

@@ -51,6 +51,14 @@ class Team {
     if (crew_.y() == 0) Store(array, i, value);
   }
 
+  __device__ void Foresee(line::Array array, int64_t i) const {
+    if (array.data == nullptr || crew_.y() != 0) return;
+    const int size = array.dtype == DType::kFloat64   ? 8
+                     : array.dtype == DType::kFloat32 ? 4
+                                                      : 2;
+    Prefetch(array.data + i * size);
+  }
+
   static __device__ bool All(bool holds) { return __all_sync(~0U, holds); }
 
   __device__ void ReportBadIndex() const { *args_.bad_index = 1; }
