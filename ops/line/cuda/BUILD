@@ -13,6 +13,7 @@ gemops_library(
         "crew.cuh",
         "engine.h",
         "line.cuh",
+        "stage.cuh",
         "team.cuh",
         "words.cuh",
     ],

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "gemops/device/cuda/launcher.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/line/engine.h"
@@ -24,18 +25,16 @@ int64_t Knob(const char* name, int64_t otherwise) {
   return v ? atoi(v) : otherwise;
 }  // KNOB
 
-// Crews within a warp share blocks of this many threads.
-constexpr int64_t kSharedBlock = 128;
 // A longer row is spread over a cluster, so that a multiprocessor has several
 // blocks, of which one loads while another computes.
 constexpr int64_t kLargeBlock = 512;
 // Up to this many threads would hold a row, each reading a stretch of its own.
 constexpr int64_t kFewForVectors = 2;
 constexpr int64_t kFewForElements = 4;
-// Fewer threads across a crew waste most of what they fetch.
-constexpr int64_t kLeastAcross = 4;
-// A team's threads each take about this many steps.
-constexpr int64_t kTeamSteps = 4;
+// The least that is fetched at once.
+constexpr int64_t kSectorBytes = 32;
+// The threads of many teams each take this many steps.
+constexpr int64_t kTeamSteps = 8;
 // The pieces of a listed array: their least length, and their most number.
 constexpr int64_t kListedPiece = 16 << 10;
 constexpr int64_t kMostListedPieces = 1024;
@@ -151,11 +150,34 @@ class LinePlan {
            (lines.bias.data && lines.bias.dtype != lines.dtype);
   }
 
+  bool CanStage() const {
+    const line::Lines& lines = args_.lines;
+    return Kernel(Grip::kStagedRowElements) &&
+           lines.length > Knob("K_SHORT", Share(Grip::kStreamedRowElements)) &&
+           (!lines.output.data || lines.output.dtype == lines.dtype);
+  }
+
   MutableView RowsAt(line::Array array) const {
     return {array.data,
             array.dtype,
             {args_.lines.outer, args_.lines.length},
             arena_.stream().device()};
+  }
+
+  absl::Status CopyInputsUnless(
+      absl::FunctionRef<bool(const line::Input&)> suits) {
+    line::Lines& lines = args_.lines;
+    const Stream& stream = arena_.stream();
+    for (line::Input& input : absl::MakeSpan(lines.inputs, rules_.inputs)) {
+      if (suits(input)) continue;
+      GEMOPS_DECLARE_OR_RETURN(
+          copy, arena_.Allocate(lines.dtype, lines.outer * lines.length));
+      const View rows(input.data, lines.dtype, {lines.outer, lines.length},
+                      {input.outer_stride, 1}, stream.device());
+      GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, rows, RowsAt(copy)));
+      input = {copy.data, lines.length};
+    }
+    return absl::OkStatus();
   }
 
   // Moves operands to where vectors can read them: elements would be summed in
@@ -164,14 +186,8 @@ class LinePlan {
     line::Lines& lines = args_.lines;
     const Stream& stream = arena_.stream();
     const int64_t count = lines.outer * lines.length;
-    for (line::Input& input : lines.inputs) {
-      if (IsAligned(input, width)) continue;
-      GEMOPS_DECLARE_OR_RETURN(copy, arena_.Allocate(lines.dtype, count));
-      const View rows(input.data, lines.dtype, {lines.outer, lines.length},
-                      {input.outer_stride, 1}, stream.device());
-      GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, rows, RowsAt(copy)));
-      input = {copy.data, lines.length};
-    }
+    GEMOPS_RETURN_IF_ERROR(CopyInputsUnless(
+        [&](const line::Input& input) { return IsAligned(input, width); }));
     for (line::Array* along : {&lines.weight, &lines.bias}) {
       if (IsMultiple(along->data, kVectorBytes)) continue;
       const int64_t size = lines.length / lines.channel_length * lines.groups;
@@ -222,14 +238,19 @@ class LinePlan {
     if (threads() > most ||
         (HasWideWeights() && !TakesWideWeights(grip_, rules_))) {
       grip_ = vectors ? Grip::kStreamedRowVectors : Grip::kStreamedRowElements;
-    } else if (threads() <= (vectors ? Knob("K_FEW", kFewForVectors)
-                                     : Knob("K_FEWE", kFewForElements))) {
+    } else if (!vectors && threads() <= Knob("K_STAGE", kWarp / 2) &&
+               CanStage()) {
+      grip_ = Grip::kStagedRowElements;
+      args_.lines.backwards = false;
+      GEMOPS_RETURN_IF_ERROR(CopyInputsUnless([&](const line::Input& input) {
+        return input.outer_stride == lines.length;
+      }));
+    } else if (threads() <= (vectors ? kFewForVectors : kFewForElements)) {
       grip_ = vectors ? Grip::kShortRowVectors : Grip::kStreamedRowElements;
     }
     // Two vectors make a sector, which one instruction should write whole.
-    const int64_t least = vectors && rules_.stores && lines.length > width
-                              ? Knob("K_LEAST", 2)
-                              : 1;
+    const int64_t least =
+        vectors && rules_.stores && lines.length > width ? 2 : 1;
     const int64_t wanted = std::clamp(threads(), least, most);
     crews_ = Crews(
         wanted, 1,
@@ -247,12 +268,14 @@ class LinePlan {
     const int quad = WidthOf(grip_, size_);
     if (!Kernel(grip_) || lines.inner % quad != 0 || !IsAligned(quad) ||
         (!rules_.in_pieces &&
-         lines.length > most / kLeastAcross * Share(grip_))) {
+         lines.length > most * quad * size_ / kSectorBytes * Share(grip_))) {
       grip_ = Grip::kStreamedColumnElements;
     }
     const int64_t items = lines.inner / WidthOf(grip_, size_);
-    int64_t across = std::min<int64_t>(CeilPowerOfTwo(items),
-                                       Knob("K_ACROSS", MostAcross(grip_)));
+    const int64_t item_bytes = WidthOf(grip_, size_) * size_;
+    int64_t across =
+        std::min<int64_t>({CeilPowerOfTwo(items), MostAcross(grip_),
+                           Knob("K_ACROSS", kBankLineBytes) / item_bytes});
     // A streamed piece is read again from the L1 cache.
     const int64_t rounds = IsHeld(grip_) || rules_.stores ? 1 : 4;
     CutPieces(
@@ -265,7 +288,7 @@ class LinePlan {
     const auto is_scarce = [&] {
       return CeilDiv(items, across) * lines.outer < launcher_.multiprocessors();
     };
-    while (across > kLeastAcross && across * down > most &&
+    while (across * item_bytes > kSectorBytes && across * down > most &&
            (IsHeld(grip_) || is_scarce())) {
       across /= 2;
     }
@@ -292,7 +315,9 @@ class LinePlan {
     const int64_t plane = lines.length * lines.inner;
     const int64_t total = lines.outer * plane * size_;
     const int64_t ahead =
-        launcher_.multiprocessors() * Knob("K_AHEAD", 0) * 1024 / rules_.inputs;
+        launcher_.multiprocessors() *
+        Knob("K_AHEAD", lines.inner == 1 && crews_.size >= kWarp ? 32 : 0) *
+        1024 / rules_.inputs;
     const int64_t bytes = CeilDiv(total, blocks * kVectorBytes) * kVectorBytes;
     for (int i = 0; i < rules_.inputs; ++i) {
       if (lines.inputs[i].outer_stride != plane) return {};
@@ -349,12 +374,16 @@ absl::Status RunTeams(const line::Compiled& kernels,
                       const line::Program& program, line::Teams teams,
                       line::Arena& arena) {
   Launcher& launcher = Launcher::Of(arena.stream());
-  // Few teams are bound by the latency of their steps.
-  const bool are_few =
-      teams.count <= launcher.multiprocessors() * Knob("K_TEAMS", 4);
-  const Crews crews(
-      std::clamp<int64_t>(CeilDiv(teams.steps, are_few ? 1 : kTeamSteps), 1,
-                          int64_t{kWarp} * kWarp));
+  // They are bound by the latency of their steps, so all should run at once.
+  constexpr int64_t kLargest = int64_t{kWarp} * kWarp;
+  const auto fitting = static_cast<int64_t>(std::bit_floor<uint64_t>(
+      launcher.multiprocessors() * Knob("K_TEAMS", kLargest) /
+      std::max<int64_t>(teams.count, 1)));
+  const Crews crews(std::clamp<int64_t>(
+      std::min(
+          teams.steps,
+          std::max(fitting, CeilDiv(teams.steps, Knob("K_STEPS", kTeamSteps)))),
+      1, kLargest));
   TeamArguments args = {crews.shape, 0, 0, launcher.bad_index(), program};
   for (; args.first < teams.count; args.first += args.count) {
     args.count = std::min(teams.count - args.first, kMaxCount);

@@ -20,12 +20,13 @@ enum class Grip : uint8_t {
   kRowVectors,
   kShortRowVectors,  // With few registers, so that more threads are in flight.
   kRowElements,
+  kStagedRowElements,  // For crews within a warp; see stage.cuh.
   kColumnVectors,
   kStreamedRowVectors,
   kStreamedRowElements,
   kStreamedColumnElements,
 };
-inline constexpr int kGrips = 7;
+inline constexpr int kGrips = 8;
 
 constexpr bool IsHeld(Grip grip) { return grip < Grip::kStreamedRowVectors; }
 
@@ -58,14 +59,19 @@ constexpr bool TakesWideWeights(Grip grip, const line::Rules& rules) {
   return !IsHeld(grip) || rules.accumulates;
 }
 
+// Crews within a warp share blocks of this many threads.
+inline constexpr int kSharedBlock = 128;
+
 // The most in a block.
 constexpr int MostThreads(Grip grip, const line::Rules& rules) {
+  if (grip == Grip::kStagedRowElements) return kSharedBlock;
   if (TakesColumns(grip) && rules.in_pieces) return kThreads;
   return rules.accumulates || TakesColumns(grip) ? 512 : 1024;
 }
 
 // How many such blocks a multiprocessor must fit, which bounds their registers.
 constexpr int LeastBlocks(Grip grip, const line::Rules& rules) {
+  if (grip == Grip::kStagedRowElements) return 8;
   return TakesColumns(grip) && rules.in_pieces ? 3 : 1;
 }
 

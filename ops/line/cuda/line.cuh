@@ -3,11 +3,13 @@
 #ifndef GEMOPS_OPS_LINE_CUDA_LINE_CUH_
 #define GEMOPS_OPS_LINE_CUDA_LINE_CUH_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
 #include "gemops/ops/line/cuda/crew.cuh"
+#include "gemops/ops/line/cuda/stage.cuh"
 
 namespace gemops::cuda {
 
@@ -26,6 +28,7 @@ class Line {
   using L = Register<T>;
   static constexpr line::Rules kRules = Program::kRules;
   static constexpr bool kHeld = IsHeld(kGrip);
+  static constexpr bool kStaged = kGrip == Grip::kStagedRowElements;
   static constexpr bool kColumns = TakesColumns(kGrip);
   static constexpr int kWidth = WidthOf(kGrip, sizeof(T));
   static constexpr int kDepth = DepthOf(kGrip, sizeof(T), kRules);
@@ -81,6 +84,15 @@ class Line {
     const auto items = static_cast<Index>(place.length / uint64_t{kValues});
     left_ = place.exists ? items - static_cast<Index>(crew_.y()) : 0;
     if constexpr (kHeld) held_ = args_.down.Divide(left_ + Down() - 1);
+    if constexpr (kStaged) {
+      const auto stage = WarpStage();
+#pragma unroll
+      for (int k = 0; k < kRules.inputs; ++k) {
+        stage.StartFetching(place.inputs[k], k);
+        place_.inputs[k] = stage.CopyOf(place.inputs[k], k);
+      }
+      stage.AwaitFetches();
+    }
     if (FitsOneRound()) Load(0);
   }
 
@@ -132,32 +144,31 @@ class Line {
   // A held line's sums and weights stay in registers, between these two calls.
   __device__ __forceinline__ void StartSums() {
     if constexpr (kHeld) {
-      for (lanes::Pair<L>& sum : sums_) sum = {0, 0};
       const line::Array weight = args_.lines.weight;
 #pragma unroll
       for (int n = 0; n < kDepth; ++n) {
         const Index position = Position(n * Down());
+        sums_[n][0] = sums_[n][1] = {};
         const bool exists = position < args_.lines.length;
         LoadAlong({exists ? weight.data : nullptr, weight.dtype}, 1, position,
                   weights_[n]);
       }
     } else if (leaves()) {
-      for (int64_t i = crew_.y(); i < args_.lines.length; i += Down()) {
-        Sums(0)[i] = Sums(1)[i] = 0;
+      for (Index i = 0; Position(i) < args_.lines.length; i += Down()) {
+        SumsAt(0, Position(i)) = SumsAt(1, Position(i)) = {};
       }
-      __syncthreads();
     }
   }
 
   __device__ __forceinline__ void FinishSums() const {
-    if (!kHeld || !leaves()) return;
-    const auto length = static_cast<int>(args_.lines.length);
+    if constexpr (kHeld) {
 #pragma unroll
-    for (int i = 0; i < (kHeld ? kDepth * kWidth : 0); ++i) {
-      const int position = Position(i / kWidth * Down()) + i % kWidth;
-      if (position >= length) continue;
-      Sums(0)[position] = sums_[i].first;
-      Sums(1)[position] = sums_[i].second;
+      for (int n = 0; n < kDepth; ++n) {
+        const Index position = Position(n * Down());
+        if (!leaves() || position >= args_.lines.length) continue;
+        SumsAt(0, position) = sums_[n][0];
+        SumsAt(1, position) = sums_[n][1];
+      }
     }
   }
 
@@ -166,17 +177,23 @@ class Line {
     if (!leaves()) return;
     ForEachItem([&](const Element(&elements)[kValues], [[maybe_unused]] int n,
                     [[maybe_unused]] Index ahead) {
+      const auto sums = [&](int which) -> ItemSums& {
+        if constexpr (kHeld) {
+          return sums_[n][which];
+        } else {
+          return SumsAt(which, Position(ahead));
+        }
+      };
+      ItemSums first = sums(0);
+      ItemSums second = sums(1);
 #pragma unroll
       for (int e = 0; e < kValues; ++e) {
         const lanes::Pair<L> terms = f(elements[e]);
-        if constexpr (kHeld) {
-          sums_[n * kWidth + e].first += terms.first;
-          sums_[n * kWidth + e].second += terms.second;
-        } else {
-          Sums(0)[Position(ahead) + e] += terms.first;
-          Sums(1)[Position(ahead) + e] += terms.second;
-        }
+        first.values[e] += terms.first;
+        second.values[e] += terms.second;
       }
+      sums(0) = first;
+      sums(1) = second;
     });
   }
 
@@ -231,6 +248,10 @@ class Line {
       std::conditional_t<kRules.narrows && std::is_same_v<T, float>, Float16,
                          T>>;
 
+  struct alignas(std::min<size_t>(kWidth * sizeof(L), kVectorBytes)) ItemSums {
+    L values[kWidth];
+  };
+
   static constexpr int64_t kSize = sizeof(T);
   static constexpr int kMostWarps =
       MostThreads(kGrip, kRules) / kWarp * (kColumns ? 1 : kMostClustered);
@@ -248,14 +269,25 @@ class Line {
   __device__ bool FitsOneRound() const {
     return kHeld || left_ <= Index{kDepth} * Down();
   }
-  __device__ L* Sums(int which) const {
-    return reinterpret_cast<L*>(args_.left) +
-           (which * args_.crews + crew_.index()) * args_.lines.length;
+  __device__ ItemSums& SumsAt(int which, Index position) const {
+    const int64_t row = which * args_.crews + crew_.index();
+    return *reinterpret_cast<ItemSums*>(
+        args_.left + (row * args_.lines.length + position) * sizeof(L));
   }
 
   // Along the line, of the item that is `ahead` items past the thread's first.
   __device__ Index Position(Index ahead) const {
     return (static_cast<Index>(crew_.y()) + ahead) * kValues;
+  }
+
+  __device__ __forceinline__ auto WarpStage() const {
+    const uint32_t shift = args_.crew.lane_shift;
+    const uint32_t row = threadIdx.x % kWarp >> shift;
+    const uint32_t first = min(crew_.index() - row, args_.units);
+    const uint32_t rows = min(args_.units - first, uint32_t{kWarp} >> shift);
+    const auto bytes = static_cast<uint32_t>(args_.lines.length * kSize);
+    return Stage<T, kRules.inputs, kWarp * kDepth * kSize>(row * bytes,
+                                                           rows * bytes);
   }
 
   // Whether the round that starts at `first` has an item number `n`.
@@ -276,7 +308,7 @@ class Line {
         if (!Has(first, n)) continue;
         // What has been read for the last time makes way for what has not.
         items_[k][n] =
-            kRules.in_pieces && kRules.stores
+            kRules.in_pieces && kRules.stores && !kStaged
                 ? __ldcs(reinterpret_cast<const Pack<T, kWidth>*>(from))
                 : LoadPack<T, kWidth>(from);
       }
@@ -354,7 +386,10 @@ class Line {
 #pragma unroll
     for (int n = 0; n < kDepth; ++n) {
       const Index ahead = first + Index(n * Down());
-      if (!Has(first, n)) continue;
+      if (!Has(first, n)) {
+        if (kStaged) break;  // Its threads are often far from full.
+        continue;
+      }
       Element elements[kValues] = {};
 #pragma unroll
       for (int e = 0; e < kWidth; ++e) {
@@ -402,16 +437,22 @@ class Line {
 
   template <class Function>
   __device__ __forceinline__ void StoreValues(Function f) {
-    if (std::is_same_v<T, Converted> ||
-        args_.lines.output.dtype == DTypeOf<T>()) {
-      StoreValuesAs<T>(f);
+    const auto [data, dtype] = args_.lines.output;
+    if constexpr (kStaged) {
+      const auto stage = WarpStage();
+      std::byte* const row = data + place_.output * kSize;
+      __syncwarp();  // All have read what this overwrites.
+      StoreRound<T>(0, stage.CopyOf(row, 0) + Position(0) * kSize, f);
+      stage.WriteBack(row);
+    } else if (std::is_same_v<T, Converted> || dtype == DTypeOf<T>()) {
+      StoreRounds<T>(f);
     } else {
-      StoreValuesAs<Converted>(f);
+      StoreRounds<Converted>(f);
     }
   }
 
   template <class Stored, class Function>
-  __device__ __forceinline__ void StoreValuesAs(Function f) {
+  __device__ __forceinline__ void StoreRounds(Function f) {
     ForEachRound([&](Index first) {
       std::byte* to =
           args_.lines.output.data +
@@ -419,18 +460,24 @@ class Line {
       // Or the compiler would work it out again for each item.
       asm volatile("" : "+l"(to));
       __builtin_assume(__isGlobal(to));
-      VisitRound(first, [&](const Element(&elements)[kValues], int n, Index) {
-        L results[kWidth];
+      StoreRound<Stored>(first, to, f);
+    });
+  }
+
+  template <class Stored, class Function>
+  __device__ __forceinline__ void StoreRound(Index first, std::byte* to,
+                                             Function f) const {
+    VisitRound(first, [&](const Element(&elements)[kValues], int n, Index) {
+      L results[kWidth];
 #pragma unroll
-        for (int e = 0; e < kValues; ++e) {
-          V value = f(elements[e], n * kValues + e);
-          for (int i = 0; i < kLanes; ++i) {
-            results[e + i] = lanes::LaneAt(value, i);
-          }
+      for (int e = 0; e < kValues; ++e) {
+        V value = f(elements[e], n * kValues + e);
+        for (int i = 0; i < kLanes; ++i) {
+          results[e + i] = lanes::LaneAt(value, i);
         }
-        StorePack(Encode<Stored, kWidth>(results),
-                  to + n * Step() * sizeof(Stored));
-      });
+      }
+      StorePack(Encode<Stored, kWidth>(results),
+                to + n * Step() * sizeof(Stored));
     });
   }
 
@@ -441,7 +488,7 @@ class Line {
   int held_;    // Those that are its own.
   Pack<T, kWidth> items_[kRules.inputs][kDepth];
   V kept_[kHeld && kRules.keeps ? kDepth * kValues : 1];
-  lanes::Pair<L> sums_[kHeld && kRules.accumulates ? kDepth * kWidth : 1];
+  ItemSums sums_[kHeld && kRules.accumulates ? kDepth : 1][2];
   L weights_[kHeld && kRules.accumulates ? kDepth : 1][kWidth];
 };
 

@@ -89,6 +89,7 @@ __global__ void __launch_bounds__(kThreads)
 constexpr bool HasKernel(Grip grip, DType dtype, const line::Rules& rules) {
   if (TakesColumns(grip) && rules.weights != line::Weights::kNone) return false;
   if (grip >= Grip::kStreamedRowElements) return true;
+  if (grip == Grip::kStagedRowElements && rules.accumulates) return false;
   if (grip == Grip::kStreamedRowVectors && rules.in_pieces) return false;
   return rules.hot && kModelDTypes.Has(dtype);
 }
