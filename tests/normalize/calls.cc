@@ -108,10 +108,10 @@ Call ClassLossOf(const Array& scores, bool has_logits) {
 Call NormOf(NormKind kind, const Array& x, DType parameters) {
   const reference::Norm norm = ReferenceOf(kind, x.sizes());
   const Dims shape = norm.parameters.sizes;
-  Call call = {std::string(kNames[kind.name]),
-               "",
-               {x, Waves(parameters, shape, 2), Waves(parameters, shape, 3)},
-               norm.centers ? 3 : 2};
+  Call call;
+  call.op = kNames[kind.name];
+  call.inputs = {x, Waves(parameters, shape, 2), Waves(parameters, shape, 3)};
+  call.output_count = norm.centers ? 3 : 2;
   call.allocate = [=](const Stream& stream, Views in) -> Tensors {
     const Affine affine = {in[1], in[2]};
     auto result = kind.name == NormKind::kBatch
@@ -146,13 +146,13 @@ Call NormBackwardOf(NormKind kind, const Array& x, DType parameters) {
   const reference::Norm norm = ReferenceOf(kind, x.sizes());
   const Dims shape = norm.parameters.sizes;
   enum { kInput, kGrad, kMean, kRstd, kWeight };
-  Call call = {absl::StrCat(kNames[kind.name], "_backward"),
-               "",
-               {x, Waves(x.dtype(), x.sizes(), 1),
-                Waves(Wide(x.dtype()), norm.statistics.sizes, 4),
-                Waves(Wide(x.dtype()), norm.statistics.sizes, 5),
-                Waves(parameters, shape, 2)},
-               3};
+  Call call;
+  call.op = absl::StrCat(kNames[kind.name], "_backward");
+  call.inputs = {x, Waves(x.dtype(), x.sizes(), 1),
+                 Waves(Wide(x.dtype()), norm.statistics.sizes, 4),
+                 Waves(Wide(x.dtype()), norm.statistics.sizes, 5),
+                 Waves(parameters, shape, 2)};
+  call.output_count = 3;
   call.allocate = [=](const Stream& stream, Views in) -> Tensors {
     auto result =
         kind.name == NormKind::kBatch

@@ -21,6 +21,7 @@ gemops_tests(
     name = "cases",
     tests = {source.removesuffix(".cc"): [":reduction_suite"] for source in glob(["*_test.cc"])} | {
         "statistics_test": [
+            "//reduce",
             "//tests/normalize:calls",
             "//tests/pointwise:calls",
         ],
