@@ -219,6 +219,7 @@ class Call {
     lines.outer /= each;
     lines.inputs[0].outer_stride = lines.length *= each;
     lines.output = output;
+    lines.backwards = true;
     lines.weight = weight;
     lines.bias = bias;
     return lines;

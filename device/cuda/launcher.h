@@ -19,6 +19,9 @@ struct Grid {
   int cluster = 1;
 };
 
+// Every GPU that has clusters has them this large.
+inline constexpr int kPortableCluster = 8;
+
 // A CUDA stream's queue, as the engines see it.
 class Launcher : public Queue {
  public:
@@ -30,6 +33,7 @@ class Launcher : public Queue {
   virtual int l2_cache_bytes() const = 0;
 
   // The most blocks in a cluster: 1 if the GPU or its code has no clusters.
+  // Past kPortableCluster, each may take only half a multiprocessor.
   virtual int largest_cluster() const = 0;
 
   // Where a kernel stores 1 to report an integer divisor of zero.

@@ -76,9 +76,26 @@ struct Reports {
   int bad_index;
 };
 
-constexpr int kPortableCluster = 8;
 constexpr std::string_view kBadIndex =
     "an earlier op on this stream was given an index or a target out of range";
+
+cudaError_t AllowLargeClusters(const void* kernel) {
+  return cudaFuncSetAttribute(
+      kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+}
+
+// Of blocks that each take half a multiprocessor, as Launcher promises.
+int LargestCluster() {
+  cudaLaunchConfig_t config = {};
+  config.gridDim = 2 * kPortableCluster;
+  config.blockDim = kWarp * kWarp;
+  int largest = 0;
+  const bool has_more = AllowLargeClusters(ProbeKernel()) == cudaSuccess &&
+                        cudaOccupancyMaxPotentialClusterSize(
+                            &largest, ProbeKernel(), &config) == cudaSuccess &&
+                        largest >= 2 * kPortableCluster;
+  return has_more ? 2 * kPortableCluster : kPortableCluster;
+}
 
 class CudaQueue final : public Launcher {
  public:
@@ -134,7 +151,7 @@ class CudaQueue final : public Launcher {
       *reports_ = {};
       overlaps_launches_ = code.ptxVersion >= kFirstAwaitingArchitecture;
       if (overlaps_launches_ && has_clusters != 0) {
-        largest_cluster_ = kPortableCluster;
+        largest_cluster_ = LargestCluster();
       }
     }
     return error;
@@ -198,6 +215,9 @@ class CudaQueue final : public Launcher {
       // none.
       scope.emplace(target_);
       error = cudaGetFuncBySymbol(&function, kernel);
+    }
+    if (error == cudaSuccess && grid.cluster > kPortableCluster) {
+      error = AllowLargeClusters(kernel);
     }
     if (error == cudaSuccess) error = Launch(function, grid, argument);
     return ToStatus(error, "launch a CUDA kernel");

@@ -71,7 +71,7 @@ struct Lines {
 
   // Whether summaries are left even by whole lines, and sums are accumulated.
   bool leaves = false;
-  // Whether to start at the end, which a pass just before has left in cache.
+  // Whether to start at the end, which whatever came before has left in cache.
   bool backwards = false;
 };
 

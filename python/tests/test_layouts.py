@@ -88,3 +88,24 @@ def test_broadcasts_over_many_short_dims(sizes, dtype, device):
     assert_agrees(torch.add, y, z.float())
     assert_agrees(torch.where, z > 0, x, y)
     assert_agrees(lambda: x.permute(*reversed(range(x.dim()))).contiguous())
+
+
+@pytest.mark.parametrize("dtype", NARROW, ids=str)
+@pytest.mark.parametrize(
+    "widths", [(1, 1), (3, 1, 2), (4, 4), (2, 7), [1] * 8], ids=str
+)
+def test_joins_of_narrow_rows(widths, dtype, device):
+    for rows in (1 << 21, (1 << 21) + 4099):
+        parts = [whole_numbers(rows, n, dtype=dtype, device=device) for n in widths]
+        assert_agrees(torch.cat, parts, 1)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("length", [2, 3, 5, 7])
+def test_means_of_many_tiny_rows(length, dtype, device):
+    x = whole_numbers(1_000_003, length, dtype=dtype, device=device)
+    right = (x.cpu().double().sum(1) / length).float().to(dtype)
+    with on_gemops():
+        actual = x.mean(1)
+    assert torch.equal(actual.cpu(), right)
+    assert_agrees(torch.amax, x, 1)

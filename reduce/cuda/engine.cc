@@ -258,6 +258,10 @@ class Pass {
     args_.length = reduced_.size;
     args_.across = Divider(columns);
     args_.outputs_per_block = slabs * columns;
+    args_.are_tiny = columns == 1 && group == 1 && reduced_.size <= kTinyRow &&
+                     iteration_.slots[kValuesSlot].dtype == iteration_.dtype &&
+                     iteration_.loop.rank == 1 &&
+                     kept_.stride[kValuesSlot] == element_;
     args_.group_shift = std::countr_zero<uint64_t>(group);
     args_.splits = Divider(1);
     blocks_ = CeilDiv(outputs_, args_.outputs_per_block);

@@ -46,6 +46,8 @@ inline constexpr int kResidentSlabBlocks = 8;
 inline constexpr int kSlabTileBytes = 4 * kThreads * kVectorBytes;
 inline constexpr int kPartialBytes = 16;
 
+inline constexpr int kTinyRow = 7;
+
 struct FoldArguments {
   Slot slots[kFoldSlots];
   Finish finish;
@@ -77,6 +79,9 @@ struct FoldArguments {
   int64_t run_stride;
   // For slabs, each of which has `across` columns of `length` elements.
   uint32_t outputs_per_block;
+  // Whether they are rows of at most kTinyRow elements, with a thread each, and
+  // the outputs are dense and of their dtype.
+  bool are_tiny;
 
   // For columns: the threads across a block, and the outputs that they cover.
   // Where that is fewer than their elements, an item spans `joined` rows, and

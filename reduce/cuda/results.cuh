@@ -132,21 +132,27 @@ __device__ __forceinline__ Result MergeGroup(Result result, uint32_t shift) {
   return result;
 }
 
+template <class Total>
+__device__ __forceinline__ Total Finished(const Arguments& args, Total total) {
+  if constexpr (std::is_same_v<Total, double>) {
+    if (args.finish == Finish::kMean) {
+      total = args.exact_reciprocal != 0 ? total * args.exact_reciprocal
+                                         : total / args.count;
+    }
+  } else if constexpr (std::is_same_v<Total, int64_t>) {
+    if (args.finish == Finish::kAny) total = total != 0;
+    if (args.finish == Finish::kAll) total = total == args.count;
+  }
+  return total;
+}
+
 template <class Op, class Total>
 __device__ __forceinline__ void WriteOutput(const Arguments& args,
                                             uint32_t output, Total total,
                                             int64_t index) {
   int64_t at[kFoldSlots][1];
   args.kept.Locate({output}, at);
-  if constexpr (std::is_same_v<Total, double> && !Op::kFindsIndex) {
-    if (args.finish == Finish::kMean) {
-      total = args.exact_reciprocal != 0 ? total * args.exact_reciprocal
-                                         : total / args.count;
-    }
-  } else if constexpr (std::is_same_v<Total, int64_t> && !Op::kFindsIndex) {
-    if (args.finish == Finish::kAny) total = total != 0;
-    if (args.finish == Finish::kAll) total = total == args.count;
-  }
+  if constexpr (!Op::kFindsIndex) total = Finished(args, total);
   if (std::byte* values = args.slots[kValuesSlot].data) {
     VisitDType(args.slots[kValuesSlot].dtype, [&]<class T>(T) {
       if constexpr (std::is_integral_v<Total> != lanes::kIsFloating<T>) {

@@ -41,6 +41,24 @@ __device__ __forceinline__ const std::byte* StageSlabs(const std::byte* data,
   return tile;
 }
 
+// Finding and writing an output would cost more than such a row does.
+template <class Op, class T>
+__device__ __forceinline__ void FoldTinyRows(const Arguments& args,
+                                             const std::byte* tile,
+                                             uint32_t rows, std::byte* to) {
+#pragma unroll 1
+  for (uint32_t row = threadIdx.x; row < rows; row += kThreads) {
+    const std::byte* data = tile + row * args.length * sizeof(T);
+    RowFolder<Op, T, 1> folder;
+#pragma unroll
+    for (uint32_t i = 0; i < kTinyRow; ++i) {
+      if (i < args.length) folder.Take(LoadPack<T, 1>(data + i * sizeof(T)), i);
+    }
+    folder.EndRound();
+    StoreAs<T>(Finished(args, folder.Finish().value), to + row * sizeof(T));
+  }
+}
+
 template <class Op, class T, int kWidth>
 __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentSlabBlocks))
     FoldSlabs(const __grid_constant__ Arguments args) {
@@ -53,6 +71,14 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentSlabBlocks))
       args.slots[kFoldedSlot].data + uint64_t{first_output} * row_bytes,
       outputs * row_bytes, CachePolicy(args.evicts_first));
 
+  if constexpr (kWidth == 1 && !Op::kFindsIndex && lanes::kIsFloating<T> &&
+                std::is_floating_point_v<typename Reading<Op, T>::Total>) {
+    if (args.are_tiny) {
+      return FoldTinyRows<Op, T>(
+          args, tile, outputs,
+          args.slots[kValuesSlot].data + uint64_t{first_output} * sizeof(T));
+    }
+  }
   const uint32_t shift = min(args.group_shift, 5U);
   const uint32_t member = threadIdx.x & ((1U << shift) - 1);
   for (uint32_t top = 0; top < outputs; top += kThreads >> shift) {

@@ -8,6 +8,7 @@ gemops_library(
     srcs = [
         "join.cc",
         ":join_kernels",
+        ":weave_kernels",
     ],
     tags = ["manual"],
     deps = [
@@ -24,9 +25,19 @@ nvcc_object(
     deps = [":join_arguments"],
 )
 
+nvcc_object(
+    name = "weave_kernels",
+    src = "weave.cu",
+    tags = ["manual"],
+    deps = [":join_arguments"],
+)
+
 gemops_library(
     name = "join_arguments",
-    hdrs = ["join.h"],
+    hdrs = [
+        "join.h",
+        "weave.h",
+    ],
     deps = ["//ops/cuda:kernels"],
 )
 

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
+#include <vector>
 
 #include "gemops/device/cuda/block.h"
 #include "gemops/device/cuda/launcher.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/shape/cuda/join.h"
+#include "gemops/shape/cuda/weave.h"
 
 namespace gemops::shape {
 namespace {
@@ -94,8 +97,57 @@ absl::Status JoinBatch(const Stream& stream, const Join& join, bool converts) {
   return absl::OkStatus();
 }
 
+bool IsVectorAligned(const std::byte* data) {
+  return reinterpret_cast<uintptr_t>(data) % kVectorBytes == 0;
+}
+
+// Whether a vector of the output would be put together from many small loads.
+bool SuitsWeaving(const Join& join) {
+  const int64_t element = SizeOf(join.dtype);
+  const int64_t count = std::ssize(join.pieces);
+  const auto is_dense = [&](const Piece& piece) {
+    const int64_t columns = piece.end - piece.begin;
+    return piece.dtype == join.dtype && IsVectorAligned(piece.data) &&
+           piece.row_stride == columns * element &&
+           (columns == 1 || piece.column_stride == element);
+  };
+  return element <= 2 && count <= cuda::kMostWoven &&
+         RowBytes(join) < count * kVectorBytes && IsLarge(join) &&
+         join.row_stride == RowBytes(join) && join.pieces.front().begin == 0 &&
+         IsVectorAligned(join.out) &&
+         std::ranges::all_of(join.pieces, is_dense);
+}
+
+absl::Status Weave(const Stream& stream, const Join& join) {
+  const auto whole = [](int64_t rows) { return rows - rows % kVectorBytes; };
+  cuda::WeaveArguments args = {
+      .out = join.out,
+      .width = static_cast<uint32_t>(join.row_stride),
+      .rows = whole(join.rows),
+      .rows_per_block =
+          static_cast<uint32_t>(whole(cuda::kWovenTileBytes / join.row_stride)),
+      .count = 0,
+      .pieces = {}};
+  int64_t unit = sizeof(uint32_t);
+  std::vector<Piece> rest(join.pieces.begin(), join.pieces.end());
+  for (Piece& piece : rest) {
+    args.pieces[args.count++] = {piece.data, cuda::Divider(piece.row_stride)};
+    unit = std::gcd(unit, piece.row_stride);
+    piece.data += args.rows * piece.row_stride;
+  }
+  GEMOPS_RETURN_IF_ERROR(cuda::Launcher::Of(stream).LaunchKernel(
+      cuda::WeaveKernel(static_cast<int>(unit)),
+      cuda::CeilDiv(args.rows, args.rows_per_block), &args));
+  if (args.rows == join.rows) return absl::OkStatus();
+  return JoinBatch(stream,
+                   {join.out + args.rows * join.row_stride, join.dtype,
+                    join.rows - args.rows, join.row_stride, rest},
+                   /*converts=*/false);
+}
+
 absl::Status Run(const CompiledOf<Join>&, const Stream& stream,
                  const Join& join) {
+  if (SuitsWeaving(join)) return Weave(stream, join);
   const bool converts = std::ranges::any_of(
       join.pieces,
       [&](const Piece& piece) { return piece.dtype != join.dtype; });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,21 +31,30 @@ bool IsRefusal(const absl::Status& status) {
 class ArgumentsTest : public testing::TestWithParam<Sample> {
  protected:
   // Calls the op with views of the fuzzer's in place of its inputs and outputs.
-  void Try(const Call& call, DimSpan sizes) {
+  // Without `sizes`, all but one input stay the call's own, and that one keeps
+  // its dtype.
+  void Try(const Call& call, std::optional<DimSpan> sizes) {
     std::string trace = absl::StrCat(call.op, " ", call.arguments);
     const auto draw = [&](const MutableView& view) {
       absl::StrAppend(&trace, "\n  ", Describe(view));
       return view;
     };
     std::vector<View> inputs;
-    while (inputs.size() < call.inputs.size()) {
-      inputs.push_back(draw(fuzzer_.AnyView(input_, fuzzer_.SizesLike(sizes))));
+    bool backed = true;
+    const int64_t last = std::ssize(call.inputs) - 1;
+    const int64_t replaced = sizes ? 0 : fuzzer_.Between(0, last);
+    for (const Array& own : call.inputs) {
+      if (!sizes && std::ssize(inputs) != replaced) {
+        inputs.push_back(own.view());
+        continue;
+      }
+      const View& input = inputs.emplace_back(
+          draw(sizes ? fuzzer_.AnyView(input_, fuzzer_.SizesLike(*sizes))
+                     : fuzzer_.AnyView(input_, own.dtype(),
+                                       fuzzer_.SizesLike(own.sizes()))));
+      backed = backed && IsValid(input) && input_.Holds(input);
     }
     const bool valid = std::ranges::all_of(inputs, IsValid);
-    const bool backed =
-        valid && std::ranges::all_of(inputs, [&](const View& input) {
-          return input_.Holds(input);
-        });
 
     std::vector<View> results;
     const auto provider =
@@ -86,7 +96,7 @@ class ArgumentsTest : public testing::TestWithParam<Sample> {
 
  private:
   Arena input_;
-  std::array<Arena, 2> outputs_;
+  std::array<Arena, 3> outputs_;
   int ran_ = 0;
   int refused_ = 0;
 };
@@ -95,8 +105,15 @@ INSTANTIATE_TEST_SUITE_P(, ArgumentsTest, testing::ValuesIn(Samples()),
 
 TEST_P(ArgumentsTest, AnyViews) {
   const Call call = GetParam().call(Ones({2, 2}));
+  // The inputs of a norm or a loss would never fit each other by chance.
+  const bool must_fit = GetParam().copies_gaps_away && call.inputs.size() > 1;
   for (int round = 0; round < kRounds && !HasFailure(); ++round) {
-    Try(call, fuzzer_.AnySizes());
+    if (must_fit) {
+      Try(GetParam().call(Ones({fuzzer_.Between(1, 5), fuzzer_.Between(1, 5)})),
+          {});
+    } else {
+      Try(call, fuzzer_.AnySizes());
+    }
   }
 }
 

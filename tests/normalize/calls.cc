@@ -105,7 +105,8 @@ Call ClassLossOf(const Array& scores, bool has_logits) {
   return ClassLossOf(scores, target, has_logits);
 }
 
-Call NormOf(NormKind kind, const Array& x, DType parameters) {
+Call NormOf(NormKind kind, const Array& x, std::optional<DType> given) {
+  const DType parameters = given.value_or(Wide(x.dtype()));
   const reference::Norm norm = ReferenceOf(kind, x.sizes());
   const Dims shape = norm.parameters.sizes;
   Call call;
@@ -142,7 +143,8 @@ Call NormOf(NormKind kind, const Array& x, DType parameters) {
   return call;
 }
 
-Call NormBackwardOf(NormKind kind, const Array& x, DType parameters) {
+Call NormBackwardOf(NormKind kind, const Array& x, std::optional<DType> given) {
+  const DType parameters = given.value_or(Wide(x.dtype()));
   const reference::Norm norm = ReferenceOf(kind, x.sizes());
   const Dims shape = norm.parameters.sizes;
   enum { kInput, kGrad, kMean, kRstd, kWeight };

@@ -4,6 +4,7 @@
 #define GEMOPS_TESTS_NORMALIZE_CALLS_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "tests/support/array.h"
 #include "tests/support/call.h"
@@ -25,10 +26,11 @@ struct NormKind {
   int64_t groups = 1;
 };
 
-// These make up the other arguments, with `parameters` as the dtype of the
-// weight and the bias.
-Call NormOf(NormKind kind, const Array& x, DType parameters = kFloat32);
-Call NormBackwardOf(NormKind kind, const Array& x, DType parameters = kFloat32);
+// These make up the other arguments, with `given` as the dtype of the
+// weight and the bias; by default, that in which `x` is computed.
+Call NormOf(NormKind kind, const Array& x, std::optional<DType> given = {});
+Call NormBackwardOf(NormKind kind, const Array& x,
+                    std::optional<DType> given = {});
 
 }  // namespace gemops::test
 

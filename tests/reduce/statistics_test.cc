@@ -18,7 +18,8 @@ namespace {
 class StatisticsTest : public OpTest {
  protected:
   static Call Over(std::string_view op, const Array& x, DimSpan dims) {
-    return CallOver(*FindOp(op), x, dims);
+    const bool is_pair = op == "aminmax" || op.ends_with("_mean");
+    return CallOver(*FindOp(op, is_pair ? 2 : 1), x, dims);
   }
   static Call NormOf(const Array& x, double order, DimSpan dims = {}) {
     return CallOver(*FindOp("linalg_vector_norm"), x, dims, order);

@@ -108,8 +108,9 @@ const std::vector<Sample>& Samples() {
     }
     for (const std::string_view name : kOnLines) {
       const int64_t dim = name.ends_with("mean") ? 0 : 1;
+      const bool is_pair = name == "aminmax" || name.ends_with("mean");
       samples.push_back(OnLines(name, [=](const Array& x) {
-        return CallOver(*FindOp(name), x, {dim});
+        return CallOver(*FindOp(name, is_pair ? 2 : 1), x, {dim});
       }));
     }
     return samples;

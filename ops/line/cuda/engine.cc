@@ -25,9 +25,8 @@ int64_t Knob(const char* name, int64_t otherwise) {
   return v ? atoi(v) : otherwise;
 }  // KNOB
 
-// A longer row is spread over a cluster, so that a multiprocessor has several
-// blocks, of which one loads while another computes.
-constexpr int64_t kLargeBlock = 512;
+// For each multiprocessor. Twice this falls out of the L2 cache before its use.
+constexpr int64_t kLookaheadBytes = 32 << 10;
 // Up to this many threads would hold a row, each reading a stretch of its own.
 constexpr int64_t kFewForVectors = 2;
 constexpr int64_t kFewForElements = 4;
@@ -80,6 +79,7 @@ class LinePlan {
         launcher_(Launcher::Of(arena.stream())),
         size_(SizeOf(lines.dtype)) {
     args_.lines = lines;
+    if (Knob("K_BACK", 1) == 0) args_.lines.backwards = false;
   }
 
   absl::StatusOr<line::Leftovers> Run(const line::Program& program) {
@@ -153,7 +153,7 @@ class LinePlan {
   bool CanStage() const {
     const line::Lines& lines = args_.lines;
     return Kernel(Grip::kStagedRowElements) &&
-           lines.length > Knob("K_SHORT", Share(Grip::kStreamedRowElements)) &&
+           lines.length > Share(Grip::kStreamedRowElements) &&
            (!lines.output.data || lines.output.dtype == lines.dtype);
   }
 
@@ -227,19 +227,17 @@ class LinePlan {
     }
     grip_ = vectors ? Grip::kRowVectors : Grip::kRowElements;
     if (!Kernel(grip_)) grip_ = Grip::kStreamedRowElements;
-    CutPieces(Knob("K_PIECE", kThreads) * Share(grip_), kWarp * Share(grip_));
+    CutPieces(kThreads * Share(grip_), kWarp * Share(grip_));
 
     const auto threads = [&] {
       return CeilDiv(args_.piece_length, Share(grip_));
     };
-    const int64_t most_blocks =
-        std::min(launcher_.largest_cluster(), kMostClustered);
-    const int64_t most = most_blocks * MostThreads(grip_, rules_);
+    const int64_t most = std::min(launcher_.largest_cluster(), kMostClustered) *
+                         MostThreads(grip_, rules_);
     if (threads() > most ||
         (HasWideWeights() && !TakesWideWeights(grip_, rules_))) {
       grip_ = vectors ? Grip::kStreamedRowVectors : Grip::kStreamedRowElements;
-    } else if (!vectors && threads() <= Knob("K_STAGE", kWarp / 2) &&
-               CanStage()) {
+    } else if (!vectors && threads() <= kWarp && CanStage()) {
       grip_ = Grip::kStagedRowElements;
       args_.lines.backwards = false;
       GEMOPS_RETURN_IF_ERROR(CopyInputsUnless([&](const line::Input& input) {
@@ -252,13 +250,21 @@ class LinePlan {
     const int64_t least =
         vectors && rules_.stores && lines.length > width ? 2 : 1;
     const int64_t wanted = std::clamp(threads(), least, most);
-    crews_ = Crews(
-        wanted, 1,
-        std::min(CeilPowerOfTwo(CeilDiv(
-                     wanted, std::min<int64_t>(Knob("K_LARGE", kLargeBlock),
-                                               MostThreads(grip_, rules_)))),
-                 most_blocks));
+    crews_ = Crews(wanted, 1, BlocksFor(wanted));
     return absl::OkStatus();
+  }
+
+  // A long row is spread over a cluster, so that a multiprocessor has several
+  // blocks, of which one loads while another computes.
+  int64_t BlocksFor(int64_t threads) const {
+    if (rules_.accumulates) {
+      return CeilPowerOfTwo(CeilDiv(threads, MostThreads(grip_, rules_)));
+    }
+    const int64_t each =
+        Knob("K_LARGE", WidthOf(grip_, size_) > 1 ? 2 * kThreads : kThreads);
+    return std::min<int64_t>(
+        CeilPowerOfTwo(CeilDiv(threads, each)),
+        std::min<int64_t>(Knob("K_CLUSTER", 16), launcher_.largest_cluster()));
   }
 
   void PlanColumns() {
@@ -275,13 +281,10 @@ class LinePlan {
     const int64_t item_bytes = WidthOf(grip_, size_) * size_;
     int64_t across =
         std::min<int64_t>({CeilPowerOfTwo(items), MostAcross(grip_),
-                           Knob("K_ACROSS", kBankLineBytes) / item_bytes});
+                           kBankLineBytes / item_bytes});
     // A streamed piece is read again from the L1 cache.
     const int64_t rounds = IsHeld(grip_) || rules_.stores ? 1 : 4;
-    CutPieces(
-        std::min(most, Knob(rules_.stores ? "K_COLS" : "K_COL", kThreads)) /
-            across * Share(grip_) * rounds,
-        1);
+    CutPieces(kThreads / across * Share(grip_) * rounds, 1);
 
     const int64_t down = CeilDiv(
         args_.piece_length, Share(grip_) * (rules_.in_pieces ? rounds : 1));
@@ -298,10 +301,11 @@ class LinePlan {
 
   // As many as run at once, if each then has a few lines to add up.
   int64_t AccumulatingCrews() const {
-    const int64_t blocks =
-        std::max<int64_t>(Knob("K_RESIDENT", MostThreads(grip_, rules_)) /
-                              crews_.GridFor(1).threads,
-                          1);
+    // Vectors of float32 keep memory busy with fewer, which leave fewer sums.
+    const int64_t threads =
+        MostThreads(grip_, rules_) / (WidthOf(grip_, size_) == 4 ? 2 : 1);
+    const int64_t blocks = std::max<int64_t>(
+        Knob("K_RESIDENT", threads) / crews_.GridFor(1).threads, 1);
     const int64_t resident =
         launcher_.multiprocessors() * blocks * crews_.PerBlock() >>
         crews_.shape.cluster_shift;
@@ -309,21 +313,24 @@ class LinePlan {
     return CeilDiv(crews, crews_.PerBlock()) * crews_.PerBlock();
   }
 
-  // Blocks go through a dense input about in the order of memory.
+  // Blocks go through dense rows in the order of memory. Short ones are so many
+  // that some are always being loaded.
   Lookahead LookaheadFor(int64_t blocks) const {
     const line::Lines& lines = args_.lines;
     const int64_t plane = lines.length * lines.inner;
     const int64_t total = lines.outer * plane * size_;
     const int64_t ahead =
-        launcher_.multiprocessors() *
-        Knob("K_AHEAD", lines.inner == 1 && crews_.size >= kWarp ? 32 : 0) *
-        1024 / rules_.inputs;
+        launcher_.multiprocessors() * kLookaheadBytes / rules_.inputs;
     const int64_t bytes = CeilDiv(total, blocks * kVectorBytes) * kVectorBytes;
     for (int i = 0; i < rules_.inputs; ++i) {
       if (lines.inputs[i].outer_stride != plane) return {};
     }
-    if (ahead == 0 || total < 2 * ahead || bytes > (256 << 10)) return {};
-    const bool backwards = rules_.in_pieces && lines.backwards;
+    if (!IsHeld(grip_) || TakesColumns(grip_) || rules_.accumulates ||
+        total < 2 * ahead ||
+        (crews_.size < kWarp && grip_ != Grip::kStagedRowElements)) {
+      return {};
+    }
+    const bool backwards = lines.backwards;
     return {backwards ? total - bytes - ahead : ahead,
             backwards ? -bytes : bytes, static_cast<uint64_t>(total - bytes),
             static_cast<uint32_t>(bytes)};
@@ -376,13 +383,12 @@ absl::Status RunTeams(const line::Compiled& kernels,
   Launcher& launcher = Launcher::Of(arena.stream());
   // They are bound by the latency of their steps, so all should run at once.
   constexpr int64_t kLargest = int64_t{kWarp} * kWarp;
-  const auto fitting = static_cast<int64_t>(std::bit_floor<uint64_t>(
-      launcher.multiprocessors() * Knob("K_TEAMS", kLargest) /
-      std::max<int64_t>(teams.count, 1)));
+  const auto fitting = static_cast<int64_t>(
+      std::bit_floor<uint64_t>(launcher.multiprocessors() * kLargest /
+                               std::max<int64_t>(teams.count, 1)));
   const Crews crews(std::clamp<int64_t>(
-      std::min(
-          teams.steps,
-          std::max(fitting, CeilDiv(teams.steps, Knob("K_STEPS", kTeamSteps)))),
+      std::min(teams.steps,
+               std::max(fitting, CeilDiv(teams.steps, kTeamSteps))),
       1, kLargest));
   TeamArguments args = {crews.shape, 0, 0, launcher.bad_index(), program};
   for (; args.first < teams.count; args.first += args.count) {

@@ -81,6 +81,7 @@ constexpr int MostAcross(Grip grip) {
   return grip == Grip::kColumnVectors ? 16 : kWarp;
 }
 
+// A crew has at most this many times the threads of the largest block.
 inline constexpr int kMostClustered = 8;
 
 // The threads that share a line: part of a warp, or a block, or a cluster.

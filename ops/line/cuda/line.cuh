@@ -50,7 +50,7 @@ class Line {
   __device__ __forceinline__ Place Locate(uint32_t unit) const {
     const line::Lines& lines = args_.lines;
     const bool exists = unit < args_.units;
-    if (kRules.in_pieces && lines.backwards) unit = args_.units - 1 - unit;
+    if (!kRules.accumulates && lines.backwards) unit = args_.units - 1 - unit;
     int64_t inner = 0;
     int64_t piece = 0;
     if constexpr (kColumns) {
@@ -387,7 +387,8 @@ class Line {
     for (int n = 0; n < kDepth; ++n) {
       const Index ahead = first + Index(n * Down());
       if (!Has(first, n)) {
-        if (kStaged) break;  // Its threads are often far from full.
+        // An element alone costs less to mask than to branch around.
+        if (kStaged || kWidth > 1) break;
         continue;
       }
       Element elements[kValues] = {};
