@@ -25,10 +25,8 @@ namespace {
 using line::Array;
 using line::Fit;
 
-// A group of up to this many elements stays on chip, or in the L2 cache, if its
-// channels are long enough for vectors.
+// A group of up to this many elements stays on chip, or in the L2 cache.
 constexpr int64_t kLongestGroupRow = 128 << 10;
-constexpr int64_t kShortestChannel = 16;
 
 // One call, forward or backward. Without `groups` it is a batch norm.
 class Call {
@@ -179,14 +177,20 @@ class Call {
                        {input_.dtype(), Widened(input_.dtype())});
   }
 
-  // Channels are columns if they lie innermost, and else rows.
+  // Channels are columns if they lie innermost, and else rows. Where each has
+  // one
+  // element in a sample, a batch's are columns and a group's make a row.
   void Arrange() {
     const int rank = input_.rank();
     Dims order = {1};
     for (int dim = rank - 1; dim > 1; --dim) order.push_back(dim);
     order.push_back(0);
-    if (IsDenseIn(input_, order) ||
-        (!input_.is_row_major() && SuggestsChannelsLast(input_))) {
+    const bool are_points = std::ranges::all_of(
+        input_.sizes().subspan(2), [](int64_t size) { return size == 1; });
+    if (are_points
+            ? !groups_
+            : IsDenseIn(input_, order) ||
+                  (!input_.is_row_major() && SuggestsChannelsLast(input_))) {
       arrangement_ = {std::move(order), 1, groups_ ? rank - 2 : rank - 1};
     } else {
       arrangement_ = line::Arrangement::RowMajor(rank, 2, rank - 2);
@@ -205,14 +209,16 @@ class Call {
   }
 
   bool FitsGroupInRow(const line::Lines& lines) const {
-    return groups_ && lines.inner == 1 && lines.length >= kShortestChannel &&
-           lines.inputs[0].outer_stride == lines.length &&
+    return groups_ && lines.inner == 1 &&
            channels_ / *groups_ * lines.length <= kLongestGroupRow &&
            lines.outer <= std::numeric_limits<int32_t>::max();
   }
 
   line::Lines GroupRows(line::Lines lines, Array output, Array weight,
-                        Array bias) const {
+                        Array bias) {
+    if (lines.inputs[0].outer_stride != lines.length) {
+      lines.inputs[0].data = job_.Read(input_).data;
+    }
     const int64_t each = channels_ / *groups_;
     lines.channel_length = lines.length;
     lines.groups = *groups_;

@@ -31,9 +31,8 @@ constexpr int64_t kRun = 2048;
 
 int ClassDim(const View& input) { return input.rank() > 1 ? 1 : 0; }
 
-absl::StatusOr<lanes::Targets> ReadTargets(Job& job, const View& input,
-                                           const View& target,
-                                           const ClassLossOptions& options) {
+absl::Status Accept(Job& job, const View& input, const View& target,
+                    const ClassLossOptions& options) {
   GEMOPS_RETURN_IF_ERROR(CheckReduction(options.reduction));
   GEMOPS_RETURN_IF_ERROR(job.AcceptFloats("input", input));
   if (input.rank() == 0) {
@@ -44,16 +43,20 @@ absl::StatusOr<lanes::Targets> ReadTargets(Job& job, const View& input,
   sizes.erase(sizes.begin() + ClassDim(input));
   GEMOPS_RETURN_IF_ERROR(
       job.Accept("target", target, sizes, {DType::kInt64, DType::kUInt8}));
-  GEMOPS_RETURN_IF_ERROR(
-      job.Accept("weight", options.weight, {classes}, {input.dtype()}));
+  return job.Accept("weight", options.weight, {classes}, {input.dtype()});
+}
 
+absl::StatusOr<lanes::Targets> ReadTargets(Job& job, const View& input,
+                                           const View& target,
+                                           const ClassLossOptions& options) {
+  const int64_t classes = input.sizes()[ClassDim(input)];
   const int64_t count = target.numel();
   const lanes::Targets targets = {
       job.Read(target, DType::kInt64),
       job.Read(options.weight),
       count,
       classes,
-      count == 0 || sizes.empty() ? 1 : count / sizes[0],
+      count == 0 || target.rank() == 0 ? 1 : count / target.sizes()[0],
       options.ignore_index};
   if (!job.ok() || !job.on_cpu()) return targets;
   for (const int64_t each : absl::Span(
@@ -75,7 +78,7 @@ absl::Status Forward(const Stream& stream, const View& input, bool has_logits,
                      const Output& loss,
                      const std::optional<Output>& total_weight) {
   Job job(stream);
-  GEMOPS_DECLARE_OR_RETURN(targets, ReadTargets(job, input, target, options));
+  GEMOPS_RETURN_IF_ERROR(Accept(job, input, target, options));
   const DType dtype = input.dtype();
   const DimSpan sizes = LossSizes(target, options);
   const lanes::Conclusion to = {
@@ -83,6 +86,7 @@ absl::Status Forward(const Stream& stream, const View& input, bool has_logits,
       job.Write("total_weight", total_weight, {dtype, {}, {}}, Fit::kSameDType),
       options.reduction == LossReduction::kMean};
 
+  GEMOPS_DECLARE_OR_RETURN(targets, ReadTargets(job, input, target, options));
   lanes::SumLosses sum = {targets, job.Read(input), {}, kRun, to};
   if (has_logits) {
     sum.exponents = {job.Allocate(Widened(dtype), targets.count),
@@ -118,7 +122,7 @@ absl::Status Backward(const Stream& stream, const View& grad, const View& input,
                       const View& target, const View& total_weight,
                       const ClassLossOptions& options, const Output& out) {
   Job job(stream);
-  GEMOPS_DECLARE_OR_RETURN(targets, ReadTargets(job, input, target, options));
+  GEMOPS_RETURN_IF_ERROR(Accept(job, input, target, options));
   const DType dtype = input.dtype();
   const DimSpan sizes = LossSizes(target, options);
   GEMOPS_RETURN_IF_ERROR(job.Accept("grad", grad, sizes, {dtype}));
@@ -126,6 +130,7 @@ absl::Status Backward(const Stream& stream, const View& grad, const View& input,
 
   const Array gradient = job.Write(
       "out", out, RowMajorSpec(dtype, input.sizes()), Fit::kSameDType);
+  GEMOPS_DECLARE_OR_RETURN(targets, ReadTargets(job, input, target, options));
   const lanes::PlaceGradient place = {targets, job.Read(grad), sizes.empty(),
                                       options.reduction == LossReduction::kMean
                                           ? job.Read(total_weight)

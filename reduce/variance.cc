@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <string_view>
 
 #include "gemops/ops/checks.h"
 #include "gemops/reduce/lines.h"
@@ -44,16 +45,22 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan dims,
   return job.Finish();
 }
 
+constexpr std::string_view kVar = "var";
+constexpr std::string_view kStd = "std";
+constexpr std::string_view kVarMean = "var_mean";
+constexpr std::string_view kStdMean = "std_mean";
+
 // Where PyTorch warns of too few elements, it is left to do so.
-template <auto kInto, class... Outputs>
+template <const std::string_view& kName, auto kInto, class... Outputs>
 absl::Status AsPyTorch(const Stream& stream, const View& input, DimSpan dims,
                        const std::optional<Scalar>& given, bool keepdim,
                        const Outputs&... outputs) {
   const double correction = given ? AsDouble(*given) : 1;
-  GEMOPS_RETURN_IF_ERROR(input.Validate());
-  GEMOPS_DECLARE_OR_RETURN(reduced, reduce::ReducedDims(dims, input.rank()));
-  if (input.numel() == 0 || ElementsOfEach(input, reduced) <= correction) {
-    return absl::UnimplementedError("there are no degrees of freedom");
+  const auto reduced = reduce::ReducedDims(dims, input.rank());
+  if (input.Validate().ok() && reduced.ok() &&
+      (input.numel() == 0 || ElementsOfEach(input, *reduced) <= correction)) {
+    return Named(kName,
+                 absl::UnimplementedError("there are no degrees of freedom"));
   }
   return kInto(stream, input, dims, correction, keepdim, outputs...);
 }
@@ -64,8 +71,8 @@ constexpr OpFacts kFacts = {Family::kReduce, kFloatDTypes};
 
 absl::Status VarInto(const Stream& stream, const View& input, DimSpan dims,
                      double correction, bool keepdim, const Output& out) {
-  return Named("var", Run(stream, input, dims, correction, keepdim,
-                          /*takes_root=*/false, out, nullptr));
+  return Named(kVar, Run(stream, input, dims, correction, keepdim,
+                         /*takes_root=*/false, out, nullptr));
 }
 
 absl::StatusOr<Tensor> Var(const Stream& stream, const View& input,
@@ -76,8 +83,8 @@ absl::StatusOr<Tensor> Var(const Stream& stream, const View& input,
 absl::Status VarMeanInto(const Stream& stream, const View& input, DimSpan dims,
                          double correction, bool keepdim, const Output& out,
                          const Output& mean) {
-  return Named("var_mean", Run(stream, input, dims, correction, keepdim,
-                               /*takes_root=*/false, out, &mean));
+  return Named(kVarMean, Run(stream, input, dims, correction, keepdim,
+                             /*takes_root=*/false, out, &mean));
 }
 
 absl::StatusOr<std::pair<Tensor, Tensor>> VarMean(const Stream& stream,
@@ -93,8 +100,8 @@ absl::StatusOr<std::pair<Tensor, Tensor>> VarMean(const Stream& stream,
 
 absl::Status StdInto(const Stream& stream, const View& input, DimSpan dims,
                      double correction, bool keepdim, const Output& out) {
-  return Named("std", Run(stream, input, dims, correction, keepdim,
-                          /*takes_root=*/true, out, nullptr));
+  return Named(kStd, Run(stream, input, dims, correction, keepdim,
+                         /*takes_root=*/true, out, nullptr));
 }
 
 absl::StatusOr<Tensor> Std(const Stream& stream, const View& input,
@@ -105,8 +112,8 @@ absl::StatusOr<Tensor> Std(const Stream& stream, const View& input,
 absl::Status StdMeanInto(const Stream& stream, const View& input, DimSpan dims,
                          double correction, bool keepdim, const Output& out,
                          const Output& mean) {
-  return Named("std_mean", Run(stream, input, dims, correction, keepdim,
-                               /*takes_root=*/true, out, &mean));
+  return Named(kStdMean, Run(stream, input, dims, correction, keepdim,
+                             /*takes_root=*/true, out, &mean));
 }
 
 absl::StatusOr<std::pair<Tensor, Tensor>> StdMean(const Stream& stream,
@@ -120,14 +127,13 @@ absl::StatusOr<std::pair<Tensor, Tensor>> StdMean(const Stream& stream,
       });
 }
 
-GEMOPS_ROWS(
-    Declare<AsPyTorch<VarInto, Output>>("var(input, dim, correction, keepdim)",
-                                        kFacts),
-    Declare<AsPyTorch<StdInto, Output>>("std(input, dim, correction, keepdim)",
-                                        kFacts),
-    Declare<AsPyTorch<VarMeanInto, Output, Output>>(
-        "var_mean(input, dim, correction, keepdim)", kFacts),
-    Declare<AsPyTorch<StdMeanInto, Output, Output>>(
-        "std_mean(input, dim, correction, keepdim)", kFacts))
+GEMOPS_ROWS(Declare<AsPyTorch<kVar, VarInto, Output>>(
+                "var(input, dim, correction, keepdim)", kFacts),
+            Declare<AsPyTorch<kStd, StdInto, Output>>(
+                "std(input, dim, correction, keepdim)", kFacts),
+            Declare<AsPyTorch<kVarMean, VarMeanInto, Output, Output>>(
+                "var_mean(input, dim, correction, keepdim)", kFacts),
+            Declare<AsPyTorch<kStdMean, StdMeanInto, Output, Output>>(
+                "std_mean(input, dim, correction, keepdim)", kFacts))
 
 }  // namespace gemops

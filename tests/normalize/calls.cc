@@ -137,8 +137,8 @@ Call NormOf(NormKind kind, const Array& x, std::optional<DType> given) {
                      stream, in[0], shape, affine, kDefaultEpsilon, to);
   };
   call.reference = [=](Views in, std::optional<DType>) {
-    return norm.Forward(in[0], in[1], in[2], kDefaultEpsilon,
-                        Wide(in[0].dtype()));
+    return ReferenceOf(kind, in[0].sizes())
+        .Forward(in[0], in[1], in[2], kDefaultEpsilon, Wide(in[0].dtype()));
   };
   return call;
 }

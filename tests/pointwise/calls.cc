@@ -65,7 +65,9 @@ std::vector<gemops::Argument> PlainArguments(const Op& op, Views in,
     gemops::Argument& argument = arguments.emplace_back();
     const bool is_bound =
         name == "min" || name == "max" || name.ends_with("inf");
-    if (has_default && defaults && !is_bound && name != "shifts") continue;
+    const bool is_needed =
+        is_bound || name == "shifts" || op.name == "logsumexp";
+    if (has_default && defaults && !is_needed) continue;
     if (type == kNumber || name == "value") {
       argument = Operand(name == "min_val" || name == "start" ? 1 : 2);
       if (name == "eps") argument = Operand(0.25);
@@ -177,14 +179,16 @@ Call PlainCallOf(const Op& op, const std::vector<Array>& arrays,
 }
 
 Call CallOver(const Op& op, const Array& x, DimSpan dims,
-              std::optional<double> order) {
+              std::optional<double> number) {
   const auto kept = std::make_shared<Dims>(dims.begin(), dims.end());
-  Call call = ThroughTable(op, [&op, kept, order](Views in) {
+  Call call = ThroughTable(op, [&op, kept, number](Views in) {
     std::vector<gemops::Argument> arguments = {Operand(in[0])};
     for (const Parameter& parameter : op.parameters().subspan(1)) {
       gemops::Argument& argument = arguments.emplace_back();
       if (parameter.name == "dim") argument = DimSpan(*kept);
-      if (parameter.name == "ord" && order) argument = Operand(*order);
+      if (parameter.type == Parameter::Type::kNumber && number) {
+        argument = Operand(*number);
+      }
     }
     return arguments;
   });

@@ -53,9 +53,10 @@ Call CallOf(const Op& op, const std::vector<Argument>& operands,
 Call PlainCallOf(const Op& op, const std::vector<Array>& arrays,
                  const Array& mask, bool defaults = false);
 
-// A reduction over `dims`, with any `order`, and otherwise its defaults.
+// A reduction over `dims`, with any `number` as its order or its correction,
+// and otherwise its defaults.
 Call CallOver(const Op& op, const Array& x, DimSpan dims,
-              std::optional<double> order = std::nullopt);
+              std::optional<double> number = std::nullopt);
 
 // An op with two operands, and a value for any other argument.
 struct BinaryFunction {

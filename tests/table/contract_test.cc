@@ -1,5 +1,6 @@
 // What every op promises about its arguments, its memory and its threads.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -144,8 +145,10 @@ TEST_P(ContractTest, RefusesOverlappingOutputs) {
     ExpectRefused(call, outputs, {"overlap"});
 
     // A matrix overlaps itself with strides of 1, and a vector with 0.
-    if (layout.sizes.empty()) continue;
-    layout.strides.assign(layout.sizes.size(), layout.sizes.size() > 1 ? 1 : 0);
+    const auto long_dims = std::ranges::count_if(
+        layout.sizes, [](int64_t size) { return size > 1; });
+    if (long_dims == 0) continue;
+    layout.strides.assign(layout.sizes.size(), long_dims > 1 ? 1 : 0);
     outputs[i] = Blank(dtype, layout);
     ExpectRefused(call, outputs, {"overlap"});
   }

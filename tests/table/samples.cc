@@ -1,6 +1,7 @@
 #include "tests/table/samples.h"
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -108,9 +109,14 @@ const std::vector<Sample>& Samples() {
     }
     for (const std::string_view name : kOnLines) {
       const int64_t dim = name.ends_with("mean") ? 0 : 1;
+      const bool is_variance =
+          name.starts_with("var") || name.starts_with("std");
       const bool is_pair = name == "aminmax" || name.ends_with("mean");
       samples.push_back(OnLines(name, [=](const Array& x) {
-        return CallOver(*FindOp(name, is_pair ? 2 : 1), x, {dim});
+        return CallOver(
+            *FindOp(name, is_pair ? 2 : 1), x, {dim},
+            // With a correction of 0, one element has a variance too.
+            is_variance ? std::optional(0.0) : std::nullopt);
       }));
     }
     return samples;

@@ -36,7 +36,7 @@ constexpr int64_t kLevel2Bytes = 2 << 20;
 // Up to this much of the columns' rows can be prefetched into the L2 cache.
 constexpr int64_t kBandBytes = 512 << 10;
 // A piece of a column that leaves a summary is long enough to pay for that.
-// A staged one is half of this, to fit its buffer.
+// A staged one is shorter, to fit the buffers.
 constexpr int64_t kSummarizedColumn = 256;
 // A task adds up from the first to the second of these many lines.
 constexpr int64_t kFewAccumulated = 16;
@@ -187,7 +187,9 @@ class LineTiler {
       if (!rules_.stores && !reads_in_place_)
         run = std::min(run, kRunBytes / 2);
       const int64_t least =
-          rules_.stores ? 1 : kSummarizedColumn / (reads_in_place_ ? 1 : 2);
+          rules_.stores
+              ? 1
+              : kSummarizedColumn / (reads_in_place_ ? 1 : 2 * rules_.inputs);
       piece_length_ =
           std::min(lines_.length, std::max(kPieceBytes / run, least));
     } else {

@@ -9,11 +9,25 @@ struct Team {
     for (int64_t part = begin; part < end; ++part) program.Run(team, part);
   }
 
+  // In pairs of runs, so that a sum's error does not grow with its length.
   template <class Merge, class Function>
   static HWY_INLINE auto Fold(int64_t count, Function f) {
     using M = Merging<Merge, decltype(f(0))>;
+    constexpr int64_t kRun = 8;
+    decltype(f(0)) waiting[std::numeric_limits<int64_t>::digits];
+    int depth = 0;
+    for (int64_t first = 0; first < count; first += kRun) {
+      auto total = M::Neutral();
+      for (int64_t i = first; i < std::min(first + kRun, count); ++i) {
+        total = M::Of(total, f(i));
+      }
+      for (int64_t runs = first / kRun; runs % 2 == 1; runs /= 2) {
+        total = M::Of(waiting[--depth], total);
+      }
+      waiting[depth++] = total;
+    }
     auto total = M::Neutral();
-    for (int64_t i = 0; i < count; ++i) total = M::Of(total, f(i));
+    while (depth > 0) total = M::Of(waiting[--depth], total);
     return total;
   }
 

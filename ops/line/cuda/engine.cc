@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 
 #include "absl/functional/function_ref.h"
@@ -19,11 +18,6 @@
 
 namespace gemops::cuda {
 namespace {
-
-int64_t Knob(const char* name, int64_t otherwise) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : otherwise;
-}  // KNOB
 
 // For each multiprocessor. Twice this falls out of the L2 cache before its use.
 constexpr int64_t kLookaheadBytes = 32 << 10;
@@ -79,7 +73,6 @@ class LinePlan {
         launcher_(Launcher::Of(arena.stream())),
         size_(SizeOf(lines.dtype)) {
     args_.lines = lines;
-    if (Knob("K_BACK", 1) == 0) args_.lines.backwards = false;
   }
 
   absl::StatusOr<line::Leftovers> Run(const line::Program& program) {
@@ -260,11 +253,8 @@ class LinePlan {
     if (rules_.accumulates) {
       return CeilPowerOfTwo(CeilDiv(threads, MostThreads(grip_, rules_)));
     }
-    const int64_t each =
-        Knob("K_LARGE", WidthOf(grip_, size_) > 1 ? 2 * kThreads : kThreads);
-    return std::min<int64_t>(
-        CeilPowerOfTwo(CeilDiv(threads, each)),
-        std::min<int64_t>(Knob("K_CLUSTER", 16), launcher_.largest_cluster()));
+    return std::min<int64_t>(CeilPowerOfTwo(CeilDiv(threads, kThreads)),
+                             launcher_.largest_cluster());
   }
 
   void PlanColumns() {
@@ -304,8 +294,8 @@ class LinePlan {
     // Vectors of float32 keep memory busy with fewer, which leave fewer sums.
     const int64_t threads =
         MostThreads(grip_, rules_) / (WidthOf(grip_, size_) == 4 ? 2 : 1);
-    const int64_t blocks = std::max<int64_t>(
-        Knob("K_RESIDENT", threads) / crews_.GridFor(1).threads, 1);
+    const int64_t blocks =
+        std::max<int64_t>(threads / crews_.GridFor(1).threads, 1);
     const int64_t resident =
         launcher_.multiprocessors() * blocks * crews_.PerBlock() >>
         crews_.shape.cluster_shift;
