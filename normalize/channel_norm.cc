@@ -216,7 +216,7 @@ class Call {
 
   line::Lines GroupRows(line::Lines lines, Array output, Array weight,
                         Array bias) {
-    if (lines.inputs[0].outer_stride != lines.length) {
+    if (lines.inputs[0].data && lines.inputs[0].outer_stride != lines.length) {
       lines.inputs[0].data = job_.Read(input_).data;
     }
     const int64_t each = channels_ / *groups_;
