@@ -328,8 +328,9 @@ bool FlushesDenormals() {
     for (const NestAxis& axis : iteration.loop) {
       NestAxis moved = {axis.size, {}};
       moved.stride[kResultSlot] = axis.stride[s];
-      if (s == kValuesSlot)
+      if (s == kValuesSlot) {
         moved.stride[kSourceSlot] = axis.stride[kFoldedSlot];
+      }
       copy.loop.Append(moved);
     }
     Copy(stream.executor(), copy);

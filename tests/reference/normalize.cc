@@ -30,7 +30,7 @@ Real NthOr(const std::optional<View>& view, int64_t position, Real absent) {
 
 // A result whose elements `at` gives by their row-major position.
 template <class At>
-Expected ByPosition(DType dtype, DimSpan given, At at) {
+Expected ByPosition(DType dtype, DimSpan given, const At& at) {
   const Dims sizes(given.begin(), given.end());
   return {dtype, sizes, [=](DimSpan index) {
             int64_t position = 0;
@@ -44,7 +44,7 @@ Expected ByPosition(DType dtype, DimSpan given, At at) {
 
 // Calls `compute` once for each index that is asked for.
 template <class Compute>
-auto Remembered(Compute compute) {
+auto Remembered(const Compute& compute) {
   const auto known =
       std::make_shared<std::map<int64_t, decltype(compute(0))>>();
   return [=](int64_t i) {

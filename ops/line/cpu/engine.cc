@@ -184,8 +184,9 @@ class LineTiler {
     if (reads_in_place_) run = side_by_side_ * size;
     piece_length_ = lines_.length;
     if (rules_.in_pieces && !by_outer_) {
-      if (!rules_.stores && !reads_in_place_)
+      if (!rules_.stores && !reads_in_place_) {
         run = std::min(run, kRunBytes / 2);
+      }
       const int64_t least =
           rules_.stores
               ? 1

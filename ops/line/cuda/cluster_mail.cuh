@@ -34,8 +34,9 @@ class ClusterMail {
     }
   }
   static __device__ __forceinline__ void AwaitOpen() {
-    if constexpr (kHasClusters)
+    if constexpr (kHasClusters) {
       asm volatile("barrier.cluster.wait;" ::: "memory");
+    }
   }
 
   __device__ explicit ClusterMail(uint32_t round) : round_(round) {}
@@ -73,7 +74,7 @@ class ClusterMail {
             : "memory");
       }
       uint32_t done = 0;
-      while (done == 0) {
+      while (done == 0) {  // NOLINT(bugprone-infinite-loop): the asm sets it.
         asm volatile(
             "{ .reg .pred p;"
             "mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
