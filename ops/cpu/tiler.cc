@@ -26,6 +26,24 @@ class FloatModeScope {
   femode_t own_;
 };
 
+// Rows normally follow the result. But a few short rows that lie far apart in
+// the first input, as attention's heads do, are too many streams to prefetch,
+// so tiles follow the axis along which that input's rows are adjacent.
+int RowAxisOf(const Iteration& iteration) {
+  const Nest& loop = iteration.loop;
+  if (loop.rank < 3 || loop.axes[1].size >= 8 * kPrefetchRows) return 1;
+  const int64_t row_bytes =
+      loop.axes[0].size * loop.axes[0].stride[iteration.outputs];
+  if (row_bytes < kCacheLine || row_bytes > kShortRowBytes) return 1;
+  for (int axis = 2; axis < loop.rank; ++axis) {
+    if (loop.axes[axis].stride[iteration.outputs] == row_bytes &&
+        loop.axes[axis].size > loop.axes[1].size) {
+      return axis;
+    }
+  }
+  return 1;
+}
+
 }  // namespace
 
 void ParallelForBytes(Executor& executor, int64_t items, double bytes,
@@ -126,7 +144,7 @@ Plane::Plane(const Iteration& iteration)
       columns_(&iteration.loop.AxisOrUnit(0)),
       bytes_(static_cast<double>(iteration.loop.Count()) *
              static_cast<double>(BytesPerElement(iteration))) {
-  if (!transposed_) row_axis_ = 1;
+  if (!transposed_) row_axis_ = RowAxisOf(iteration);
   if (columns_->size * iteration.loop.AxisOrUnit(row_axis_).size <
       kSmallPlane) {
     row_axis_ = LongestAxis(iteration.loop, 1);
