@@ -258,28 +258,55 @@ void ReverseRows(Tile from, Tile to, Extent extent) {
   }
 }
 
+// A vector of 16-byte blocks that lie `stride` apart.
+template <class D>
+HWY_INLINE hn::Vec<D> LoadBlocks(D d, const std::byte* from, int64_t stride) {
+  if constexpr (D().MaxBytes() == 16) {
+    return hn::LoadU(d, As<hn::TFromD<D>>(from));
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(
+        d, LoadBlocks(half, from + half.MaxBlocks() * stride, stride),
+        LoadBlocks(half, from, stride));
+  }
+}
+
 // `from` has dense columns and `to` dense rows, each at least 16 bytes long.
-// Squares at the far edges overlap their neighbours.
-template <class T>
-void Transpose(Tile from, Tile to, Extent extent) {
-  const hn::Full128<T> d;
-  constexpr int kSide = hn::MaxLanes(d);
-  for (int64_t c = 0; c < extent.columns; c += kSide) {
-    const int64_t column = std::min(c, extent.columns - kSide);
+// Each block of a vector turns a square of its own, and those at the far edges
+// overlap their neighbours.
+template <class T, size_t kBytes = HWY_MAX_BYTES>
+void Transpose(Tile from, Tile to, Extent extent, bool streaming) {
+  const hn::CappedTag<T, kBytes / sizeof(T)> d;
+  constexpr int kLanes = hn::MaxLanes(d);
+  constexpr int kSide = 16 / sizeof(T);
+  if constexpr (kLanes > kSide) {
+    if (extent.columns < kLanes) {
+      return Transpose<T, 16>(from, to, extent, false);
+    }
+  }
+  // Stores go down the rows, so each that streams must fill a cache line.
+  const int64_t edges = reinterpret_cast<intptr_t>(to.data) | to.row_stride |
+                        extent.columns * to.column_stride;
+  const bool streams =
+      streaming && kLanes * sizeof(T) == kCacheLine && edges % kCacheLine == 0;
+  const int64_t ahead = std::max(
+      kCopyPrefetchBytes, std::max(2 * kSide, kLanes) * from.column_stride);
+  for (int64_t c = 0; c < extent.columns; c += kLanes) {
+    const int64_t column = std::min(c, extent.columns - kLanes);
     // Each column is a short stream of its own; fetch those of a later square.
-    for (int i = 0; i < kSide; ++i) {
+    for (int i = 0; i < kLanes; ++i) {
       for (int64_t r = 0; r < extent.rows; r += kCacheLine / sizeof(T)) {
-        Prefetch(from.At(r, column + i).data,
-                 std::max(kCopyPrefetchBytes, 2 * kSide * from.column_stride));
+        Prefetch(from.At(r, column + i).data, ahead);
       }
     }
     for (int64_t r = 0; r < extent.rows; r += kSide) {
       const int64_t row = std::min(r, extent.rows - kSide);
       hn::Vec<decltype(d)> v[kSide];
       for (int i = 0; i < kSide; ++i) {
-        v[i] = hn::LoadU(d, As<T>(from.At(row, column + i).data));
+        v[i] = LoadBlocks(d, from.At(row, column + i).data,
+                          kSide * from.column_stride);
       }
-      // log2(kSide) perfect shuffles transpose the square.
+      // log2(kSide) perfect shuffles transpose a square.
 #pragma GCC unroll 4
       for (int round = 1; round < kSide; round *= 2) {
         hn::Vec<decltype(d)> shuffled[kSide];
@@ -290,7 +317,8 @@ void Transpose(Tile from, Tile to, Extent extent) {
         for (int i = 0; i < kSide; ++i) v[i] = shuffled[i];
       }
       for (int i = 0; i < kSide; ++i) {
-        hn::StoreU(v[i], d, As<T>(to.At(row + i, column).data));
+        T* out = As<T>(to.At(row + i, column).data);
+        streams ? hn::Stream(v[i], d, out) : hn::StoreU(v[i], d, out);
       }
     }
   }
@@ -317,7 +345,7 @@ void WeaveIfNarrow(Tile& from, Tile& to, Extent& extent) {
 }
 
 template <class T>
-void MoveStrided(Tile from, Tile to, Extent extent) {
+void MoveStrided(Tile from, Tile to, Extent extent, bool streaming) {
   constexpr int64_t kLanes = 16 / sizeof(T);
   if (to.HasDenseRows() && from.column_stride == 0 &&
       extent.columns >= kLanes) {
@@ -329,7 +357,7 @@ void MoveStrided(Tile from, Tile to, Extent extent) {
   }
   if (to.HasDenseRows() && from.row_stride == sizeof(T)) {
     if (std::min(extent.rows, extent.columns) >= kLanes) {
-      return Transpose<T>(from, to, extent);
+      return Transpose<T>(from, to, extent, streaming);
     }
     WeaveIfNarrow<T, 2>(from, to, extent);
     WeaveIfNarrow<T, 3>(from, to, extent);
@@ -347,7 +375,7 @@ void MoveTile(const Tile& from, const Tile& to, Extent extent, bool streaming) {
   }
   VisitDType(to.dtype, []<class T>(T) {
     return MoveStrided<lanes::BitsOf<T>>;
-  })(from, to, extent);
+  })(from, to, extent, streaming);
 }
 
 void MoveCachedRows(const Tile& from, const Tile& to, Extent extent) {
