@@ -7,6 +7,8 @@
 #include "gemops/pointwise/logistic-inl.h"
 // clang-format on
 
+constexpr MapRules kLookedUp = {.dtypes = kFloatDTypes, .looks_up = true};
+
 GEMOPS_MAP(Sigmoid, "sigmoid", (a), kFloatMath) {
   return Logistic<V>(a, Exponential(Neg(Abs(a)))).value;
 }
@@ -19,11 +21,11 @@ GEMOPS_MAP(TanhBackward, "tanh_backward", (grad, output), kOfFloats) {
   return Mul(grad, MulAdd(Neg(output), output, Splat<V>(1)));
 }
 
-GEMOPS_MAP(Silu, "silu", (a), kOfFloats) {
+GEMOPS_MAP(Silu, "silu", (a), kLookedUp) {
   return Mul(a, Logistic<V>(a).value);
 }
 
-GEMOPS_MAP(SiluBackward, "silu_backward", (grad, a), kOfFloats) {
+GEMOPS_MAP(SiluBackward, "silu_backward", (grad, a), kLookedUp) {
   const Logistic<V> logistic(a);
   return Mul(grad, MulAdd(a, logistic.Slope(), logistic.value));
 }
@@ -35,11 +37,11 @@ GEMOPS_LANES V NormalShare(V a) {
   return IfThenElse(Lt(a, Splat<V>(0)), tail, Sub(Splat<V>(1), tail));
 }
 
-GEMOPS_STEP(ExactGelu, "gelu", (a), kOfFloats) {
+GEMOPS_STEP(ExactGelu, "gelu", (a), kLookedUp) {
   return Mul(a, NormalShare(a));
 }
 
-GEMOPS_STEP(ExactGeluSlope, "gelu_backward", (grad, a), kOfFloats) {
+GEMOPS_STEP(ExactGeluSlope, "gelu_backward", (grad, a), kLookedUp) {
   // The density's factor, 1 / √(2π), is 2 to this power.
   const V log2_peak = Splat<V>(-1.3257480647361594);
   const V density = PowerOfTwo(
@@ -51,12 +53,12 @@ GEMOPS_STEP(ExactGeluSlope, "gelu_backward", (grad, a), kOfFloats) {
 constexpr double kLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double kCubic = 0.044715 * kLinear;
 
-GEMOPS_STEP(TanhGelu, "gelu_tanh", (a), kOfFloats) {
+GEMOPS_STEP(TanhGelu, "gelu_tanh", (a), kLookedUp) {
   return Mul(a,
              Logistic<V>(Mul(a, Polynomial(Mul(a, a), kLinear, kCubic))).value);
 }
 
-GEMOPS_STEP(TanhGeluSlope, "gelu_tanh_backward", (grad, a), kOfFloats) {
+GEMOPS_STEP(TanhGeluSlope, "gelu_tanh_backward", (grad, a), kLookedUp) {
   const V square = Mul(a, a);
   const Logistic<V> logistic(Mul(a, Polynomial(square, kLinear, kCubic)));
   return Mul(grad,

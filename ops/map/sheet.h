@@ -50,6 +50,10 @@ struct MapRules {
   // Whether its arithmetic is long. Interpreting then costs nothing to speak
   // of, so the CPU always does, and a GPU's interpreter does not inline it.
   bool heavy = false;
+  // Whether the CPU, given millions of 16-bit floats, is faster to compute the
+  // 65,536 possible results and look each up. The op must have one input, or be
+  // its first input times a function of its second, as a gradient is.
+  bool looks_up = false;
   Unrounded unrounded = Unrounded::kNone;
 
   // How many of the first arguments are bools, which take no part in promotion

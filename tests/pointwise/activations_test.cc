@@ -1,7 +1,10 @@
 // Literal values of what no formula covers: edges, and ops of a form of their
 // own.
 
+#include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "gemops/loss/losses.h"
@@ -45,6 +48,56 @@ TEST_P(ActivationsTest, FarFromZero) {
     Expect(Gelu(stream(), far, form), Floats({kNaN, -0.0, 200, 3e38, kInf}));
   }
   Expect(LogSigmoid(stream(), far), Floats({-kInf, -200, 0, 0, 0}), 0);
+}
+
+// The CPU looks these up in a table when there are millions.
+TEST_P(ActivationsTest, ManyHalvesGiveTheBitsOfAFew) {
+  const Stream& on = stream();
+  if (!on.device().is_cpu()) GTEST_SKIP();
+  using Op = std::function<absl::Status(View, View, MutableView)>;
+  std::vector<Op> ops = {
+      [&](auto, auto a, auto out) { return SiluInto(on, a, out); },
+      [&](auto g, auto a, auto out) {
+        return SiluBackwardInto(on, g, a, out);
+      }};
+  for (const GeluForm form : {GeluForm::kExact, GeluForm::kTanh}) {
+    ops.emplace_back([&on, form](auto, auto a, auto out) {
+      return GeluInto(on, a, form, out);
+    });
+    ops.emplace_back([&on, form](auto g, auto a, auto out) {
+      return GeluBackwardInto(on, g, a, form, out);
+    });
+  }
+  // The rows start anywhere in a cache line, and have gaps between them.
+  constexpr int64_t kRows = 1400, kColumns = 3001, kPitch = 3003;
+  std::vector<uint16_t> inputs(kRows * kPitch), grads(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    inputs[i] = i;
+    grads[i] = i * 7919 % 65521;
+  }
+  for (const DType dtype : kHalves) {
+    const auto rows = [&](std::vector<uint16_t>& bits, int64_t first,
+                          int64_t count) {
+      return MutableView(&bits[first * kPitch], dtype, {count, kColumns},
+                         {kPitch, 1});
+    };
+    // Which NaN a sum of two gives is the compiler's choice, loop by loop.
+    const auto one_nan = [&](uint16_t bits) {
+      const int infinity = dtype == DType::kFloat16 ? 0x7C00 : 0x7F80;
+      return (bits & 0x7FFF) > infinity ? 0x7FFF : bits;
+    };
+    for (const Op& op : ops) {
+      std::vector<uint16_t> few = inputs, many = inputs;
+      for (int64_t r = 0; r < kRows; r += 100) {
+        ASSERT_OK(
+            op(rows(grads, r, 100), rows(inputs, r, 100), rows(few, r, 100)));
+      }
+      const MutableView in_place = rows(many, 0, kRows);
+      ASSERT_OK(op(rows(grads, 0, kRows), in_place, in_place));
+      EXPECT_TRUE(std::ranges::equal(many, few, {}, one_nan, one_nan))
+          << dtype << ", op " << &op - ops.data();
+    }
+  }
 }
 
 TEST_P(ActivationsTest, GluAndItsGradient) {

@@ -12,6 +12,7 @@ gemops_library(
         "blocks.cc",
         "engine.cc",
         "interpreter.cc",
+        "lookup.cc",
     ],
     hdrs = [
         "engine.h",
@@ -34,6 +35,7 @@ gemops_library(
     hdrs = [
         "blocks.h",
         "feed.h",
+        "lookup.h",
     ],
     visibility = ["//visibility:private"],
 )

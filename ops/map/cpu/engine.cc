@@ -15,6 +15,7 @@
 #include "gemops/ops/launch.h"
 #include "gemops/ops/map/cpu/blocks.h"
 #include "gemops/ops/map/cpu/feed.h"
+#include "gemops/ops/map/cpu/lookup.h"
 
 namespace gemops::cpu {
 namespace {
@@ -196,21 +197,27 @@ bool FitInOneTile(const Iteration& iteration, MapTile& tile) {
   return true;
 }
 
-[[gnu::noinline]] bool MapInTiles(const MapLoops& loops, Executor& executor,
-                                  const Iteration& iteration) {
-  return HasOnlyShortAxes(iteration.loop)
-             ? MapInBlocks(loops, executor, iteration)
-             : Mapper(loops, iteration).Run(executor);
+absl::Status StatusOf(bool ok) {
+  return ok ? absl::OkStatus() : ZeroDivisionError();
+}
+
+[[gnu::noinline]] absl::Status MapInTiles(const MapLoops& loops,
+                                          const Stream& stream,
+                                          const Iteration& iteration) {
+  if (loops.looks_up && SuitsLookup(iteration)) {
+    return MapByLookup(loops, stream, iteration);
+  }
+  return StatusOf(HasOnlyShortAxes(iteration.loop)
+                      ? MapInBlocks(loops, stream.executor(), iteration)
+                      : Mapper(loops, iteration).Run(stream.executor()));
 }
 
 absl::Status Map(const Compiled& compiled, const Stream& stream,
                  const Iteration& iteration) {
   const auto& loops = static_cast<const MapLoops&>(compiled);
   MapTile tile;
-  const bool ok = FitInOneTile(iteration, tile)
-                      ? RunLoop(loops, tile)
-                      : MapInTiles(loops, stream.executor(), iteration);
-  return ok ? absl::OkStatus() : ZeroDivisionError();
+  return FitInOneTile(iteration, tile) ? StatusOf(RunLoop(loops, tile))
+                                       : MapInTiles(loops, stream, iteration);
 }
 
 }  // namespace

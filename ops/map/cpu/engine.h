@@ -58,6 +58,8 @@ struct MapLoops : Compiled {
   MapLoop tuned[kDTypeCount];
   // Whether the tuned loops take gapped inputs.
   bool gathers;
+  // As in MapRules.
+  bool looks_up;
 };
 
 extern const Engine kMapEngine;

@@ -249,7 +249,10 @@ bool MapTile(const cpu::MapTile& tile) {
 
 template <class Op, size_t... kIn>
 consteval cpu::MapLoops LoopsOf(std::index_sequence<kIn...>) {
-  cpu::MapLoops loops = {{&cpu::kMapEngine}, {}, {}, kGathers<Op>};
+  static_assert(!Op::kRules.looks_up ||
+                (Op::kOutputs == 1 && Op::kInputs <= 2));
+  cpu::MapLoops loops = {
+      {&cpu::kMapEngine}, {}, {}, kGathers<Op>, Op::kRules.looks_up};
   ForEachDTypeIn<Op::kRules.dtypes>([&]<class T>(T, int index) {
     loops.steps[index] = Step<Op, LaneFor<T>, kIn...>;
     if constexpr (kTunes && Op::kOutputs == 1 && !Op::kRules.heavy &&
