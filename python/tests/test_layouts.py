@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 from support import on_gemops, tensors_in
 
@@ -76,6 +77,38 @@ def test_transposing_copies(dtype, device):
 
 
 @pytest.mark.parametrize("dtype", [*NARROW, torch.float64], ids=str)
+def test_transposing_copies_that_outgrow_the_caches(dtype, device):
+    x = whole_numbers(4160, 6200 // dtype.itemsize, dtype=dtype, device=device)
+    for part in (x, x[1:]):
+        assert_agrees(torch.Tensor.contiguous, part.mT)
+
+
+@pytest.mark.parametrize("dtype", NARROW, ids=str)
+@pytest.mark.parametrize("sizes", [(2, 12, 700, 64), (3, 5, 1030, 67)], ids=str)
+def test_heads_that_lie_far_apart(sizes, dtype, device):
+    x = whole_numbers(*sizes, dtype=dtype, device=device).transpose(1, 2)
+    assert_agrees(torch.Tensor.contiguous, x)
+    assert_agrees(lambda: torch.mul(x, 3, out=x.new_empty(x.shape)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("activation", [F.gelu, F.silu])
+def test_an_activation_of_millions_has_the_bits_of_a_few(activation, dtype, device):
+    x, grad = torch.randn(2, 16, 1_000_003, device=device).mul_(3).to(dtype)
+
+    def with_gradient(x, grad):
+        x = x.detach().requires_grad_()
+        y = activation(x)
+        return y, *torch.autograd.grad(y, x, grad)
+
+    with on_gemops():
+        whole = with_gradient(x, grad)
+        rows = list(map(with_gradient, x, grad))
+    for actual, parts in zip(whole, zip(*rows, strict=True), strict=True):
+        assert torch.equal(actual, torch.stack(parts))
+
+
+@pytest.mark.parametrize("dtype", [*NARROW, torch.float64], ids=str)
 @pytest.mark.parametrize(
     "sizes", [[2] * 16, [3, 2] * 5, [5, 3, 2, 4, 3, 3, 2]], ids=str
 )
@@ -88,6 +121,22 @@ def test_broadcasts_over_many_short_dims(sizes, dtype, device):
     assert_agrees(torch.add, y, z.float())
     assert_agrees(torch.where, z > 0, x, y)
     assert_agrees(lambda: x.permute(*reversed(range(x.dim()))).contiguous())
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize(
+    "sizes", [(1, 3, 3), (2, 5, 7), (7, 1367, 3), (3, 5, 4097), (16, 128, 5)], ids=str
+)
+def test_a_value_for_each_index_of_one_odd_dim(sizes, dtype, device):
+    x = whole_numbers(*sizes, dtype=dtype, device=device)
+    for dim, n in enumerate(sizes):
+        shape = [n if d == dim else 1 for d in range(3)]
+        spaced = whole_numbers(n, 3, dtype=dtype, device=device) + 101
+        for y in (spaced[:, 1], spaced[:, 1].clone(), spaced[:, 1].float()):
+            for op in (torch.sub, torch.mul, torch.div, torch.lt):
+                assert_agrees(op, x, y.view(shape))
+                assert_agrees(op, y.view(shape), x)
+            assert_agrees(lambda a, b: a.clone().add_(b), x, y.view(shape))
 
 
 @pytest.mark.parametrize("dtype", NARROW, ids=str)

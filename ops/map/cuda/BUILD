@@ -15,6 +15,7 @@ gemops_library(
     name = "loops",
     srcs = ["engine.cc"],
     hdrs = [
+        "cycles.cuh",
         "engine.h",
         "interpreter.cuh",
         "strips.cuh",

@@ -74,10 +74,7 @@ class Pass {
     args.dtype = iteration_.dtype;
     args.row = kernels_.row;
     args.zero_division = launcher.zero_division();
-    const int64_t blocks = access_ == Access::kTiles  ? LayOutTiles(args)
-                           : access_ == Access::kFlat ? LayOutFlat(args)
-                                                      : LayOutRuns(args);
-    return launcher.LaunchKernel(KernelFor(access_), blocks, &args);
+    return launcher.LaunchKernel(KernelFor(access_), LayOut(args), &args);
   }
 
  private:
@@ -140,12 +137,11 @@ class Pass {
            RunsAreAligned(width_, some_repeat ? slots : first_value);
   }
 
-  // Whether a slot is dense and aligned over the whole nest.
-  bool IsFlat(int s) const {
+  // Whether a slot is dense over the whole nest, in aligned runs of `width`.
+  bool IsFlat(int s, int64_t width = kPackElements) const {
     int64_t stride = SizeOf(iteration_.slots[s].dtype);
-    bool flat =
-        IsAligned(iteration_, s, iteration_.loop, iteration_.loop.rank,
-                  std::min<int64_t>(kPackElements * stride, kVectorBytes));
+    bool flat = IsAligned(iteration_, s, iteration_.loop, iteration_.loop.rank,
+                          std::min<int64_t>(width * stride, kVectorBytes));
     for (const NestAxis& axis : iteration_.loop) {
       flat = flat && axis.stride[s] == stride;
       stride *= axis.size;
@@ -153,12 +149,27 @@ class Pass {
     return flat;
   }
 
+  bool SuitsCycles() const {
+    const Nest& loop = iteration_.loop;
+    if (KernelFor(Access::kVectorsByCycle) == nullptr ||
+        loop.Count() < width_) {
+      return false;
+    }
+    for (int s = 0; s <= kCycleSlot; ++s) {
+      if (iteration_.slots[s].dtype != iteration_.dtype) return false;
+    }
+    return loop.rank > 1 && IsFlat(kResultSlot, width_) &&
+           IsFlat(kSourceSlot, width_) &&
+           std::ranges::count_if(loop, [](const NestAxis& axis) {
+             return axis.stride[kCycleSlot] != 0;
+           }) == 1;
+  }
+
   // The inputs that are not flat must be broadcast, so that caches serve them.
   bool SuitsFlat() const {
     const Nest& loop = iteration_.loop;
     bool suits = KernelFor(Access::kFlat) != nullptr &&
-                 iteration_.outputs == 1 && loop.Count() % kPackElements == 0 &&
-                 IsFlat(kResultSlot);
+                 iteration_.outputs == 1 && IsFlat(kResultSlot);
     for (int s = kSourceSlot; suits && s < iteration_.slot_count(); ++s) {
       suits = IsFlat(s) || std::ranges::any_of(loop, [s](const NestAxis& axis) {
                 return axis.stride[s] == 0;
@@ -174,6 +185,7 @@ class Pass {
                  ? Access::kVectorsBySingle
                  : Access::kVectors;
     }
+    if (SuitsCycles()) return Access::kVectorsByCycle;
     if (inner_.size % kPackElements == 0 && HasRunsOf(kPackElements) &&
         RunsAreAligned(kPackElements, slots)) {
       return Access::kPacks;
@@ -186,8 +198,20 @@ class Pass {
     return SuitsFlat() ? Access::kFlat : Access::kElements;
   }
 
-  // These three fill in how blocks find their work, and return how many there
-  // are.
+  // Fills in how blocks find their work, and returns how many there are.
+  template <int kSlotCount>
+  int64_t LayOut(MapArguments<kSlotCount>& args) const {
+    switch (access_) {
+      case Access::kVectorsByCycle:
+        return LayOutCycles(args);
+      case Access::kFlat:
+        return LayOutFlat(args);
+      case Access::kTiles:
+        return LayOutTiles(args);
+      default:
+        return LayOutRuns(args);
+    }
+  }
 
   template <int kSlotCount>
   int64_t LayOutRuns(MapArguments<kSlotCount>& args) const {
@@ -207,12 +231,24 @@ class Pass {
   }
 
   template <int kSlotCount>
+  int64_t LayOutCycles(MapArguments<kSlotCount>& args) const {
+    const NestAxis* axis = iteration_.loop.begin();
+    int64_t hold = 1;
+    for (; axis->stride[kCycleSlot] == 0; ++axis) hold *= axis->size;
+    args.cycle = {Divider(hold), Divider(axis->size),
+                  static_cast<uint32_t>(axis->stride[kCycleSlot])};
+    args.count = iteration_.loop.Count() / width_;
+    args.tail = iteration_.loop.Count() % width_;
+    return CeilDiv(args.count, kThreads * VectorsPerThread(1));
+  }
+
+  template <int kSlotCount>
   int64_t LayOutFlat(MapArguments<kSlotCount>& args) const {
     for (int s = 0; s < kSlotCount; ++s) {
       args.pack_bytes[s] =
           IsFlat(OwnSlot(s)) ? kPackElements * SizeOf(args.slots[s].dtype) : 0;
     }
-    args.count = iteration_.loop.Count() / kPackElements;
+    args.count = iteration_.loop.Count();
     args.walker.Follow(iteration_.loop, [&](int s) { return OwnSlot(s); });
     return CeilDiv(iteration_.loop.Count(),
                    kThreads * ElementsPerThread(element_));

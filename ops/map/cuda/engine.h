@@ -17,6 +17,7 @@ enum class Access {
   // The op's own, if it is tuned for the dtype.
   kVectors,          // 16 bytes at a time; nothing needs converting.
   kVectorsBySingle,  // Likewise, with one value of the last input for each.
+  kVectorsByCycle,   // Likewise, whatever the rows; for arithmetic on floats.
   // Its sheet's interpreter.
   kPacks,     // kPackElements at a time, of any dtypes.
   kFlat,      // Those over a dense output, whatever its rows; floats only.
@@ -52,11 +53,21 @@ struct MapSettings {
   // Whether some input's vectors are not aligned.
   bool misaligned;
 
-  // The walker's iterations: vectors, packs, tiles or elements.
+  // Of vectors, packs or elements.
   uint32_t count;
-  // For vectors over one axis: the elements after the last whole one.
+  // For vectors over one axis or by a cycle: the elements after the last whole
+  // one.
   uint32_t tail;
 };
+
+// An input that moves along one axis alone, as the output's elements meet it in
+// order: each of its `values` lasts for `hold` elements, and then they recur.
+struct Cycle {
+  Divider hold;
+  Divider values;
+  uint32_t stride;
+};
+inline constexpr int kCycleSlot = kSourceSlot + 1;
 
 // A launch costs more the more it carries, so each kernel has just its slots.
 template <int kSlotCount>
@@ -68,6 +79,9 @@ struct MapArguments : MapSettings {
   // For kFlat: the bytes in a pack of each slot that is dense throughout, else
   // 0.
   uint8_t pack_bytes[kSlotCount];
+
+  // For kVectorsByCycle: the last input.
+  Cycle cycle;
 
   // For kTiles. Blocks go along the columns, then the rows, then the walker.
   bool turns[kSlotCount];
@@ -88,7 +102,7 @@ struct StripArguments : MapSettings {
 };
 
 struct MapKernels : Compiled {
-  const void* by_dtype[kDTypeCount][7];  // Then by Access.
+  const void* by_dtype[kDTypeCount][8];  // Then by Access.
   int row;
   int conditions;
   bool tests;

@@ -196,10 +196,15 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kPacks = kElements / kPackElements;
   uint32_t packs[kPacks];
   bool wanted[kPacks];
-  IndexThread(args.count, packs, wanted);
+  IndexThread((args.count + kPackElements - 1) / kPackElements, packs, wanted);
+  // The last block may end inside a pack, so it goes by elements throughout.
+  const bool ragged = (blockIdx.x + 1) * kThreads * kElements > args.count;
+  const auto element = [&](int e) {
+    return packs[e / kPackElements] * kPackElements + e % kPackElements;
+  };
   uint32_t elements[kElements];
   for (int e = 0; e < kElements; ++e) {
-    elements[e] = packs[e / kPackElements] * kPackElements + e % kPackElements;
+    elements[e] = min(element(e), args.count - 1);
   }
   uint32_t scattered[kSheet.outputs + kSheet.inputs][kElements];
   args.walker.Locate(elements, scattered);
@@ -213,7 +218,7 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int i = 0; i < kSheet.inputs; ++i) {
     const int s = kSheet.outputs + i;
-    if (args.pack_bytes[s] == 0) {
+    if (args.pack_bytes[s] == 0 || ragged) {
       LoadInput<1>(args.slots[s], false, scattered[s], inputs[i]);
     } else {
       locate(s);
@@ -222,9 +227,21 @@ __global__ void __launch_bounds__(kThreads)
   }
   L results[kSheet.outputs][kElements];
   Step<Sheet, kPackElements>(args, inputs, wanted, results);
-  locate(kResultSlot);
-  StoreOutput<kSheet.casts_down, kPackElements>(
-      args.slots[kResultSlot], args.dtype, offsets, wanted, results[0]);
+  const Slot& out = args.slots[kResultSlot];
+  if (ragged) {
+    const auto bytes = args.pack_bytes[kResultSlot] / kPackElements;
+    bool inside[kElements];
+    for (int e = 0; e < kElements; ++e) {
+      inside[e] = wanted[e / kPackElements] && element(e) < args.count;
+      elements[e] = element(e) * bytes;
+    }
+    StoreOutput<kSheet.casts_down, 1>(out, args.dtype, elements, inside,
+                                      results[0]);
+  } else {
+    locate(kResultSlot);
+    StoreOutput<kSheet.casts_down, kPackElements>(out, args.dtype, offsets,
+                                                  wanted, results[0]);
+  }
 }
 
 template <class Sheet, class L>

@@ -3,6 +3,7 @@
 #include <array>
 #include <type_traits>
 
+#include "gemops/ops/map/cuda/cycles.cuh"
 #include "gemops/ops/map/cuda/interpreter.cuh"
 #include "gemops/ops/map/cuda/strips.cuh"
 #include "gemops/ops/map/cuda/vectors.cuh"
@@ -38,6 +39,11 @@ MapKernels KernelsOf() {
     if constexpr (Op::kOutputs == 1 && Op::kRules.tuned.Has(DTypeOf<T>())) {
       set(Access::kVectors, MapVectors<Op, T, false>);
       set(Access::kVectorsBySingle, MapVectors<Op, T, (Op::kInputs > 1)>);
+    }
+    if constexpr (Op::kRules.tuned.bits == kAnyDType.bits && Op::kInputs == 2 &&
+                  Op::kOutputs == 1 && !Op::kRules.tests &&
+                  Op::kRules.conditions == 0 && std::is_same_v<L, float>) {
+      set(Access::kVectorsByCycle, MapCycles<Op, T>);
     }
     set(Access::kPacks, MapPacks<Sheet, L, kPackElements>);
     if constexpr (std::is_same_v<L, float> && Op::kInputs > 1) {
