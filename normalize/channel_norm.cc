@@ -178,8 +178,7 @@ class Call {
   }
 
   // Channels are columns if they lie innermost, and else rows. Where each has
-  // one
-  // element in a sample, a batch's are columns and a group's make a row.
+  // one element in a sample, a batch's are columns and a group's make a row.
   void Arrange() {
     const int rank = input_.rank();
     Dims order = {1};

@@ -214,8 +214,7 @@ GEMOPS_ROWS(
         pytorch::kFacts),
     Declare<pytorch::NativeGroupNormBackward>(
         "native_group_norm_backward(grad, input, mean, rstd, weight, N, C, "
-        "HxW, "
-        "group, output_mask)",
+        "HxW, group, output_mask)",
         pytorch::kFacts),
     Declare<pytorch::NativeBatchNorm>(
         "native_batch_norm(input, weight, bias, running_mean, running_var, "
@@ -223,8 +222,7 @@ GEMOPS_ROWS(
         pytorch::kFacts),
     Declare<pytorch::NativeBatchNormBackward>(
         "native_batch_norm_backward(grad, input, weight, running_mean, "
-        "running_var, "
-        "save_mean, save_invstd, train, eps, output_mask)",
+        "running_var, save_mean, save_invstd, train, eps, output_mask)",
         pytorch::kFacts),
     Declare<pytorch::CudnnBatchNorm>(
         "cudnn_batch_norm(input, weight, bias, running_mean, running_var, "
@@ -232,8 +230,7 @@ GEMOPS_ROWS(
         pytorch::kFacts),
     Declare<pytorch::CudnnBatchNormBackward>(
         "cudnn_batch_norm_backward(input, grad, weight, running_mean, "
-        "running_var, "
-        "save_mean, save_var, epsilon, reserve)",
+        "running_var, save_mean, save_var, epsilon, reserve)",
         pytorch::kFacts))
 
 }  // namespace gemops

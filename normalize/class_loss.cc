@@ -258,13 +258,11 @@ GEMOPS_ROWS(
         pytorch::kFacts),
     Declare<pytorch::NllLossBackward<false>>(
         "nll_loss_backward(grad, input, target, weight, reduction, "
-        "ignore_index, "
-        "total_weight)",
+        "ignore_index, total_weight)",
         pytorch::kFacts),
     Declare<pytorch::NllLossBackward<true>>(
         "nll_loss2d_backward(grad, input, target, weight, reduction, "
-        "ignore_index, "
-        "total_weight)",
+        "ignore_index, total_weight)",
         pytorch::kFacts),
     // PyTorch's is a composite, which autograd must see through.
     Declare<pytorch::CrossEntropyLoss>(
