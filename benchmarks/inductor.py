@@ -5,6 +5,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 
 import torch
+
 from case_file import Case
 from torch_cases import Call, make_call, make_operands
 

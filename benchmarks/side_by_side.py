@@ -9,19 +9,19 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch.utils._pytree import tree_leaves
+
 import chart
+import gemops
 import inductor
 import selection
-import torch
 from case_file import Case
+from gemops import _core
 from measure import recording_errors, run_cases
 from methods import LIMIT_BYTES, Contender, CpuMethod, GpuMethod, Method, cpu_model
 from results import Run, summary
-from torch.utils._pytree import tree_leaves
 from torch_cases import Call, Operands, make_call, make_operands
-
-import gemops
-from gemops import _core
 
 _SUMMING = {
     *(op["name"] for op in _core.table()["ops"] if op["family"] == "normalize"),

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.nn import functional
+
 from case_file import Case
 from inputs import Input
-from torch.nn import functional
 
 Operands = list[torch.Tensor | int | float | None]
 Call = Callable[..., Any]

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from methods import warm_heap
-from programs import PROGRAMS, Program, Step
 
 import gemops
+from methods import warm_heap
+from programs import PROGRAMS, Program, Step
 
 # Ops that arithmetic bounds, not memory.
 _HEAVY = re.compile(r"mm$|matmul|conv|attention")

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-import torch.nn.functional as F
+from torch.nn import functional
 
 from support import on_gemops, tensors_in
 
@@ -92,7 +92,7 @@ def test_heads_that_lie_far_apart(sizes, dtype, device):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
-@pytest.mark.parametrize("activation", [F.gelu, F.silu])
+@pytest.mark.parametrize("activation", [functional.gelu, functional.silu])
 def test_an_activation_of_millions_has_the_bits_of_a_few(activation, dtype, device):
     x, grad = torch.randn(2, 16, 1_000_003, device=device).mul_(3).to(dtype)
 
