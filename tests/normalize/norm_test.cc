@@ -67,6 +67,15 @@ TEST_P(NormTest, ChannelsFirstAndLast) {
   }
 }
 
+// A CPU with narrow vectors copies these in strips.
+TEST_P(NormTest, HalfChannelsThatCrowdTheCache) {
+  for (const DType dtype : {kFloat16, kBFloat16}) {
+    const Array x = Noise(dtype, Arrange({2, 128, 17, 19}, kChannelsLast));
+    ExpectBothMatch(kBatch, x, kChannelsLast);
+    ExpectBothMatch(kTwoGroups, x, kChannelsLast);
+  }
+}
+
 TEST_P(NormTest, AnyLayout) {
   for (const NormKind kind : {kLayer, kRms, kBatch, kTwoGroups}) {
     for (const Arrangement arrangement : kAllArrangements) {

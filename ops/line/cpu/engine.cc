@@ -68,8 +68,9 @@ class LineTiler {
                  (lines.inner < kNarrow && lines.length >= kShortLine)),
         bytes_(static_cast<double>(lines.Count() * lines.length) *
                SizeOf(lines.dtype) * (rules_.inputs + int{rules_.stores})),
-        reads_in_place_(CanReadInPlace()),
-        stored_(reads_in_place_ ? lines.dtype : lane_),
+        in_strips_(CanReadInPlace() && ShouldCopyStrips()),
+        reads_in_place_(CanReadInPlace() && !in_strips_),
+        stored_(CanReadInPlace() ? lines.dtype : lane_),
         streams_(ShouldStream()),
         writes_in_place_(!lines.output.data ||
                          (reads_in_place_ && (!streams_ || HasAlignedRows()))) {
@@ -141,6 +142,16 @@ class LineTiler {
            lines_.inner * SizeOf(lines_.dtype) <= kWidestInPlace;
   }
 
+  // Rows this far apart crowd a few sets of the L1 cache, so each vector of
+  // each pass would fetch its cache line again. If many share one, a dense copy
+  // of a strip of cache lines costs less.
+  bool ShouldCopyStrips() const {
+    const int64_t size = SizeOf(lines_.dtype);
+    const int64_t lanes = loops_.vector_bytes / SizeOf(lane_);
+    return !as_rows_ && !rules_.stores && 4 * lanes * size <= kCacheLine &&
+           lines_.inner * size % (4 * kCacheLine) == 0;
+  }
+
   bool HasAlignedRows() const {
     const int64_t run = rules_.weights == line::Weights::kByChannel
                             ? lines_.channel_length
@@ -183,7 +194,10 @@ class LineTiler {
     int64_t run = std::min(all, kRunBytes);
     if (reads_in_place_) run = side_by_side_ * size;
     piece_length_ = lines_.length;
-    if (rules_.in_pieces && !by_outer_) {
+    if (in_strips_) {
+      run = kCacheLine;
+      piece_length_ = std::min(lines_.length, kSummarizedColumn);
+    } else if (rules_.in_pieces && !by_outer_) {
       if (!rules_.stores && !reads_in_place_) {
         run = std::min(run, kRunBytes / 2);
       }
@@ -266,7 +280,7 @@ class LineTiler {
               spot.inner * (spot.extent.columns - 1) * SizeOf(lines_.dtype);
     }
     // Staging has a prefetch of its own, which would wait for memory.
-    return ahead + (reads_in_place_ ? 0 : kCopyPrefetchBytes);
+    return ahead + (reads_in_place_ || in_strips_ ? 0 : kCopyPrefetchBytes);
   }
 
   void RunTasks(int64_t begin, int64_t end, std::byte* buffers) const {
@@ -360,6 +374,7 @@ class LineTiler {
   const int64_t side_by_side_;  // The lines along that axis.
   const bool as_rows_;
   const double bytes_;
+  const bool in_strips_;
   const bool reads_in_place_;
   const DType stored_;  // What the loop reads and writes.
   const bool streams_;

@@ -53,6 +53,7 @@ struct LineLoops : line::Compiled {
   Loop rows[kDTypeCount];
   Loop columns[kDTypeCount];
   void (*teams)(const line::Program& program, int64_t begin, int64_t end);
+  int vector_bytes;
 };
 
 extern const line::Engine kLineEngine;

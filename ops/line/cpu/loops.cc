@@ -33,7 +33,8 @@ namespace {
 
 template <class Program>
 constexpr cpu::LineLoops LoopsOf() {
-  cpu::LineLoops loops = {{&cpu::kLineEngine, {}}, {}, {}, nullptr};
+  cpu::LineLoops loops = {
+      {&cpu::kLineEngine, {}}, {}, {}, nullptr, HWY_MAX_BYTES};
   if constexpr (ForLines<Program>) {
     loops.rules = Program::kRules;
     ForEachDTypeIn<kFloatDTypes>([&]<class T>(T, int index) {
