@@ -74,6 +74,16 @@ def test_row_does_not_depend_on_its_batch(length, dtype, device):
         assert all(torch.equal(among[row], alone) for among, alone in pairs)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_channels_last_sample_does_not_depend_on_its_batch(dtype):
+    """The batch is large enough to be stored past the caches."""
+    batch = torch.randn(400, 19, 19, 96, dtype=dtype).permute(0, 3, 1, 2)
+    with on_gemops("aten::native_group_norm"):
+        among = functional.group_norm(batch, 4)
+        alone = functional.group_norm(batch[-2:], 4)
+    assert torch.equal(among[-2:], alone)
+
+
 @pytest.mark.parametrize(
     "make",
     [

@@ -67,12 +67,17 @@ TEST_P(NormTest, ChannelsFirstAndLast) {
   }
 }
 
-// A CPU with narrow vectors copies these in strips.
-TEST_P(NormTest, HalfChannelsThatCrowdTheCache) {
-  for (const DType dtype : {kFloat16, kBFloat16}) {
-    const Array x = Noise(dtype, Arrange({2, 128, 17, 19}, kChannelsLast));
-    ExpectBothMatch(kBatch, x, kChannelsLast);
-    ExpectBothMatch(kTwoGroups, x, kChannelsLast);
+// A CPU copies some of these in strips, and maps them in whole and ragged
+// bands.
+TEST_P(NormTest, ManyChannelsLast) {
+  int turn = 0;
+  for (const Dims& sizes : {Dims{2, 128, 17, 19}, Dims{3, 22, 3, 3},
+                            Dims{1, 528, 13, 11}, Dims{2, 8198, 1, 3}}) {
+    for (const DType dtype : TwoFloats(turn++)) {
+      const Array x = Noise(dtype, Arrange(sizes, kChannelsLast));
+      ExpectBothMatch(kBatch, x, kChannelsLast);
+      ExpectBothMatch(kTwoGroups, x, kChannelsLast);
+    }
   }
 }
 

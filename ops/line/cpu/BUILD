@@ -8,6 +8,7 @@ exports_files(["loops.cc"])
 gemops_library(
     name = "loops",
     hdrs = [
+        "band-inl.h",
         "line-inl.h",
         "team-inl.h",
     ],

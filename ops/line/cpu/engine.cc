@@ -36,8 +36,11 @@ constexpr int64_t kLevel2Bytes = 2 << 20;
 // Up to this much of the columns' rows can be prefetched into the L2 cache.
 constexpr int64_t kBandBytes = 512 << 10;
 // A piece of a column that leaves a summary is long enough to pay for that.
-// A staged one is shorter, to fit the buffers.
+// It is shorter if it is staged or has two inputs, to fit the caches.
 constexpr int64_t kSummarizedColumn = 256;
+// Such columns are copied in strips this wide, at least if their rows are long.
+constexpr int64_t kStripBytes = 128;
+constexpr int64_t kLongRowBytes = 2 << 10;
 // A task adds up from the first to the second of these many lines.
 constexpr int64_t kFewAccumulated = 16;
 constexpr int64_t kManyAccumulated = 256;
@@ -68,6 +71,7 @@ class LineTiler {
                  (lines.inner < kNarrow && lines.length >= kShortLine)),
         bytes_(static_cast<double>(lines.Count() * lines.length) *
                SizeOf(lines.dtype) * (rules_.inputs + int{rules_.stores})),
+        in_bands_(CanMapBands()),
         in_strips_(CanReadInPlace() && ShouldCopyStrips()),
         reads_in_place_(CanReadInPlace() && !in_strips_),
         stored_(CanReadInPlace() ? lines.dtype : lane_),
@@ -129,10 +133,18 @@ class LineTiler {
   };
 
   LineLoops::Loop LoopFor(DType dtype) const {
+    if (in_bands_) return loops_.bands[static_cast<int>(dtype)];
     return (as_rows_ ? loops_.rows : loops_.columns)[static_cast<int>(dtype)];
   }
 
+  bool CanMapBands() const {
+    return !as_rows_ && !by_outer_ && lines_.inner >= kMostLanes &&
+           loops_.bands[static_cast<int>(lines_.dtype)] != nullptr &&
+           lines_.output.data && lines_.output.dtype == lines_.dtype;
+  }
+
   bool CanReadInPlace() const {
+    if (in_bands_) return true;
     if (LoopFor(lines_.dtype) == nullptr ||
         (lines_.output.data && lines_.output.dtype != lines_.dtype)) {
       return false;
@@ -142,23 +154,25 @@ class LineTiler {
            lines_.inner * SizeOf(lines_.dtype) <= kWidestInPlace;
   }
 
-  // Rows this far apart crowd a few sets of the L1 cache, so each vector of
-  // each pass would fetch its cache line again. If many share one, a dense copy
-  // of a strip of cache lines costs less.
+  // Rows that are far apart crowd a few sets of the L1 cache, so each vector of
+  // each pass fetches its cache line again. A dense copy costs less if the rows
+  // are long, or many vectors share a cache line.
   bool ShouldCopyStrips() const {
     const int64_t size = SizeOf(lines_.dtype);
-    const int64_t lanes = loops_.vector_bytes / SizeOf(lane_);
-    return !as_rows_ && !rules_.stores && 4 * lanes * size <= kCacheLine &&
-           lines_.inner * size % (4 * kCacheLine) == 0;
+    const int64_t row = lines_.inner * size;
+    const int64_t vector = loops_.vector_bytes / SizeOf(lane_) * size;
+    return !as_rows_ && !rules_.stores &&
+           (row >= kLongRowBytes ||
+            (4 * vector <= kCacheLine && row % (4 * kCacheLine) == 0));
   }
 
   bool HasAlignedRows() const {
-    const int64_t run = rules_.weights == line::Weights::kByChannel
-                            ? lines_.channel_length
-                            : lines_.length;
+    int64_t run = in_bands_ ? lines_.inner : lines_.length;
+    if (rules_.weights == line::Weights::kByChannel)
+      run = lines_.channel_length;
     const int64_t edges =
         reinterpret_cast<intptr_t>(lines_.output.data) | run * SizeOf(stored_);
-    return as_rows_ && edges % kCacheLine == 0;
+    return (as_rows_ || in_bands_) && edges % kCacheLine == 0;
   }
 
   bool ShouldStream() const {
@@ -167,7 +181,7 @@ class LineTiler {
     const int64_t cached = (rules_.in_pieces ? 1 : lines_.length) *
                            SizeOf(stored_) * (2 * rules_.inputs + 1);
     return bytes_ >= kStreamingBytes &&
-           (HasAlignedRows() || cached <= kLevel2Bytes) &&
+           (HasAlignedRows() || (!in_bands_ && cached <= kLevel2Bytes)) &&
            lines_.output.data != lines_.inputs[0].data;
   }
 
@@ -194,17 +208,20 @@ class LineTiler {
     int64_t run = std::min(all, kRunBytes);
     if (reads_in_place_) run = side_by_side_ * size;
     piece_length_ = lines_.length;
-    if (in_strips_) {
-      run = kCacheLine;
-      piece_length_ = std::min(lines_.length, kSummarizedColumn);
+    if (in_bands_) {
+      run = std::min(run, kPieceBytes);
+      piece_length_ =
+          std::min(lines_.length, RoundUp(2 * kPieceBytes / run, kBandRows));
+    } else if (in_strips_) {
+      run = kStripBytes;
+      piece_length_ = std::min(lines_.length, kPieceBytes / run);
     } else if (rules_.in_pieces && !by_outer_) {
       if (!rules_.stores && !reads_in_place_) {
         run = std::min(run, kRunBytes / 2);
       }
-      const int64_t least =
-          rules_.stores
-              ? 1
-              : kSummarizedColumn / (reads_in_place_ ? 1 : 2 * rules_.inputs);
+      const int64_t least = rules_.stores ? 1
+                                          : kSummarizedColumn / rules_.inputs /
+                                                (reads_in_place_ ? 1 : 2);
       piece_length_ =
           std::min(lines_.length, std::max(kPieceBytes / run, least));
     } else {
@@ -284,7 +301,7 @@ class LineTiler {
   }
 
   void RunTasks(int64_t begin, int64_t end, std::byte* buffers) const {
-    if (!as_rows_ && side_by_side_ % tile_lines_ != 0) {
+    if (!as_rows_ && !reads_in_place_ && side_by_side_ % tile_lines_ != 0) {
       // The padding is computed too, and some numbers are slow.
       std::memset(buffers, 0, rules_.inputs * buffer_bytes_);
     }
@@ -374,6 +391,7 @@ class LineTiler {
   const int64_t side_by_side_;  // The lines along that axis.
   const bool as_rows_;
   const double bytes_;
+  const bool in_bands_;
   const bool in_strips_;
   const bool reads_in_place_;
   const DType stored_;  // What the loop reads and writes.

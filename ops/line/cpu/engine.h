@@ -46,12 +46,17 @@ struct LineTile {
   int64_t pace;
 };
 
+// The rows that share each load of their columns' factors.
+inline constexpr int kBandRows = 4;
+
 struct LineLoops : line::Compiled {
   using Loop = void (*)(const line::Program& program, const LineTile& tile);
 
   // By dtype. Halves may have none, and are then staged as float32.
   Loop rows[kDTypeCount];
   Loop columns[kDTypeCount];
+  // For columns that are only mapped, where they lie.
+  Loop bands[kDTypeCount];
   void (*teams)(const line::Program& program, int64_t begin, int64_t end);
   int vector_bytes;
 };

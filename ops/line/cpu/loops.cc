@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "gemops/device/dtype_set.h"
+#include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/cpu/tuning.h"
 #include "gemops/ops/line/cpu/engine.h"
 
@@ -27,6 +28,7 @@ namespace {
 
 #include "gemops/ops/line/program-inl.h"
 
+#include "gemops/ops/line/cpu/band-inl.h"
 #include "gemops/ops/line/cpu/line-inl.h"
 #include "gemops/ops/line/cpu/team-inl.h"
 #include GEMOPS_PROGRAMS
@@ -34,16 +36,18 @@ namespace {
 template <class Program>
 constexpr cpu::LineLoops LoopsOf() {
   cpu::LineLoops loops = {
-      {&cpu::kLineEngine, {}}, {}, {}, nullptr, HWY_MAX_BYTES};
+      {&cpu::kLineEngine, {}}, {}, {}, {}, nullptr, HWY_MAX_BYTES};
   if constexpr (ForLines<Program>) {
     loops.rules = Program::kRules;
     ForEachDTypeIn<kFloatDTypes>([&]<class T>(T, int index) {
       constexpr line::Rules kRules = Program::kRules;
       if constexpr (!kIsHalf<T> || (kRules.hot && HWY_MAX_BYTES > 16)) {
         loops.rows[index] = Line<Program, T, false>::RunTile;
+        constexpr bool kOnlyMaps = kRules.stores && kRules.in_pieces;
+        if constexpr (kOnlyMaps) loops.bands[index] = Band<Program, T>::RunTile;
         if constexpr (!kRules.accumulates &&
                       kRules.weights != line::Weights::kByChannel &&
-                      (!kIsHalf<T> || kRules.in_pieces)) {
+                      (!kIsHalf<T> || (kRules.in_pieces && !kOnlyMaps))) {
           loops.columns[index] = Line<Program, T, true>::RunTile;
         }
       }

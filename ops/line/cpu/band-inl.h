@@ -1,0 +1,93 @@
+// The Line of program-inl.h for a program that only maps columns. It need not
+// walk down each, so it takes a few rows at a time, in the order of memory.
+
+template <class Program, class T, int kRows = cpu::kBandRows,
+          bool kIsWhole = true>
+class Band {
+  using L = LaneFor<T>;
+  using D = hn::ScalableTag<L>;
+
+ public:
+  using V = hn::Vec<D>;
+
+  static void RunTile(const line::Program& bytes, const cpu::LineTile& given) {
+    // Copies cannot alias the stores.
+    const cpu::LineTile tile = given;
+    Program program = {};
+    std::memcpy(static_cast<void*>(&program), &bytes, sizeof(Program));
+    const int64_t banded = tile.length - tile.length % kRows;
+    const int64_t whole = tile.lines - tile.lines % kLanes;
+    Cover(program, tile, {0, banded}, {0, whole});
+    Band<Program, T, 1>::Cover(program, tile, {banded, tile.length},
+                               {0, whole});
+    Band<Program, T, 1, false>::Cover(program, tile, {0, tile.length},
+                                      {whole, tile.lines});
+  }
+
+  // Each range is a begin and an end.
+  static HWY_INLINE void Cover(const Program& program,
+                               const cpu::LineTile& tile, Pair<int64_t> rows,
+                               Pair<int64_t> columns) {
+    if (columns.first == columns.second) return;
+    for (int64_t row = rows.first; row < rows.second; row += kRows) {
+      for (int64_t i = columns.first; i < columns.second; i += kLanes) {
+        Band band(tile, row, i);
+        program.Run(band);
+      }
+    }
+  }
+
+  HWY_INLINE V Read(Array array) const {
+    const L* from =
+        reinterpret_cast<const L*>(array.data) + tile_.first_line + column_;
+    return kIsWhole ? hn::LoadU(D(), from) : hn::LoadN(D(), from, Rest());
+  }
+
+  template <class Function>
+  HWY_INLINE void Store(Function f) const {
+    V results[kRows];
+    for (int row = 0; row < kRows; ++row) {
+      const V x = Load(tile_.inputs[0] + Offset(row));
+      const V y =
+          Program::kRules.inputs > 1 ? Load(tile_.inputs[1] + Offset(row)) : x;
+      results[row] = f(Element<V>{x, y, x, x});
+    }
+    for (int row = 0; row < kRows; ++row) {
+      Put(results[row], tile_.output + Offset(row));
+    }
+  }
+
+ private:
+  static constexpr int64_t kLanes = hn::MaxLanes(D());
+
+  HWY_INLINE Band(const cpu::LineTile& tile, int64_t row, int64_t column)
+      : tile_(tile), row_(row), column_(column) {}
+
+  HWY_INLINE int64_t Rest() const { return tile_.lines - column_; }
+
+  // The rows of every operand have one stride.
+  HWY_INLINE int64_t Offset(int row) const {
+    return (row_ + row) * tile_.output_stride + column_ * int64_t{sizeof(T)};
+  }
+
+  HWY_INLINE V Load(const std::byte* from) const {
+    if (!kIsWhole) return LoadSomeLanes<T>(D(), from, Rest());
+    // Along a long row, or else into the next band.
+    const int64_t stride = tile_.output_stride;
+    cpu::Prefetch(from, stride > cpu::kGappedRowBytes
+                            ? cpu::kPrefetchBytes
+                            : std::max(cpu::kMapPrefetchBytes, kRows * stride));
+    return LoadLanes<T>(D(), from);
+  }
+
+  HWY_INLINE void Put(V value, std::byte* to) const {
+    if (!kIsWhole) return StoreSomeLanes<T>(value, to, Rest());
+    if (!tile_.streams) return StoreLanes<T>(value, to);
+    hn::Stream(Narrow<T>(value), StoredTag<T, D>(),
+               reinterpret_cast<StoredAs<T>*>(to));
+  }
+
+  const cpu::LineTile& tile_;
+  const int64_t row_;
+  const int64_t column_;
+};
