@@ -91,10 +91,14 @@ def make_call(case: Case) -> Call:
 
 def make_operands(case: Case, device: str) -> Operands:
     """Returns the operands, in fresh memory."""
-    return [
+    operands: list[Any] = [
         _make_tensor(operand, seed, device) if isinstance(operand, Input) else operand
         for seed, operand in enumerate(case.operands)
     ]
+    if case.op == "native_layer_norm_backward" and device == "cpu":
+        # There PyTorch keeps the mean and rstd in the weight's dtype.
+        operands[2:4] = (each.to(operands[4].dtype) for each in operands[2:4])
+    return operands
 
 
 def _make_tensor(tensor: Input, seed: int, device: str) -> torch.Tensor:
