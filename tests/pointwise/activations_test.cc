@@ -55,18 +55,20 @@ TEST_P(ActivationsTest, ManyHalvesGiveTheBitsOfAFew) {
   const Stream& on = stream();
   if (!on.device().is_cpu()) GTEST_SKIP();
   using Op = std::function<absl::Status(View, View, MutableView)>;
-  std::vector<Op> ops = {
-      [&](auto, auto a, auto out) { return SiluInto(on, a, out); },
-      [&](auto g, auto a, auto out) {
-        return SiluBackwardInto(on, g, a, out);
-      }};
+  std::vector<Op> ops = {[&](const auto&, const auto& a, const auto& out) {
+                           return SiluInto(on, a, out);
+                         },
+                         [&](const auto& g, const auto& a, const auto& out) {
+                           return SiluBackwardInto(on, g, a, out);
+                         }};
   for (const GeluForm form : {GeluForm::kExact, GeluForm::kTanh}) {
-    ops.emplace_back([&on, form](auto, auto a, auto out) {
+    ops.emplace_back([&on, form](const auto&, const auto& a, const auto& out) {
       return GeluInto(on, a, form, out);
     });
-    ops.emplace_back([&on, form](auto g, auto a, auto out) {
-      return GeluBackwardInto(on, g, a, form, out);
-    });
+    ops.emplace_back(
+        [&on, form](const auto& g, const auto& a, const auto& out) {
+          return GeluBackwardInto(on, g, a, form, out);
+        });
   }
   // The rows start anywhere in a cache line, and have gaps between them.
   constexpr int64_t kRows = 1400, kColumns = 3001, kPitch = 3003;

@@ -168,8 +168,9 @@ class LineTiler {
 
   bool HasAlignedRows() const {
     int64_t run = in_bands_ ? lines_.inner : lines_.length;
-    if (rules_.weights == line::Weights::kByChannel)
+    if (rules_.weights == line::Weights::kByChannel) {
       run = lines_.channel_length;
+    }
     const int64_t edges =
         reinterpret_cast<intptr_t>(lines_.output.data) | run * SizeOf(stored_);
     return (as_rows_ || in_bands_) && edges % kCacheLine == 0;
