@@ -25,7 +25,7 @@ def on_gemops(*overloads, include=None):
     gemops.reset_stats()
     with gemops.use(include):
         yield
-    assert gemops.fallback_reasons() == {}
+    assert not gemops.fallback_reasons(), gemops.fallback_reasons()
     stats = gemops.stats()
     assert stats, "no call reached gemops"
     assert set(overloads) <= set(stats)

@@ -96,12 +96,27 @@ def test_outputs_are_as_near_to_float64_as_pytorchs(make, device):
     assert (ours - exact).abs().max() <= 2 * (eager - exact).abs().max()
 
 
+def resnet_in_float64(device):
+    """In float32, rounding alone parts PyTorch's own curves on so small a batch."""
+    model, batch = resnet_and_batch(device)
+    return model.double(), {**batch, "pixel_values": batch["pixel_values"].double()}
+
+
+def resnet_and_larger_batch(device):
+    model, _ = resnet_and_batch(device)
+    blobs = torch.rand(8, 3, 24, 24, device=device) * 4 - 2
+    return model, {
+        "pixel_values": torch.nn.functional.interpolate(blobs, 128, mode="bilinear"),
+        "labels": torch.arange(8, device=device) * 125,
+    }
+
+
 @pytest.mark.slow
-@MODELS
+@pytest.mark.parametrize(
+    "make", [decoder_and_batch, resnet_in_float64, resnet_and_larger_batch]
+)
 def test_fine_tuning_follows_pytorchs_loss(make, device):
-    def losses():
-        torch.manual_seed(0)
-        model, batch = make(device)
+    def losses(model, batch):
         optimizer = torch.optim.AdamW(model.train().parameters(), lr=1e-5)
         for _ in range(50):
             loss = model(**batch).loss
@@ -111,9 +126,13 @@ def test_fine_tuning_follows_pytorchs_loss(make, device):
             optimizer.zero_grad()
             yield loss.item()
 
-    right = list(losses())
+    torch.manual_seed(0)
+    right = list(losses(*make(device)))
+    torch.manual_seed(0)
+    # Loading copies misaligned weights, which would count as a fallback.
+    loaded = make(device)
     with on_gemops("aten::nll_loss_backward"):
-        ours = list(losses())
+        ours = list(losses(*loaded))
     assert right[-1] < 0.9 * right[0]
     assert ours == pytest.approx(right, abs=0.01 * right[0])
 
