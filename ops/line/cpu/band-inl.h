@@ -13,8 +13,7 @@ class Band {
   static void RunTile(const line::Program& bytes, const cpu::LineTile& given) {
     // Copies cannot alias the stores.
     const cpu::LineTile tile = given;
-    Program program = {};
-    std::memcpy(static_cast<void*>(&program), &bytes, sizeof(Program));
+    const Program program = ProgramFrom<Program>(bytes);
     const int64_t banded = tile.length - tile.length % kRows;
     const int64_t whole = tile.lines - tile.lines % kLanes;
     Cover(program, tile, {0, banded}, {0, whole});

@@ -11,8 +11,7 @@ class Line {
   static void RunTile(const line::Program& bytes, const cpu::LineTile& given) {
     // Copies cannot alias the stores.
     const cpu::LineTile tile = given;
-    Program program = {};
-    std::memcpy(static_cast<void*>(&program), &bytes, sizeof(Program));
+    const Program program = ProgramFrom<Program>(bytes);
     Line line(tile);
     for (int64_t i = 0; i < tile.lines; i += kColumns ? kLanes : 1) {
       line.Seek(i);

@@ -28,6 +28,13 @@ namespace {
 
 #include "gemops/ops/line/program-inl.h"
 
+template <class Program>
+HWY_INLINE Program ProgramFrom(const line::Program& bytes) {
+  Program program = {};
+  std::memcpy(static_cast<void*>(&program), &bytes, sizeof(Program));
+  return program;
+}
+
 #include "gemops/ops/line/cpu/band-inl.h"
 #include "gemops/ops/line/cpu/line-inl.h"
 #include "gemops/ops/line/cpu/team-inl.h"

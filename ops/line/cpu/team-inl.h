@@ -3,8 +3,7 @@
 struct Team {
   template <class Program>
   static void Run(const line::Program& bytes, int64_t begin, int64_t end) {
-    Program program = {};
-    std::memcpy(static_cast<void*>(&program), &bytes, sizeof(Program));
+    const Program program = ProgramFrom<Program>(bytes);
     Team team;
     for (int64_t part = begin; part < end; ++part) program.Run(team, part);
   }
