@@ -5,6 +5,7 @@ gemops_library(
     public = ["gemops.h"],
     visibility = ["//visibility:public"],
     deps = [
+        "//fuse",
         "//loss",
         "//normalize",
         "//ops",
@@ -26,6 +27,7 @@ package_group(
     packages = [
         "//benchmarks/...",
         "//device/...",
+        "//fuse/...",
         "//loss",
         "//normalize",
         "//ops/...",

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Times whole programs on gemops, eager and torch.compile, and lists what is left."""
+"""Times whole programs in eager, on gemops, fused by gemops, and under Inductor."""
 
 import argparse
 import contextlib
+import functools
 import re
 import statistics
 import time
@@ -20,6 +21,7 @@ from programs import PROGRAMS, Program, Step
 # Ops that arithmetic bounds, not memory.
 _HEAVY = re.compile(r"mm$|matmul|conv|attention")
 _OURS = "gemops"
+_BACKENDS = {"fused": "gemops", "compile": "inductor"}
 _UNTIMED_STEPS = 2
 _OPS_LISTED = 6
 
@@ -82,6 +84,10 @@ def time_by_op(step: Step, device: str) -> Counter[str]:
     return totals
 
 
+def compilers(options: argparse.Namespace) -> list[str]:
+    return list(_BACKENDS) if options.compile else ["fused"]
+
+
 def measure(program: Program, options: argparse.Namespace) -> Measured:
     device = options.device
     step = program(device, lambda model: model)
@@ -89,13 +95,15 @@ def measure(program: Program, options: argparse.Namespace) -> Measured:
         "eager": (step, contextlib.nullcontext),
         _OURS: (step, gemops.use),
     }
-    if options.compile:
-        torch.compiler.reset()
-        contenders["compile"] = program(device, torch.compile), contextlib.nullcontext
+    torch.compiler.reset()
+    for name in compilers(options):
+        wrap = functools.partial(torch.compile, backend=_BACKENDS[name])
+        contenders[name] = program(device, wrap), contextlib.nullcontext
+    rounds = []
     steps = _UNTIMED_STEPS + (options.repetitions or (7 if device == "cuda" else 3))
-    rounds = [
-        [time_step(*each, device) for each in contenders.values()] for _ in range(steps)
-    ]
+    for _ in range(steps):
+        rounds.append([time_step(*each, device) for each in contenders.values()])
+        gemops.wait_for_kernels()
     medians = map(statistics.median, zip(*rounds[_UNTIMED_STEPS:], strict=True))
     return Measured(
         dict(zip(contenders, medians, strict=True)), time_by_op(step, device)
@@ -119,7 +127,7 @@ def parse_options() -> argparse.Namespace:
     default = "cuda" if torch.cuda.is_available() else "cpu"
     add("--device", choices=["cpu", "cuda"], default=default)
     add("programs", nargs="*", metavar="PROGRAM", help=f"of {', '.join(PROGRAMS)}")
-    add("--no-compile", dest="compile", action="store_false", help="no torch.compile")
+    add("--no-compile", dest="compile", action="store_false", help="no Inductor")
     add("--repetitions", type=int, help="steps behind a median: 7, or 3 on the CPU")
     options = parser.parse_args()
     if unknown := set(options.programs) - set(PROGRAMS):
@@ -130,7 +138,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     warm_heap()
-    contenders = ["eager", _OURS] + ["compile"] * options.compile
+    contenders = ["eager", _OURS, *compilers(options)]
     times = " | ".join(f"{contender}, ms" for contender in contenders)
     print(f"| Program | {times} | Speed-up | Share | Left to PyTorch, ms |")
     print(f"|---|{'--:|' * (len(contenders) + 2)}---|")

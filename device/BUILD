@@ -130,3 +130,12 @@ gemops_library(
     ],
     deps = [":plan"],
 )
+
+# For NVRTC.
+exports_files(
+    [
+        "dtype_set.h",
+        "lanes.h",
+    ],
+    visibility = ["//fuse/cuda:__pkg__"],
+)

@@ -115,6 +115,7 @@ gemops_library(
         "footprint.h",
         "host_image.h",
         "launch.h",
+        "map_call.h",
         "overlap.h",
         "promote.h",
         "vendor_plan.h",
@@ -168,4 +169,13 @@ gemops_library(
         "names.h",
     ],
     deps = ["//device:lanes"],
+)
+
+# For NVRTC.
+exports_files(
+    [
+        "iteration.h",
+        "names.h",
+    ],
+    visibility = ["//fuse/cuda:__pkg__"],
 )

@@ -2,6 +2,7 @@
 #define GEMOPS_OPS_BATCH_H_
 
 #include <deque>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "gemops/ops/footprint.h"
 #include "gemops/ops/iteration.h"
 #include "gemops/ops/kernel.h"
+#include "gemops/ops/map_call.h"
 #include "gemops/ops/output.h"
 
 namespace gemops {
@@ -19,6 +21,12 @@ namespace gemops {
 class internal::Batch {
  public:
   explicit Batch(Stream stream) : stream_(std::move(stream)) {}
+
+  // One that takes no calls: a pointwise op gives its call to `recorder`, and
+  // does not ask for its outputs.
+  Batch(Stream stream, MapRecorder recorder)
+      : stream_(std::move(stream)), recorder_(recorder) {}
+  const std::optional<MapRecorder>& recorder() const { return recorder_; }
 
   // `out`, for a call that joins this batch if it can.
   Output Into(Output out) {
@@ -52,6 +60,7 @@ class internal::Batch {
   absl::Status RunOnThreads(const Group& group) const;
 
   const Stream stream_;
+  const std::optional<MapRecorder> recorder_;
   std::deque<Group> groups_;
   std::deque<Group> singles_;
   Footprint footprint_;

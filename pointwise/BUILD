@@ -114,3 +114,10 @@ gemops_library(
         "//ops/map:sheet",
     ],
 )
+
+# For NVRTC.
+filegroup(
+    name = "sources",
+    srcs = glob(["*-inl.h"]),
+    visibility = ["//fuse/cuda:__pkg__"],
+)

@@ -1,5 +1,6 @@
 #include "gemops/pointwise/map.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -56,12 +57,16 @@ class Call {
     GEMOPS_RETURN_IF_ERROR(CheckOperands());
     GEMOPS_RETURN_IF_ERROR(Infer());
     GEMOPS_RETURN_IF_ERROR(CheckParameters());
+    Batch* const batch = Batch::Of(output);
+    if (batch != nullptr && batch->recorder()) {
+      return Record(*batch->recorder(), second_output != nullptr ? 2 : 1);
+    }
     GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec_, stream_));
     GEMOPS_RETURN_IF_ERROR(rules_.keeps_dtype
                                ? CheckSameDType("out", spec_.dtype, out)
                                : CheckKind(spec_.dtype, out));
     if (second_output != nullptr) return RunIntoPair(out, *second_output);
-    return Launch(out, nullptr, Batch::Of(output));
+    return Launch(out, nullptr, batch);
   }
 
  private:
@@ -166,6 +171,42 @@ class Call {
     return stays_wide ? DType::kFloat32 : dtype_;
   }
 
+  // Returns how many there are.
+  int ConvertParameters(Immediate* converted) const {
+    for (const Operand& parameter : parameters_) {
+      const Scalar& number = parameter.scalar();
+      cpu::Cast(number.data(), number.dtype(), converted++, Widened(dtype_), 1);
+    }
+    return rules_.parameters;
+  }
+
+  [[gnu::noinline]] absl::Status Record(MapRecorder record, int outputs) const {
+    MapCall call = {
+        .arithmetic = {.kernel = row_.kernel,
+                       .sheet = row_.sheet,
+                       .functor = row_.functor,
+                       .dtype = dtype_,
+                       .outputs = outputs,
+                       .conditions = rules_.conditions,
+                       .selects = rules_.selects,
+                       .divides = rules_.divides},
+        .operands = operands_,
+        .result = spec_,
+        .second_dtype = rules_.second_is_int32 ? DType::kInt32 : spec_.dtype};
+    Arithmetic& arithmetic = call.arithmetic;
+    arithmetic.parameter_count = ConvertParameters(arithmetic.parameters);
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      arithmetic.read_as[i] = ReadAs(i);
+    }
+    if (rules_.divides && operands_[1].view() == nullptr &&
+        std::ranges::count(spec_.sizes, 0) == 0) {
+      Slot divisor;
+      FillInput(operands_[1], ReadAs(1), divisor);
+      if (IsIntegerZero(divisor)) return ZeroDivisionError();
+    }
+    return record(call);
+  }
+
   absl::Status Launch(const MutableView& out, const MutableView* second,
                       Batch* batch) const {
     if (out.numel() == 0) return absl::OkStatus();
@@ -182,12 +223,7 @@ class Call {
       views[s] = operands_[i].view();
       FillInput(operands_[i], ReadAs(i), iteration.slots[s]);
     }
-    for (const Operand& parameter : parameters_) {
-      const Scalar& number = parameter.scalar();
-      cpu::Cast(number.data(), number.dtype(),
-                &iteration.parameters[iteration.parameter_count++],
-                Widened(dtype_), 1);
-    }
+    iteration.parameter_count = ConvertParameters(iteration.parameters);
     IterateElementwise(absl::Span(views, iteration.slot_count()), iteration);
 
     if (rules_.divides && IsIntegerZero(iteration.slots[kSourceSlot + 1])) {

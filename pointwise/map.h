@@ -20,6 +20,9 @@ struct Row {
   MapRules rules;
   Kernel kernel;
   ArgumentNames arguments;
+  // As in Arithmetic.
+  std::string_view sheet;
+  std::string_view functor;
 };
 
 // `row`, but laying out new results in another order.

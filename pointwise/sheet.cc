@@ -51,7 +51,9 @@ using ArgumentOf =
       Name##Functor::kRules,                                                 \
       {name, compiled::GEMOPS_CPU_ENTRY, compiled::GEMOPS_ACCELERATOR_ENTRY, \
        Name##Functor::kRow},                                                 \
-      ArgumentNames(#arguments)};
+      ArgumentNames(#arguments),                                             \
+      GEMOPS_SHEET,                                                          \
+      #Name};
 
 #define GEMOPS_DEFINE_TABLE_ROW(Name, name, arguments) \
   template <>                                          \

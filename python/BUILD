@@ -11,6 +11,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//device:internal_headers",
+        "//fuse",
         "//ops:internal",
         "//table",
         "@abseil-cpp//absl/base:no_destructor",

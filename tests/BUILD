@@ -9,6 +9,7 @@ cc_binary(
     visibility = ["//:__subpackages__"],
     deps = [
         "//tests/device:cases",
+        "//tests/fuse:cases",
         "//tests/hostile:cases",
         "//tests/normalize:cases",
         "//tests/ops:cases",

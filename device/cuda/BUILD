@@ -59,3 +59,11 @@ gemops_library(
     name = "block",
     hdrs = ["block.h"],
 )
+
+# For NVRTC.
+exports_files(
+    [
+        "block.h",
+    ],
+    visibility = ["//fuse/cuda:__pkg__"],
+)

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "gemops/device/cuda/block.h"
 #include "gemops/device/stream.h"
 #include "gemops/device/stream_internals.h"
@@ -50,6 +51,16 @@ class Launcher : public Queue {
                             const void* argument) {
     return LaunchKernel(kernel, Grid{blocks}, argument);
   }
+
+  // For kernels that are compiled at run time.
+
+  // The GPU's own, such as 90.
+  virtual int architecture() const = 0;
+  virtual bool IsCapturing() const = 0;
+  // A kernel of a cubin, which stays loaded for any stream.
+  virtual absl::StatusOr<void*> Load(const void* cubin, const char* name) = 0;
+  virtual absl::Status LaunchLoaded(void* kernel, Grid grid,
+                                    const void* argument) = 0;
 };
 
 }  // namespace gemops::cuda

@@ -25,13 +25,15 @@ namespace gemops {
 namespace cuda {
 namespace {
 
-// The current GPU's, such as "sm_90".
-std::string ArchitectureName() {
+// The current GPU's, such as 90.
+int CurrentArchitecture() {
   int device = 0;
-  cudaDeviceProp properties = {};
+  int major = 0;
+  int minor = 0;
   cudaGetDevice(&device);
-  cudaGetDeviceProperties(&properties, device);
-  return absl::StrCat("sm_", properties.major, properties.minor);
+  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+  cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device);
+  return 10 * major + minor;
 }
 
 absl::Status ToStatus(cudaError_t error, std::string_view doing) {
@@ -52,9 +54,10 @@ absl::Status ToStatus(cudaError_t error, std::string_view doing) {
       return absl::FailedPreconditionError(explain(""));
     case cudaErrorNoKernelImageForDevice:
     case cudaErrorInvalidDeviceFunction:
-      return absl::FailedPreconditionError(explain(absl::StrCat(
-          " (this build lacks the GPU's architecture, ", ArchitectureName(),
-          "; add it to --//device:cuda_architectures)")));
+      return absl::FailedPreconditionError(
+          explain(absl::StrCat(" (this build lacks the GPU's architecture, sm_",
+                               CurrentArchitecture(),
+                               "; add it to --//device:cuda_architectures)")));
     default:
       return absl::InternalError(explain(""));
   }
@@ -149,6 +152,7 @@ class CudaQueue final : public Launcher {
         ok(cudaHostAlloc(reinterpret_cast<void**>(&reports_), sizeof(Reports),
                          cudaHostAllocMapped))) {
       *reports_ = {};
+      architecture_ = CurrentArchitecture();
       overlaps_launches_ = code.ptxVersion >= kFirstAwaitingArchitecture;
       if (overlaps_launches_ && has_clusters != 0) {
         largest_cluster_ = LargestCluster();
@@ -223,6 +227,48 @@ class CudaQueue final : public Launcher {
     return ToStatus(error, "launch a CUDA kernel");
   }
 
+  int architecture() const override { return architecture_; }
+
+  bool IsCapturing() const override {
+    const DeviceScope scope(target_);
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    // The default stream refuses to say while another is being captured.
+    return !ToStatus(cudaStreamIsCapturing(stream_, &status), "").ok() ||
+           status != cudaStreamCaptureStatusNone;
+  }
+
+  absl::StatusOr<void*> Load(const void* cubin, const char* name) override {
+    const DeviceScope scope(target_);
+    const CaptureExemption exemption;
+    cudaLibrary_t library = nullptr;
+    cudaKernel_t kernel = nullptr;
+    cudaFuncAttributes attributes = {};
+    cudaError_t error = cudaLibraryLoadData(&library, cubin, nullptr, nullptr,
+                                            0, nullptr, nullptr, 0);
+    if (error == cudaSuccess) {
+      error = cudaLibraryGetKernel(&kernel, library, name);
+    }
+    // Loading is lazy until something asks.
+    if (error == cudaSuccess) {
+      error = cudaFuncGetAttributes(&attributes, kernel);
+    }
+    GEMOPS_RETURN_IF_ERROR(ToStatus(error, "load a CUDA kernel"));
+    return kernel;
+  }
+
+  absl::Status LaunchLoaded(void* kernel, Grid grid,
+                            const void* argument) override {
+    if (Take(reports_->bad_index)) return absl::InternalError(kBadIndex);
+    CUcontext context = nullptr;
+    target_.current(&context);
+    const bool switches = context != target_.context;
+    if (switches) target_.push(target_.context);
+    const cudaError_t error =
+        Launch(static_cast<CUfunction>(kernel), grid, argument);
+    if (switches) target_.pop(&context);
+    return ToStatus(error, "launch a CUDA kernel");
+  }
+
  private:
   static bool Take(int& report) {
     const std::atomic_ref flag(report);
@@ -266,6 +312,7 @@ class CudaQueue final : public Launcher {
   cudaStream_t stream_ = nullptr;
   bool owns_stream_ = false;
   cudaMemPool_t pool_ = nullptr;
+  int architecture_ = 0;
   int multiprocessors_ = 0;
   int l2_cache_bytes_ = 0;
   bool overlaps_launches_ = false;

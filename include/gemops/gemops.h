@@ -4,6 +4,8 @@
 #define GEMOPS_GEMOPS_H_
 
 // IWYU pragma: begin_exports
+#include "gemops/fuse/fused.h"
+#include "gemops/fuse/serving.h"
 #include "gemops/loss/losses.h"
 #include "gemops/normalize/channel_norm.h"
 #include "gemops/normalize/class_loss.h"

@@ -35,3 +35,12 @@ gemops_library(
         "//ops:internal",
     ],
 )
+
+# For NVRTC.
+exports_files(
+    [
+        "packs.cuh",
+        "walker.h",
+    ],
+    visibility = ["//fuse/cuda:__pkg__"],
+)

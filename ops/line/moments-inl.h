@@ -57,9 +57,18 @@ GEMOPS_LINE Moments<V> MomentsOf(Line& line) {
           const V away = MulAdd(e.x, scale, Neg(pivot));
           return {away, Mul(away, away)};
         });
-    const V offset = Div(rest, line.count());
-    return {pivot, IfThenElse(IsBounded(pivot), offset, Splat<V>(0)),
-            AtLeast(Sub(squares, Mul(offset, rest)), Splat<V>(0)), scale};
+    V offset = Div(rest, line.count());
+    const V spread = AtLeast(Sub(squares, Mul(offset, rest)), Splat<V>(0));
+    if constexpr (kTiny == Tiny::kKept) {
+      // A correction within the rounding of the deviations is only noise, and
+      // the total may be exact.
+      const V exact = Div(Fma(Neg(pivot), line.count(), total), line.count());
+      const V noise = Mul(Sqrt(Div(spread, line.count())),
+                          Splat<V>(kIsFloat32<V> ? 0x1p-22 : 0x1p-51));
+      offset = IfThenElse(Lt(Abs(Sub(offset, exact)), noise), exact, offset);
+    }
+    return {pivot, IfThenElse(IsBounded(pivot), offset, Splat<V>(0)), spread,
+            scale};
   });
 }
 

@@ -68,3 +68,10 @@ gemops_library(
     name = "float8",
     hdrs = ["float8-inl.h"],
 )
+
+# For NVRTC.
+filegroup(
+    name = "sources",
+    srcs = ["sheet.h"] + glob(["*-inl.h"]),
+    visibility = ["//fuse/cuda:__pkg__"],
+)

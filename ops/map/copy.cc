@@ -29,14 +29,9 @@ namespace {
 [[gnu::noinline]] Kernel ConvertFloat8(Iteration& copy) {
   Slot& to = copy.slots[kResultSlot];
   Slot& from = copy.slots[kSourceSlot];
-  const bool encodes = IsStorageOnly(to.dtype);
-  const bool decodes = IsStorageOnly(from.dtype);
-  Kernel kernel = kFloat8;
-  kernel.row =
-      3 * (static_cast<int>((encodes ? to : from).dtype) - kDTypeCount) +
-      (decodes ? 1 + int{encodes} : 0);
-  if (encodes) to.dtype = to.read_as = DType::kUInt8;
-  if (decodes) from.dtype = DType::kUInt8;
+  const Kernel kernel = Float8Conversion(from.dtype, to.dtype).kernel;
+  if (IsStorageOnly(to.dtype)) to.dtype = to.read_as = DType::kUInt8;
+  if (IsStorageOnly(from.dtype)) from.dtype = DType::kUInt8;
   copy.dtype = from.read_as = DType::kFloat32;
   return kernel;
 }
@@ -49,6 +44,20 @@ Kernel Prepare(Iteration& copy) {
 }
 
 }  // namespace
+
+Arithmetic Float8Conversion(DType from, DType to) {
+  const bool encodes = IsStorageOnly(to);
+  Kernel kernel = kFloat8;
+  kernel.row = 3 * (static_cast<int>(encodes ? to : from) - kDTypeCount) +
+               (IsStorageOnly(from) ? 1 + int{encodes} : 0);
+  constexpr std::string_view kFunctors[] = {"ToE4M3", "FromE4M3", "E4M3OfE5M2",
+                                            "ToE5M2", "FromE5M2", "E5M2OfE4M3"};
+  return {.kernel = kernel,
+          .sheet = "gemops/ops/map/float8-inl.h",
+          .functor = kFunctors[kernel.row],
+          .dtype = DType::kFloat32,
+          .read_as = {DType::kFloat32}};
+}
 
 absl::Status LaunchCopy(const Stream& stream, Iteration& copy) {
   return Launch(Prepare(copy), stream, copy);

@@ -20,6 +20,10 @@ absl::Status LaunchCopy(const Stream& stream, const View& source,
 absl::Status LaunchFill(const Stream& stream, const View& value,
                         const MutableView& out, Batch* batch = nullptr);
 
+// The step that converts between two dtypes, of which one or both are 8-bit
+// floats. It takes and gives those as the uint8 of their bits.
+Arithmetic Float8Conversion(DType from, DType to);
+
 }  // namespace gemops
 
 #endif  // GEMOPS_OPS_MAP_COPY_H_

@@ -10,3 +10,10 @@ gemops_library(
     ],
     visibility = ["//:library"],
 )
+
+# For NVRTC.
+filegroup(
+    name = "sources",
+    srcs = glob(["*-inl.h"]),
+    visibility = ["//fuse/cuda:__pkg__"],
+)

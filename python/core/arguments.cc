@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <limits>
 #include <new>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -152,7 +154,50 @@ bool FlushesDenormals(const View& input) {
   return input.device().is_cpu() && IsFloating(input.dtype()) && denormal == 0;
 }
 
+// A fused function's inputs.
+class Operands {
+ public:
+  Operands(const GemopsView* inputs, size_t count) {
+    views_.reserve(count);
+    for (const GemopsView& input : absl::MakeSpan(inputs, count)) {
+      if (input.device == kGemopsNumber) {
+        VisitNumber(input, [&](auto number) { all_.emplace_back(number); });
+        continue;
+      }
+      all_.emplace_back(views_.emplace_back(
+          input.data, static_cast<DType>(input.dtype),
+          DimSpan(input.sizes, input.rank), DimSpan(input.strides, input.rank),
+          ToDevice(input.device)));
+    }
+  }
+
+  absl::Span<const Operand> all() const { return all_; }
+
+ private:
+  absl::InlinedVector<View, 8> views_;
+  absl::InlinedVector<Operand, 8> all_;
+};
+
 }  // namespace
+
+absl::Status Run(const fuse::Fused& fused, const Stream& stream,
+                 const GemopsView* inputs, const GemopsCall& call) {
+  const size_t count = fused.output_count();
+  absl::InlinedVector<Provider, kGemopsMaxResults> providers;
+  for (size_t i = 0; i < count; ++i)
+    providers.emplace_back(call, stream.device(), i);
+  const absl::InlinedVector<Output, kGemopsMaxResults> outs(providers.begin(),
+                                                            providers.end());
+  return fused.Into(stream, Operands(inputs, fused.input_count()).all(), outs);
+}
+
+absl::Status Explain(const fuse::Fused& fused, const Stream& stream,
+                     const GemopsView* inputs) {
+  const absl::StatusOr<std::string> text =
+      fused.Explain(stream, Operands(inputs, fused.input_count()).all());
+  if (text.ok()) std::fputs(text->c_str(), stderr);
+  return text.status();
+}
 
 Device ToDevice(int32_t device) {
   return device < 0 ? Device::Cpu() : Device::Accelerator(device);

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <memory>
 #include <new>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,7 @@
 #include "gemops/device/stream_internals.h"
 #include "gemops/table/table.h"
 #include "python/core/arguments.h"
+#include "python/core/fusion.h"
 
 namespace gemops::python {
 namespace {
@@ -104,6 +106,10 @@ GemopsOutcome OutcomeOf(Function run,
 }  // namespace
 }  // namespace gemops::python
 
+struct GemopsFusion {
+  gemops::fuse::Fused fused;
+};
+
 struct GemopsStream {
   gemops::python::BorrowedResources resources;
   absl::StatusOr<gemops::Stream> stream = gemops::Stream();
@@ -173,6 +179,48 @@ GemopsOutcome GemopsRunBatch(GemopsBatch* batch) {
 }
 
 void GemopsCloseBatch(GemopsBatch* batch) { delete batch; }
+
+GemopsFusion* GemopsOpenFusion(const char* text) try {
+  std::optional<gemops::fuse::Fused> fused = gemops::python::ParseFusion(text);
+  return fused ? new GemopsFusion{*std::move(fused)} : nullptr;
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+void GemopsCloseFusion(GemopsFusion* fusion) { delete fusion; }
+
+GemopsOutcome GemopsRunFusion(const GemopsFusion* fusion,
+                              const GemopsStream* stream,
+                              const GemopsView* inputs,
+                              const GemopsCall* call) {
+  return gemops::python::OutcomeOf(
+      [&] {
+        return gemops::python::Run(fusion->fused, *stream->stream, inputs,
+                                   *call);
+      },
+      stream->stream.status());
+}
+
+GemopsOutcome GemopsExplainFusion(const GemopsFusion* fusion,
+                                  const GemopsStream* stream,
+                                  const GemopsView* inputs) {
+  return gemops::python::OutcomeOf(
+      [&] {
+        return gemops::python::Explain(fusion->fused, *stream->stream, inputs);
+      },
+      stream->stream.status());
+}
+
+GemopsOutcome GemopsWaitForKernels(int64_t counts[3]) {
+  return gemops::python::OutcomeOf([&] {
+    const gemops::fuse::KernelCounts all = gemops::fuse::WaitForKernels();
+    counts[0] = all.compiled;
+    counts[1] = all.cached;
+    counts[2] = all.failed;
+    gemops::python::Keep(all.latest_failure, gemops::python::last_error);
+    return absl::OkStatus();
+  });
+}
 
 void GemopsParallelFor(int64_t tasks, GemopsRangeFunction run, void* context) {
   gemops::DefaultExecutor().ParallelFor(

@@ -1,11 +1,13 @@
-"""Runs PyTorch's eager ops on gemops's kernels.
+"""Runs PyTorch's eager ops on gemops's kernels, and fuses them.
 
 import gemops
 gemops.enable()
+model = torch.compile(model, backend="gemops")
 """
 
 from importlib import metadata
 
+from gemops._kernels import KernelCounts, wait_for_kernels
 from gemops._stats import Counts, fallback_reasons, reset_stats, stats
 from gemops._takeover import disable, enable, ops, use
 
@@ -13,6 +15,7 @@ __version__ = metadata.version("gemops")
 
 __all__ = [
     "Counts",
+    "KernelCounts",
     "disable",
     "enable",
     "fallback_reasons",
@@ -20,4 +23,5 @@ __all__ = [
     "reset_stats",
     "stats",
     "use",
+    "wait_for_kernels",
 ]

@@ -18,6 +18,7 @@ def load() -> ctypes.CDLL:
     library = ctypes.CDLL(path())
     library.GemopsSimdTarget.restype = ctypes.c_char_p
     library.GemopsVendor.restype = ctypes.c_char_p
+    library.GemopsLastError.restype = ctypes.c_char_p
     library.GemopsTable.restype = ctypes.c_char_p
     return library
 
@@ -32,6 +33,7 @@ def vendor() -> str:
     return str(load().GemopsVendor(), "ascii")
 
 
+@functools.cache
 def table() -> Table:
     """Every op that the library has."""
     text = load().GemopsTable()

@@ -64,6 +64,16 @@ def matches() -> list[Match]:
     return [match for _, match in _match_all() if match is not None]
 
 
+def row_for(schema: torch.FunctionSchema) -> tuple[Op, list[Role]] | None:
+    """Returns the row of the schema's own name that it fits, if there is one."""
+    fits = (
+        (op, roles)
+        for op in _core.table()["ops"]
+        if schema.name == f"aten::{op['name']}" and (roles := _roles(op, schema))
+    )
+    return next(fits, None)
+
+
 def unmatched() -> list[str]:
     """Returns the overloads of our ops that fit no row, and so stay PyTorch's."""
     return [_full_name(schema) for schema, match in _match_all() if match is None]

@@ -106,7 +106,7 @@ TEST_F(PlanningTest, Pointwise) {
     const View b = fuzzer_.AnyView(arena_, fuzzer_.SizesLike(sizes));
     const std::optional<View> out = PlanInto([&](const Output& output) {
       return pointwise::Map("map",
-                            {{}, kKeepIteration, ArgumentNames("(a, b)")},
+                            {{}, kKeepIteration, ArgumentNames("(a, b)"), "", ""},
                             Stream(), {a, b}, output);
     });
     if (!out.has_value()) continue;

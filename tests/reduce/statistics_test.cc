@@ -10,6 +10,7 @@
 #include "gemops/reduce/vector_norm.h"
 #include "tests/normalize/shapes.h"
 #include "tests/pointwise/calls.h"
+#include "tests/support/generate.h"
 #include "tests/support/harness.h"
 
 namespace gemops::test {
@@ -79,6 +80,14 @@ TEST_P(StatisticsTest, NeitherOverflowsUnderflowsNorCancels) {
     }
     ExpectMatch(Over("var", Noise(kFloat32, Arrange({2 * pairs}), 1e6), {0}));
     ExpectMatch(Over("logsumexp", Noise(kFloat32, Arrange({pairs}), 1e4), {0}));
+  }
+}
+
+TEST_P(StatisticsTest, TheMeanOfAnExactSumIsRoundedOnce) {
+  Generator random(1);
+  for (const Dims& sizes : {Dims{3, 5001}, Dims{50001, 3}}) {
+    const Array x = random.Data(kFloat32, Arrange(sizes), Mix::kSmall);
+    ExpectMatch(Over("var_mean", x, {0}));
   }
 }
 

@@ -299,7 +299,8 @@ class LinePlan {
     const int64_t resident =
         launcher_.multiprocessors() * blocks * crews_.PerBlock() >>
         crews_.shape.cluster_shift;
-    const int64_t crews = std::min(resident, CeilDiv(args_.lines.outer, 2));
+    // With two lines each, their sums would take as much room as the input.
+    const int64_t crews = std::min(resident, CeilDiv(args_.lines.outer, 3));
     return CeilDiv(crews, crews_.PerBlock()) * crews_.PerBlock();
   }
 

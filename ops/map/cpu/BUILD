@@ -37,5 +37,5 @@ gemops_library(
         "feed.h",
         "lookup.h",
     ],
-    visibility = ["//visibility:private"],
+    visibility = ["//fuse/cpu:__pkg__"],
 )

@@ -13,6 +13,7 @@ extern "C" {
 #endif
 
 typedef struct GemopsBatch GemopsBatch;
+typedef struct GemopsFusion GemopsFusion;
 typedef struct GemopsOp GemopsOp;
 typedef struct GemopsStream GemopsStream;
 
@@ -131,6 +132,26 @@ GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
 GemopsBatch* GemopsOpenBatch(const GemopsStream* stream);
 GemopsOutcome GemopsRunBatch(GemopsBatch* batch);
 void GemopsCloseBatch(GemopsBatch* batch);
+
+// A fused function, from the text that python/core/fusion.h describes. Null if
+// that is malformed or memory is out.
+GemopsFusion* GemopsOpenFusion(const char* text);
+void GemopsCloseFusion(GemopsFusion* fusion);
+
+// `inputs` has one for each of the function's. Of `call` it uses only
+// `provide_output` and `context`.
+GemopsOutcome GemopsRunFusion(const GemopsFusion* fusion,
+                              const GemopsStream* stream,
+                              const GemopsView* inputs, const GemopsCall* call);
+
+// Writes a line to stderr for each pass of such a call.
+GemopsOutcome GemopsExplainFusion(const GemopsFusion* fusion,
+                                  const GemopsStream* stream,
+                                  const GemopsView* inputs);
+
+// As gemops::fuse::WaitForKernels. `counts` gets those compiled, cached and
+// failed, and GemopsLastError the latest failure.
+GemopsOutcome GemopsWaitForKernels(int64_t counts[3]);
 
 // Shares tasks among gemops's own threads, which survive a fork.
 void GemopsParallelFor(int64_t tasks, GemopsRangeFunction run, void* context);

@@ -1,6 +1,5 @@
 #include "call.h"
 
-#include <ATen/EmptyTensor.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/Resize.h>
 #include <ATen/ops/as_strided_native.h>
@@ -13,79 +12,19 @@
 #include <cstring>
 #include <vector>
 
-#include "overloads.inc"
 #include "streams.h"
+#include "tensors.h"
 
 namespace gemops::adapter {
-namespace {
-
-// In the order of gemops::DType; see _overloads.py.
-constexpr std::array kDTypes = {GEMOPS_SCALAR_TYPES};
-
-constexpr auto kDTypeOfScalarType = [] {
-  std::array<int8_t, static_cast<size_t>(at::ScalarType::NumOptions)> table;
-  table.fill(kGemopsNoDType);
-  for (size_t i = 0; i < kDTypes.size(); ++i) {
-    table[static_cast<size_t>(kDTypes[i])] = static_cast<int8_t>(i);
-  }
-  return table;
-}();
-
-// Any other key, such as that of names or of a negative view, means that the
-// bytes are not the whole tensor.
-constexpr c10::DispatchKeySet kPlainKeys({
-    c10::DispatchKey::CPU,
-    c10::DispatchKey::CUDA,
-    c10::DispatchKey::ADInplaceOrView,
-    c10::DispatchKey::AutogradCPU,
-    c10::DispatchKey::AutogradCUDA,
-    c10::DispatchKey::AutocastCPU,
-    c10::DispatchKey::AutocastCUDA,
-});
-
-// In place, since copying a new view would stall on the stores just made.
-[[gnu::always_inline]] inline void Describe(const c10::TensorImpl* tensor,
-                                            const void* data,
-                                            GemopsView& view) {
-  const at::IntArrayRef sizes = tensor->sizes();
-  const int64_t* const strides = tensor->strides().data();
-  const at::ScalarType dtype = tensor->dtype().toScalarType();
-  const int32_t device = ToGemops(tensor->device());
-  view.data = data;
-  view.sizes = sizes.data();
-  view.strides = strides;
-  view.rank = sizes.size();
-  view.dtype = kDTypeOfScalarType[static_cast<size_t>(dtype)];
-  view.device = device;
-}
-
-void DescribeMutable(const at::Tensor& tensor, GemopsView& view) {
-  Describe(tensor.unsafeGetTensorImpl(), tensor.mutable_data_ptr(), view);
-}
-
-// Given dense strides. PyTorch makes a row-major tensor faster without them.
-at::TensorBase Empty(at::IntArrayRef sizes, const int64_t* strides,
-                     at::ScalarType dtype, c10::Device device) {
-  const c10::DispatchKeySet keys =
-      device.is_cpu() ? c10::DispatchKeySet(c10::DispatchKey::CPU)
-                      : c10::DispatchKeySet(c10::DispatchKey::CUDA);
-  uint64_t dense = 1;
-  for (size_t dim = sizes.size(); dim-- > 0; dense *= sizes[dim]) {
-    if (std::cmp_not_equal(strides[dim], dense) || sizes[dim] == 0) {
-      return at::detail::empty_strided_generic(
-          sizes, {strides, sizes.size()}, AllocatorOf(device), keys, dtype);
-    }
-  }
-  return at::detail::empty_generic(sizes, AllocatorOf(device), keys, dtype,
-                                   std::nullopt);
-}
-
-}  // namespace
 
 void ThrowIfFailed(GemopsOutcome outcome) {
   TORCH_CHECK_WITH(OutOfMemoryError, outcome != kGemopsOutOfMemory,
                    "gemops: ", GemopsLastError());
   TORCH_CHECK(outcome != kGemopsFailed, "gemops: ", GemopsLastError());
+  if (outcome == kGemopsUnavailable) {
+    TORCH_WARN_ONCE(
+        "gemops leaves CUDA tensors to PyTorch: ", GemopsLastError(), ".");
+  }
 }
 
 template <class... Parts>
@@ -101,7 +40,7 @@ inline int32_t Call::Accept(at::ScalarType dtype) {
 
 [[gnu::always_inline]] inline bool Call::Accept(const at::Tensor& tensor) {
   const c10::DispatchKeySet keys = tensor.key_set();
-  if (keys.empty() || (keys | kPlainKeys) != kPlainKeys) {
+  if (!IsPlain(keys)) {
     Decline("a tensor with ", keys, " is not supported");
     return false;
   }
@@ -194,10 +133,6 @@ bool Call::Run(const GemopsOp* op) {
   }
   if (output_error_) std::rethrow_exception(output_error_);
   ThrowIfFailed(outcome);
-  if (outcome == kGemopsUnavailable) {
-    TORCH_WARN_ONCE(
-        "gemops leaves CUDA tensors to PyTorch: ", GemopsLastError(), ".");
-  }
   Decline(GemopsLastError());
   return false;
 }

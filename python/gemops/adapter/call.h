@@ -31,7 +31,7 @@ struct Role {
   bool is_updated;
 };
 
-// Throws the errors that PyTorch would not.
+// Throws the errors that PyTorch would not, and warns of a device that is lost.
 void ThrowIfFailed(GemopsOutcome outcome);
 
 // One ATen call on its way to gemops.

@@ -1,12 +1,21 @@
 #include "overload.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/core/jit_type.h>
 
 #include <algorithm>
 #include <mutex>
 #include <string_view>
 
 namespace gemops::adapter {
+namespace {
+
+c10::TypeKind KindOf(const c10::TypePtr& type) {
+  const auto* optional = type->castRaw<c10::OptionalType>();
+  return (optional != nullptr ? optional->getElementType() : type)->kind();
+}
+
+}  // namespace
 
 Overload::Overload(const char* op, size_t row, bool is_cuda_only,
                    std::initializer_list<Role> roles, const char* name,
@@ -63,6 +72,44 @@ bool Overload::Run(Carrier& call) {
 
 template bool Overload::Run(Call&);
 template bool Overload::Run(ListCall&);
+
+bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
+                          torch::jit::Stack& stack) {
+  Call call;
+  std::array<at::DimVector, kMaxRoles> dims;
+  std::vector<at::Tensor> tensors;
+  for (size_t i = 0; i < stack.size(); ++i) {
+    const c10::IValue& value = stack[i];
+    const Role role = roles_[i];
+    const c10::TypeKind kind = KindOf(schema.arguments()[i].real_type());
+    if (value.isNone()) continue;
+    if (value.isTensor()) {
+      if (value.toTensor().defined()) call.Add(role, value.toTensor());
+    } else if (kind == c10::NumberType::Kind || kind == c10::FloatType::Kind) {
+      call.Add(role, value.toScalar());
+    } else if (kind == c10::ScalarTypeType::Kind) {
+      call.Add(role, value.toScalarType());
+    } else if (value.isBool()) {
+      call.Add(role, value.toBool());
+    } else if (value.isString()) {
+      call.Add(role, value.toStringView());
+    } else if (value.isTensorList()) {
+      call.Add(role, at::TensorList(tensors = value.toTensorVector()));
+    } else {
+      for (const c10::IValue& each :
+           value.isList() ? value.toListRef() : c10::ArrayRef(value)) {
+        dims[i].push_back(each.toScalar().toLong());
+      }
+      call.Add(role, at::IntArrayRef(dims[i]));
+    }
+  }
+  if (!Run(call)) return false;
+  stack.clear();
+  for (size_t i = 0; i < schema.returns().size(); ++i) {
+    stack.emplace_back(call.TakeResult(i));
+  }
+  return true;
+}
 
 Overload::Stats Overload::stats() const {
   const std::lock_guard lock(StateMutex());

@@ -47,6 +47,11 @@ class Overload {
   template <class Carrier, class Result, class... Args>
   [[gnu::noinline]] Result Serve(c10::DispatchKeySet keys, Args... args);
 
+  // Serves a boxed call of an overload that writes to no argument, and leaves
+  // its results on the stack. Returns false, having changed nothing, if PyTorch
+  // should take it. This needs no takeover.
+  bool ServeBoxed(const c10::FunctionSchema& schema, torch::jit::Stack& stack);
+
   struct Stats {
     int64_t handled;
     int64_t fallbacks;

@@ -1,0 +1,335 @@
+// Walks a program's tiles, and runs its script on each.
+
+#include "gemops/fuse/engine.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <memory>
+
+#include "absl/container/fixed_array.h"
+#include "gemops/device/cause.h"
+#include "gemops/fuse/cpu/folds.h"
+#include "gemops/fuse/cpu/script.h"
+#include "gemops/ops/cpu/tiler.h"
+#include "gemops/ops/map/cpu/feed.h"
+
+namespace gemops::fuse {
+namespace {
+
+using cpu::CeilDiv;
+using cpu::Extent;
+
+// One side of the tiles: some of a program's axes, of which the first is cut.
+class Side {
+ public:
+  Side(const Program& program, Dims axes, int64_t step)
+      : axes_(std::move(axes)), step_(step) {
+    for (const int64_t axis : axes_) {
+      sizes_.push_back(program.sizes[axis]);
+      count_ *= sizes_.back();
+    }
+    run_ = sizes_.empty() ? 1 : sizes_.front();
+    tiles_in_run_ = CeilDiv(run_, step);
+  }
+
+  int64_t count() const { return count_; }
+  int64_t tiles() const { return count_ / run_ * tiles_in_run_; }
+  int64_t StartOf(int64_t tile) const {
+    return tile / tiles_in_run_ * run_ + tile % tiles_in_run_ * step_;
+  }
+
+  // Sets the positions at `start`, and returns the length of the tile there.
+  int64_t MoveTo(int64_t start, int64_t end, int64_t* positions) const {
+    if (axes_.empty()) return 1;
+    int64_t rest = start;
+    for (size_t i = 0; i + 1 < axes_.size(); ++i) {
+      positions[axes_[i]] = rest % sizes_[i];
+      rest /= sizes_[i];
+    }
+    positions[axes_.back()] = rest;
+    return std::min({step_, run_ - positions[axes_.front()], end - start});
+  }
+
+ private:
+  Dims axes_;
+  Dims sizes_;
+  int64_t step_;
+  int64_t count_ = 1;
+  int64_t run_;
+  int64_t tiles_in_run_;
+};
+
+Dims AxesOf(const Program& program, int first, int begin, int end) {
+  Dims axes;
+  if (first < program.rank()) axes.push_back(first);
+  for (int axis = begin; axis < end; ++axis) {
+    if (axis != first) axes.push_back(axis);
+  }
+  return axes;
+}
+
+struct Tiling {
+  explicit Tiling(const Program& own)
+      : program(own),
+        script(own),
+        inner(own, AxesOf(own, 0, 0, own.inner_rank), script.tile.columns),
+        outer(own, AxesOf(own, script.row_axis, own.inner_rank, own.rank()),
+              script.tile.rows),
+        bytes(static_cast<double>(inner.count() * outer.count()) *
+              static_cast<double>(script.bytes_per_element)),
+        across(own.form == Form::kRows ? own.PieceCount() : inner.tiles()),
+        down(own.form == Form::kColumns ? own.PieceCount() : outer.tiles()) {}
+
+  const Program& program;
+  const Script script;
+  const Side inner;
+  const Side outer;
+  const double bytes;
+  // The items of work are a grid of these.
+  const int64_t across;
+  const int64_t down;
+};
+
+// One thread's share of the items.
+class Task {
+ public:
+  Task(const Tiling& tiling, Buffers buffers, bool streams)
+      : tiling_(tiling),
+        program_(tiling.program),
+        script_(tiling.script),
+        buffers_(buffers),
+        streams_(streams),
+        memory_(std::make_unique_for_overwrite<Line[]>(
+            script_.scratch_bytes / sizeof(Line) + 1)),
+        scratch_(memory_[0].bytes),
+        tiles_(script_.sites.size()) {
+    for (size_t s = 0; s < tiles_.size(); ++s) {
+      const Site& site = script_.sites[s];
+      tiles_[s] = {site.kind == Site::Kind::kNumber
+                       ? const_cast<std::byte*>(site.number.bytes)
+                       : scratch_ + site.offset,
+                   site.dtype, site.row_stride, site.column_stride};
+      if (site.kind == Site::Kind::kMemory || site.kind == Site::Kind::kRow) {
+        moving_.push_back(static_cast<int>(s));
+      }
+    }
+  }
+
+  // Returns false if it met an integer divisor of zero.
+  bool Run(int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) {
+      const int64_t across = item % tiling_.across;
+      const int64_t down = item / tiling_.across;
+      if (program_.form == Form::kRows) {
+        RunRows(tiling_.outer.StartOf(down), across);
+      } else if (program_.form == Form::kColumns) {
+        RunColumns(tiling_.inner.StartOf(across), down);
+      } else {
+        MoveDown(tiling_.outer.StartOf(down), tiling_.outer.count());
+        MoveAcross(tiling_.inner.StartOf(across), tiling_.inner.count());
+        RunTile(script_.passes[0]);
+      }
+    }
+    if (streams_) cpu::FinishStreaming();
+    return ok_;
+  }
+
+ private:
+  struct Line {
+    alignas(cpu::kCacheLine) std::byte bytes[cpu::kCacheLine];
+  };
+
+  template <class T>
+  T* At(int site) const {
+    return reinterpret_cast<T*>(tiles_[site].data);
+  }
+
+  void MoveDown(int64_t start, int64_t end) {
+    extent_.rows = tiling_.outer.MoveTo(start, end, positions_);
+  }
+  void MoveAcross(int64_t start, int64_t end) {
+    extent_.columns = tiling_.inner.MoveTo(start, end, positions_);
+    column_ = start;
+  }
+
+  void Locate() {
+    for (const int s : moving_) {
+      const Site& site = script_.sites[s];
+      if (site.kind == Site::Kind::kRow) {
+        tiles_[s].data = scratch_ + site.offset + column_ * SizeOf(site.dtype);
+        continue;
+      }
+      int64_t offset = site.access->offset;
+      for (int axis = 0; axis < program_.rank(); ++axis) {
+        offset += positions_[axis] * site.access->strides[axis];
+      }
+      tiles_[s].data = buffers_[site.access->node] + offset;
+    }
+  }
+
+  void RunRows(int64_t row, int64_t piece) {
+    const int64_t rows = tiling_.outer.count();
+    const int64_t begin = piece * program_.piece;
+    const int64_t end = std::min(begin + program_.piece, tiling_.inner.count());
+    MoveDown(row, rows);
+    for (const Pass& pass : script_.passes) {
+      MoveAcross(begin, end);
+      if (!pass.before.empty()) Locate();
+      for (const Command& command : pass.before) Run(command);
+      for (const Pass::Total& total : pass.totals) {
+        std::fill_n(At<double>(total.running), extent_.rows,
+                    NeutralOf(total.merge));
+      }
+      for (int64_t at = begin; at < end && !pass.each.empty();
+           at += extent_.columns) {
+        MoveAcross(at, end);
+        RunTile(pass);
+      }
+      for (const Pass::Total& total : pass.totals) {
+        std::copy_n(At<double>(total.running), extent_.rows,
+                    At<float>(total.finished));
+        StoreTotals(total, piece * rows + row, extent_.rows);
+      }
+    }
+  }
+
+  void RunColumns(int64_t column, int64_t piece) {
+    const Pass& pass = script_.passes[0];
+    const int64_t columns = tiling_.inner.count();
+    const int64_t begin = piece * program_.piece;
+    const int64_t end = std::min(begin + program_.piece, tiling_.outer.count());
+    MoveAcross(column, columns);
+    for (const Pass::Total& total : pass.totals) {
+      std::fill_n(At<float>(total.running),
+                  CeilDiv(extent_.columns, kFloatsInLine) * kFloatsInLine,
+                  NeutralOf(total.merge));
+    }
+    for (int64_t at = begin; at < end; at += extent_.rows) {
+      MoveDown(at, end);
+      RunTile(pass);
+    }
+    for (const Pass::Total& total : pass.totals) {
+      StoreTotals(total, piece * columns + column, extent_.columns);
+    }
+  }
+
+  void StoreTotals(const Pass::Total& total, int64_t at, int64_t count) const {
+    if (total.node < 0) return;
+    std::memcpy(buffers_[total.node] + at * sizeof(float),
+                tiles_[total.finished].data, count * sizeof(float));
+  }
+
+  // Each command fetches its share of the next tile, so that memory stays busy
+  // while it computes.
+  void RunTile(const Pass& pass) {
+    Locate();
+    const int64_t count = extent_.Count();
+    const int64_t share = CeilDiv(count, std::ssize(pass.each));
+    for (int64_t ahead = count; const Command& command : pass.each) {
+      for (const int site : pass.streams) {
+        const int64_t size = tiles_[site].column_stride;
+        for (int64_t at = 0; at < share * size; at += cpu::kCacheLine) {
+          cpu::Prefetch(tiles_[site].data, ahead * size + at);
+        }
+      }
+      ahead += share;
+      Run(command);
+    }
+  }
+
+  bool Streams(const Command& command, Extent extent) const {
+    const int site = command.sites[0];
+    return streams_ && script_.sites[site].kind == Site::Kind::kMemory &&
+           tiles_[site].SuitsStreaming(extent);
+  }
+
+  void Run(const Command& command) {
+    Extent extent = {command.has_rows ? extent_.rows : 1,
+                     command.has_columns ? extent_.columns : 1};
+    const cpu::Tile& first = tiles_[command.sites[0]];
+    const cpu::Tile& last = tiles_[command.sites.back()];
+    if (command.kind == Command::Kind::kFold) {
+      return program_.form == Form::kRows
+                 ? FoldTileRows(command.merge, last, extent,
+                                At<double>(command.sites[0]))
+                 : FoldTileColumns(command.merge, last, extent,
+                                   At<float>(command.sites[0]));
+    }
+    // A value for each row runs as one row of them.
+    const bool turns = !command.has_columns;
+    if (turns || (command.is_flat && extent.columns == script_.tile.columns)) {
+      extent = {1, extent.Count()};
+    }
+    if (command.kind == Command::Kind::kStep)
+      return Step(command, extent, turns);
+    if (turns) return cpu::CopyTile(Turned(last), Turned(first), extent);
+    cpu::CopyTile(last, first, extent, Streams(command, extent));
+  }
+
+  cpu::Tile Turned(cpu::Tile tile) const {
+    tile = tile.Transposed();
+    if (script_.tile.rows == 1) tile.column_stride = SizeOf(tile.dtype);
+    return tile;
+  }
+
+  void Step(const Command& command, Extent extent, bool turns) {
+    using Form = cpu::MapRows::Form;
+    cpu::MapTile tile;
+    tile.iteration = command.iteration.get();
+    tile.extent = extent;
+    tile.prefetch_bytes = 0;
+    tile.streaming = !turns && Streams(command, extent);
+    tile.in_place = script_.sites[command.sites[0]].kind == Site::Kind::kMemory;
+    for (int s = 0; s < std::ssize(command.sites); ++s) {
+      const cpu::Tile& site = tiles_[command.sites[s]];
+      const bool is_dense = s < tile.iteration->outputs ||
+                            (turns ? site.row_stride : site.column_stride) != 0;
+      const bool is_wide = SizeOf(site.dtype) != SizeOf(tile.iteration->dtype);
+      const Form repeated = is_wide ? Form::kRepeatedWide : Form::kRepeated;
+      tile.slots[s] = {site.data, site.row_stride,
+                       is_dense ? Form::kDense : repeated, 0};
+    }
+    ok_ &= cpu::RunLoop(*command.loops, tile);
+  }
+
+  static constexpr int64_t kFloatsInLine = cpu::kCacheLine / sizeof(float);
+
+  const Tiling& tiling_;
+  const Program& program_;
+  const Script& script_;
+  const Buffers buffers_;
+  const bool streams_;
+  const std::unique_ptr<Line[]> memory_;
+  std::byte* const scratch_;
+  absl::FixedArray<cpu::Tile, 32> tiles_;  // For each site.
+  absl::InlinedVector<int, 16> moving_;
+
+  int64_t positions_[kMaxRank] = {};
+  int64_t column_ = 0;
+  Extent extent_ = {1, 1};
+  bool ok_ = true;
+};
+
+}  // namespace
+
+Runner CpuRunner(const Program& program) {
+  return [tiling = std::make_shared<const Tiling>(program)](
+             const Stream& stream, Buffers buffers) {
+    // Arithmetic takes time too, and so is worth sharing.
+    const auto elements =
+        static_cast<double>(tiling->inner.count() * tiling->outer.count());
+    const double work =
+        tiling->bytes + elements * std::ssize(tiling->program.instructions);
+    std::atomic<bool> ok = true;
+    cpu::ParallelForBytes(stream.executor(), tiling->across * tiling->down,
+                          work, [&](int64_t begin, int64_t end) {
+                            Task task(*tiling, buffers,
+                                      tiling->bytes >= cpu::kStreamingBytes);
+                            if (!task.Run(begin, end)) ok = false;
+                          });
+    return ok ? absl::OkStatus() : ZeroDivisionError();
+  };
+}
+
+}  // namespace gemops::fuse

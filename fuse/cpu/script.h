@@ -1,0 +1,87 @@
+// A program as the CPU runs it: calls of loops on tiles that stay in cache.
+
+#ifndef GEMOPS_FUSE_CPU_SCRIPT_H_
+#define GEMOPS_FUSE_CPU_SCRIPT_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "gemops/fuse/program.h"
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/map/cpu/engine.h"
+
+namespace gemops::fuse {
+
+// Where a value's part of the present tile is.
+struct Site {
+  enum class Kind : uint8_t {
+    kRegister,  // At `offset` in a task's scratch.
+    kRow,       // Likewise, but for a whole row, of which the tile is a part.
+    kMemory,    // At `*access`.
+    kNumber,    // `number`.
+  };
+
+  Kind kind;
+  DType dtype;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+  int64_t offset = 0;
+  const Access* access = nullptr;
+  Immediate number = {};
+};
+
+// One call of a loop.
+struct Command {
+  enum class Kind : uint8_t {
+    kCopy,  // To the first site from the second, converting.
+    kStep,  // As `loops` and `iteration` say, with a site for each slot.
+    kFold,  // Into the first site, by `merge`.
+  };
+
+  Kind kind;
+  absl::InlinedVector<int, 4> sites;
+  // Whether it covers all of a tile's rows, and all of its columns.
+  bool has_rows = false;
+  bool has_columns = false;
+  // Whether the rows of a tile of full width make one run in every site.
+  bool is_flat = false;
+
+  const cpu::MapLoops* loops = nullptr;
+  std::shared_ptr<Iteration> iteration = nullptr;
+  Merge merge = Merge::kSum;
+};
+
+struct Pass {
+  // A fold's totals: where they build up, and where they go at the end.
+  struct Total {
+    Merge merge;
+    int running;
+    int finished;
+    int node;  // Negative if they are not stored.
+  };
+
+  std::vector<Command> before;  // Once for each tile of rows.
+  std::vector<Command> each;    // For each tile.
+  std::vector<Total> totals;
+  // The sites that `each` reads from memory, and that run on in the next tile.
+  std::vector<int> streams;
+};
+
+struct Script {
+  explicit Script(const Program& program);
+
+  // Columns lie along axis 0, and rows along this, which may be past the rank.
+  int row_axis;
+  cpu::Extent tile;
+
+  std::vector<Site> sites;
+  std::vector<Pass> passes;
+  int64_t scratch_bytes = 0;
+  int64_t bytes_per_element = 0;  // Of memory traffic.
+};
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_CPU_SCRIPT_H_

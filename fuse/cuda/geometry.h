@@ -1,0 +1,57 @@
+// How a launch's threads lie over a program's axes. Both tiers take the same,
+// which is why they fold in the same order.
+
+#ifndef GEMOPS_FUSE_CUDA_GEOMETRY_H_
+#define GEMOPS_FUSE_CUDA_GEOMETRY_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/fuse/form.h"
+#include "gemops/ops/cuda/walker.h"
+
+namespace gemops::fuse {
+
+// A program with more stays interpreted.
+inline constexpr int kMaxAxes = 8;
+
+// How many packs a thread has in hand while it folds.
+inline constexpr int kFoldedPacks = 4;
+
+// The most threads along a row that they hold in registers, and along one that
+// they read again in each pass.
+inline constexpr int kHoldingThreads = 512;
+inline constexpr int kLoopingThreads = 1024;
+
+// Axis 0 is counted in packs: runs of elements that one access moves.
+struct Geometry {
+  int* zero_division;
+  uint32_t inner;  // For a map, all axes.
+  uint32_t outer;
+  uint32_t piece;  // Of the side that is folded.
+  uint32_t pieces;
+  uint32_t tail;       // For a map of one axis, the elements after its packs.
+  cuda::Divider crew;  // The threads of a block that lie along the inner side.
+  cuda::Divider sizes[kMaxAxes];
+};
+
+// The host lays this out as 8-byte words, with one to spare.
+template <int kRank, int kAccesses, int kNumbers>
+struct Arguments : Geometry {
+  struct {
+    std::byte* data;
+    int64_t strides[kRank];
+  } accesses[kAccesses];
+  Immediate numbers[kNumbers + 1];
+};
+
+// How the elements of a pack lie.
+enum class Spread : uint8_t {
+  kRepeated,   // They are one.
+  kPacked,     // Adjacent and aligned.
+  kScattered,  // Any other way.
+};
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_CUDA_GEOMETRY_H_

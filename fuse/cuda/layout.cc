@@ -1,0 +1,114 @@
+#include "gemops/fuse/cuda/layout.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "gemops/device/cuda/block.h"
+
+namespace gemops::fuse {
+namespace {
+
+using cuda::CeilDiv;
+using cuda::kThreads;
+using cuda::kWarp;
+
+// Short rows share a block of this many threads.
+constexpr int kLeastRowThreads = 128;
+
+bool IsPacked(const Instruction& each, int width) {
+  const Dims& strides = each.access.strides;
+  const int64_t bytes =
+      std::min(width * SizeOf(each.dtype), cuda::kVectorBytes);
+  const auto is_aligned = [&](int64_t offset) { return offset % bytes == 0; };
+  return strides[0] == SizeOf(each.dtype) && is_aligned(each.access.offset) &&
+         std::all_of(strides.begin() + 1, strides.end(), is_aligned);
+}
+
+// Neighbouring threads' accesses should leave no gaps: so a pack is a vector of
+// the widest dtype that carries bytes, and single if a store cannot be packed.
+void ChoosePacks(const Program& program, Layout& layout) {
+  int widest = 1;
+  int loads = 0;
+  bool stores_packs = true;
+  for (const Instruction& each : program.instructions) {
+    if (each.access.node < 0 || (each.varies & 1) == 0) continue;
+    const bool is_streamed = each.varies == program.all_axes();
+    widest = std::max(widest, SizeOf(each.dtype) / (is_streamed ? 1 : 2));
+    loads += is_streamed && each.kind == Instruction::Kind::kLoad;
+    stores_packs &= each.kind == Instruction::Kind::kLoad || IsPacked(each, 4);
+  }
+  const auto suits = [&](int width) {
+    return program.rank() == 1 ? program.sizes[0] >= width
+                               : program.sizes[0] % width == 0;
+  };
+  if (!stores_packs || !suits(4)) return;
+  layout.width = widest <= 2 && suits(8) ? 8 : 4;
+  layout.packs = layout.width == 8 && loads > 1 ? 1 : 2;
+}
+
+// By a row's length alone, so that its bits do not depend on its batch.
+int64_t RowCrew(int64_t packs) {
+  const auto holding = static_cast<uint64_t>(CeilDiv(packs, kFoldedPacks));
+  if (holding <= kLeastRowThreads) return std::bit_ceil(holding);
+  if (holding <= kHoldingThreads) return CeilDiv(holding, kWarp) * kWarp;
+  return holding <= 4 * kHoldingThreads ? kHoldingThreads : kLoopingThreads;
+}
+
+// A warp lies across the columns, or more threads if those are short.
+int64_t ColumnCrew(int64_t packs, int64_t length) {
+  int64_t crew = kWarp;
+  while (crew < kThreads && kThreads / crew * kFoldedPacks > length) crew *= 2;
+  return std::min<int64_t>(crew, std::bit_ceil(static_cast<uint64_t>(packs)));
+}
+
+}  // namespace
+
+Layout::Layout(const Program& program) {
+  int64_t inner = program.InnerCount();
+  int64_t outer = program.OuterCount();
+  if (program.form == Form::kMap) {
+    ChoosePacks(program, *this);
+    inner *= std::exchange(outer, 1);
+  } else if (program.sizes[0] % 4 == 0) {
+    width = 4;
+  }
+  geometry.tail = inner % width;
+  const int64_t elements = std::exchange(inner, inner / width);
+
+  int64_t piece = program.piece;
+  int64_t crew = 1;
+  threads = kThreads;
+  if (program.form == Form::kMap) {
+    blocks = CeilDiv(inner, int64_t{kThreads} * packs);
+  } else if (program.form == Form::kRows) {
+    piece /= width;
+    crew = RowCrew(piece);
+    loops = piece > crew * kFoldedPacks;
+    threads = std::max<int>(crew, kLeastRowThreads);
+    blocks = CeilDiv(outer, threads / crew) * program.PieceCount();
+  } else {
+    crew = ColumnCrew(inner, std::min(piece, outer));
+    loops = true;
+    blocks = CeilDiv(inner, crew) * program.PieceCount();
+  }
+  geometry.inner = inner;
+  geometry.outer = outer;
+  geometry.piece = piece;
+  geometry.pieces = program.PieceCount();
+  geometry.crew = cuda::Divider(crew);
+  fits = program.rank() <= kMaxAxes &&
+         std::max(geometry.tail != 0 ? elements : inner, blocks) <=
+             cuda::kMaxCount;
+  for (int axis = 0; fits && axis < program.rank(); ++axis) {
+    geometry.sizes[axis] =
+        cuda::Divider(program.sizes[axis] / (axis == 0 ? width : 1));
+  }
+}
+
+Spread Layout::SpreadOf(const Instruction& access) const {
+  if ((access.varies & 1) == 0) return Spread::kRepeated;
+  return IsPacked(access, width) ? Spread::kPacked : Spread::kScattered;
+}
+
+}  // namespace gemops::fuse

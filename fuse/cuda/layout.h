@@ -1,0 +1,31 @@
+#ifndef GEMOPS_FUSE_CUDA_LAYOUT_H_
+#define GEMOPS_FUSE_CUDA_LAYOUT_H_
+
+#include <cstdint>
+
+#include "gemops/fuse/cuda/geometry.h"
+#include "gemops/fuse/program.h"
+
+namespace gemops::fuse {
+
+// How a program is shared among a GPU's threads.
+struct Layout {
+  explicit Layout(const Program& program);
+
+  Spread SpreadOf(const Instruction& access) const;
+
+  // A kernel is compiled for these.
+  int width = 1;  // The elements in a pack.
+  int packs = kFoldedPacks;
+  bool loops = false;
+
+  // And it is given these, if `fits`.
+  bool fits = false;
+  Geometry geometry = {};
+  int64_t blocks = 0;
+  int threads = 0;
+};
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_CUDA_LAYOUT_H_

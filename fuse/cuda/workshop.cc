@@ -1,0 +1,131 @@
+#include "gemops/fuse/cuda/workshop.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdlib>
+#include <deque>
+#include <map>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "gemops/fuse/cuda/nvrtc.h"
+#include "gemops/fuse/fused.h"
+
+namespace gemops::fuse {
+
+class Workshop {
+ public:
+  static Workshop& Get() {
+    static auto* const workshop = new Workshop;
+    return *workshop;
+  }
+
+  Specialised& Request(const Source& source, int architecture) {
+    CloseBeforeExit();
+    const std::lock_guard lock(mutex_);
+    const auto [entry, is_new] =
+        kernels_.try_emplace({source.text, architecture});
+    if (!is_new) return entry->second;
+    entry->second.name_ = source.kernel_name;
+    queue_.push_back(&*entry);
+    const int most = std::clamp<int>(std::thread::hardware_concurrency() / 2, 1,
+                                     kMostThreads);
+    if (workers_ < most) StartWorker();
+    return entry->second;
+  }
+
+  KernelCounts Wait() {
+    std::unique_lock lock(mutex_);
+    idle_.wait(lock, [&] { return workers_ == 0 || getpid() != process_; });
+    return counts_;
+  }
+
+  void CountFailure(const absl::Status& error) {
+    const std::lock_guard lock(mutex_);
+    ++counts_.failed;
+    counts_.latest_failure = error.message();
+  }
+
+ private:
+  using Kernels = std::map<std::pair<std::string, int>, Specialised>;
+
+  static constexpr int kMostThreads = 8;
+
+  // NVRTC crashes if its statics are destroyed while it runs, and it makes some
+  // as it goes. The exiting thread's own variables go before any of those.
+  static void CloseBeforeExit() {
+    struct Closer {
+      ~Closer() { Close(); }
+    };
+    if (syscall(SYS_gettid) == getpid()) {
+      [[maybe_unused]] static thread_local const Closer closer;
+    }
+  }
+
+  static void Close() {
+    Workshop& workshop = Get();
+    if (getpid() != workshop.process_) return;
+    workshop.is_closed_ = true;
+    workshop.Wait();
+  }
+
+  // Without a thread, the groups stay interpreted.
+  void StartWorker() try {
+    std::thread([this] { Work(); }).detach();
+    ++workers_;
+  } catch (const std::system_error& error) {
+    counts_.latest_failure = error.what();
+  }
+
+  void Work() {
+    std::unique_lock lock(mutex_);
+    while (!queue_.empty() && !is_closed_) {
+      auto& [key, kernel] = *queue_.front();
+      queue_.pop_front();
+      lock.unlock();
+      absl::StatusOr<Cubin> cubin = Compile(key.first, key.second);
+      // For a process whose main thread never asks for a kernel.
+      if (!is_closed_) std::atexit(Close);
+      if (!cubin.ok()) CountFailure(cubin.status());
+      lock.lock();
+      if (!cubin.ok()) continue;
+      ++(cubin->was_cached ? counts_.cached : counts_.compiled);
+      kernel.cubin_ = std::move(cubin->bytes);
+      kernel.is_compiled_ = true;
+    }
+    if (--workers_ == 0) idle_.notify_all();
+  }
+
+  const pid_t process_ = getpid();
+  std::atomic<bool> is_closed_ = false;
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  Kernels kernels_;
+  std::deque<Kernels::value_type*> queue_;
+  int workers_ = 0;
+  KernelCounts counts_;
+};
+
+Specialised& Specialised::Request(const Source& source, int architecture) {
+  return Workshop::Get().Request(source, architecture);
+}
+
+void* Specialised::Find(cuda::Launcher& launcher) {
+  if (kernel_ != nullptr || !is_compiled_ || launcher.IsCapturing())
+    return kernel_;
+  std::call_once(loading_, [&] {
+    const absl::StatusOr<void*> kernel =
+        launcher.Load(cubin_.data(), name_.c_str());
+    if (!kernel.ok()) Workshop::Get().CountFailure(kernel.status());
+    kernel_ = kernel.value_or(nullptr);
+  });
+  return kernel_;
+}
+
+KernelCounts WaitForKernels() { return Workshop::Get().Wait(); }
+
+}  // namespace gemops::fuse

@@ -1,0 +1,94 @@
+// Chains of ops that pass over memory once. Record one, and keep it:
+//
+//   const Fused swiglu = Fuse([](Expr gate, Expr up) { return Silu(gate) * up;
+//   }); absl::StatusOr<std::vector<Tensor>> results = swiglu(stream, {gate,
+//   up});
+//
+// See docs/fusion.md.
+
+#ifndef GEMOPS_FUSE_FUSED_H_
+#define GEMOPS_FUSE_FUSED_H_
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "gemops/device/stream.h"
+#include "gemops/fuse/expr.h"  // IWYU pragma: export
+#include "gemops/ops/operand.h"
+#include "gemops/ops/output.h"
+#include "gemops/ops/tensor.h"
+
+namespace gemops::fuse {
+
+// A recorded function of tensors and numbers, for any stream, dtypes, sizes and
+// layouts. It is a handle, and many threads may call it at once.
+//
+// A pointwise result has the bits, dtype and strides that the ops give one by
+// one. Their errors come with the number and the name of the step.
+class Fused {
+ public:
+  // Calls `body` once. It returns a result, or a list of them.
+  Fused(size_t input_count,
+        absl::FunctionRef<Expr(absl::Span<const Expr>)> body);
+
+  size_t input_count() const;
+  size_t output_count() const;
+
+  // Every result is new memory.
+  absl::StatusOr<std::vector<Tensor>> operator()(
+      const Stream& stream, absl::Span<const Operand> inputs) const;
+
+  // Each of `outs` must have its result's dtype and sizes. They may overlap the
+  // inputs, which are then read first, but not one another.
+  absl::Status Into(const Stream& stream, absl::Span<const Operand> inputs,
+                    absl::Span<const Output> outs) const;
+
+  // A line for each pass over memory that such a call makes: its steps, and why
+  // it stores what it does. It runs nothing.
+  absl::StatusOr<std::string> Explain(const Stream& stream,
+                                      absl::Span<const Operand> inputs) const;
+
+ private:
+  class State;
+
+  std::shared_ptr<State> state_;
+};
+
+// Records `body`, which takes an Expr for each input.
+template <class Body, size_t... kEach>
+  requires(sizeof...(kEach) <= 64)
+Fused Fuse(const Body& body, std::index_sequence<kEach...> = {}) {
+  constexpr size_t kCount = sizeof...(kEach);
+  if constexpr (std::invocable<Body, decltype(Expr(kEach))...>) {
+    return Fused(kCount, [&]([[maybe_unused]] absl::Span<const Expr> inputs) {
+      return body(inputs[kEach]...);
+    });
+  } else {
+    return Fuse(body, std::make_index_sequence<kCount + 1>());
+  }
+}
+
+// What has become of the GPU kernels that this process's calls asked for.
+struct KernelCounts {
+  int64_t compiled = 0;
+  int64_t cached = 0;  // Found on disk.
+  int64_t failed = 0;  // Their groups stay interpreted.
+  std::string latest_failure;
+};
+
+// Waits until each of those is ready or has failed. A group's next call outside
+// a graph capture then switches to its kernel. No result depends on this.
+KernelCounts WaitForKernels();
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_FUSED_H_

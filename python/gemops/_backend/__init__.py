@@ -1,0 +1,65 @@
+"""`torch.compile(backend="gemops")`; see docs/fusion.md."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.fx import GraphModule
+
+from gemops import _adapter
+from gemops._backend import rewrite, run
+
+_NVRTC = "nvidia/cu13/lib/libnvrtc.so.13"
+
+
+def backend(
+    module: GraphModule,
+    example_inputs: Sequence[Any],
+    *,
+    mode: str | None = None,
+    options: Mapping[str, object] | None = None,
+) -> Callable[..., Any]:
+    """Compiles one of Dynamo's graphs. Inductor's modes all mean the same here."""
+    if unknown := set(options or ()) - {"explain"}:
+        raise ValueError(f"gemops has no option {min(unknown)!r}; it has 'explain'")
+    by_variable = os.environ.get("GEMOPS_EXPLAIN", "0") not in ("", "0")
+    explains = bool((options or {}).get("explain", by_variable))
+    _adapter.library()
+    _load_nvrtc()
+
+    def partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
+        rewrite.expose_steps(joint)
+        return min_cut_rematerialization_partition(joint, *args, **kwargs)
+
+    def inference(graph: GraphModule, _: object) -> run.Runner:
+        rewrite.expose_steps(graph)
+        return run.runner_of(graph, explains, frees_inputs=False)
+
+    compiled: Callable[..., Any] = aot_autograd(
+        fw_compiler=lambda graph, _: run.runner_of(graph, explains, frees_inputs=False),
+        bw_compiler=lambda graph, _: run.runner_of(graph, explains, frees_inputs=True),
+        inference_compiler=inference,
+        partition_fn=partition,
+        decompositions=rewrite.decompositions(),
+        keep_inference_input_mutations=True,
+    )(module, example_inputs)
+    return compiled
+
+
+@functools.cache
+def _load_nvrtc() -> None:
+    """PyTorch's wheels bring it, in a folder that the loader does not search."""
+    if torch.version.cuda is None:
+        return
+    for folder in sys.path:
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(str(Path(folder) / _NVRTC))
+            return

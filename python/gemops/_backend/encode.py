@@ -1,0 +1,266 @@
+"""Describes a graph as the nested tuples that adapter/graph.h reads."""
+
+import functools
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch._ops import OpOverload
+from torch.fx import Node
+
+from gemops._backend import nodes
+from gemops._backend.nodes import aten, value
+from gemops._backend.segments import Segment
+from gemops._backend.steps import Step
+
+_CONSTANT, _SLOT, _LIST = range(3)
+_PLAIN = (type(None), bool, int, float, complex, str, torch.device)
+_ENUMS = (torch.dtype, torch.layout, torch.memory_format)
+# In the order of their numbers, to which PyTorch's bindings do not convert them.
+_MEMORY_FORMATS = (
+    torch.contiguous_format,
+    torch.preserve_format,
+    torch.channels_last,
+    torch.channels_last_3d,
+)
+
+# TorchScript's ops do arithmetic on sizes as Python does.
+_ON_NUMBERS = {
+    **{
+        getattr(operator, name): f"aten::{name}"
+        for name in ("add", "sub", "mul", "floordiv", "neg")
+    },
+    **{
+        getattr(operator, name): f"aten::{name}"
+        for name in ("eq", "ne", "lt", "le", "gt", "ge")
+    },
+    operator.truediv: "aten::div",
+    operator.mod: "aten::remainder",
+    operator.and_: "aten::__and__",
+    operator.or_: "aten::__or__",
+    math.floor: "aten::floor",
+    math.ceil: "aten::ceil",
+    torch.sym_float: "aten::Float",
+    torch.sym_max: "prim::max",
+    torch.sym_min: "prim::min",
+    torch.sym_not: "aten::__not__",
+}
+_TYPE_NAMES = {torch.SymInt: "int", torch.SymFloat: "float", torch.SymBool: "bool"}
+
+
+def is_number(node: Node) -> bool:
+    return isinstance(value(node), (bool, int, float, *_TYPE_NAMES))
+
+
+def schema_of(node: Node) -> torch.FunctionSchema | None:
+    """The op that C++ can call for the node, if there is one."""
+    if isinstance(node.target, OpOverload):
+        schema: torch.FunctionSchema = node.target._schema
+        is_plain = all(map(_is_encodable, nodes.arguments(node).values()))
+        return schema if is_plain else None
+    if node.target not in _ON_NUMBERS:
+        return None
+    types = (type(value(a) if isinstance(a, Node) else a) for a in node.args)
+    names = tuple(_TYPE_NAMES.get(each, each.__name__) for each in types)
+    return _overload_for(_ON_NUMBERS[node.target], names)
+
+
+@functools.cache
+def _overload_for(name: str, types: tuple[str, ...]) -> torch.FunctionSchema | None:
+    fits = (
+        schema
+        for schema in torch._C._jit_get_schemas_for_operator(name)
+        if tuple(str(each.type) for each in schema.arguments) == types
+    )
+    return next(fits, None)
+
+
+def _is_encodable(argument: Any) -> bool:
+    if isinstance(argument, (list, tuple)):
+        return all(map(_is_encodable, argument))
+    if isinstance(argument, Node):
+        return (
+            nodes.is_tensor(argument) or is_number(argument) or nodes.is_pick(argument)
+        )
+    if isinstance(argument, int):
+        return -(1 << 63) <= argument < 1 << 63
+    return isinstance(argument, (*_PLAIN, *_ENUMS))
+
+
+@dataclass
+class _Instruction:
+    description: tuple[Any, ...]
+    reads: list[int]
+    writes: list[int]
+    is_fused: bool = False
+
+
+@dataclass
+class Encoder:
+    explains: bool
+    # Of a node, or of one of its several results.
+    slots: dict[Node | tuple[Node, int], int] = field(default_factory=dict)
+
+    def slot(self, node: Node, index: int | None = None) -> int:
+        if index is None and nodes.is_pick(node):
+            source, picked = node.args
+            assert isinstance(source, Node)
+            assert isinstance(picked, int)
+            if _result_count(source) > 1:
+                return self.slot(source, picked)
+        key = node if index is None else (node, index)
+        return self.slots.setdefault(key, len(self.slots))
+
+    def block(self, calls: Iterable[Node | Segment], kept: Iterable[int]) -> Any:
+        """Frees every slot that it uses, except those `kept`."""
+        instructions: list[_Instruction] = []
+        for call in calls:
+            instructions += (
+                self._op(call) if isinstance(call, Node) else [self._fused(call)]
+            )
+        needed = set(kept)
+        entries = []
+        for each in reversed(instructions):
+            spent = {*each.reads, *each.writes} - needed
+            needed |= spent
+            entries.append((each.is_fused, each.description, tuple(spent)))
+        return tuple(reversed(entries))
+
+    def _op(self, node: Node) -> list[_Instruction]:
+        if nodes.is_pick(node):
+            if _result_count(node.all_input_nodes[0]) > 1:
+                return []
+            return [self._call("aten::__getitem__", "t", node.args, [self.slot(node)])]
+        count = _result_count(node)
+        results = [self.slot(node, i if count > 1 else None) for i in range(count)]
+        schema = schema_of(node)
+        assert schema is not None
+        if not isinstance(node.target, OpOverload):
+            return [self._call(schema.name, schema.overload_name, node.args, results)]
+        arguments = [
+            _as_list(given, each)
+            for given, each in zip(
+                nodes.arguments(node).values(), schema.arguments, strict=True
+            )
+        ]
+        if node.target is aten._native_batch_norm_legit_functional.default:
+            return self._batch_norm(arguments, results)
+        # Our results have eager's strides, which fake ones may not.
+        if node.target in nodes.RESHAPES:
+            return [self._call("aten::reshape", "", arguments, results)]
+        ours = not schema.is_mutable and all(
+            str(r.type) == "Tensor" for r in schema.returns
+        )
+        return [self._call(schema.name, schema.overload_name, arguments, results, ours)]
+
+    def _batch_norm(
+        self, arguments: list[Any], results: list[int]
+    ) -> list[_Instruction]:
+        """As the op that gemops has, on copies of the running statistics."""
+        copies = [
+            self._call("aten::clone", "", [running, None], [copy])
+            for running, copy in zip(arguments[3:5], results[3:], strict=True)
+        ]
+        arguments[3:5] = map(_Slot, results[3:])
+        return [
+            *copies,
+            self._call("aten::native_batch_norm", "", arguments, results[:3], True),
+        ]
+
+    def _call(
+        self,
+        name: str,
+        overload: str,
+        arguments: Sequence[Any],
+        results: list[int],
+        ours: bool = False,
+    ) -> _Instruction:
+        reads: list[int] = []
+
+        def encoded(argument: Any) -> tuple[int, Any]:
+            if isinstance(argument, (list, tuple)):
+                return _LIST, tuple(map(encoded, argument))
+            if isinstance(argument, torch.memory_format):
+                return _CONSTANT, _MEMORY_FORMATS.index(argument)
+            if not isinstance(argument, (Node, _Slot)):
+                return _CONSTANT, argument
+            reads.append(
+                self.slot(argument) if isinstance(argument, Node) else argument.index
+            )
+            return _SLOT, reads[-1]
+
+        given = tuple(map(encoded, arguments))
+        return _Instruction(
+            (name, overload, given, tuple(results), ours), reads, results
+        )
+
+    def _fused(self, segment: Segment) -> _Instruction:
+        inputs = {
+            operand: None
+            for member in segment.members
+            for operand in member.all_input_nodes
+            if operand not in segment.members
+        }
+        reads = [self.slot(each) for each in inputs]
+        results = [self.slot(each) for each in segment.results]
+        destinations = (
+            self.slot(each.all_input_nodes[0]) if nodes.mutates(each) else -1
+            for each in segment.results
+        )
+        description = (
+            _text(list(inputs), segment),
+            segment.device,
+            tuple(reads),
+            tuple(results),
+            tuple(destinations),
+            self.block(segment.members, reads + results),
+            self.explains,
+        )
+        return _Instruction(description, reads, results, is_fused=True)
+
+
+@dataclass
+class _Slot:
+    index: int
+
+
+def _result_count(node: Node) -> int:
+    return (
+        len(node.target._schema.returns) if isinstance(node.target, OpOverload) else 1
+    )
+
+
+def _as_list(given: Any, argument: torch.Argument) -> Any:
+    """One int stands for each of an `int[2]`."""
+    is_single = isinstance(given, int) or (isinstance(given, Node) and is_number(given))
+    return (
+        [given] * (argument.N or 1)
+        if is_single and "List" in str(argument.type)
+        else given
+    )
+
+
+def _text(inputs: list[Node], segment: Segment) -> str:
+    """As python/core/fusion.h has it."""
+    lines = [str(len(inputs))]
+    names: dict[Node | Step, str] = {node: f"%{i}" for i, node in enumerate(inputs)}
+
+    def word(argument: Any) -> str:
+        if isinstance(argument, Step) and argument not in names:
+            lines.append(" ".join([argument.op, *map(word, argument.arguments)]))
+            names[argument] = f"%{len(inputs) + len(lines) - 2}"
+        if isinstance(argument, (Node, Step)):
+            return names[argument]
+        if isinstance(argument, (list, tuple)):
+            return " ".join(["[", *map(word, argument), "]"])
+        if isinstance(argument, str):
+            return f"'{argument}"
+        return str(argument).removeprefix("torch.")
+
+    for node, step in segment.members.items():
+        names[node] = word(step)
+    word(Step("list", *segment.results))
+    return "\n".join(lines)

@@ -1,0 +1,28 @@
+"""The GPU kernels that fused graphs compile in the background."""
+
+import ctypes
+from typing import NamedTuple
+
+from gemops import _core
+
+
+class KernelCounts(NamedTuple):
+    """What has become of the kernels that this process asked for."""
+
+    compiled: int
+    cached: int
+    failed: int
+    latest_failure: str
+
+
+def wait_for_kernels() -> KernelCounts:
+    """Waits until the graphs that have run have their own GPU kernels.
+
+    Until then they run interpreted, with the same results. Call it after a warm-up
+    step, and run one more before timing or capturing a CUDA graph.
+    """
+    counts = (ctypes.c_int64 * 3)()
+    if _core.load().GemopsWaitForKernels(counts) != 0:
+        raise MemoryError
+    failure = _core.load().GemopsLastError().decode(errors="replace")
+    return KernelCounts(counts[0], counts[1], counts[2], failure)

@@ -1,0 +1,94 @@
+// Python enters a graph through a TorchScript operator. PyTorch then converts
+// the arguments and lets go of the interpreter's lock, and no dispatch mode
+// takes the graph for an op.
+
+#include "graph.h"
+
+#include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/core/stack.h>
+#include <torch/csrc/jit/runtime/custom_operator.h>
+
+#include <utility>
+
+namespace gemops::adapter {
+
+Block::Block(const c10::IValue& description) {
+  for (const c10::IValue& each : PartsOf(description)) {
+    const auto parts = PartsOf(each);
+    const auto make = parts[0].toBool() ? MakeFusedCall : MakeOpCall;
+    entries_.push_back({make(parts[1]), IntsOf(parts[2])});
+  }
+}
+
+void Block::Run(Slots& slots) const {
+  for (const Entry& entry : entries_) {
+    entry.instruction->Run(slots);
+    for (const int64_t slot : entry.spent) slots[slot] = c10::IValue();
+  }
+}
+
+namespace {
+
+// Its tensor inputs have the first slots, and its numbers the next.
+struct Graph {
+  int64_t slot_count;
+  Block body;
+  std::vector<int64_t> results;
+};
+
+// Tensors that Python has let go of, so that the graph can free them early.
+thread_local Slots held_tensors;
+
+void OpenGraph(torch::jit::Stack& stack) {
+  const c10::IValue description = torch::jit::pop(stack);
+  const auto parts = PartsOf(description);
+  stack.emplace_back(reinterpret_cast<int64_t>(
+      new Graph{parts[0].toInt(), Block(parts[1]), IntsOf(parts[2])}));
+}
+
+void CloseGraph(torch::jit::Stack& stack) {
+  delete reinterpret_cast<Graph*>(torch::jit::pop(stack).toInt());
+}
+
+void HoldTensors(torch::jit::Stack& stack) {
+  held_tensors = torch::jit::pop(stack).toListRef().vec();
+}
+
+void RunGraph(torch::jit::Stack& stack) {
+  const auto arguments = torch::jit::last(stack, 3);
+  const Graph& graph = *reinterpret_cast<const Graph*>(arguments[0].toInt());
+  Slots slots = std::exchange(held_tensors, {});
+  if (!arguments[1].isNone()) slots = arguments[1].toListRef().vec();
+  for (const c10::IValue& number : arguments[2].toListRef())
+    slots.push_back(number);
+  slots.resize(graph.slot_count);
+  torch::jit::drop(stack, 3);
+  {
+    // The graph has its own gradients and casts.
+    const at::AutoDispatchBelowADInplaceOrView no_autograd;
+    const c10::impl::ExcludeDispatchKeyGuard no_autocast(
+        c10::autocast_dispatch_keyset);
+    graph.body.Run(slots);
+  }
+  Slots results;
+  for (const int64_t slot : graph.results) results.push_back(slots[slot]);
+  stack.emplace_back(c10::ivalue::Tuple::create(std::move(results)));
+}
+
+torch::jit::Operator Entry(const char* schema,
+                           void (*run)(torch::jit::Stack&)) {
+  return {schema, torch::jit::Operation(run),
+          c10::AliasAnalysisKind::CONSERVATIVE};
+}
+
+const torch::jit::RegisterOperators entries({
+    Entry("gemops::open_graph(Any description) -> int", OpenGraph),
+    Entry("gemops::close_graph(int graph) -> ()", CloseGraph),
+    Entry("gemops::hold(Tensor[] tensors) -> ()", HoldTensors),
+    Entry("gemops::run_graph(int graph, Tensor[]? tensors, Scalar[] numbers) "
+          "-> Any",
+          RunGraph),
+});
+
+}  // namespace
+}  // namespace gemops::adapter

@@ -1,0 +1,123 @@
+// The second tier's sources, which compile without a GPU. The tests that need
+// NVRTC skip unless GEMOPS_NVRTC names it.
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "gemops/fuse/cuda/nvrtc.h"
+#include "gemops/fuse/cuda/source.h"
+#include "gemops/fuse/schedule.h"
+#include "gemops/fuse/trace.h"
+#include "gemops/table/table.h"
+#include "tests/fuse/random_graph.h"
+#include "tests/support/harness.h"
+
+namespace gemops::test {
+namespace {
+
+namespace fs = std::filesystem;
+using fuse::Expr;
+
+template <class Body>
+std::vector<std::string> SourcesOf(Body body,
+                                   absl::Span<const Operand> inputs) {
+  const fuse::Recording recording = fuse::Record(inputs.size(), body);
+  std::vector<std::string> sources;
+  for (const fuse::Action& action :
+       ScheduleOf(*Trace(recording, Stream(), inputs)).actions) {
+    if (action.is_whole() || action.program.IsOneOp()) continue;
+    sources.push_back(
+        fuse::Source(action.program, fuse::Layout(action.program)).text);
+  }
+  return sources;
+}
+
+std::vector<std::string> SourcesOf(const RandomGraph& graph) {
+  return SourcesOf([&](absl::Span<const Expr> in) { return graph.Body(in); },
+                   graph.Inputs());
+}
+
+std::vector<std::string> NormSources(int64_t rows, int64_t length,
+                                     double factor) {
+  const Array x(kBFloat16, Arrange({rows, length}));
+  return SourcesOf(
+      [](absl::Span<const Expr> in) {
+        return LayerNorm(in[0] * in[1], {}, {}, in[1]);
+      },
+      {x.view(), factor});
+}
+
+TEST(FusedSourceTest, HasNoSizeAndNoNumber) {
+  ASSERT_EQ(NormSources(3, 768, 0.5).size(), 1U);
+  EXPECT_EQ(NormSources(3, 768, 0.5), NormSources(100, 4096, 1e-3));
+}
+
+class FusedCompilerTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (std::getenv("GEMOPS_NVRTC") == nullptr) GTEST_SKIP();
+    fs::remove_all(cache_);
+    setenv("XDG_CACHE_HOME", cache_.c_str(), 1);
+  }
+
+  const fs::path cache_ = fs::path(testing::TempDir()) / "fused_cache";
+};
+
+TEST_F(FusedCompilerTest, CompilesEverySheetAndForm) {
+  std::vector<std::string> sources = NormSources(2, 50001, 2);
+  std::set<std::string> sheets;
+  for (const Op* op : AllOps()) {
+    if (op->facts.family != Family::kPointwise) continue;
+    for (const DType dtype : {kBFloat16, kInt8}) {
+      const auto graph = RandomGraph::Around(Stream(), *op, dtype);
+      for (const std::string& source :
+           graph ? SourcesOf(*graph) : std::vector<std::string>()) {
+        const bool is_new =
+            sheets.insert(source.substr(0, source.find("using Args"))).second;
+        if (is_new || std::getenv("GEMOPS_FUSED_GRAPHS"))
+          sources.push_back(source);
+      }
+    }
+  }
+  const char* count = std::getenv("GEMOPS_FUSED_GRAPHS");
+  for (int seed = 0; seed < (count ? std::atoi(count) : 25); ++seed) {
+    for (const std::string& source : SourcesOf(RandomGraph(Stream(), seed))) {
+      sources.push_back(source);
+    }
+  }
+  for (int turn = 0; const std::string& source : sources) {
+    ASSERT_OK(fuse::Compile(source, std::array{90, 75, 120}[turn++ % 3]))
+        << source;
+  }
+}
+
+TEST_F(FusedCompilerTest, RebuildsWhatItsCacheHasLost) {
+  const std::string source = NormSources(3, 768, 2).front();
+  const fuse::Cubin first = *fuse::Compile(source, 90);
+  EXPECT_FALSE(first.was_cached);
+  const auto expect = [&](bool is_cached) {
+    const absl::StatusOr<fuse::Cubin> again = fuse::Compile(source, 90);
+    ASSERT_OK(again);
+    EXPECT_EQ(again->was_cached, is_cached);
+    EXPECT_EQ(again->bytes.size(), first.bytes.size());
+  };
+  expect(true);
+  const fs::path file = *fs::directory_iterator(cache_ / "gemops/kernels");
+  for (const uintmax_t size : {fs::file_size(file) - 1, uintmax_t{3}}) {
+    fs::resize_file(file, size);
+    expect(false);
+    expect(true);
+  }
+  // Nothing can be made under a plain file.
+  fs::remove_all(cache_);
+  std::ofstream(cache_) << "in the way";
+  expect(false);
+  EXPECT_FALSE(fuse::Compile(source, 80)->bytes == first.bytes);
+}
+
+}  // namespace
+}  // namespace gemops::test

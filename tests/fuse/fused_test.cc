@@ -1,0 +1,362 @@
+#include "gemops/fuse/fused.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gemops/gemops.h"
+#include "tests/fuse/random_graph.h"
+#include "tests/fuse/tiers.h"
+#include "tests/support/fakes.h"
+
+namespace gemops::test {
+namespace {
+
+using fuse::Apply;
+using fuse::Expr;
+using fuse::Fuse;
+using fuse::Fused;
+
+class FusedTest : public TiersTest {
+ protected:
+  const MutableView& Up(const Array& array) {
+    return uploaded_.emplace_back(stream(), array).view();
+  }
+  const MutableView& Noise(DType dtype, DimSpan sizes, double middle = 0) {
+    const Array array(dtype, Arrange(sizes));
+    array.Fill([&](int64_t) {
+      return middle + 0x1p-10 * random_.Between(-4096, 4096);
+    });
+    return Up(array);
+  }
+
+  Tensor Run(const Fused& fused, absl::Span<const Operand> inputs) const {
+    absl::StatusOr<std::vector<Tensor>> results = fused(stream(), inputs);
+    EXPECT_OK(results);
+    return results.ok() ? std::move(results->front()) : Tensor();
+  }
+
+  void ExpectBits(const View& actual, const View& expected) const {
+    EXPECT_OK(CheckSameBits(stream(), expected, actual));
+  }
+
+  // Within `tolerance` of each expected value, or of 1 if that is greater.
+  void ExpectNear(const View& actual, const View& expected,
+                  double tolerance) const {
+    const Tensor a = *ToHost(stream(), *Copy(stream(), actual, kFloat64));
+    const Tensor b = *ToHost(stream(), *Copy(stream(), expected, kFloat64));
+    ASSERT_EQ(a.sizes(), b.sizes());
+    for (int64_t i = 0; i < a.numel(); ++i) {
+      const double wanted = b.data<double>()[i];
+      ASSERT_NEAR(a.data<double>()[i], wanted,
+                  tolerance * std::max(std::abs(wanted), 1.0))
+          << "element " << i << " of " << actual;
+    }
+  }
+
+  Tensor Wide(const View& view) const {
+    return *Copy(stream(), view, kFloat64);
+  }
+
+  // Another vendor has no fused folds.
+  void ExpectPasses(const Fused& fused, absl::Span<const Operand> inputs,
+                    int64_t passes) const {
+    if (!on_cpu() && VendorName() != "cuda") return;
+    const std::string text = *fused.Explain(stream(), inputs);
+    EXPECT_EQ(std::ranges::count(text, '\n'), passes) << text;
+  }
+
+ private:
+  Generator random_{1};
+  std::deque<Uploaded> uploaded_;
+};
+GEMOPS_ON_ALL_BACKENDS(FusedTest);
+
+TEST_P(FusedTest, EachStepRoundsToItsOwnDType) {
+  const Fused lost =
+      Fuse([](Expr x) { return x - Cast(Cast(x, kFloat16), x); });
+  const View& x = Up(Vector(kFloat32, {1 + 0x1p-12, 2049, 70000}));
+  OnEachTier([&] {
+    ExpectBits(Run(lost, {x}), Up(Vector(kFloat32, {0x1p-12, 1, -kInf})));
+  });
+}
+
+TEST_P(FusedTest, AProductIsNeverContracted) {
+  constexpr double kFactor = 1 + 0x1p-12;
+  const Fused shares =
+      Fuse([](Expr x, Expr s) { return Exp(x * s - Amax(x * s)); });
+  const View& x = Up(Vector(kFloat32, {1, kFactor * 0x1p40}));
+  OnEachTier([&] {
+    ExpectBits(Run(shares, {x, kFactor}), Up(Vector(kFloat32, {0, 1})));
+  });
+}
+
+TEST_P(FusedTest, NumbersAreArguments) {
+  const Fused bounded =
+      Fuse([](Expr x, Expr t, Expr most) { return Clamp(x * t, {}, most); });
+  const View& x = Up(Vector(kFloat32, {1, 64}));
+  Run(bounded, {x, 9.0, 9.0});
+  const fuse::KernelCounts before = fuse::WaitForKernels();
+  for (const double t : {0.5, 1.5, 2.5, 6.0}) {
+    ExpectBits(Run(bounded, {x, t, t + 1}), Up(Vector(kFloat32, {t, t + 1})));
+  }
+  const fuse::KernelCounts after = fuse::WaitForKernels();
+  EXPECT_EQ(after.compiled + after.cached, before.compiled + before.cached);
+}
+
+TEST_P(FusedTest, InputsAreReadBeforeOverlappingOutputsAreWritten) {
+  const Fused same = Fuse([](Expr x) { return x * 1 - 0; });
+  OnEachTier([&] {
+    const MutableView& h = Up(Iota(kFloat32, Arrange({7})));
+    ASSERT_OK(same.Into(stream(), {*h.Slice(0, 0, 5)}, {*h.Slice(0, 2, 7)}));
+    ExpectBits(h, Up(Vector(kFloat32, {0, 1, 0, 1, 2, 3, 4})));
+  });
+}
+
+TEST_P(FusedTest, InPlaceNeedsNoScratchOnTheCpu) {
+  const Fused step = Fuse([](Expr w, Expr m, Expr g) {
+    const Expr moment = m * 0.5 + g;
+    return Expr{w - moment * 2, moment};
+  });
+  TrackingAllocator allocator(stream().allocator());
+  const Stream own = NewStream({.allocator = &allocator});
+  const MutableView& w = Up(Full(kFloat32, {5000}, 10));
+  const MutableView& m = Up(Full(kFloat32, {5000}, 4));
+  ASSERT_OK(step.Into(own, {w, m, Up(Full(kFloat32, {5000}, 1))}, {w, m}));
+  ASSERT_OK(own.Synchronize());
+  ExpectBits(w, Up(Full(kFloat32, {5000}, 4)));
+  ExpectBits(m, Up(Full(kFloat32, {5000}, 3)));
+  if (on_cpu()) {
+    EXPECT_EQ(allocator.total_bytes(), 0U);
+  }
+}
+
+TEST_P(FusedTest, AReductionSeesLogicalOrder) {
+  const Array x(kFloat32, Arrange({2, 3, 5, 4}, kChannelsLast));
+  x.Fill([](int64_t) { return 0; });
+  x.Set({1, 0, 3, 2}, -6);
+  const Fused place = Fuse([](Expr a) { return Apply("argmax", {Abs(a)}); });
+  ExpectBits(Run(place, {Up(x)}), Up(ZeroDim(kInt64, 74)));
+}
+
+TEST_P(FusedTest, RowOpsJoinTheirNeighbours) {
+  const Fused norm =
+      Fuse([](Expr x, Expr r, Expr w) { return LayerNorm(x + r, w, w, 1e-5); });
+  const Fused entropy = Fuse([](Expr x) {
+    const Expr logp = LogSoftmax(x * 0.5, -1);
+    return Sum(Softmax(x * 0.5, -1) * logp, -1);
+  });
+  for (const int64_t length :
+       {2, 3, 12, 96, 770, 1024, 4100, 8192, 8196, 50257, 300000}) {
+    SCOPED_TRACE(length);
+    const Dims sizes = {length < 5000 ? 37 : 2, length};
+    const View& x = Noise(kFloat32, sizes);
+    const View& r = Noise(kFloat32, sizes, 1e4);
+    const View& w = Noise(kFloat32, {length});
+    const Tensor sum = Wide(*Add(stream(), x, r));
+    const Tensor weight = Wide(w);
+    const Tensor normed = std::move(
+        LayerNorm(stream(), sum, {length}, {weight, weight}, 1e-5)->values);
+    const Tensor half = Wide(*Mul(stream(), x, 0.5));
+    const Tensor expected = *Sum(stream(),
+                                 *Mul(stream(), *Softmax(stream(), half, -1),
+                                      *LogSoftmax(stream(), half, -1)),
+                                 {-1});
+    const Tensor first_norm = Run(norm, {x, r, w});
+    const Tensor first_entropy = Run(entropy, {x});
+    ExpectNear(first_norm, normed, 4e-6);
+    ExpectNear(first_entropy, expected, 2e-6);
+    OnEachTier([&] {
+      ExpectBits(Run(norm, {x, r, w}), first_norm);
+      ExpectBits(Run(entropy, {x}), first_entropy);
+      // A row does not depend on its batch.
+      ExpectBits(Run(norm, {*x.Slice(0, 1, 2), *r.Slice(0, 1, 2), w}),
+                 *first_norm.Slice(0, 1, 2));
+    });
+    if (length > 1 << 18) continue;
+    ExpectPasses(norm, {x, r, w}, 1);
+    ExpectPasses(entropy, {x}, 1);
+  }
+}
+
+TEST_P(FusedTest, NormsStayFinite) {
+  const Fused norms = Fuse([](Expr x) {
+    return fuse::Cat({LayerNorm(x, {}, {}, 1e-5), RmsNorm(x, {}, 1e-5)}, 1);
+  });
+  const View& x =
+      Up(Values(kFloat32, {3, 2}, {0x1p127, -0x1p127, 0x1p127, 0x1p127, 0, 0}));
+  OnEachTier([&] {
+    ExpectNear(
+        Run(norms, {x}),
+        Up(Values(kFloat32, {3, 4}, {1, -1, 1, -1, 0, 0, 1, 1, 0, 0, 0, 0})),
+        2e-7);
+  });
+}
+
+TEST_P(FusedTest, ColumnsAndLongRowsFoldInPieces) {
+  for (const auto& [sizes, dims] :
+       std::vector<std::pair<Dims, Dims>>{{{3, 1000}, {0}},
+                                          {{5000, 96}, {0}},
+                                          {{40001, 3}, {0}},
+                                          {{7, 300, 20}, {1}},
+                                          {{700, 1000}, {}},
+                                          {{9, 5, 1001}, {0, 2}}}) {
+    const Expr over = Apply("list", {dims.begin(), dims.end()});
+    const Fused dot = Fuse([&](Expr a, Expr b) { return Mean(a * b, over); });
+    const View& a = Noise(kFloat32, sizes, 5);
+    const View& b = Noise(kBFloat16, {sizes.back()});
+    const Tensor first = Run(dot, {a, b});
+    ExpectNear(first, *Mean(stream(), Wide(*Mul(stream(), a, b)), dims), 2e-6);
+    OnEachTier([&] { ExpectBits(Run(dot, {a, b}), first); });
+  }
+}
+
+TEST_P(FusedTest, ALongChainIsSplit) {
+  const Fused count = Fuse([](Expr x) {
+    for (int i = 0; i < 20000; ++i) x = x + 1;
+    return x;
+  });
+  const View& x = Up(Vector(kInt32, {0, 5}));
+  OnEachTier(
+      [&] { ExpectBits(Run(count, {x}), Up(Vector(kInt32, {20000, 20005}))); });
+}
+
+TEST_P(FusedTest, ManyInputsAreSplit) {
+  const Fused total(100, [](absl::Span<const Expr> inputs) {
+    Expr sum = inputs[0];
+    for (const Expr& each : inputs.subspan(1)) sum = sum + each;
+    return sum;
+  });
+  const std::vector<Operand> ones(100, Up(Ones({9})));
+  OnEachTier(
+      [&] { ExpectBits(Run(total, ones), Up(Full(kFloat32, {9}, 100))); });
+}
+
+TEST_P(FusedTest, ErrorsNameTheStep) {
+  const View& x = Up(Ones({2, 3}));
+  const auto run = [&](auto body) {
+    return Fuse(body)(stream(), {x, Up(Ones({4}))});
+  };
+  EXPECT_TRUE(Fails(run([](Expr a, Expr b) { return Exp(a) * b; }),
+                    kInvalidArgument, {"step 2: mul", "[2, 3]", "[4]"}));
+  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Apply("bitwise_not", {a}); }),
+                    kUnimplemented, {"step 1: bitwise_not", "float32"}));
+  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Apply("matmul", {a, a}); }),
+                    kInvalidArgument, {"step 1: matmul", "no op"}));
+  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Apply("add", {a}); }),
+                    kInvalidArgument, {"step 1: add", "b is missing"}));
+  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Sum(a, 2); }), kOutOfRange,
+                    {"step 1: sum"}));
+  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Reshape(a, "wide"); }),
+                    kInvalidArgument, {"step 1: reshape", "list of ints"}));
+  EXPECT_TRUE(Fails(run([](Expr, Expr) { return Expr(3); }), kInvalidArgument,
+                    {"not a tensor"}));
+  EXPECT_TRUE(Fails(run([](Expr a) { return a; }), kInvalidArgument,
+                    {"1 inputs", "2"}));
+}
+
+TEST_P(FusedTest, AZeroDivisorIsReported) {
+  const Fused left =
+      Fuse([](Expr a, Expr b) { return Apply("remainder", {a, b - 1}) + 1; });
+  OnEachTier([&] {
+    const auto results = left(
+        stream(), {Up(Vector(kInt32, {5, 5})), Up(Vector(kInt32, {3, 1}))});
+    EXPECT_TRUE(Fails(results.ok() ? stream().Synchronize() : results.status(),
+                      kInvalidArgument, {"ZeroDivisionError"}));
+  });
+}
+
+TEST_P(FusedTest, ThreadsShareAFunction) {
+  const Fused twice = Fuse([](Expr x) { return Relu(x) * 2; });
+  const View& x = Up(Ones({300}));
+  const View& twos = Up(Full(kFloat32, {300}, 2));
+  std::vector<std::jthread> threads;
+  for (int t = 0; t < 4; ++t) {
+    threads.emplace_back([&] {
+      for (int64_t size = 0; size < 300; ++size) {
+        ExpectBits(Run(twice, {*x.Slice(0, 0, size)}), *twos.Slice(0, 0, size));
+      }
+    });
+  }
+}
+
+TEST_P(FusedTest, AddRmsNormUpdatesItsResidualInPlace) {
+  const View& x = Noise(kBFloat16, {5, 2048});
+  const View& weight = Noise(kBFloat16, {2048});
+  const Tensor wide_weight = Wide(weight);
+  OnEachTier([&] {
+    const MutableView& residual = Noise(kBFloat16, {5, 2048});
+    const Tensor sum = *Add(stream(), x, residual);
+    const fuse::NormedSum both =
+        *fuse::AddRmsNorm(stream(), x, residual, weight, 1e-6);
+    ExpectBits(both.sum, sum);
+    ExpectNear(
+        both.normed,
+        RmsNorm(stream(), Wide(sum), {2048}, {View(wide_weight)}, 1e-6)->values,
+        0x1p-8);
+    const Tensor normed = *Tensor::Empty(stream(), kBFloat16, {5, 2048});
+    ASSERT_OK(fuse::AddRmsNormInto(stream(), x, residual, weight, 1e-6, normed,
+                                   residual));
+    ExpectBits(residual, sum);
+    ExpectBits(normed, both.normed);
+  });
+}
+
+TEST_P(FusedTest, SiluMulTakesTwoHalvesOfOneTensor) {
+  const View& both = Noise(kFloat16, {3, 64});
+  const View gate = *both.Slice(1, 0, 32);
+  const View up = *both.Slice(1, 32, 64);
+  OnEachTier([&] {
+    ExpectBits(*fuse::SiluMul(stream(), gate, up),
+               *Mul(stream(), *Silu(stream(), gate), up));
+  });
+}
+
+TEST_P(FusedTest, RotaryTurnsPairs) {
+  const View& x = Up(Values(kBFloat16, {2, 4}, {1, 2, 3, 4, 5, 6, 7, 8}));
+  const View& cos = Up(Vector(kFloat32, {0, 0.5}));
+  const View& sin = Up(Vector(kFloat32, {1, 2}));
+  OnEachTier([&] {
+    ExpectBits(*fuse::Rotary(stream(), x, cos, sin),
+               Up(Values(kBFloat16, {2, 4}, {-3, -7, 1, 6, -7, -13, 5, 16})));
+    ExpectBits(
+        *fuse::Rotary(stream(), x, cos, sin, fuse::Pairing::kNeighbours),
+        Up(Values(kBFloat16, {2, 4}, {-2, 1, -6.5, 8, -6, 5, -12.5, 18})));
+  });
+  EXPECT_TRUE(Fails(fuse::Rotary(stream(), *x.Slice(1, 0, 3), cos, sin),
+                    kInvalidArgument, {"rotary", "chunk"}));
+}
+
+TEST_P(FusedTest, ARotationIsOnePass) {
+  const Fused turn = Fuse([](Expr packed, Expr cos, Expr sin) {
+    const Expr x = Transpose(Reshape(packed, {9, 4, 64}), 0, 1);
+    const Expr halves = Chunk(x, 2, -1);
+    return x * cos + fuse::Cat({-halves[1], halves[0]}, -1) * sin;
+  });
+  const View& angles = Noise(kBFloat16, {9, 64});
+  ExpectPasses(turn, {Noise(kBFloat16, {9, 256}), angles, angles}, 1);
+}
+
+TEST_P(FusedTest, ScaleToFloat8Saturates) {
+  if (!on_cpu() && VendorName() != "cuda") GTEST_SKIP();
+  const View& x = Up(Vector(kBFloat16, {1, -0.53125, 1e6, -kInf, kNaN}));
+  OnEachTier([&] {
+    ExpectBits(
+        *Copy(stream(), *fuse::ScaleToFloat8(stream(), x, 2, kFloat8E4M3FN),
+              kFloat32),
+        Up(Vector(kFloat32, {2, -1, 448, -448, kNaN})));
+    ExpectBits(*Copy(stream(),
+                     *fuse::ScaleToFloat8(stream(), x, Up(ZeroDim(kFloat32, 2)),
+                                          kFloat8E5M2),
+                     kFloat32),
+               Up(Vector(kFloat32, {2, -1, 57344, -57344, kNaN})));
+  });
+  EXPECT_TRUE(Fails(fuse::ScaleToFloat8(stream(), x, 2, kFloat16),
+                    kInvalidArgument, {"8-bit"}));
+}
+
+}  // namespace
+}  // namespace gemops::test
