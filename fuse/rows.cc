@@ -1,5 +1,7 @@
 #include "gemops/fuse/rows.h"
 
+#include <numbers>
+
 #include "gemops/fuse/recording.h"
 
 namespace gemops::fuse {
@@ -13,14 +15,6 @@ Expr Peak(const Expr& a, const Expr& dims) {
 Expr BelowPeak(const Expr& a, const Expr& dim) {
   const Expr wide = Widen(a);
   return wide - Peak(wide, dim);
-}
-
-// A power of two that brings a row under 2^41, so that no sum of its squares
-// overflows. It is 1 for most rows.
-Expr ScaleOf(const Expr& a, const Expr& dims) {
-  const Expr exponent = Apply("floor", {Apply("log2", {Peak(Abs(a), dims)})});
-  const Expr excess = Apply("nan_to_num", {exponent - 40, 0, 0, 0});
-  return Apply("exp2", {-Maximum(excess, 0)});
 }
 
 struct Standardized {
@@ -49,7 +43,7 @@ Expr Affine(Expr a, const Expr& weight, const Expr& bias) {
 Expr LayerNormSteps(const Expr& a, const Expr& dims, const Expr& weight,
                     const Expr& bias, const Expr& epsilon) {
   const Expr wide = Widen(a);
-  const Expr scale = ScaleOf(wide, dims);
+  const Expr scale = Apply("safe_scale", {a, dims});
   const Expr scaled = wide * scale;
   const Expr pivot = Mean(scaled, dims, true);
   const Expr away = scaled - pivot;
@@ -65,7 +59,7 @@ Expr LayerNormSteps(const Expr& a, const Expr& dims, const Expr& weight,
 Expr RmsNormSteps(const Expr& a, const Expr& dims, const Expr& weight,
                   const Expr& epsilon) {
   const Expr wide = Widen(a);
-  const Expr scale = ScaleOf(wide, dims);
+  const Expr scale = Apply("safe_scale", {a, dims});
   const Expr scaled = wide * scale;
   const auto [values, rstd] =
       Standardize(scaled, Mean(scaled * scaled, dims, true), scale, epsilon);
@@ -83,7 +77,9 @@ std::optional<Expr> SpellOutRowOp(std::string_view op,
   }
   if (op == "log_softmax" && a.size() == 2) {
     const Expr below = BelowPeak(a[0], a[1]);
-    return Cast(below - Log(Sum(Exp(below), a[1], true)), a[0]);
+    // Rounding the exponent once more costs a term the less the more it counts.
+    const Expr shares = Apply("exp2", {below * std::numbers::log2e});
+    return Cast(below - Log(Sum(shares, a[1], true)), a[0]);
   }
   if (op == "layer_norm" && a.size() == 5) {
     return LayerNormSteps(a[0], a[1], a[2], a[3], a[4]);

@@ -119,6 +119,25 @@ Result PeakStep(Tracer& tracer, const Given& given) {
   return tracer.Call("amax", {given[0], given[1], given[2]});
 }
 
+// safe_scale(a, dims): for each row, a power of two that leaves no sum of its
+// squares to overflow. It is 1 for most.
+Result SafeScaleStep(Tracer& tracer, const Given& given) {
+  const DType dtype = Widened(given.tensor().dtype());
+  const auto number = [&](double value) {
+    return tracer.Fill(Scalar(value).view(), {dtype, {}, {}});
+  };
+  if (given.tensor().dtype() == DType::kFloat16) return Value(number(1));
+  const bool is_wide = dtype == DType::kFloat64;
+  GEMOPS_DECLARE_OR_RETURN(
+      sizes, tracer.Call("abs", {tracer.Cast(given.tensor(), dtype)}));
+  const Value arguments[] = {sizes, given[1], Scalar(true)};
+  GEMOPS_DECLARE_OR_RETURN(peak, PeakStep(tracer, Given(arguments)));
+  GEMOPS_DECLARE_OR_RETURN(
+      is_large, tracer.Call("gt", {peak, Scalar(is_wide ? 0x1p480 : 0x1p46)}));
+  return tracer.Call(
+      "where", {is_large, number(is_wide ? 0x1p-544 : 0x1p-82), number(1)});
+}
+
 struct OwnStep {
   std::string_view name;
   std::string_view types;
@@ -129,8 +148,8 @@ constexpr OwnStep kOwnSteps[] = {
     {"cast", "ty", CastStep},           {"copy", "tYW", CopyStep},
     {"copy_like", "tt", CopyLikeStep},  {"fill", "nDY", FillStep},
     {"fill_like", "tnY", FillLikeStep}, {"peak", "tdn", PeakStep},
-    {"reshape", "tD", ReshapeStep},     {"unslice", "tdiI", UnsliceStep},
-    {"widen", "t", WidenStep},
+    {"reshape", "tD", ReshapeStep},     {"safe_scale", "td", SafeScaleStep},
+    {"unslice", "tdiI", UnsliceStep},   {"widen", "t", WidenStep},
 };
 
 Result TraceStep(Tracer& tracer, std::string_view name,

@@ -3,11 +3,13 @@ load("//tools:library.bzl", "gemops_library")
 gemops_library(
     name = "cpu",
     srcs = [
+        "chain.cc",
         "engine.cc",
         "folds.cc",
         "script.cc",
     ],
     hdrs = [
+        "chain.h",
         "folds.h",
         "script.h",
     ],

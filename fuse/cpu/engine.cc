@@ -224,6 +224,9 @@ class Task {
   // while it computes.
   void RunTile(const Pass& pass) {
     Locate();
+    if (pass.each.size() == 1 && pass.each[0].kind == Command::Kind::kChain) {
+      return Run(pass.each[0], pass.streams);
+    }
     const int64_t count = extent_.Count();
     const int64_t share = CeilDiv(count, std::ssize(pass.each));
     for (int64_t ahead = count; const Command& command : pass.each) {
@@ -244,7 +247,8 @@ class Task {
            tiles_[site].SuitsStreaming(extent);
   }
 
-  void Run(const Command& command) {
+  // A chain can prefetch `streams` as it goes.
+  void Run(const Command& command, absl::Span<const int> streams = {}) {
     Extent extent = {command.has_rows ? extent_.rows : 1,
                      command.has_columns ? extent_.columns : 1};
     const cpu::Tile& first = tiles_[command.sites[0]];
@@ -260,6 +264,11 @@ class Task {
     const bool turns = !command.has_columns;
     if (turns || (command.is_flat && extent.columns == script_.tile.columns)) {
       extent = {1, extent.Count()};
+    }
+    if (command.kind == Command::Kind::kChain) {
+      return RunChain({tiles_.data(), command.sites[0], command.sites[1],
+                       command.links, extent, streams,
+                       Streams(command, extent)});
     }
     if (command.kind == Command::Kind::kStep)
       return Step(command, extent, turns);

@@ -1,6 +1,9 @@
 #include "gemops/fuse/cpu/script.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -41,6 +44,7 @@ class Writer {
     for (const Instruction& each : all_) {
       for (const int operand : each.operands) ++uses_[operand];
     }
+    all_uses_ = uses_;
   }
 
   void Write() {
@@ -134,7 +138,7 @@ class Writer {
       return Add({Site::Kind::kRow, own.dtype, 0, shape.has_columns ? size : 0,
                   Reserve(program_.InnerCount() * size)});
     }
-    if (uses_[i] == 1 && i + 1 < std::ssize(all_) &&
+    if (all_uses_[i] == 1 && i + 1 < std::ssize(all_) &&
         all_[i + 1].kind == kStore && all_[i + 1].operands[0] == i &&
         all_[i + 1].varies == own.varies && shape.has_columns) {
       const Site memory = InMemory(all_[i + 1]);
@@ -267,6 +271,7 @@ class Writer {
                                        arithmetic.read_as[n], command, false));
     }
     sites_[i] = ResultSite(i, command);
+    if (JoinChain(i, command)) return;
     for (int n = 0; n < arithmetic.outputs; ++n) {
       if (n == own.output && own.dtype == arithmetic.dtype) {
         command.sites[n] = sites_[i];
@@ -279,6 +284,45 @@ class Writer {
     const int computed = command.sites[own.output];
     Emit(std::move(command));
     if (computed != sites_[i]) Copy(sites_[i], computed);
+  }
+
+  // Whether a chain can take a site as an operand of `dtype`.
+  bool SuitsChains(int site, DType dtype) const {
+    const Site& own = script_.sites[site];
+    return own.dtype == dtype ||
+           (own.kind == Site::Kind::kNumber &&
+            !std::isnan(std::bit_cast<std::array<float, 2>>(own.number)[0]));
+  }
+
+  // Adds a step, whose operands' sites are set, to the chain that gives one of
+  // them, or else starts a chain with it.
+  bool JoinChain(int i, const Command& step) {
+    const Instruction& own = all_[i];
+    if (!Link::Of(own.arithmetic, 0) || !step.has_columns) return false;
+    const int operands[] = {step.sites[1], step.sites[2]};
+    if (!SuitsChains(operands[0], own.dtype) ||
+        !SuitsChains(operands[1], own.dtype)) {
+      return false;
+    }
+    Command chain = {Command::Kind::kChain, {}, step.has_rows, true};
+    int running = script_.sites[operands[0]].column_stride != 0 ? 0 : 1;
+    chain.sites = {-1, operands[running]};
+    for (const int n : {0, 1}) {
+      if (commands_->empty() || !chain.links.empty()) break;
+      const Command& last = commands_->back();
+      if (last.kind == Command::Kind::kChain && last.sites[0] == operands[n] &&
+          last.has_rows == step.has_rows && all_uses_[own.operands[n]] == 1) {
+        running = n;
+        chain = last;
+        commands_->pop_back();
+      }
+    }
+    chain.sites[0] = sites_[i];
+    chain.sites.push_back(operands[1 - running]);
+    chain.links.push_back(
+        {*Link::Of(own.arithmetic, running), operands[1 - running]});
+    Emit(std::move(chain));
+    return true;
   }
 
   void Fold(int i) {
@@ -310,6 +354,8 @@ class Writer {
   std::vector<std::vector<bool>> needed_;  // For each pass.
   std::vector<int> sites_;                 // For each instruction.
   std::vector<int> uses_;                  // Those not yet written.
+
+  std::vector<int> all_uses_;
 
   int pass_ = 0;
   std::vector<Command>* commands_ = nullptr;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "gemops/fuse/cpu/chain.h"
 #include "gemops/fuse/program.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/map/cpu/engine.h"
@@ -35,9 +36,10 @@ struct Site {
 // One call of a loop.
 struct Command {
   enum class Kind : uint8_t {
-    kCopy,  // To the first site from the second, converting.
-    kStep,  // As `loops` and `iteration` say, with a site for each slot.
-    kFold,  // Into the first site, by `merge`.
+    kCopy,   // To the first site from the second, converting.
+    kStep,   // As `loops` and `iteration` say, with a site for each slot.
+    kChain,  // From the second site through `links`, into the first.
+    kFold,   // Into the first site, by `merge`.
   };
 
   Kind kind;
@@ -50,6 +52,7 @@ struct Command {
 
   const cpu::MapLoops* loops = nullptr;
   std::shared_ptr<Iteration> iteration = nullptr;
+  std::vector<Link> links = {};
   Merge merge = Merge::kSum;
 };
 

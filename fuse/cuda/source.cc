@@ -244,11 +244,13 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     if (std::ranges::count(sheets_, arithmetic.sheet) == 0) {
       sheets_.push_back(arithmetic.sheet);
     }
+    const bool is_quotient = arithmetic.functor == "TrueQuotient" &&
+                             arithmetic.dtype != DType::kFloat64;
     const std::string call = absl::Substitute(
-        "Step<lanes::sheet$0::$1Functor, $2, $3>($4)",
+        "$5<lanes::sheet$0::$1Functor, $2, $3>($4)",
         std::ranges::find(sheets_, arithmetic.sheet) - sheets_.begin(),
         arithmetic.functor, TypeOf(arithmetic.dtype), step.output,
-        absl::StrJoin(operands, ", "));
+        absl::StrJoin(operands, ", "), is_quotient ? "Divide" : "Step");
     Line("const auto v$0 = $1;", i,
          Converted(call, arithmetic.dtype, step.dtype));
   }

@@ -101,6 +101,34 @@ __device__ __forceinline__ auto Step(const Values&... operands) {
   return result;
 }
 
+// Step, for a row that divides floats. With the rounded reciprocal of a
+// divisor, one correction gives the rounded quotient (Brisebarre, Muller and
+// Raina, 2004), as long as nothing leaves the normal range.
+template <class Row, class T, int kOutput, class A, class B>
+__device__ __forceinline__ auto Divide(const A& a, const B& b) {
+  if constexpr (B::kCount == 1 && A::kCount > 1) {
+    float least = fabsf(b[0]);
+    float greatest = least;
+    const float reciprocal = 1 / b[0];
+#pragma unroll
+    for (int e = 0; e < A::kCount; ++e) {
+      least = fminf(least, fabsf(a[e]));
+      greatest = fmaxf(greatest, fabsf(a[e]));
+    }
+    if (least > 0x1p-50F && greatest < 0x1p50F) {
+      Lanes<T, A::kCount> result;
+#pragma unroll
+      for (int e = 0; e < A::kCount; ++e) {
+        const float rough = a[e] * reciprocal;
+        result.lane[e] =
+            Narrowed<T>(fmaf(fmaf(-rough, b[0], a[e]), reciprocal, rough));
+      }
+      return result;
+    }
+  }
+  return Step<Row, T>(a, b);
+}
+
 }  // namespace gemops::fuse
 
 #endif  // GEMOPS_FUSE_CUDA_VALUES_CUH_

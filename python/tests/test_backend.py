@@ -318,7 +318,7 @@ def test_errors_are_still_raised(function, error, message):
 
 def test_a_list_of_tensors_is_updated_in_place(device, capfd):
     def step(weights, moments, grads):
-        torch._foreach_lerp_(moments, grads, 0.1)
+        torch._foreach_add_(moments, grads, alpha=0.1)
         scale = torch._foreach_add(torch._foreach_abs(grads), 1e-3)
         torch._foreach_addcdiv_(weights, moments, scale, [-0.1, -0.2])
 
@@ -374,6 +374,49 @@ def test_checkpoints_draw_the_same_masks(device):
         return torch.utils.checkpoint.checkpoint(block, x, use_reentrant=False) * 3
 
     check_gradients(function, leaf(40, device=device))
+
+
+@pytest.mark.parametrize(
+    ("mask", "is_dropped"),
+    [
+        (lambda i, x: (i >= 0).expand(2, 1, 16, 16), True),
+        (lambda i, x: i[:, None] >= i, True),
+        (lambda i, x: i[:, None] + 1 >= i, False),
+        (lambda i, x: (i < 9).expand(16, 16).t() | (i == 0), False),
+        (lambda i, x: x[0, 0] < 99, False),
+        (lambda i, x: torch.rand(16, 16, device=x.device) < 2, False),
+        (lambda i, x: ((m := i >= 0), m[3:].fill_(False))[0][None], False),
+    ],
+)
+def test_masks_that_say_nothing_are_dropped(mask, is_dropped, device, capfd):
+    def attend(x):
+        given = mask(torch.arange(16, device=x.device), x)
+        return functional.scaled_dot_product_attention(x, x, x, attn_mask=given)
+
+    x = leaf(2, 3, 16, 16, device=device)
+    check_gradients(attend, x, tolerance=1e-4, options={"explain": True})
+    assert ("gemops: attention" in capfd.readouterr().err) == is_dropped
+
+
+def test_attention_in_halves_has_gradients(device):
+    def attend(x):
+        return functional.scaled_dot_product_attention(x * 0.5, x, x, is_causal=True)
+
+    x = leaf(2, 4, 128, 64, device=device, dtype=torch.bfloat16)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(f(x).sum(), x) for f in (compiled(attend), attend)),
+        rtol=0.02,
+        atol=0.02,
+    )
+
+
+def test_sizes_are_added_without_python(device, capfd):
+    def joined(a, b):
+        return torch.cat([a, b, b]).exp().view(-1, 1) * 2
+
+    a, b = torch.rand(5, device=device), torch.rand(7, device=device)
+    check_bits(joined, a, b, dynamic=True, options={"explain": True})
+    assert "from Python" not in capfd.readouterr().err
 
 
 def test_follows_the_default_dtype(device):

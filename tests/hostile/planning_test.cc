@@ -105,9 +105,9 @@ TEST_F(PlanningTest, Pointwise) {
     const View a = fuzzer_.AnyView(arena_, fuzzer_.SizesLike(sizes));
     const View b = fuzzer_.AnyView(arena_, fuzzer_.SizesLike(sizes));
     const std::optional<View> out = PlanInto([&](const Output& output) {
-      return pointwise::Map("map",
-                            {{}, kKeepIteration, ArgumentNames("(a, b)"), "", ""},
-                            Stream(), {a, b}, output);
+      return pointwise::Map(
+          "map", {{}, kKeepIteration, ArgumentNames("(a, b)"), "", ""},
+          Stream(), {a, b}, output);
     });
     if (!out.has_value()) continue;
     ExpectSpans(*launched, kSourceSlot, a);

@@ -11,11 +11,12 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
 from gemops import _adapter
-from gemops._backend import rewrite, run
+from gemops._backend import attention, rewrite, run
 
 _NVRTC = "nvidia/cu13/lib/libnvrtc.so.13"
 
@@ -34,10 +35,13 @@ def backend(
     explains = bool((options or {}).get("explain", by_variable))
     _adapter.library()
     _load_nvrtc()
+    attention.simplify_masks(module, explains)
 
     def partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
         rewrite.expose_steps(joint)
-        return min_cut_rematerialization_partition(joint, *args, **kwargs)
+        # A checkpoint would otherwise draw other random numbers than eager's.
+        with config.patch(graphsafe_rng_functionalization=False):
+            return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
     def inference(graph: GraphModule, _: object) -> run.Runner:
         rewrite.expose_steps(graph)

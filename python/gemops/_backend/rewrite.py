@@ -6,6 +6,8 @@ one computes again what would cost more to keep.
 
 import contextlib
 import functools
+import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -138,7 +140,8 @@ def _gains_by_steps(node: Node) -> bool:
 def _log_softmax(add: _Writer, a: Node, dtype: torch.dtype) -> Node:
     wide = add.cast(a, torch.float32)
     below = add(aten.sub.Tensor, wide, add(aten.amax.default, wide, [-1], True))
-    total = add(aten.sum.dim_IntList, add(aten.exp.default, below), [-1], True)
+    shares = add(aten.exp2.default, add(aten.mul.Tensor, below, math.log2(math.e)))
+    total = add(aten.sum.dim_IntList, shares, [-1], True)
     return add.cast(add(aten.sub.Tensor, below, add(aten.log.default, total)), dtype)
 
 
@@ -313,8 +316,22 @@ def _spell_out_batch_norm(node: Node) -> None:
         _replace(picks[0], result)
 
 
+def _spell_out_sum(node: Node) -> None:
+    terms: Any = node.args[0] if len(node.args) == 1 else node.args
+    total: Any = 0
+    for term in terms:
+        pair = total, term
+        with node.graph.inserting_before(node):
+            total = node.graph.call_function(operator.add, pair)
+        total.meta["val"] = sum(value(a) if isinstance(a, Node) else a for a in pair)
+    node.replace_all_uses_with(total)
+    node.graph.erase_node(node)
+
+
 def settle_sizes(module: GraphModule) -> None:
     """Takes each size from the first node that has it, so that no step waits."""
+    for node in module.graph.find_nodes(op="call_function", target=torch.sym_sum):
+        _spell_out_sum(node)
     known: dict[Any, Node | tuple[Node, int]] = {}
     for node in module.graph.nodes:
         fake = value(node)

@@ -19,6 +19,7 @@ class Argument {
       : type_(type) {
     if (const auto* optional = type->castRaw<c10::OptionalType>()) {
       type_ = optional->getElementType();
+      is_optional_ = true;
     }
     const c10::IValue& content = PartsOf(description)[1];
     form_ = static_cast<Form>(PartsOf(description)[0].toInt());
@@ -51,6 +52,10 @@ class Argument {
 
   // As Python's bindings would.
   c10::IValue Converted(const c10::IValue& value) const {
+    if (value.isNone() && !is_optional_ &&
+        type_->kind() == c10::TensorType::Kind) {
+      return at::Tensor();
+    }
     if (!value.isScalar()) return value;
     switch (type_->kind()) {
       case c10::TensorType::Kind:
@@ -67,6 +72,7 @@ class Argument {
   }
 
   c10::TypePtr type_;
+  bool is_optional_ = false;
   Form form_;
   c10::IValue constant_;
   int64_t slot_ = 0;
@@ -100,10 +106,7 @@ class OpCall final : public Instruction {
     if (ours_ == nullptr || !ours_->ServeBoxed(op_->schema(), stack))
       operation_(stack);
     for (size_t i = 0; i < results_.size(); ++i) {
-      // Python has None for a tensor that is undefined.
-      const bool is_absent =
-          stack[i].isTensor() && !stack[i].toTensor().defined();
-      slots[results_[i]] = is_absent ? c10::IValue() : std::move(stack[i]);
+      slots[results_[i]] = std::move(stack[i]);
     }
   }
 

@@ -1,0 +1,51 @@
+// A run of cheap float steps, whose value stays in registers throughout. Apart,
+// each would spend longer on its loads and stores than on its arithmetic.
+
+#ifndef GEMOPS_FUSE_CPU_CHAIN_H_
+#define GEMOPS_FUSE_CPU_CHAIN_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/types/span.h"
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/map_call.h"
+
+namespace gemops::fuse {
+
+// What a step makes of the running value and one operand.
+struct Link {
+  enum Operation : uint8_t {
+    kAdd,
+    kSubtract,
+    kSubtractFrom,
+    kMultiply,
+    kDivide,
+    kDivideInto,
+  };
+
+  // The operation, if the running value is operand `position` of such a step.
+  static std::optional<Operation> Of(const Arithmetic& arithmetic,
+                                     int position);
+
+  Operation operation;
+  int operand;  // Among a Chain's tiles.
+};
+
+// Each tile's rows are dense and of the result's dtype, or else one value.
+struct Chain {
+  const cpu::Tile* tiles;
+  int result;
+  int first;  // Its rows are dense.
+  absl::Span<const Link> links;
+  cpu::Extent extent;
+  // The tiles to prefetch along.
+  absl::Span<const int> streams;
+  bool streaming;
+};
+
+void RunChain(const Chain& chain);
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_CPU_CHAIN_H_
