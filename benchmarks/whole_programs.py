@@ -4,18 +4,20 @@
 import argparse
 import contextlib
 import functools
+import json
 import re
 import statistics
 import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 
 import gemops
-from methods import warm_heap
+from methods import cpu_model, warm_heap
 from programs import PROGRAMS, Program, Step
 
 # Ops that arithmetic bounds, not memory.
@@ -121,6 +123,12 @@ def table_row(name: str, measured: Measured) -> str:
     return f"| {' | '.join([name, *times, *ratios, ', '.join(left)])} |"
 
 
+def hardware(device: str) -> str:
+    if device == "cuda":
+        return torch.cuda.get_device_name()
+    return f"{cpu_model()}, {torch.get_num_threads()} threads"
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -129,6 +137,7 @@ def parse_options() -> argparse.Namespace:
     add("programs", nargs="*", metavar="PROGRAM", help=f"of {', '.join(PROGRAMS)}")
     add("--no-compile", dest="compile", action="store_false", help="no Inductor")
     add("--repetitions", type=int, help="steps behind a median: 7, or 3 on the CPU")
+    add("--output", type=Path, help="writes the times here, for programs_chart.py")
     options = parser.parse_args()
     if unknown := set(options.programs) - set(PROGRAMS):
         parser.error(f"no program is called {', '.join(unknown)}")
@@ -142,15 +151,20 @@ def main() -> None:
     times = " | ".join(f"{contender}, ms" for contender in contenders)
     print(f"| Program | {times} | Speed-up | Share | Left to PyTorch, ms |")
     print(f"|---|{'--:|' * (len(contenders) + 2)}---|")
-    results = []
+    by_name = {}
     for name in options.programs or PROGRAMS:
-        results.append(measure(PROGRAMS[name], options))
-        print(table_row(name, results[-1]), flush=True)
+        by_name[name] = measure(PROGRAMS[name], options)
+        print(table_row(name, by_name[name]), flush=True)
     print()
+    results = by_name.values()
     for contender in contenders[1:]:
         mean = statistics.geometric_mean(each.speedup(contender) for each in results)
         print(f"{contender} over eager, geometric mean: {mean:.3f}")
     print(f"Share, mean: {statistics.mean(each.share for each in results):.1%}")
+    if options.output:
+        times = {name: each.milliseconds for name, each in by_name.items()}
+        run = {"hardware": hardware(options.device), "milliseconds": times}
+        options.output.write_text(json.dumps(run, indent=1))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,10 @@ namespace {
 
 // A row up to this length is one piece, so that steps can follow its totals.
 constexpr int64_t kLongestRow = 1 << 18;
-constexpr int64_t kRowPiece = 1 << 15;
+// A few results that drop their dims have no such steps, and need more threads.
+constexpr int64_t kLongestLoneRow = 1 << 15;
+constexpr int64_t kFewRows = 64;
+constexpr int64_t kRowPiece = 1 << 13;
 // The kernels count each side in 31 bits.
 constexpr int64_t kLongestSide = int64_t{1} << 30;
 
@@ -80,9 +83,11 @@ std::optional<View> TraceFold(Tracer& tracer, std::string_view op,
   for (const int64_t dim : by_rows ? kept : folded) {
     folding.order.push_back(dim);
   }
-  folding.piece = !by_rows ? ColumnPiece(tracer.stream(), length, count)
-                  : length > kLongestRow ? kRowPiece
-                                         : length;
+  const bool keeps_dims = std::ssize(result.sizes) == input.rank();
+  const int64_t longest =
+      keeps_dims || count >= kFewRows ? kLongestRow : kLongestLoneRow;
+  folding.piece = length > longest ? kRowPiece : length;
+  if (!by_rows) folding.piece = ColumnPiece(tracer.stream(), length, count);
   const int64_t pieces = (length - 1) / folding.piece + 1;
   // Nothing can follow in the same pass, so only steps before make it pay.
   if ((!by_rows || pieces > 1) && !tracer.NodeOf(input).is_elementwise()) {
@@ -106,7 +111,7 @@ std::optional<View> TraceFold(Tracer& tracer, std::string_view op,
   }
   Dims strides;
   for (int dim = 0; dim < input.rank(); ++dim) {
-    if (std::ssize(result.sizes) < input.rank() && (named >> dim & 1) != 0) {
+    if (!keeps_dims && (named >> dim & 1) != 0) {
       continue;
     }
     strides.push_back(strides_by_dim[dim]);

@@ -33,7 +33,20 @@ void DropUnused(std::vector<Instruction>& all) {
   all = std::move(kept);
 }
 
+void DropAxis(Program& program, int axis) {
+  program.sizes.erase(program.sizes.begin() + axis);
+  program.inner_rank =
+      std::max(program.inner_rank - (axis < program.inner_rank), 1);
+  for (Instruction& each : program.instructions) {
+    Dims& strides = each.access.strides;
+    if (!strides.empty()) strides.erase(strides.begin() + axis);
+  }
+}
+
 void MergeAxes(Program& program) {
+  for (int axis = program.rank() - 1; axis >= 0 && program.rank() > 1; --axis) {
+    if (program.sizes[axis] == 1) DropAxis(program, axis);
+  }
   for (int axis = program.rank() - 1; axis > 0; --axis) {
     const auto continues = [&](const Instruction& each) {
       const Dims& strides = each.access.strides;
@@ -45,12 +58,7 @@ void MergeAxes(Program& program) {
       continue;
     }
     program.sizes[axis - 1] *= program.sizes[axis];
-    program.sizes.erase(program.sizes.begin() + axis);
-    program.inner_rank -= axis < program.inner_rank;
-    for (Instruction& each : program.instructions) {
-      Dims& strides = each.access.strides;
-      if (!strides.empty()) strides.erase(strides.begin() + axis);
-    }
+    DropAxis(program, axis);
   }
 }
 
@@ -93,6 +101,18 @@ std::vector<bool> Program::NeededIn(int pass) const {
     }
   }
   return needed;
+}
+
+int Program::TransposedAxis() const {
+  for (const Instruction& each : instructions) {
+    if (form != Form::kMap || each.kind != kLoad || each.varies != all_axes())
+      continue;
+    const Dims& strides = each.access.strides;
+    const auto* closest = std::ranges::min_element(strides, {}, Spacing);
+    if (closest != strides.begin())
+      return static_cast<int>(closest - strides.begin());
+  }
+  return 0;
 }
 
 bool Program::IsOneOp() const {

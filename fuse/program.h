@@ -83,6 +83,10 @@ struct Program {
   // Which instructions a pass needs for each element, its sinks included.
   std::vector<bool> NeededIn(int pass) const;
 
+  // For a map, the axis along which some input lies closer together than along
+  // the innermost. 0 if there is none.
+  int TransposedAxis() const;
+
   // Whether one op's own kernel does all of it.
   bool IsOneOp() const;
 

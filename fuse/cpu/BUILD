@@ -13,6 +13,8 @@ gemops_library(
         "folds.h",
         "script.h",
     ],
+    # A chain branches every few cycles, and many hosts do not predict indirect jumps.
+    copts = ["-fno-jump-tables"],
     visibility = ["//fuse:__pkg__"],
     deps = [
         "//fuse:program",

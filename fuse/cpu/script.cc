@@ -19,20 +19,6 @@ constexpr int64_t kTileElements = 1024;
 // Shorter rows are gathered and computed as one long row.
 constexpr int64_t kShortRow = 64;
 
-// The axis along which some input lies closer together than along the
-// innermost, or 0 if there is none.
-int TransposedAxis(const Program& program) {
-  for (const Instruction& each : program.instructions) {
-    if (each.kind != kLoad || each.varies != program.all_axes()) continue;
-    const Dims& strides = each.access.strides;
-    const auto* closest = std::ranges::min_element(strides, {}, Spacing);
-    if (closest != strides.begin()) {
-      return static_cast<int>(closest - strides.begin());
-    }
-  }
-  return 0;
-}
-
 class Writer {
  public:
   Writer(const Program& program, Script& script)
@@ -368,8 +354,8 @@ class Writer {
 
 Script::Script(const Program& program) : row_axis(program.inner_rank) {
   int64_t widest = kTileElements;
-  if (program.form == Form::kMap && TransposedAxis(program) != 0) {
-    row_axis = TransposedAxis(program);
+  if (program.TransposedAxis() != 0) {
+    row_axis = program.TransposedAxis();
     widest = std::max(kTileElements / program.sizes[row_axis], int64_t{32});
   }
   tile.columns = std::min(program.sizes[0], widest);

@@ -26,9 +26,9 @@ static_assert(offsetof(Geometry, sizes) + sizeof(Geometry::sizes) ==
 class Tiers {
  public:
   Tiers(const Program& program, const Stream& stream)
-      : program_(program), layout_(program) {
+      : program_(program), walked_(InSquares(program)), layout_(walked_) {
     if (!layout_.fits) return;
-    const Source source(program, layout_);
+    const Source source(walked_, layout_);
     accesses_ = source.accesses;
     words_.resize(kGeometryWords);
     for (const Access* access : accesses_) {
@@ -37,7 +37,7 @@ class Tiers {
                     access->strides.end());
       // A fold's totals have none.
       if (access->strides.empty())
-        words_.resize(words_.size() + program.rank());
+        words_.resize(words_.size() + walked_.rank());
     }
     for (const Immediate& number : source.numbers) {
       words_.push_back(std::bit_cast<int64_t>(number));
@@ -69,7 +69,7 @@ class Tiers {
     std::memcpy(words.data(), &geometry, sizeof(geometry));
     for (size_t at = kGeometryWords; const Access* access : accesses_) {
       words[at] += reinterpret_cast<intptr_t>(buffers[access->node]);
-      at += 1 + program_.rank();
+      at += 1 + walked_.rank();
     }
     return launcher.LaunchLoaded(kernel, grid(), words.data());
   }
@@ -87,6 +87,7 @@ class Tiers {
   }
 
   const Program& program_;
+  const Program walked_;  // By its own kernel.
   const Layout layout_;
   Specialised* specialised_ = nullptr;
   std::vector<const Access*> accesses_;

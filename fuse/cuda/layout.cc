@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "gemops/device/cuda/block.h"
@@ -63,6 +65,37 @@ int64_t ColumnCrew(int64_t packs, int64_t length) {
 }
 
 }  // namespace
+
+Program InSquares(Program program) {
+  constexpr int64_t kSide = 32;
+  const int turned = program.TransposedAxis();
+  if (turned == 0) return program;
+  // Short sides are taken whole.
+  const auto side_of = [](int64_t size) {
+    return size <= 2 * kSide ? size : std::gcd(size, kSide);
+  };
+  const int64_t columns = side_of(program.sizes[0]);
+  const int64_t rows = side_of(program.sizes[turned]);
+  // Axis `turned` gets a part in front, and so does axis 0, in front of that.
+  const auto split = [&](Dims& dims, auto inner, auto outer) {
+    const int64_t parts[] = {inner(dims[0], columns),
+                             inner(dims[turned], rows)};
+    dims[0] = outer(dims[0], columns);
+    dims[turned] = outer(dims[turned], rows);
+    dims.insert(dims.begin(), std::begin(parts), std::end(parts));
+  };
+  split(
+      program.sizes, [](int64_t, int64_t side) { return side; },
+      std::divides());
+  for (Instruction& each : program.instructions) {
+    if (each.access.node < 0) continue;
+    split(
+        each.access.strides, [](int64_t stride, int64_t) { return stride; },
+        std::multiplies());
+  }
+  program.Tidy();
+  return program;
+}
 
 Layout::Layout(const Program& program) {
   int64_t inner = program.InnerCount();

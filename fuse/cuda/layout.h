@@ -8,6 +8,10 @@
 
 namespace gemops::fuse {
 
+// The same map, walked in squares if it has a transposed input: a block's
+// threads then share that one's lines in the L1 cache.
+Program InSquares(Program program);
+
 // How a program is shared among a GPU's threads.
 struct Layout {
   explicit Layout(const Program& program);

@@ -2,39 +2,18 @@
 
 from pathlib import Path
 
-import httpx
-import huggingface_hub
 import pytest
 import torch
 import transformers
 
+from pretrained import DECODER, RESNET, load, require
 from support import finish, on_gemops, start_python, total
-
-DECODER = "distilbert/distilgpt2"
-RESNET = "microsoft/resnet-50"
-
-
-def require(model):
-    """Skips the test if the model is not cached and the hub cannot be reached."""
-    try:
-        huggingface_hub.hf_hub_download(model, "config.json")
-    except (huggingface_hub.errors.LocalEntryNotFoundError, httpx.TransportError):
-        pytest.skip(f"{model} is not cached, and the model hub cannot be reached")
-    return model
-
-
-def load(kind, name, device):
-    model = kind.from_pretrained(require(name)).to(device)
-    # Weights that are mapped from a file may be misaligned, and so fall back.
-    for tensor in (*model.parameters(), *model.buffers()):
-        tensor.data = tensor.data.clone()
-    return model
 
 
 @pytest.mark.parametrize("beams", [1, 3], ids=["greedy", "beam"])
 def test_decoder_gives_the_same_tokens(beams, device, record_property):
     tokenizer = transformers.AutoTokenizer.from_pretrained(require(DECODER))
-    model = load(transformers.AutoModelForCausalLM, DECODER, device)
+    model = load(DECODER, device)
     prompt = tokenizer("The history of computing begins", return_tensors="pt")
     options = {"num_beams": beams, "max_new_tokens": 20, "min_new_tokens": 20}
 
@@ -48,7 +27,7 @@ def test_decoder_gives_the_same_tokens(beams, device, record_property):
 
 
 def test_resnet_gives_the_same_labels(device, record_property):
-    model = load(transformers.AutoModelForImageClassification, RESNET, device)
+    model = load(RESNET, device)
     blobs = torch.rand(4, 3, 7, 7, device=device)
     pixels = (torch.nn.functional.interpolate(blobs, 224, mode="bilinear") * 255).byte()
 
@@ -69,13 +48,13 @@ def decoder_and_batch(device):
     tokenizer = transformers.AutoTokenizer.from_pretrained(require(DECODER))
     text = "A row is read once, kept on the chip, reduced, and then written back."
     ids = tokenizer(text, return_tensors="pt").input_ids.to(device)
-    model = load(transformers.AutoModelForCausalLM, DECODER, device)
+    model = load(DECODER, device)
     return model, {"input_ids": ids, "labels": ids}
 
 
 def resnet_and_batch(device):
     blobs = torch.rand(4, 3, 5, 5, device=device) * 4 - 2
-    return load(transformers.AutoModelForImageClassification, RESNET, device), {
+    return load(RESNET, device), {
         "pixel_values": torch.nn.functional.interpolate(blobs, 64, mode="bilinear"),
         "labels": torch.tensor([1, 20, 300, 999], device=device),
     }

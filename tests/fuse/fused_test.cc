@@ -147,7 +147,7 @@ TEST_P(FusedTest, RowOpsJoinTheirNeighbours) {
       Fuse([](Expr x, Expr r, Expr w) { return LayerNorm(x + r, w, w, 1e-5); });
   const Fused entropy = Fuse([](Expr x) {
     const Expr logp = LogSoftmax(x * 0.5, -1);
-    return Sum(Softmax(x * 0.5, -1) * logp, -1);
+    return Reshape(Sum(Softmax(x * 0.5, -1) * logp, -1, true), -1);
   });
   for (const int64_t length :
        {2, 3, 12, 96, 770, 1024, 4100, 8192, 8196, 50257, 300000}) {
@@ -211,6 +211,31 @@ TEST_P(FusedTest, ColumnsAndLongRowsFoldInPieces) {
     const Tensor first = Run(dot, {a, b});
     ExpectNear(first, *Mean(stream(), Wide(*Mul(stream(), a, b)), dims), 2e-6);
     OnEachTier([&] { ExpectBits(Run(dot, {a, b}), first); });
+  }
+}
+
+TEST_P(FusedTest, TransposedInputsOfAnySides) {
+  const Fused mixed =
+      Fuse([](Expr a, Expr b) { return a * 3 + Transpose(b, -1, -2); });
+  for (const auto& [rows, columns] :
+       {std::pair{128, 96}, {3, 200}, {200, 3}, {77, 264}, {67, 67}}) {
+    const View& a = Noise(kFloat16, {2, rows, columns});
+    const View& b = Noise(kFloat32, {2, columns, rows});
+    const Tensor expected =
+        *Add(stream(), *Mul(stream(), a, 3), *b.Transpose(-1, -2));
+    OnEachTier([&] { ExpectBits(Run(mixed, {a, b}), expected); });
+  }
+}
+
+TEST_P(FusedTest, ANumberDividesExactly) {
+  const Fused quotient = Fuse([](Expr a, Expr b) { return -a / b; });
+  Generator random(2);
+  for (const Mix mix : {Mix::kOrdinary, Mix::kWild}) {
+    const View& a = Up(random.Data(kFloat32, Arrange({100000}), mix));
+    for (const double b : {0.7, 3.0, -1e-9, 2 - 0x1p-23, 1e30, 0.0}) {
+      const Tensor expected = *Div(stream(), *Neg(stream(), a), b);
+      OnEachTier([&] { ExpectBits(Run(quotient, {a, b}), expected); });
+    }
   }
 }
 

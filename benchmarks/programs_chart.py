@@ -1,0 +1,60 @@
+#!/usr/bin/env python3
+"""Draws runs of whole_programs.py: each program's speed-up over eager."""
+
+import argparse
+import json
+import statistics
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+_BARS = {
+    "fused": ('torch.compile(backend="gemops")', "#2f6fb3"),
+    "compile": ("torch.compile (Inductor)", "#555555"),
+    "gemops": ("gemops.enable() alone", "#a5c4e6"),
+}
+
+
+def draw_panel(panel: Axes, hardware: str, times: dict[str, dict[str, float]]) -> None:
+    names = [*times, "geometric mean"]
+    for place, (contender, (label, color)) in enumerate(_BARS.items()):
+        speedups = [each["eager"] / each[contender] for each in times.values()]
+        speedups.append(statistics.geometric_mean(speedups))
+        rows = [row + 0.27 * (place - 1) for row in range(len(names))]
+        widths = [each - 1 for each in speedups]
+        bars = panel.barh(rows, widths, 0.25, left=1, color=color, label=label)
+        panel.bar_label(bars, [f"{each:.2f}" for each in speedups], padding=2, size=7)
+    panel.axvline(1, color="black", linewidth=0.8)
+    panel.set_xscale("log", base=2)
+    low, high = panel.get_xlim()
+    panel.set_xlim(min(low, 1) / 1.3, high * 1.3)
+    panel.xaxis.set_major_formatter("{x:g}x")
+    panel.set(title=hardware, xlabel="speed-up over PyTorch eager")
+    panel.set_yticks(range(len(names)), names)
+    panel.set_ylim(len(names) - 0.5, -0.5)
+    panel.tick_params(length=0)
+    panel.spines[:].set_visible(False)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="+", type=Path, help="files from --output")
+    parser.add_argument("--chart", type=Path, required=True, help="an .svg or a .png")
+    options = parser.parse_args()
+    runs = [json.loads(path.read_text()) for path in options.runs]
+    matplotlib.rcParams.update(
+        {"font.size": 8.5, "svg.fonttype": "none", "svg.hashsalt": "gemops"}
+    )
+    figure = Figure(figsize=(1.5 + 3.6 * len(runs), 5.2), layout="constrained")
+    panels = figure.subplots(ncols=len(runs), sharey=True, squeeze=False)[0]
+    for panel, run in zip(panels, runs, strict=True):
+        draw_panel(panel, run["hardware"], run["milliseconds"])
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False)
+    figure.savefig(options.chart, metadata={"Date": None})
+
+
+if __name__ == "__main__":
+    main()

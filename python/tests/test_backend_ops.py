@@ -1,0 +1,69 @@
+"""PyTorch's own inputs for all of its ops, through a compiled graph."""
+
+import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+import gemops
+from gemops._backend import rewrite, run
+from support import tensors_in
+
+# Their results are memory that nothing has written.
+_UNSET = ("empty", "new_empty", "resize")
+_OPS = [op for op in op_db if not op.name.startswith(_UNSET)]
+
+
+def traced(op, sample):
+    """The op between two steps, as a graph; nothing if PyTorch cannot trace it."""
+    leaves, layout = tree_flatten((sample.input, sample.args, sample.kwargs))
+    tensors = tensors_in(leaves)
+    if any(each.layout != torch.strided for each in tensors):
+        return None
+
+    def function(*inputs):
+        given = (each.clone() for each in inputs)
+        own = [next(given) if isinstance(x, torch.Tensor) else x for x in leaves]
+        first, args, kwargs = tree_unflatten(own, layout)
+        return [each.clone() for each in tensors_in(op(first, *args, **kwargs))]
+
+    try:
+        graph = make_fx(torch.func.functionalize(function), tracing_mode="fake")
+        module = graph(*tensors)
+        module(*tensors)
+    except Exception:
+        return None
+    return module, tensors
+
+
+def check(op, count, device):
+    checked = 0
+    supported = op.supported_dtypes(device)
+    for dtype in [d for d in (torch.float32, torch.int64) if d in supported]:
+        samples = list(op.sample_inputs(device, dtype))
+        for sample in samples[:: len(samples) // count + 1]:
+            if (found := traced(op, sample)) is None:
+                continue
+            module, tensors = found
+            torch.manual_seed(0)
+            with gemops.use():
+                right = module(*tensors)
+            rewrite.expose_steps(module)
+            runner = run.runner_of(module, explains=False, frees_inputs=False)
+            torch.manual_seed(0)
+            torch.testing.assert_close(runner(tensors), right, equal_nan=True)
+            checked += 1
+    if not checked:
+        pytest.skip("PyTorch traces none of its inputs")
+
+
+@pytest.mark.parametrize("op", _OPS[::12], ids=lambda op: op.full_name)
+def test_some_ops(op, device):
+    check(op, 2, device)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("op", _OPS, ids=lambda op: op.full_name)
+def test_every_op(op, device):
+    check(op, 4, device)
