@@ -1,6 +1,9 @@
 // When a reduction joins its neighbours, and how it is cut.
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 
@@ -40,6 +43,39 @@ int64_t ColumnPiece(const Stream& stream, int64_t length, int64_t kept) {
   return threads * std::clamp<int64_t>(length * kept >> 21, 16, 128);
 }
 
+// Whether `view` is all of a product or a quotient of its like and a positive
+// number. Rounding keeps order, so its extreme is that of the other operand's.
+bool IsScaled(const Tracer& tracer, const View& view) {
+  const Node& node = tracer.NodeOf(view);
+  const std::string_view functor = node.arithmetic.functor;
+  if (functor != "TrueQuotient" && functor != "Mul") return false;
+  const View& scaled = node.operands[0];
+  const Node& factor = tracer.NodeOf(node.operands[1]);
+  const float number = std::bit_cast<std::array<float, 2>>(factor.number)[0];
+  return factor.kind == Node::Kind::kFill &&
+         factor.spec.dtype == DType::kFloat32 && factor.spec.sizes.empty() &&
+         number > 0 && std::isfinite(number) &&
+         scaled.dtype() == view.dtype() && Place::Of(view).offset == 0 &&
+         SameDims(view.sizes(), scaled.sizes()) &&
+         SameDims(view.sizes(), node.spec.sizes) &&
+         SameDims(view.strides(), node.spec.strides);
+}
+
+// The extreme of such a view, scaled once and not for each element.
+std::optional<View> ScaleExtreme(Tracer& tracer, std::string_view op,
+                                 const View& input, DimSpan dims,
+                                 const TensorSpec& result) {
+  Node step = tracer.NodeOf(input);
+  // One level is enough, and bounds the recursion.
+  if (IsScaled(tracer, step.operands[0])) return std::nullopt;
+  const std::optional<View> extreme =
+      TraceFold(tracer, op, step.operands[0], dims, result);
+  if (!extreme) return std::nullopt;
+  step.operands[0] = *extreme;
+  step.spec = result;
+  return tracer.Add(std::move(step));
+}
+
 }  // namespace
 
 std::optional<View> TraceFold(Tracer& tracer, std::string_view op,
@@ -51,6 +87,10 @@ std::optional<View> TraceFold(Tracer& tracer, std::string_view op,
       (result.dtype != input.dtype() && result.dtype != DType::kFloat32) ||
       !HasFusedKernels(tracer.stream())) {
     return std::nullopt;
+  }
+  if (*merge != Merge::kSum && IsScaled(tracer, input)) {
+    if (auto scaled = ScaleExtreme(tracer, op, input, dims, result))
+      return scaled;
   }
   uint64_t named = dims.empty() ? ~uint64_t{0} : 0;
   for (const int64_t dim : dims) {

@@ -5,7 +5,7 @@ namespace gemops::fuse {
 namespace {
 
 template <class Walk, Merge kMerge>
-__global__ void __launch_bounds__(kLoopingThreads)
+__global__ void __launch_bounds__(kMostRowThreads)
     FoldDense(const __grid_constant__ FoldArguments args) {
   Walk walk(args);
   auto total = walk.template Start<kMerge>();
@@ -27,7 +27,8 @@ const void* KernelOf(Merge merge) {
 template <int kWidth>
 const void* KernelOf(Form form, Merge merge) {
   return form == Form::kRows
-             ? KernelOf<RowWalk<FoldArguments, 2, 1, kWidth>>(merge)
+             ? KernelOf<RowWalk<FoldArguments, 2, 1, kWidth, kFoldedPacks>>(
+                   merge)
              : KernelOf<ColumnWalk<FoldArguments, 2, 1, kWidth>>(merge);
 }
 

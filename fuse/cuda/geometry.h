@@ -18,10 +18,8 @@ inline constexpr int kMaxAxes = 8;
 // How many packs a thread has in hand while it folds.
 inline constexpr int kFoldedPacks = 4;
 
-// The most threads along a row that they hold in registers, and along one that
-// they read again in each pass.
-inline constexpr int kHoldingThreads = 512;
-inline constexpr int kLoopingThreads = 1024;
+// The most threads that share a row.
+inline constexpr int kMostRowThreads = 512;
 
 // Axis 0 is counted in packs: runs of elements that one access moves.
 struct Geometry {

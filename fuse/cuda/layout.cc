@@ -50,11 +50,11 @@ void ChoosePacks(const Program& program, Layout& layout) {
 }
 
 // By a row's length alone, so that its bits do not depend on its batch.
-int64_t RowCrew(int64_t packs) {
-  const auto holding = static_cast<uint64_t>(CeilDiv(packs, kFoldedPacks));
+int64_t RowCrew(int64_t packs, int in_hand) {
+  const auto holding = static_cast<uint64_t>(CeilDiv(packs, in_hand));
   if (holding <= kLeastRowThreads) return std::bit_ceil(holding);
-  if (holding <= kHoldingThreads) return CeilDiv(holding, kWarp) * kWarp;
-  return holding <= 4 * kHoldingThreads ? kHoldingThreads : kLoopingThreads;
+  if (holding <= kMostRowThreads) return CeilDiv(holding, kWarp) * kWarp;
+  return holding <= 8 * kMostRowThreads ? kThreads : kMostRowThreads;
 }
 
 // A warp lies across the columns, or more threads if those are short.
@@ -116,8 +116,10 @@ Layout::Layout(const Program& program) {
     blocks = CeilDiv(inner, int64_t{kThreads} * packs);
   } else if (program.form == Form::kRows) {
     piece /= width;
-    crew = RowCrew(piece);
-    loops = piece > crew * kFoldedPacks;
+    // Few elements a thread would leave it little but the merges to do.
+    if (width == 1 && piece > 4 * kFoldedPacks) packs = 4 * kFoldedPacks;
+    crew = RowCrew(piece, packs);
+    loops = piece > crew * packs;
     threads = std::max<int>(crew, kLeastRowThreads);
     blocks = CeilDiv(outer, threads / crew) * program.PieceCount();
   } else {

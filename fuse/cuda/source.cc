@@ -97,7 +97,7 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
 }
 )",
                               program_.rank(), source_.accesses.size(),
-                              source_.numbers.size(), body_, MostThreads(),
+                              source_.numbers.size(), body_, Bounds(),
                               source_.kernel_name, Start());
   }
 
@@ -114,20 +114,20 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     return name;
   }
 
-  int MostThreads() const {
-    if (program_.form != Form::kRows) return cuda::kThreads;
-    return layout_.loops ? kLoopingThreads : kHoldingThreads;
+  // A row that is read again gains by having many blocks at different passes.
+  std::string Bounds() const {
+    if (program_.form != Form::kRows) return absl::StrCat(cuda::kThreads);
+    return absl::StrCat(kMostRowThreads, layout_.loops ? ", 2" : "");
   }
 
   std::string Start() const {
-    if (program_.form == Form::kMap) {
-      return absl::Substitute("RunMap<Program, $0, $1, $2>(args);",
-                              program_.rank(), layout_.width, layout_.packs);
-    }
-    return absl::Substitute(
-        "$0Walk<Args, $1, $2, $3> walk(args);\n  Program::Run(walk);",
-        program_.form == Form::kRows ? "Row" : "Column", program_.rank(),
-        program_.inner_rank, layout_.width);
+    constexpr std::string_view kByForm[] = {
+        "RunMap<Program, $0, $2, $3>(args);",
+        "RowWalk<Args, $0, $1, $2, $3> walk(args); Program::Run(walk);",
+        "ColumnWalk<Args, $0, $1, $2> walk(args); Program::Run(walk);"};
+    return absl::Substitute(kByForm[static_cast<int>(program_.form)],
+                            program_.rank(), program_.inner_rank, layout_.width,
+                            layout_.packs);
   }
 
   template <class... Parts>

@@ -166,9 +166,9 @@ __device__ __forceinline__ void RunMap(const Args& args) {
 
 // A crew of threads shares each row. If its first batches cover the row, a
 // program need not loop.
-template <class Args, int kRank, int kInnerRank, int kWidth>
+template <class Args, int kRank, int kInnerRank, int kWidth, int kPacks>
 class RowWalk
-    : public Batch<Args, kRank, kWidth, kFoldedPacks, (1U << kInnerRank) - 1> {
+    : public Batch<Args, kRank, kWidth, kPacks, (1U << kInnerRank) - 1> {
  public:
   __device__ explicit RowWalk(const Args& args) : RowWalk::Batch(args) {
     crew_ = args.crew.divisor;
@@ -181,7 +181,7 @@ class RowWalk
     begin_ = piece_ * args.piece;
     end_ = min(begin_ + args.piece, args.inner);
 #pragma unroll
-    for (int k = 0; k < kFoldedPacks; ++k) {
+    for (int k = 0; k < kPacks; ++k) {
       this->template Move<kInnerRank, kRank>(k, min(row_, args.outer - 1));
     }
     Take(0);
@@ -189,14 +189,13 @@ class RowWalk
   }
 
   __device__ uint32_t batches() const {
-    return this->args_.crew.Divide(end_ - begin_ - 1) / kFoldedPacks + 1;
+    return this->args_.crew.Divide(end_ - begin_ - 1) / kPacks + 1;
   }
 
   __device__ void Take(uint32_t batch) {
 #pragma unroll
-    for (int k = 0; k < kFoldedPacks; ++k) {
-      const uint32_t index =
-          begin_ + (batch * kFoldedPacks + k) * crew_ + lane_;
+    for (int k = 0; k < kPacks; ++k) {
+      const uint32_t index = begin_ + (batch * kPacks + k) * crew_ + lane_;
       this->wanted_[k] = index < end_ && row_ < this->args_.outer;
       this->template Move<0, kInnerRank>(k, min(index, end_ - 1));
     }
@@ -210,9 +209,9 @@ class RowWalk
   template <Merge kMerge, class Value>
   __device__ void Fold(Total<kMerge, 1>& total, const Value& value) const {
 #pragma unroll
-    for (int k = 0; k < kFoldedPacks; ++k) {
+    for (int k = 0; k < kPacks; ++k) {
       const auto at = [&](int e) {
-        return At<kFoldedPacks * kWidth>(value, k * kWidth + e);
+        return At<kPacks * kWidth>(value, k * kWidth + e);
       };
       float pack = at(0);
       if constexpr (kWidth == 4) {

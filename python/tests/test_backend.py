@@ -1,6 +1,7 @@
 """torch.compile(backend="gemops"), against the same ops one by one."""
 
 import copy
+import itertools
 import random
 import re
 import textwrap
@@ -294,6 +295,17 @@ def test_a_loss_keeps_no_log_probabilities(device):
     assert sum(each.nbytes for each in saved) < 1.1 * scores.nbytes
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_channels_last_batch_norm(dtype, device):
+    def block(x, weight, bias):
+        images = x.permute(0, 3, 1, 2) + 3
+        return functional.batch_norm(images, None, None, weight, bias, True).relu()
+
+    x = leaf(40, 9, 9, 8, device=device, dtype=dtype)
+    affine = [leaf(8, device=device) for _ in range(2)]
+    check_gradients(block, x, *affine, tolerance=max(torch.finfo(dtype).eps, 1e-4))
+
+
 def test_gathered_log_probabilities(device):
     def chosen(scores, index):
         return (scores / 0.7).log_softmax(-1).gather(-1, index)
@@ -306,6 +318,11 @@ def test_gathered_log_probabilities(device):
     ("function", "error", "message"),
     [
         (lambda x, i: 1 + i // (i - 5), RuntimeError, "ZeroDivisionError"),
+        (
+            lambda x, i: (x.half() * 2).masked_fill(x < 2, i[1] * -1e9),
+            RuntimeError,
+            "without overflow",
+        ),
         (lambda x, i: functional.cross_entropy(x * 2, i), IndexError, "Target 5"),
         (lambda x, i: functional.cross_entropy(x * 2, -i), IndexError, "Target -1"),
         (lambda x, i: x.log_softmax(1).gather(1, i[:, None]), RuntimeError, "index 5"),
@@ -385,6 +402,7 @@ def test_checkpoints_draw_the_same_masks(device):
         (lambda i, x: (i < 9).expand(16, 16).t() | (i == 0), False),
         (lambda i, x: x[0, 0] < 99, False),
         (lambda i, x: torch.rand(16, 16, device=x.device) < 2, False),
+        (lambda i, x: ((m := i >= 0), m.data[3:].fill_(False))[0][None], False),
         (lambda i, x: ((m := i >= 0), m[3:].fill_(False))[0][None], False),
     ],
 )
@@ -417,6 +435,111 @@ def test_sizes_are_added_without_python(device, capfd):
     a, b = torch.rand(5, device=device), torch.rand(7, device=device)
     check_bits(joined, a, b, dynamic=True, options={"explain": True})
     assert "from Python" not in capfd.readouterr().err
+
+
+def test_a_view_is_read_before_a_write_across_python(device):
+    def function(x, z):
+        row = x[0]
+        z += row * torch.cond(row.sum() > 0, torch.neg, torch.abs, [row])
+        x += 1
+
+    with torch.no_grad():
+        check_bits(
+            function, torch.rand(2, 9, device=device), torch.rand(9, device=device)
+        )
+
+
+def count_then_decay(x, step):
+    step += 1
+    x.mul_(step * 0.25)
+
+
+def decay_then_count(x, step):
+    results = x * step, step * 2
+    x *= step
+    step += 1
+    return results
+
+
+@pytest.mark.parametrize("function", [count_then_decay, decay_then_count])
+def test_a_number_on_the_cpu_is_updated_beside_a_tensor(function, device):
+    check_bits(function, torch.rand(9, device=device), torch.tensor(3.0))
+
+
+def summed_chunks(x, w):
+    return sum((each @ w).square().sum() for each in x.split(2))
+
+
+def accumulated(x, w):
+    return sum(each @ w for each in x.split(2))
+
+
+def shifted(x, w):
+    return torch.stack([(w + k) @ w[:1].t() for k in range(40)])
+
+
+@pytest.mark.parametrize("function", [summed_chunks, accumulated, shifted])
+def test_waiting_holds_few_tensors(function):
+    def peak(each):
+        each(*inputs)
+        with torch.profiler.profile(profile_memory=True) as profile:
+            each(*inputs)
+        events = profile.profiler.kineto_results.events()
+        changes = sorted((e.start_ns(), e.nbytes()) for e in events)
+        return max(itertools.accumulate(change for _, change in changes))
+
+    inputs = torch.rand(80, 2), torch.rand(2, 50000)
+    assert inputs[1].nbytes < peak(compiled(function)) < 10 * inputs[1].nbytes
+
+
+def test_a_write_before_the_backward_pass_is_noticed(device):
+    x, w = leaf(3, 4, device=device), leaf(5, 4, device=device)
+    y = compiled(lambda x, w: functional.linear(x, w).relu())(x, w)
+    with torch.no_grad():
+        w.add_(1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+
+
+def test_a_result_may_be_written_to(device):
+    x, w = leaf(2, 3, 4, device=device), leaf(4, 5, device=device)
+    compiled(lambda x, w: (x * 2) @ w)(x, w).relu_().sum().backward()
+    assert w.grad is not None
+
+
+def test_a_shared_number_does_not_join_a_list(device, capfd):
+    def decay(weights, rate):
+        torch._foreach_mul_(weights, 1 - rate * 0.1)
+
+    weights = [torch.rand(n, device=device) for n in range(2, 12)]
+    inputs = weights, torch.tensor(0.5, device=device)
+    check_bits(decay, *inputs)
+    torch.compiler.reset()
+    assert "in 11 fused functions" in explained(decay, inputs, capfd)
+
+
+def test_a_loss_may_be_on_another_device(device):
+    def loss(scores, target):
+        return functional.nll_loss(scores.log_softmax(1).cpu(), target)
+
+    check_gradients(loss, leaf(3, 9, device=device), torch.tensor([0, 8, 2]))
+
+
+def test_a_size_modulo_zero_raises():
+    function = compiled(lambda x, k: x + x.shape[0] % k, dynamic=True)
+    assert function(torch.zeros(5), 3).tolist() == [2] * 5
+    with pytest.raises(ZeroDivisionError):
+        function(torch.zeros(5), 0)
+
+
+def test_a_long_chain_of_views():
+    def function(x):
+        rest = x * 2
+        for _ in range(600):
+            rest = rest[1:].t().t()
+        return rest, rest + 1
+
+    check_bits(function, torch.rand(602, 2))
 
 
 def test_follows_the_default_dtype(device):

@@ -239,6 +239,24 @@ TEST_P(FusedTest, ANumberDividesExactly) {
   }
 }
 
+TEST_P(FusedTest, ExtremesOfScaledValuesAreExact) {
+  const Fused ends = Fuse([](Expr a, Expr s) {
+    return fuse::Cat({Amax(a / s, -1), Amin(a * s, -1)}, 0);
+  });
+  for (const DType dtype : {kFloat32, kFloat16}) {
+    const View& a = Noise(dtype, {9, 50});
+    for (const double s : {0.7, -0.7, 3e4, kInf, kNaN}) {
+      const Tensor greatest = *Amax(stream(), *Div(stream(), a, s), {-1});
+      const Tensor least = *Amin(stream(), *Mul(stream(), a, s), {-1});
+      // Adding 0 settles the sign of a zero.
+      const Tensor expected =
+          *Add(stream(), *Cat(stream(), {greatest, least}, 0), 0);
+      OnEachTier(
+          [&] { ExpectBits(*Add(stream(), Run(ends, {a, s}), 0), expected); });
+    }
+  }
+}
+
 TEST_P(FusedTest, ALongChainIsSplit) {
   const Fused count = Fuse([](Expr x) {
     for (int i = 0; i < 20000; ++i) x = x + 1;

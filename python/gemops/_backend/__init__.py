@@ -47,9 +47,13 @@ def backend(
         rewrite.expose_steps(graph)
         return run.runner_of(graph, explains, frees_inputs=False)
 
+    def backward(graph: GraphModule, _: object) -> run.Runner:
+        rewrite.expose_backward_steps(graph)
+        return run.runner_of(graph, explains, frees_inputs=True)
+
     compiled: Callable[..., Any] = aot_autograd(
         fw_compiler=lambda graph, _: run.runner_of(graph, explains, frees_inputs=False),
-        bw_compiler=lambda graph, _: run.runner_of(graph, explains, frees_inputs=True),
+        bw_compiler=backward,
         inference_compiler=inference,
         partition_fn=partition,
         decompositions=rewrite.decompositions(),

@@ -110,7 +110,11 @@ def _is_plain_call(node: Node) -> bool:
     example = _example(node)
     return (
         node.op in ("call_function", "call_method")
-        and not getattr(node.target, "__name__", "").startswith("_")
+        # Such a user may be `.data`, whose writes leave the version as it is.
+        and not any(
+            getattr(each.target, "__name__", "").startswith("_")
+            for each in (node, *node.users)
+        )
         and isinstance(example, torch.Tensor)
         and not example.is_inference()
         and example._version == 0

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.node import map_arg
 
 from gemops._backend import nodes
 from gemops._backend.nodes import aten, value
@@ -48,6 +50,7 @@ _ON_NUMBERS = {
     torch.sym_min: "prim::min",
     torch.sym_not: "aten::__not__",
 }
+_DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
 _TYPE_NAMES = {torch.SymInt: "int", torch.SymFloat: "float", torch.SymBool: "bool"}
 
 
@@ -63,6 +66,11 @@ def schema_of(node: Node) -> torch.FunctionSchema | None:
         return schema if is_plain else None
     if node.target not in _ON_NUMBERS:
         return None
+    # TorchScript does not raise what Python does for a divisor of zero.
+    if node.target in _DIVISIONS:
+        divisor: Any = map_arg(node.args[1], value)
+        if not statically_known_true(divisor != 0):
+            return None
     types = (type(value(a) if isinstance(a, Node) else a) for a in node.args)
     names = tuple(_TYPE_NAMES.get(each, each.__name__) for each in types)
     return _overload_for(_ON_NUMBERS[node.target], names)
@@ -149,7 +157,7 @@ class Encoder:
         if node.target is aten._native_batch_norm_legit_functional.default:
             return self._batch_norm(arguments, results)
         # Our results have eager's strides, which fake ones may not.
-        if node.target in nodes.RESHAPES:
+        if node.target is aten.view.default:
             return [self._call("aten::reshape", "", arguments, results)]
         ours = not schema.is_mutable and all(
             str(r.type) == "Tensor" for r in schema.returns

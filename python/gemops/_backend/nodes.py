@@ -1,5 +1,6 @@
 """Questions about the nodes of an ATen graph."""
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -76,7 +77,10 @@ def has_plain_rows(tensor: torch.Tensor, dim: int) -> bool:
     )
 
 
+def likely(size: Any) -> int:
+    """Its value in the call that was traced, or 1 if data decides that."""
+    return size if isinstance(size, int) else int(size.node.hint or 1)
+
+
 def likely_count(node: Node) -> int:
-    """Its elements in the call that was traced, or 1 if data decides that."""
-    count: Any = results(node)[0].numel()
-    return count if isinstance(count, int) else int(count.node.hint or 1)
+    return math.prod(map(likely, results(node)[0].shape))

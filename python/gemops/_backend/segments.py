@@ -9,11 +9,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import torch
+from networkx.utils import UnionFind  # type: ignore[import-untyped]
 from torch.fx import Graph, Node
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from gemops._backend import nodes, steps
 from gemops._backend.nodes import aten, value
 from gemops._backend.steps import Kind, Lowered, Step
+
+# Waiting keeps operands alive, and running early makes results live sooner. These
+# bound how many large tensors either may add to what eager would hold.
+_MOST_HELD = 6
+_MOST_EARLY = 6
+_LARGE = 1 << 14
 
 
 @dataclass
@@ -40,13 +48,10 @@ def _device(node: Node) -> torch.device:
     return nodes.results(node)[0].device
 
 
-def _base(node: Node) -> Node:
-    """The node whose memory a chain of views shows."""
-    while node.op == "call_function" and (
-        getattr(node.target, "is_view", False) or nodes.is_pick(node)
-    ):
-        node = node.all_input_nodes[0]
-    return node
+def _memory(node: Node) -> object:
+    """The same for all nodes that show one storage."""
+    is_strided = nodes.is_tensor(node) and value(node).layout == torch.strided
+    return StorageWeakRef(value(node).untyped_storage()).cdata if is_strided else node
 
 
 class _Scheduler:
@@ -80,9 +85,15 @@ class _Scheduler:
 
     def run(self) -> None:
         has_written = False
+        held: dict[Node, set[Node]] = {}
+        urgent: list[Node] = []
         for position, node in enumerate(self._nodes):
             self._now = position
-            if node in self._steps or node in self._done:
+            if node in self._done:
+                continue
+            if node in self._steps:
+                held[node] = self._held_by(node, held)
+                urgent += [node] * self._frees_memory(node, held[node])
                 continue
             if nodes.mutates(node):
                 if not has_written:
@@ -90,22 +101,46 @@ class _Scheduler:
                 has_written = True
                 self._settle_earlier_steps()
             if node not in self._done:
-                self._call(node)
+                self._call(node, urgent if nodes.results(node) else [])
 
-    def _call(self, node: Node) -> None:
+    def _held_by(self, node: Node, held: dict[Node, set[Node]]) -> set[Node]:
+        """The large intermediate results that wait with a step."""
+        operands = node.all_input_nodes
+        return {
+            each
+            for each in operands
+            if not self._is_pending(each)
+            and each.op == "call_function"
+            and nodes.is_tensor(each)
+            and nodes.likely_count(each) >= _LARGE
+        }.union(*(held[each] for each in operands if self._is_pending(each)))
+
+    def _frees_memory(self, node: Node, held: set[Node]) -> bool:
+        if self._kind(node) is Kind.VIEW or not nodes.is_tensor(node):
+            return False
+        own = nodes.likely_count(node)
+        return len(held) > _MOST_HELD or any(
+            nodes.likely_count(n) > 4 * own for n in held
+        )
+
+    def _call(self, node: Node, urgent: list[Node] | None = None) -> None:
         for operand in node.all_input_nodes:
             self._compute(operand)
+        while urgent:
+            self._compute(urgent.pop())
         self._done.add(node)
         if node.op == "call_function":
             self.calls.append(node)
 
     def _compute(self, node: Node) -> None:
-        if node in self._done:
-            return
-        if self._kind(node) is Kind.VIEW:
-            self._call(node)
-        else:
+        views = []
+        while self._is_pending(node) and self._kind(node) is Kind.VIEW:
+            views.append(node)
+            node = node.all_input_nodes[0]
+        if node not in self._done:
             self._emit(self._with_neighbours(node), [node])
+        for view in reversed(views):
+            self._call(view)
 
     def _kind(self, node: Node) -> Kind | None:
         return self._steps[node].kind if node in self._steps else None
@@ -131,9 +166,11 @@ class _Scheduler:
 
     def _readers(self, node: Node) -> Iterator[Node]:
         """Those yet to run that use the node, or a view of it."""
-        for user in node.users:
+        waiting = list(node.users)
+        while waiting:
+            user = waiting.pop()
             if self._kind(user) is Kind.VIEW and user not in self._done:
-                yield from self._readers(user)
+                waiting += user.users
             elif user not in self._done:
                 yield user
 
@@ -154,13 +191,15 @@ class _Scheduler:
                 )
 
         take(node)
+        early = 0
         while waiting:
             for user in waiting.pop().users:
                 if user in seen or not self._can_join(user, node):
                     continue
                 seen.add(user)
                 waiting.append(user)
-                if self._must_be_stored(user):
+                if early < _MOST_EARLY and self._must_be_stored(user):
+                    early += user not in members and nodes.likely_count(user) >= large
                     take(user)
         return members
 
@@ -235,9 +274,16 @@ class _Scheduler:
         *writes, output = self._nodes[self._now :]
         if any(each.target is not aten.copy_.default for each in writes):
             return
-        written = {_base(each.all_input_nodes[0]) for each in writes}
-        if any(_base(each.all_input_nodes[-1]) in written for each in writes):
+        written = {_memory(each.all_input_nodes[0]) for each in writes}
+        if any(_memory(each.all_input_nodes[-1]) in written for each in writes):
             return
+        # A step on a GPU reads a number on the CPU, whose write must not join it.
+        for node in self._nodes[: self._now]:
+            if self._is_pending(node) and any(
+                _memory(each) in written and _device(each) != _device(node)
+                for each in node.all_input_nodes
+            ):
+                return
         roots = [each for each in output.all_input_nodes if each not in writes]
         for write in writes:
             into, source = write.all_input_nodes[0], write.all_input_nodes[-1]
@@ -246,6 +292,7 @@ class _Scheduler:
                 if nodes.same_sizes(value(into).shape, value(source).shape):
                     step = Step("cast", source, value(into).dtype)
                 self._steps[write] = Lowered(Kind.POINTWISE, step)
+                self._waits[write] = self._now
                 roots.append(write)
             else:
                 roots.append(source)
@@ -258,23 +305,31 @@ class _Scheduler:
             node = node.all_input_nodes[0]
         return node
 
-    def _components(self, roots: list[Node], written: set[Node]) -> list[set[Node]]:
+    def _components(self, roots: list[Node], written: set[object]) -> list[set[Node]]:
         """The pending steps, parted where they share no step and no written input."""
         # This computes whatever one device takes from another.
+        pending: set[Node] = set()
         for root in roots:
-            self._gather(root, set())
-        groups: dict[Node, set[Node]] = {}
+            self._gather(root, pending)
+        # Nor need one number tie a whole list's updates together.
+        for node in sorted(pending, key=self._positions.__getitem__):
+            is_number = nodes.is_tensor(node) and value(node).ndim == 0
+            if is_number and len(node.users) > _MOST_EARLY:
+                self._compute(node)
+
+        sets = UnionFind()
+        members: set[Node] = set()
         for root in roots:
-            members: set[Node] = set()
-            for each in self._gather(root, members):
-                members.update(written.intersection(map(_base, each.all_input_nodes)))
-            for other in {
-                id(groups[n]): groups[n] for n in members if n in groups
-            }.values():
-                members |= other
-            groups.update(dict.fromkeys(members, members))
-        distinct = {id(group): group - written for group in groups.values()}
-        return [group for group in distinct.values() if group]
+            for node in self._gather(root, members):
+                for each in node.all_input_nodes:
+                    if self._is_pending(each):
+                        sets.union(node, each)
+                    if _memory(each) in written:
+                        sets.union(node, _memory(each))
+        groups: dict[object, set[Node]] = {}
+        for node in sorted(members, key=self._positions.__getitem__):
+            groups.setdefault(sets[node], set()).add(node)
+        return list(groups.values())
 
 
 def _can_write(into: Node, source: Node) -> bool:

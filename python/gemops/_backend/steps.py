@@ -38,6 +38,7 @@ class Lowered(NamedTuple):
 
 Rule = Callable[..., Step | str]
 _RULES: dict[object, tuple[Kind, Rule]] = {}
+_LONGEST_ROW = 1 << 14
 _FOLDS = ("sum", "mean", "amax", "amin")
 _LAYOUTS = {
     None: "like",
@@ -139,6 +140,8 @@ def _refusal_of_rows(a: Node, dim: int) -> str | None:
         return "its own kernel is faster on the CPU"
     if not nodes.has_plain_rows(value(a), dim):
         return "its rows are not dense ones of float32 or a half"
+    if nodes.likely(value(a).shape[-1]) > _LONGEST_ROW:
+        return "its own kernel spreads so long a row over several multiprocessors"
     return None
 
 
@@ -215,6 +218,11 @@ def _refusal(node: Node, arguments: list[Any]) -> str | None:
         tensor.is_floating_point() for tensor in operands
     ):
         return "it may follow the default dtype, which is not float32"
+    if (
+        node.target is aten.masked_fill.Tensor
+        and operands[-1].dtype != results[0].dtype
+    ):
+        return "its value must be checked before it is converted"
     if node.kwargs.get("pin_memory"):
         return "it pins memory"
     if any(

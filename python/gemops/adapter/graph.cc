@@ -64,8 +64,9 @@ void RunGraph(torch::jit::Stack& stack) {
   slots.resize(graph.slot_count);
   torch::jit::drop(stack, 3);
   {
-    // The graph has its own gradients and casts.
-    const at::AutoDispatchBelowADInplaceOrView no_autograd;
+    // The graph has its own gradients and casts. A view that it saves for them
+    // still shares its base's version, so that a later write is noticed.
+    const at::AutoDispatchBelowAutograd no_autograd;
     const c10::impl::ExcludeDispatchKeyGuard no_autocast(
         c10::autocast_dispatch_keyset);
     graph.body.Run(slots);
