@@ -89,8 +89,9 @@ std::optional<View> TraceFold(Tracer& tracer, std::string_view op,
     return std::nullopt;
   }
   if (*merge != Merge::kSum && IsScaled(tracer, input)) {
-    if (auto scaled = ScaleExtreme(tracer, op, input, dims, result))
+    if (auto scaled = ScaleExtreme(tracer, op, input, dims, result)) {
       return scaled;
+    }
   }
   uint64_t named = dims.empty() ? ~uint64_t{0} : 0;
   for (const int64_t dim : dims) {
@@ -113,8 +114,9 @@ std::optional<View> TraceFold(Tracer& tracer, std::string_view op,
     if (folds) length *= input.sizes()[dim];
   }
   const int64_t count = input.numel() / length;
-  if (length == 1 || std::max(length, count) > kLongestSide)
+  if (length == 1 || std::max(length, count) > kLongestSide) {
     return std::nullopt;
+  }
 
   const bool by_rows = folding.form == Form::kRows;
   folding.merge = *merge;

@@ -105,12 +105,14 @@ std::vector<bool> Program::NeededIn(int pass) const {
 
 int Program::TransposedAxis() const {
   for (const Instruction& each : instructions) {
-    if (form != Form::kMap || each.kind != kLoad || each.varies != all_axes())
+    if (form != Form::kMap || each.kind != kLoad || each.varies != all_axes()) {
       continue;
+    }
     const Dims& strides = each.access.strides;
     const auto* closest = std::ranges::min_element(strides, {}, Spacing);
-    if (closest != strides.begin())
+    if (closest != strides.begin()) {
       return static_cast<int>(closest - strides.begin());
+    }
   }
   return 0;
 }

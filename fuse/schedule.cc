@@ -187,8 +187,9 @@ class Scheduler {
 
   static void KeepStoresOf(const std::vector<bool>& is_read, Action& group) {
     for (Instruction& each : group.program.instructions) {
-      if (each.kind == Instruction::Kind::kLoad || each.access.node < 0)
+      if (each.kind == Instruction::Kind::kLoad || each.access.node < 0) {
         continue;
+      }
       if (is_read[each.access.node]) {
         group.writes.push_back(each.access.node);
       } else {

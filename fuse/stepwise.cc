@@ -128,8 +128,9 @@ class Stepper {
       if (slots[0]->strides[axis] == 0) continue;
       NestAxis own = {program_.sizes[axis], {}};
       for (size_t s = 0; s < slots.size(); ++s) {
-        if (slots[s]->number == nullptr)
+        if (slots[s]->number == nullptr) {
           own.stride[s] = slots[s]->strides[axis];
+        }
       }
       iteration.loop.Append(own);
     }

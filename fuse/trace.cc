@@ -229,6 +229,7 @@ absl::StatusOr<Graph> Trace(const Recording& recording, const Stream& stream,
     }
     steps += entry.op != kListStep;
     std::vector<Value> arguments;
+    arguments.reserve(entry.arguments.size());
     for (const size_t each : entry.arguments) arguments.push_back(values[each]);
     const size_t known = graph.nodes.size();
     Result value = TraceStep(tracer, entry.op, std::move(arguments));

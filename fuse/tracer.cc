@@ -150,7 +150,7 @@ absl::StatusOr<Value> Tracer::Call(std::string_view name,
   };
   Batch recorder(stream_, record);
   const Output outputs[] = {recorder.Into(stop), stop};
-  const absl::Status status = Invoke(
+  absl::Status status = Invoke(
       *op, stream_, arguments, [](const View& view) { return view; }, outputs);
   if (mapped) return *mapped;
   if (!result || op->outputs != 1) return status;

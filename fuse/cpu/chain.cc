@@ -46,8 +46,9 @@ class Running {
   template <class Load>
   HWY_INLINE Running(const fuse::Chain& chain, int64_t row, Load load) {
     HWY_UNROLL(4)
-    for (int i = 0; i < kPairs; ++i)
+    for (int i = 0; i < kPairs; ++i) {
       pairs_[i] = load(chain.tiles[chain.first], i);
+    }
     for (const Link& link : chain.links) {
       const cpu::Tile& tile = chain.tiles[link.operand];
       if (tile.column_stride != 0) {

@@ -270,8 +270,9 @@ class Task {
                        command.links, extent, streams,
                        Streams(command, extent)});
     }
-    if (command.kind == Command::Kind::kStep)
+    if (command.kind == Command::Kind::kStep) {
       return Step(command, extent, turns);
+    }
     if (turns) return cpu::CopyTile(Turned(last), Turned(first), extent);
     cpu::CopyTile(last, first, extent, Streams(command, extent));
   }

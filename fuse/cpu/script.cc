@@ -50,8 +50,9 @@ class Writer {
         }
       }
       commands_ = &script_.passes[pass_].each;
-      for (const int i : pass_ < passes ? InOrder() : std::vector<int>())
+      for (const int i : pass_ < passes ? InOrder() : std::vector<int>()) {
         Write(i);
+      }
     }
   }
 
@@ -367,8 +368,9 @@ Script::Script(const Program& program) : row_axis(program.inner_rank) {
                : 1;
   for (const Instruction& each : program.instructions) {
     if (each.kind == kFold || each.access.node < 0) continue;
-    if (each.varies == program.all_axes())
+    if (each.varies == program.all_axes()) {
       bytes_per_element += SizeOf(each.dtype);
+    }
   }
   Writer(program, *this).Write();
 }

@@ -36,8 +36,9 @@ class Tiers {
       words_.insert(words_.end(), access->strides.begin(),
                     access->strides.end());
       // A fold's totals have none.
-      if (access->strides.empty())
+      if (access->strides.empty()) {
         words_.resize(words_.size() + walked_.rank());
+      }
     }
     for (const Immediate& number : source.numbers) {
       words_.push_back(std::bit_cast<int64_t>(number));

@@ -140,8 +140,9 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   void WriteAll(Predicate is_due) {
     for (const bool loads : {true, false}) {
       for (size_t i = 0; i < all_.size(); ++i) {
-        if ((all_[i].kind == kLoad) != loads || written_[i] || !is_due(i))
+        if ((all_[i].kind == kLoad) != loads || written_[i] || !is_due(i)) {
           continue;
+        }
         Write(i);
         written_[i] = true;
       }
@@ -186,8 +187,9 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     }
     for (const size_t i : folds) {
       Line("const auto v$0 = walk.template Finish<$0>(total$0);", i);
-      if (all_[i].access.node >= 0)
+      if (all_[i].access.node >= 0) {
         Line("walk.StoreTotals($0, v$1);", arguments_[i], i);
+      }
       written_[i] = true;
     }
   }

@@ -120,8 +120,9 @@ class Batch {
     }
 #pragma unroll
     for (int axis = 1; axis < kRank; ++axis) {
-      if ((kVaries >> axis & 1) != 0)
+      if ((kVaries >> axis & 1) != 0) {
         at += positions_[k][axis] * own.strides[axis];
+      }
     }
     return at;
   }

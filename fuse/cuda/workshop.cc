@@ -115,8 +115,9 @@ Specialised& Specialised::Request(const Source& source, int architecture) {
 }
 
 void* Specialised::Find(cuda::Launcher& launcher) {
-  if (kernel_ != nullptr || !is_compiled_ || launcher.IsCapturing())
+  if (kernel_ != nullptr || !is_compiled_ || launcher.IsCapturing()) {
     return kernel_;
+  }
   std::call_once(loading_, [&] {
     const absl::StatusOr<void*> kernel =
         launcher.Load(cubin_.data(), name_.c_str());

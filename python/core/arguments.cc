@@ -184,8 +184,9 @@ absl::Status Run(const fuse::Fused& fused, const Stream& stream,
                  const GemopsView* inputs, const GemopsCall& call) {
   const size_t count = fused.output_count();
   absl::InlinedVector<Provider, kGemopsMaxResults> providers;
-  for (size_t i = 0; i < count; ++i)
+  for (size_t i = 0; i < count; ++i) {
     providers.emplace_back(call, stream.device(), i);
+  }
   const absl::InlinedVector<Output, kGemopsMaxResults> outs(providers.begin(),
                                                             providers.end());
   return fused.Into(stream, Operands(inputs, fused.input_count()).all(), outs);

@@ -30,8 +30,9 @@ std::optional<Expr> ParseWord(std::string_view word,
   if (absl::SimpleAtoi(word, &whole)) return Expr(whole);
   if (absl::SimpleAtod(word, &real)) return Expr(real);
   for (int i = 0; i < kStoredDTypeCount; ++i) {
-    if (word == NameOf(static_cast<DType>(i)))
+    if (word == NameOf(static_cast<DType>(i))) {
       return Expr(static_cast<DType>(i));
+    }
   }
   return std::nullopt;
 }

@@ -78,13 +78,13 @@ TEST_F(FusedCompilerTest, CompilesEverySheetAndForm) {
            graph ? SourcesOf(*graph) : std::vector<std::string>()) {
         const bool is_new =
             sheets.insert(source.substr(0, source.find("using Args"))).second;
-        if (is_new || std::getenv("GEMOPS_FUSED_GRAPHS"))
+        if (is_new || GraphCount(0) > 0) {
           sources.push_back(source);
+        }
       }
     }
   }
-  const char* count = std::getenv("GEMOPS_FUSED_GRAPHS");
-  for (int seed = 0; seed < (count ? std::atoi(count) : 25); ++seed) {
+  for (int seed = 0; seed < GraphCount(25); ++seed) {
     for (const std::string& source : SourcesOf(RandomGraph(Stream(), seed))) {
       sources.push_back(source);
     }

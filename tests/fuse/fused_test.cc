@@ -1,6 +1,7 @@
 #include "gemops/fuse/fused.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <string>
@@ -77,7 +78,7 @@ GEMOPS_ON_ALL_BACKENDS(FusedTest);
 
 TEST_P(FusedTest, EachStepRoundsToItsOwnDType) {
   const Fused lost =
-      Fuse([](Expr x) { return x - Cast(Cast(x, kFloat16), x); });
+      Fuse([](const Expr& x) { return x - Cast(Cast(x, kFloat16), x); });
   const View& x = Up(Vector(kFloat32, {1 + 0x1p-12, 2049, 70000}));
   OnEachTier([&] {
     ExpectBits(Run(lost, {x}), Up(Vector(kFloat32, {0x1p-12, 1, -kInf})));
@@ -86,8 +87,8 @@ TEST_P(FusedTest, EachStepRoundsToItsOwnDType) {
 
 TEST_P(FusedTest, AProductIsNeverContracted) {
   constexpr double kFactor = 1 + 0x1p-12;
-  const Fused shares =
-      Fuse([](Expr x, Expr s) { return Exp(x * s - Amax(x * s)); });
+  const Fused shares = Fuse(
+      [](const Expr& x, const Expr& s) { return Exp(x * s - Amax(x * s)); });
   const View& x = Up(Vector(kFloat32, {1, kFactor * 0x1p40}));
   OnEachTier([&] {
     ExpectBits(Run(shares, {x, kFactor}), Up(Vector(kFloat32, {0, 1})));
@@ -96,7 +97,9 @@ TEST_P(FusedTest, AProductIsNeverContracted) {
 
 TEST_P(FusedTest, NumbersAreArguments) {
   const Fused bounded =
-      Fuse([](Expr x, Expr t, Expr most) { return Clamp(x * t, {}, most); });
+      Fuse([](const Expr& x, const Expr& t, const Expr& most) {
+        return Clamp(x * t, {}, most);
+      });
   const View& x = Up(Vector(kFloat32, {1, 64}));
   Run(bounded, {x, 9.0, 9.0});
   const fuse::KernelCounts before = fuse::WaitForKernels();
@@ -108,7 +111,7 @@ TEST_P(FusedTest, NumbersAreArguments) {
 }
 
 TEST_P(FusedTest, InputsAreReadBeforeOverlappingOutputsAreWritten) {
-  const Fused same = Fuse([](Expr x) { return x * 1 - 0; });
+  const Fused same = Fuse([](const Expr& x) { return x * 1 - 0; });
   OnEachTier([&] {
     const MutableView& h = Up(Iota(kFloat32, Arrange({7})));
     ASSERT_OK(same.Into(stream(), {*h.Slice(0, 0, 5)}, {*h.Slice(0, 2, 7)}));
@@ -117,7 +120,7 @@ TEST_P(FusedTest, InputsAreReadBeforeOverlappingOutputsAreWritten) {
 }
 
 TEST_P(FusedTest, InPlaceNeedsNoScratchOnTheCpu) {
-  const Fused step = Fuse([](Expr w, Expr m, Expr g) {
+  const Fused step = Fuse([](const Expr& w, const Expr& m, const Expr& g) {
     const Expr moment = m * 0.5 + g;
     return Expr{w - moment * 2, moment};
   });
@@ -138,14 +141,16 @@ TEST_P(FusedTest, AReductionSeesLogicalOrder) {
   const Array x(kFloat32, Arrange({2, 3, 5, 4}, kChannelsLast));
   x.Fill([](int64_t) { return 0; });
   x.Set({1, 0, 3, 2}, -6);
-  const Fused place = Fuse([](Expr a) { return Apply("argmax", {Abs(a)}); });
+  const Fused place =
+      Fuse([](const Expr& a) { return Apply("argmax", {Abs(a)}); });
   ExpectBits(Run(place, {Up(x)}), Up(ZeroDim(kInt64, 74)));
 }
 
 TEST_P(FusedTest, RowOpsJoinTheirNeighbours) {
-  const Fused norm =
-      Fuse([](Expr x, Expr r, Expr w) { return LayerNorm(x + r, w, w, 1e-5); });
-  const Fused entropy = Fuse([](Expr x) {
+  const Fused norm = Fuse([](const Expr& x, const Expr& r, const Expr& w) {
+    return LayerNorm(x + r, w, w, 1e-5);
+  });
+  const Fused entropy = Fuse([](const Expr& x) {
     const Expr logp = LogSoftmax(x * 0.5, -1);
     return Reshape(Sum(Softmax(x * 0.5, -1) * logp, -1, true), -1);
   });
@@ -183,7 +188,7 @@ TEST_P(FusedTest, RowOpsJoinTheirNeighbours) {
 }
 
 TEST_P(FusedTest, NormsStayFinite) {
-  const Fused norms = Fuse([](Expr x) {
+  const Fused norms = Fuse([](const Expr& x) {
     return fuse::Cat({LayerNorm(x, {}, {}, 1e-5), RmsNorm(x, {}, 1e-5)}, 1);
   });
   const View& x =
@@ -205,7 +210,8 @@ TEST_P(FusedTest, ColumnsAndLongRowsFoldInPieces) {
                                           {{700, 1000}, {}},
                                           {{9, 5, 1001}, {0, 2}}}) {
     const Expr over = Apply("list", {dims.begin(), dims.end()});
-    const Fused dot = Fuse([&](Expr a, Expr b) { return Mean(a * b, over); });
+    const Fused dot =
+        Fuse([&](const Expr& a, const Expr& b) { return Mean(a * b, over); });
     const View& a = Noise(kFloat32, sizes, 5);
     const View& b = Noise(kBFloat16, {sizes.back()});
     const Tensor first = Run(dot, {a, b});
@@ -215,8 +221,9 @@ TEST_P(FusedTest, ColumnsAndLongRowsFoldInPieces) {
 }
 
 TEST_P(FusedTest, TransposedInputsOfAnySides) {
-  const Fused mixed =
-      Fuse([](Expr a, Expr b) { return a * 3 + Transpose(b, -1, -2); });
+  const Fused mixed = Fuse([](const Expr& a, const Expr& b) {
+    return a * 3 + Transpose(b, -1, -2);
+  });
   for (const auto& [rows, columns] :
        {std::pair{128, 96}, {3, 200}, {200, 3}, {77, 264}, {67, 67}}) {
     const View& a = Noise(kFloat16, {2, rows, columns});
@@ -228,7 +235,8 @@ TEST_P(FusedTest, TransposedInputsOfAnySides) {
 }
 
 TEST_P(FusedTest, ANumberDividesExactly) {
-  const Fused quotient = Fuse([](Expr a, Expr b) { return -a / b; });
+  const Fused quotient =
+      Fuse([](const Expr& a, const Expr& b) { return -a / b; });
   Generator random(2);
   for (const Mix mix : {Mix::kOrdinary, Mix::kWild}) {
     const View& a = Up(random.Data(kFloat32, Arrange({100000}), mix));
@@ -240,7 +248,7 @@ TEST_P(FusedTest, ANumberDividesExactly) {
 }
 
 TEST_P(FusedTest, ExtremesOfScaledValuesAreExact) {
-  const Fused ends = Fuse([](Expr a, Expr s) {
+  const Fused ends = Fuse([](const Expr& a, const Expr& s) {
     return fuse::Cat({Amax(a / s, -1), Amin(a * s, -1)}, 0);
   });
   for (const DType dtype : {kFloat32, kFloat16}) {
@@ -283,27 +291,33 @@ TEST_P(FusedTest, ErrorsNameTheStep) {
   const auto run = [&](auto body) {
     return Fuse(body)(stream(), {x, Up(Ones({4}))});
   };
-  EXPECT_TRUE(Fails(run([](Expr a, Expr b) { return Exp(a) * b; }),
-                    kInvalidArgument, {"step 2: mul", "[2, 3]", "[4]"}));
-  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Apply("bitwise_not", {a}); }),
-                    kUnimplemented, {"step 1: bitwise_not", "float32"}));
-  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Apply("matmul", {a, a}); }),
-                    kInvalidArgument, {"step 1: matmul", "no op"}));
-  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Apply("add", {a}); }),
-                    kInvalidArgument, {"step 1: add", "b is missing"}));
-  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Sum(a, 2); }), kOutOfRange,
-                    {"step 1: sum"}));
-  EXPECT_TRUE(Fails(run([](Expr a, Expr) { return Reshape(a, "wide"); }),
-                    kInvalidArgument, {"step 1: reshape", "list of ints"}));
-  EXPECT_TRUE(Fails(run([](Expr, Expr) { return Expr(3); }), kInvalidArgument,
-                    {"not a tensor"}));
-  EXPECT_TRUE(Fails(run([](Expr a) { return a; }), kInvalidArgument,
+  EXPECT_TRUE(
+      Fails(run([](const Expr& a, const Expr& b) { return Exp(a) * b; }),
+            kInvalidArgument, {"step 2: mul", "[2, 3]", "[4]"}));
+  EXPECT_TRUE(Fails(
+      run([](const Expr& a, const Expr&) { return Apply("bitwise_not", {a}); }),
+      kUnimplemented, {"step 1: bitwise_not", "float32"}));
+  EXPECT_TRUE(Fails(
+      run([](const Expr& a, const Expr&) { return Apply("matmul", {a, a}); }),
+      kInvalidArgument, {"step 1: matmul", "no op"}));
+  EXPECT_TRUE(
+      Fails(run([](const Expr& a, const Expr&) { return Apply("add", {a}); }),
+            kInvalidArgument, {"step 1: add", "b is missing"}));
+  EXPECT_TRUE(Fails(run([](const Expr& a, const Expr&) { return Sum(a, 2); }),
+                    kOutOfRange, {"step 1: sum"}));
+  EXPECT_TRUE(
+      Fails(run([](const Expr& a, const Expr&) { return Reshape(a, "wide"); }),
+            kInvalidArgument, {"step 1: reshape", "list of ints"}));
+  EXPECT_TRUE(Fails(run([](const Expr&, const Expr&) { return Expr(3); }),
+                    kInvalidArgument, {"not a tensor"}));
+  EXPECT_TRUE(Fails(run([](const Expr& a) { return a; }), kInvalidArgument,
                     {"1 inputs", "2"}));
 }
 
 TEST_P(FusedTest, AZeroDivisorIsReported) {
-  const Fused left =
-      Fuse([](Expr a, Expr b) { return Apply("remainder", {a, b - 1}) + 1; });
+  const Fused left = Fuse([](const Expr& a, const Expr& b) {
+    return Apply("remainder", {a, b - 1}) + 1;
+  });
   OnEachTier([&] {
     const auto results = left(
         stream(), {Up(Vector(kInt32, {5, 5})), Up(Vector(kInt32, {3, 1}))});
@@ -313,12 +327,12 @@ TEST_P(FusedTest, AZeroDivisorIsReported) {
 }
 
 TEST_P(FusedTest, ThreadsShareAFunction) {
-  const Fused twice = Fuse([](Expr x) { return Relu(x) * 2; });
+  const Fused twice = Fuse([](const Expr& x) { return Relu(x) * 2; });
   const View& x = Up(Ones({300}));
   const View& twos = Up(Full(kFloat32, {300}, 2));
-  std::vector<std::jthread> threads;
-  for (int t = 0; t < 4; ++t) {
-    threads.emplace_back([&] {
+  std::array<std::jthread, 4> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
       for (int64_t size = 0; size < 300; ++size) {
         ExpectBits(Run(twice, {*x.Slice(0, 0, size)}), *twos.Slice(0, 0, size));
       }
@@ -374,11 +388,12 @@ TEST_P(FusedTest, RotaryTurnsPairs) {
 }
 
 TEST_P(FusedTest, ARotationIsOnePass) {
-  const Fused turn = Fuse([](Expr packed, Expr cos, Expr sin) {
-    const Expr x = Transpose(Reshape(packed, {9, 4, 64}), 0, 1);
-    const Expr halves = Chunk(x, 2, -1);
-    return x * cos + fuse::Cat({-halves[1], halves[0]}, -1) * sin;
-  });
+  const Fused turn =
+      Fuse([](const Expr& packed, const Expr& cos, const Expr& sin) {
+        const Expr x = Transpose(Reshape(packed, {9, 4, 64}), 0, 1);
+        const Expr halves = Chunk(x, 2, -1);
+        return x * cos + fuse::Cat({-halves[1], halves[0]}, -1) * sin;
+      });
   const View& angles = Noise(kBFloat16, {9, 64});
   ExpectPasses(turn, {Noise(kBFloat16, {9, 256}), angles, angles}, 1);
 }

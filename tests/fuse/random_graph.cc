@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <numeric>
 #include <utility>
@@ -26,8 +27,9 @@ std::vector<const Op*> PointwiseOps() {
   for (const Op* op : AllOps()) {
     // These would show the sign of a NaN, which is unspecified.
     const bool shows_sign = op->name == "copysign" || op->name == "signbit";
-    if (op->facts.family == Family::kPointwise && !shows_sign)
+    if (op->facts.family == Family::kPointwise && !shows_sign) {
       ops.push_back(op);
+    }
   }
   return ops;
 }
@@ -68,18 +70,25 @@ absl::Status CheckSameBits(const Stream& stream, const View& expected,
   return absl::OkStatus();
 }
 
+int64_t GraphCount(int64_t usual) {
+  const char* wanted = std::getenv("GEMOPS_FUSED_GRAPHS");
+  return wanted != nullptr ? std::stoll(wanted) : usual;
+}
+
 RandomGraph::RandomGraph(const Stream& stream, uint64_t seed)
     : RandomGraph(stream, Generator(seed)) {
   Dims sizes = random_.Sizes(static_cast<int>(random_.Between(0, 4)),
                              random_.OneIn(6) ? 60000 : 3000);
   // Whole vectors take other paths.
-  if (!sizes.empty() && random_.OneIn(2))
+  if (!sizes.empty() && random_.OneIn(2)) {
     sizes.back() = (sizes.back() + 7) / 8 * 8;
+  }
   const DType usual = random_.Pick(std::array{kFloat32, kBFloat16, kFloat16});
   for (int64_t left = random_.Between(1, 4); left > 0; --left) {
     Dims own = sizes;
-    for (int64_t& size : own)
+    for (int64_t& size : own) {
       size = !arrays_.empty() && random_.OneIn(5) ? 1 : size;
+    }
     AddInput(random_.OneIn(4) ? random_.Pick(kAllDTypes) : usual,
              random_.OneIn(2) ? Arrange(own) : random_.InputLayout(own),
              random_.Pick(std::array{Mix::kSmall, Mix::kOrdinary, Mix::kWild}));
@@ -90,18 +99,19 @@ RandomGraph::RandomGraph(const Stream& stream, uint64_t seed)
   for (int64_t step = 0; step < steps; ++step) {
     const int a = PickValue();
     const int64_t kind = random_.Between(0, 15);
-    if (kind < 5)
+    if (kind < 5) {
       AddOp(*FindOp(random_.Pick(kCommon)), a);
-    else if (kind < 9)
+    } else if (kind < 9) {
       AddOp(*random_.Pick(ops), a);
-    else if (kind < 12)
+    } else if (kind < 12) {
       AddView(a);
-    else if (kind < 13)
+    } else if (kind < 13) {
       AddCat(a);
-    else if (kind < 15)
+    } else if (kind < 15) {
       AddReduction(a);
-    else
+    } else {
       AddCast(a, random_.OneIn(8) ? kFloat8E4M3FN : random_.Pick(kAllDTypes));
+    }
   }
   for (int64_t left = random_.Between(0, 3); left > 0; --left) {
     results_.push_back(PickValue());
@@ -117,8 +127,9 @@ std::optional<RandomGraph> RandomGraph::Around(const Stream& stream,
   graph.AddInput(dtype, Arrange({6, 200}), Mix::kOrdinary);
   const int a = graph.AddInput(dtype, Arrange({6, 200}), Mix::kWild);
   int result = -1;
-  for (int tries = 0; tries < 100 && result < 0; ++tries)
+  for (int tries = 0; tries < 100 && result < 0; ++tries) {
     result = graph.AddOp(op, a);
+  }
   if (result < 0) return std::nullopt;
   graph.results_.push_back(result);
   graph.AddCast(result, dtype == kFloat64 ? kInt32 : kFloat64);
@@ -144,6 +155,7 @@ Expr RandomGraph::Body(absl::Span<const Expr> inputs) const {
 
 std::vector<Operand> RandomGraph::Inputs() const {
   std::vector<Operand> inputs;
+  inputs.reserve(inputs_.size());
   for (const Uploaded& input : inputs_) inputs.emplace_back(input.view());
   return inputs;
 }
@@ -229,14 +241,16 @@ int RandomGraph::AddOp(const Op& op, int first) {
         const Output outputs[] = {a, b};
         return op.run(stream_, arguments.data(), outputs);
       });
-  if (!both.ok())
+  if (!both.ok()) {
     return Add(absl::StatusOr<Tensor>(both.status()), name, nullptr);
+  }
   const int added = Add(absl::StatusOr<Tensor>(std::move(
                             wanted == 0 ? both->first : both->second)),
                         name, [=, &op](const Exprs& values) {
                           Exprs given;
-                          for (const Recipe& recipe : recipes)
+                          for (const Recipe& recipe : recipes) {
                             given.push_back(recipe(values));
+                          }
                           const Expr result = Apply(op.name, given);
                           return op.outputs == 2 ? result[wanted] : result;
                         });
@@ -251,7 +265,7 @@ int RandomGraph::AddView(int a) {
   const int64_t size = view.sizes()[dim];
   Dims sizes(view.sizes().begin(), view.sizes().end());
   const auto add = [&](absl::StatusOr<View> result, const char* step,
-                       Exprs rest) {
+                       const Exprs& rest) {
     return Add(std::move(result), absl::StrCat(step, " %", a),
                [=](const Exprs& values) {
                  Exprs all = {values[a]};
@@ -398,7 +412,7 @@ absl::Status RandomGraph::Check() const {
     }
     return absl::OkStatus();
   };
-  const absl::Status status = check();
+  absl::Status status = check();
   if (status.ok()) return status;
   return absl::InternalError(absl::StrCat(
       status.message(), story_,

@@ -33,6 +33,9 @@ class Uploaded {
 absl::Status CheckSameBits(const Stream& stream, const View& expected,
                            const View& actual);
 
+// How many a test should try: GEMOPS_FUSED_GRAPHS, if that is set.
+int64_t GraphCount(int64_t usual);
+
 class RandomGraph {
  public:
   // Any steps on any inputs. Its reductions are exact in any order.

@@ -26,13 +26,13 @@ GEMOPS_ON_ALL_BACKENDS(FusedRandomTest);
 
 TEST_P(FusedRandomTest, GraphsGiveTheBitsOfTheirOps) {
   constexpr int64_t kAtOnce = 200;
-  const char* wanted = std::getenv("GEMOPS_FUSED_GRAPHS");
-  const int64_t count = wanted ? std::atoll(wanted) : on_cpu() ? 1000 : kAtOnce;
+  const int64_t count = GraphCount(on_cpu() ? 1000 : kAtOnce);
   for (int64_t first = 0; first < count && !HasFailure(); first += kAtOnce) {
     SCOPED_TRACE(absl::StrCat("seeds from ", first));
     std::deque<RandomGraph> graphs;
-    for (int64_t i = 0; i < kAtOnce; ++i)
+    for (int64_t i = 0; i < kAtOnce; ++i) {
       graphs.emplace_back(stream(), first + i);
+    }
     ExpectAllAgree(graphs);
   }
 }

@@ -69,7 +69,7 @@ class _NotConstantError(Exception):
     pass
 
 
-class _OnlyPureOps(TorchDispatchMode):
+class _OnlyPureOps(TorchDispatchMode):  # type: ignore[no-untyped-call]
     def __torch_dispatch__(
         self, op: OpOverload, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:

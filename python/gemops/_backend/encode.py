@@ -241,7 +241,7 @@ def _result_count(node: Node) -> int:
     )
 
 
-def _as_list(given: Any, argument: torch.Argument) -> Any:
+def _as_list(given: Any, argument: Any) -> Any:
     """One int stands for each of an `int[2]`."""
     is_single = isinstance(given, int) or (isinstance(given, Node) and is_number(given))
     return (

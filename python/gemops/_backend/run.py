@@ -66,7 +66,9 @@ def _split(module: GraphModule, explains: bool) -> GraphModule:
         parts[node] = latest
     whole = split_module(module, module, parts.__getitem__, keep_original_order=True)
     for name, part in list(whole.named_children()):
-        if name.startswith("submod_") and not any(map(_needs_python, part.graph.nodes)):
+        if not name.startswith("submod_") or not isinstance(part, GraphModule):
+            continue
+        if not any(map(_needs_python, part.graph.nodes)):
             setattr(whole, name, _Part(_Compiled(part, explains, frees_inputs=False)))
     return whole
 
@@ -123,7 +125,9 @@ class _Compiled:
 
         self._hold, self._run = _entry("hold"), _entry("run_graph")
         self._handle = _entry("open_graph")((len(encoder.slots), body, results))
-        weakref.finalize(self, _entry("close_graph"), self._handle).atexit = False
+        closer: Any = weakref.finalize(self, _entry("close_graph"), self._handle)
+        # Another thread may be running it while the process ends.
+        closer.atexit = False
 
     def __call__(self, inputs: list[Any]) -> Any:
         numbers = [inputs[i] for i in self._numbers]

@@ -50,8 +50,9 @@ def _device(node: Node) -> torch.device:
 
 def _memory(node: Node) -> object:
     """The same for all nodes that show one storage."""
-    is_strided = nodes.is_tensor(node) and value(node).layout == torch.strided
-    return StorageWeakRef(value(node).untyped_storage()).cdata if is_strided else node
+    if not nodes.is_tensor(node) or value(node).layout != torch.strided:
+        return node
+    return StorageWeakRef(value(node).untyped_storage()).cdata  # type: ignore[no-untyped-call]
 
 
 class _Scheduler:

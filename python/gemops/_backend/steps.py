@@ -235,7 +235,7 @@ def _refusal(node: Node, arguments: list[Any]) -> str | None:
 
 @functools.cache
 def _saturates() -> bool:
-    with torch.utils._python_dispatch._disable_current_modes():  # type: ignore[no-untyped-call]
+    with torch.utils._python_dispatch._disable_current_modes():
         beyond = torch.scalar_tensor(1e6, dtype=torch.float32, device="cpu")
         return bool(beyond.to(torch.float8_e4m3fn).float().isfinite())
 

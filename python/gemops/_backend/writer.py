@@ -26,7 +26,7 @@ class Writer:
             node = graph.call_function(op, args, kwargs)
         fakes: Any = map_arg((args, kwargs), value)
         mode = detect_fake_mode(nodes.results(self._old)) or contextlib.nullcontext()
-        with mode, enable_python_dispatcher():  # type: ignore[no-untyped-call]
+        with mode, enable_python_dispatcher():
             fake = op(*fakes[0], **fakes[1])
         node.meta = {**self._old.meta, "val": fake}
         node.meta.pop("tensor_meta", None)
