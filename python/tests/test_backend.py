@@ -5,12 +5,14 @@ import itertools
 import random
 import re
 import textwrap
+from unittest import mock
 
 import pytest
 import torch
 from torch.nn import functional
 
 import gemops
+from gemops._backend import segments
 from support import any_layout, finish, start_python, tensors_in
 
 
@@ -145,6 +147,8 @@ _STEPS = [
     lambda a, b: a - a.amax(-1, keepdim=True),
     lambda a, b: a.cumsum(0).gt(1e30) + a,
     lambda a, b: torch.zeros_like(a) + b,
+    lambda a, b: a.half().amin().float() + b.flip(0),
+    lambda a, b: a.flip(-1),
 ]
 
 
@@ -175,7 +179,9 @@ def check_random_graph(seed, device):
             values.append(step(values[a], values[b]))
         return [each * 1 for each in values[-3:]]
 
-    check_bits(function, *inputs, dynamic=seed % 4 == 0)
+    # Large tensors are scheduled with more care.
+    with mock.patch.object(segments, "_LARGE", 1 if seed % 2 else segments._LARGE):
+        check_bits(function, *inputs, dynamic=seed % 4 == 0)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -490,6 +496,13 @@ def test_waiting_holds_few_tensors(function):
 
     inputs = torch.rand(80, 2), torch.rand(2, 50000)
     assert inputs[1].nbytes < peak(compiled(function)) < 10 * inputs[1].nbytes
+
+
+def test_a_widened_total_is_not_computed_twice(device):
+    def function(x):
+        return (x.flip(0).amax().float() + 1).flip(()).flip(()) + x.flip(0)[0]
+
+    check_bits(function, torch.rand(50000, device=device).half())
 
 
 def test_a_write_before_the_backward_pass_is_noticed(device):

@@ -234,8 +234,13 @@ class _Scheduler:
         results = [n for n in computing if n in wanted or self._escapes(n, members)]
         own = {each: self._steps[each].step for each in ordered}
         self.calls.append(Segment(own, results, _device(ordered[0])))
-        self._done.update(results)
-        self._done.update(n for n in computing if self._kind(n) is not Kind.CHEAP)
+        spent = [
+            each
+            for each in computing
+            if self._kind(each) is not Kind.CHEAP
+            or not self._is_needed_again(each, members)
+        ]
+        self._done.update(results, spent)
 
     def _escapes(self, node: Node, members: set[Node]) -> bool:
         outside = (reader for reader in self._readers(node) if reader not in members)
