@@ -59,7 +59,9 @@ def batch_for(name, step, device):
 def fine_tune(name, device, wrap, steps, seed=0):
     """Returns the losses. Dropout is on, and ResNet keeps its statistics."""
     model = load(name, device).train(name != RESNET)
-    run, optimizer = wrap(model), torch.optim.SGD(model.parameters(), lr=1e-4)
+    # Its gradients are so large that longer steps part eager's own curves.
+    rate = 1e-6 if name == RESNET else 1e-4
+    run, optimizer = wrap(model), torch.optim.SGD(model.parameters(), lr=rate)
     losses = []
     for step in range(steps):
         torch.manual_seed(1000 * seed + step)

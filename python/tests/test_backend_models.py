@@ -44,6 +44,25 @@ def test_fine_tuning_follows_eager(name, device):
 
 
 @pytest.mark.slow
+@MODELS
+def test_gradients_are_as_near_to_float64_as_eagers(name, device):
+    batch = batch_for(name, 0, device)
+
+    def gradients(wrap, dtype):
+        model = load(name, device).to(dtype)
+        own = {k: v.to(dtype) if v.is_floating_point() else v for k, v in batch.items()}
+        wrap(model)(**own).loss.backward()
+        return torch.cat([each.grad.flatten() for each in model.parameters()])
+
+    exact = gradients(lambda model: model, torch.float64)
+    ours, eager = (
+        (gradients(wrap, torch.float32) - exact).norm()
+        for wrap in (compiled, lambda model: model)
+    )
+    assert ours <= 2 * eager
+
+
+@pytest.mark.slow
 def test_resnet_learns_its_statistics_as_in_eager(device):
     """In float64, since rounding alone parts float32's curves on so small a batch."""
 
