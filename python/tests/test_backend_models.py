@@ -3,6 +3,7 @@
 import functools
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -54,7 +55,9 @@ def test_gradients_are_as_near_to_float64_as_eagers(name, device):
         wrap(model)(**own).loss.backward()
         return torch.cat([each.grad.flatten() for each in model.parameters()])
 
-    exact = gradients(lambda model: model, torch.float64)
+    # A language model's loss would otherwise be taken in float32 even so.
+    with mock.patch.object(torch.Tensor, "float", torch.Tensor.double):
+        exact = gradients(lambda model: model, torch.float64)
     ours, eager = (
         (gradients(wrap, torch.float32) - exact).norm()
         for wrap in (compiled, lambda model: model)
