@@ -29,3 +29,8 @@ def pytest_terminal_summary(terminalreporter):
             totals[name] = totals.get(name, 0) + count
     for name, count in sorted(totals.items()):
         terminalreporter.write_line(f"{name}: {count}")
+
+
+@pytest.fixture
+def no_graphs_yet():
+    torch.compiler.reset()

@@ -1,56 +1,25 @@
 """torch.compile(backend="gemops"), against the same ops one by one."""
 
-import copy
 import itertools
-import random
-import re
 import textwrap
-from unittest import mock
 
 import pytest
 import torch
 from torch.nn import functional
 
 import gemops
-from gemops._backend import segments
-from support import any_layout, finish, start_python, tensors_in
+from compiling import (
+    assert_same,
+    check_bits,
+    compiled,
+    explained,
+    passes,
+    rms_norm_of_sum,
+    rotary,
+)
+from support import finish, start_python
 
-
-@pytest.fixture(autouse=True)
-def _forget_graphs():
-    torch.compiler.reset()
-
-
-def compiled(function, **options):
-    return torch.compile(function, backend="gemops", fullgraph=True, **options)
-
-
-def explained(function, inputs, capfd):
-    compiled(function, options={"explain": True})(*inputs)
-    return capfd.readouterr().err
-
-
-def passes(explanation):
-    return re.findall(r"^(?:map|rows|columns|whole)\b.*", explanation, re.MULTILINE)
-
-
-def assert_same(ours, right):
-    for a, b in zip(tensors_in(ours), tensors_in(right), strict=True):
-        torch.testing.assert_close(a, b, rtol=0, atol=0, equal_nan=True)
-        if a.numel() > 1:
-            moving = [dim for dim, size in enumerate(a.shape) if size > 1]
-            assert [a.stride(d) for d in moving] == [b.stride(d) for d in moving]
-
-
-def check_bits(function, *inputs, **options):
-    """Results and written inputs have the unfused bits, on each tier."""
-    fused = compiled(function, **options)
-    for _ in range(2):
-        theirs, ours = copy.deepcopy(inputs), copy.deepcopy(inputs)
-        with gemops.use():
-            right = function(*theirs)
-        assert_same((fused(*ours), ours), (right, theirs))
-        assert gemops.wait_for_kernels().failed == 0
+pytestmark = pytest.mark.usefixtures("no_graphs_yet")
 
 
 def test_is_found_without_an_import():
@@ -125,89 +94,6 @@ def test_inputs_may_swap(device):
     check_bits(swap, torch.rand(99, device=device), torch.rand(99, device=device))
 
 
-_STEPS = [
-    lambda a, b: a + b,
-    lambda a, b: a * b.sum(-1, keepdim=True).gt(1e30).logical_not(),
-    lambda a, b: a - b * 0.3,
-    lambda a, b: a / 7,
-    lambda a, b: 1 - a,
-    lambda a, b: torch.where(a > b, a, b),
-    lambda a, b: a.float().sigmoid(),
-    lambda a, b: a.to(torch.bfloat16),
-    lambda a, b: a.clamp(0, 9).to(torch.int32) // 2,
-    lambda a, b: a.masked_fill(b < 1, 3),
-    lambda a, b: a.add_(1),
-    lambda a, b: a.mul_(b.to(a.dtype)),
-    lambda a, b: a[..., ::2].mul_(2),
-    lambda a, b: a.transpose(0, -1),
-    lambda a, b: a.transpose(0, -1).contiguous().transpose(0, -1),
-    lambda a, b: a[None].expand(2, *a.shape)[1],
-    lambda a, b: a.reshape(-1).reshape(a.shape),
-    lambda a, b: torch.cat([a[..., 1:], -a[..., :1]], -1),
-    lambda a, b: a - a.amax(-1, keepdim=True),
-    lambda a, b: a.cumsum(0).gt(1e30) + a,
-    lambda a, b: torch.zeros_like(a) + b,
-    lambda a, b: a.half().amin().float() + b.flip(0),
-    lambda a, b: a.flip(-1),
-]
-
-
-def check_random_graph(seed, device):
-    rng = random.Random(seed)
-    sizes = [rng.choice([0, 1, 2, 3, 3, 8, 8, 33]) for _ in range(rng.randint(1, 3))]
-    dtypes = [torch.float32, torch.float32, torch.float16, torch.bfloat16, torch.int64]
-    inputs = [
-        torch.empty_like(any_layout(rng, own, rng.choice(dtypes), device)).random_(5)
-        for own in (sizes, sizes, [rng.choice([1, size]) for size in sizes])
-    ]
-    recipe, values = [], copy.deepcopy(inputs)
-    while len(recipe) < 10:
-        call = (
-            rng.choice(_STEPS),
-            rng.randrange(len(values)),
-            rng.randrange(len(values)),
-        )
-        try:
-            values.append(call[0](values[call[1]], values[call[2]]))
-        except (RuntimeError, IndexError):
-            continue
-        recipe.append(call)
-
-    def function(*inputs):
-        values = list(inputs)
-        for step, a, b in recipe:
-            values.append(step(values[a], values[b]))
-        return [each * 1 for each in values[-3:]]
-
-    # Large tensors are scheduled with more care.
-    with mock.patch.object(segments, "_LARGE", 1 if seed % 2 else segments._LARGE):
-        check_bits(function, *inputs, dynamic=seed % 4 == 0)
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_random_graphs(seed, device):
-    check_random_graph(seed, device)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(30, 1000))
-def test_many_random_graphs(seed, device):
-    check_random_graph(seed, device)
-
-
-def rms_norm_of_sum(x, residual, weight):
-    h = x + residual
-    wide = h.float()
-    wide = wide * torch.rsqrt(wide.pow(2).mean(-1, keepdim=True) + 1e-6)
-    return weight * wide.to(x.dtype), h
-
-
-def rotary(x, cos, sin):
-    x = x.view(6, -1, 16).transpose(0, 1)
-    turned = torch.cat((-x[..., 8:], x[..., :8]), -1)
-    return x * cos[:, :16] + turned * sin[:, :16]
-
-
 @pytest.mark.parametrize("function", [rms_norm_of_sum, rotary])
 def test_is_one_pass(function, device, capfd):
     inputs = [torch.randn(6, 64, device=device).bfloat16() for _ in range(3)]
@@ -238,86 +124,6 @@ def test_new_sizes_and_numbers_build_no_kernels(device):
         x = torch.rand(rows, 7, device=device)
         torch.testing.assert_close(fused(x, 1 / rows), function(x, 1 / rows))
     assert gemops.wait_for_kernels() == before
-
-
-def check_gradients(function, *inputs, tolerance=1e-5, **options):
-    def run(each):
-        torch.manual_seed(1)
-        result = each(*inputs)
-        wanted = [x for x in inputs if x.requires_grad]
-        return result, torch.autograd.grad(result, wanted, torch.rand_like(result))
-
-    fused = compiled(function, **options)
-    first = run(fused)
-    torch.testing.assert_close(first, run(function), rtol=tolerance, atol=tolerance)
-    gemops.wait_for_kernels()
-    assert_same(run(fused), first)
-
-
-def leaf(*sizes, device, dtype=torch.float32):
-    return torch.randn(sizes, device=device, dtype=dtype, requires_grad=True)
-
-
-@pytest.mark.parametrize("dynamic", [False, True])
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x, y, w: rms_norm_of_sum(x, y, w)[0],
-        lambda x, y, w: rotary(x, y, y * w),
-        lambda x, y, w: functional.layer_norm(x + y, [64], w, w).relu(),
-        lambda x, y, w: functional.rms_norm(x + y, [64], w, 1e-5),
-        lambda x, y, w: (x * w + y).softmax(-1) * y,
-        lambda x, y, w: functional.dropout(functional.gelu(x + w), 0.25) + y,
-        lambda x, y, w: functional.batch_norm(x, None, None, w, w, True).relu() + y,
-        lambda x, y, w: functional.batch_norm(x, *y.detach()[:2].exp(), w, w) + y,
-    ],
-)
-def test_gradients(function, dynamic, device):
-    inputs = [leaf(*sizes, device=device) for sizes in ([6, 64], [6, 64], [64])]
-    check_gradients(function, *inputs, dynamic=dynamic)
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize("ignored", [-100, 0])
-@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
-def test_cross_entropy(reduction, ignored, dtype, device):
-    def loss(scores, target):
-        rows = scores.float().view(-1, 301)
-        return functional.cross_entropy(
-            rows, target, reduction=reduction, ignore_index=ignored
-        )
-
-    target = torch.tensor([0, 300, ignored, 7, 7, 1], device=device)
-    scores = leaf(2, 3, 301, device=device, dtype=dtype)
-    check_gradients(loss, scores, target, tolerance=max(torch.finfo(dtype).eps, 1e-5))
-
-
-def test_a_loss_keeps_no_log_probabilities(device):
-    scores = leaf(8, 1000, device=device, dtype=torch.bfloat16)
-    target = torch.arange(8, device=device)
-    saved = []
-    with torch.autograd.graph.saved_tensors_hooks(saved.append, id):
-        compiled(lambda s, t: functional.cross_entropy(s.float(), t))(scores, target)
-    assert sum(each.nbytes for each in saved) < 1.1 * scores.nbytes
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_channels_last_batch_norm(dtype, device):
-    def block(x, weight, bias):
-        images = x.permute(0, 3, 1, 2) + 3
-        return functional.batch_norm(images, None, None, weight, bias, True).relu()
-
-    x = leaf(40, 9, 9, 8, device=device, dtype=dtype)
-    affine = [leaf(8, device=device) for _ in range(2)]
-    check_gradients(block, x, *affine, tolerance=max(torch.finfo(dtype).eps, 1e-4))
-
-
-def test_gathered_log_probabilities(device):
-    def chosen(scores, index):
-        return (scores / 0.7).log_softmax(-1).gather(-1, index)
-
-    index = torch.randint(50, (3, 4, 2), device=device)
-    check_gradients(chosen, leaf(3, 4, 50, device=device), index)
 
 
 @pytest.mark.parametrize(
@@ -387,51 +193,6 @@ def double_(x: torch.Tensor) -> None:
 def test_other_ops_go_to_pytorch(function, device):
     x = torch.rand(5, 4, device=device)
     torch.testing.assert_close(compiled(function)(x), function(x))
-
-
-def test_checkpoints_draw_the_same_masks(device):
-    def block(x):
-        return functional.dropout(x.sin() * 2, 0.5).tanh()
-
-    def function(x):
-        return torch.utils.checkpoint.checkpoint(block, x, use_reentrant=False) * 3
-
-    check_gradients(function, leaf(40, device=device))
-
-
-@pytest.mark.parametrize(
-    ("mask", "is_dropped"),
-    [
-        (lambda i, x: (i >= 0).expand(2, 1, 16, 16), True),
-        (lambda i, x: i[:, None] >= i, True),
-        (lambda i, x: i[:, None] + 1 >= i, False),
-        (lambda i, x: (i < 9).expand(16, 16).t() | (i == 0), False),
-        (lambda i, x: x[0, 0] < 99, False),
-        (lambda i, x: torch.rand(16, 16, device=x.device) < 2, False),
-        (lambda i, x: ((m := i >= 0), m.data[3:].fill_(False))[0][None], False),
-        (lambda i, x: ((m := i >= 0), m[3:].fill_(False))[0][None], False),
-    ],
-)
-def test_masks_that_say_nothing_are_dropped(mask, is_dropped, device, capfd):
-    def attend(x):
-        given = mask(torch.arange(16, device=x.device), x)
-        return functional.scaled_dot_product_attention(x, x, x, attn_mask=given)
-
-    x = leaf(2, 3, 16, 16, device=device)
-    check_gradients(attend, x, tolerance=1e-4, options={"explain": True})
-    assert ("gemops: attention" in capfd.readouterr().err) == is_dropped
-
-
-def test_attention_in_halves_has_gradients(device):
-    def attend(x):
-        return functional.scaled_dot_product_attention(x * 0.5, x, x, is_causal=True)
-
-    x = leaf(2, 4, 128, 64, device=device, dtype=torch.bfloat16)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(f(x).sum(), x) for f in (compiled(attend), attend)),
-        rtol=0.02,
-        atol=0.02,
-    )
 
 
 def test_sizes_are_added_without_python(device, capfd):
@@ -505,21 +266,6 @@ def test_a_widened_total_is_not_computed_twice(device):
     check_bits(function, torch.rand(50000, device=device).half())
 
 
-def test_a_write_before_the_backward_pass_is_noticed(device):
-    x, w = leaf(3, 4, device=device), leaf(5, 4, device=device)
-    y = compiled(lambda x, w: functional.linear(x, w).relu())(x, w)
-    with torch.no_grad():
-        w.add_(1)
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-        y.sum().backward()
-
-
-def test_a_result_may_be_written_to(device):
-    x, w = leaf(2, 3, 4, device=device), leaf(4, 5, device=device)
-    compiled(lambda x, w: (x * 2) @ w)(x, w).relu_().sum().backward()
-    assert w.grad is not None
-
-
 def test_a_shared_number_does_not_join_a_list(device, capfd):
     def decay(weights, rate):
         torch._foreach_mul_(weights, 1 - rate * 0.1)
@@ -529,13 +275,6 @@ def test_a_shared_number_does_not_join_a_list(device, capfd):
     check_bits(decay, *inputs)
     torch.compiler.reset()
     assert "in 11 fused functions" in explained(decay, inputs, capfd)
-
-
-def test_a_loss_may_be_on_another_device(device):
-    def loss(scores, target):
-        return functional.nll_loss(scores.log_softmax(1).cpu(), target)
-
-    check_gradients(loss, leaf(3, 9, device=device), torch.tensor([0, 8, 2]))
 
 
 def test_a_size_modulo_zero_raises():

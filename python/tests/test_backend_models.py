@@ -13,11 +13,7 @@ from support import finish, start_python
 
 compiled = functools.partial(torch.compile, backend="gemops")
 MODELS = pytest.mark.parametrize("name", [DECODER, ENCODER, RESNET])
-
-
-@pytest.fixture(autouse=True)
-def _forget_graphs():
-    torch.compiler.reset()
+pytestmark = pytest.mark.usefixtures("no_graphs_yet")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,54 @@
+"""What the tests of torch.compile(backend="gemops") share."""
+
+import copy
+import re
+
+import torch
+
+import gemops
+from support import tensors_in
+
+
+def compiled(function, **options):
+    return torch.compile(function, backend="gemops", fullgraph=True, **options)
+
+
+def explained(function, inputs, capfd):
+    compiled(function, options={"explain": True})(*inputs)
+    return capfd.readouterr().err
+
+
+def passes(explanation):
+    return re.findall(r"^(?:map|rows|columns|whole)\b.*", explanation, re.MULTILINE)
+
+
+def assert_same(ours, right):
+    for a, b in zip(tensors_in(ours), tensors_in(right), strict=True):
+        torch.testing.assert_close(a, b, rtol=0, atol=0, equal_nan=True)
+        if a.numel() > 1:
+            moving = [dim for dim, size in enumerate(a.shape) if size > 1]
+            assert [a.stride(d) for d in moving] == [b.stride(d) for d in moving]
+
+
+def check_bits(function, *inputs, **options):
+    """Results and written inputs have the unfused bits, on each tier."""
+    fused = compiled(function, **options)
+    for _ in range(2):
+        theirs, ours = copy.deepcopy(inputs), copy.deepcopy(inputs)
+        with gemops.use():
+            right = function(*theirs)
+        assert_same((fused(*ours), ours), (right, theirs))
+        assert gemops.wait_for_kernels().failed == 0
+
+
+def rms_norm_of_sum(x, residual, weight):
+    h = x + residual
+    wide = h.float()
+    wide = wide * torch.rsqrt(wide.pow(2).mean(-1, keepdim=True) + 1e-6)
+    return weight * wide.to(x.dtype), h
+
+
+def rotary(x, cos, sin):
+    x = x.view(6, -1, 16).transpose(0, 1)
+    turned = torch.cat((-x[..., 8:], x[..., :8]), -1)
+    return x * cos[:, :16] + turned * sin[:, :16]
