@@ -80,6 +80,7 @@ gemops_library(
         "device/allocator.h",
         "device/device.h",
         "device/executor.h",
+        "device/status_macros.h",
         "device/stream.h",
     ],
     deps = [
@@ -102,7 +103,6 @@ gemops_library(
     name = "internal_headers",
     hdrs = [
         "cause.h",
-        "status_macros.h",
         "stream_internals.h",
     ],
     visibility = [

@@ -1,3 +1,5 @@
+// For functions that return an absl::Status or an absl::StatusOr.
+
 #ifndef GEMOPS_DEVICE_STATUS_MACROS_H_
 #define GEMOPS_DEVICE_STATUS_MACROS_H_
 
@@ -5,6 +7,7 @@
 
 #include "absl/status/status.h"
 
+// Returns a Status, unless it is OK.
 #define GEMOPS_RETURN_IF_ERROR(expression)                              \
   do {                                                                  \
     if (absl::Status gemops_status = (expression); !gemops_status.ok()) \
