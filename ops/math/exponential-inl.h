@@ -38,20 +38,44 @@ GEMOPS_LANES V Scaled(V a, V n, V anchored) {
   return Mul(Mul(a, LowBitsAsExponent(half)), LowBitsAsExponent(rest));
 }
 
+// The same for one float, in fewer instructions.
+template <OneLane V>
+GEMOPS_LANES V ScaledByBits(V a, V anchored) {
+  uint32_t exponents;
+  std::memcpy(&exponents, &anchored, sizeof(exponents));
+  exponents += std::numeric_limits<float>::max_exponent - 1;
+  const uint32_t half = exponents << 22 & 0x7F800000;
+  const uint32_t bits[] = {half, (exponents << 23) - half};
+  float powers[2];
+  std::memcpy(powers, bits, sizeof(powers));
+  return a * powers[0] * powers[1];
+}
+
+// e^r, or its half.
+template <bool kHalved, FloatLanes V>
+GEMOPS_LANES V PowerOfRest(const ReducedByLn2<V>& reduced) {
+  const V power = Add(Growth(reduced.r), Splat<V>(1));
+  return kHalved ? Mul(power, Splat<V>(0.5)) : power;
+}
+
 // e^a; or its half, which is finite for a little longer.
 template <bool kHalved = false, FloatLanes V>
 GEMOPS_LANES V Exponential(V a) {
   // Past these, the result is 0 or infinity.
   const V least = Splat<V>(kIsFloat32<V> ? -104 : -746);
   const V greatest = Splat<V>(kIsFloat32<V> ? 90 : 711);
-  // An underflow is slow on CPUs, and a softmax's mask would cause many.
-  const auto vanishes = Lt(a, least);
-  const ReducedByLn2<V> reduced(
-      IfThenElse(vanishes, Splat<V>(0), AtMost(a, greatest)));
-  V power = Add(Growth(reduced.r), Splat<V>(1));
-  if constexpr (kHalved) power = Mul(power, Splat<V>(0.5));
-  return IfThenElse(vanishes, Splat<V>(0),
-                    Scaled(power, reduced.n, reduced.anchored));
+  if constexpr (std::is_same_v<V, float>) {
+    const ReducedByLn2<V> reduced(MinOrNaN(MaxOrNaN(a, least), greatest));
+    return ScaledByBits(PowerOfRest<kHalved>(reduced), reduced.anchored);
+  } else {
+    // An underflow is slow on CPUs, and a softmax's mask would cause many.
+    const auto vanishes = Lt(a, least);
+    const ReducedByLn2<V> reduced(
+        IfThenElse(vanishes, Splat<V>(0), AtMost(a, greatest)));
+    return IfThenElse(
+        vanishes, Splat<V>(0),
+        Scaled(PowerOfRest<kHalved>(reduced), reduced.n, reduced.anchored));
+  }
 }
 
 // The same within 2 ULP, for which a GPU has an instruction.
