@@ -44,9 +44,12 @@ class Measured:
         return self.op_milliseconds[_OURS] / self.op_milliseconds.total()
 
 
-def time_step(step: Step, scope: Scope, device: str) -> float:
+def time_step(step: Step, scope: Scope, device: str, warms: bool = False) -> float:
+    """An untimed step first spares a short one the cost of taking turns."""
     synchronize = torch.get_device_module(device).synchronize
     with scope():
+        if warms:
+            step()
         synchronize()
         start = time.perf_counter()
         step()
@@ -101,12 +104,16 @@ def measure(program: Program, options: argparse.Namespace) -> Measured:
     for name in compilers(options):
         wrap = functools.partial(torch.compile, backend=_BACKENDS[name])
         contenders[name] = program(device, wrap), contextlib.nullcontext
-    rounds = []
-    steps = _UNTIMED_STEPS + (options.repetitions or (7 if device == "cuda" else 3))
-    for _ in range(steps):
-        rounds.append([time_step(*each, device) for each in contenders.values()])
+    for _ in range(_UNTIMED_STEPS):
+        for each in contenders.values():
+            time_step(*each, device)
         gemops.wait_for_kernels()
-    medians = map(statistics.median, zip(*rounds[_UNTIMED_STEPS:], strict=True))
+    on_gpu = device == "cuda"
+    rounds = [
+        [time_step(*each, device, warms=on_gpu) for each in contenders.values()]
+        for _ in range(options.repetitions or (7 if on_gpu else 3))
+    ]
+    medians = map(statistics.median, zip(*rounds, strict=True))
     return Measured(
         dict(zip(contenders, medians, strict=True)), time_by_op(step, device)
     )

@@ -64,6 +64,7 @@ struct Settle {
       Follow(team, running_mean, statistic, center);
       Follow(team, running_variance, statistic,
              m.spread / (count - 1) / m.scale / m.scale);
+      team.StoreOnce(variance, statistic, m.spread / count / m.scale / m.scale);
     }
     team.StoreOnce(mean, statistic, center);
     team.StoreOnce(rstd, statistic, inverse);
@@ -102,6 +103,7 @@ struct Settle {
   Array running_variance;
   Array mean;
   Array rstd;
+  Array variance;
   Apply factors;
 };
 

@@ -45,21 +45,13 @@ class Call {
         running.variance ? &*running.variance : frozen[1];
     GEMOPS_RETURN_IF_ERROR(
         AcceptEach("bias", affine.bias ? &*affine.bias : nullptr, {channels_}));
-    GEMOPS_RETURN_IF_ERROR(AcceptEach("running mean", mean, {channels_}));
-    GEMOPS_RETURN_IF_ERROR(
-        AcceptEach("running variance", variance, {channels_}));
+    GEMOPS_RETURN_IF_ERROR(AcceptRunning(mean, variance));
 
     const Array values = WriteLikeInput("values", out.values);
     lanes::Settle settle = {};
     settle.mean = job_.Write("mean", out.mean, statistics_, Fit::kAnyFloat);
     settle.rstd = job_.Write("rstd", out.rstd, statistics_, Fit::kAnyFloat);
-    if (running.mean) {
-      settle.running_mean = job_.Update("running mean", *running.mean);
-    }
-    if (running.variance) {
-      settle.running_variance =
-          job_.Update("running variance", *running.variance);
-    }
+    Follow(running, settle);
     if (is_frozen) {
       settle.running_mean = job_.Read(*mean);
       settle.running_variance = job_.Read(*variance);
@@ -73,20 +65,27 @@ class Call {
       return job_.Finish();
     }
 
-    lines.leaves = true;
-    if (!is_frozen) settle.pieces.left = job_.Run(lanes::Summarize(), lines);
-    settle.pieces.grouping = GroupingOf(lines);
-    settle.channels = channels_;
-    settle.is_batch = !groups_;
     settle.epsilon = epsilon;
-    settle.momentum = running.momentum;
-    AllocateFactors(lines, {&settle.factors.middle, &settle.factors.slope,
-                            &settle.factors.intercept});
-    job_.Run(settle, line::Teams{settle.pieces.grouping.statistics,
-                                 settle.pieces.OfEach()});
+    Settle(lines, is_frozen, settle);
     lines.output = values;
     lines.backwards = !is_frozen;
     job_.Run(settle.factors, lines);
+    return job_.Finish();
+  }
+
+  absl::Status Statistics(const RunningStatistics& running, const Output& mean,
+                          const Output& variance) {
+    GEMOPS_RETURN_IF_ERROR(Accept({}, /*is_frozen=*/false));
+    GEMOPS_RETURN_IF_ERROR(
+        AcceptRunning(running.mean ? &*running.mean : nullptr,
+                      running.variance ? &*running.variance : nullptr));
+    lanes::Settle settle = {};
+    settle.mean = job_.Write("mean", mean, statistics_, Fit::kAnyFloat);
+    settle.variance =
+        job_.Write("variance", variance, statistics_, Fit::kAnyFloat);
+    Follow(running, settle);
+    line::Lines lines = job_.ReadLines(arrangement_, input_.dtype(), input_);
+    Settle(lines, /*is_frozen=*/false, settle);
     return job_.Finish();
   }
 
@@ -175,6 +174,35 @@ class Call {
     if (view == nullptr) return absl::OkStatus();
     return job_.Accept(name, *view, sizes,
                        {input_.dtype(), Widened(input_.dtype())});
+  }
+
+  absl::Status AcceptRunning(const View* mean, const View* variance) {
+    GEMOPS_RETURN_IF_ERROR(AcceptEach("running mean", mean, {channels_}));
+    return AcceptEach("running variance", variance, {channels_});
+  }
+
+  void Follow(const RunningStatistics& running, lanes::Settle& settle) {
+    settle.momentum = running.momentum;
+    if (running.mean) {
+      settle.running_mean = job_.Update("running mean", *running.mean);
+    }
+    if (running.variance) {
+      settle.running_variance =
+          job_.Update("running variance", *running.variance);
+    }
+  }
+
+  // Finds the statistics, and each line's factors.
+  void Settle(line::Lines& lines, bool is_frozen, lanes::Settle& settle) {
+    lines.leaves = true;
+    if (!is_frozen) settle.pieces.left = job_.Run(lanes::Summarize(), lines);
+    settle.pieces.grouping = GroupingOf(lines);
+    settle.channels = channels_;
+    settle.is_batch = !groups_;
+    AllocateFactors(lines, {&settle.factors.middle, &settle.factors.slope,
+                            &settle.factors.intercept});
+    job_.Run(settle, line::Teams{settle.pieces.grouping.statistics,
+                                 settle.pieces.OfEach()});
   }
 
   // Channels are columns if they lie innermost, and else rows. Where each has
@@ -300,6 +328,21 @@ absl::StatusOr<Normalized> BatchNorm(const Stream& stream, const View& input,
                                      double epsilon) {
   return normalize::AllocatingThree<Normalized>(BatchNormInto, stream, input,
                                                 affine, running, epsilon);
+}
+
+absl::Status BatchStatisticsInto(const Stream& stream, const View& input,
+                                 const RunningStatistics& running,
+                                 const Output& mean, const Output& variance) {
+  return Named("batch_statistics",
+               Call(stream, input, {}).Statistics(running, mean, variance));
+}
+
+absl::StatusOr<std::pair<Tensor, Tensor>> BatchStatistics(
+    const Stream& stream, const View& input, const RunningStatistics& running) {
+  return internal::IntoNewPair(
+      stream, [&](const Output& mean, const Output& variance) {
+        return BatchStatisticsInto(stream, input, running, mean, variance);
+      });
 }
 
 absl::Status BatchNormBackwardInto(const Stream& stream, const View& grad,

@@ -132,6 +132,22 @@ absl::Status NativeBatchNorm(const Stream& stream, const View& input,
                       result, mean, rstd);
 }
 
+absl::Status BatchNormUpdateStats(const Stream& stream, const View& input,
+                                  const Updated& running_mean,
+                                  const Updated& running_var,
+                                  const Scalar& momentum, const Output& mean,
+                                  const Output& variance) {
+  GEMOPS_RETURN_IF_ERROR(
+      Require(running_mean.has_value() == running_var.has_value(),
+              "a running statistic is missing"));
+  GEMOPS_DECLARE_OR_RETURN(
+      shared, SharedDType(input, {Given(running_mean), Given(running_var)}));
+  const DType dtype = IsGpu(stream) ? Widened(input.dtype()) : shared;
+  return BatchStatisticsInto(stream, input,
+                             {running_mean, running_var, AsDouble(momentum)},
+                             Retyped{mean, dtype}, Retyped{variance, dtype});
+}
+
 // Whether PyTorch's GPU kernels for channels that lie innermost take a view.
 bool HasInnerChannels(const View& view) {
   if (view.is_row_major()) return view.rank() >= 2 && view.strides()[1] == 1;
@@ -219,6 +235,9 @@ GEMOPS_ROWS(
     Declare<pytorch::NativeBatchNorm>(
         "native_batch_norm(input, weight, bias, running_mean, running_var, "
         "training, momentum, eps)",
+        pytorch::kFacts),
+    Declare<pytorch::BatchNormUpdateStats>(
+        "batch_norm_update_stats(input, running_mean, running_var, momentum)",
         pytorch::kFacts),
     Declare<pytorch::NativeBatchNormBackward>(
         "native_batch_norm_backward(grad, input, weight, running_mean, "

@@ -24,6 +24,13 @@ inline bool SameDims(DimSpan a, DimSpan b) {
   return std::ranges::equal(a, b, std::equal_to<>());
 }
 
+// How many elements there are, of sizes that a valid view has.
+inline int64_t CountOf(DimSpan sizes) {
+  uint64_t count = 1;
+  for (const int64_t size : sizes) count *= size;
+  return static_cast<int64_t>(count);
+}
+
 // The error for a dim that WrapDim() refuses.
 [[gnu::cold]] absl::Status DimError(int64_t dim, int rank);
 

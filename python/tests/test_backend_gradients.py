@@ -82,6 +82,20 @@ def test_channels_last_batch_norm(dtype, device):
     check_gradients(block, x, *affine, tolerance=max(torch.finfo(dtype).eps, 1e-4))
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_a_fused_batch_norm_keeps_its_running_statistics(layout, device, capfd):
+    def block(norm, x):
+        return (norm(x) + x).relu()
+
+    ours, theirs = (torch.nn.BatchNorm2d(8, device=device) for _ in range(2))
+    fused = compiled(block, options={"explain": True})
+    for _ in range(3):
+        x = (leaf(5, 8, 6, 7, device=device) * 2 + 3).to(memory_format=layout)
+        torch.testing.assert_close(fused(ours, x), block(theirs, x))
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    assert "aten.batch_norm_update_stats" in capfd.readouterr().err
+
+
 def test_gathered_log_probabilities(device):
     def chosen(scores, index):
         return (scores / 0.7).log_softmax(-1).gather(-1, index)

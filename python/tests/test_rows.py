@@ -1,9 +1,5 @@
-"""Softmax, the norms, their losses and the statistics, on PyTorch's own inputs.
+"""Softmax, the norms, their losses and the statistics, on PyTorch's own inputs."""
 
-The order of summation is free, so the judge is PyTorch's result in float64.
-"""
-
-import copy
 import itertools
 import random
 import re
@@ -17,11 +13,11 @@ from torch.testing._internal.common_methods_invocations import (
     op_db,
 )
 from torch.testing._internal.common_modules import module_db
-from torch.utils._pytree import tree_map, tree_map_only
 
 import gemops
+from accuracy import check, dtypes_of
 from arguments import ROW_OPS
-from support import DTYPES, HALVES, any_layout, tensors_in
+from support import DTYPES, HALVES, any_layout
 
 # The ops that each of PyTorch's functions must come down to, forward and backward.
 SOFTMAX = {"_softmax", "_softmax_backward_data"}
@@ -62,88 +58,6 @@ MODULES = [
 ]
 # Calls that PyTorch warns of, or that have nothing to compute.
 LEFT_TO_PYTORCH = r"no degrees of freedom|no dim is given|is empty|elements|Complex"
-QUICK_DTYPES = (torch.int64, torch.bfloat16, torch.float32)
-
-
-def dtypes_of(dtypes):
-    return [
-        pytest.param(d, marks=[] if d in QUICK_DTYPES else pytest.mark.slow, id=str(d))
-        for d in dtypes
-    ]
-
-
-def in_float64(tree):
-    def widen(x):
-        if isinstance(x, torch.nn.Module):
-            return x.double()
-        if torch.is_tensor(x) and x.is_floating_point():
-            return x.detach().double().requires_grad_(x.requires_grad)
-        return (
-            torch.float64 if isinstance(x, torch.dtype) and x.is_floating_point else x
-        )
-
-    return tree_map(widen, tree)
-
-
-def cloned(tree):
-    """Copies with the same strides, so that running statistics start afresh."""
-
-    def clone(x):
-        storage = x.untyped_storage().clone()
-        view = x.new_empty(0).set_(storage, x.storage_offset(), x.shape, x.stride())
-        return view.requires_grad_(x.requires_grad)
-
-    tree = tree_map_only(torch.nn.Module, copy.deepcopy, tree)
-    return tree_map_only(torch.Tensor, clone, tree)
-
-
-def outcome(function, args, kwargs):
-    """The results, the gradients, and the arguments as they have become."""
-    results = tensors_in(function(*args, **kwargs))
-    given = tensors_in((args, kwargs))
-    for module in filter(lambda x: isinstance(x, torch.nn.Module), args):
-        given += [*module.parameters(), *module.buffers()]
-    gradients = []
-    if results and results[0].requires_grad:
-        first = results[0]
-        # Eighths are exact in every dtype.
-        grad = torch.arange(first.numel(), device=first.device) * 5 % 13 / 8 - 0.5
-        leaves = [x for x in given if x.requires_grad]
-        gradients = torch.autograd.grad(
-            first, leaves, grad.view(first.shape).to(first.dtype), allow_unused=True
-        )
-    return [x.detach() for x in tensors_in((results, gradients, given))]
-
-
-def assert_as_accurate(ours, eager, exact, narrowest):
-    """Ours is within a few roundings of the largest result, or as near as eager's."""
-    assert (ours.dtype, ours.shape) == (eager.dtype, eager.shape)
-    assert ours.stride() == eager.stride() or ours.numel() == 0
-    if not ours.is_floating_point() or ours.numel() == 0:
-        assert torch.equal(ours, eager)
-        return
-    exact = exact.double()
-    is_finite = exact.to(ours.dtype).isfinite()
-    errors = [(x - exact).where(is_finite, 0).abs().max() for x in (ours, eager)]
-    size = exact.where(is_finite, 0).abs().max()
-    epsilon = torch.finfo(narrowest).eps * (2 if narrowest in HALVES else 16)
-    allowed = epsilon * size.clamp_min(1) + 2 * errors[1].nan_to_num(torch.inf)
-    assert errors[0] <= allowed, (ours, eager, exact)
-    for right in (exact.to(ours.dtype), eager):
-        if ((ours == right) | (ours.isnan() & right.isnan()) | is_finite).all():
-            return
-    raise AssertionError((ours, eager, exact))
-
-
-def check(function, args, kwargs):
-    eager = outcome(function, *cloned((args, kwargs)))
-    exact = outcome(function, *in_float64(cloned((args, kwargs))))
-    with gemops.use():
-        ours = outcome(function, *cloned((args, kwargs)))
-    floats = [x.dtype for x in eager if x.is_floating_point()]
-    narrowest = max(floats, key=lambda dtype: torch.finfo(dtype).eps, default=None)
-    for each in zip(ours, eager, exact, strict=True):
-        assert_as_accurate(*each, narrowest)
 
 
 def served():
@@ -162,7 +76,7 @@ def is_refused(info, sample):
 
 
 def test_every_op_has_inputs():
-    assert set().union(*REACHES.values()) == ROW_OPS
+    assert set().union(*REACHES.values()) == ROW_OPS - {"batch_norm_update_stats"}
     assert {info.name for info in INFOS} == set(REACHES)
 
 
@@ -241,6 +155,10 @@ ON_ANY_LAYOUT = {
         x, *running(x, w), w, w, True
     ),
     "frozen": lambda x, w, dim: functional.batch_norm(x, *running(x, w), w, w),
+    "update_stats": lambda x, w, dim: (
+        torch.batch_norm_update_stats(x.detach(), *(both := running(x, w)), 0.25),
+        both,
+    ),
     "var_mean": lambda x, w, dim: torch.var_mean(x, (0, max(dim, 1))),
     "logsumexp": lambda x, w, dim: x.logsumexp(dim, keepdim=True),
     "vector_norm": lambda x, w, dim: torch.linalg.vector_norm(x, dim=dim),

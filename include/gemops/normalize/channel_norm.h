@@ -4,6 +4,8 @@
 #ifndef GEMOPS_NORMALIZE_CHANNEL_NORM_H_
 #define GEMOPS_NORMALIZE_CHANNEL_NORM_H_
 
+#include <utility>
+
 #include "gemops/normalize/normalization.h"
 
 namespace gemops {
@@ -45,6 +47,14 @@ absl::Status BatchNormInto(const Stream& stream, const View& input,
                            const Affine& affine,
                            const RunningStatistics& running, double epsilon,
                            const NormalizedOutputs& out);
+
+// Only each channel's mean and biased variance, for a fused function to apply.
+absl::StatusOr<std::pair<Tensor, Tensor>> BatchStatistics(
+    const Stream& stream, const View& input,
+    const RunningStatistics& running = {});
+absl::Status BatchStatisticsInto(const Stream& stream, const View& input,
+                                 const RunningStatistics& running,
+                                 const Output& mean, const Output& variance);
 
 absl::StatusOr<Gradients> BatchNormBackward(
     const Stream& stream, const View& grad, const View& input, const View& mean,
