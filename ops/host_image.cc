@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <cstdlib>
 #include <utility>
+#include <vector>
 
 #include "gemops/device/status_macros.h"
 #include "gemops/device/stream_internals.h"
+#include "gemops/ops/iterate.h"
+#include "gemops/ops/launch.h"
 
 namespace gemops {
 
@@ -52,6 +55,42 @@ absl::Status HostImage::WriteBack(const Stream& stream,
   }
   status.Update(queue.Synchronize());
   return status;
+}
+
+absl::Status RunOnImages(std::string_view kernel, const Stream& stream,
+                         absl::Span<const View* const> views, size_t outputs,
+                         absl::FunctionRef<absl::Status(
+                             const Stream&, absl::Span<const MutableView>)>
+                             run) {
+  if (!StreamInternals::allows_host_fallback(stream)) {
+    return NoKernelError(kernel, NameOf(views[views[0] == nullptr]->dtype()));
+  }
+  GEMOPS_DECLARE_OR_RETURN(
+      host, Stream::Create(Device::Cpu(), {.executor = &stream.executor()}));
+  StreamInternals::CountHostFallback(stream);
+
+  std::vector<Iteration> walks(views.size());
+  std::vector<HostImage> images(views.size());
+  std::vector<MutableView> mirrors(views.size(), {nullptr, DType::kBool, {0}});
+  for (size_t i = 0; i < views.size(); ++i) {
+    if (views[i] == nullptr) continue;
+    const View& view = *views[i];
+    mirrors[i] = {nullptr, view.dtype(), view.sizes()};
+    if (view.numel() == 0) continue;
+    Slot& slot = walks[i].slots[kResultSlot];
+    SetInput(view, slot);
+    IterateElementwise({&view}, walks[i]);
+    GEMOPS_RETURN_IF_ERROR(images[i].Stage(stream, walks[i], kResultSlot));
+    mirrors[i] = {images[i].data() +
+                      (static_cast<const std::byte*>(view.data()) - slot.data),
+                  view.dtype(), view.sizes(), view.strides()};
+  }
+  GEMOPS_RETURN_IF_ERROR(run(host, mirrors));
+  for (size_t i = 0; i < outputs; ++i) {
+    if (mirrors[i].numel() == 0) continue;
+    GEMOPS_RETURN_IF_ERROR(images[i].WriteBack(stream, walks[i], kResultSlot));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace gemops

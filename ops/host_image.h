@@ -3,8 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "gemops/device/stream.h"
 #include "gemops/ops/iteration.h"
 #include "gemops/ops/tensor.h"
@@ -33,6 +36,15 @@ class HostImage {
   Tensor bytes_;
   int64_t back_ = 0;  // The least offset of an element.
 };
+
+// For work without an Iteration that a vendor could be offered. If the stream
+// allows it, calls `run` with a CPU stream and an image of each view, and
+// copies the first `outputs` back. A null view gives an empty image.
+absl::Status RunOnImages(std::string_view kernel, const Stream& stream,
+                         absl::Span<const View* const> views, size_t outputs,
+                         absl::FunctionRef<absl::Status(
+                             const Stream&, absl::Span<const MutableView>)>
+                             run);
 
 }  // namespace gemops
 

@@ -56,13 +56,16 @@ enum class Family : uint8_t {
   kShape,
   kLoss,
   kOptimize,
-  kNormalize
+  kNormalize,
+  kIndex,
+  kScan,
 };
 
 // Its package's name.
 constexpr std::string_view NameOf(Family family) {
   constexpr std::string_view kNames[] = {"pointwise", "reduce",   "shape",
-                                         "loss",      "optimize", "normalize"};
+                                         "loss",      "optimize", "normalize",
+                                         "index",     "scan"};
   return kNames[static_cast<int>(family)];
 }
 

@@ -6,11 +6,13 @@ gemops_library(
     srcs = ["table.cc"],
     hdrs = ["table.h"],
     implementation_deps = [
+        "//index:rows",
         "//loss:rows",
         "//normalize:rows",
         "//optimize:rows",
         "//pointwise:rows",
         "//reduce:rows",
+        "//scan:rows",
         "//shape:rows",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/strings",

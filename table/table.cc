@@ -12,11 +12,13 @@
 
 namespace gemops {
 
+void AppendIndexRows(std::vector<const Op*>& table);
 void AppendLossRows(std::vector<const Op*>& table);
 void AppendNormalizeRows(std::vector<const Op*>& table);
 void AppendOptimizeRows(std::vector<const Op*>& table);
 void AppendPointwiseRows(std::vector<const Op*>& table);
 void AppendReduceRows(std::vector<const Op*>& table);
+void AppendScanRows(std::vector<const Op*>& table);
 void AppendShapeRows(std::vector<const Op*>& table);
 
 namespace {
@@ -56,11 +58,13 @@ void AppendOp(std::string* json, const Op* op) {
 absl::Span<const Op* const> AllOps() {
   static const absl::NoDestructor kTable([] {
     std::vector<const Op*> table;
+    AppendIndexRows(table);
     AppendLossRows(table);
     AppendNormalizeRows(table);
     AppendOptimizeRows(table);
     AppendPointwiseRows(table);
     AppendReduceRows(table);
+    AppendScanRows(table);
     AppendShapeRows(table);
     std::ranges::sort(table, {}, [](const Op* op) {
       return std::tuple(op->facts.family, op->name, op->outputs);

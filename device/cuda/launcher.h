@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "gemops/device/cuda/block.h"
@@ -51,6 +52,10 @@ class Launcher : public Queue {
                             const void* argument) {
     return LaunchKernel(kernel, Grid{blocks}, argument);
   }
+
+  // Lets a library queue its own kernels, with the GPU current. `enqueue` takes
+  // the cudaStream_t, and returns a cudaError_t.
+  virtual absl::Status Lend(absl::FunctionRef<int(void*)> enqueue) = 0;
 
   // For kernels that are compiled at run time.
 

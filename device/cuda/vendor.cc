@@ -227,6 +227,12 @@ class CudaQueue final : public Launcher {
     return ToStatus(error, "launch a CUDA kernel");
   }
 
+  absl::Status Lend(absl::FunctionRef<int(void*)> enqueue) override {
+    const DeviceScope scope(target_);
+    return ToStatus(static_cast<cudaError_t>(enqueue(stream_)),
+                    "launch a CUDA kernel");
+  }
+
   int architecture() const override { return architecture_; }
 
   bool IsCapturing() const override {

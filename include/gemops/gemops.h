@@ -4,8 +4,11 @@
 #define GEMOPS_GEMOPS_H_
 
 // IWYU pragma: begin_exports
+#include "gemops/device/status_macros.h"
 #include "gemops/fuse/fused.h"
 #include "gemops/fuse/serving.h"
+#include "gemops/index/gather.h"
+#include "gemops/index/scatter.h"
 #include "gemops/loss/losses.h"
 #include "gemops/normalize/channel_norm.h"
 #include "gemops/normalize/class_loss.h"
@@ -53,6 +56,8 @@
 #include "gemops/reduce/sum.h"
 #include "gemops/reduce/variance.h"
 #include "gemops/reduce/vector_norm.h"
+#include "gemops/scan/cumulative.h"
+#include "gemops/scan/sort.h"
 #include "gemops/shape/arange.h"
 #include "gemops/shape/cat.h"
 #include "gemops/shape/copy.h"

@@ -12,6 +12,11 @@ test_library(
     hdrs = ["fuzzer.h"],
 )
 
+test_library(
+    name = "fenced",
+    hdrs = ["fenced.h"],
+)
+
 SAMPLES = ["//tests/table:samples"]
 
 gemops_tests(
@@ -27,7 +32,12 @@ gemops_tests(
     ),
     tests = {
         "arguments_test": SAMPLES + [":fuzzer"],
-        "memory_test": SAMPLES,
+        "indices_test": [
+            ":fenced",
+            "//:gemops",
+            "//tests/index:calls",
+        ],
+        "memory_test": SAMPLES + [":fenced"],
         "planning_test": [
             ":fuzzer",
             "//pointwise:front_end",

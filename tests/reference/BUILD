@@ -12,6 +12,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//index:combine",
         "//ops:op",
         "//pointwise:arguments",
         "@abseil-cpp//absl/status",

@@ -9,7 +9,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tests/reference/formulas.h"
+#include "tests/reference/lookup.h"
 #include "tests/reference/normalize.h"
+#include "tests/reference/scan.h"
 
 namespace gemops::reference {
 namespace {
@@ -38,6 +40,19 @@ class Given {
   double Real(std::string_view name, double otherwise) const {
     const std::optional<Operand> given = Named<Operand>(name);
     return given ? At(given->scalar().view(), {}).as<double>() : otherwise;
+  }
+
+  int64_t Integer(std::string_view name, int64_t otherwise) const {
+    const std::optional<DimSpan> given = Named<DimSpan>(name);
+    return given ? given->front() : otherwise;
+  }
+
+  std::vector<View> List(std::string_view name) const {
+    const ViewList list = *Named<ViewList>(name);
+    std::vector<View> views;
+    views.reserve(list.size());
+    for (size_t i = 0; i < list.size(); ++i) views.push_back(list[i]);
+    return views;
   }
 
   std::optional<View> Tensor(std::string_view name) const {
@@ -195,12 +210,54 @@ Results OfShapeOp(std::string_view name, const Given& given,
                    NumberOf(given.Named<Operand>("step").value_or(1)), out)};
   }
   if (name != "cat" && name != "stack") return OfMove(name, given);
-  const ViewList list = *given.Named<ViewList>("inputs");
-  std::vector<View> inputs;
-  inputs.reserve(list.size());
-  for (size_t i = 0; i < list.size(); ++i) inputs.push_back(list[i]);
-  const std::optional<DimSpan> dim = given.Named<DimSpan>("dim");
-  return {(name == "cat" ? Cat : Stack)(inputs, dim ? dim->front() : 0, out)};
+  return {(name == "cat" ? Cat : Stack)(given.List("inputs"),
+                                        given.Integer("dim", 0), out)};
+}
+
+// Of the ops that write, only those that add.
+Results OfLookup(std::string_view name, const Given& given) {
+  const View& x = *given.operand(0).view();
+  if (name == "index") {
+    const DimSpan dims = given.Named<DimSpan>("dims").value_or(DimSpan());
+    return {Picked(x, Picks::ByMany(x.sizes(), given.List("indices"), dims))};
+  }
+  if (name == "embedding") {
+    return {Picked(x, Picks::Rows(x.sizes(), *given.Tensor("indices")))};
+  }
+  if (name == "embedding_dense_backward") {
+    return {EmbeddingBackward(
+        x, *given.Tensor("indices"), given.Integer("num_weights", 0),
+        given.Integer("padding_idx", -1),
+        given.Named<bool>("scale_grad_by_freq").value_or(false))};
+  }
+  const bool reads = name == "gather" || name == "index_select";
+  if (!reads && !name.ends_with("_add")) return {};
+  const int64_t dim = given.Integer("dim", 0);
+  const View index = *given.Tensor("index");
+  const Picks picks = name.starts_with("index")
+                          ? Picks::Slices(x.sizes(), dim, index)
+                          : Picks::Elements(dim, index);
+  if (reads) return {Picked(x, picks)};
+  return {Written(x, picks, given.operand(3), Combine::kSum,
+                  /*includes_self=*/true,
+                  NumberOf(given.Named<Operand>("alpha").value_or(1)))};
+}
+
+Results OfScan(std::string_view name, const Given& given) {
+  const View& x = *given.operand(0).view();
+  const int64_t dim = given.Integer("dim", -1);
+  if (name == "cumsum") return {Cumsum(x, dim, given.Named<DType>("dtype"))};
+  if (name == "cumprod") return {Cumprod(x, dim, given.Named<DType>("dtype"))};
+  if (name == "logcumsumexp") return {Logcumsumexp(x, dim)};
+  if (name == "cummax") return RunningExtremum(End::kGreatest, x, dim);
+  if (name == "cummin") return RunningExtremum(End::kLeast, x, dim);
+  if (name == "topk") {
+    return Sorted(x, dim, given.Named<bool>("largest").value_or(true),
+                  given.Integer("k", 0));
+  }
+  const Results sorted =
+      Sorted(x, dim, given.Named<bool>("descending").value_or(false));
+  return name == "sort" ? sorted : Results{sorted[1]};
 }
 
 }  // namespace
@@ -212,6 +269,10 @@ Results ExpectedOf(const Op& op, const Argument* arguments,
     return {ByFormula(*formula, op, arguments, out)};
   }
   switch (op.facts.family) {
+    case Family::kIndex:
+      return OfLookup(op.name, given);
+    case Family::kScan:
+      return OfScan(op.name, given);
     case Family::kLoss:
     case Family::kOptimize:
       return {};

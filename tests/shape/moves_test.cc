@@ -1,5 +1,6 @@
 // Flip, Roll, Tril, Triu, ConstantPadNd and Arange.
 
+#include <tuple>
 #include <vector>
 
 #include "gemops/shape/arange.h"
@@ -17,21 +18,9 @@ namespace {
 template <class Allocate, class Into, class Oracle, class... Arguments>
 Call MoveOf(const char* op, Allocate allocate, Into into, Oracle oracle,
             const Array& x, const Arguments&... arguments) {
-  return {.op = op,
-          .arguments = "",
-          .inputs = {x},
-          .allocate =
-              [=](const Stream& stream, Views in) {
-                return AsTensors(allocate(stream, in[0], arguments...));
-              },
-          .into =
-              [=](const Stream& stream, Views in, Outputs out) {
-                return into(stream, in[0], arguments..., out[0]);
-              },
-          .reference =
-              [=](Views in, std::optional<DType>) {
-                return Expectations{oracle(in[0], arguments...)};
-              }};
+  return CallOfForms(
+      op, {x}, allocate, into,
+      [=](Views in) { return std::tuple(in[0], arguments...); }, oracle);
 }
 
 Call FlipOf(const Array& x, const Dims& dims) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -60,6 +61,32 @@ Tensors Moved(Each&... each) {
 
 Tensors AsTensors(absl::StatusOr<Tensor> result);
 Tensors AsTensors(absl::StatusOr<ValuesAndIndices> result);
+
+// A call of an op's two forms. `arguments` makes a tuple of those between the
+// stream and the outputs from the inputs, and `reference` takes the same.
+template <int kOutputs = 1, class Allocate, class Into, class Arguments,
+          class Reference>
+Call CallOfForms(std::string op, std::vector<Array> inputs, Allocate allocate,
+                 Into into, Arguments arguments, Reference reference) {
+  Call call = {std::move(op), "", std::move(inputs), kOutputs, {}, {}, {}};
+  call.allocate = [=](const Stream& stream, Views in) {
+    return AsTensors(
+        std::apply(allocate, std::tuple_cat(std::tie(stream), arguments(in))));
+  };
+  call.into = [=](const Stream& stream, Views in, Outputs out) {
+    const auto head =
+        std::tuple_cat(std::tie(stream), arguments(in), std::tie(out[0]));
+    if constexpr (kOutputs == 1) {
+      return std::apply(into, head);
+    } else {
+      return std::apply(into, std::tuple_cat(head, std::tie(out[1])));
+    }
+  };
+  call.reference = [=](Views in, std::optional<DType>) {
+    return Expectations{std::apply(reference, arguments(in))};
+  };
+  return call;
+}
 
 // A call whose arrays have been copied to a stream's device, whole buffers at a
 // time, so that gaps, alignment and aliasing are as on the host. The arrays

@@ -9,9 +9,11 @@ test_library(
     srcs = ["samples.cc"],
     hdrs = ["samples.h"],
     deps = [
+        "//tests/index:calls",
         "//tests/normalize:calls",
         "//tests/pointwise:calls",
         "//tests/reduce:calls",
+        "//tests/scan:calls",
         "//tests/shape:calls",
         "@abseil-cpp//absl/base:no_destructor",
     ],

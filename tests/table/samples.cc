@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "tests/index/calls.h"
 #include "tests/normalize/calls.h"
+#include "tests/scan/calls.h"
 
 namespace gemops::test {
 namespace {
@@ -15,6 +17,15 @@ namespace {
 Sample OnLines(std::string_view name, decltype(Sample::call) call) {
   return {std::string(name), std::move(call), /*copies_gaps_away=*/true};
 }
+
+// Indices of `sizes` for one of the dims of `x`.
+Array IndicesInto(const Array& x, int dim, DimSpan sizes) {
+  Generator random(1);
+  return Positions(random, Arrange(sizes),
+                   std::max<int64_t>(x.sizes()[dim], 1));
+}
+
+Array RowsOf(const Array& x) { return IndicesInto(x, 0, {x.sizes()[0]}); }
 
 std::vector<Sample> WrittenOut() {
   return {
@@ -57,6 +68,24 @@ std::vector<Sample> WrittenOut() {
       {"CatRows", [](const Array& x) { return CatOf({x, x.Clone()}); }},
       {"Cat",
        [](const Array& x) { return CatOf({x, Ones({x.sizes()[0], 1})}, 1); }},
+      {"Embedding", [](const Array& x) { return EmbeddingOf(x, RowsOf(x)); }},
+      {"Gather",
+       [](const Array& x) {
+         return GatherOf(x, 1, IndicesInto(x, 1, x.sizes()));
+       }},
+      {"IndexAdd",
+       [](const Array& x) { return IndexAddOf(x, 0, RowsOf(x), x.Clone()); }},
+      {"Scatter",
+       [](const Array& x) {
+         return ScatterOf(x, 1, IndicesInto(x, 1, x.sizes()), 1);
+       }},
+      {"Cumsum", [](const Array& x) { return CumsumOf(x, 1); }},
+      {"CummaxColumns", [](const Array& x) { return CummaxOf(x, 0); }},
+      OnLines("Sort", [](const Array& x) { return SortOf(x); }),
+      OnLines("Topk",
+              [](const Array& x) {
+                return TopkOf(x, std::min<int64_t>(x.sizes()[1], 2));
+              }),
       OnLines("Softmax", [](const Array& x) { return SoftmaxOf(x); }),
       OnLines("SoftmaxColumns",
               [](const Array& x) { return SoftmaxOf(x, 0, true); }),

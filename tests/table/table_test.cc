@@ -30,8 +30,9 @@ constexpr std::string_view kApart[] = {
 std::vector<Row> AllRows() {
   std::vector<Row> rows;
   for (const Op* op : AllOps()) {
-    if (std::ranges::count(kApart, op->name) > 0 ||
-        op->facts.family == Family::kNormalize) {
+    const Family family = op->facts.family;
+    if (std::ranges::count(kApart, op->name) > 0 || family == Family::kIndex ||
+        family == Family::kNormalize || family == Family::kScan) {
       continue;
     }
     rows.push_back({absl::StrCat(op->name, op->outputs), op});

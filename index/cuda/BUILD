@@ -1,0 +1,40 @@
+load("//device:vendors.bzl", "CUDA_ONLY")
+load("//third_party/cuda:nvcc.bzl", "nvcc_object")
+load("//tools:library.bzl", "gemops_library")
+
+KERNELS = [
+    "lookups",
+    "segments",
+]
+
+gemops_library(
+    name = "cuda",
+    srcs = glob(["*.cc"]) + KERNELS,
+    target_compatible_with = CUDA_ONLY,
+    visibility = ["//index:__pkg__"],
+    deps = [
+        ":headers",
+        "//index:engine",
+        "//ops/cuda:split",
+        "//ops/sort:pairs",
+    ],
+)
+
+[nvcc_object(
+    name = name,
+    src = name + ".cu",
+    target_compatible_with = CUDA_ONLY,
+    deps = [":headers"],
+) for name in KERNELS]
+
+gemops_library(
+    name = "headers",
+    hdrs = glob([
+        "*.cuh",
+        "*.h",
+    ]),
+    deps = [
+        "//index:lookup",
+        "//ops/cuda:kernels",
+    ],
+)

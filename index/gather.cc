@@ -1,0 +1,150 @@
+#include "gemops/index/gather.h"
+
+#include <optional>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/index/locate.h"
+#include "gemops/index/read.h"
+#include "gemops/index/rows.h"
+#include "gemops/ops/checks.h"
+#include "gemops/ops/dim_order.h"
+#include "gemops/ops/layout.h"
+#include "gemops/ops/overlap.h"
+
+namespace gemops {
+namespace {
+
+using index::Selection;
+
+absl::Status ReadInto(const Stream& stream, const View& table,
+                      const Selection& selection, const TensorSpec& spec,
+                      const Output& output) {
+  GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
+  GEMOPS_RETURN_IF_ERROR(CheckSameDType("out", spec.dtype, out));
+  GEMOPS_RETURN_IF_ERROR(index::CheckApart(out, selection));
+  if (Overlaps(table, out)) return OverlapError("out", "input");
+  return index::Read(stream, table, selection, out);
+}
+
+absl::Status RunEmbedding(const Stream& stream, const View& weight,
+                          const View& indices, const Output& out) {
+  GEMOPS_RETURN_IF_ERROR(CheckStoredView("weight", weight, stream.device()));
+  GEMOPS_DECLARE_OR_RETURN(
+      rows, index::SelectRows(weight.sizes(), indices, stream.device()));
+  return ReadInto(stream, weight, rows,
+                  RowMajorSpec(weight.dtype(), rows.sizes), out);
+}
+
+absl::Status RunIndexSelect(const Stream& stream, const View& input,
+                            int64_t dim, const View& index, const Output& out) {
+  GEMOPS_RETURN_IF_ERROR(CheckStoredView("input", input, stream.device()));
+  GEMOPS_DECLARE_OR_RETURN(
+      slices, index::SelectSlices(input.sizes(), dim, index, stream.device()));
+  if (input.rank() == 0 && index.numel() != 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a 0-dim input takes one index, not ", index.numel()));
+  }
+  return ReadInto(
+      stream, input, slices,
+      RowMajorSpec(input.dtype(), DimSpan(slices.sizes).first(input.rank())),
+      out);
+}
+
+absl::Status RunGather(const Stream& stream, const View& input, int64_t dim,
+                       const View& index, const Output& out) {
+  GEMOPS_RETURN_IF_ERROR(CheckStoredView("input", input, stream.device()));
+  GEMOPS_DECLARE_OR_RETURN(
+      elements,
+      index::SelectElements(input.sizes(), dim, index, stream.device()));
+  return ReadInto(stream, input, elements,
+                  RowMajorSpec(input.dtype(), elements.sizes), out);
+}
+
+absl::Status RunIndex(const Stream& stream, const View& input,
+                      absl::Span<const View> indices, DimSpan dims,
+                      const Output& out) {
+  GEMOPS_RETURN_IF_ERROR(CheckStoredView("input", input, stream.device()));
+  GEMOPS_DECLARE_OR_RETURN(picked, index::SelectByMany(input.sizes(), indices,
+                                                       dims, stream.device()));
+  const View base = picked.Base(input);
+  absl::InlinedVector<const View*, kMaxSlots> voters = {&base};
+  for (const Selection::Key& key : picked.keys) voters.push_back(&key.index);
+  return ReadInto(stream, input, picked,
+                  {input.dtype(), picked.sizes,
+                   DenseStrides(picked.sizes, DimOrder(voters, picked.sizes))},
+                  out);
+}
+
+// These have the parameters of PyTorch's, some of which only its gradients use.
+
+absl::Status EmbeddingRow(const Stream& stream, const View& weight,
+                          const View& indices, std::optional<int64_t>, bool,
+                          bool, const Output& out) {
+  return EmbeddingInto(stream, weight, indices, out);
+}
+
+absl::Status GatherRow(const Stream& stream, const View& input, int64_t dim,
+                       const View& index, bool, const Output& out) {
+  return GatherInto(stream, input, dim, index, out);
+}
+
+absl::Status IndexRow(const Stream& stream, const View& input, ViewList indices,
+                      DimSpan dims, const Output& out) {
+  return IndexInto(stream, input, index::ViewsOf(indices), dims, out);
+}
+
+}  // namespace
+
+absl::Status EmbeddingInto(const Stream& stream, const View& weight,
+                           const View& indices, const Output& out) {
+  return Named("embedding", RunEmbedding(stream, weight, indices, out));
+}
+
+absl::StatusOr<Tensor> Embedding(const Stream& stream, const View& weight,
+                                 const View& indices) {
+  return Allocating(EmbeddingInto, stream, weight, indices);
+}
+
+absl::Status IndexSelectInto(const Stream& stream, const View& input,
+                             int64_t dim, const View& index,
+                             const Output& out) {
+  return Named("index_select", RunIndexSelect(stream, input, dim, index, out));
+}
+
+absl::StatusOr<Tensor> IndexSelect(const Stream& stream, const View& input,
+                                   int64_t dim, const View& index) {
+  return Allocating(IndexSelectInto, stream, input, dim, index);
+}
+
+absl::Status GatherInto(const Stream& stream, const View& input, int64_t dim,
+                        const View& index, const Output& out) {
+  return Named("gather", RunGather(stream, input, dim, index, out));
+}
+
+absl::StatusOr<Tensor> Gather(const Stream& stream, const View& input,
+                              int64_t dim, const View& index) {
+  return Allocating(GatherInto, stream, input, dim, index);
+}
+
+absl::Status IndexInto(const Stream& stream, const View& input,
+                       absl::Span<const View> indices, DimSpan dims,
+                       const Output& out) {
+  return Named("index", RunIndex(stream, input, indices, dims, out));
+}
+
+absl::StatusOr<Tensor> Index(const Stream& stream, const View& input,
+                             absl::Span<const View> indices, DimSpan dims) {
+  return Allocating(IndexInto, stream, input, indices, dims);
+}
+
+GEMOPS_ROWS(
+    Declare<EmbeddingRow>(
+        "embedding(weight, indices, padding_idx, scale_grad_by_freq, sparse)",
+        index::kFacts),
+    Declare<IndexSelectInto>("index_select(input, dim, index)", index::kFacts),
+    Declare<GatherRow>("gather(input, dim, index, sparse_grad)", index::kFacts),
+    Declare<IndexRow>("index(input, indices, dims)", index::kFacts))
+
+}  // namespace gemops

@@ -1,0 +1,7 @@
+#include "gemops/index/engine.h"
+
+namespace gemops::index {
+
+const Engine* AcceleratorEngine() { return nullptr; }
+
+}  // namespace gemops::index

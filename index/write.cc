@@ -1,0 +1,225 @@
+#include "gemops/index/write.h"
+
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "gemops/device/dtype_set.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/index/engine.h"
+#include "gemops/index/locate.h"
+#include "gemops/ops/checks.h"
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/dim_order.h"
+#include "gemops/ops/layout.h"
+#include "gemops/ops/map/copy.h"
+#include "gemops/ops/overlap.h"
+
+namespace gemops::index {
+namespace {
+
+// With fewer elements than this for each single half that is written, the CPU
+// is faster to widen a whole table than to sort.
+constexpr int64_t kWidenedPerEntry = 16;
+
+// The source, unless it is one number that the host can read.
+const View* TensorOf(const Operand& source) {
+  const View* view = source.view();
+  return view != nullptr && (view->rank() > 0 || !view->device().is_cpu())
+             ? view
+             : nullptr;
+}
+
+Immediate Converted(const View& number, DType dtype) {
+  Immediate converted = {};
+  cpu::Cast(number.data(), number.dtype(), &converted, dtype, 1);
+  return converted;
+}
+
+// By the table's strides. The dims that the indices pick for keep their order,
+// so that the writes to one element do.
+Dims OrderOf(const View& table, const Selection& selection) {
+  uint64_t of_picked = UINT64_MAX;
+  for (const Selection::Key& key : selection.keys) {
+    of_picked =
+        std::min(of_picked, Spacing(selection.BoundsOf(table, key).stride));
+  }
+  const auto spacing = [&](int64_t dim) {
+    const auto walked = static_cast<int>(selection.table_dims[dim]);
+    return std::pair(
+        walked < 0 ? of_picked : Spacing(ByteStride(table, walked)), -dim);
+  };
+  Dims order(selection.sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, spacing);
+  return order;
+}
+
+void SetRules(const Writing& writing, Update& update) {
+  DType& dtype = update.iteration.dtype;
+  Rules& rules = update.rules;
+  rules = {.combine = writing.combine,
+           .includes_self = writing.includes_self,
+           .scale = Converted(writing.scale.view(), Widened(dtype)),
+           .skipped = writing.skipped};
+  const bool has_tensor = TensorOf(writing.source) != nullptr;
+  if (!has_tensor) {
+    const View* view = writing.source.view();
+    Slot& slot = update.iteration.slots[kDenseSlot];
+    slot = {Slot::Role::kImmediate, dtype, dtype};
+    slot.immediate =
+        Converted(view ? *view : writing.source.scalar().view(), dtype);
+  }
+  if (rules.combine == Combine::kReplace) {
+    rules.may_race = writing.ordering != Ordering::kAll || !has_tensor;
+    rules.includes_self = true;
+    dtype = BitsDType(dtype);
+    rules.scale = Converted(Scalar(1).view(), dtype);
+    return;
+  }
+  rules.may_race = writing.ordering == Ordering::kNone || !IsFloating(dtype);
+  if (dtype != DType::kBool) return;
+  dtype = DType::kUInt8;
+  if (rules.combine == Combine::kSum) rules.combine = Combine::kMax;
+  if (rules.combine == Combine::kProduct) rules.combine = Combine::kMin;
+}
+
+bool NeedsSort(const Stream& stream, const Update& update) {
+  const DType dtype = update.iteration.dtype;
+  const Rules& rules = update.rules;
+  if (rules.combine == Combine::kMean) return true;
+  if (stream.device().is_cpu()) return IsHalf(dtype);
+  return !rules.may_race ||
+         (SizeOf(dtype) == 1 && rules.combine != Combine::kReplace);
+}
+
+// Has the selected elements start afresh.
+absl::Status Reset(const Stream& stream, const Update& update) {
+  const auto reset = std::make_unique<Update>(update);
+  const DType dtype = update.iteration.dtype;
+  Slot& slot = reset->iteration.slots[kDenseSlot];
+  slot = {Slot::Role::kImmediate, dtype, dtype};
+  VisitDType(dtype, [&]<class T>(T) {
+    const auto identity = IdentityOf<lanes::LaneFor<T>>(update.rules.combine);
+    slot.immediate = Converted(View(&identity, {}), dtype);
+  });
+  for (int i = 0; i < reset->iteration.loop.rank; ++i) {
+    reset->iteration.loop.axes[i].stride[kDenseSlot] = 0;
+  }
+  reset->iteration.dtype = BitsDType(dtype);
+  reset->rules = {.may_race = true, .skipped = update.rules.skipped};
+  return EngineFor(stream)->scatter(stream, *reset);
+}
+
+absl::Status Start(const Stream& stream, const View* input,
+                   const MutableView& out) {
+  if (input == nullptr) return LaunchFill(stream, Scalar(0).view(), out);
+  return IsSameView(*input, out) ? absl::OkStatus()
+                                 : LaunchCopy(stream, *input, out);
+}
+
+absl::Status Run(const Stream& stream, const View* input,
+                 const Selection& selection, const Writing& writing,
+                 const MutableView& out);
+
+absl::Status RunWidened(const Stream& stream, const View* input,
+                        const Selection& selection, Writing writing,
+                        const MutableView& out) {
+  const auto wide_like = [&](const View& view) {
+    return Tensor::Empty(stream, {DType::kFloat32, SpecLike(view).sizes,
+                                  SpecLike(view).strides});
+  };
+  const View& source = *writing.source.view();
+  GEMOPS_DECLARE_OR_RETURN(wide_source, wide_like(source));
+  GEMOPS_DECLARE_OR_RETURN(wide, wide_like(out));
+  GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, source, wide_source));
+  writing.source = wide_source;
+  GEMOPS_RETURN_IF_ERROR(Run(stream, input, selection, writing, wide));
+  return LaunchCopy(stream, wide, out);
+}
+
+// On a device that has an engine.
+absl::Status Run(const Stream& stream, const View* input,
+                 const Selection& selection, const Writing& writing,
+                 const MutableView& out) {
+  const Engine& engine = *EngineFor(stream);
+  const View* source = TensorOf(writing.source);
+  Tensor joined;
+  Update update;
+  GEMOPS_RETURN_IF_ERROR(Locate(stream, out, selection, source,
+                                OrderOf(out, selection), joined, update));
+  SetRules(writing, update);
+  if (!NeedsSort(stream, update)) {
+    GEMOPS_RETURN_IF_ERROR(Start(stream, input, out));
+    if (!update.rules.includes_self) {
+      GEMOPS_RETURN_IF_ERROR(Reset(stream, update));
+    }
+    return engine.scatter(stream, update);
+  }
+
+  const Segments segments(update);
+  const int64_t entries = segments.entries.Count();
+  if (stream.device().is_cpu() && writing.combine != Combine::kMean &&
+      source != nullptr && segments.columns.rank == 0 &&
+      out.numel() / kWidenedPerEntry < entries) {
+    return RunWidened(stream, input, selection, writing, out);
+  }
+  if (!segments.fits()) {
+    return absl::UnimplementedError(
+        absl::StrCat(entries, " indices into ", out.numel(),
+                     " elements are too many to sort"));
+  }
+  GEMOPS_RETURN_IF_ERROR(Start(stream, input, out));
+  return engine.fold(stream, update, segments);
+}
+
+absl::Status CheckAndRun(const Stream& stream, const View* input,
+                         const Selection& selection, const Writing& writing,
+                         const MutableView& out) {
+  GEMOPS_RETURN_IF_ERROR(
+      CheckRange(stream, out, selection, /*reads=*/stream.device().is_cpu()));
+  const bool adds_nothing =
+      out.dtype() == DType::kBool && AsDouble(writing.scale) == 0;
+  if (CountOf(selection.sizes) == 0 || adds_nothing) {
+    return Start(stream, input, out);
+  }
+  if (EngineFor(stream) != nullptr) {
+    return Run(stream, input, selection, writing, out);
+  }
+  const View* source = TensorOf(writing.source);
+  return Detour("scatter", stream, selection, {&out, input, source},
+                [&](const Stream& host, const Selection& own, auto images) {
+                  Writing on_host = writing;
+                  if (source != nullptr) on_host.source = images[2];
+                  return CheckAndRun(host, input ? &images[1] : nullptr, own,
+                                     on_host, images[0]);
+                });
+}
+
+}  // namespace
+
+absl::Status Write(const Stream& stream, const View* input,
+                   const Selection& selection, const Writing& writing,
+                   const TensorSpec& spec, const Output& output) {
+  const View* source = TensorOf(writing.source);
+  if (source == nullptr || writing.combine != Combine::kReplace) {
+    GEMOPS_RETURN_IF_ERROR(CheckDType(spec.dtype));
+  }
+  if (writing.combine == Combine::kMean && spec.dtype == DType::kBool) {
+    return absl::UnimplementedError("bools have no mean");
+  }
+  GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
+  GEMOPS_RETURN_IF_ERROR(CheckSameDType("out", spec.dtype, out));
+  GEMOPS_RETURN_IF_ERROR(CheckApart(out, selection));
+  if (input != nullptr && !IsSameView(*input, out) && Overlaps(*input, out)) {
+    return OverlapError("out", "input");
+  }
+  if (source != nullptr && Overlaps(*source, out)) {
+    return OverlapError("out", "source");
+  }
+  return CheckAndRun(stream, input, selection, writing, out);
+}
+
+}  // namespace gemops::index

@@ -1,0 +1,51 @@
+load("//device:vendors.bzl", "by_vendor")
+load("//ops:kernel.bzl", "gemops_family")
+load("//tools:library.bzl", "gemops_library")
+
+gemops_family(
+    name = "scan",
+    ops = {
+        "cumulative": {},
+        "sort": {},
+    },
+)
+
+gemops_library(
+    name = "arguments",
+    deps = ["//ops"],
+)
+
+gemops_library(
+    name = "front_end",
+    srcs = ["stage.cc"],
+    hdrs = ["stage.h"],
+    deps = [
+        "//ops/map:copy",
+        "//scan/cpu",
+    ] + by_vendor(
+        cuda = ["//scan/cuda"],
+        otherwise = ["//scan/none"],
+    ),
+)
+
+gemops_library(
+    name = "engine",
+    hdrs = ["engine.h"],
+    visibility = ["//scan:__subpackages__"],
+    deps = [
+        ":work",
+        "//ops:internal",
+    ],
+)
+
+# Free of Abseil and Highway, for nvcc.
+gemops_library(
+    name = "work",
+    hdrs = [
+        "ranking.h",
+        "scanners.h",
+        "work.h",
+    ],
+    visibility = ["//scan:__subpackages__"],
+    deps = ["//device:lanes"],
+)

@@ -1,0 +1,45 @@
+load("//device:vendors.bzl", "CUDA_ONLY")
+load("//third_party/cuda:nvcc.bzl", "nvcc_object")
+load("//tools:library.bzl", "gemops_library")
+
+KERNELS = [
+    "block_sorts",
+    "columns",
+    "long_sorts",
+    "picks",
+    "rows",
+    "warp_sorts",
+]
+
+gemops_library(
+    name = "cuda",
+    srcs = glob(["*.cc"]) + KERNELS,
+    target_compatible_with = CUDA_ONLY,
+    visibility = ["//scan:__pkg__"],
+    deps = [
+        ":headers",
+        "//ops/cuda:split",
+        "//ops/map:copy",
+        "//ops/sort:pairs",
+        "//scan:engine",
+    ],
+)
+
+[nvcc_object(
+    name = name,
+    src = name + ".cu",
+    target_compatible_with = CUDA_ONLY,
+    deps = [":headers"],
+) for name in KERNELS]
+
+gemops_library(
+    name = "headers",
+    hdrs = glob([
+        "*.cuh",
+        "*.h",
+    ]),
+    deps = [
+        "//ops/cuda:kernels",
+        "//scan:work",
+    ],
+)
