@@ -89,6 +89,7 @@ gemops_library(
     copts = COPTS,
     deps = [
         ":form",
+        "//index:front_end",
         "//ops:internal",
         "//ops/cpu",
         "//ops/map:copy",

@@ -13,6 +13,7 @@
 
 #include "gemops/fuse/form.h"
 #include "gemops/fuse/recording.h"
+#include "gemops/index/bounds.h"
 #include "gemops/ops/map_call.h"
 #include "gemops/ops/op.h"
 
@@ -55,18 +56,20 @@ struct Folding {
 struct Node {
   enum class Kind : uint8_t {
     kInput,
-    kFill,   // `number` everywhere.
-    kMap,    // Output `index` of `arithmetic`.
-    kCopy,   // Its operand, in its own dtype and layout.
-    kCat,    // Its operands along dim `index`. It can also run whole.
-    kFold,   // As `folding` says.
-    kWhole,  // What `op` gives for `arguments`, by its own kernel.
+    kFill,    // `number` everywhere.
+    kMap,     // Output `index` of `arithmetic`.
+    kCopy,    // Its operand, in its own dtype and layout.
+    kCat,     // Its operands along dim `index`. It can also run whole.
+    kGather,  // Its first operand, moved along `bounds` by its second.
+              // Likewise.
+    kFold,    // As `folding` says.
+    kWhole,   // What `op` gives for `arguments`, by its own kernel.
   };
 
   // Whether any element can be computed where it is needed.
   bool is_elementwise() const {
     return kind == Kind::kFill || kind == Kind::kMap || kind == Kind::kCopy ||
-           kind == Kind::kCat;
+           kind == Kind::kCat || kind == Kind::kGather;
   }
 
   Kind kind;
@@ -77,6 +80,7 @@ struct Node {
   Immediate number = {};
   Arithmetic arithmetic = {};
   Folding folding = {};
+  gemops::index::Bounds bounds = {};
   const Op* op = nullptr;
   std::vector<Value> arguments = {};
 };

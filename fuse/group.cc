@@ -1,8 +1,6 @@
 #include "gemops/fuse/group.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 #include <optional>
 #include <set>
 #include <utility>
@@ -24,10 +22,6 @@ constexpr int kFailed = -1;
 
 DType Carried(DType dtype) {
   return IsStorageOnly(dtype) ? DType::kUInt8 : dtype;
-}
-
-int64_t CountOf(DimSpan sizes) {
-  return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
 }
 
 // A group's elements in their order, and where that is cut into axes.
@@ -264,6 +258,8 @@ class Builder {
       return kFailed;
     }
     if (node.kind == Node::Kind::kCat) return Choose(node, access, at, depth);
+    if (node.kind == Node::Kind::kGather)
+      return Gather(node, access, at, depth);
 
     Instruction step = {Instruction::Kind::kStep, Carried(node.spec.dtype)};
     for (const View& operand : node.operands) {
@@ -277,6 +273,24 @@ class Builder {
     step.output = node.index;
     step.name = node.name;
     return Emit(std::move(step));
+  }
+
+  int Gather(const Node& node, const Access& access, const Coordinates& at,
+             int depth) {
+    const Access table = at.Into(node.operands[0]);
+    if (standings_[table.node].stored_by >= action_) {
+      return Fail(MustStore{table.node, "indices pick from it"});
+    }
+    const int index = Pull(at.Into(node.operands[1]), depth);
+    if (index == kFailed) return kFailed;
+    if (program_.instructions[index].kind == Instruction::Kind::kNumber) {
+      return Fail(MustStore{access.node, "its index is one number"});
+    }
+    Instruction load = {
+        Instruction::Kind::kLoad, Carried(node.spec.dtype), {index}, table};
+    load.bounds = node.bounds;
+    load.name = node.name;
+    return Emit(std::move(load));
   }
 
   // The operand of a cat that has all of these elements.

@@ -193,7 +193,8 @@ bool Plan::MayOverwrite(int result, int input) const {
     const auto is_unsafe = [&](const Instruction& each) {
       return each.kind == Instruction::Kind::kStore
                  ? all[each.operands[0]].access.node == input
-                 : each.access.node == input && each.access != own;
+                 : each.gathers() ||
+                       (each.access.node == input && each.access != own);
     };
     if (std::ranges::any_of(all, is_unsafe)) return false;
   }

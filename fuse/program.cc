@@ -1,18 +1,14 @@
 #include "gemops/fuse/program.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 #include <utility>
+
+#include "gemops/ops/layout.h"
 
 namespace gemops::fuse {
 namespace {
 
 using enum Instruction::Kind;
-
-int64_t Product(DimSpan sizes) {
-  return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
-}
 
 void DropUnused(std::vector<Instruction>& all) {
   std::vector<bool> used(all.size());
@@ -65,11 +61,11 @@ void MergeAxes(Program& program) {
 }  // namespace
 
 int64_t Program::InnerCount() const {
-  return Product(DimSpan(sizes).first(inner_rank));
+  return CountOf(DimSpan(sizes).first(inner_rank));
 }
 
 int64_t Program::OuterCount() const {
-  return Product(DimSpan(sizes).subspan(inner_rank));
+  return CountOf(DimSpan(sizes).subspan(inner_rank));
 }
 
 int64_t Program::PieceCount() const {
@@ -105,7 +101,8 @@ std::vector<bool> Program::NeededIn(int pass) const {
 
 int Program::TransposedAxis() const {
   for (const Instruction& each : instructions) {
-    if (form != Form::kMap || each.kind != kLoad || each.varies != all_axes()) {
+    if (form != Form::kMap || each.kind != kLoad || each.gathers() ||
+        each.varies != all_axes()) {
       continue;
     }
     const Dims& strides = each.access.strides;

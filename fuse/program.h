@@ -11,6 +11,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "gemops/fuse/form.h"
+#include "gemops/index/bounds.h"
 #include "gemops/ops/map_call.h"
 #include "gemops/ops/view.h"
 
@@ -30,7 +31,7 @@ struct Access {
 
 struct Instruction {
   enum class Kind : uint8_t {
-    kLoad,    // From `access`.
+    kLoad,    // From `access`, moved along `bounds` by any operand.
     kNumber,  // `number`.
     kStep,    // Output `output` of `arithmetic`.
     kCast,    // Its operand.
@@ -38,7 +39,10 @@ struct Instruction {
     kStore,   // Its operand, of the same dtype, to `access`.
   };
 
-  bool computes() const { return kind == Kind::kStep || kind == Kind::kCast; }
+  bool gathers() const { return kind == Kind::kLoad && !operands.empty(); }
+  bool computes() const {
+    return kind == Kind::kStep || kind == Kind::kCast || gathers();
+  }
 
   Kind kind;
   DType dtype;  // An 8-bit float goes as the uint8 of its bits.
@@ -48,6 +52,7 @@ struct Instruction {
   Arithmetic arithmetic = {};
   int output = 0;
   Merge merge = Merge::kSum;
+  index::Bounds bounds = {};
   std::string_view name = {};
 
   // A bit for each axis along which its value changes.

@@ -17,7 +17,7 @@ constexpr int kLookBack = 8;
 int WeightOf(const Node& node, absl::Span<const Standing> standings) {
   constexpr int kHeaviest = 1000;
   if (!node.is_elementwise()) return 0;
-  int weight = 0;
+  int weight = node.kind == Node::Kind::kGather ? 1 : 0;
   if (node.kind == Node::Kind::kMap) {
     const std::string_view sheet = node.arithmetic.sheet;
     const bool is_light = sheet.ends_with("/arithmetic-inl.h") ||

@@ -7,9 +7,11 @@
 #include "absl/container/fixed_array.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/fuse/engine.h"
+#include "gemops/index/read.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/iterate.h"
 #include "gemops/ops/launch.h"
+#include "gemops/ops/layout.h"
 #include "gemops/ops/map/copy.h"
 
 namespace gemops::fuse {
@@ -58,7 +60,7 @@ class Stepper {
     Held& result = held_[i];
     if (own.kind == kNumber) {
       result = {.dtype = own.dtype, .number = &own.number};
-    } else if (own.kind == kLoad) {
+    } else if (own.kind == kLoad && !own.gathers()) {
       result = InMemory(own);
     } else if (own.kind == kFold) {
       return Fold(own, result);
@@ -71,6 +73,7 @@ class Stepper {
       } else {
         GEMOPS_RETURN_IF_ERROR(Allocate(own.dtype, own.varies, result));
       }
+      if (own.gathers()) return Gather(own, result);
       return own.kind == kCast ? Copy(held_[own.operands[0]], result)
                                : Step(own, result);
     }
@@ -172,6 +175,30 @@ class Stepper {
       MoveBitsIfNothingConverts(iteration, arithmetic.conditions);
     }
     return Launch(arithmetic.kernel, stream_, iteration);
+  }
+
+  absl::Status Gather(const Instruction& load, const Held& result) const {
+    index::Selection selection;
+    for (int axis = 0; axis < program_.rank(); ++axis) {
+      selection.sizes.push_back(result.strides[axis] != 0 ? program_.sizes[axis]
+                                                          : 1);
+      selection.table_dims.push_back(axis);
+    }
+    const auto view_of = [&](const Held& held, DimSpan sizes) {
+      Dims strides = held.strides;
+      for (int64_t& stride : strides) stride /= SizeOf(held.dtype);
+      return MutableView(held.data, held.dtype, sizes, strides,
+                         stream_.device());
+    };
+    selection.keys.push_back(
+        {view_of(held_[load.operands[0]], selection.sizes), program_.rank()});
+    selection.wraps = load.bounds.wraps;
+    Held table = InMemory(load);
+    table.strides.push_back(load.bounds.stride);
+    return index::Read(stream_,
+                       view_of(table, Inserted(selection.sizes, program_.rank(),
+                                               load.bounds.size)),
+                       selection, view_of(result, selection.sizes));
   }
 
   absl::Status Fold(const Instruction& fold, Held& totals) const {

@@ -7,6 +7,7 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/fuse/invoke.h"
 #include "gemops/fuse/views.h"
+#include "gemops/index/selection.h"
 #include "gemops/ops/batch.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/dim_order.h"
@@ -28,7 +29,10 @@ const Op* FindTraceable(std::string_view name) {
   }
   const bool reduces = op->facts.family == Family::kReduce &&
                        op->parameters()[0].type == Parameter::Type::kTensor;
-  return op->facts.family == Family::kPointwise || reduces || name == "cat"
+  const bool gathers = name == "embedding" || name == "index_select" ||
+                       name == "gather" || name == "index";
+  return op->facts.family == Family::kPointwise || reduces || gathers ||
+                 name == "cat"
              ? op
              : nullptr;
 }
@@ -38,6 +42,38 @@ void GatherViews(const Value& value, std::vector<View>& views) {
   if (const auto* list = value.As<std::vector<Value>>()) {
     for (const Value& each : *list) GatherViews(each, views);
   }
+}
+
+// For a gather that has accepted these arguments. Nothing for several indices.
+std::optional<index::Selection> SelectionOf(std::string_view op,
+                                            const Given& given) {
+  const DimSpan table = given.tensor().sizes();
+  const Device device = given.tensor().device();
+  if (op == "embedding") {
+    return *index::SelectRows(table, given.tensor(1), device);
+  }
+  if (op != "index") {
+    const auto select =
+        op == "gather" ? index::SelectElements : index::SelectSlices;
+    return *select(table, given.integer(1), given.tensor(2), device);
+  }
+  std::vector<View> indices;
+  GatherViews(given[1], indices);
+  if (indices.size() > 1) return std::nullopt;
+  return *index::SelectByMany(table, indices, given.dims(2), device);
+}
+
+// Makes a gather that would run whole a load, if it can be one.
+void MakeLoad(std::string_view op, const Given& given, Node& node) {
+  const View& table = given.tensor();
+  const std::optional<index::Selection> selection = SelectionOf(op, given);
+  if (!selection || table.numel() == 0 || selection->sizes != node.spec.sizes) {
+    return;
+  }
+  const index::Selection::Key& key = selection->keys.front();
+  node.kind = Node::Kind::kGather;
+  node.operands = {selection->Base(table), key.index};
+  node.bounds = selection->BoundsOf(table, key);
 }
 
 }  // namespace
@@ -115,6 +151,9 @@ View Tracer::AddWhole(const Op& op, std::vector<Value> arguments,
                          static_cast<int>(node.spec.sizes.size()))
                      .value_or(0);
     std::erase_if(node.operands, [](const View& v) { return v.numel() == 0; });
+  }
+  if (op.facts.family == Family::kIndex) {
+    MakeLoad(op.name, Given(arguments), node);
   }
   node.op = &op;
   node.arguments = std::move(arguments);

@@ -3,14 +3,16 @@
 #include "gemops/fuse/engine.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <memory>
+#include <mutex>
 
 #include "absl/container/fixed_array.h"
 #include "gemops/device/cause.h"
 #include "gemops/fuse/cpu/folds.h"
 #include "gemops/fuse/cpu/script.h"
+#include "gemops/index/cpu/tiles.h"
+#include "gemops/index/locate.h"
 #include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/map/cpu/feed.h"
 
@@ -116,8 +118,7 @@ class Task {
     }
   }
 
-  // Returns false if it met an integer divisor of zero.
-  bool Run(int64_t begin, int64_t end) {
+  absl::Status Run(int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
       const int64_t across = item % tiling_.across;
       const int64_t down = item / tiling_.across;
@@ -132,7 +133,7 @@ class Task {
       }
     }
     if (streams_) cpu::FinishStreaming();
-    return ok_;
+    return status_;
   }
 
  private:
@@ -260,6 +261,10 @@ class Task {
                  : FoldTileColumns(command.merge, last, extent,
                                    At<float>(command.sites[0]));
     }
+    if (command.kind == Command::Kind::kGather) {
+      return Gather(
+          {first, tiles_[command.sites[1]], last, extent, command.bounds});
+    }
     // A value for each row runs as one row of them.
     const bool turns = !command.has_columns;
     if (turns || (command.is_flat && extent.columns == script_.tile.columns)) {
@@ -275,6 +280,17 @@ class Task {
     }
     if (turns) return cpu::CopyTile(Turned(last), Turned(first), extent);
     cpu::CopyTile(last, first, extent, Streams(command, extent));
+  }
+
+  void Gather(const index::LookupTile& tile) {
+    if (index::GatherTile(tile) || !status_.ok()) return;
+    const cpu::Tile& own = tile.index;
+    const int64_t size = SizeOf(own.dtype);
+    status_ = index::CheckRange(
+        Stream(),
+        View(own.data, own.dtype, {tile.extent.rows, tile.extent.columns},
+             {own.row_stride / size, own.column_stride / size}),
+        tile.bounds);
   }
 
   cpu::Tile Turned(cpu::Tile tile) const {
@@ -300,7 +316,8 @@ class Task {
       tile.slots[s] = {site.data, site.row_stride,
                        is_dense ? Form::kDense : repeated, 0};
     }
-    ok_ &= cpu::RunLoop(*command.loops, tile);
+    if (!cpu::RunLoop(*command.loops, tile) && status_.ok())
+      status_ = ZeroDivisionError();
   }
 
   static constexpr int64_t kFloatsInLine = cpu::kCacheLine / sizeof(float);
@@ -318,7 +335,7 @@ class Task {
   int64_t positions_[kMaxRank] = {};
   int64_t column_ = 0;
   Extent extent_ = {1, 1};
-  bool ok_ = true;
+  absl::Status status_;
 };
 
 }  // namespace
@@ -331,14 +348,19 @@ Runner CpuRunner(const Program& program) {
         static_cast<double>(tiling->inner.count() * tiling->outer.count());
     const double work =
         tiling->bytes + elements * std::ssize(tiling->program.instructions);
-    std::atomic<bool> ok = true;
+    std::mutex mutex;
+    absl::Status status;
     cpu::ParallelForBytes(stream.executor(), tiling->across * tiling->down,
                           work, [&](int64_t begin, int64_t end) {
-                            Task task(*tiling, buffers,
-                                      tiling->bytes >= cpu::kStreamingBytes);
-                            if (!task.Run(begin, end)) ok = false;
+                            const absl::Status own =
+                                Task(*tiling, buffers,
+                                     tiling->bytes >= cpu::kStreamingBytes)
+                                    .Run(begin, end);
+                            if (own.ok()) return;
+                            const std::lock_guard lock(mutex);
+                            status.Update(own);
                           });
-    return ok ? absl::OkStatus() : ZeroDivisionError();
+    return status;
   };
 }
 

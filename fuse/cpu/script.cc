@@ -61,7 +61,8 @@ class Writer {
   std::vector<int> InOrder() const {
     std::vector<int> order;
     for (int i = 0; i < std::ssize(all_); ++i) {
-      const bool is_kept = sites_[i] >= 0 && all_[i].kind != kLoad;
+      const bool is_kept =
+          sites_[i] >= 0 && (all_[i].kind != kLoad || all_[i].gathers());
       if (needed_[pass_][i] && !is_kept) order.push_back(i);
     }
     return order;
@@ -200,6 +201,8 @@ class Writer {
       sites_[i] = Add({.kind = Site::Kind::kNumber,
                        .dtype = own.dtype,
                        .number = own.number});
+    } else if (own.gathers()) {
+      Gather(i, shape);
     } else if (own.kind == kLoad) {
       Load(i);
     } else if (own.kind == kStore) {
@@ -235,6 +238,15 @@ class Writer {
     }
     const int gathered = Register(memory.dtype, memory.row_stride != 0, true);
     Copy(gathered, std::exchange(sites_[i], gathered));
+  }
+
+  void Gather(int i, Command command) {
+    const Instruction& own = all_[i];
+    sites_[i] = ResultSite(i, command);
+    command.kind = Command::Kind::kGather;
+    command.sites = {sites_[i], Add(InMemory(own)), sites_[own.operands[0]]};
+    command.bounds = own.bounds;
+    Emit(std::move(command));
   }
 
   void Step(int i, Command command) {

@@ -36,10 +36,11 @@ struct Site {
 // One call of a loop.
 struct Command {
   enum class Kind : uint8_t {
-    kCopy,   // To the first site from the second, converting.
-    kStep,   // As `loops` and `iteration` say, with a site for each slot.
-    kChain,  // From the second site through `links`, into the first.
-    kFold,   // Into the first site, by `merge`.
+    kCopy,    // To the first site from the second, converting.
+    kStep,    // As `loops` and `iteration` say, with a site for each slot.
+    kChain,   // From the second site through `links`, into the first.
+    kGather,  // To the first site from the second, by the third along `bounds`.
+    kFold,    // Into the first site, by `merge`.
   };
 
   Kind kind;
@@ -54,6 +55,7 @@ struct Command {
   std::shared_ptr<Iteration> iteration = nullptr;
   std::vector<Link> links = {};
   Merge merge = Merge::kSum;
+  index::Bounds bounds = {};
 };
 
 struct Pass {

@@ -56,6 +56,7 @@ gemops_library(
     ],
     deps = [
         "//fuse:form",
+        "//index:lookup",
         "//ops/cuda:kernels",
     ],
 )
@@ -79,6 +80,7 @@ genrule(
         "//device:lanes.h",
         "//device/cuda:block.h",
         "//fuse:form.h",
+        "//index:bounds.h",
         "//include:gemops/device/dtype.h",
         "//include:gemops/device/loop.h",
         "//include:gemops/device/plan.h",

@@ -67,6 +67,7 @@ class Tiers {
     absl::FixedArray<int64_t, 128> words(words_.begin(), words_.end());
     Geometry geometry = layout_.geometry;
     geometry.zero_division = launcher.zero_division();
+    geometry.bad_index = launcher.bad_index();
     std::memcpy(words.data(), &geometry, sizeof(geometry));
     for (size_t at = kGeometryWords; const Access* access : accesses_) {
       words[at] += reinterpret_cast<intptr_t>(buffers[access->node]);

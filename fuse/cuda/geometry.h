@@ -24,6 +24,7 @@ inline constexpr int kMostRowThreads = 512;
 // Axis 0 is counted in packs: runs of elements that one access moves.
 struct Geometry {
   int* zero_division;
+  int* bad_index;
   uint32_t inner;  // For a map, all axes.
   uint32_t outer;
   uint32_t piece;  // Of the side that is folded.

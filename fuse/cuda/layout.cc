@@ -24,6 +24,7 @@ bool IsPacked(const Instruction& each, int width) {
       std::min(width * SizeOf(each.dtype), cuda::kVectorBytes);
   const auto is_aligned = [&](int64_t offset) { return offset % bytes == 0; };
   return strides[0] == SizeOf(each.dtype) && is_aligned(each.access.offset) &&
+         is_aligned(each.bounds.stride) &&
          std::all_of(strides.begin() + 1, strides.end(), is_aligned);
 }
 
@@ -120,6 +121,8 @@ Layout::Layout(const Program& program) {
     if (width == 1 && piece > 4 * kFoldedPacks) packs = 4 * kFoldedPacks;
     crew = RowCrew(piece, packs);
     loops = piece > crew * packs;
+    if (loops && getenv("X_PACKS")) packs = atoi(getenv("X_PACKS"));  // KNOB
+    if (loops && getenv("X_CREW")) crew = atoi(getenv("X_CREW"));     // KNOB
     threads = std::max<int>(crew, kLeastRowThreads);
     blocks = CeilDiv(outer, threads / crew) * program.PieceCount();
   } else {

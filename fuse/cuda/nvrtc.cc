@@ -172,10 +172,13 @@ absl::StatusOr<Cubin> Compile(const std::string& source, int architecture) {
   int major = 0;
   int minor = 0;
   nvrtc.version(&major, &minor);
-  std::string key =
-      absl::StrCat(major, ".", minor, " ", absl::StrJoin(options, " "), " ");
-  for (const Header& header : kHeaders) key += Digest(header.text);
-  const CacheFile file(absl::StrCat(key, "\n", source));
+  static const absl::NoDestructor kDigests(
+      absl::StrJoin(kHeaders, "", [](std::string* all, const Header& header) {
+        *all += Digest(header.text);
+      }));
+  const CacheFile file(absl::StrCat(major, ".", minor, " ",
+                                    absl::StrJoin(options, " "), " ", *kDigests,
+                                    "\n", source));
   if (std::optional<std::string> cached = file.Read()) {
     return Cubin{*std::move(cached), /*was_cached=*/true};
   }

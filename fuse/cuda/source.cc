@@ -1,6 +1,7 @@
 #include "gemops/fuse/cuda/source.h"
 
 #include <algorithm>
+#include <bit>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -47,13 +48,18 @@ class Writer {
         all_(program.instructions),
         layout_(layout),
         source_(source),
-        arguments_(all_.size()) {
+        arguments_(all_.size()),
+        bounds_(all_.size()) {
     for (size_t i = 0; i < all_.size(); ++i) {
       const Instruction& each = all_[i];
       std::vector<Immediate>& numbers = source.numbers;
       if (each.access.node >= 0) {
         arguments_[i] = source.accesses.size();
         source.accesses.push_back(&each.access);
+        if (!each.gathers()) continue;
+        bounds_[i] = numbers.size();
+        numbers.push_back(std::bit_cast<Immediate>(each.bounds.size));
+        numbers.push_back(std::bit_cast<Immediate>(each.bounds.stride));
         continue;
       }
       arguments_[i] = numbers.size();
@@ -106,7 +112,8 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   std::string KernelName() const {
     std::string name = "gemops_fused";
     for (const Instruction& each : all_) {
-      const bool is_named = each.kind == kStep || each.kind == kFold;
+      const bool is_named =
+          each.kind == kStep || each.kind == kFold || each.gathers();
       if (is_named && name.size() < kLongestName) {
         absl::StrAppend(&name, "_", each.name);
       }
@@ -117,6 +124,7 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   // A row that is read again gains by having many blocks at different passes.
   std::string Bounds() const {
     if (program_.form != Form::kRows) return absl::StrCat(cuda::kThreads);
+    if (layout_.loops && getenv("X_BOUNDS")) return getenv("X_BOUNDS");  // KNOB
     return absl::StrCat(kMostRowThreads, layout_.loops ? ", 2" : "");
   }
 
@@ -135,12 +143,18 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     absl::StrAppend(&body_, "  ", absl::Substitute(format, parts...), "\n");
   }
 
-  // Loads come first, so that they are all in flight at once.
+  // Whether it is a load that waits for no step.
+  bool IsEarly(size_t i) const {
+    return all_[i].kind == kLoad &&
+           (!all_[i].gathers() || IsEarly(all_[i].operands[0]));
+  }
+
+  // Such loads come first, so that they are all in flight at once.
   template <class Predicate>
   void WriteAll(Predicate is_due) {
     for (const bool loads : {true, false}) {
       for (size_t i = 0; i < all_.size(); ++i) {
-        if ((all_[i].kind == kLoad) != loads || written_[i] || !is_due(i)) {
+        if (IsEarly(i) != loads || written_[i] || !is_due(i)) {
           continue;
         }
         Write(i);
@@ -152,8 +166,7 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   void WriteBody() {
     written_.resize(all_.size());
     WriteAll([&](size_t i) {
-      return all_[i].kind == kLoad &&
-             (!layout_.loops || program_.IsOfRows(all_[i]));
+      return IsEarly(i) && (!layout_.loops || program_.IsOfRows(all_[i]));
     });
     for (int pass = 0; pass <= program_.PassCount(); ++pass) {
       WriteAll([&](size_t i) {
@@ -177,6 +190,16 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     if (layout_.loops) {
       // Where order is no matter, start at the end that is still in cache.
       Line("for (uint32_t b = 0, n = walk.batches(); b < n; ++b) {");
+      if (getenv("X_AHEAD")) {
+        Line("walk.Take($0);",
+             sums ? "min(b + 2, n - 1)" : "n - 1 - min(b + 2, n - 1)");
+        for (size_t i = 0; i < all_.size(); ++i)
+          if (all_[i].kind == kLoad && !written_[i] &&
+              program_.NeededIn(pass)[i])
+            Line("walk.template Foresee<$0, Spread::$1, $2>($3);",
+                 TypeOf(all_[i].dtype), NameOf(layout_.SpreadOf(all_[i])),
+                 all_[i].varies, arguments_[i]);
+      }  // KNOB
       Line("walk.Take($0);", sums ? "b" : "n - 1 - b");
     }
     const std::vector<bool> needed = program_.NeededIn(pass);
@@ -200,6 +223,7 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     const std::string_view type = TypeOf(own.dtype);
     switch (own.kind) {
       case kLoad:
+        if (own.gathers()) return WriteGather(i);
         return Line(
             "const auto v$0 = walk.template Load<$1, Spread::$2, $3>($4);", i,
             type, NameOf(layout_.SpreadOf(own)), own.varies, arguments_[i]);
@@ -226,6 +250,17 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   static std::string Number(DType dtype, size_t index) {
     return absl::Substitute("walk.template Number<$0>($1)", TypeOf(dtype),
                             index);
+  }
+
+  void WriteGather(size_t i) {
+    const Instruction& load = all_[i];
+    Line(
+        "const auto v$0 = walk.template Gather<$1, Spread::$2, $3, $4>($5, "
+        "v$6, {$7[0], $8[0], $9});",
+        i, TypeOf(load.dtype), NameOf(layout_.SpreadOf(load)), load.varies,
+        (all_[load.operands[0]].varies & 1) != 0, arguments_[i],
+        load.operands[0], Number(DType::kInt64, bounds_[i]),
+        Number(DType::kInt64, bounds_[i] + 1), load.bounds.wraps);
   }
 
   void WriteStep(size_t i) {
@@ -263,6 +298,8 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   Source& source_;
   // For each instruction, its access or its first number.
   std::vector<size_t> arguments_;
+  // For each gather, the first of its numbers.
+  std::vector<size_t> bounds_;
   std::vector<bool> written_;
   std::vector<std::string_view> sheets_;
   std::string body_;

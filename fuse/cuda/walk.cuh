@@ -12,6 +12,7 @@
 #include "gemops/device/cuda/block.h"
 #include "gemops/fuse/cuda/geometry.h"
 #include "gemops/fuse/cuda/values.cuh"
+#include "gemops/index/bounds.h"
 
 namespace gemops::fuse {
 
@@ -49,16 +50,49 @@ class Batch {
     Packs<T, kOwnPacks, kOwnWidth> loaded;
 #pragma unroll
     for (int k = 0; k < kOwnPacks; ++k) {
-      const std::byte* from = Address<T, kSpread, kVaries>(access, k);
-      if constexpr (kSpread == Spread::kScattered) {
+      loaded.pack[k] = LoadAt<T, kSpread, kOwnWidth>(
+          access, Address<T, kSpread, kVaries>(access, k));
+    }
+    return loaded;
+  }
+
+  template <class T, Spread kSpread, uint32_t kVaries>
+  __device__ void Foresee(int access) const {
+    for (int k = 0; k < kPacks; ++k)
+      cuda::Prefetch(Address<T, kSpread, kVaries>(access, k));
+  }  // KNOB
+  // Load, from where `indices` point. With kByElement, each element of a pack
+  // has its own.
+  template <class T, Spread kSpread, uint32_t kVaries, bool kByElement,
+            class Value>
+  __device__ auto Gather(int access, const Value& indices,
+                         const index::Bounds& bounds) const {
+    constexpr int kOwnPacks = (kVaries & (kMoving | 1)) != 0 ? kPacks : 1;
+    constexpr int kOwnWidth = kSpread == Spread::kRepeated ? 1 : kWidth;
+    Packs<T, kOwnPacks, kOwnWidth> loaded = {};
+    bool is_bad = false;
+#pragma unroll
+    for (int k = 0; k < kOwnPacks; ++k) {
+      const std::byte* first = Address<T, kSpread, kVaries>(access, k);
+      // Null for an index out of range.
+      const auto place_of = [&](int e) {
+        const int64_t position = bounds.PositionOf(
+            At<kOwnPacks * kOwnWidth>(indices, k * kOwnWidth + e));
+        is_bad |= position < 0;
+        return position < 0 ? nullptr : first + position * bounds.stride;
+      };
+      if constexpr (kByElement) {
         const int64_t stride = args_.accesses[access].strides[0];
-        loaded.pack[k] = cuda::PackBits<T, kWidth>([&](int e) {
-          return cuda::BitsAt<T>(cuda::LoadPack<T, 1>(from + e * stride), 0);
+        loaded.pack[k] = cuda::PackBits<T, kOwnWidth>([&](int e) {
+          const std::byte* from = place_of(e);
+          return from != nullptr ? BitsFrom<T>(from + e * stride)
+                                 : lanes::BitsOf<T>{0};
         });
-      } else {
-        loaded.pack[k] = cuda::LoadPack<T, kOwnWidth>(from);
+      } else if (const std::byte* from = place_of(0)) {
+        loaded.pack[k] = LoadAt<T, kSpread, kOwnWidth>(access, from);
       }
     }
+    if (is_bad) *args_.bad_index = 1;
     return loaded;
   }
 
@@ -125,6 +159,23 @@ class Batch {
       }
     }
     return at;
+  }
+
+  template <class T>
+  static __device__ lanes::BitsOf<T> BitsFrom(const std::byte* from) {
+    return cuda::BitsAt<T>(cuda::LoadPack<T, 1>(from), 0);
+  }
+
+  template <class T, Spread kSpread, int kOwnWidth>
+  __device__ cuda::Pack<T, kOwnWidth> LoadAt(int access,
+                                             const std::byte* from) const {
+    if constexpr (kSpread == Spread::kScattered) {
+      const int64_t stride = args_.accesses[access].strides[0];
+      return cuda::PackBits<T, kOwnWidth>(
+          [&](int e) { return BitsFrom<T>(from + e * stride); });
+    } else {
+      return cuda::LoadPack<T, kOwnWidth>(from);
+    }
   }
 
   __device__ float* Totals(int access) const {

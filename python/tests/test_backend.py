@@ -100,6 +100,33 @@ def test_is_one_pass(function, device, capfd):
     assert len(passes(explained(function, inputs, capfd))) == 1
 
 
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        lambda table, ids: functional.embedding(ids, table),
+        lambda table, ids: table[ids - 50],
+        lambda table, ids: table.index_select(0, ids[0]),
+        lambda table, ids: table.t().gather(1, ids[:, :1].expand(3, 64)),
+    ],
+)
+def test_a_lookup_is_the_load_of_the_norm_that_follows(lookup, device, capfd):
+    def function(table, ids, weight):
+        return rms_norm_of_sum(lookup(table, ids), 1, weight)
+
+    table, weight = torch.randn(50, 64, device=device), torch.randn(64, device=device)
+    inputs = table, torch.randint(50, (3, 5), device=device), weight
+    (_, *before) = reversed(passes(explained(function, inputs, capfd)))
+    # An index that is computed has a pass of its own.
+    assert all(each.startswith("map [15]: sub") for each in before)
+    torch.testing.assert_close(compiled(function)(*inputs), function(*inputs))
+
+
+def test_a_bad_index_in_a_fused_lookup_raises():
+    function = compiled(lambda table, ids: functional.embedding(ids, table) * 2)
+    with pytest.raises(IndexError, match="4"):
+        function(torch.ones(4, 3), torch.tensor([1, 4]))
+
+
 def test_explains_what_is_left(device, capfd):
     x = torch.rand(4, 4, device=device)
     text = explained(lambda x: ((x @ x).relu() * 2).cfloat().exp(), [x], capfd)

@@ -187,6 +187,31 @@ TEST_P(FusedTest, RowOpsJoinTheirNeighbours) {
   }
 }
 
+TEST_P(FusedTest, LookupsJoinTheNormThatFollows) {
+  const Fused front = Fuse([](const Expr& words, const Expr& ids,
+                              const Expr& places, const Expr& w) {
+    return LayerNorm(Embedding(words, ids) + IndexSelect(places, 0, ids), w, w,
+                     1e-5);
+  });
+  const Fused norm = Fuse(
+      [](const Expr& x, const Expr& w) { return LayerNorm(x, w, w, 1e-5); });
+  for (const int64_t width : {3, 768, 771}) {
+    for (const DType dtype : {kFloat32, kBFloat16}) {
+      const View& words = Noise(dtype, {50, width});
+      const View& places = Noise(dtype, {60, width});
+      const View& w = Noise(dtype, {width});
+      const View& ids =
+          Up(Tiled(width == 3 ? kInt32 : kInt64, {41}, {49, 0, 7}));
+      const Tensor sum = *Add(stream(), *Embedding(stream(), words, ids),
+                              *Embedding(stream(), places, ids));
+      OnEachTier([&] {
+        ExpectBits(Run(front, {words, ids, places, w}), Run(norm, {sum, w}));
+      });
+      ExpectPasses(front, {words, ids, places, w}, 1);
+    }
+  }
+}
+
 TEST_P(FusedTest, NormsStayFinite) {
   const Fused norms = Fuse([](const Expr& x) {
     return fuse::Cat({LayerNorm(x, {}, {}, 1e-5), RmsNorm(x, {}, 1e-5)}, 1);

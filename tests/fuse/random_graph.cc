@@ -98,7 +98,7 @@ RandomGraph::RandomGraph(const Stream& stream, uint64_t seed)
   const int64_t steps = random_.Between(1, random_.OneIn(30) ? 200 : 16);
   for (int64_t step = 0; step < steps; ++step) {
     const int a = PickValue();
-    const int64_t kind = random_.Between(0, 15);
+    const int64_t kind = random_.Between(0, 16);
     if (kind < 5) {
       AddOp(*FindOp(random_.Pick(kCommon)), a);
     } else if (kind < 9) {
@@ -109,6 +109,8 @@ RandomGraph::RandomGraph(const Stream& stream, uint64_t seed)
       AddCat(a);
     } else if (kind < 15) {
       AddReduction(a);
+    } else if (kind < 16) {
+      AddGather(a);
     } else {
       AddCast(a, random_.OneIn(8) ? kFloat8E4M3FN : random_.Pick(kAllDTypes));
     }
@@ -361,6 +363,38 @@ int RandomGraph::AddReduction(int a) {
                                 {Clamp(Apply("nan_to_num", {values[a]}), 0, 3)})
                         : values[a] + 0;
                return Apply(name, {x, ListOf(dims), keepdim});
+             });
+}
+
+// Its index is made from another value.
+int RandomGraph::AddGather(int a) {
+  const View& view = known_[a].view;
+  if (view.rank() == 0 || view.numel() == 0) return -1;
+  const int64_t dim = random_.Between(0, view.rank() - 1);
+  const int64_t size = view.sizes()[dim];
+  const int64_t factor = random_.Between(1, 9);
+  const int b = PickValue();
+  const bool takes_slices = random_.OneIn(2);
+  const auto unfused = [&]() -> absl::StatusOr<Tensor> {
+    GEMOPS_DECLARE_OR_RETURN(whole, Copy(stream_, known_[b].view, kInt32));
+    GEMOPS_DECLARE_OR_RETURN(spread, Mul(stream_, whole, factor));
+    GEMOPS_DECLARE_OR_RETURN(index, Remainder(stream_, spread, size));
+    if (index.numel() * view.numel() / size > 200000) {
+      return absl::ResourceExhaustedError("too large");
+    }
+    return takes_slices ? Index(stream_, view, {index}, {dim})
+                        : Gather(stream_, view, dim, index);
+  };
+  return Add(unfused(),
+             absl::StrCat(takes_slices ? "index %" : "gather %", a, " by %", b,
+                          " along ", dim),
+             [=](const Exprs& values) {
+               const Expr index =
+                   Apply("remainder", {Cast(values[b], kInt32) * factor, size});
+               return takes_slices
+                          ? Apply("index", {values[a], Apply("list", {index}),
+                                            ListOf({dim})})
+                          : Gather(values[a], dim, index);
              });
 }
 

@@ -75,6 +75,7 @@ class RandomGraph {
   int AddView(int a);
   int AddCat(int a);
   int AddReduction(int a);
+  int AddGather(int a);
   int AddCast(int a, DType dtype);
 
   int PickValue();

@@ -19,9 +19,9 @@ namespace gemops::fuse {
 
 class Expr;
 
-// The op of that name in docs/op-list.md, if it is pointwise, `cat`, or a
-// reduction of one tensor to one; or another step of docs/fusion.md. Arguments
-// go in the list's order. Two outputs come as a list.
+// The op of that name in docs/op-list.md, if it is pointwise, `cat`, a gather,
+// or a reduction of one tensor to one; or another step of docs/fusion.md.
+// Arguments go in the list's order. Two outputs come as a list.
 //
 // Nothing is checked until the function is called.
 Expr Apply(std::string_view op, std::vector<Expr> arguments);
@@ -88,6 +88,11 @@ inline Expr Minimum(const Expr& a, const Expr& b) { return Apply("minimum", {a, 
 inline Expr Clamp(const Expr& a, const Expr& min, const Expr& max) { return Apply("clamp", {a, min, max}); }
 inline Expr Where(const Expr& condition, const Expr& a, const Expr& b) { return Apply("where", {condition, a, b}); }
 inline Expr Cat(const Expr& list, const Expr& dim) { return Apply("cat", {list, dim}); }
+
+// These become loads of the group that uses them.
+inline Expr Embedding(const Expr& weight, const Expr& indices) { return Apply("embedding", {weight, indices}); }
+inline Expr IndexSelect(const Expr& a, int64_t dim, const Expr& index) { return Apply("index_select", {a, dim, index}); }
+inline Expr Gather(const Expr& a, int64_t dim, const Expr& index) { return Apply("gather", {a, dim, index}); }
 
 // With no dims, over all.
 inline Expr Sum(const Expr& a, const Expr& dims = {}, bool keepdim = false) { return Apply("sum", {a, dims, keepdim}); }

@@ -1,8 +1,7 @@
 // Chains of ops that pass over memory once. Record one, and keep it:
 //
-//   const Fused swiglu = Fuse([](Expr gate, Expr up) { return Silu(gate) * up;
-//   }); absl::StatusOr<std::vector<Tensor>> results = swiglu(stream, {gate,
-//   up});
+//   const Fused swiglu = Fuse([](Expr a, Expr b) { return Silu(a) * b; });
+//   absl::StatusOr<std::vector<Tensor>> results = swiglu(stream, {gate, up});
 //
 // See docs/fusion.md.
 

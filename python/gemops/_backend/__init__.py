@@ -43,17 +43,17 @@ def backend(
         with config.patch(graphsafe_rng_functionalization=False):
             return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
-    def inference(graph: GraphModule, _: object) -> run.Runner:
-        rewrite.expose_steps(graph)
-        return run.runner_of(graph, explains, frees_inputs=False)
+    def runner(graph: GraphModule, _: object, frees_inputs: bool = False) -> run.Runner:
+        rewrite.expose_late_steps(graph)
+        return run.runner_of(graph, explains, frees_inputs=frees_inputs)
 
-    def backward(graph: GraphModule, _: object) -> run.Runner:
-        rewrite.expose_backward_steps(graph)
-        return run.runner_of(graph, explains, frees_inputs=True)
+    def inference(graph: GraphModule, inputs: object) -> run.Runner:
+        rewrite.expose_steps(graph)
+        return runner(graph, inputs)
 
     compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=lambda graph, _: run.runner_of(graph, explains, frees_inputs=False),
-        bw_compiler=backward,
+        fw_compiler=runner,
+        bw_compiler=functools.partial(runner, frees_inputs=True),
         inference_compiler=inference,
         partition_fn=partition,
         decompositions=rewrite.decompositions(),

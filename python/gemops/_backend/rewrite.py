@@ -51,8 +51,9 @@ def expose_steps(module: GraphModule) -> None:
     module.recompile()
 
 
-def expose_backward_steps(module: GraphModule) -> None:
+def expose_late_steps(module: GraphModule) -> None:
     """These come after the parting, so that no more is saved for them."""
+    batch_norm.spell_out_training(module.graph)
     batch_norm.spell_out_gradients(module.graph)
     module.graph.eliminate_dead_code()
 

@@ -39,7 +39,10 @@ class Lowered(NamedTuple):
 Rule = Callable[..., Step | str]
 _RULES: dict[object, tuple[Kind, Rule]] = {}
 _LONGEST_ROW = 1 << 14
-_FOLDS = ("sum", "mean", "amax", "amin")
+_WITH_OWN_KERNELS = (
+    *("sum", "mean", "amax", "amin"),
+    *("embedding", "index_select", "gather"),
+)
 _LAYOUTS = {
     None: "like",
     torch.preserve_format: "like",
@@ -134,6 +137,14 @@ _rule(Kind.POINTWISE, aten.ones_like.default)(
 )
 
 
+@_rule(Kind.FOLD, aten.index.Tensor)
+def _index(_: torch.Tensor, a: Node, indices: list[Node | None]) -> Step | str:
+    given = {dim: index for dim, index in enumerate(indices) if index is not None}
+    if [value(each).dtype for each in given.values()] in ([torch.int64], [torch.int32]):
+        return Step("index", a, list(given.values()), list(given))
+    return "it has a mask, or several indices"
+
+
 def _refusal_of_rows(a: Node, dim: int) -> str | None:
     # There a row stays in cache between ops, and the op's own loops are tighter.
     if value(a).device.type == "cpu":
@@ -188,14 +199,15 @@ def _rule_of(op: OpOverload) -> tuple[Kind, Rule] | None:
     if match is None:
         return None
     row, roles = match
-    if row["family"] != "pointwise" and row["name"] not in (*_FOLDS, "cat"):
+    if row["family"] != "pointwise" and row["name"] not in (*_WITH_OWN_KERNELS, "cat"):
         return None
 
     def in_the_rows_order(_: object, *arguments: Any) -> Step:
         given = {role.parameter: a for role, a in zip(roles, arguments, strict=True)}
         return Step(row["name"], *map(given.get, range(len(row["parameters"]))))
 
-    return Kind.FOLD if row["name"] in _FOLDS else Kind.POINTWISE, in_the_rows_order
+    kind = Kind.FOLD if row["name"] in _WITH_OWN_KERNELS else Kind.POINTWISE
+    return kind, in_the_rows_order
 
 
 def _refusal(node: Node, arguments: list[Any]) -> str | None:

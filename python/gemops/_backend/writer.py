@@ -1,6 +1,7 @@
 """Adding nodes to an ATen graph."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -21,13 +22,18 @@ class Writer:
         self._old = old
 
     def __call__(self, op: OpOverload, *args: Any, **kwargs: Any) -> Node:
-        graph = self._old.graph
-        with graph.inserting_before(self._old):
-            node = graph.call_function(op, args, kwargs)
         fakes: Any = map_arg((args, kwargs), value)
         mode = detect_fake_mode(nodes.results(self._old)) or contextlib.nullcontext()
         with mode, enable_python_dispatcher():
             fake = op(*fakes[0], **fakes[1])
+        return self.giving(fake, op, *args, **kwargs)
+
+    def giving(
+        self, fake: object, op: Callable[..., Any], *args: Any, **kwargs: Any
+    ) -> Node:
+        graph = self._old.graph
+        with graph.inserting_before(self._old):
+            node = graph.call_function(op, args, kwargs)
         node.meta = {**self._old.meta, "val": fake}
         node.meta.pop("tensor_meta", None)
         return node
