@@ -140,6 +140,14 @@ GemopsFamily GemopsFamilyOf(const GemopsOp* op) {
   return static_cast<GemopsFamily>(gemops::python::RowOf(op).facts.family);
 }
 
+int GemopsFindParameter(const GemopsOp* op, const char* name) {
+  for (int i = 0; const auto& each : gemops::python::RowOf(op).parameters()) {
+    if (each.name == name) return i;
+    ++i;
+  }
+  return -1;
+}
+
 const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
                                      const GemopsResources* resources) try {
   auto opened = std::make_unique<GemopsStream>(

@@ -15,7 +15,7 @@ _ACCEPTED = {
     "operand": {"Tensor", "number", "float"},
     "condition": {"Tensor"},
     "number": {"number", "float"},
-    "tensors": {"List[Tensor]"},
+    "tensors": {"List[Tensor]", "List[Optional[Tensor]]"},
     "int": {"int"},
     "dims": {"int", "List[int]"},
     "flag": {"bool"},

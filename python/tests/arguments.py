@@ -8,12 +8,17 @@ from gemops import _core
 OPS = gemops.ops()
 # Their arguments hang together; test_optimizers.py has them.
 OPTIMIZERS = ("_fused_adam_", "_fused_adamw_")
-# So do these; test_rows.py has them, and the statistics too.
-NORMALIZING = {
-    op["name"]
-    for op in _core.table()["ops"]
-    if op["family"] == "normalize" and op["serves_pytorch"]
-}
+
+
+def of_families(*families):
+    rows = _core.table()["ops"]
+    return {op["name"] for op in rows if op["family"] in families} & set(OPS)
+
+
+# So do these; test_indexing.py has them.
+INDEXING = of_families("index", "scan")
+# And these; test_rows.py has them, and the statistics too.
+NORMALIZING = of_families("normalize")
 ROW_OPS = NORMALIZING | {
     *("var", "std", "var_mean", "std_mean", "logsumexp", "linalg_vector_norm"),
     *("prod", "nansum", "aminmax", "_foreach_norm", "_foreach_max"),
@@ -22,7 +27,7 @@ OVERLOADS = [
     (op, name)
     for op, names in OPS.items()
     for name in names
-    if op not in {*OPTIMIZERS, *NORMALIZING}
+    if op not in {*OPTIMIZERS, *INDEXING, *NORMALIZING}
 ]
 
 _BY_NAME = {

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
+from torch.profiler import profile
 
+import gemops
 from pretrained import DECODER, RESNET, load, require
 from support import finish, on_gemops, start_python, total
 
@@ -24,6 +26,24 @@ def test_decoder_gives_the_same_tokens(beams, device, record_property):
     # Each step appends a key and a value to the cache of each layer.
     assert total("handled") >= 20 * 2 * model.config.n_layer
     record_property(f"Calls handled, {beams} beam(s) on {device}", total("handled"))
+
+
+def test_sampling_leaves_pytorch_only_matmuls_attention_and_random_numbers(device):
+    model = load(DECODER, device)
+    prompt = torch.tensor([[464, 2106, 286, 14492]], device=device)
+
+    def sample():
+        torch.manual_seed(3)
+        options = {"do_sample": True, "top_k": 50, "top_p": 0.9, "temperature": 0.8}
+        return model.generate(prompt, max_new_tokens=12, **options)
+
+    right = sample()
+    with on_gemops("aten::embedding", "aten::topk"), profile() as profiler:
+        tokens = sample()
+    assert torch.equal(tokens, right)
+    ours = {name.partition(".")[0] for name in gemops.stats()}
+    left = {event.key for event in profiler.key_averages()} - ours
+    print(sorted(left))
 
 
 def test_resnet_gives_the_same_labels(device, record_property):

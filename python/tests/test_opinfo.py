@@ -6,10 +6,10 @@ from torch.testing._internal.common_methods_invocations import op_db
 
 import gemops
 import oracle
-from arguments import ROW_OPS
+from arguments import INDEXING, ROW_OPS
 from support import DTYPES, tensors_in, total
 
-OPS = {op: names for op, names in gemops.ops().items() if op not in ROW_OPS}
+OPS = {op: names for op, names in gemops.ops().items() if op not in ROW_OPS | INDEXING}
 # The op that PyTorch's function comes down to, where its name does not tell.
 REACHES = {
     "clone": "copy_",

@@ -107,6 +107,8 @@ typedef enum GemopsFamily {
   kGemopsLoss,
   kGemopsOptimize,
   kGemopsNormalize,
+  kGemopsIndex,
+  kGemopsScan,
 } GemopsFamily;
 
 const char* GemopsSimdTarget(void);
@@ -119,6 +121,8 @@ const char* GemopsTable(void);
 // The table's row number `index`, once GemopsTable has succeeded.
 const GemopsOp* GemopsOpAt(size_t index);
 GemopsFamily GemopsFamilyOf(const GemopsOp* op);
+// The number of its parameter of that name, or -1.
+int GemopsFindParameter(const GemopsOp* op, const char* name);
 
 // A stream that lasts as long as the process, or null if out of memory.
 const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,

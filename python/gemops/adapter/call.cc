@@ -83,6 +83,26 @@ void Call::Add(Role role, const at::ITensorListRef& tensors) {
   tensors.isUnboxed() ? add_each(tensors.toUnboxed()) : add_each(tensors);
 }
 
+void Call::Add(Role role, const c10::List<std::optional<at::Tensor>>& indices) {
+  if (declined()) return;
+  if (std::cmp_greater(indices.size(), input_tensors_.front()->dim())) {
+    return Decline("there are more indices than dims");
+  }
+  Set(role, GemopsArgument::kGemopsList, nullptr, 0);
+  size_t& count = call_.arguments[role.parameter].plain.count;
+  for (size_t dim = 0; dim < indices.size(); ++dim) {
+    const std::optional<at::Tensor> index = indices.get(dim);
+    if (!index.has_value() || !index->defined()) continue;
+    if (count == listed_.size()) return Decline("there are too many indices");
+    if (!Accept(*index)) return;
+    index->const_data_ptr();
+    input_tensors_.push_back(index->unsafeGetTensorImpl());
+    listed_[count++] = static_cast<int64_t>(dim);
+  }
+  ++role.parameter;
+  Add(role, at::IntArrayRef(listed_.data(), count));
+}
+
 void Call::Add(Role role, const at::Scalar& number) {
   const at::ScalarType type = number.type();
   Number& stored = numbers_[role.parameter];
@@ -185,12 +205,14 @@ GemopsOutcome Call::AttemptAroundOverlap(const GemopsOp* op) {
 bool Call::PyTorchRefusesOverlap(const at::Tensor& destination) const {
   if (at::has_internal_overlap(destination) == at::MemOverlap::Yes) return true;
   if (family_ == kGemopsReduce) return false;
-  return std::ranges::any_of(input_tensors_, [&](const c10::TensorImpl* input) {
+  return std::ranges::any_of(input_tensors_, [&](const auto& input) {
     const at::MemOverlapStatus status =
         at::get_overlap_status(destination.unsafeGetTensorImpl(), input);
+    const bool may_be_it = family_ == kGemopsIndex
+                               ? in_place_ && &input == input_tensors_.data()
+                               : family_ != kGemopsShape || in_place_;
     return status == at::MemOverlapStatus::Partial ||
-           (status == at::MemOverlapStatus::Full && family_ == kGemopsShape &&
-            !in_place_);
+           (status == at::MemOverlapStatus::Full && !may_be_it);
   });
 }
 

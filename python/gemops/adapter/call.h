@@ -2,6 +2,7 @@
 #define GEMOPS_PYTHON_GEMOPS_ADAPTER_CALL_H_
 
 #include <ATen/core/IListRef.h>
+#include <ATen/core/List.h>
 #include <ATen/core/Tensor.h>
 #include <c10/util/SmallVector.h>
 
@@ -51,6 +52,8 @@ class Call {
   void Add(Role role, const at::TensorList& tensors) {
     Add(role, at::ITensorListRef(tensors));
   }
+  // Those that are there fill the parameter, and their dims the next.
+  void Add(Role role, const c10::List<std::optional<at::Tensor>>& indices);
   void Add(Role role, const at::Scalar& number);
   void Add(Role role, at::IntArrayRef dims) {
     Set(role, GemopsArgument::kGemopsDims, dims.data(), dims.size());
@@ -68,8 +71,8 @@ class Call {
   }
   template <size_t kSize>
   void Add(Role role, const std::array<bool, kSize>& mask) {
-    std::ranges::copy(mask, mask_.begin());
-    Add(role, at::IntArrayRef(mask_.data(), kSize));
+    std::ranges::copy(mask, listed_.begin());
+    Add(role, at::IntArrayRef(listed_.data(), kSize));
   }
   void Add(Role role, at::ScalarType dtype);
   void Add(Role role, std::string_view word) {
@@ -144,7 +147,8 @@ class Call {
   // Whether results go to temporaries, even where a destination would do.
   bool stages_results_ = false;
   std::array<Number, kGemopsMaxArguments> numbers_;
-  std::array<int64_t, kGemopsMaxResults> mask_;
+  // For a mask, or for the dims of indices.
+  std::array<int64_t, 8> listed_;
   c10::SmallVector<const at::Tensor*, kGemopsMaxResults> destinations_;
   std::array<at::Tensor, kGemopsMaxResults> results_;
   std::string decline_reason_;

@@ -1,5 +1,6 @@
 #include "overload.h"
 
+#include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/core/jit_type.h>
 
@@ -27,6 +28,7 @@ Overload::Overload(const char* op, size_t row, bool is_cuda_only,
       copies_(op_name_ == "copy_"),
       spares_cuda_versions_(op_name_ == "_foreach_lerp" ||
                             op_name_ == "_foreach_zero_"),
+      any_order_(static_cast<int8_t>(GemopsFindParameter(op_, "any_order"))),
       name_(name, overload_name),
       full_name_(c10::toString(name_)),
       on_cpu_(full_name_, c10::DispatchKey::CPU, make_kernel),
@@ -51,6 +53,10 @@ template <class Carrier>
 bool Overload::Run(Carrier& call) {
   if constexpr (std::is_same_v<Carrier, Call>) {
     if (copies_ && call.spans_devices()) return false;
+    if (any_order_ >= 0) {
+      call.Add({any_order_, -1},
+               !at::globalContext().deterministicAlgorithms());
+    }
   } else if (spares_cuda_versions_) {
     call.SpareCudaVersions();
   }
@@ -95,6 +101,8 @@ bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
       call.Add(role, value.toStringView());
     } else if (value.isTensorList()) {
       call.Add(role, at::TensorList(tensors = value.toTensorVector()));
+    } else if (value.isOptionalTensorList()) {
+      call.Add(role, value.toOptionalTensorList());
     } else {
       for (const c10::IValue& each :
            value.isList() ? value.toListRef() : c10::ArrayRef(value)) {

@@ -74,6 +74,8 @@ class Overload {
   const bool copies_;
   // PyTorch's CUDA forgets to bump some, and a program may rely on that.
   const bool spares_cuda_versions_;
+  // The op's parameter that follows torch.use_deterministic_algorithms, or -1.
+  const int8_t any_order_;
   std::array<Role, kMaxRoles> roles_;
   const c10::OperatorName name_;
   const std::string full_name_;
