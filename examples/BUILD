@@ -23,6 +23,8 @@ cc_test(
 cc_library(
     name = "decoder_step_main",
     srcs = [
+        "decoder.h",
+        "decoder_reference.cc",
         "decoder_step.cc",
         "graph.h",
     ] + by_vendor(

@@ -1,5 +1,5 @@
-// One step of a language model's decoder, without its matmuls: on the CPU, then
-// as one CUDA graph if there is a GPU.
+// One whole step of a language model, from a token to the next: on the CPU,
+// then as one CUDA graph if there is a GPU.
 //
 //   ./bazelw run //examples:decoder_step
 //   ./bazelw run --config=cuda //examples:decoder_step
@@ -12,203 +12,192 @@
 #include <cstdint>
 #include <cstdlib>
 #include <iostream>
-#include <random>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "examples/decoder.h"
 #include "examples/graph.h"
 #include "gemops/gemops.h"
 
-namespace gemops {
+namespace decoder {
 namespace {
 
-constexpr int64_t kBatch = 4;
-constexpr int64_t kHeads = 8;
-constexpr int64_t kHeadSize = 64;
-constexpr int64_t kHalf = kHeadSize / 2;
-constexpr int64_t kHidden = kHeads * kHeadSize;
-constexpr int64_t kContext = 32;
-constexpr int64_t kPosition = 17;
-constexpr int64_t kVocabulary = 50257;
-constexpr double kEpsilon = 1e-6;
-constexpr double kTemperature = 0.7;
+using namespace gemops;  // NOLINT(google-build-using-namespace)
+using fuse::Expr;
+using fuse::Fuse;
+using fuse::Fused;
 
-// The model.
+// Each expression is recorded once, and then runs on any stream.
 
-Tensor RmsNorm(const Stream& s, const View& x, const View& weight) {
-  const Tensor power =
-      Mean(s, Mul(s, x, x).value(), {-1}, /*keepdim=*/true).value();
-  const Tensor scale = Rsqrt(s, Add(s, power, kEpsilon).value()).value();
-  return Mul(s, Mul(s, x, scale).value(), weight).value();
+// The lookup is the load of the norm's kernel.
+const Fused kEmbed =
+    Fuse([](const Expr& table, const Expr& tokens, const Expr& weight) {
+      const Expr x = Embedding(table, tokens);
+      return Expr{x, RmsNorm(x, weight, kEpsilon)};
+    });
+
+// gemops has no matmul, and an engine would call its BLAS here. For a few
+// sequences, a sum of products will do: they are never stored.
+const Fused kLinear = Fuse([](const Expr& x, const Expr& matrix) {
+  return Sum(Reshape(x, {kBatch, 1, -1}) * matrix, {-1});
+});
+
+// The mask hides the slots of the cache that lie past a sequence's position.
+const Fused kAttend = Fuse([](const Expr& query, const Expr& keys,
+                              const Expr& values, const Expr& slots,
+                              const Expr& positions) {
+  const Expr scores = Sum(Reshape(query, {kBatch, kHeads, 1, -1}) * keys, {-1});
+  const Expr is_seen = slots <= Reshape(positions, {kBatch, 1, 1});
+  const Expr shares =
+      Softmax(Where(is_seen, scores / std::sqrt(kHeadSize), -INFINITY), -1);
+  return Sum(Reshape(shares, {kBatch, kHeads, -1, 1}) * values, {2});
+});
+
+const Fused kShares =
+    Fuse([](const Expr& logits) { return Softmax(logits / kTemperature, -1); });
+
+// Top-p keeps the candidates up to the first whose running share reaches kTopP.
+// The random number falls somewhere within their total.
+const Fused kChoose =
+    Fuse([](const Expr& running, const Expr& candidates, const Expr& random) {
+      const Expr kept = Amin(Where(running >= kTopP, running, 1), {-1}, true);
+      return Gather(candidates, -1, Sum(running < random * kept, {-1}, true));
+    });
+
+Tensor Linear(const Stream& s, const View& x, const View& matrix) {
+  return kLinear(s, {x, matrix}).value()[0];
 }
 
-// Turns each pair (x[i], x[i + kHalf]) of the last dim by its own angle.
-Tensor Rotate(const Stream& s, const View& x, const View& cos,
-              const View& sin) {
-  const View first = x.Slice(-1, 0, kHalf).value();
-  const View second = x.Slice(-1, kHalf, kHeadSize).value();
-  const Tensor turned = Cat(s, {Neg(s, second).value(), first}, -1).value();
-  return Add(s, Mul(s, x, cos).value(), Mul(s, turned, sin).value()).value();
-}
+using State = Inputs<Tensor, Tensor>;
 
-absl::Status SoftmaxInto(const Stream& s, const View& x,
-                         const MutableView& out) {
-  const Tensor peak = Amax(s, x, {-1}, /*keepdim=*/true).value();
-  const Tensor weights = Exp(s, Sub(s, x, peak).value()).value();
-  return DivInto(s, weights, Sum(s, weights, {-1}, /*keepdim=*/true).value(),
-                 out);
-}
+// Appends to the caches, and attends to them.
+absl::StatusOr<Tensor> Attention(const Stream& s, const State& in,
+                                 const View& x) {
+  const Tensor qkv = Linear(s, x, in.qkv);
+  const View heads = qkv.Reshape({kBatch, 3 * kHeads, kHeadSize}).value();
+  const View positions = in.positions.Reshape({kBatch, 1}).value();
+  // Queries and keys turn in one pass.
+  const Tensor turned = fuse::Rotary(s, heads.Slice(1, 0, 2 * kHeads).value(),
+                                     Embedding(s, in.cos, positions).value(),
+                                     Embedding(s, in.sin, positions).value())
+                            .value();
 
-struct State {
-  Tensor hidden, weight, cos, sin, logits;  // Read.
-  Tensor cache, probabilities, tokens;      // Written.
-};
-
-// With no matmuls, the normalized state stands in for the keys, and the logits
-// are given.
-absl::Status Step(const Stream& s, const State& state) {
-  const Tensor normed = RmsNorm(s, state.hidden, state.weight);
-  const View heads = normed.Reshape({kBatch, kHeads, 1, kHeadSize}).value();
-  // The copy converts to bfloat16 as it writes into the middle of the cache.
+  // cache[sequences, :, positions] = rows
+  const Tensor sequences = Arange(s, 0, kBatch).value();
+  const auto append = [&](const Tensor& cache, const View& rows) {
+    return IndexPutInto(s, cache, {sequences, in.positions}, {0, 2}, rows,
+                        /*accumulate=*/false, Ordering::kNone, cache);
+  };
   absl::Status status =
-      CopyInto(s, Rotate(s, heads, state.cos, state.sin),
-               state.cache.Slice(2, kPosition, kPosition + 1).value());
-  status.Update(SoftmaxInto(s, Div(s, state.logits, kTemperature).value(),
-                            state.probabilities));
+      append(in.keys, turned.Slice(1, kHeads, 2 * kHeads).value());
   status.Update(
-      ArgmaxInto(s, state.probabilities, -1, /*keepdim=*/false, state.tokens));
+      append(in.values, heads.Slice(1, 2 * kHeads, 3 * kHeads).value()));
+  if (!status.ok()) return status;
+
+  const Tensor mixed =
+      kAttend(s, {turned.Slice(1, 0, kHeads).value(), in.keys, in.values,
+                  Arange(s, 0, kContext).value(), in.positions})
+          .value()[0];
+  return Linear(s, mixed, in.attention_out);
+}
+
+Tensor Mlp(const Stream& s, const State& in, const View& x) {
+  const Tensor both = Linear(s, x, in.gate_up);
+  const View gate = both.Slice(1, 0, kInner).value();
+  const View up = both.Slice(1, kInner, 2 * kInner).value();
+  return Linear(s, fuse::SiluMul(s, gate, up).value(), in.down);
+}
+
+absl::Status Sample(const Stream& s, const View& logits, const View& random,
+                    const Tensor& tokens) {
+  const ValuesAndIndices best = Topk(s, logits, kTopK).value();
+  const Tensor running =
+      Cumsum(s, kShares(s, {best.values}).value()[0], -1).value();
+  return kChoose.Into(s, {running, best.indices, random}, {tokens});
+}
+
+// Everything that changes between steps is in device memory, so one captured
+// graph serves them all.
+absl::Status Step(const Stream& s, const State& in, const Tensor& logits,
+                  const Tensor& next_tokens) {
+  const std::vector<Tensor> embedded =
+      kEmbed(s, {in.embedding, in.tokens, in.attention_norm}).value();
+  const fuse::NormedSum attended =
+      fuse::AddRmsNorm(s, Attention(s, in, embedded[1]).value(), embedded[0],
+                       in.mlp_norm, kEpsilon)
+          .value();
+  const fuse::NormedSum last =
+      fuse::AddRmsNorm(s, Mlp(s, in, attended.normed), attended.sum,
+                       in.final_norm, kEpsilon)
+          .value();
+  absl::Status status = kLinear.Into(s, {last.normed, in.embedding}, {logits});
+  status.Update(Sample(s, logits, in.random, next_tokens));
   return status;
 }
 
-// The same in float64, one element at a time.
-
-using Floats = std::vector<float>;
-using Doubles = std::vector<double>;
-
-struct Inputs {
-  Floats hidden, weight, cos, sin, logits;
-};
-
-Inputs MakeInputs() {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
-  const auto draw = [&](int64_t count) {
-    Floats values(count);
-    for (float& value : values) {
-      value = std::normal_distribution<float>(0, 2)(random);
-    }
-    return values;
+State Upload(const Stream& s, const HostInputs& in) {
+  const auto upload = [&](const auto& values, DimSpan sizes) {
+    return ToDevice(s, View(values.data(), sizes)).value();
   };
-  Inputs in = {draw(kBatch * kHidden),
-               draw(kHidden),
-               {},
-               {},
-               draw(kBatch * kVocabulary)};
-  for (int64_t i = 0; i < kHeadSize; ++i) {
-    const double angle = kPosition * std::pow(1e4, -1.0 * (i % kHalf) / kHalf);
-    in.cos.push_back(std::cos(angle));
-    in.sin.push_back(std::sin(angle));
-  }
-  return in;
+  return {.embedding = upload(in.embedding, {kVocabulary, kHidden}),
+          .attention_norm = upload(in.attention_norm, {kHidden}),
+          .qkv = upload(in.qkv, {3 * kHidden, kHidden}),
+          .attention_out = upload(in.attention_out, {kHidden, kHidden}),
+          .mlp_norm = upload(in.mlp_norm, {kHidden}),
+          .gate_up = upload(in.gate_up, {2 * kInner, kHidden}),
+          .down = upload(in.down, {kHidden, kInner}),
+          .final_norm = upload(in.final_norm, {kHidden}),
+          .cos = upload(in.cos, {kContext, kHalf}),
+          .sin = upload(in.sin, {kContext, kHalf}),
+          .keys = upload(in.keys, {kBatch, kHeads, kContext, kHeadSize}),
+          .values = upload(in.values, {kBatch, kHeads, kContext, kHeadSize}),
+          .tokens = upload(in.tokens, {kBatch}),
+          .positions = upload(in.positions, {kBatch}),
+          .random = upload(in.random, {kBatch, 1})};
 }
 
-Doubles ExpectedCache(const Inputs& in) {
-  Doubles cache(kBatch * kHeads * kContext * kHeadSize, 0);
-  for (int64_t row = 0; row < kBatch; ++row) {
-    const float* x = &in.hidden[row * kHidden];
-    double squares = 0;
-    for (int64_t i = 0; i < kHidden; ++i) squares += double{x[i]} * x[i];
-    const auto normed = [&](int64_t i) {
-      return x[i] / std::sqrt(squares / kHidden + kEpsilon) * in.weight[i];
-    };
-    for (int64_t i = 0; i < kHidden; ++i) {
-      const int64_t head = row * kHeads + i / kHeadSize;
-      const int64_t j = i % kHeadSize;
-      const double partner = j < kHalf ? -normed(i + kHalf) : normed(i - kHalf);
-      cache[(head * kContext + kPosition) * kHeadSize + j] =
-          normed(i) * in.cos[j] + partner * in.sin[j];
-    }
-  }
-  return cache;
-}
-
-Doubles ExpectedProbabilities(const Inputs& in) {
-  Doubles weights;
-  Doubles totals(kBatch, 0);
-  for (int64_t i = 0; i < kBatch * kVocabulary; ++i) {
-    weights.push_back(std::exp(in.logits[i] / kTemperature));
-    totals[i / kVocabulary] += weights[i];
-  }
-  for (int64_t i = 0; i < kBatch * kVocabulary; ++i) {
-    weights[i] /= totals[i / kVocabulary];
-  }
-  return weights;
-}
-
-Doubles ExpectedTokens(const Inputs& in) {
-  Doubles tokens;
-  for (auto row = in.logits.begin(); row != in.logits.end();
-       row += kVocabulary) {
-    tokens.push_back(std::max_element(row, row + kVocabulary) - row);
-  }
-  return tokens;
-}
-
-// Whether each element is within `relative` of its own size, plus `absolute`.
 bool Agrees(const Stream& s, std::string_view title, const View& result,
-            const Doubles& expected, double relative, double absolute) {
+            const std::vector<double>& expected) {
   const Tensor host =
       ToHost(s, Copy(s, result, DType::kFloat64).value()).value();
   const auto* actual = host.data<double>();
+  // The floats are about 1, and float32 has rounded a few sums on the way.
   const bool agrees = std::equal(
       actual, actual + host.numel(), expected.begin(), expected.end(),
-      [&](double ours, double right) {
-        return std::abs(ours - right) <= relative * std::abs(right) + absolute;
-      });
-  std::cout << "  " << title << (agrees ? ": agrees with" : ": STRAYS from")
+      [](double ours, double right) { return std::abs(ours - right) < 1e-5; });
+  std::cout << "  " << title << (agrees ? ": agree with" : ": STRAY from")
             << " float64\n";
   return agrees;
 }
 
-bool Run(const Stream& s, const Inputs& in) {
-  const auto upload = [&](const Floats& values, DimSpan sizes) {
-    return ToDevice(s, View(values.data(), sizes)).value();
-  };
-  const State state = {
-      .hidden = upload(in.hidden, {kBatch, kHidden}),
-      .weight = upload(in.weight, {kHidden}),
-      .cos = upload(in.cos, {kHeadSize}),
-      .sin = upload(in.sin, {kHeadSize}),
-      .logits = upload(in.logits, {kBatch, kVocabulary}),
-      .cache =
-          Fill(s, 0, DType::kBFloat16, {kBatch, kHeads, kContext, kHeadSize})
-              .value(),
-      .probabilities =
-          Tensor::Empty(s, DType::kFloat32, {kBatch, kVocabulary}).value(),
-      .tokens = Tensor::Empty(s, DType::kInt64, {kBatch}).value(),
-  };
-  const absl::Status status = RunAsGraph(s, [&] { return Step(s, state); });
+bool Run(const Stream& s, const HostInputs& inputs) {
+  const State in = Upload(s, inputs);
+  const Tensor logits =
+      Tensor::Empty(s, DType::kFloat32, {kBatch, kVocabulary}).value();
+  const Tensor tokens = Tensor::Empty(s, DType::kInt64, {kBatch, 1}).value();
+  const absl::Status status =
+      RunAsGraph(s, [&] { return Step(s, in, logits, tokens); });
   std::cout << "On " << s.device().ToString() << ": " << status << "\n";
   if (!status.ok()) return false;
 
-  std::cout << "  next tokens: " << ToHost(s, state.tokens).value() << "\n";
-  // One rounding to bfloat16; and float32 errors in exponents of up to 30.
-  return Agrees(s, "cache", state.cache, ExpectedCache(in), 0x1p-8, 1e-5) &&
-         Agrees(s, "probabilities", state.probabilities,
-                ExpectedProbabilities(in), 1e-5, 0) &&
-         Agrees(s, "tokens", state.tokens, ExpectedTokens(in), 0, 0);
+  std::cout << "  next tokens: " << ToHost(s, tokens).value() << "\n";
+  const Expected expected = StepInFloat64(inputs);
+  return Agrees(s, "keys", in.keys, expected.keys) &&
+         Agrees(s, "logits", logits, expected.logits) &&
+         Agrees(s, "tokens", tokens, expected.tokens);
 }
 
 }  // namespace
-}  // namespace gemops
+}  // namespace decoder
 
 int main() {
-  const gemops::Inputs inputs = gemops::MakeInputs();
-  if (!gemops::Run(gemops::Stream(), inputs)) return 1;
+  const decoder::HostInputs inputs = decoder::MakeInputs();
+  if (!decoder::Run(gemops::Stream(), inputs)) return 1;
   const absl::StatusOr<gemops::Stream> gpu =
       gemops::Stream::Create(gemops::Device::Accelerator());
-  if (gpu.ok()) return gemops::Run(*gpu, inputs) ? 0 : 1;
+  if (gpu.ok()) return decoder::Run(*gpu, inputs) ? 0 : 1;
   std::cout << "No GPU: " << gpu.status().message() << "\n";
   return std::getenv("GEMOPS_REQUIRE_ACCELERATOR") == nullptr ? 0 : 1;
 }
