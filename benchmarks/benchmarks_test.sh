@@ -11,6 +11,8 @@ b         div rounding_mode=floor   | int32[6,8] slice=1,1,-1,2 | int32[3] expan
 c         cat dim=-1                | bfloat16[2,3,4,5] channels_last repeat=3
 d         add alpha=3               | float32[12] reshape=-1,4 | 0.5
 e         fill size=7 dtype=int8    | 3
+g         gather dim=1              | float32[2,5] | int64[2,3] below=5
+h         topk k=2                  | bfloat16[3,9]
 f         neg dim=0                 | float32[4]
 CASES
 if "$1" --device=cpu --repetitions=1 --cases="$cases" --output="$results"; then
@@ -25,6 +27,8 @@ cpu,b,156
 cpu,c,1440
 cpu,d,96
 cpu,e,7
+cpu,g,112
+cpu,h,114
 BYTES
 
 # An op that no file mentions has a case from the op table.

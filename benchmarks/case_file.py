@@ -111,6 +111,8 @@ def _parse_operands(head: str, *steps: str) -> Iterator[Input | int | float | No
                 pass
             case "repeat", [count] if count > 0:
                 repeat = count
+            case "below", [size] if size > 0 and dtype in ("int32", "int64"):
+                tensor = replace(tensor, below=size)
             case "permute" | "expand" | "reshape", numbers:
                 tensor = getattr(tensor, key)(numbers)
             case "slice", [dim, start, stop, *every] if len(every) <= 1:

@@ -37,6 +37,7 @@ class Input:
     sizes: list[int]
     strides: list[int]
     positive: bool = False
+    below: int = 0  # If not 0, the elements are indices for a dim of this size.
 
     @classmethod
     def dense(cls, dtype: str, count: int, half_zero: bool) -> "Input":
@@ -55,6 +56,10 @@ class Input:
 
     def values(self, seed: int) -> bytes:
         """Returns the first stored elements. The rest repeat them."""
+        if self.below:
+            # A short period would leave most of a table unread.
+            count = min(self.stored, max(_PERIOD, 4 * self.below))
+            return _indices(self.dtype, self.below, count, seed)
         first = random.Random(seed).randrange(_PERIOD) * self.element_bytes
         length = min(self.stored, _PERIOD) * self.element_bytes
         return _two_periods(self.dtype, self.half_zero, self.positive)[
@@ -119,3 +124,9 @@ def _two_periods(dtype: str, half_zero: bool, positive: bool) -> bytes:
         halves = memoryview(struct.pack(f"{_PERIOD}f", *values)).cast("H")
         return 2 * halves[1::2].tobytes()
     return 2 * struct.pack(f"{_PERIOD}{ELEMENT_FORMATS[dtype]}", *values)
+
+
+@functools.cache
+def _indices(dtype: str, below: int, count: int, seed: int) -> bytes:
+    values = random.Random(seed).choices(range(below), k=count)
+    return struct.pack(f"{count}{ELEMENT_FORMATS[dtype]}", *values)

@@ -109,7 +109,7 @@ def _default_cases(rows: Iterator[Row]) -> Iterator[str]:
     for row in rows:
         if row["name"] in _WITHOUT_DEFAULT or row["name"].endswith("_"):
             continue
-        if row["family"] == "normalize":  # models.txt has these.
+        if row["family"] in ("index", "normalize"):  # models.txt has these.
             continue
         needed = [p for p in row["parameters"] if not p["has_default"]]
         ints = [

@@ -26,7 +26,8 @@ from torch_cases import Call, Operands, make_call, make_operands
 _SUMMING = {
     *(op["name"] for op in _core.table()["ops"] if op["family"] == "normalize"),
     *("logsumexp", "var", "std", "var_mean", "std_mean", "linalg_vector_norm"),
-    *("_foreach_norm", "nansum", "prod"),
+    *("_foreach_norm", "nansum", "prod", "cumsum", "cumprod", "logcumsumexp"),
+    *("index_add", "scatter_add", "embedding_dense_backward"),
 }
 
 
@@ -80,6 +81,15 @@ def check_as_accurate(call: Call, operands: Operands, actual: Any, eager: Any) -
         assert error <= 2 * (allowed + rounding), f"errs by {error}, not {allowed}"
 
 
+def check_ranks(case: Case, x: Any, actual: Any, eager: Any) -> None:
+    """PyTorch breaks ties in any way, so positions are judged by their elements."""
+    (dim,) = case.arguments.get("dim", [-1])
+    *values, positions = tree_leaves(actual)
+    right = x.gather(dim, tree_leaves(eager)[-1])
+    for ours in (*values, x.gather(dim, positions)):
+        assert torch.equal(ours, right)
+
+
 class TorchGpu:
     """Graphs and events through PyTorch, whose allocator must know of a capture."""
 
@@ -131,6 +141,8 @@ class TorchRunner:
                 check(actual / count, expected / count)
             elif case.op in _SUMMING:
                 check_as_accurate(make_call(case), operands[-1], actual, expected)
+            elif case.op in ("sort", "argsort", "topk"):
+                check_ranks(case, operands[-1][0], actual, expected)
             else:
                 check(actual, expected)
 

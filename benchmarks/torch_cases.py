@@ -50,6 +50,12 @@ _AS_REACHED: dict[str, Call] = {
         _aten.native_batch_norm_backward(*operands, train, eps, _EVERY_GRADIENT)
     ),
     "linalg_vector_norm": torch.linalg.vector_norm,
+    "embedding": lambda weight, indices: functional.embedding(indices, weight),
+    "index": lambda x, *indices: x[indices],
+    **{
+        op: lambda x, *rest, dim, op=op, **_: getattr(x, op)(dim, *rest)
+        for op in ("gather", "index_select", "index_add", "scatter_add")
+    },
 }
 
 
