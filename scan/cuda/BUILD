@@ -6,6 +6,7 @@ KERNELS = [
     "block_sorts",
     "columns",
     "long_sorts",
+    "narrowing",
     "picks",
     "rows",
     "warp_sorts",

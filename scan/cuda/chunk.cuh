@@ -31,6 +31,7 @@ class Chunk {
         row < all.rows ? min(all.length - start_, int64_t{args.capacity}) : 0;
   }
 
+  __device__ uint32_t count() const { return count_; }
   __device__ uint32_t kept() const {
     return min(count_, static_cast<uint32_t>(args_.selection.k));
   }

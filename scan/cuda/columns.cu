@@ -115,7 +115,7 @@ __global__ void __launch_bounds__(kThreads)
     for (int r = 0; r < kRows; ++r) {
       packs[r] = LoadPart<T, kWidth>(scan.in, part_of(r));
     }
-    if (args.prefetches && width > 0 && row + (height + 1) * kRows <= end) {
+    if (width > 0 && row + (height + 1) * kRows <= end) {
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
         cuda::Prefetch(scan.in + part_of(r + height * kRows).first * sizeof(T));

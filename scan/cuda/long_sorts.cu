@@ -1,4 +1,5 @@
-// The kernels on either side of a sort of all rows at once.
+// Rows that outgrow a block: the kernels on either side of a sort of them all
+// at once, and a merge of a few sorted chunks.
 
 #include <cstdint>
 
@@ -70,7 +71,9 @@ __global__ void __launch_bounds__(kThreads)
             args.numbers[i]};
   };
   ForEachItem(all.rows * all.k, pair_at, [&](uint32_t i, Pair pair) {
-    all.indices[i] = pair.number - args.k.Divide(i) * args.length.divisor;
+    all.indices[i] = args.origins != nullptr
+                         ? args.origins[pair.number]
+                         : pair.number - args.k.Divide(i) * args.length.divisor;
     if (all.values == nullptr) return;
     Bits bits = 0;
     if (args.has_only_rows || !all.ranking.Decode(pair.key, bits)) {
@@ -80,7 +83,52 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
+// An element's rank is the number ahead of it in each chunk, by bisection.
+template <class Bits>
+__global__ void __launch_bounds__(kThreads)
+    MergeChunks(const __grid_constant__ MergeArguments args) {
+  constexpr uint32_t kChunk = kLongestInBlock;
+  constexpr int kAtOnce = 4;
+  const Selection& all = args.selection;
+  const uint32_t length = args.length.divisor;
+  const uint32_t number = blockIdx.x * kThreads + threadIdx.x;
+  const uint32_t row = args.length.Divide(number);
+  const uint32_t own = number - row * length;
+  const Bits* elements = reinterpret_cast<const Bits*>(all.in) + row * length;
+  cuda::AwaitPriorKernel();
+  if (row >= all.rows) return;
+  const Bits key = all.ranking.KeyOf(elements[own]);
+
+  uint32_t rank = 0;
+  for (uint32_t start = 0; start < length; start += kAtOnce * kChunk) {
+    uint32_t ahead[kAtOnce] = {};
+#pragma unroll 1
+    for (uint32_t step = kChunk; step > 0; step /= 2) {
+#pragma unroll
+      for (int n = 0; n < kAtOnce; ++n) {
+        const uint32_t at = start + n * kChunk + ahead[n] + step - 1;
+        const Bits other = all.ranking.KeyOf(elements[min(at, length - 1)]);
+        const bool is_ahead = other < key || (other == key && at < own);
+        if (is_ahead && at < length && ahead[n] < kChunk) ahead[n] += step;
+      }
+    }
+    for (const uint32_t each : ahead) rank += each;
+  }
+  if (rank >= all.k) return;
+  const int64_t out = row * all.k + rank;
+  all.indices[out] = args.origins[number];
+  if (all.values != nullptr) {
+    reinterpret_cast<Bits*>(all.values)[out] = elements[own];
+  }
+}
+
 }  // namespace
+
+const void* MergeKernel(DType dtype) {
+  return VisitBits(dtype, []<class Bits>(Bits) {
+    return reinterpret_cast<const void*>(MergeChunks<Bits>);
+  });
+}
 
 const void* WritePairsKernel(DType dtype) {
   return VisitBits(dtype, []<class Bits>(Bits) {

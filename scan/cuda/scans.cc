@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
 #include <numeric>
 
 #include "gemops/device/cuda/launcher.h"
@@ -18,11 +17,6 @@ namespace {
 using cuda::CeilDiv;
 using cuda::kThreads;
 using cuda::Launcher;
-
-int Knob(const char* name, int otherwise) {   // KNOB
-  const char* text = std::getenv(name);       // KNOB
-  return text ? std::atoi(text) : otherwise;  // KNOB
-}  // KNOB
 
 bool IsAligned(const Scan& scan) {
   return (reinterpret_cast<uintptr_t>(scan.in) |
@@ -70,10 +64,7 @@ int64_t CrewOf(const Scan& scan, const ScanKernel& kernel, int64_t packs,
   for (; crew > 1; crew /= 2) {
     const int64_t bytes = crew * kernel.width * SizeOf(scan.dtype);
     const int64_t strips = CeilDiv(all_packs, crew);
-    const bool wants_more =
-        (bytes > 128 && strips < 16 * multiprocessors) ||
-        (bytes > Knob("X_BYTES", 64) &&
-         strips < Knob("X_STRIPS", 3) * multiprocessors / 2);
+    const bool wants_more = bytes > 128 && strips < 16 * multiprocessors;
     if (kThreads / crew * kernel.packs >= scan.length ||
         (crew / 2 < packs && !wants_more)) {
       break;
@@ -101,8 +92,7 @@ absl::Status LaunchColumns(const Stream& stream, const Scan& scan) {
                           cuda::Divider(strips),
                           CeilDiv(steps, wanted) * step,
                           nullptr,
-                          /*leaves_totals=*/false,
-                          Knob("X_PREFETCH", 1) != 0};
+                          /*leaves_totals=*/false};
   const int64_t pieces = CeilDiv(scan.length, args.piece);
 
   Scratch totals(stream);

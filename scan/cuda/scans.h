@@ -47,7 +47,6 @@ struct ColumnArguments {
   // first launch leaves in place of results.
   std::byte* totals;
   bool leaves_totals;
-  bool prefetches;
 };
 
 ScanKernel ColumnKernel(DType dtype, Scanner scanner);

@@ -46,11 +46,25 @@ ChunkKernel WarpSortKernel(DType dtype, int64_t length);
 inline constexpr int kLongestInBlock = 4096;
 ChunkKernel BlockSortKernel(DType dtype, int64_t length);
 
+// The one whose k come in their first order, and so need another round.
+ChunkKernel NarrowKernel(DType dtype, int capacity);
+
+// For rows whose chunks of kLongestInBlock are each sorted. It has a thread for
+// each element.
+struct MergeArguments {
+  Selection selection;
+  const int64_t* origins;
+  cuda::Divider length;
+};
+
+const void* MergeKernel(DType dtype);
+
 // For a sort of all rows at once. A value is an element's number among them
 // all, and a key has the row above the element's own key. If that takes 64
 // bits, a second sort goes by the rows.
 struct PairArguments {
   Selection selection;
+  const int64_t* origins;
   std::byte* keys;
   uint32_t* numbers;
   bool has_wide_keys;

@@ -76,9 +76,10 @@ TEST_P(SortTest, EachKindOfRow) {
       const Array x = random.Data(dtype, Arrange({2 + 2000 / length, length}),
                                   random.Pick(kMixes));
       ExpectMatch(SortOf(x, 1, random.OneIn(2)));
-      for (const int64_t k : {random.Between(1, 16), random.Between(17, 128),
-                              random.Between(129, 1500)}) {
-        if (k < length) ExpectMatch(TopkOf(x, k, 1, random.OneIn(2)));
+      for (const int64_t k :
+           {random.Between(1, 16), random.Between(17, 128),
+            random.Between(129, 1500), length / 3 + 1, length - 1}) {
+        if (k > 0 && k < length) ExpectMatch(TopkOf(x, k, 1, random.OneIn(2)));
       }
     }
   }
@@ -88,9 +89,18 @@ TEST_P(SortTest, EachKindOfRow) {
 TEST_P(SortTest, RowsThatAreInOrder) {
   for (const Array& x :
        {Iota(kFloat32, Arrange({2, 50000})), Ones({2, 50000})}) {
-    ExpectMatch(TopkOf(x, 50));
-    ExpectMatch(TopkOf(x, 50, 1, /*largest=*/false));
+    for (const int64_t k : {50, 5000}) {
+      ExpectMatch(TopkOf(x, k));
+      ExpectMatch(TopkOf(x, k, 1, /*largest=*/false));
+    }
   }
+}
+
+// What is left of a long row is itself too long to merge.
+TEST_P(SortTest, AHugeK) {
+  Generator random(2);
+  ExpectMatch(TopkOf(
+      random.Data(kFloat32, Arrange({2, 250000}), Mix::kOrdinary), 120000));
 }
 
 }  // namespace
