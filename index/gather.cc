@@ -1,10 +1,12 @@
 #include "gemops/index/gather.h"
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/device/stream_internals.h"
 #include "gemops/index/locate.h"
 #include "gemops/index/read.h"
 #include "gemops/index/rows.h"
@@ -62,19 +64,42 @@ absl::Status RunGather(const Stream& stream, const View& input, int64_t dim,
                   RowMajorSpec(input.dtype(), elements.sizes), out);
 }
 
+// The table and the indices vote on the layout. PyTorch first reshapes each
+// index, which changes the strides of its dims of size 1.
+TensorSpec SpecOf(const Stream& stream, const View& table,
+                  const Selection& picked) {
+  Dims sizes = picked.sizes;
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    if (picked.table_dims[d] >= 0) sizes[d] = 1;
+  }
+  absl::InlinedVector<View, 2> views = {picked.Base(table)};
+  for (const Selection::Key& key : picked.keys) {
+    const View expanded = key.index.Expand(sizes).value_or(key.index);
+    views.push_back(expanded.Reshape(sizes).value_or(expanded));
+  }
+  // Its GPU kernel copies indices whose layouts differ.
+  const auto differs = [&](const View& each) {
+    return each.strides() != views.back().strides();
+  };
+  if (StreamInternals::has_gpu_strides(stream) &&
+      std::any_of(views.begin() + 1, views.end(), differs)) {
+    for (View& each : absl::MakeSpan(views).subspan(1)) {
+      if (!each.is_row_major()) each = View(each.data(), each.dtype(), sizes);
+    }
+  }
+  absl::InlinedVector<const View*, kMaxSlots> voters;
+  for (const View& each : views) voters.push_back(&each);
+  return {table.dtype(), picked.sizes,
+          DenseStrides(picked.sizes, DimOrder(voters, picked.sizes))};
+}
+
 absl::Status RunIndex(const Stream& stream, const View& input,
                       absl::Span<const View> indices, DimSpan dims,
                       const Output& out) {
   GEMOPS_RETURN_IF_ERROR(CheckStoredView("input", input, stream.device()));
   GEMOPS_DECLARE_OR_RETURN(picked, index::SelectByMany(input.sizes(), indices,
                                                        dims, stream.device()));
-  const View base = picked.Base(input);
-  absl::InlinedVector<const View*, kMaxSlots> voters = {&base};
-  for (const Selection::Key& key : picked.keys) voters.push_back(&key.index);
-  return ReadInto(stream, input, picked,
-                  {input.dtype(), picked.sizes,
-                   DenseStrides(picked.sizes, DimOrder(voters, picked.sizes))},
-                  out);
+  return ReadInto(stream, input, picked, SpecOf(stream, input, picked), out);
 }
 
 // These have the parameters of PyTorch's, some of which only its gradients use.

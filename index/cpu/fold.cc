@@ -63,8 +63,9 @@ class Folder {
 
   // The segments that start in [begin, end).
   void Run(int64_t begin, int64_t end) {
-    while (begin > 0 && begin < end && KeyAt(begin - 1) == KeyAt(begin))
+    while (begin > 0 && begin < end && KeyAt(begin - 1) == KeyAt(begin)) {
       ++begin;
+    }
     for (int64_t next = begin; begin < end; begin = next) {
       while (next < std::ssize(words_) && KeyAt(next) == KeyAt(begin)) ++next;
       const int64_t position =
@@ -139,8 +140,9 @@ class Folder {
     }
     if (combine == Combine::kMean) {
       const int64_t terms = end - begin + rules_.includes_self;
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         totals_[i] = MeanOf(totals_[i], terms);
+      }
     }
     Convert<T, L>(totals_, sizeof(L), place, along_[kTableSlot], count);
   }

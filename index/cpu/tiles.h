@@ -38,8 +38,9 @@ inline std::byte* DataOf(const Slot& slot) {
 // begun.
 inline void PrefetchRow(const std::byte* row, int64_t bytes) {
   const int64_t reach = std::min(bytes, cpu::kShortRowBytes);
-  for (int64_t at = 0; at < reach; at += cpu::kCacheLine)
+  for (int64_t at = 0; at < reach; at += cpu::kCacheLine) {
     cpu::Prefetch(row, at);
+  }
   cpu::Prefetch(row, reach - 1);
 }
 

@@ -26,6 +26,9 @@ constexpr int64_t kLeastRuns = 4;
 // With fewer threads than this, each takes only one entry.
 constexpr int64_t kBusyThreads = 1 << 19;
 
+// The threads that share a row must fill sectors.
+constexpr int64_t kLeastRowBytes = 32 * kRowItems;
+
 constexpr Nest kNoAxes = {};
 
 Indices IndicesOf(const Stream& stream, const Slot& slot, Bounds bounds) {
@@ -66,24 +69,40 @@ int PackBytes(const Iteration& iteration, Bounds bounds, const Nest& loop,
   return bytes;
 }
 
-// `choose` gives the kernel for the widest pack, which it may narrow.
+// `choose` gives the kernel for the widest pack and for whether it would go
+// along rows. It may narrow the one and deny the other.
 template <class Choose>
 absl::Status LaunchLookup(const Stream& stream, const Lookup& lookup,
                           const Rules& rules, Choose choose) {
   return cuda::LaunchInParts(
       lookup.iteration, INT64_MAX, [&](const Iteration& part) {
         int bytes = PackBytes(part, lookup.bounds, part.loop, kNoAxes);
-        const void* kernel = choose(bytes);
-        const Nest packs = cuda::Coarsen(part.loop, bytes / SizeOf(part.dtype));
+        const int element = SizeOf(part.dtype);
+        const NestAxis& inner = part.loop.AxisOrUnit(0);
+        bool in_rows = bytes <= kWidestRowPack &&
+                       inner.stride[kIndexSlot] == 0 &&
+                       inner.size * element >= kLeastRowBytes;
+        const void* kernel = choose(bytes, in_rows);
+        Nest packs = cuda::Coarsen(part.loop, bytes / element);
         LookupArguments args;
+        if (in_rows) {
+          args.packs = packs.axes[0].size;
+          packs.axes[0].size = CeilDiv(packs.axes[0].size, kRowItems);
+          args.crew = cuda::Divider(packs.axes[0].size);
+        }
         args.dense = DenseOf(part);
         args.table = part.slots[kTableSlot].data;
         args.indices = IndicesOf(stream, part.slots[kIndexSlot], lookup.bounds);
         args.rules = rules;
+        args.streams =
+            args.dense.data != nullptr &&
+            part.loop.Count() * element > Launcher::Of(stream).l2_cache_bytes();
         args.count = packs.Count();
         args.walker.Follow(packs, [](int s) { return s; });
         return Launcher::Of(stream).LaunchKernel(
-            kernel, CeilDiv(args.count, int64_t{kThreads} * kLookupItems),
+            kernel,
+            CeilDiv(args.count,
+                    int64_t{kThreads} * (in_rows ? 1 : kLookupItems)),
             &args);
       });
 }
@@ -98,12 +117,15 @@ absl::Status Scatter(const Stream& stream, const Update& update) {
   if (combine == Combine::kReplace) {
     return LaunchLookup(stream, update, update.rules, ReplaceKernel);
   }
-  return LaunchLookup(stream, update, update.rules, [&](int& bytes) {
-    const bool vectors = bytes == kVectorBytes && combine == Combine::kSum &&
-                         kModelDTypes.Has(dtype);
-    if (!vectors) bytes = SizeOf(dtype);
-    return AccumulateKernel(dtype, vectors);
-  });
+  return LaunchLookup(stream, update, update.rules,
+                      [&](int& bytes, bool& in_rows) {
+                        in_rows = false;
+                        const bool vectors = bytes == kVectorBytes &&
+                                             combine == Combine::kSum &&
+                                             kModelDTypes.Has(dtype);
+                        if (!vectors) bytes = SizeOf(dtype);
+                        return AccumulateKernel(dtype, vectors);
+                      });
 }
 
 absl::Status Join(const Stream& stream, const Joining& joining) {

@@ -13,6 +13,9 @@ namespace gemops::index {
 
 // Each thread has this many packs, and so as many indices, in flight.
 inline constexpr int kLookupItems = 4;
+// Or it has this many narrow packs of one row, which share an index.
+inline constexpr int kRowItems = 8;
+inline constexpr int kWidestRowPack = 4;
 
 struct Indices {
   const std::byte* data;
@@ -32,13 +35,19 @@ struct LookupArguments {
   std::byte* table;
   Indices indices;
   Rules rules;
+  // Whether a source would push the table out of L2.
+  bool streams;
   uint32_t count;
+  // For packs of one row: the walker's first axis has `crew` of the row's
+  // `packs`, and a thread's next pack is `crew` further.
+  cuda::Divider crew;
+  uint32_t packs;
   cuda::Walker<int64_t, kLookupSlots> walker;
 };
 
 // Their packs are of 1 to 16 bytes.
-const void* GatherKernel(int pack_bytes);
-const void* ReplaceKernel(int pack_bytes);
+const void* GatherKernel(int pack_bytes, bool in_rows);
+const void* ReplaceKernel(int pack_bytes, bool in_rows);
 
 // By atomics. Only sums of float32 and of halves come in vectors.
 const void* AccumulateKernel(DType dtype, bool vectors);

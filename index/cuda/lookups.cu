@@ -1,5 +1,6 @@
 // The kernels in which each thread goes straight to the table.
 
+#include <bit>
 #include <cstdint>
 #include <type_traits>
 
@@ -13,78 +14,105 @@ namespace {
 using cuda::kThreads;
 using cuda::Pack;
 
-// Where a thread's packs are. One past the end repeats the last, unwanted.
+// Where a thread's packs are. One past the end repeats another, unwanted.
+template <bool kInRows>
 struct Places {
+  static constexpr int kItems = kInRows ? kRowItems : kLookupItems;
+  static constexpr int kIndices = kInRows ? 1 : kItems;
+
   __device__ explicit Places(const LookupArguments& args) {
-    uint32_t numbers[kLookupItems];
-    for (int n = 0; n < kLookupItems; ++n) {
-      const uint32_t own =
-          (blockIdx.x * kLookupItems + n) * kThreads + threadIdx.x;
+    uint32_t numbers[kIndices];
+    for (int n = 0; n < kIndices; ++n) {
+      const uint32_t own = (blockIdx.x * kIndices + n) * kThreads + threadIdx.x;
       wanted[n] = own < args.count;
       numbers[n] = min(own, args.count - 1);
     }
-    int64_t offsets[kLookupSlots][kLookupItems];
+    int64_t offsets[kLookupSlots][kIndices];
     args.walker.Locate(numbers, offsets);
     cuda::AwaitPriorKernel();
-    int64_t indices[kLookupItems];
-    for (int n = 0; n < kLookupItems; ++n) {
+    int64_t indices[kIndices];
+    for (int n = 0; n < kIndices; ++n) {
       indices[n] = LoadIndex(args.indices, offsets[kIndexSlot][n]);
     }
-    for (int n = 0; n < kLookupItems; ++n) {
+    for (int n = 0; n < kIndices; ++n) {
       const int64_t position = Checked(args.indices, indices[n]);
       dense[n] = offsets[kDenseSlot][n];
       table[n] = args.table + offsets[kTableSlot][n] +
                  position * args.indices.bounds.stride;
       found[n] = wanted[n] && position >= 0 && position != args.rules.skipped;
     }
+    if constexpr (kInRows) SpreadAlongRow(args, numbers[0]);
   }
 
-  int64_t dense[kLookupItems];
-  std::byte* table[kLookupItems];
-  bool wanted[kLookupItems];
-  bool found[kLookupItems];
+  __device__ void SpreadAlongRow(const LookupArguments& args, uint32_t number) {
+    const uint32_t crew = args.crew.divisor;
+    const uint32_t lane = number - args.crew.Divide(number) * crew;
+    const auto& strides = args.walker.axes[0].stride;
+    for (int n = 1; n < kItems; ++n) {
+      const bool is_inside = lane + n * crew < args.packs;
+      wanted[n] = wanted[0] && is_inside;
+      found[n] = found[0] && is_inside;
+      dense[n] = dense[n - 1] + (is_inside ? crew * strides[kDenseSlot] : 0);
+      table[n] = table[n - 1] + crew * strides[kTableSlot];
+    }
+  }
+
+  int64_t dense[kItems];
+  std::byte* table[kItems];
+  bool wanted[kItems];
+  bool found[kItems];
 };
 
-template <int kBytes>
+template <int kBytes, bool kInRows = false>
 __global__ void __launch_bounds__(kThreads)
     GatherPacks(const __grid_constant__ LookupArguments args) {
-  const Places places(args);
-  Pack<uint8_t, kBytes> packs[kLookupItems] = {};
-  for (int n = 0; n < kLookupItems; ++n) {
+  constexpr int kItems = Places<kInRows>::kItems;
+  const Places<kInRows> places(args);
+  Pack<uint8_t, kBytes> packs[kItems] = {};
+  for (int n = 0; n < kItems; ++n) {
     if (!places.found[n]) continue;
     packs[n] = cuda::LoadPack<uint8_t, kBytes>(places.table[n]);
   }
-  for (int n = 0; n < kLookupItems; ++n) {
+  for (int n = 0; n < kItems; ++n) {
     if (!places.wanted[n]) continue;
     cuda::StorePack(packs[n], args.dense.data + places.dense[n]);
   }
 }
 
-template <class T, int kWidth, class Put>
+template <class T, int kWidth, bool kInRows, class Put>
 __device__ __forceinline__ void ScatterPacks(const LookupArguments& args,
                                              Put put) {
-  const Places places(args);
-  Pack<T, kWidth> packs[kLookupItems];
-  for (int n = 0; n < kLookupItems; ++n) {
-    packs[n] = LoadSource<T, kWidth>(args.dense, places.dense[n]);
+  constexpr int kItems = Places<kInRows>::kItems;
+  const Places<kInRows> places(args);
+  Pack<T, kWidth> packs[kItems];
+  if (args.streams) {
+    for (int n = 0; n < kItems; ++n) {
+      packs[n] = __ldcs(reinterpret_cast<const Pack<T, kWidth>*>(
+          args.dense.data + places.dense[n]));
+    }
+  } else {
+    for (int n = 0; n < kItems; ++n) {
+      packs[n] = LoadSource<T, kWidth>(args.dense, places.dense[n]);
+    }
   }
 #pragma unroll
-  for (int n = 0; n < kLookupItems; ++n) {
+  for (int n = 0; n < kItems; ++n) {
     if (places.found[n]) put(packs[n], places.table[n]);
   }
 }
 
-template <int kBytes>
+template <int kBytes, bool kInRows = false>
 __global__ void __launch_bounds__(kThreads)
     ReplacePacks(const __grid_constant__ LookupArguments args) {
-  ScatterPacks<uint8_t, kBytes>(
+  ScatterPacks<uint8_t, kBytes, kInRows>(
       args, [](const auto& pack, std::byte* to) { cuda::StorePack(pack, to); });
 }
 
 // The types in which CUDA's atomics take a T's bits, and add it.
+using AtomicLong = unsigned long long;  // NOLINT(google-runtime-int)
 template <class T>
 using AtomicBits =
-    std::conditional_t<sizeof(T) == 8, unsigned long long, lanes::BitsOf<T>>;
+    std::conditional_t<sizeof(T) == 8, AtomicLong, lanes::BitsOf<T>>;
 template <class T>
 using AtomicNumber = std::conditional_t<
     lanes::kIsHalf<T>,
@@ -132,7 +160,7 @@ __device__ __forceinline__ void AddVector(uint4 terms, std::byte* to) {
   asm volatile("red.global.add" type " [%0], {%1, %2, %3, %4};" ::"l"(to), \
                "r"(terms.x), "r"(terms.y), "r"(terms.z), "r"(terms.w)      \
                : "memory")
-    if constexpr (std::is_same_v<T, Float16>) {
+    if constexpr (std::is_same_v<T, Float16>) {  // NOLINT(*-branch-clone)
       GEMOPS_ADD_VECTOR(".noftz.v4.f16x2");
     } else if constexpr (std::is_same_v<T, BFloat16>) {
       GEMOPS_ADD_VECTOR(".noftz.v4.bf16x2");
@@ -148,20 +176,21 @@ __global__ void __launch_bounds__(kThreads)
     AccumulatePacks(const __grid_constant__ LookupArguments args) {
   using L = cuda::Register<T>;
   const L scale = cuda::BitCast<lanes::LaneFor<T>>(args.rules.scale);
-  ScatterPacks<T, kWidth>(args, [&](Pack<T, kWidth> pack, std::byte* to) {
-    if (scale != 1) {
-      L terms[kWidth];
-      for (int e = 0; e < kWidth; ++e) {
-        terms[e] = lanes::Mul(cuda::Decode<L, T>(pack, e), scale);
-      }
-      pack = cuda::Encode<T, kWidth>(terms);
-    }
-    if constexpr (kWidth == 1) {
-      CombineAtomically<T>(args.rules.combine, pack, to);
-    } else {
-      AddVector<T>(pack, to);
-    }
-  });
+  ScatterPacks<T, kWidth, false>(
+      args, [&](Pack<T, kWidth> pack, std::byte* to) {
+        if (scale != 1) {
+          L terms[kWidth];
+          for (int e = 0; e < kWidth; ++e) {
+            terms[e] = lanes::Mul(cuda::Decode<L, T>(pack, e), scale);
+          }
+          pack = cuda::Encode<T, kWidth>(terms);
+        }
+        if constexpr (kWidth == 1) {
+          CombineAtomically<T>(args.rules.combine, pack, to);
+        } else {
+          AddVector<T>(pack, to);
+        }
+      });
 }
 
 __global__ void __launch_bounds__(kThreads)
@@ -187,22 +216,30 @@ __global__ void __launch_bounds__(kThreads)
 
 using Kernel = void (*)(LookupArguments);
 
-const void* OfSize(const Kernel (&kernels)[5], int bytes) {
-  return reinterpret_cast<const void*>(kernels[__builtin_ctz(bytes)]);
+// Each list starts with packs of one byte, and doubles.
+const void* Choose(
+    int pack_bytes, bool in_rows, const Kernel (&apart)[5],
+    const Kernel (&along_rows)[std::bit_width(unsigned{kWidestRowPack})]) {
+  const int i = std::countr_zero<unsigned>(pack_bytes);
+  return reinterpret_cast<const void*>(in_rows ? along_rows[i] : apart[i]);
 }
 
 }  // namespace
 
-const void* GatherKernel(int pack_bytes) {
-  return OfSize({GatherPacks<1>, GatherPacks<2>, GatherPacks<4>, GatherPacks<8>,
-                 GatherPacks<16>},
-                pack_bytes);
+const void* GatherKernel(int pack_bytes, bool in_rows) {
+  return Choose(
+      pack_bytes, in_rows,
+      {GatherPacks<1>, GatherPacks<2>, GatherPacks<4>, GatherPacks<8>,
+       GatherPacks<16>},
+      {GatherPacks<1, true>, GatherPacks<2, true>, GatherPacks<4, true>});
 }
 
-const void* ReplaceKernel(int pack_bytes) {
-  return OfSize({ReplacePacks<1>, ReplacePacks<2>, ReplacePacks<4>,
-                 ReplacePacks<8>, ReplacePacks<16>},
-                pack_bytes);
+const void* ReplaceKernel(int pack_bytes, bool in_rows) {
+  return Choose(
+      pack_bytes, in_rows,
+      {ReplacePacks<1>, ReplacePacks<2>, ReplacePacks<4>, ReplacePacks<8>,
+       ReplacePacks<16>},
+      {ReplacePacks<1, true>, ReplacePacks<2, true>, ReplacePacks<4, true>});
 }
 
 const void* AccumulateKernel(DType dtype, bool vectors) {

@@ -109,6 +109,7 @@ class Folder {
  private:
   __device__ void TakeEntries(uint32_t first, uint32_t last,
                               Total& total) const {
+    // NOLINTNEXTLINE(*-char-misuse): an int8 is a number.
     const L scale = cuda::BitCast<lanes::LaneFor<T>>(args_.rules.scale);
 #pragma unroll 1
     for (; first < last; first += kInFlight) {
@@ -191,6 +192,7 @@ __global__ void __launch_bounds__(kFoldThreads)
     folder.TakeSegment(begin, end, total);
     if (args.rules.combine == Combine::kMean) {
       for (auto& lane : total.lane) {
+        // NOLINTNEXTLINE(*-char-misuse): an int8 is a number.
         lane = MeanOf(static_cast<lanes::LaneFor<T>>(lane),
                       int64_t{end - begin} + args.rules.includes_self);
       }

@@ -105,8 +105,12 @@ INSTANTIATE_TEST_SUITE_P(, ArgumentsTest, testing::ValuesIn(Samples()),
 
 TEST_P(ArgumentsTest, AnyViews) {
   const Call call = GetParam().call(Ones({2, 2}));
-  // The inputs of a norm or a loss would never fit each other by chance.
-  const bool must_fit = GetParam().copies_gaps_away && call.inputs.size() > 1;
+  // The inputs of a norm, a loss or a lookup would never fit each other by
+  // chance.
+  const auto is_index = [](const Array& x) { return x.dtype() == kInt64; };
+  const bool must_fit =
+      call.inputs.size() > 1 && (GetParam().copies_gaps_away ||
+                                 std::ranges::any_of(call.inputs, is_index));
   for (int round = 0; round < kRounds && !HasFailure(); ++round) {
     if (must_fit) {
       Try(GetParam().call(Ones({fuzzer_.Between(1, 5), fuzzer_.Between(1, 5)})),

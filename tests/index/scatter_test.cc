@@ -146,7 +146,7 @@ TEST_P(ScatterTest, AnyLayout) {
 TEST_P(ScatterTest, InAnyOrder) {
   Generator random(1);
   for (const DType dtype : kAllDTypes) {
-    for (const int64_t width : {1, 7, 64}) {
+    for (const int64_t width : {1, 7, 64, 301}) {
       const auto small = [&](int64_t rows) {
         return random.Data(dtype, Arrange({rows, width}), Mix::kSmall);
       };

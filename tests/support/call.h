@@ -67,7 +67,7 @@ Tensors AsTensors(absl::StatusOr<ValuesAndIndices> result);
 template <int kOutputs = 1, class Allocate, class Into, class Arguments,
           class Reference>
 Call CallOfForms(std::string op, std::vector<Array> inputs, Allocate allocate,
-                 Into into, Arguments arguments, Reference reference) {
+                 Into into, const Arguments& arguments, Reference reference) {
   Call call = {std::move(op), "", std::move(inputs), kOutputs, {}, {}, {}};
   call.allocate = [=](const Stream& stream, Views in) {
     return AsTensors(
