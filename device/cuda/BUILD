@@ -16,6 +16,7 @@ gemops_library(
         "function_cache.h",
     ],
     implementation_deps = [
+        ":earlier_fault",
         ":launcher",
         ":probe",
         ":runtime",
@@ -52,6 +53,15 @@ gemops_library(
     deps = [
         ":block",
         "//device:internal_headers",
+    ],
+)
+
+gemops_library(
+    name = "earlier_fault",
+    hdrs = ["earlier_fault.h"],
+    deps = [
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings:cord",
     ],
 )
 

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/cuda/block.h"
 #include "gemops/device/cuda/device_scope.h"
+#include "gemops/device/cuda/earlier_fault.h"
 #include "gemops/device/cuda/function_cache.h"
 #include "gemops/device/cuda/launcher.h"
 #include "gemops/device/cuda/probe.h"
@@ -78,9 +79,6 @@ struct Reports {
   int zero_division;
   int bad_index;
 };
-
-constexpr std::string_view kBadIndex =
-    "an earlier op on this stream was given an index or a target out of range";
 
 cudaError_t AllowLargeClusters(const void* kernel) {
   return cudaFuncSetAttribute(
@@ -197,8 +195,7 @@ class CudaQueue final : public Launcher {
     const DeviceScope scope(target_);
     GEMOPS_RETURN_IF_ERROR(
         ToStatus(cudaStreamSynchronize(stream_), "wait for the CUDA stream"));
-    return Take(reports_->bad_index) ? absl::OutOfRangeError(kBadIndex)
-                                     : absl::OkStatus();
+    return Take(reports_->bad_index) ? EarlierBadIndex() : absl::OkStatus();
   }
 
   bool TakeZeroDivision() override { return Take(reports_->zero_division); }
@@ -206,7 +203,7 @@ class CudaQueue final : public Launcher {
   absl::Status LaunchKernel(const void* kernel, Grid grid,
                             const void* argument) override {
     // A framework that waits by its own means learns of it here.
-    if (Take(reports_->bad_index)) return absl::InternalError(kBadIndex);
+    if (Take(reports_->bad_index)) return EarlierBadIndex();
     CUcontext context = nullptr;
     target_.current(&context);
     CUfunction function = nullptr;
@@ -264,7 +261,7 @@ class CudaQueue final : public Launcher {
 
   absl::Status LaunchLoaded(void* kernel, Grid grid,
                             const void* argument) override {
-    if (Take(reports_->bad_index)) return absl::InternalError(kBadIndex);
+    if (Take(reports_->bad_index)) return EarlierBadIndex();
     CUcontext context = nullptr;
     target_.current(&context);
     const bool switches = context != target_.context;
