@@ -258,8 +258,9 @@ class Builder {
       return kFailed;
     }
     if (node.kind == Node::Kind::kCat) return Choose(node, access, at, depth);
-    if (node.kind == Node::Kind::kGather)
+    if (node.kind == Node::Kind::kGather) {
       return Gather(node, access, at, depth);
+    }
 
     Instruction step = {Instruction::Kind::kStep, Carried(node.spec.dtype)};
     for (const View& operand : node.operands) {

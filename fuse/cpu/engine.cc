@@ -316,8 +316,9 @@ class Task {
       tile.slots[s] = {site.data, site.row_stride,
                        is_dense ? Form::kDense : repeated, 0};
     }
-    if (!cpu::RunLoop(*command.loops, tile) && status_.ok())
+    if (!cpu::RunLoop(*command.loops, tile) && status_.ok()) {
       status_ = ZeroDivisionError();
+    }
   }
 
   static constexpr int64_t kFloatsInLine = cpu::kCacheLine / sizeof(float);

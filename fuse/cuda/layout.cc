@@ -121,8 +121,6 @@ Layout::Layout(const Program& program) {
     if (width == 1 && piece > 4 * kFoldedPacks) packs = 4 * kFoldedPacks;
     crew = RowCrew(piece, packs);
     loops = piece > crew * packs;
-    if (loops && getenv("X_PACKS")) packs = atoi(getenv("X_PACKS"));  // KNOB
-    if (loops && getenv("X_CREW")) crew = atoi(getenv("X_CREW"));     // KNOB
     threads = std::max<int>(crew, kLeastRowThreads);
     blocks = CeilDiv(outer, threads / crew) * program.PieceCount();
   } else {

@@ -124,8 +124,12 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   // A row that is read again gains by having many blocks at different passes.
   std::string Bounds() const {
     if (program_.form != Form::kRows) return absl::StrCat(cuda::kThreads);
-    if (layout_.loops && getenv("X_BOUNDS")) return getenv("X_BOUNDS");  // KNOB
-    return absl::StrCat(kMostRowThreads, layout_.loops ? ", 2" : "");
+    if (!layout_.loops) return absl::StrCat(kMostRowThreads);
+    // A third block leaves registers for one input.
+    const auto inputs = std::ranges::count_if(all_, [&](const Instruction& i) {
+      return i.kind == kLoad && !program_.IsOfRows(i);
+    });
+    return absl::StrCat(kMostRowThreads, ", ", inputs == 1 ? 3 : 2);
   }
 
   std::string Start() const {
@@ -190,16 +194,6 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     if (layout_.loops) {
       // Where order is no matter, start at the end that is still in cache.
       Line("for (uint32_t b = 0, n = walk.batches(); b < n; ++b) {");
-      if (getenv("X_AHEAD")) {
-        Line("walk.Take($0);",
-             sums ? "min(b + 2, n - 1)" : "n - 1 - min(b + 2, n - 1)");
-        for (size_t i = 0; i < all_.size(); ++i)
-          if (all_[i].kind == kLoad && !written_[i] &&
-              program_.NeededIn(pass)[i])
-            Line("walk.template Foresee<$0, Spread::$1, $2>($3);",
-                 TypeOf(all_[i].dtype), NameOf(layout_.SpreadOf(all_[i])),
-                 all_[i].varies, arguments_[i]);
-      }  // KNOB
       Line("walk.Take($0);", sums ? "b" : "n - 1 - b");
     }
     const std::vector<bool> needed = program_.NeededIn(pass);

@@ -56,11 +56,6 @@ class Batch {
     return loaded;
   }
 
-  template <class T, Spread kSpread, uint32_t kVaries>
-  __device__ void Foresee(int access) const {
-    for (int k = 0; k < kPacks; ++k)
-      cuda::Prefetch(Address<T, kSpread, kVaries>(access, k));
-  }  // KNOB
   // Load, from where `indices` point. With kByElement, each element of a pack
   // has its own.
   template <class T, Spread kSpread, uint32_t kVaries, bool kByElement,
