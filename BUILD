@@ -28,6 +28,7 @@ package_group(
     name = "library",
     packages = [
         "//benchmarks/...",
+        "//c_api",
         "//device/...",
         "//fuse/...",
         "//index/...",

@@ -10,7 +10,11 @@ cc_library(
     hdrs = ["gemops/adapter/c_api.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
+        "//c_api",
+        "//c_api:fusion_text",
         "//device:internal_headers",
+        "//device/cuda:earlier_fault",
+        "//device/cuda:launcher",
         "//fuse",
         "//ops:internal",
         "//table",

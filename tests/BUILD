@@ -8,6 +8,7 @@ cc_binary(
     tags = ["manual"],
     visibility = ["//:__subpackages__"],
     deps = [
+        "//tests/c_api:cases",
         "//tests/device:cases",
         "//tests/fuse:cases",
         "//tests/hostile:cases",

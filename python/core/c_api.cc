@@ -5,19 +5,19 @@
 #include <cstdio>
 #include <memory>
 #include <new>
-#include <optional>
 #include <string>
 #include <string_view>
 
-#include "absl/base/no_destructor.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "gemops/c_api/fusion_text.h"
 #include "gemops/device/cause.h"
+#include "gemops/device/cuda/earlier_fault.h"
+#include "gemops/device/cuda/launcher.h"
 #include "gemops/device/stream_internals.h"
 #include "gemops/table/table.h"
 #include "python/core/arguments.h"
-#include "python/core/fusion.h"
 
 namespace gemops::python {
 namespace {
@@ -67,8 +67,10 @@ const Op& RowOf(const GemopsOp* op) { return *reinterpret_cast<const Op*>(op); }
 GemopsOutcome Classify(const absl::Status& error) {
   Keep(error.message(), last_error);
   if (absl::IsResourceExhausted(error)) return kGemopsOutOfMemory;
-  // Only a device's failure is internal; after any other, nothing has run.
-  if (absl::IsInternal(error)) return kGemopsFailed;
+  // These are the device's; after any other, nothing has run.
+  if (absl::IsInternal(error) || cuda::IsEarlierFault(error)) {
+    return kGemopsFailed;
+  }
   switch (CauseOf(error)) {
     case Cause::kOther:
     case Cause::kSelfOverlap:
@@ -125,13 +127,6 @@ const char* GemopsVendor() {
   return gemops::python::Keep(gemops::VendorName(), name);
 }
 
-const char* GemopsTable() try {
-  static const absl::NoDestructor<std::string> json(gemops::TableAsJson());
-  return json->c_str();
-} catch (const std::bad_alloc&) {
-  return nullptr;
-}
-
 const GemopsOp* GemopsOpAt(size_t index) {
   return reinterpret_cast<const GemopsOp*>(gemops::AllOps()[index]);
 }
@@ -165,6 +160,13 @@ const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
   return nullptr;
 }
 
+bool GemopsMayWait(const GemopsStream* stream) {
+  const absl::StatusOr<gemops::Stream>& own = stream->stream;
+  return own.ok() &&
+         (own->device().is_cpu() || gemops::VendorName() != "cuda" ||
+          !gemops::cuda::Launcher::Of(*own).IsCapturing());
+}
+
 GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
                         const GemopsCall* call) {
   return gemops::python::OutcomeOf(
@@ -189,8 +191,8 @@ GemopsOutcome GemopsRunBatch(GemopsBatch* batch) {
 void GemopsCloseBatch(GemopsBatch* batch) { delete batch; }
 
 GemopsFusion* GemopsOpenFusion(const char* text) try {
-  std::optional<gemops::fuse::Fused> fused = gemops::python::ParseFusion(text);
-  return fused ? new GemopsFusion{*std::move(fused)} : nullptr;
+  auto fused = gemops::c_api::ParseFusion(text);
+  return fused.ok() ? new GemopsFusion{*std::move(fused)} : nullptr;
 } catch (const std::bad_alloc&) {
   return nullptr;
 }

@@ -1,4 +1,4 @@
 {
-  global: Gemops*;
+  global: Gemops*; gemops_*;
   local: *;
 };

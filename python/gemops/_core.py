@@ -19,7 +19,7 @@ def load() -> ctypes.CDLL:
     library.GemopsSimdTarget.restype = ctypes.c_char_p
     library.GemopsVendor.restype = ctypes.c_char_p
     library.GemopsLastError.restype = ctypes.c_char_p
-    library.GemopsTable.restype = ctypes.c_char_p
+    library.gemops_op_table.restype = ctypes.c_char_p
     return library
 
 
@@ -36,7 +36,7 @@ def vendor() -> str:
 @functools.cache
 def table() -> Table:
     """Every op that the library has."""
-    text = load().GemopsTable()
+    text = load().gemops_op_table()
     if text is None:
         raise MemoryError
     parsed: Table = json.loads(text)

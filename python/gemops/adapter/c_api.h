@@ -114,11 +114,7 @@ typedef enum GemopsFamily {
 const char* GemopsSimdTarget(void);
 const char* GemopsVendor(void);
 
-// The op table as JSON, in the form that table/table.h gives; null if out of
-// memory. Its dtypes are in the order of their numbers.
-const char* GemopsTable(void);
-
-// The table's row number `index`, once GemopsTable has succeeded.
+// The op table's row number `index`.
 const GemopsOp* GemopsOpAt(size_t index);
 GemopsFamily GemopsFamilyOf(const GemopsOp* op);
 // The number of its parameter of that name, or -1.
@@ -127,6 +123,9 @@ int GemopsFindParameter(const GemopsOp* op, const char* name);
 // A stream that lasts as long as the process, or null if out of memory.
 const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
                                      const GemopsResources* resources);
+
+// Not while the stream is being captured, or if it is unavailable.
+bool GemopsMayWait(const GemopsStream* stream);
 
 GemopsOutcome GemopsRun(const GemopsOp* op, const GemopsStream* stream,
                         const GemopsCall* call);
@@ -137,7 +136,7 @@ GemopsBatch* GemopsOpenBatch(const GemopsStream* stream);
 GemopsOutcome GemopsRunBatch(GemopsBatch* batch);
 void GemopsCloseBatch(GemopsBatch* batch);
 
-// A fused function, from the text that python/core/fusion.h describes. Null if
+// A fused function, from the text that c_api/fusion_text.h describes. Null if
 // that is malformed or memory is out.
 GemopsFusion* GemopsOpenFusion(const char* text);
 void GemopsCloseFusion(GemopsFusion* fusion);

@@ -1,0 +1,238 @@
+#include "gemops/c_api.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+
+#include "absl/base/no_destructor.h"
+#include "absl/container/fixed_array.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_cat.h"
+#include "c_api/arguments.h"
+#include "gemops/c_api/fusion_text.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/ops/dlpack.h"
+#include "gemops/ops/named.h"
+#include "gemops/table/table.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+struct gemops_stream {
+  gemops::Stream stream;
+};
+
+struct gemops_function {
+  size_t output_count;
+  std::variant<gemops::Op, gemops::fuse::Fused> body;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace gemops::c_api {
+namespace {
+
+constexpr size_t kFewOutputs = 4;
+
+// Fixed in size, so that even running out of memory can be reported.
+thread_local char last_error[1024];
+
+gemops_status Fail(gemops_status status, std::string_view message) {
+  last_error[message.copy(last_error, sizeof(last_error) - 1)] = '\0';
+  return status;
+}
+
+template <class Body>
+gemops_status StatusOf(Body body) try {
+  const absl::Status status = body();
+  return status.ok() ? GEMOPS_OK
+                     : Fail(static_cast<gemops_status>(status.raw_code()),
+                            status.message());
+} catch (const std::bad_alloc&) {
+  return Fail(GEMOPS_OUT_OF_MEMORY, "out of host memory");
+}
+
+template <class T>
+absl::Status CheckPointer(std::string_view name, const T* pointer,
+                          size_t count = 1) {
+  if (pointer != nullptr || count == 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(name, " is null"));
+}
+
+const Stream& StreamOf(const gemops_stream* stream) {
+  static const absl::NoDestructor<Stream> kCpu;
+  return stream != nullptr ? stream->stream : *kCpu;
+}
+
+struct Call {
+  template <class T>
+  absl::Status Check(const T* outputs, size_t output_count) const {
+    GEMOPS_RETURN_IF_ERROR(CheckPointer("function", function));
+    GEMOPS_RETURN_IF_ERROR(CheckPointer("args", args.data(), args.size()));
+    if (output_count != function->output_count) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the function has ", function->output_count,
+                       " output(s), not ", output_count));
+    }
+    return CheckPointer("outputs", outputs, output_count);
+  }
+
+  // Each destination converts to an Output.
+  template <class Destinations>
+  absl::Status Into(const Destinations& destinations) const {
+    const absl::InlinedVector<Output, kFewOutputs> outputs(destinations.begin(),
+                                                           destinations.end());
+    return std::visit(
+        [&](const auto& body) { return Run(body, stream, args, outputs); },
+        function->body);
+  }
+
+  const gemops_function* function;
+  const Stream& stream;
+  absl::Span<const gemops_arg> args;
+};
+
+// An output that is allocated if the function asks for it.
+struct NewOutput {
+  absl::StatusOr<MutableView> operator()(const TensorSpec& spec) const {
+    GEMOPS_DECLARE_OR_RETURN(tensor, Tensor::Empty(*stream, spec));
+    MutableView view = tensor;
+    GEMOPS_DECLARE_OR_RETURN(exported, ExportToDLPack(std::move(tensor)));
+    made = std::move(exported);
+    return view;
+  }
+
+  const Stream* stream;
+  mutable DLPackTensor made;
+};
+
+absl::Status CallIntoNew(const Call& call, DLManagedTensorVersioned** outputs,
+                         size_t count) {
+  if (outputs != nullptr) std::fill_n(outputs, count, nullptr);
+  GEMOPS_RETURN_IF_ERROR(call.Check(outputs, count));
+  absl::FixedArray<NewOutput, kFewOutputs> results(count);
+  for (NewOutput& each : results) each.stream = &call.stream;
+  GEMOPS_RETURN_IF_ERROR(call.Into(results));
+  for (NewOutput& each : results) *outputs++ = each.made.release();
+  return absl::OkStatus();
+}
+
+absl::Status CallInto(const Call& call, const DLTensor* outputs, size_t count) {
+  GEMOPS_RETURN_IF_ERROR(call.Check(outputs, count));
+  absl::InlinedVector<MutableView, kFewOutputs> views;
+  for (const DLTensor& each : absl::MakeSpan(outputs, count)) {
+    GEMOPS_DECLARE_OR_RETURN(view, Named("output", FromDLPack(each)));
+    views.push_back(view);
+  }
+  return call.Into(views);
+}
+
+absl::Status CreateStream(int32_t device, void* native_stream,
+                          gemops_stream** stream) {
+  GEMOPS_RETURN_IF_ERROR(CheckPointer("stream", stream));
+  *stream = nullptr;
+  if (device < 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("device ", device, " is negative"));
+  }
+  GEMOPS_DECLARE_OR_RETURN(created,
+                           Stream::Create(Device::Accelerator(device),
+                                          {.native_stream = native_stream}));
+  *stream = new gemops_stream{created};
+  return absl::OkStatus();
+}
+
+absl::Status Find(const char* name, size_t output_count,
+                  gemops_function** function) {
+  GEMOPS_RETURN_IF_ERROR(CheckPointer("function", function));
+  *function = nullptr;
+  GEMOPS_RETURN_IF_ERROR(CheckPointer("name", name));
+  const Op* op = FindOp(name, output_count);
+  if (op == nullptr) {
+    return absl::NotFoundError(absl::StrCat("there is no op ", name, " with ",
+                                            output_count, " output(s)"));
+  }
+  *function = new gemops_function{output_count, *op};
+  return absl::OkStatus();
+}
+
+absl::Status Fuse(const char* text, gemops_function** function) {
+  GEMOPS_RETURN_IF_ERROR(CheckPointer("function", function));
+  *function = nullptr;
+  GEMOPS_RETURN_IF_ERROR(CheckPointer("text", text));
+  GEMOPS_DECLARE_OR_RETURN(fused, ParseFusion(text));
+  *function = new gemops_function{fused.output_count(), fused};
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace gemops::c_api
+
+using namespace gemops::c_api;  // NOLINT(google-build-using-namespace)
+
+int gemops_api_version() { return GEMOPS_API_VERSION; }
+
+const char* gemops_last_error() { return last_error; }
+
+gemops_status gemops_stream_create(int32_t device, void* native_stream,
+                                   gemops_stream** stream) {
+  return StatusOf([&] { return CreateStream(device, native_stream, stream); });
+}
+
+gemops_status gemops_stream_synchronize(const gemops_stream* stream) {
+  return StatusOf([&] { return StreamOf(stream).Synchronize(); });
+}
+
+void gemops_stream_destroy(gemops_stream* stream) { delete stream; }
+
+gemops_status gemops_find_op(const char* name, size_t output_count,
+                             gemops_function** function) {
+  return StatusOf([&] { return Find(name, output_count, function); });
+}
+
+gemops_status gemops_fuse(const char* text, gemops_function** function) {
+  return StatusOf([&] { return Fuse(text, function); });
+}
+
+size_t gemops_output_count(const gemops_function* function) {
+  return function != nullptr ? function->output_count : 0;
+}
+
+void gemops_function_destroy(gemops_function* function) { delete function; }
+
+const char* gemops_op_table() try {
+  static const absl::NoDestructor<std::string> kJson(gemops::TableAsJson());
+  return kJson->c_str();
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+gemops_status gemops_call(const gemops_function* function,
+                          const gemops_stream* stream, const gemops_arg* args,
+                          size_t arg_count, DLManagedTensorVersioned** outputs,
+                          size_t output_count) {
+  return StatusOf([&] {
+    return CallIntoNew({function, StreamOf(stream), {args, arg_count}}, outputs,
+                       output_count);
+  });
+}
+
+gemops_status gemops_call_into(const gemops_function* function,
+                               const gemops_stream* stream,
+                               const gemops_arg* args, size_t arg_count,
+                               const DLTensor* outputs, size_t output_count) {
+  return StatusOf([&] {
+    return CallInto({function, StreamOf(stream), {args, arg_count}}, outputs,
+                    output_count);
+  });
+}
+
+gemops_status gemops_wait_for_kernels() {
+  return StatusOf([] {
+    gemops::fuse::WaitForKernels();
+    return absl::OkStatus();
+  });
+}

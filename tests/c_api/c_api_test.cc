@@ -1,0 +1,203 @@
+#include "gemops/c_api.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "gemops/table/table.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace gemops::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+using Function =
+    std::unique_ptr<gemops_function, decltype(&gemops_function_destroy)>;
+
+Function Find(const char* name, size_t outputs = 1) {
+  gemops_function* function = nullptr;
+  EXPECT_EQ(gemops_find_op(name, outputs, &function), GEMOPS_OK) << name;
+  return {function, gemops_function_destroy};
+}
+
+Function Fuse(const char* text) {
+  gemops_function* function = nullptr;
+  EXPECT_EQ(gemops_fuse(text, &function), GEMOPS_OK) << gemops_last_error();
+  return {function, gemops_function_destroy};
+}
+
+// Frees a row-major result.
+template <class T>
+std::vector<T> Take(DLManagedTensorVersioned* result) {
+  const DLTensor& tensor = result->dl_tensor;
+  int64_t count = 1;
+  for (int d = 0; d < tensor.ndim; ++d) count *= tensor.shape[d];
+  EXPECT_EQ(tensor.dtype.bits, 8 * sizeof(T));
+  const auto* first = static_cast<const T*>(tensor.data);
+  std::vector<T> values(first, first + count);
+  result->deleter(result);
+  return values;
+}
+
+class CApiTest : public testing::Test {
+ protected:
+  gemops_status Call(const Function& function,
+                     const std::vector<gemops_arg>& args) {
+    return gemops_call(function.get(), nullptr, args.data(), args.size(), out_,
+                       gemops_output_count(function.get()));
+  }
+
+  std::string Refusal(const Function& function,
+                      const std::vector<gemops_arg>& args) {
+    EXPECT_EQ(Call(function, args), GEMOPS_INVALID_ARGUMENT);
+    EXPECT_EQ(out_[0], nullptr);
+    return gemops_last_error();
+  }
+
+  float values_[6] = {1, 5, 3, 8, 0, -2};
+  int64_t sizes_[2] = {2, 3};
+  DLTensor tensor_ = {values_, {kDLCPU, 0}, 2, {kDLFloat, 32, 1},
+                      sizes_,  nullptr,     0};
+  const gemops_arg x_ = gemops_tensor(&tensor_);
+  DLManagedTensorVersioned* out_[4] = {};
+};
+
+TEST_F(CApiTest, TakesEachKindOfArgument) {
+  ASSERT_EQ(Call(Find("div"), {x_, gemops_real(2), gemops_word("floor")}),
+            GEMOPS_OK);
+  EXPECT_THAT(Take<float>(out_[0]), ElementsAre(0, 2, 1, 4, 0, -1));
+  ASSERT_EQ(Call(Find("max", 2), {x_, gemops_int(0), gemops_bool(1)}),
+            GEMOPS_OK);
+  EXPECT_EQ(out_[0]->dl_tensor.ndim, 2);
+  EXPECT_THAT(Take<float>(out_[0]), ElementsAre(8, 5, 3));
+  EXPECT_THAT(Take<int64_t>(out_[1]), ElementsAre(1, 0, 0));
+  const int64_t dims[] = {0, 1};
+  ASSERT_EQ(Call(Find("sum"), {x_, gemops_ints(dims, 2), gemops_default(),
+                               gemops_word("float64")}),
+            GEMOPS_OK);
+  EXPECT_THAT(Take<double>(out_[0]), ElementsAre(15));
+  const DLTensor both[] = {tensor_, tensor_};
+  ASSERT_EQ(Call(Find("cat"), {gemops_tensors(both, 2), gemops_int(1)}),
+            GEMOPS_OK);
+  EXPECT_THAT(Take<float>(out_[0]),
+              ElementsAre(1, 5, 3, 1, 5, 3, 8, 0, -2, 8, 0, -2));
+}
+
+TEST_F(CApiTest, WritesInPlace) {
+  ASSERT_EQ(gemops_call_into(Find("neg").get(), nullptr, &x_, 1, &tensor_, 1),
+            GEMOPS_OK);
+  EXPECT_THAT(values_, ElementsAre(-1, -5, -3, -8, 0, 2));
+}
+
+TEST_F(CApiTest, Fuses) {
+  const Function fused = Fuse(R"(2
+      mul %0 %1
+      sum %2 [ -1 ]
+      cast %3 int32
+      list %2 %4
+  )");
+  ASSERT_EQ(gemops_output_count(fused.get()), 2);
+  ASSERT_EQ(Call(fused, {x_, gemops_int(2)}), GEMOPS_OK);
+  EXPECT_THAT(Take<float>(out_[0]), ElementsAre(2, 10, 6, 16, 0, -4));
+  EXPECT_THAT(Take<int32_t>(out_[1]), ElementsAre(18, 12));
+  EXPECT_THAT(Refusal(fused, {x_, gemops_word("two")}), HasSubstr("input 1"));
+  EXPECT_THAT(Refusal(fused, {x_}), HasSubstr("2"));
+  EXPECT_THAT(Refusal(Fuse("1\nnonesuch %0"), {x_}), HasSubstr("nonesuch"));
+}
+
+TEST_F(CApiTest, RefusesMalformedText) {
+  gemops_function* function = nullptr;
+  for (const char* text : {"", "1", "x\nneg %0", "4000000000\nneg %0",
+                           "1\nneg %1", "1\nsum %0 [ 0", "1\nsum %0 ]"}) {
+    EXPECT_EQ(gemops_fuse(text, &function), GEMOPS_INVALID_ARGUMENT) << text;
+    EXPECT_EQ(function, nullptr);
+  }
+  EXPECT_THAT(gemops_last_error(), HasSubstr("sum %0 ]"));
+}
+
+TEST_F(CApiTest, NamesWhatIsWrong) {
+  const Function sum = Find("sum");
+  EXPECT_EQ(Refusal(sum, {}), "sum: input: it is missing");
+  EXPECT_EQ(Refusal(sum, {gemops_int(1)}), "sum: input: it must be a tensor");
+  EXPECT_EQ(Refusal(sum, {gemops_tensor(nullptr)}), "sum: input: it is null");
+  EXPECT_EQ(Refusal(sum, {x_, gemops_ints(sizes_, -1)}),
+            "sum: dim: its length is negative");
+  EXPECT_THAT(Refusal(sum, {x_, {}, {}, gemops_word("int3")}),
+              HasSubstr("no dtype int3"));
+  EXPECT_THAT(Refusal(sum, {x_, {}, {}, {}, {}}), HasSubstr("takes 4"));
+  EXPECT_EQ(Call(sum, {x_, gemops_int(2)}), GEMOPS_OUT_OF_RANGE);
+  EXPECT_EQ(gemops_call(sum.get(), nullptr, &x_, 1, out_, 2),
+            GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(gemops_call(nullptr, nullptr, &x_, 1, out_, 1),
+            GEMOPS_INVALID_ARGUMENT);
+  gemops_function* function = nullptr;
+  EXPECT_EQ(gemops_find_op("sum", 2, &function), GEMOPS_NOT_FOUND);
+  gemops_stream* stream = nullptr;
+  EXPECT_NE(gemops_stream_create(1000, nullptr, &stream), GEMOPS_OK);
+  EXPECT_EQ(stream, nullptr);
+}
+
+// Each argument is drawn again while the op says that its kind is wrong.
+TEST_F(CApiTest, NoArgumentsCrashAnyOp) {
+  int64_t positions[] = {1, 0, 2, 1, 0, 7};
+  DLTensor index = tensor_;
+  index.data = positions;
+  index.dtype = {kDLInt, 64, 1};
+  DLTensor row = tensor_;
+  row.ndim = 1;
+  row.shape = sizes_ + 1;
+  const DLTensor list[] = {tensor_, index, row};
+  const std::vector<gemops_arg> pool = {gemops_default(),
+                                        x_,
+                                        gemops_tensor(&index),
+                                        gemops_tensor(&row),
+                                        gemops_bool(1),
+                                        gemops_int(0),
+                                        gemops_int(1),
+                                        gemops_int(-3),
+                                        gemops_real(0.5),
+                                        gemops_word("float32"),
+                                        gemops_word("sum"),
+                                        gemops_ints(nullptr, 0),
+                                        gemops_ints(positions, 1),
+                                        gemops_ints(positions, 6),
+                                        gemops_tensors(list, 0),
+                                        gemops_tensors(list, 1),
+                                        gemops_tensors(list + 1, 1),
+                                        gemops_tensors(list, 3),
+                                        {99, 0, 0, nullptr}};
+  std::mt19937 random(5);  // NOLINT(bugprone-random-generator-seed)
+  size_t ops_that_ran = 0;
+  for (const Op* op : AllOps()) {
+    const Function function = Find(std::string(op->name).c_str(), op->outputs);
+    std::vector<gemops_arg> args(op->parameter_count);
+    bool ran = false;
+    for (int turn = 0; turn < 1000; ++turn) {
+      size_t changed = random() % args.size();
+      const bool is_done = Call(function, args) == GEMOPS_OK;
+      ran |= is_done;
+      for (size_t i = 0; i < op->outputs; ++i) {
+        if (out_[i] != nullptr) out_[i]->deleter(out_[i]);
+      }
+      for (size_t i = 0; i < args.size() && !is_done; ++i) {
+        const std::string blame =
+            ": " + std::string(op->parameters()[i].name) + ": it";
+        if (std::string(gemops_last_error()).find(blame) != std::string::npos) {
+          changed = i;
+        }
+      }
+      args[changed] = pool[random() % pool.size()];
+    }
+    ops_that_ran += ran;
+  }
+  EXPECT_GT(ops_that_ran, AllOps().size() * 3 / 4);
+}
+
+}  // namespace
+}  // namespace gemops::test
