@@ -1,0 +1,4 @@
+GEMOPS_1 {
+  global: gemops_*;
+  local: *;
+};
