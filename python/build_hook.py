@@ -1,31 +1,74 @@
-"""Builds libgemops.so with Bazel, and adds it and its libraries to the wheel."""
+"""Builds the package's native code, and adds it and its libraries to the wheel."""
 
 import os
 import re
+import shutil
 import subprocess
+import sysconfig
 import tempfile
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import nanobind
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 _CUDA_FLAGS = {"0": [], "1": ["--config=cuda"]}
+_MODULE = "_gemops_native.abi3.so"
 
 
-def _build_library(root: Path, scratch: Path) -> Path:
+def _cuda_flags() -> list[str]:
     cuda = os.environ.get("GEMOPS_CUDA") or "0"
     if cuda not in _CUDA_FLAGS:
         raise ValueError(f"GEMOPS_CUDA must be 0 or 1, not {cuda!r}")
+    return _CUDA_FLAGS[cuda]
+
+
+def _build_library(root: Path, scratch: Path) -> Path:
     # This leaves no server or output behind, and disturbs none that the checkout
     # has. The disk cache still spares whatever was compiled before.
     bazel = [root / "bazelw", "--batch", f"--output_base={scratch}/output"]
-    flags = ["--config=wheel", f"--symlink_prefix={scratch}/", *_CUDA_FLAGS[cuda]]
+    flags = ["--config=wheel", f"--symlink_prefix={scratch}/", *_cuda_flags()]
+    if architectures := os.environ.get("GEMOPS_CUDA_ARCHITECTURES"):
+        flags.append(f"--//device:cuda_architectures={architectures}")
     if os.uname().machine == "x86_64":
         flags.append("--config=wheel_x86_64")
     subprocess.run(
         [*bazel, "build", *flags, "//python:libgemops.so"], cwd=root, check=True
     )
     return (scratch / "bin/python/libgemops.so").resolve()
+
+
+def build_module(root: Path, library: Path, module: Path) -> None:
+    """Compiles python/native, once for every Python from 3.10 on."""
+    libraries = subprocess.check_output(
+        [root / "tools/install", "libraries"], text=True
+    )
+    headers = [
+        nanobind.include_dir(),
+        sysconfig.get_path("include"),
+        f"{libraries.strip()}/include",
+    ]
+    command = [
+        root / "tools/cxx",
+        *("-std=c++20", "-O2", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", "-fPIC"),
+        *("-fvisibility=hidden", "-fno-strict-aliasing", "-I.", "-Iinclude"),
+        *(f"-isystem{folder}" for folder in headers),
+        "-DPy_LIMITED_API=0x030A0000",
+        "-DNB_BACKEND_MODULE=nanobind_backend",
+        "-DNB_BACKEND_PYPI=nanobind-backend",
+        *sorted((root / "python/native").glob("*.cc")),
+        *("-shared", library, "-Wl,-rpath,$ORIGIN/gemops.libs", "-o", module),
+    ]
+    subprocess.run(command, cwd=root, check=True)
+
+
+def _collect_notices(root: Path, folder: Path) -> None:
+    subprocess.run([root / "tools/notices", folder, *_cuda_flags()], check=True)
+    (folder / "nanobind").mkdir()
+    for file in metadata.files("nanobind"):
+        if file.parent.name == "licenses":
+            shutil.copy(file.locate(), folder / "nanobind")
 
 
 def _dependencies(library: Path) -> dict[str, str]:
@@ -43,16 +86,20 @@ def _with_origin_runpath(library: bytes) -> bytes:
 class LibraryHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="gemops-")
-        scratch = Path(self._scratch.name)
-        built = _build_library(Path(self.root), scratch)
+        root, scratch = Path(self.root), Path(self._scratch.name)
+        built = _build_library(root, scratch)
         portable = scratch / built.name
         portable.write_bytes(_with_origin_runpath(built.read_bytes()))
+        build_module(root, portable, scratch / _MODULE)
+        _collect_notices(root, scratch / "notices")
 
         libraries = {built.name: str(portable), **_dependencies(built)}
         for soname, path in libraries.items():
             build_data["force_include"][path] = f"gemops.libs/{soname}"
+        build_data["force_include"][str(scratch / _MODULE)] = _MODULE
+        build_data["extra_metadata"][str(scratch / "notices")] = "notices"
         build_data["pure_python"] = False
-        build_data["tag"] = f"py3-none-linux_{os.uname().machine}"
+        build_data["tag"] = f"cp310-abi3-linux_{os.uname().machine}"
 
     def finalize(self, version: str, build_data: dict[str, Any], path: str) -> None:
         self._scratch.cleanup()

@@ -1,0 +1,76 @@
+"""A function for each op of the table. python/write_stubs.py writes their types."""
+
+import functools
+from collections.abc import Callable
+
+import _gemops_native as native
+from gemops import _core
+from gemops._table import Op, Parameter
+from gemops.arrays._symbol import Symbol, step
+
+_TYPES = {
+    "tensor": native.Type.OPERAND,
+    "operand": native.Type.OPERAND,
+    "condition": native.Type.OPERAND,
+    "updated": native.Type.OPERAND,
+    "tensors": native.Type.ARRAYS,
+    "number": native.Type.NUMBER,
+    "flag": native.Type.NUMBER,
+    "int": native.Type.INTS,
+    "dims": native.Type.INTS,
+    "mask": native.Type.INTS,
+    "dtype": native.Type.WORD,
+    "word": native.Type.WORD,
+}
+
+
+def _parameter(op: Op, parameter: Parameter) -> native.Parameter:
+    kind = parameter["type"]
+    is_written = kind == "updated" or (kind == "tensors" and not op["outputs"])
+    return native.Parameter(parameter["name"], _TYPES[kind], is_written)
+
+
+def _trace(op: Op, *values: object) -> object:
+    result = step(op["name"], *values)
+    return result if op["outputs"] == 1 else result.unpack(op["outputs"])
+
+
+def _function(op: Op) -> Callable[..., object]:
+    parameters = [_parameter(op, each) for each in op["parameters"]]
+    count, trace = op["outputs"], functools.partial(_trace, op)
+    function = native.Function(
+        op["name"], "", parameters, count, count > 1, Symbol, trace
+    )
+    names = ", ".join(each["name"] for each in op["parameters"])
+    vars(function).update(
+        __name__=op["name"],
+        __doc__=f"{op['name']}({names}, *, out=None, stream=None)",
+    )
+    return function
+
+
+def _by_dim(
+    of_all: Callable[..., object], along_dim: Callable[..., object]
+) -> Callable[..., object]:
+    """`max` and `min`, which also return indices if they are given a dim."""
+
+    @functools.wraps(along_dim)
+    def function(*args: object, **kwargs: object) -> object:
+        has_dim = len(args) > 1 or "dim" in kwargs
+        return (along_dim if has_dim else of_all)(*args, **kwargs)
+
+    return function
+
+
+def _all_functions() -> dict[str, Callable[..., object]]:
+    functions: dict[str, Callable[..., object]] = {}
+    for op in _core.table()["ops"]:
+        name, function = op["name"], _function(op)
+        is_second = name in functions
+        functions[name] = _by_dim(functions[name], function) if is_second else function
+    return functions
+
+
+_functions = _all_functions()
+globals().update(_functions)
+__all__ = list(_functions)

@@ -1,0 +1,65 @@
+// Python's objects, as the arguments of the C API.
+
+#ifndef GEMOPS_PYTHON_NATIVE_ARGUMENTS_H_
+#define GEMOPS_PYTHON_NATIVE_ARGUMENTS_H_
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <cstdint>
+#include <forward_list>
+#include <string>
+#include <vector>
+
+#include "gemops/c_api.h"
+
+namespace gemops::native {
+
+namespace nb = nanobind;
+
+struct Parameter {
+  enum Type : uint8_t { kOperand, kArrays, kNumber, kInts, kWord };
+
+  std::string name;
+  Type type;
+  bool is_written;
+};
+
+// Those of one call. It keeps all that they point to.
+class Arguments {
+ public:
+  // `value` may be null.
+  void Add(const Parameter& parameter, nb::handle value);
+  void AddOutput(nb::handle value);
+
+  const std::vector<gemops_arg>& args() const { return args_; }
+  const std::vector<DLTensor>& outputs() const { return outputs_; }
+  // The first array on a GPU, or else the first; null if there is none.
+  nb::handle leader() const { return leader_; }
+  DLDevice device() const { return device_; }
+
+ private:
+  gemops_arg Convert(const Parameter& parameter, nb::handle value);
+  DLTensor Import(const Parameter& parameter, nb::handle value);
+
+  std::vector<gemops_arg> args_;
+  std::vector<DLTensor> outputs_;
+  nb::handle leader_;
+  DLDevice device_ = {kDLCPU, 0};
+  std::forward_list<nb::ndarray<nb::ro>> arrays_;
+  std::forward_list<DLTensor> tensors_;
+  std::forward_list<std::vector<DLTensor>> tensor_lists_;
+  std::forward_list<std::vector<int64_t>> int_lists_;
+  std::forward_list<std::string> words_;
+};
+
+inline bool IsSequence(nb::handle value) {
+  return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);
+}
+
+// The `Library` of arrays/_libraries.py that an array belongs to.
+nb::object LibraryOf(nb::handle array);
+
+}  // namespace gemops::native
+
+#endif  // GEMOPS_PYTHON_NATIVE_ARGUMENTS_H_

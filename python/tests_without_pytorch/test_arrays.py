@@ -1,0 +1,176 @@
+"""gemops.arrays on NumPy and JAX, where tools/test_python installs no PyTorch."""
+
+import runpy
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gemops import arrays as ga
+
+X = np.array([[1, 5, 3], [8, 0, -2]], np.float32)
+
+
+@pytest.fixture(params=[np, jnp], ids=["numpy", "jax"])
+def xp(request):
+    return request.param
+
+
+def test_ops_return_the_callers_arrays(xp):
+    x = xp.asarray(X)
+    for ours, right in [
+        (ga.add(x, x, alpha=2), X * 3),
+        (ga.sub(10, x), 10 - X),
+        (ga.div(x, 2, "floor"), X // 2),
+        (ga.sum(x, dim=[1], keepdim=True), X.sum(1, keepdims=True)),
+        (ga.sum(x, dtype=xp.int32), np.int32(15)),
+        (ga.max(x), X.max()),
+        (ga.max(x, dim=0)[0], X.max(0)),
+        (ga.gt(x, 2), X > 2),
+        (ga.cat([x, x], np.int64(1)), np.hstack([X, X])),
+        (ga.cumsum(x, 1), X.cumsum(1)),
+        (ga.topk(x, 2)[0], np.float32([[5, 3], [8, 0]])),
+        (ga.embedding(x, xp.asarray([1, 1, 0])), X[[1, 1, 0]]),
+        (ga.copy(x, "float16"), X.astype(np.float16)),
+        (ga.neg(x[:0]), X[:0]),
+    ]:
+        assert isinstance(ours, type(x))
+        assert_array_equal(np.asarray(ours), right, strict=True)
+
+
+@pytest.mark.parametrize("wrap", [lambda body: body, ga.fuse], ids=["plain", "fused"])
+def test_row_ops(xp, wrap):
+    x, weight = xp.asarray(X), xp.asarray(X[0])
+    shares = np.exp(X) / np.exp(X).sum(1, keepdims=True)
+    centred = (X - X.mean(1, keepdims=True)) / X.std(1, keepdims=True)
+    scaled = X / np.sqrt((X * X).mean(1, keepdims=True))
+    for body, right in [
+        (lambda x, w: ga.softmax(x), shares),
+        (lambda x, w: ga.log_softmax(x, 1), np.log(shares)),
+        (lambda x, w: ga.layer_norm(x, w, w, 0.0), centred * X[0] + X[0]),
+        (lambda x, w: ga.rms_norm(x, w, eps=0.0), scaled * X[0]),
+    ]:
+        assert_allclose(wrap(body)(x, weight), right, rtol=1e-6, atol=1e-6)
+
+
+def test_jax_bfloat16():
+    result = ga.mul(jnp.asarray(X, jnp.bfloat16), 0.5)
+    assert result.dtype == jnp.bfloat16
+    assert_array_equal(result.astype(jnp.float32), X / 2)
+
+
+def test_any_layout_is_used_where_it_is():
+    memory = np.arange(24.0).reshape(4, 6)
+    view = memory[::-2, 1::2].T
+    right = memory.copy()
+    right[::-2, 1::2] *= 3
+    assert ga.mul(view, 3, out=view) is view
+    assert_array_equal(memory, right)
+    assert_array_equal(ga.sum(np.broadcast_to(X, (5, 2, 3)), 0), 5 * X)
+
+    large = np.ones((1000, 2000))[:, ::2]
+    tracemalloc.start()
+    assert ga.sum(large) == 1e6
+    assert tracemalloc.get_traced_memory()[1] < 100_000
+    tracemalloc.stop()
+
+
+def test_another_library_gets_a_dlpack_object():
+    class Foreign:
+        def __dlpack__(self, **options):
+            return X.__dlpack__(**options)
+
+    assert_array_equal(np.from_dlpack(ga.neg(Foreign())), -X)
+    assert_array_equal(np.from_dlpack(ga.arange(0, 3)), [0, 1, 2])
+
+
+def test_fused_function_has_the_bits_of_its_ops(xp):
+    @ga.fuse
+    def swiglu(both, scale):
+        """Gates one half with the other."""
+        gate, up = both.chunk(2, -1)
+        gated = ga.silu(gate) * up * scale
+        return gated.astype(np.float16), 1 - ga.sum(ga.where(gate > 0, 1.0, 0.0), -1)
+
+    both = xp.asarray(np.random.default_rng(0).normal(size=(7, 66)), xp.float32)
+    gate, up = both[:, :33], both[:, 33:]
+    gated, counts = swiglu(both, scale=0.3)
+    assert isinstance(gated, type(both))
+    right = ga.copy(ga.mul(ga.mul(ga.silu(gate), up), 0.3), "float16")
+    assert_array_equal(gated, right, strict=True)
+    assert_array_equal(counts, 1 - (gate > 0).sum(-1))
+    assert swiglu.__doc__.startswith("Gates")
+
+
+def test_fused_functions_nest_and_write_in_place():
+    square = ga.fuse(lambda x: x * x)
+    x = X.copy()
+    ga.fuse(lambda x: ga.cat([square(x) + 1], 0))(x, out=x)
+    assert_array_equal(x, X * X + 1)
+
+
+def test_threads_call_at_once():
+    with ThreadPoolExecutor(4) as pool:
+        sums = pool.map(lambda n: ga.sum(np.full(100_000, n)), range(200))
+    assert list(sums) == [100_000 * n for n in range(200)]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "text"),
+    [
+        (lambda: ga.add(X, X.T), ValueError, "do not broadcast"),
+        (lambda: ga.add(X), ValueError, "add: b: it is missing"),
+        (lambda: ga.add(X, X, 1, 1), TypeError, "takes 3 arguments"),
+        (lambda: ga.add(X, X, b=X), TypeError, "repeated argument, b"),
+        (lambda: ga.add(X, [1, 2]), TypeError, "b must be a DLPack array"),
+        (lambda: ga.add(X, 2**70), OverflowError, "too"),
+        (lambda: ga.cat(X), TypeError, "a list of arrays"),
+        (lambda: ga.sum(X, 2), IndexError, "dim"),
+        (lambda: ga.sum(X, "0"), TypeError, "dim must be a number"),
+        (lambda: ga.sum(X, dtype=complex), ValueError, "no dtype complex"),
+        (lambda: ga.neg(X.astype(np.uint32)), NotImplementedError, "no dtype"),
+        (lambda: ga.embedding(X, np.array([2])), IndexError, "2"),
+        (lambda: ga.neg(X, out=np.broadcast_to(X, X.shape)), TypeError, "writable"),
+        (lambda: ga.neg(X, out=jnp.zeros((2, 3))), TypeError, "writable"),
+        (lambda: ga.sort(X, out=X.copy()), ValueError, "2 output"),
+        (lambda: ga.fuse(lambda x: x if x > 0 else -x), TypeError, "branch"),
+        (lambda: ga.fuse(lambda x: X * x), TypeError, "as arguments"),
+        (lambda: ga.fuse(lambda *x: x), TypeError, "plain parameters"),
+        (lambda: ga.fuse(lambda x: 1), TypeError, "must return"),
+        (lambda: ga.fuse(lambda x, y: -x + y)(X, X.T), ValueError, "step 2: add"),
+    ],
+)
+def test_bad_input_names_its_cause(call, error, text):
+    with pytest.raises(error, match=text):
+        call()
+
+
+def test_nothing_imports_pytorch():
+    assert jax.devices()
+    assert "torch" not in sys.modules
+    described = subprocess.check_output([sys.executable, "-m", "gemops"], text=True)
+    assert "SIMD target" in described
+
+
+def test_stubs_are_those_of_the_table():
+    writer = runpy.run_path(Path(__file__).parent.parent / "write_stubs.py")
+    stubs = Path(ga.__file__).with_name("_ops.pyi").read_text()
+    assert stubs == writer["stubs"]() + "\n", "run python/write_stubs.py"
+
+
+def test_wheel_has_the_licences_of_what_it_carries():
+    notices = {
+        file.parent.name: file.read_text()
+        for file in metadata.files("gemops")
+        if "notices" in file.parts
+    }
+    assert {"libhwy", "libstdc++", "nanobind", "dlpack"} <= set(notices)
+    assert "Apache License" in notices["libabseil"]
