@@ -16,7 +16,9 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def load_adapter() -> ctypes.CDLL:
-    """Loads the adapter, compiling it unless the cache has it whole."""
+    """Loads the adapter, compiling it unless the wheel or the cache has it whole."""
+    if _compile.prebuilt().exists():
+        return ctypes.CDLL(str(_compile.prebuilt()))
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     adapter = cache / "gemops" / "adapters" / f"{_compile.fingerprint()}.so"
     try:

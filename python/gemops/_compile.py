@@ -23,7 +23,6 @@ _FLAGS = (
     "-fno-plt",
     "-fvisibility=hidden",
     f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
-    f"-DGEMOPS_PYTORCH_HAS_CUDA={int(torch.version.cuda is not None)}",
 )
 # Each compiler takes a gigabyte, and first reads PyTorch's headers.
 _MOST_COMPILERS = 6
@@ -38,6 +37,17 @@ def fingerprint() -> str:
     for source in (Path(_overloads.__file__), *sorted(_SOURCES.iterdir())):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def prebuilt() -> Path:
+    """Returns where a wheel has the adapter for this release of PyTorch, if it does.
+
+    The project's own builds of one release, for the CPU or any CUDA, share an ABI.
+    """
+    release = torch.__version__.partition("+")[0]
+    abi = int(torch.compiled_with_cxx11_abi())
+    name = f"adapter-{release}-{torch.version.git_version[:12]}-abi{abi}.so"
+    return Path(_core.path()).with_name(name)
 
 
 def _find_compiler() -> list[str]:
