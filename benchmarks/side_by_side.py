@@ -139,7 +139,7 @@ class TorchRunner:
                 # The order of summation is free, so hold it to a mean's precision.
                 count = torch.as_tensor(operands[0][0]).numel() // expected.numel()
                 check(actual / count, expected / count)
-            elif case.op in _SUMMING:
+            elif case.op in _SUMMING and tree_leaves(expected)[0].is_floating_point():
                 check_as_accurate(make_call(case), operands[-1], actual, expected)
             elif case.op in ("sort", "argsort", "topk"):
                 check_ranks(case, operands[-1][0], actual, expected)

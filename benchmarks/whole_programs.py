@@ -25,6 +25,7 @@ _HEAVY = re.compile(r"mm$|matmul|conv|attention")
 _OURS = "gemops"
 _BACKENDS = {"fused": "gemops", "compile": "inductor"}
 _UNTIMED_STEPS = 2
+_SHORT_MILLISECONDS = 200
 _OPS_LISTED = 6
 
 Scope = Callable[[], contextlib.AbstractContextManager[object]]
@@ -109,8 +110,9 @@ def measure(program: Program, options: argparse.Namespace) -> Measured:
             time_step(*each, device)
         gemops.wait_for_kernels()
     on_gpu = device == "cuda"
+    warms = on_gpu or time_step(*contenders["eager"], device) < _SHORT_MILLISECONDS
     rounds = [
-        [time_step(*each, device, warms=on_gpu) for each in contenders.values()]
+        [time_step(*each, device, warms) for each in contenders.values()]
         for _ in range(options.repetitions or (7 if on_gpu else 3))
     ]
     medians = map(statistics.median, zip(*rounds, strict=True))

@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -67,7 +68,7 @@ const Fused kChoose =
     });
 
 Tensor Linear(const Stream& s, const View& x, const View& matrix) {
-  return kLinear(s, {x, matrix}).value()[0];
+  return std::move(kLinear(s, {x, matrix}).value()[0]);
 }
 
 using State = Inputs<Tensor, Tensor>;
@@ -96,11 +97,11 @@ absl::StatusOr<Tensor> Attention(const Stream& s, const State& in,
       append(in.values, heads.Slice(1, 2 * kHeads, 3 * kHeads).value()));
   if (!status.ok()) return status;
 
-  const Tensor mixed =
+  const std::vector<Tensor> mixed =
       kAttend(s, {turned.Slice(1, 0, kHeads).value(), in.keys, in.values,
                   Arange(s, 0, kContext).value(), in.positions})
-          .value()[0];
-  return Linear(s, mixed, in.attention_out);
+          .value();
+  return Linear(s, mixed[0], in.attention_out);
 }
 
 Tensor Mlp(const Stream& s, const State& in, const View& x) {

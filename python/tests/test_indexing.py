@@ -139,6 +139,7 @@ ON_ANY_LAYOUT = {
     "gather": lambda x, dim, each, few: x.gather(dim, each),
     "index": lambda x, dim, each, few: x[at(dim, each)],
     "index_apart": lambda x, dim, each, few: x[few % len(x), ..., few[:, None] * 0 - 1],
+    "index_pair": lambda x, dim, each, few: x[None][each * 0, each.flip(0) % len(x)],
     "index_put": lambda x, dim, each, few: x.index_put(
         (few % len(x),), x[0], accumulate=True
     ),

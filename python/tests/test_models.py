@@ -1,5 +1,6 @@
 """Pretrained models, unchanged, with the takeover on and off."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,13 @@ def test_decoder_gives_the_same_tokens(beams, device, record_property):
     record_property(f"Calls handled, {beams} beam(s) on {device}", total("handled"))
 
 
+def is_free(name):
+    """Whether an op only makes a view or memory, or here returns its argument."""
+    packet = getattr(torch.ops.aten, name.removeprefix("aten::"))
+    is_view = any(getattr(packet, each).is_view for each in packet.overloads())
+    return is_view or re.search("empty|resize_|view|as_strided|detach|dropout", name)
+
+
 def test_sampling_leaves_pytorch_only_matmuls_attention_and_random_numbers(device):
     model = load(DECODER, device)
     prompt = torch.tensor([[464, 2106, 286, 14492]], device=device)
@@ -42,8 +50,20 @@ def test_sampling_leaves_pytorch_only_matmuls_attention_and_random_numbers(devic
         tokens = sample()
     assert torch.equal(tokens, right)
     ours = {name.partition(".")[0] for name in gemops.stats()}
-    left = {event.key for event in profiler.key_averages()} - ours
-    print(sorted(left))
+    # An op that calls others does its work through those.
+    innermost = {
+        event.name
+        for event in profiler.events()
+        if event.name.startswith("aten::")
+        and not any(
+            child.name.startswith("aten::") and not is_free(child.name)
+            for child in event.cpu_children
+        )
+    }
+    left = {name for name in innermost - ours if not is_free(name)}
+    expected = r"mm$|attention|exponential_|isin|_assert_async|_local_scalar_dense"
+    assert {name for name in left if not re.search(expected, name)} == set()
+    assert "aten::addmm" in left
 
 
 def test_resnet_gives_the_same_labels(device, record_property):
