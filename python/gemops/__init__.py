@@ -3,13 +3,15 @@
 import gemops
 gemops.enable()
 model = torch.compile(model, backend="gemops")
+
+`gemops.arrays` has the same ops for any DLPack array, without PyTorch.
 """
 
 from importlib import metadata
 
 from gemops._kernels import KernelCounts, wait_for_kernels
 from gemops._stats import Counts, fallback_reasons, reset_stats, stats
-from gemops._takeover import disable, enable, ops, use
+from gemops._takeover import disable, enable, is_enabled, ops, use
 
 __version__ = metadata.version("gemops")
 
@@ -19,6 +21,7 @@ __all__ = [
     "disable",
     "enable",
     "fallback_reasons",
+    "is_enabled",
     "ops",
     "reset_stats",
     "stats",

@@ -1,17 +1,32 @@
-"""Prints what this installation of gemops runs on, and what it takes over."""
+"""Runs an unchanged Python program with gemops on, and reports what it ran.
 
+With no program, it prints what this installation runs on and takes over.
+"""
+
+import argparse
+import importlib.util
+import os
+import signal
+import sys
 import textwrap
-
-import torch
+from typing import NoReturn
 
 import gemops
-from gemops import _core, _overloads
+from gemops import _core, _switch
 
 
-def main() -> None:
-    print(f"gemops {gemops.__version__}, with PyTorch {torch.__version__}")
+def describe() -> None:
+    has_pytorch = importlib.util.find_spec("torch") is not None
+    pytorch = "no PyTorch"
+    if has_pytorch:
+        pytorch = f"PyTorch {importlib.import_module('torch').__version__}"
+    print(f"gemops {gemops.__version__}, with {pytorch}")
     print(f"SIMD target: {_core.simd_target()}")
     print(f"GPU back end: {_core.vendor()}")
+    if not has_pytorch:
+        return
+    from gemops import _overloads
+
     ops = gemops.ops()
     print("Ops taken over:")
     for op, overloads in ops.items():
@@ -19,6 +34,48 @@ def main() -> None:
         print(textwrap.fill(line, 80, initial_indent="  ", subsequent_indent="    "))
     for overload in _overloads.unmatched():
         print(f"Left to PyTorch, whose schema gemops does not know: {overload}")
+
+
+def run(program: list[str], verifies: bool) -> NoReturn:
+    """Becomes the program, so that its signals, tracebacks and status are its own."""
+    os.environ[_switch.ENABLE] = os.environ.get(_switch.ENABLE) or "1"
+    os.environ[_switch.VERIFY if verifies else _switch.REPORT] = "1"
+    if os.environ[_switch.ENABLE] == "0":
+        print(f"gemops stays off: {_switch.ENABLE} is 0", file=sys.stderr, flush=True)
+    # Python's own options, which came before `-m gemops`.
+    options = sys.orig_argv[1 : -len(sys.argv)]
+    if options[-1:] == ["-m"]:
+        options.pop()
+    os.execv(sys.executable, [sys.executable, *options, *program])
+
+
+def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    parser = argparse.ArgumentParser(
+        prog="python -m gemops",
+        usage="%(prog)s [--verify] [script.py | -m module] [argument ...]",
+        description=__doc__,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=gemops.__version__)
+    parser.add_argument(
+        "--verify",
+        action="store_true",
+        help="also run PyTorch's kernel for each call, and report differences",
+    )
+    parser.add_argument(
+        "-m",
+        dest="is_module",
+        action="store_true",
+        help="the program is a module, as in python -m",
+    )
+    parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.program:
+        run(["-m"] * arguments.is_module + arguments.program, arguments.verify)
+    if arguments.verify or arguments.is_module:
+        parser.error("name a program to run")
+    describe()
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import ctypes
 from typing import NamedTuple
 
-from gemops import _cache, _core
+from gemops import _core
 
 # No lock guards this, since a forked child could inherit one held.
 _loaded: list[ctypes.CDLL] = []
@@ -15,6 +15,11 @@ class Overload(NamedTuple):
     handled: int
     fallback: int
     reason: str
+    # These are kept only for a report.
+    seconds: float
+    verified: int
+    differing: int
+    difference: str
 
 
 class _OverloadInfo(ctypes.Structure):
@@ -24,6 +29,10 @@ class _OverloadInfo(ctypes.Structure):
         ("handled", ctypes.c_int64),
         ("fallback", ctypes.c_int64),
         ("reason", ctypes.c_char * 1024),
+        ("seconds", ctypes.c_double),
+        ("verified", ctypes.c_int64),
+        ("differing", ctypes.c_int64),
+        ("difference", ctypes.c_char * 1024),
     )
 
 
@@ -39,6 +48,13 @@ def is_loaded() -> bool:
 
 
 def _load() -> ctypes.CDLL:
+    # First, since importing it may itself turn gemops on.
+    import torch
+
+    if torch.__version__ < (2, 11):  # type: ignore[operator]
+        raise RuntimeError(f"gemops needs PyTorch 2.11 or later: {torch.__version__}")
+    from gemops import _cache
+
     # The adapter holds no paths: it finds the libraries that are already loaded.
     _core.load()
     adapter = _cache.load_adapter()
@@ -50,6 +66,9 @@ def _load() -> ctypes.CDLL:
     adapter.GemopsPopSelection.restype = None
     adapter.GemopsDescribeOverload.restype = ctypes.c_bool
     adapter.GemopsResetStats.restype = None
+    adapter.GemopsIsEnabled.restype = ctypes.c_bool
+    adapter.GemopsWatch.argtypes = (ctypes.c_bool,)
+    adapter.GemopsWatch.restype = None
     return adapter
 
 
@@ -67,4 +86,8 @@ def _describe(index: int) -> Overload:
         info.handled,
         info.fallback,
         info.reason.decode(errors="replace"),
+        info.seconds,
+        info.verified,
+        info.differing,
+        info.difference.decode(errors="replace"),
     )

@@ -6,7 +6,7 @@ import itertools
 import types
 from collections.abc import Callable, Iterable
 
-from gemops import _adapter
+from gemops import _adapter, _switch
 
 Names = str | Iterable[str] | None
 
@@ -25,7 +25,7 @@ def enable(include: Names = None, exclude: Names = None) -> None:
     """Runs ops on gemops, in every thread, until the matching `disable()`.
 
     A name is an op's, such as "div", or one overload's as `stats()` gives it,
-    such as "aten::div.Tensor".
+    such as "aten::div.Tensor". With GEMOPS_ENABLE=0 this does nothing.
 
     Args:
         include: The names to take over; by default all of `ops()`.
@@ -41,6 +41,11 @@ def disable() -> None:
     """Undoes the latest `enable()` that still holds, if there is one."""
     if _adapter.is_loaded():
         _adapter.library().GemopsPopSelection()
+
+
+def is_enabled() -> bool:
+    """Returns whether any op is taken over now."""
+    return _adapter.is_loaded() and bool(_adapter.library().GemopsIsEnabled())
 
 
 class _NativeMethod:
@@ -68,8 +73,14 @@ class _Selection(contextlib.ContextDecorator):
         self._as_parameter_ = f"{marks} {next(_serial_numbers)}".encode()
 
 
-def use(include: Names = None, exclude: Names = None) -> _Selection:
+class _Nothing(contextlib.nullcontext[None], contextlib.ContextDecorator):
+    pass
+
+
+def use(include: Names = None, exclude: Names = None) -> _Selection | _Nothing:
     """Like `enable()`, for the length of a `with` block or a decorated function."""
+    if _switch.is_off():
+        return _Nothing()
     everything = {op for op, _ in _overloads()}
     included, excluded = _parse(include, everything), _parse(exclude, set())
     return _Selection(

@@ -1,24 +1,17 @@
 """`torch.compile(backend="gemops")`; see docs/fusion.md."""
 
-import contextlib
-import ctypes
 import functools
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
-from gemops import _adapter
+from gemops import _adapter, _nvrtc, _switch
 from gemops._backend import attention, rewrite, run
-
-_NVRTC = "nvidia/cu13/lib/libnvrtc.so.13"
 
 
 def backend(
@@ -33,8 +26,10 @@ def backend(
         raise ValueError(f"gemops has no option {min(unknown)!r}; it has 'explain'")
     by_variable = os.environ.get("GEMOPS_EXPLAIN", "0") not in ("", "0")
     explains = bool((options or {}).get("explain", by_variable))
+    if _switch.is_off():
+        return module.forward
     _adapter.library()
-    _load_nvrtc()
+    _nvrtc.load()
     attention.simplify_masks(module, explains)
 
     def partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
@@ -60,14 +55,3 @@ def backend(
         keep_inference_input_mutations=True,
     )(module, example_inputs)
     return compiled
-
-
-@functools.cache
-def _load_nvrtc() -> None:
-    """PyTorch's wheels bring it, in a folder that the loader does not search."""
-    if torch.version.cuda is None:
-        return
-    for folder in sys.path:
-        with contextlib.suppress(OSError):
-            ctypes.CDLL(str(Path(folder) / _NVRTC))
-            return

@@ -252,7 +252,7 @@ def _as_list(given: Any, argument: Any) -> Any:
 
 
 def _text(inputs: list[Node], segment: Segment) -> str:
-    """As python/core/fusion.h has it."""
+    """As docs/c-api.md has it."""
     lines = [str(len(inputs))]
     names: dict[Node | Step, str] = {node: f"%{i}" for i, node in enumerate(inputs)}
 

@@ -91,9 +91,13 @@ void Call::Add(Role role, const c10::List<std::optional<at::Tensor>>& indices) {
   Set(role, GemopsArgument::kGemopsList, nullptr, 0);
   size_t& count = call_.arguments[role.parameter].plain.count;
   for (size_t dim = 0; dim < indices.size(); ++dim) {
-    const std::optional<at::Tensor> index = indices.get(dim);
+    std::optional<at::Tensor> index = indices.get(dim);
     if (!index.has_value() || !index->defined()) continue;
     if (count == listed_.size()) return Decline("there are too many indices");
+    // As PyTorch does. A mask is left to it whole.
+    if (!device_.is_cpu() && index->is_cpu() && index->element_size() > 1) {
+      index = moved_indices_.emplace_back(index->to(device_));
+    }
     if (!Accept(*index)) return;
     index->const_data_ptr();
     input_tensors_.push_back(index->unsafeGetTensorImpl());

@@ -149,6 +149,7 @@ class Call {
   std::array<Number, kGemopsMaxArguments> numbers_;
   // For a mask, or for the dims of indices.
   std::array<int64_t, 8> listed_;
+  std::vector<at::Tensor> moved_indices_;
   c10::SmallVector<const at::Tensor*, kGemopsMaxResults> destinations_;
   std::array<at::Tensor, kGemopsMaxResults> results_;
   std::string decline_reason_;

@@ -16,6 +16,7 @@
 #include "graph.h"
 #include "registration.h"
 #include "tensors.h"
+#include "watch.h"
 
 namespace gemops::adapter {
 namespace {
@@ -105,6 +106,7 @@ class FusedCall final : public Instruction {
     const GemopsStream* stream = CurrentStream(device_);
     if (explains) GemopsExplainFusion(fusion_.get(), stream, views.data());
 
+    const ProfilerRange range(profiler_name_);
     Outputs outputs = {*this, slots};
     GemopsCall call;
     call.provide_output = Provide;
@@ -117,6 +119,7 @@ class FusedCall final : public Instruction {
   }
 
   const std::shared_ptr<GemopsFusion> fusion_;
+  const std::string profiler_name_ = "gemops::fused";
   const c10::Device device_;
   const std::vector<int64_t> inputs_;
   const std::vector<int64_t> results_;

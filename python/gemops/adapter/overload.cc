@@ -3,6 +3,7 @@
 #include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/core/jit_type.h>
+#include <ATen/detail/CUDAHooksInterface.h>
 
 #include <algorithm>
 #include <mutex>
@@ -31,9 +32,15 @@ Overload::Overload(const char* op, size_t row, bool is_cuda_only,
       any_order_(static_cast<int8_t>(GemopsFindParameter(op_, "any_order"))),
       name_(name, overload_name),
       full_name_(c10::toString(name_)),
+      profiler_name_(c10::str("gemops::", op)),
       on_cpu_(full_name_, c10::DispatchKey::CPU, make_kernel),
       on_cuda_(full_name_, c10::DispatchKey::CUDA, make_kernel) {
   std::ranges::copy(roles, roles_.begin());
+}
+
+c10::OperatorHandle Overload::Handle() const {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(
+      name_.name.c_str(), name_.overload_name.c_str());
 }
 
 void Overload::SetTakenOver(bool taken_over) {
@@ -43,14 +50,13 @@ void Overload::SetTakenOver(bool taken_over) {
     on_cpu_.Remove();
     return;
   }
-  const c10::OperatorHandle op = c10::Dispatcher::singleton().findSchemaOrThrow(
-      name_.name.c_str(), name_.overload_name.c_str());
+  const c10::OperatorHandle op = Handle();
   if (!is_cuda_only_) on_cpu_.Register(op);
-  if (GEMOPS_PYTORCH_HAS_CUDA) on_cuda_.Register(op);
+  if (at::detail::getCUDAHooks().isBuilt()) on_cuda_.Register(op);
 }
 
 template <class Carrier>
-bool Overload::Run(Carrier& call) {
+bool Overload::Run(Carrier& call, bool counts) {
   if constexpr (std::is_same_v<Carrier, Call>) {
     if (copies_ && call.spans_devices()) return false;
     if (any_order_ >= 0) {
@@ -60,6 +66,8 @@ bool Overload::Run(Carrier& call) {
   } else if (spares_cuda_versions_) {
     call.SpareCudaVersions();
   }
+  if (!counts) return call.Run(op_);
+  const ProfilerRange range(profiler_name_);
   // Each call changes one counter once, so a reset cannot split it.
   try {
     if (call.Run(op_)) {
@@ -76,8 +84,8 @@ bool Overload::Run(Carrier& call) {
   return false;
 }
 
-template bool Overload::Run(Call&);
-template bool Overload::Run(ListCall&);
+template bool Overload::Run(Call&, bool);
+template bool Overload::Run(ListCall&, bool);
 
 bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
                           torch::jit::Stack& stack) {
@@ -121,13 +129,16 @@ bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
 
 Overload::Stats Overload::stats() const {
   const std::lock_guard lock(StateMutex());
-  return {handled_, fallbacks_, latest_fallback_reason_};
+  SettleTimes();
+  return {handled_, fallbacks_, latest_fallback_reason_, findings_};
 }
 
 void Overload::ResetStats() {
   const std::lock_guard lock(StateMutex());
   handled_ = 0;
   fallbacks_ = 0;
+  SettleTimes();
+  findings_ = {};
 }
 
 }  // namespace gemops::adapter

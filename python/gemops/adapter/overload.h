@@ -20,6 +20,7 @@
 #include "call.h"
 #include "list_call.h"
 #include "registration.h"
+#include "watch.h"
 
 namespace gemops::adapter {
 
@@ -56,6 +57,7 @@ class Overload {
     int64_t handled;
     int64_t fallbacks;
     std::string latest_fallback_reason;
+    Findings findings;
   };
   Stats stats() const;
   void ResetStats();
@@ -63,9 +65,18 @@ class Overload {
  private:
   static constexpr size_t kMaxRoles = kGemopsMaxArguments;
 
-  // Runs the call on gemops and counts it; false if it was declined.
+  // Gives a call's arguments.
+  using Boxer = c10::function_ref<torch::jit::Stack()>;
+
+  c10::OperatorHandle Handle() const;
+
+  // Runs the call on gemops; false if it was declined.
   template <class Carrier>
-  bool Run(Carrier& call);
+  bool Run(Carrier& call, bool counts = true);
+  // The same through `run`, while `watch` is on.
+  bool RunWatched(c10::DispatchKeySet keys, Boxer box,
+                  c10::function_ref<bool(bool counts)> run);
+  void Verify(c10::DispatchKeySet keys, Boxer box);
 
   const std::string_view op_name_;
   const GemopsOp* const op_;
@@ -79,6 +90,7 @@ class Overload {
   std::array<Role, kMaxRoles> roles_;
   const c10::OperatorName name_;
   const std::string full_name_;
+  const std::string profiler_name_;
   bool taken_over_ = false;
   Registration on_cpu_;
   Registration on_cuda_;
@@ -86,6 +98,7 @@ class Overload {
   // Guarded by StateMutex().
   int64_t fallbacks_ = 0;
   std::string latest_fallback_reason_;
+  Findings findings_;
 };
 
 // The parameters that an overload writes to, which are also what it returns.
@@ -105,16 +118,20 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   static_assert(sizeof...(Args) <= kMaxRoles);
   const Role* role = roles_.data();
   (call.Add(*role++, args), ...);
+  const auto box = [&]() __attribute__((cold)) {
+    torch::jit::Stack arguments;
+    torch::jit::push(arguments, args...);
+    return arguments;
+  };
+  const bool handled = watch.load(std::memory_order_relaxed) == Watch::kOff
+                           ? Run(call)
+                           : RunWatched(keys, box, [&](bool counts) {
+                               return Run(call, counts);
+                             });
   torch::jit::Stack stack;
-  const bool handled = Run(call);
   if (!handled) {
     const bool is_cuda = keys.has_backend(c10::BackendComponent::CUDABit);
-    stack = (is_cuda ? on_cuda_ : on_cpu_)
-                .CallHidden(keys, [&]() __attribute__((cold)) {
-                  torch::jit::Stack arguments;
-                  torch::jit::push(arguments, args...);
-                  return arguments;
-                });
+    stack = (is_cuda ? on_cuda_ : on_cpu_).CallHidden(keys, box);
   }
 
   const auto result = [&](auto& single, size_t index) {

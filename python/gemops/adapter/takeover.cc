@@ -52,6 +52,10 @@ struct GemopsOverloadInfo {
   int64_t handled;
   int64_t fallback;
   char reason[1024];
+  double seconds;
+  int64_t verified;
+  int64_t differing;
+  char difference[1024];
 };
 
 void GemopsPushSelection(const char* selection) {
@@ -73,6 +77,16 @@ void GemopsRemoveSelection(const char* selection) {
   });
 }
 
+bool GemopsIsEnabled() {
+  const std::lock_guard lock(StateMutex());
+  return !selections.empty() &&
+         selections.back().find('1') < Overloads().size();
+}
+
+void GemopsWatch(bool verifies) {
+  watch = verifies ? Watch::kVerify : Watch::kTime;
+}
+
 int GemopsOverloadCount() { return static_cast<int>(Overloads().size()); }
 
 // Returns false if out of memory.
@@ -82,6 +96,12 @@ bool GemopsDescribeOverload(int index, GemopsOverloadInfo* info) try {
   *info = {overload.op(), overload.name().c_str(), stats.handled,
            stats.fallbacks};
   stats.latest_fallback_reason.copy(info->reason, sizeof(info->reason) - 1);
+  const Findings& findings = stats.findings;
+  info->seconds = findings.seconds;
+  info->verified = findings.verified;
+  info->differing = findings.differing;
+  findings.first_difference.copy(info->difference,
+                                 sizeof(info->difference) - 1);
   return true;
 } catch (const std::bad_alloc&) {
   return false;

@@ -1,0 +1,66 @@
+#include "watch.h"
+
+#include <c10/core/Event.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+
+#include <chrono>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include "registration.h"
+
+namespace gemops::adapter {
+namespace {
+
+// More than a GPU queues, so that the oldest has ended.
+constexpr size_t kMostPending = 4096;
+
+struct Interval {
+  Findings* findings;
+  c10::Event start{c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT};
+  c10::Event end{c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT};
+};
+
+// Guarded by StateMutex().
+std::deque<Interval>& pending = *new std::deque<Interval>;
+
+void SettleOldest() {
+  const Interval oldest = std::move(pending.front());
+  pending.pop_front();
+  oldest.end.synchronize();
+  oldest.findings->seconds += oldest.start.elapsedTime(oldest.end) / 1000;
+}
+
+}  // namespace
+
+bool RunTimed(c10::Device device, Findings& findings,
+              c10::function_ref<bool()> run) {
+  if (device.is_cpu()) {
+    const auto start = std::chrono::steady_clock::now();
+    if (!run()) return false;
+    const std::chrono::duration<double> taken =
+        std::chrono::steady_clock::now() - start;
+    const std::lock_guard lock(StateMutex());
+    findings.seconds += taken.count();
+    return true;
+  }
+  const c10::Stream stream =
+      c10::impl::getDeviceGuardImpl(device.type())->getStream(device);
+  Interval interval = {&findings};
+  interval.start.record(stream);
+  if (!run()) return false;
+  interval.end.record(stream);
+  const std::lock_guard lock(StateMutex());
+  pending.push_back(std::move(interval));
+  if (pending.size() > kMostPending) SettleOldest();
+  return true;
+}
+
+void SettleTimes() try {
+  while (!pending.empty()) SettleOldest();
+} catch (const c10::Error&) {
+  pending.clear();  // The GPU has failed, and the program hears of that itself.
+}
+
+}  // namespace gemops::adapter
