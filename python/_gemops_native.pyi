@@ -1,7 +1,7 @@
 """What python/native defines."""
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 class Type(enum.Enum):
@@ -15,6 +15,7 @@ class Parameter:
     def __init__(self, name: str, type: Type, is_written: bool, /) -> None: ...
 
 class Function:
+    _trace: object
     def __init__(
         self,
         name: str,
@@ -23,7 +24,6 @@ class Function:
         output_count: int,
         returns_tuple: bool,
         symbol: type,
-        trace: Callable[..., object],
         /,
     ) -> None: ...
     def __call__(self, *args: object, **kwargs: object) -> Any: ...

@@ -6,6 +6,7 @@ With no program, it prints what this installation runs on and takes over.
 import argparse
 import importlib.util
 import os
+import re
 import signal
 import sys
 import textwrap
@@ -44,8 +45,9 @@ def run(program: list[str], verifies: bool) -> NoReturn:
         print(f"gemops stays off: {_switch.ENABLE} is 0", file=sys.stderr, flush=True)
     # Python's own options, which came before `-m gemops`.
     options = sys.orig_argv[1 : -len(sys.argv)]
-    if options[-1:] == ["-m"]:
-        options.pop()
+    if options and re.fullmatch("-[a-zA-Z]*m", options[-1]):
+        cluster = options.pop()[:-1]
+        options += [cluster] * (cluster != "-")
     os.execv(sys.executable, [sys.executable, *options, *program])
 
 

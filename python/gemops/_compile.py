@@ -9,6 +9,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import torch
 
@@ -63,8 +64,10 @@ def _find_compiler() -> list[str]:
 
 def build(adapter: Path) -> None:
     """Compiles the adapter into a shared object."""
-    # Slow to import, and not needed once the adapter is cached.
-    from torch.utils import cpp_extension
+    # Slow to import, and not needed once the adapter is cached. It asks for a GPU,
+    # which must not start CUDA before a program has chosen its devices or forked.
+    with mock.patch.dict(os.environ, PYTORCH_NVML_BASED_CUDA_CHECK="1"):
+        from torch.utils import cpp_extension
 
     compiler = _find_compiler()
     print(

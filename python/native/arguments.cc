@@ -73,8 +73,10 @@ gemops_arg Arguments::Convert(const Parameter& parameter, nb::handle value) {
     return gemops_ints(list.data(), std::ssize(list));
   }
   // Such as one of NumPy's scalars.
-  if (nb::hasattr(value, "item"))
-    return Convert(parameter, value.attr("item")());
+  if (nb::hasattr(value, "item")) {
+    const nb::object item = value.attr("item")();
+    if (!item.type().is(value.type())) return Convert(parameter, item);
+  }
   Refuse(parameter, value, "a number");
 }
 
@@ -90,10 +92,14 @@ DLTensor Arguments::Import(const Parameter& parameter, nb::handle value) {
   } else if (!nb::try_cast(value, array, /*convert=*/false)) {
     Refuse(parameter, value, "a DLPack array");
   }
-  const DLDevice device = {static_cast<DLDeviceType>(array.device_type()),
+  const auto type = static_cast<DLDeviceType>(array.device_type());
+  const DLDevice device = {type == kDLCUDAManaged ? kDLCUDA : type,
                            array.device_id()};
+  // A bare DLPack object, such as arange's result, gives way to any other.
   if (!leader_ ||
-      (device_.device_type != kDLCUDA && device.device_type == kDLCUDA)) {
+      (device.device_type == device_.device_type
+           ? !value.type().is(leader_.type()) && !nb::hasattr(leader_, "shape")
+           : device.device_type == kDLCUDA)) {
     leader_ = value;
     device_ = device;
   }

@@ -69,15 +69,16 @@ nb::object Export(NewTensor managed, nb::handle library) {
 
 class Function {
  public:
-  // An op if `text` is empty. A call on instances of `symbol` goes to `trace`.
+  // An op if `text` is empty. A call on instances of `symbol` goes to the
+  // attribute
+  // `_trace`, where Python's collector can see it.
   Function(std::string name, const std::string& text,
            std::vector<Parameter> parameters, size_t output_count,
-           bool returns_tuple, nb::handle symbol, nb::object trace)
+           bool returns_tuple, nb::handle symbol)
       : name_(std::move(name)),
         parameters_(std::move(parameters)),
         returns_tuple_(returns_tuple),
-        symbol_(symbol),
-        trace_(std::move(trace)) {
+        symbol_(symbol) {
     RaiseUnlessOk(text.empty()
                       ? gemops_find_op(name_.c_str(), output_count, &function_)
                       : gemops_fuse(text.c_str(), &function_));
@@ -153,7 +154,7 @@ class Function {
     for (const nb::handle each : bound.values) {
       values.append(each ? each : nb::none());
     }
-    return trace_(*values);
+    return nb::find(this).attr("_trace")(*values);
   }
 
   nb::object Run(const Arguments& arguments, const Bound& bound) const {
@@ -165,6 +166,8 @@ class Function {
           library.attr("stream")(arguments.device().device_id, bound.stream);
       stream = reinterpret_cast<gemops_stream*>(nb::cast<uintptr_t>(choice[0]));
       waits = nb::cast<bool>(choice[1]);
+    } else if (!bound.stream.is_none()) {
+      throw nb::value_error("a stream was given, but no array is on a GPU");
     }
 
     const std::vector<gemops_arg>& args = arguments.args();
@@ -201,7 +204,6 @@ class Function {
   const std::vector<Parameter> parameters_;
   const bool returns_tuple_;
   const nb::handle symbol_;
-  const nb::object trace_;
   gemops_function* function_ = nullptr;
 };
 
@@ -218,8 +220,10 @@ void Define(nb::module_& module) {
   parameter.def(nb::init<std::string, Parameter::Type, bool>());
   nb::class_<Function>(module, "Function", nb::dynamic_attr())
       .def(nb::init<std::string, const std::string&, std::vector<Parameter>,
-                    size_t, bool, nb::handle, nb::object>())
+                    size_t, bool, nb::handle>())
       .def("__call__", &Function::Call)
+      .def("__reduce__",
+           [](nb::handle self) { return nb::getattr(self, "__qualname__"); })
       .def("__repr__", [](const Function& self) {
         return "<gemops function " + self.name() + ">";
       });

@@ -50,7 +50,7 @@ x.exp().exp()
 x.to(torch.complex64).neg()
 sys.exit(3)
 """)
-    stdout, report = run("-O", "-m", "gemops", path, "--help", "-m", "a b", status=3)
+    stdout, report = run("-Om", "gemops", path, "--help", "-m", "a b", status=3)
     assert stdout == "__main__ ['--help', '-m', 'a b'] 1\n"
     assert float(re.search(r"^ +([\d.]+) +2  exp$", report, re.MULTILINE)[1]) < 1000
     assert "1 of aten::neg: dtype ComplexFloat is not supported" in report

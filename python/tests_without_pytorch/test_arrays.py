@@ -1,9 +1,13 @@
 """gemops.arrays on NumPy and JAX, where tools/test_python installs no PyTorch."""
 
+import copy
+import gc
+import pickle
 import runpy
 import subprocess
 import sys
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
@@ -33,6 +37,8 @@ def test_ops_return_the_callers_arrays(xp):
         (ga.sum(x, dim=[1], keepdim=True), X.sum(1, keepdims=True)),
         (ga.sum(x, dtype=xp.int32), np.int32(15)),
         (ga.max(x), X.max()),
+        (ga.min(x, dim=None), X.min()),
+        (ga.mul(ga.arange(0.0, 3.0), x), X * np.float32([0, 1, 2])),
         (ga.max(x, dim=0)[0], X.max(0)),
         (ga.gt(x, 2), X > 2),
         (ga.cat([x, x], np.int64(1)), np.hstack([X, X])),
@@ -117,6 +123,28 @@ def test_fused_functions_nest_and_write_in_place():
     assert_array_equal(x, X * X + 1)
 
 
+@pytest.mark.parametrize("op", [ga.softmax, ga.log_softmax, ga.layer_norm, ga.rms_norm])
+def test_row_ops_write_in_place(op):
+    x = X.copy()
+    assert op(x, out=x) is x
+    assert_array_equal(x, op(X))
+
+
+def test_functions_behave_as_pythons_do():
+    class Model:
+        def __init__(self):
+            self.scale = np.float32(2)
+            self.step = ga.fuse(lambda x: x * self.scale)
+
+    model = Model()
+    assert_array_equal(copy.deepcopy(model).step(X), X * 2)
+    assert pickle.loads(pickle.dumps(ga.exp)) is ga.exp
+    alive = weakref.ref(model)
+    del model
+    gc.collect()
+    assert alive() is None
+
+
 def test_threads_call_at_once():
     with ThreadPoolExecutor(4) as pool:
         sums = pool.map(lambda n: ga.sum(np.full(100_000, n)), range(200))
@@ -132,6 +160,9 @@ def test_threads_call_at_once():
         (lambda: ga.add(X, X, b=X), TypeError, "repeated argument, b"),
         (lambda: ga.add(X, [1, 2]), TypeError, "b must be a DLPack array"),
         (lambda: ga.add(X, 2**70), OverflowError, "too"),
+        (lambda: ga.add(X, X, np.longdouble(2)), TypeError, "alpha must be"),
+        (lambda: ga.add(X, X, stream=5), ValueError, "no array is on a GPU"),
+        (lambda: ga.sum(X, dtype="bfloat16"), NotImplementedError, "NumPy has no"),
         (lambda: ga.cat(X), TypeError, "a list of arrays"),
         (lambda: ga.sum(X, 2), IndexError, "dim"),
         (lambda: ga.sum(X, "0"), TypeError, "dim must be a number"),

@@ -36,6 +36,6 @@ def fuse(body: Callable[..., Symbol | Sequence[Symbol]]) -> Callable[..., Any]:
         len(results),
         results is returned,
         Symbol,
-        body,
     )
+    function._trace = body
     return functools.wraps(body)(function)

@@ -37,13 +37,14 @@ def _trace(op: Op, *values: object) -> object:
 
 def _function(op: Op) -> Callable[..., object]:
     parameters = [_parameter(op, each) for each in op["parameters"]]
-    count, trace = op["outputs"], functools.partial(_trace, op)
-    function = native.Function(
-        op["name"], "", parameters, count, count > 1, Symbol, trace
-    )
+    count = op["outputs"]
+    function = native.Function(op["name"], "", parameters, count, count > 1, Symbol)
+    function._trace = functools.partial(_trace, op)
     names = ", ".join(each["name"] for each in op["parameters"])
     vars(function).update(
+        __module__=__name__,
         __name__=op["name"],
+        __qualname__=op["name"],
         __doc__=f"{op['name']}({names}, *, out=None, stream=None)",
     )
     return function
@@ -55,9 +56,12 @@ def _by_dim(
     """`max` and `min`, which also return indices if they are given a dim."""
 
     @functools.wraps(along_dim)
-    def function(*args: object, **kwargs: object) -> object:
-        has_dim = len(args) > 1 or "dim" in kwargs
-        return (along_dim if has_dim else of_all)(*args, **kwargs)
+    def function(
+        input: object, dim: object = None, *args: object, **kwargs: object
+    ) -> object:
+        if dim is None:
+            return of_all(input, *args, **kwargs)
+        return along_dim(input, dim, *args, **kwargs)
 
     return function
 

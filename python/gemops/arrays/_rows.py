@@ -1,4 +1,7 @@
-"""Softmax and the norms, under the names that programs know them by."""
+"""Softmax and the norms, under the names that programs know them by.
+
+Each also takes `out=` and `stream=`.
+"""
 
 from typing import Any
 
@@ -6,39 +9,38 @@ from gemops.arrays import _ops
 from gemops.arrays._symbol import Symbol
 
 
-def softmax(input: Any, dim: int = -1, *, stream: object = None) -> Any:
+def softmax(input: Any, dim: int = -1, **options: Any) -> Any:
     """exp(input), scaled to sum to 1 along `dim`."""
     if isinstance(input, Symbol):
         return input.apply("softmax", dim)
-    return _ops._softmax(input, dim, stream=stream)
+    return _ops._softmax(input, dim, **options)
 
 
-def log_softmax(input: Any, dim: int = -1, *, stream: object = None) -> Any:
+def log_softmax(input: Any, dim: int = -1, **options: Any) -> Any:
     """The logarithm of `softmax`."""
     if isinstance(input, Symbol):
         return input.apply("log_softmax", dim)
-    return _ops._log_softmax(input, dim, stream=stream)
+    return _ops._log_softmax(input, dim, **options)
 
 
 def layer_norm(
-    input: Any,
-    weight: Any = None,
-    bias: Any = None,
-    eps: float = 1e-5,
-    *,
-    stream: object = None,
+    input: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5, **options: Any
 ) -> Any:
     """Each row along the last dim, with mean 0 and variance 1, and then scaled."""
     if isinstance(input, Symbol):
         return input.apply("layer_norm", -1, weight, bias, eps).unpack(1)[0]
     row = input.shape[-1:]
-    return _ops.native_layer_norm(input, row, weight, bias, eps, stream=stream)[0]
+    return _first(_ops.native_layer_norm, input, row, weight, bias, eps, **options)
 
 
-def rms_norm(
-    input: Any, weight: Any = None, eps: float = 1e-6, *, stream: object = None
-) -> Any:
+def rms_norm(input: Any, weight: Any = None, eps: float = 1e-6, **options: Any) -> Any:
     """Each row along the last dim, over its root mean square, and then scaled."""
     if isinstance(input, Symbol):
         return input.apply("rms_norm", -1, weight, eps).unpack(1)[0]
-    return _ops._fused_rms_norm(input, input.shape[-1:], weight, eps, stream=stream)[0]
+    return _first(_ops._fused_rms_norm, input, input.shape[-1:], weight, eps, **options)
+
+
+def _first(op: Any, *arguments: Any, out: Any = None, stream: object = None) -> Any:
+    """Drops the statistics that a norm's kernel gives beside its result."""
+    result = op(*arguments, stream=stream)[0]
+    return result if out is None else _ops.copy(result, out=out, stream=stream)

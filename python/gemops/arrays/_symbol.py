@@ -1,5 +1,6 @@
 """Records a function's steps, as the text that docs/c-api.md describes."""
 
+import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -28,9 +29,11 @@ class Recording:
         if value is None or isinstance(value, bool | int | float):
             return str(value)
         if not isinstance(value, type) and hasattr(value, "__dlpack__"):
-            raise TypeError("a fused function must take its arrays as arguments")
-        if not isinstance(value, type) and hasattr(value, "item"):
-            return self._spell(value.item())
+            raise TypeError("a fused function must take all its arrays as arguments")
+        if isinstance(value, numbers.Real):
+            return str(
+                int(value) if isinstance(value, numbers.Integral) else float(value)
+            )
         word = str(getattr(value, "__name__", value)).removeprefix("torch.")
         if not word.isidentifier():
             raise TypeError(f"a step cannot take {value!r}")
