@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "gemops/ops/tensor.h"
+#include "gemops/ops/view.h"
 #include "gtest/gtest.h"
 #include "tests/support/array.h"
 
@@ -99,7 +99,7 @@ class Fenced {
   int64_t bytes_;
   uint8_t* base_;
   uint8_t* data_;
-  MutableView view_ = Tensor();
+  MutableView view_ = {nullptr, kFloat32, {0}};
 };
 
 }  // namespace gemops::test
