@@ -64,20 +64,36 @@ absl::Status RunGather(const Stream& stream, const View& input, int64_t dim,
                   RowMajorSpec(input.dtype(), elements.sizes), out);
 }
 
-// The table and the indices vote on the layout. PyTorch first reshapes each
-// index, which changes the strides of its dims of size 1.
+// An index as PyTorch reshapes it to `sizes`. A dim of size 1 then continues
+// the run inside it, and the first run has the stride of the index's `last`
+// dim.
+View Reshaped(const View& index, DimSpan sizes, int64_t last) {
+  Dims strides(sizes.size());
+  int64_t next = last >= 0 ? BroadcastStride(index, sizes, last) : 1;
+  for (int64_t d = std::ssize(sizes) - 1; d >= 0; --d) {
+    strides[d] = sizes[d] == 1 ? next : BroadcastStride(index, sizes, d);
+    if (__builtin_mul_overflow(strides[d], sizes[d], &next)) next = 0;
+  }
+  return {index.data(), index.dtype(), sizes, strides};
+}
+
+// The table and the indices vote on the layout.
 TensorSpec SpecOf(const Stream& stream, const View& table,
                   const Selection& picked) {
   Dims sizes = picked.sizes;
-  for (size_t d = 0; d < sizes.size(); ++d) {
-    if (picked.table_dims[d] >= 0) sizes[d] = 1;
+  int64_t last = -1;
+  for (int64_t d = 0; d < std::ssize(sizes); ++d) {
+    if (picked.table_dims[d] >= 0) {
+      sizes[d] = 1;
+    } else {
+      last = d;
+    }
   }
   absl::InlinedVector<View, 2> views = {picked.Base(table)};
   for (const Selection::Key& key : picked.keys) {
-    const View expanded = key.index.Expand(sizes).value_or(key.index);
-    views.push_back(expanded.Reshape(sizes).value_or(expanded));
+    views.push_back(Reshaped(key.index, sizes, last));
   }
-  // Its GPU kernel copies indices whose layouts differ.
+  // PyTorch's GPU kernel copies indices whose layouts differ.
   const auto differs = [&](const View& each) {
     return each.strides() != views.back().strides();
   };

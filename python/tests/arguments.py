@@ -12,7 +12,9 @@ OPTIMIZERS = ("_fused_adam_", "_fused_adamw_")
 
 def of_families(*families):
     rows = _core.table()["ops"]
-    return {op["name"] for op in rows if op["family"] in families} & set(OPS)
+    return {
+        op["name"] for op in rows if op["family"] in families and op["serves_pytorch"]
+    }
 
 
 # So do these; test_indexing.py has them.

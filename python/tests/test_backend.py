@@ -121,9 +121,9 @@ def test_a_lookup_is_the_load_of_the_norm_that_follows(lookup, device, capfd):
     torch.testing.assert_close(compiled(function)(*inputs), function(*inputs))
 
 
-def test_a_bad_index_in_a_fused_lookup_raises():
+def test_a_bad_index_in_a_fused_lookup_raises_as_eager_does():
     function = compiled(lambda table, ids: functional.embedding(ids, table) * 2)
-    with pytest.raises(IndexError, match="4"):
+    with pytest.raises(IndexError, match="index out of range in self"):
         function(torch.ones(4, 3), torch.tensor([1, 4]))
 
 

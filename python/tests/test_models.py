@@ -63,7 +63,7 @@ def test_sampling_leaves_pytorch_only_matmuls_attention_and_random_numbers(devic
     left = {name for name in innermost - ours if not is_free(name)}
     expected = r"mm$|attention|exponential_|isin|_assert_async|_local_scalar_dense"
     assert {name for name in left if not re.search(expected, name)} == set()
-    assert "aten::addmm" in left
+    assert "aten::mm" in left
 
 
 def test_resnet_gives_the_same_labels(device, record_property):
