@@ -51,6 +51,11 @@ class Walker {
   State* states() { return states_; }
 
   void Run(Span span, bool stores) {
+    if constexpr (kHasGroups) {
+      if (scan_.inner == 1 && scan_.dtype == DType::kFloat32) {
+        return stores ? SumRows<true>(span) : SumRows<false>(span);
+      }
+    }
     const int64_t height = kTileElements / span.width;
     int64_t position = span.begin % scan_.length;
     std::ranges::fill(groups_, 0);
@@ -104,6 +109,35 @@ class Walker {
   void Leave(int64_t i, State state) {
     values_[i] = scanner_.Value(state);
     if constexpr (FindsIndex<S>) indices_[i] = state.index;
+  }
+
+  // Along's sums, straight from memory, so that loads overlap the arithmetic.
+  template <bool kStores>
+  void SumRows(Span span) {
+    const auto* in = reinterpret_cast<const float*>(scan_.in);
+    auto* out = reinterpret_cast<float*>(scan_.values);
+    int64_t position = span.begin % scan_.length;
+    State state = states_[0];
+    for (int64_t i = span.begin; i < span.end; position = 0) {
+      if (position == 0) state = scanner_.Identity();
+      const int64_t end = std::min(span.end, i + scan_.length - position);
+      for (; i + kRowGroup <= end; i += kRowGroup) {
+        L sums[kRowGroup];
+        for (int j = 0; j < kRowGroup; ++j) sums[j] = in[i + j];
+        for (int j = 1; j < kRowGroup; ++j) sums[j] += sums[j - 1];
+        for (int j = 0; kStores && j < kRowGroup; ++j) {
+          out[i + j] = static_cast<float>(state + sums[j]);
+        }
+        state += sums[kRowGroup - 1];
+        cpu::Prefetch(scan_.in,
+                      (i + kTilesAhead * kTileElements) * sizeof(float));
+      }
+      for (; i < end; ++i) {
+        state += in[i];
+        if (kStores) out[i] = static_cast<float>(state);
+      }
+    }
+    states_[0] = state;
   }
 
   void Along(int64_t count, int64_t position) {
