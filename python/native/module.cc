@@ -60,6 +60,12 @@ using NewTensor = std::unique_ptr<DLManagedTensorVersioned, decltype(&Free)>;
 nb::object Export(NewTensor managed, nb::handle library) {
   if (managed == nullptr) return nb::none();
   const DLTensor& tensor = managed->dl_tensor;
+  if (tensor.dtype.code > kDLFloat && tensor.dtype.code != kDLBool &&
+      !nb::cast<bool>(library.attr("has_ml_floats"))) {
+    PyErr_SetString(PyExc_NotImplementedError,
+                    "NumPy has no dtype for this result");
+    nb::raise_python_error();
+  }
   const nb::capsule owner(managed.release(), Free);
   return library.attr("adopt")(nb::ndarray<nb::array_api>(
       tensor.data, tensor.ndim, reinterpret_cast<const size_t*>(tensor.shape),

@@ -18,6 +18,8 @@ class Library:
     adopt: Callable[[Any], object]
     current_stream: Callable[[int], object] | None = None
     is_immutable: bool = False
+    # Whether it has bfloat16 and the 8-bit floats.
+    has_ml_floats: bool = True
 
     def stream(self, device: int, given: Any) -> tuple[int, bool]:
         """Returns the stream for a call, and whether the call must wait for it."""
@@ -38,20 +40,11 @@ def _handle_of(stream: Any) -> int:
     raise TypeError(f"stream must be PyTorch's, CuPy's or a handle, not {stream!r}")
 
 
-def _to_numpy(asarray: Callable[[object], Any], result: object) -> object:
-    array = asarray(result)
-    if array.base is None:
-        raise NotImplementedError("NumPy has no dtype for this result")
-    return array
-
-
 @functools.cache
 def library_of(array_type: type) -> Library:
     packages = {each.__module__.partition(".")[0] for each in array_type.__mro__}
     if "numpy" in packages:
-        return Library(
-            functools.partial(_to_numpy, importlib.import_module("numpy").asarray)
-        )
+        return Library(importlib.import_module("numpy").asarray, has_ml_floats=False)
     if "torch" in packages:
         torch = importlib.import_module("torch")
         return Library(torch.from_dlpack, torch.cuda.current_stream)
