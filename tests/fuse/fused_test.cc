@@ -40,6 +40,8 @@ class FusedTest : public TiersTest {
     return results.ok() ? std::move(results->front()) : Tensor();
   }
 
+  bool HasFusedKernels() const { return on_cpu() || VendorName() == "cuda"; }
+
   void ExpectBits(const View& actual, const View& expected) const {
     EXPECT_OK(CheckSameBits(stream(), expected, actual));
   }
@@ -65,7 +67,7 @@ class FusedTest : public TiersTest {
   // Another vendor has no fused folds.
   void ExpectPasses(const Fused& fused, absl::Span<const Operand> inputs,
                     int64_t passes) const {
-    if (!on_cpu() && VendorName() != "cuda") return;
+    if (!HasFusedKernels()) return;
     const std::string text = *fused.Explain(stream(), inputs);
     EXPECT_EQ(std::ranges::count(text, '\n'), passes) << text;
   }
@@ -177,7 +179,8 @@ TEST_P(FusedTest, RowOpsJoinTheirNeighbours) {
     OnEachTier([&] {
       ExpectBits(Run(norm, {x, r, w}), first_norm);
       ExpectBits(Run(entropy, {x}), first_entropy);
-      // A row does not depend on its batch.
+      // A row does not depend on its batch, where the order of sums is ours.
+      if (!HasFusedKernels()) return;
       ExpectBits(Run(norm, {*x.Slice(0, 1, 2), *r.Slice(0, 1, 2), w}),
                  *first_norm.Slice(0, 1, 2));
     });
