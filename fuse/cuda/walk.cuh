@@ -73,7 +73,7 @@ class Batch {
       const auto place_of = [&](int e) {
         const int64_t position = bounds.PositionOf(
             At<kOwnPacks * kOwnWidth>(indices, k * kOwnWidth + e));
-        is_bad |= position < 0;
+        is_bad |= position < 0 && wanted_[k];
         return position < 0 ? nullptr : first + position * bounds.stride;
       };
       if constexpr (kByElement) {

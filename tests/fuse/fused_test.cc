@@ -215,6 +215,20 @@ TEST_P(FusedTest, LookupsJoinTheNormThatFollows) {
   }
 }
 
+// A GPU's threads past the last row have no total, and so no good index.
+TEST_P(FusedTest, AnIndexFromARowsTotalIsNotTakenForABadOne) {
+  const Fused look_up = Fuse([](const Expr& table, const Expr& x) {
+    return Gather(table, 1, Cast(x / Sum(x, 1, true) * 128, kInt64));
+  });
+  const View& table = Up(Tiled(kFloat32, {3, 3}, {5, 6, 7}));
+  const View& x = Up(Ones({3, 64}));
+  OnEachTier([&] {
+    ExpectBits(Run(look_up, {table, x}), Up(Full(kFloat32, {3, 64}, 7)));
+    EXPECT_OK(stream().Synchronize());
+  });
+  ExpectPasses(look_up, {table, x}, 1);
+}
+
 TEST_P(FusedTest, NormsStayFinite) {
   const Fused norms = Fuse([](const Expr& x) {
     return fuse::Cat({LayerNorm(x, {}, {}, 1e-5), RmsNorm(x, {}, 1e-5)}, 1);
