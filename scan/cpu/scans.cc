@@ -46,9 +46,22 @@ class Walker {
   Walker(const Scan& scan, bool streams)
       : scan_(scan), scanner_(ScannerOf<S>(scan.scanner)), streams_(streams) {}
 
-  // One for each column: those before a span that starts inside a line, and
-  // then those at its end.
-  State* states() { return states_; }
+  // Gives a span that starts inside a line the states before it, by column.
+  // A piece's sums start from 0 and are then raised, so that its last is the
+  // next piece's base to the bit, and sums of terms that are not negative never
+  // fall at a seam.
+  void Resume(const State* before, int64_t width) {
+    if constexpr (kHasGroups) {
+      std::copy_n(before, width, bases_);
+      std::fill_n(states_, width, scanner_.Identity());
+      has_bases_ = true;
+    } else {
+      std::copy_n(before, width, states_);
+    }
+  }
+
+  // Those at the end of the last span.
+  const State* states() const { return states_; }
 
   void Run(Span span, bool stores) {
     if constexpr (kHasGroups) {
@@ -80,6 +93,7 @@ class Walker {
                        : Down(rows, span.width, position);
       position = (position + rows) % scan_.length;
       if (!stores) continue;
+      if (has_bases_) AddBases(rows, span.width);
       Store(values, tile_of(scan_.values, scan_.dtype), extent);
       if constexpr (FindsIndex<S>) {
         Store(cpu::Tile::Dense(indices_, DType::kInt64, extent.columns),
@@ -117,6 +131,7 @@ class Walker {
     const auto* in = reinterpret_cast<const float*>(scan_.in);
     auto* out = reinterpret_cast<float*>(scan_.values);
     int64_t position = span.begin % scan_.length;
+    const L base = has_bases_ ? bases_[0] : 0;
     State state = states_[0];
     for (int64_t i = span.begin; i < span.end; position = 0) {
       if (position == 0) state = scanner_.Identity();
@@ -126,7 +141,7 @@ class Walker {
         for (int j = 0; j < kRowGroup; ++j) sums[j] = in[i + j];
         for (int j = 1; j < kRowGroup; ++j) sums[j] += sums[j - 1];
         for (int j = 0; kStores && j < kRowGroup; ++j) {
-          out[i + j] = static_cast<float>(state + sums[j]);
+          out[i + j] = static_cast<float>(base + (state + sums[j]));
         }
         state += sums[kRowGroup - 1];
         cpu::Prefetch(scan_.in,
@@ -134,7 +149,7 @@ class Walker {
       }
       for (; i < end; ++i) {
         state += in[i];
-        if (kStores) out[i] = static_cast<float>(state);
+        if (kStores) out[i] = static_cast<float>(base + state);
       }
     }
     states_[0] = state;
@@ -185,6 +200,14 @@ class Walker {
     }
   }
 
+  void AddBases(int64_t rows, int64_t width) {
+    if constexpr (kHasGroups) {
+      for (L* row = values_; rows-- > 0; row += width) {
+        for (int64_t c = 0; c < width; ++c) row[c] += bases_[c];
+      }
+    }
+  }
+
   void CloseGroups(int64_t width) {
     if constexpr (kHasGroups) {
       for (int64_t c = 0; c < width; ++c) {
@@ -200,6 +223,8 @@ class Walker {
   int64_t indices_[FindsIndex<S> ? kTileElements : 1];
   State states_[kTileElements];
   L groups_[kHasGroups ? kTileElements : 1];
+  L bases_[kHasGroups ? kTileElements : 1];
+  bool has_bases_ = false;
 };
 
 template <class L, template <class> class ScannerTemplate>
@@ -241,7 +266,7 @@ void RunAs(Executor& executor, const Scan& scan) {
                                std::min(first + piece, scan.length),
                            column, std::min(width, scan.inner - column)};
         State* own = pieces > 1 ? &states[item * width] : nullptr;
-        if (own) std::copy_n(own, span.width, walker->states());
+        if (own) walker->Resume(own, span.width);
         walker->Run(span, stores);
         if (own) std::copy_n(walker->states(), span.width, own);
         item += count;

@@ -86,6 +86,27 @@ TEST_P(CumulativeTest, Float64HasTheSameBitsAtAnyThreadCount) {
   EXPECT_OK(CheckSameBytes(first, staged.Download()[0]));
 }
 
+TEST_P(CumulativeTest, SumsOfProbabilitiesNeverFallOnTheCpu) {
+  if (!on_cpu()) GTEST_SKIP() << "a GPU adds in a tree, as PyTorch's does";
+  Generator random(1);
+  for (const int64_t width : {1, 2}) {
+    const int64_t length = Pow2(20) / width;
+    const Array x(kFloat64, Arrange({length, width}));
+    x.Fill([&](int64_t i) {
+      return i % 1024 < width ? 0 : 1.0 / random.Between(1, 1000);
+    });
+    const Call call = CumsumOf(x, 0);
+    const StagedCall staged(stream(), call, call.BlankOutputs());
+    ASSERT_OK(staged.Into(stream()));
+    const Array sums = staged.Download()[0];
+    for (int64_t row = 1; row < length; ++row) {
+      ASSERT_GE(sums.Get({row, 0}).as<double>(),
+                sums.Get({row - 1, 0}).as<double>())
+          << row;
+    }
+  }
+}
+
 TEST_P(CumulativeTest, Refusals) {
   ExpectError(CumsumOf(Ones({2}), 1), kOutOfRange);
   ExpectError(CumsumOf(Ones({2}), 0, kBool), kUnimplemented, {"bool"});
