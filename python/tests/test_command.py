@@ -91,6 +91,18 @@ def test_verifying_disturbs_no_training(device):
     assert re.search(r"differ from PyTorch's: 0 of \d{2,} verified", report), report
 
 
+@pytest.mark.cuda
+def test_verifying_hides_no_bad_index(script):
+    path = script("""
+import torch
+x, ids = torch.ones(4, 3, device="cuda"), torch.tensor([1, 9], device="cuda")
+torch.compile(lambda x, ids: x[ids] * 2, backend="gemops")(x, ids)
+torch.cuda.synchronize()
+x.exp()
+""")
+    assert "out of range" in run("-m", "gemops", "--verify", path, status=1)[1]
+
+
 def test_verify_catches_a_planted_fault(script, tmp_path):
     rows = {op["name"]: row for row, op in enumerate(_core.table()["ops"])}
     fault = tmp_path / "fault.so"

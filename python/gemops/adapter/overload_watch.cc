@@ -86,8 +86,12 @@ void Overload::Verify(c10::DispatchKeySet keys, Boxer box) {
   Results ours;
   try {
     ours = attempt(Trial::kOurs);
+  } catch (const c10::OutOfMemoryError&) {
+    return;
   } catch (const c10::Error&) {
-    return;  // The call itself will raise this.
+    // Ours may be of an earlier call on a GPU, and is then told only once.
+    if (trial == Trial::kOurs) throw;
+    return;
   }
   if (trial != Trial::kOurs) return;  // It falls back.
   const c10::IValue first = box().front();
