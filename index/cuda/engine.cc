@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 #include "gemops/device/cuda/launcher.h"
 #include "gemops/device/dtype_set.h"
@@ -69,23 +70,30 @@ int PackBytes(const Iteration& iteration, Bounds bounds, const Nest& loop,
   return bytes;
 }
 
-// `choose` gives the kernel for the widest pack and for whether it would go
-// along rows. It may narrow the one and deny the other.
+// How a lookup's threads share its elements.
+struct Split {
+  int pack_bytes;
+  bool in_rows;
+};
+
+Split WidestSplit(const Iteration& iteration, Bounds bounds) {
+  const int bytes = PackBytes(iteration, bounds, iteration.loop, kNoAxes);
+  const NestAxis& inner = iteration.loop.AxisOrUnit(0);
+  return {bytes, bytes <= kWidestRowPack && inner.stride[kIndexSlot] == 0 &&
+                     inner.size * SizeOf(iteration.dtype) >= kLeastRowBytes};
+}
+
+// `choose` takes the widest split, and gives a kernel and the split it needs.
 template <class Choose>
 absl::Status LaunchLookup(const Stream& stream, const Lookup& lookup,
                           const Rules& rules, Choose choose) {
   return cuda::LaunchInParts(
       lookup.iteration, INT64_MAX, [&](const Iteration& part) {
-        int bytes = PackBytes(part, lookup.bounds, part.loop, kNoAxes);
+        const auto [kernel, split] = choose(WidestSplit(part, lookup.bounds));
         const int element = SizeOf(part.dtype);
-        const NestAxis& inner = part.loop.AxisOrUnit(0);
-        bool in_rows = bytes <= kWidestRowPack &&
-                       inner.stride[kIndexSlot] == 0 &&
-                       inner.size * element >= kLeastRowBytes;
-        const void* kernel = choose(bytes, in_rows);
-        Nest packs = cuda::Coarsen(part.loop, bytes / element);
+        Nest packs = cuda::Coarsen(part.loop, split.pack_bytes / element);
         LookupArguments args;
-        if (in_rows) {
+        if (split.in_rows) {
           args.packs = packs.axes[0].size;
           packs.axes[0].size = CeilDiv(packs.axes[0].size, kRowItems);
           args.crew = cuda::Divider(packs.axes[0].size);
@@ -102,30 +110,30 @@ absl::Status LaunchLookup(const Stream& stream, const Lookup& lookup,
         return Launcher::Of(stream).LaunchKernel(
             kernel,
             CeilDiv(args.count,
-                    int64_t{kThreads} * (in_rows ? 1 : kLookupItems)),
+                    int64_t{kThreads} * (split.in_rows ? 1 : kLookupItems)),
             &args);
       });
 }
 
 absl::Status Gather(const Stream& stream, const Lookup& lookup) {
-  return LaunchLookup(stream, lookup, {}, GatherKernel);
+  return LaunchLookup(stream, lookup, {}, [](Split split) {
+    return std::pair(GatherKernel(split.pack_bytes, split.in_rows), split);
+  });
 }
 
 absl::Status Scatter(const Stream& stream, const Update& update) {
   const DType dtype = update.iteration.dtype;
   const Combine combine = update.rules.combine;
-  if (combine == Combine::kReplace) {
-    return LaunchLookup(stream, update, update.rules, ReplaceKernel);
-  }
-  return LaunchLookup(stream, update, update.rules,
-                      [&](int& bytes, bool& in_rows) {
-                        in_rows = false;
-                        const bool vectors = bytes == kVectorBytes &&
-                                             combine == Combine::kSum &&
-                                             kModelDTypes.Has(dtype);
-                        if (!vectors) bytes = SizeOf(dtype);
-                        return AccumulateKernel(dtype, vectors);
-                      });
+  return LaunchLookup(stream, update, update.rules, [&](Split split) {
+    if (combine == Combine::kReplace) {
+      return std::pair(ReplaceKernel(split.pack_bytes, split.in_rows), split);
+    }
+    const bool vectors = split.pack_bytes == kVectorBytes &&
+                         combine == Combine::kSum && kModelDTypes.Has(dtype);
+    const int pack_bytes = vectors ? kVectorBytes : SizeOf(dtype);
+    return std::pair(AccumulateKernel(dtype, vectors),
+                     Split{pack_bytes, /*in_rows=*/false});
+  });
 }
 
 absl::Status Join(const Stream& stream, const Joining& joining) {
