@@ -9,6 +9,7 @@ gemops_library(
     ],
     implementation_deps = [
         ":fusion_text",
+        ":last_error",
         "//ops:dlpack",
         "//ops:internal",
         "//table",
@@ -32,4 +33,10 @@ gemops_library(
         "//fuse",
         "@abseil-cpp//absl/strings",
     ],
+)
+
+gemops_library(
+    name = "last_error",
+    hdrs = ["last_error.h"],
+    visibility = ["//:library"],
 )

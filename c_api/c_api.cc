@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "c_api/arguments.h"
 #include "gemops/c_api/fusion_text.h"
+#include "gemops/c_api/last_error.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/dlpack.h"
 #include "gemops/ops/named.h"
@@ -37,11 +38,8 @@ namespace {
 
 constexpr size_t kFewOutputs = 4;
 
-// Fixed in size, so that even running out of memory can be reported.
-thread_local char last_error[1024];
-
 gemops_status Fail(gemops_status status, std::string_view message) {
-  last_error[message.copy(last_error, sizeof(last_error) - 1)] = '\0';
+  SetLastError(message);
   return status;
 }
 
@@ -52,7 +50,7 @@ gemops_status StatusOf(Body body) try {
                      : Fail(static_cast<gemops_status>(status.raw_code()),
                             status.message());
 } catch (const std::bad_alloc&) {
-  return Fail(GEMOPS_OUT_OF_MEMORY, "out of host memory");
+  return Fail(GEMOPS_OUT_OF_MEMORY, kOutOfHostMemory);
 }
 
 template <class T>

@@ -12,6 +12,7 @@ cc_library(
     deps = [
         "//c_api",
         "//c_api:fusion_text",
+        "//c_api:last_error",
         "//device:internal_headers",
         "//device/cuda:earlier_fault",
         "//device/cuda:launcher",

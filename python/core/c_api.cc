@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "gemops/c_api/fusion_text.h"
+#include "gemops/c_api/last_error.h"
 #include "gemops/device/cause.h"
 #include "gemops/device/cuda/earlier_fault.h"
 #include "gemops/device/cuda/launcher.h"
@@ -22,8 +23,7 @@
 namespace gemops::python {
 namespace {
 
-// Fixed in size, so that even running out of memory can be reported.
-thread_local char last_error[1024];
+using c_api::SetLastError;
 
 template <size_t kSize>
 const char* Keep(std::string_view text, char (&kept)[kSize]) {
@@ -65,7 +65,7 @@ class BorrowedResources final : public Allocator, public Executor {
 const Op& RowOf(const GemopsOp* op) { return *reinterpret_cast<const Op*>(op); }
 
 GemopsOutcome Classify(const absl::Status& error) {
-  Keep(error.message(), last_error);
+  SetLastError(error.message());
   if (absl::IsResourceExhausted(error)) return kGemopsOutOfMemory;
   // These are the device's; after any other, nothing has run.
   if (absl::IsInternal(error) || cuda::IsEarlierFault(error)) {
@@ -85,11 +85,11 @@ GemopsOutcome Classify(const absl::Status& error) {
 }
 
 GemopsOutcome ExplainUnavailable(const absl::Status& error) {
-  Keep(absl::IsUnimplemented(error)
-           ? "this build has no CUDA. Install it again with GEMOPS_CUDA=1 set"
-           : absl::StrCat(error.message(),
-                          ". A build takes such flags from user.bazelrc"),
-       last_error);
+  SetLastError(
+      absl::IsUnimplemented(error)
+          ? "this build has no CUDA. Install it again with GEMOPS_CUDA=1 set"
+          : absl::StrCat(error.message(),
+                         ". A build takes such flags from user.bazelrc"));
   return kGemopsUnavailable;
 }
 
@@ -101,7 +101,7 @@ GemopsOutcome OutcomeOf(Function run,
   const absl::Status status = run();
   return status.ok() ? kGemopsDone : Classify(status);
 } catch (const std::bad_alloc&) {
-  Keep("out of host memory", last_error);
+  SetLastError(c_api::kOutOfHostMemory);
   return kGemopsOutOfMemory;
 }
 
@@ -227,7 +227,7 @@ GemopsOutcome GemopsWaitForKernels(int64_t counts[3]) {
     counts[0] = all.compiled;
     counts[1] = all.cached;
     counts[2] = all.failed;
-    gemops::python::Keep(all.latest_failure, gemops::python::last_error);
+    gemops::c_api::SetLastError(all.latest_failure);
     return absl::OkStatus();
   });
 }
@@ -237,4 +237,4 @@ void GemopsParallelFor(int64_t tasks, GemopsRangeFunction run, void* context) {
       tasks, [&](int64_t begin, int64_t end) { run(begin, end, context); });
 }
 
-const char* GemopsLastError() { return gemops::python::last_error; }
+const char* GemopsLastError() { return gemops::c_api::last_error; }
