@@ -91,3 +91,13 @@ def check(function, args, kwargs, reference=None):
     narrowest = max(floats, key=lambda dtype: torch.finfo(dtype).eps, default=None)
     for each in zip(ours, eager, exact, strict=True):
         assert_as_accurate(*each, narrowest)
+
+
+def check_error_inputs(info, device):
+    """gemops must refuse an OpInfo's bad inputs as PyTorch does."""
+    for case in info.error_inputs(device):
+        sample = case.sample_input
+        with pytest.raises(case.error_type) as theirs:
+            info(sample.input, *sample.args, **sample.kwargs)
+        with gemops.use(), pytest.raises(theirs.type):
+            info(sample.input, *sample.args, **sample.kwargs)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.testing._internal.common_methods_invocations import op_db
 
 import gemops
-from accuracy import check, cloned, dtypes_of
+from accuracy import check, check_error_inputs, cloned, dtypes_of
 from arguments import INDEXING, OPS
 from support import DTYPES, any_layout, on_gemops, tensors_in
 
@@ -94,12 +94,7 @@ def test_reference_inputs(info, dtype, device, record_property):
     ids=lambda info: info.full_name,
 )
 def test_error_inputs(info, device):
-    for case in info.error_inputs(device):
-        sample = case.sample_input
-        with pytest.raises(case.error_type) as theirs:
-            info(sample.input, *sample.args, **sample.kwargs)
-        with gemops.use(), pytest.raises(theirs.type):
-            info(sample.input, *sample.args, **sample.kwargs)
+    check_error_inputs(info, device)
 
 
 @pytest.mark.filterwarnings("ignore:The reduce argument")

@@ -15,7 +15,7 @@ from torch.testing._internal.common_methods_invocations import (
 from torch.testing._internal.common_modules import module_db
 
 import gemops
-from accuracy import check, dtypes_of
+from accuracy import check, check_error_inputs, dtypes_of
 from arguments import ROW_OPS
 from support import DTYPES, HALVES, any_layout
 
@@ -117,12 +117,7 @@ def test_reference_inputs(info, dtype, device, record_property):
     ids=lambda i: i.full_name,
 )
 def test_error_inputs(info, device):
-    for case in info.error_inputs(device):
-        sample = case.sample_input
-        with pytest.raises(case.error_type) as theirs:
-            info(sample.input, *sample.args, **sample.kwargs)
-        with gemops.use(), pytest.raises(theirs.type):
-            info(sample.input, *sample.args, **sample.kwargs)
+    check_error_inputs(info, device)
 
 
 @pytest.mark.parametrize("training", [True, False], ids=["train", "eval"])
