@@ -3,6 +3,8 @@
 #include <bit>
 #include <string_view>
 
+#include "python/native/library.h"
+
 namespace gemops::native {
 namespace {
 
@@ -28,14 +30,6 @@ std::string WordOf(nb::handle value) {
 
 }  // namespace
 
-nb::object LibraryOf(nb::handle array) {
-  static const nb::handle kFind =
-      nb::getattr(nb::module_::import_("gemops.arrays._libraries"),
-                  "library_of")
-          .release();
-  return kFind((array ? array : nb::none()).type());
-}
-
 void Arguments::Add(const Parameter& parameter, nb::handle value) {
   args_.push_back(value && !value.is_none() ? Convert(parameter, value)
                                             : gemops_default());
@@ -54,7 +48,7 @@ gemops_arg Arguments::Convert(const Parameter& parameter, nb::handle value) {
   }
   switch (parameter.type) {
     case Parameter::kOperand:
-      return gemops_tensor(&tensors_.emplace_front(Import(parameter, value)));
+      return gemops_tensor(&tensors_.emplace_back(Import(parameter, value)));
     case Parameter::kArrays: {
       if (!IsSequence(value)) Refuse(parameter, value, "a list of arrays");
       std::vector<DLTensor>& list = tensor_lists_.emplace_front();
@@ -81,11 +75,11 @@ gemops_arg Arguments::Convert(const Parameter& parameter, nb::handle value) {
 }
 
 DLTensor Arguments::Import(const Parameter& parameter, nb::handle value) {
-  nb::ndarray<nb::ro>& array = arrays_.emplace_front();
+  nb::ndarray<nb::ro>& array = arrays_.emplace_back();
   if (parameter.is_written) {
     nb::ndarray<> writable;
     if (!nb::try_cast(value, writable, /*convert=*/false) ||
-        nb::cast<bool>(LibraryOf(value).attr("is_immutable"))) {
+        LibraryOf(value).is_immutable) {
       Refuse(parameter, value, "a writable DLPack array");
     }
     array = nb::ndarray<nb::ro>(writable);

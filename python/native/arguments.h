@@ -6,16 +6,22 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <forward_list>
 #include <string>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "gemops/c_api.h"
 
 namespace gemops::native {
 
 namespace nb = nanobind;
+
+// Most calls fit, and ask the heap for nothing.
+template <class T>
+using Few = absl::InlinedVector<T, 8>;
 
 struct Parameter {
   enum Type : uint8_t { kOperand, kArrays, kNumber, kInts, kWord };
@@ -28,12 +34,14 @@ struct Parameter {
 // Those of one call. It keeps all that they point to.
 class Arguments {
  public:
-  // `value` may be null.
+  explicit Arguments(size_t count) { tensors_.reserve(count); }
+
+  // At most `count` times. `value` may be null.
   void Add(const Parameter& parameter, nb::handle value);
   void AddOutput(nb::handle value);
 
-  const std::vector<gemops_arg>& args() const { return args_; }
-  const std::vector<DLTensor>& outputs() const { return outputs_; }
+  const Few<gemops_arg>& args() const { return args_; }
+  const Few<DLTensor>& outputs() const { return outputs_; }
   // The first array on a GPU, or else the first; null if there is none.
   nb::handle leader() const { return leader_; }
   DLDevice device() const { return device_; }
@@ -42,12 +50,12 @@ class Arguments {
   gemops_arg Convert(const Parameter& parameter, nb::handle value);
   DLTensor Import(const Parameter& parameter, nb::handle value);
 
-  std::vector<gemops_arg> args_;
-  std::vector<DLTensor> outputs_;
+  Few<gemops_arg> args_;
+  Few<DLTensor> outputs_;
   nb::handle leader_;
   DLDevice device_ = {kDLCPU, 0};
-  std::forward_list<nb::ndarray<nb::ro>> arrays_;
-  std::forward_list<DLTensor> tensors_;
+  Few<nb::ndarray<nb::ro>> arrays_;
+  Few<DLTensor> tensors_;  // Never moves.
   std::forward_list<std::vector<DLTensor>> tensor_lists_;
   std::forward_list<std::vector<int64_t>> int_lists_;
   std::forward_list<std::string> words_;
@@ -56,9 +64,6 @@ class Arguments {
 inline bool IsSequence(nb::handle value) {
   return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);
 }
-
-// The `Library` of arrays/_libraries.py that an array belongs to.
-nb::object LibraryOf(nb::handle array);
 
 }  // namespace gemops::native
 

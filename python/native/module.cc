@@ -9,7 +9,9 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +19,7 @@
 
 #include "gemops/c_api.h"
 #include "python/native/arguments.h"
+#include "python/native/library.h"
 
 namespace gemops::native {
 namespace {
@@ -36,10 +39,13 @@ PyObject* ExceptionFor(gemops_status status) {
   }
 }
 
-void RaiseUnlessOk(gemops_status status) {
-  if (status == GEMOPS_OK) return;
-  PyErr_Format(ExceptionFor(status), "%s", gemops_last_error());
+[[noreturn]] void Raise(PyObject* exception, const char* message) {
+  PyErr_Format(exception, "%s", message);
   nb::raise_python_error();
+}
+
+void RaiseUnlessOk(gemops_status status) {
+  if (status != GEMOPS_OK) Raise(ExceptionFor(status), gemops_last_error());
 }
 
 // It lasts as long as the process, since a CUDA graph may.
@@ -57,17 +63,15 @@ void Free(void* tensor) noexcept {
 
 using NewTensor = std::unique_ptr<DLManagedTensorVersioned, decltype(&Free)>;
 
-nb::object Export(NewTensor managed, nb::handle library) {
+nb::object Export(NewTensor managed, const Library& library) {
   if (managed == nullptr) return nb::none();
   const DLTensor& tensor = managed->dl_tensor;
   if (tensor.dtype.code > kDLFloat && tensor.dtype.code != kDLBool &&
-      !nb::cast<bool>(library.attr("has_ml_floats"))) {
-    PyErr_SetString(PyExc_NotImplementedError,
-                    "NumPy has no dtype for this result");
-    nb::raise_python_error();
+      !library.has_ml_floats) {
+    Raise(PyExc_NotImplementedError, "NumPy has no dtype for this result");
   }
   const nb::capsule owner(managed.release(), Free);
-  return library.attr("adopt")(nb::ndarray<nb::array_api>(
+  return library.adopt(nb::ndarray<nb::array_api>(
       tensor.data, tensor.ndim, reinterpret_cast<const size_t*>(tensor.shape),
       owner, tensor.strides, std::bit_cast<nb::dlpack::dtype>(tensor.dtype),
       tensor.device.device_type, tensor.device.device_id));
@@ -76,8 +80,7 @@ nb::object Export(NewTensor managed, nb::handle library) {
 class Function {
  public:
   // An op if `text` is empty. A call on instances of `symbol` goes to the
-  // attribute
-  // `_trace`, where Python's collector can see it.
+  // attribute `_trace`, where Python's collector can see it.
   Function(std::string name, const std::string& text,
            std::vector<Parameter> parameters, size_t output_count,
            bool returns_tuple, nb::handle symbol)
@@ -94,12 +97,13 @@ class Function {
 
   const std::string& name() const { return name_; }
 
-  nb::object Call(const nb::args& args, const nb::kwargs& kwargs) const {
+  // `kwargs` may be null.
+  nb::object Call(const nb::tuple& args, nb::handle kwargs) const {
     const Bound bound = Bind(args, kwargs);
     const auto is_symbolic = [&](nb::handle each) { return IsSymbolic(each); };
     if (std::ranges::any_of(bound.values, is_symbolic)) return Trace(bound);
 
-    Arguments arguments;
+    Arguments arguments(parameters_.size());
     for (size_t i = 0; i < parameters_.size(); ++i) {
       arguments.Add(parameters_[i], bound.values[i]);
     }
@@ -113,19 +117,20 @@ class Function {
 
  private:
   struct Bound {
-    std::vector<nb::handle> values;  // Null where none was given.
+    Few<nb::handle> values;  // Null where none was given.
     nb::handle out = Py_None;
     nb::handle stream = Py_None;
   };
 
-  Bound Bind(const nb::args& args, const nb::kwargs& kwargs) const {
+  Bound Bind(const nb::tuple& args, nb::handle kwargs) const {
     if (args.size() > parameters_.size()) {
       nb::raise_type_error("%s() takes %zu arguments, not %zu", name_.c_str(),
                            parameters_.size(), args.size());
     }
-    Bound bound = {std::vector<nb::handle>(parameters_.size())};
+    Bound bound = {Few<nb::handle>(parameters_.size())};
     for (size_t i = 0; i < args.size(); ++i) bound.values[i] = args[i];
-    for (const auto [key, value] : kwargs) {
+    if (!kwargs) return bound;
+    for (const auto [key, value] : nb::borrow<nb::dict>(kwargs)) {
       const auto* keyword = nb::cast<const char*>(key);
       const std::string_view name = keyword;
       const size_t i = std::ranges::find(parameters_, name, &Parameter::name) -
@@ -164,21 +169,21 @@ class Function {
   }
 
   nb::object Run(const Arguments& arguments, const Bound& bound) const {
-    const nb::object library = LibraryOf(arguments.leader());
+    const Library library = LibraryOf(arguments.leader());
     const gemops_stream* stream = nullptr;
     bool waits = false;
     if (arguments.device().device_type == kDLCUDA) {
       const nb::object choice =
-          library.attr("stream")(arguments.device().device_id, bound.stream);
+          library.stream(arguments.device().device_id, bound.stream);
       stream = reinterpret_cast<gemops_stream*>(nb::cast<uintptr_t>(choice[0]));
       waits = nb::cast<bool>(choice[1]);
     } else if (!bound.stream.is_none()) {
-      throw nb::value_error("a stream was given, but no array is on a GPU");
+      Raise(PyExc_ValueError, "a stream was given, but no array is on a GPU");
     }
 
-    const std::vector<gemops_arg>& args = arguments.args();
+    const Few<gemops_arg>& args = arguments.args();
     const bool allocates = bound.out.is_none();
-    std::vector<DLManagedTensorVersioned*> made(
+    Few<DLManagedTensorVersioned*> made(
         allocates ? gemops_output_count(function_) : 0);
     gemops_status status = GEMOPS_OK;
     {
@@ -193,8 +198,7 @@ class Function {
         status = gemops_stream_synchronize(stream);
       }
     }
-    std::vector<NewTensor> owned;
-    owned.reserve(made.size());
+    Few<NewTensor> owned;
     for (DLManagedTensorVersioned* each : made) owned.emplace_back(each, Free);
     RaiseUnlessOk(status);
 
@@ -213,6 +217,21 @@ class Function {
   gemops_function* function_ = nullptr;
 };
 
+// As a method, __call__ would have its arguments packed twice over.
+PyObject* CallSlot(PyObject* self, PyObject* args, PyObject* kwargs) try {
+  return nb::cast<const Function&>(nb::handle(self))
+      .Call(nb::borrow<nb::tuple>(args), kwargs)
+      .release()
+      .ptr();
+} catch (nb::python_error& error) {
+  error.restore();
+  return nullptr;
+} catch (const std::bad_alloc&) {
+  return PyErr_NoMemory();
+} catch (const std::exception& error) {
+  return PyErr_Format(PyExc_TypeError, "%s", error.what());
+}
+
 void Define(nb::module_& module) {
   // A module's functions live until the interpreter has ended.
   nb::set_leak_warnings(false);
@@ -224,10 +243,12 @@ void Define(nb::module_& module) {
       .value("INTS", Parameter::kInts)
       .value("WORD", Parameter::kWord);
   parameter.def(nb::init<std::string, Parameter::Type, bool>());
-  nb::class_<Function>(module, "Function", nb::dynamic_attr())
+  const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(CallSlot)},
+                               {0, nullptr}};
+  nb::class_<Function>(module, "Function", nb::dynamic_attr(),
+                       nb::type_slots(slots))
       .def(nb::init<std::string, const std::string&, std::vector<Parameter>,
                     size_t, bool, nb::handle>())
-      .def("__call__", &Function::Call)
       .def("__reduce__",
            [](nb::handle self) { return nb::getattr(self, "__qualname__"); })
       .def("__repr__", [](const Function& self) {

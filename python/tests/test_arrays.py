@@ -45,3 +45,34 @@ def test_waits_for_a_library_that_has_no_current_stream():
     result = ga.cumsum(Foreign(), 0)
     assert torch.cuda.default_stream().query()
     assert torch.from_dlpack(result)[999] == 1000
+
+
+@pytest.mark.cuda
+def test_cupy_arrays_on_cupys_current_stream():
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x = cupy.zeros((4, 250), cupy.float32)
+        ga.add(x, 1)
+        x.fill(0)
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+            torch.cuda._sleep(200_000_000)
+        x.fill(2)
+        result = ga.add(x, 1)
+        assert not stream.done
+        assert isinstance(result, cupy.ndarray)
+        assert ga.mul(result[:, ::2], x[:, 1::2], out=result[:, ::2]).shape == (4, 125)
+        assert result.get().tolist() == [[6, 3] * 125] * 4
+
+
+@pytest.mark.cuda
+def test_jax_arrays_on_a_gpu(monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = pytest.importorskip("jax")
+    if jax.default_backend() != "gpu":
+        pytest.skip("this JAX has no GPU")
+    ones = jax.numpy.ones((8192, 8192), jax.numpy.bfloat16)
+    # The product is still being computed when it is handed over.
+    result = ga.fuse(lambda a, b: a / 4096 + b)(ones @ ones, ones)
+    assert result.devices() == ones.devices()
+    assert result.dtype == ones.dtype
+    assert (result == 3).all()

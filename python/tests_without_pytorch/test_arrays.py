@@ -96,6 +96,7 @@ def test_another_library_gets_a_dlpack_object():
 
     assert_array_equal(np.from_dlpack(ga.neg(Foreign())), -X)
     assert_array_equal(np.from_dlpack(ga.arange(0, 3)), [0, 1, 2])
+    assert_array_equal(np.from_dlpack(ga.arange(3)), [0, 1, 2])
 
 
 def test_fused_function_has_the_bits_of_its_ops(xp):
@@ -174,6 +175,7 @@ def test_threads_call_at_once():
         (lambda: ga.sort(X, out=X.copy()), ValueError, "2 output"),
         (lambda: ga.fuse(lambda x: x if x > 0 else -x), TypeError, "branch"),
         (lambda: ga.fuse(lambda x: X * x), TypeError, "as arguments"),
+        (lambda: ga.fuse(lambda x: ga.max(x, 0)), TypeError, "use amax"),
         (lambda: ga.fuse(lambda *x: x), TypeError, "plain parameters"),
         (lambda: ga.fuse(lambda x: 1), TypeError, "must return"),
         (lambda: ga.fuse(lambda x, y: -x + y)(X, X.T), ValueError, "step 2: add"),

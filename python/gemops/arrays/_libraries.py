@@ -1,7 +1,6 @@
 """What DLPack leaves to each library: its class of array, and its current stream."""
 
 import dataclasses
-import functools
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -40,7 +39,6 @@ def _handle_of(stream: Any) -> int:
     raise TypeError(f"stream must be PyTorch's, CuPy's or a handle, not {stream!r}")
 
 
-@functools.cache
 def library_of(array_type: type) -> Library:
     packages = {each.__module__.partition(".")[0] for each in array_type.__mro__}
     if "numpy" in packages:

@@ -61,7 +61,20 @@ def _by_dim(
     ) -> object:
         if dim is None:
             return of_all(input, *args, **kwargs)
+        if isinstance(input, Symbol):
+            raise TypeError("inside fuse(), use amax() or amin() along a dim")
         return along_dim(input, dim, *args, **kwargs)
+
+    return function
+
+
+def _from_zero(arange: Callable[..., object]) -> Callable[..., object]:
+    """`arange`, which takes a lone number for its end."""
+
+    @functools.wraps(arange)
+    def function(*args: object, **kwargs: object) -> object:
+        is_end = len(args) == 1 and "end" not in kwargs
+        return arange(*((None, *args) if is_end else args), **kwargs)
 
     return function
 
@@ -72,6 +85,7 @@ def _all_functions() -> dict[str, Callable[..., object]]:
         name, function = op["name"], _function(op)
         is_second = name in functions
         functions[name] = _by_dim(functions[name], function) if is_second else function
+    functions["arange"] = _from_zero(functions["arange"])
     return functions
 
 
