@@ -16,9 +16,9 @@ constexpr std::string_view kHead = R"(# List of ops
 
 `./bazelw run //table:list_ops > docs/op-list.md` writes this page from the op table. [Ops](ops.md) has the semantics.
 
-An op's C++ functions have its name in CamelCase, as in `CountNonzero` and `CountNonzeroInto`; `floor_divide` is
-`FloorDiv`. Softmax, the norms, their losses and the statistics are listed as PyTorch's kernels have them; [Ops](ops.md)
-has their C++ forms. Arguments in brackets have defaults.
+Ops are listed as PyTorch's kernels have them. Most C++ functions have that name in CamelCase, as in `CountNonzero` and
+`CountNonzeroInto`; [Ops](ops.md) has those that differ, such as `FloorDiv`, `AdamStep` and the norms.
+Arguments in brackets have defaults.
 
 | Op | Outputs | Family | Computes in | Taken over in PyTorch |
 |---|--:|---|---|---|
