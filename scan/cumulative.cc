@@ -53,6 +53,8 @@ absl::Status Accumulate(const Stream& stream, Scanner scanner,
                              &out, nullptr, /*in_place=*/true));
   GEMOPS_RETURN_IF_ERROR(dtype ? CheckSameDType("out", result, *results.values)
                                : CheckKind(result, *results.values));
+  // PyTorch copies a 0-d input, whose -0 a sum from 0 would lose.
+  if (input.rank() == 0) scanner = Scanner::kProduct;
   return Launch(stream, scanner, input, along, results);
 }
 

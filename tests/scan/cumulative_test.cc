@@ -39,6 +39,7 @@ TEST_P(CumulativeTest, Literals) {
   ExpectResult(CumsumOf(x, 0, kInt8), Vector(kInt8, {100, -56, -57}));
   ExpectResult(CumprodOf(x, -1, kFloat32), Vector(kFloat32, {100, 1e4, -1e4}));
   ExpectResult(CumsumOf(ZeroDim(kBool, true), 0), ZeroDim(kInt64, 1));
+  ExpectResult(CumsumOf(ZeroDim(kFloat32, -0.0), 0), ZeroDim(kFloat32, -0.0));
   ExpectResult(CumsumOf(Vector(kFloat32, {0.9, 0.9}), 0, kInt32),
                Vector(kInt32, {0, 0}));
 }
