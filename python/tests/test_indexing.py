@@ -191,6 +191,16 @@ def test_sums_repeat_bit_for_bit(op, device):
     assert all(torch.equal(first, other) for other in others)
 
 
+@pytest.mark.parametrize("dtype", [torch.int64, torch.bool])
+def test_an_index_may_be_on_the_cpu(dtype, device):
+    x, index = torch.randn(3, 4, device=device), torch.tensor([1, 0, 1], dtype=dtype)
+    right = x[index]
+    with gemops.use():
+        assert torch.equal(x[index], right)
+    reason = gemops.fallback_reasons().get("aten::index.Tensor", "")
+    assert ("mask" in reason) if dtype == torch.bool else ("index" in served())
+
+
 READS_AND_WRITES = [
     lambda x, i: functional.embedding(i, x),
     lambda x, i: x.index_select(0, i),

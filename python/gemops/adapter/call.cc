@@ -94,8 +94,10 @@ void Call::Add(Role role, const c10::List<std::optional<at::Tensor>>& indices) {
     std::optional<at::Tensor> index = indices.get(dim);
     if (!index.has_value() || !index->defined()) continue;
     if (count == listed_.size()) return Decline("there are too many indices");
-    // As PyTorch does. A mask is left to it whole.
-    if (!device_.is_cpu() && index->is_cpu() && index->element_size() > 1) {
+    if (index->dtype() == at::kBool || index->dtype() == at::kByte) {
+      return Decline("an index is a mask, of bool or uint8");
+    }
+    if (!device_.is_cpu() && index->is_cpu()) {  // PyTorch moves it too.
       index = moved_indices_.emplace_back(index->to(device_));
     }
     if (!Accept(*index)) return;
