@@ -1,10 +1,10 @@
 """Pretrained models, and batches for them whose sizes change."""
 
-import httpx
 import huggingface_hub
 import pytest
 import torch
 import transformers
+from huggingface_hub.utils import httpx
 
 DECODER = "distilbert/distilgpt2"
 ENCODER = "google-bert/bert-base-uncased"
