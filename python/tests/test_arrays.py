@@ -52,8 +52,9 @@ def test_cupy_arrays_on_cupys_current_stream():
     cupy = pytest.importorskip("cupy")
     with cupy.cuda.Stream(non_blocking=True) as stream:
         x = cupy.zeros((4, 250), cupy.float32)
+        # CuPy compiles a fill on its first use, which outlasts the sleep.
+        x.fill(1)
         ga.add(x, 1)
-        x.fill(0)
         with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
             torch.cuda._sleep(200_000_000)
         x.fill(2)

@@ -12,6 +12,8 @@ from support import tensors_in
 
 # Their results are memory that nothing has written.
 _UNSET = ("empty", "new_empty", "resize")
+# These bypass the dispatcher, so tracing one runs it on a fake tensor's null pointer.
+_UNTRACEABLE = ("jiterator",)
 _OPS = [op for op in op_db if not op.name.startswith(_UNSET)]
 
 
@@ -19,7 +21,8 @@ def traced(op, sample):
     """The op between two steps, as a graph; nothing if PyTorch cannot trace it."""
     leaves, layout = tree_flatten((sample.input, sample.args, sample.kwargs))
     tensors = tensors_in(leaves)
-    if any(each.layout != torch.strided for each in tensors):
+    is_sparse = any(each.layout != torch.strided for each in tensors)
+    if is_sparse or op.name.startswith(_UNTRACEABLE):
         return None
 
     def function(*inputs):
