@@ -17,12 +17,16 @@ _BARS = {
 }
 
 
-def draw_panel(panel: Axes, hardware: str, times: dict[str, dict[str, float]]) -> None:
-    names = [*times, "geometric mean"]
+def draw_panel(
+    panel: Axes, hardware: str, times: dict[str, dict[str, float]], programs: list[str]
+) -> None:
+    """A run that lacks one of `programs` leaves its row empty."""
+    names = [*programs, "geometric mean"]
+    filled = [*map(programs.index, times), len(programs)]
     for place, (contender, (label, color)) in enumerate(_BARS.items()):
         speedups = [each["eager"] / each[contender] for each in times.values()]
         speedups.append(statistics.geometric_mean(speedups))
-        rows = [row + 0.27 * (place - 1) for row in range(len(names))]
+        rows = [row + 0.27 * (place - 1) for row in filled]
         widths = [each - 1 for each in speedups]
         bars = panel.barh(rows, widths, 0.25, left=1, color=color, label=label)
         panel.bar_label(bars, [f"{each:.2f}" for each in speedups], padding=2, size=7)
@@ -49,8 +53,9 @@ def main() -> None:
     )
     figure = Figure(figsize=(1.5 + 3.6 * len(runs), 5.2), layout="constrained")
     panels = figure.subplots(ncols=len(runs), sharey=True, squeeze=False)[0]
+    programs = list(dict.fromkeys(name for run in runs for name in run["milliseconds"]))
     for panel, run in zip(panels, runs, strict=True):
-        draw_panel(panel, run["hardware"], run["milliseconds"])
+        draw_panel(panel, run["hardware"], run["milliseconds"], programs)
     handles, labels = panels[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(options.chart, metadata={"Date": None})
