@@ -131,6 +131,13 @@ def test_row_ops_write_in_place(op):
     assert_array_equal(x, op(X))
 
 
+@pytest.mark.parametrize("number", [np.float16(2.5), np.int32(3), np.True_])
+def test_numpys_scalars_are_numbers(number):
+    right = X * number.item()
+    assert_array_equal(ga.mul(X, number), right, strict=True)
+    assert_array_equal(ga.fuse(lambda x: x * number)(X), right, strict=True)
+
+
 def test_functions_behave_as_pythons_do():
     class Model:
         def __init__(self):

@@ -26,14 +26,15 @@ class Recording:
             return f"%{value._number}"
         if isinstance(value, list | tuple):
             return " ".join(["[", *map(self._spell, value), "]"])
-        if value is None or isinstance(value, bool | int | float):
+        # NumPy's scalars speak DLPack too, and its bool is no kind of number.
+        if value is None or type(value).__name__ in ("bool", "bool_"):
             return str(value)
-        if not isinstance(value, type) and hasattr(value, "__dlpack__"):
-            raise TypeError("a fused function must take all its arrays as arguments")
         if isinstance(value, numbers.Real):
             return str(
                 int(value) if isinstance(value, numbers.Integral) else float(value)
             )
+        if not isinstance(value, type) and hasattr(value, "__dlpack__"):
+            raise TypeError("a fused function must take all its arrays as arguments")
         word = str(getattr(value, "__name__", value)).removeprefix("torch.")
         if not word.isidentifier():
             raise TypeError(f"a step cannot take {value!r}")
