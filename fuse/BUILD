@@ -1,4 +1,4 @@
-load("//device:vendors.bzl", "by_vendor")
+load("//device:vendors.bzl", "vendor_library")
 load("//tools:library.bzl", "gemops_library")
 
 package(default_visibility = ["//:library"])
@@ -29,6 +29,12 @@ gemops_library(
         "fuse/fused.h",
     ],
     deps = ["//ops:tensor"],
+)
+
+vendor_library(
+    name = "accelerator",
+    cuda = "//fuse/cuda",
+    otherwise = "//fuse/none",
 )
 
 # From a recording to a graph, to groups, to a plan.
@@ -63,12 +69,10 @@ gemops_library(
     ],
     copts = COPTS,
     implementation_deps = [
+        ":accelerator",
         "//fuse/cpu",
         "//table",
-    ] + by_vendor(
-        cuda = ["//fuse/cuda"],
-        otherwise = ["//fuse/none"],
-    ),
+    ],
     deps = [
         ":headers",
         ":program",

@@ -1,4 +1,4 @@
-load("//device:vendors.bzl", "by_vendor")
+load("//device:vendors.bzl", "vendor_library")
 load("//ops:kernel.bzl", "gemops_family", "gemops_op", "rows_of")
 load("//tools:library.bzl", "gemops_library")
 
@@ -29,6 +29,12 @@ gemops_library(
     ],
 )
 
+vendor_library(
+    name = "accelerator",
+    cuda = "//index/cuda",
+    otherwise = "//index/none",
+)
+
 gemops_library(
     name = "front_end",
     srcs = [
@@ -46,12 +52,10 @@ gemops_library(
     ],
     visibility = ["//fuse:__subpackages__"],
     deps = [
+        ":accelerator",
         "//index/cpu",
         "//ops/map:copy",
-    ] + by_vendor(
-        cuda = ["//index/cuda"],
-        otherwise = ["//index/none"],
-    ),
+    ],
 )
 
 gemops_library(

@@ -1,4 +1,4 @@
-load("//device:vendors.bzl", "by_vendor")
+load("//device:vendors.bzl", "vendor_library")
 load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
 
@@ -12,17 +12,21 @@ gemops_library(
     deps = ["//ops"],
 )
 
+vendor_library(
+    name = "accelerator",
+    cuda = "//optimize/cuda",
+    otherwise = "//optimize/none",
+)
+
 gemops_library(
     name = "front_end",
     deps = [
+        ":accelerator",
         ":work",
         "//ops/cpu",
         "//ops/map:copy",
         "//optimize/cpu",
-    ] + by_vendor(
-        cuda = ["//optimize/cuda"],
-        otherwise = ["//optimize/none"],
-    ),
+    ],
 )
 
 gemops_library(

@@ -1,4 +1,4 @@
-load("//device:vendors.bzl", "by_vendor")
+load("//device:vendors.bzl", "vendor_library")
 load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
 
@@ -15,17 +15,21 @@ gemops_library(
     deps = ["//ops"],
 )
 
+vendor_library(
+    name = "accelerator",
+    cuda = "//scan/cuda",
+    otherwise = "//scan/none",
+)
+
 gemops_library(
     name = "front_end",
     srcs = ["stage.cc"],
     hdrs = ["stage.h"],
     deps = [
+        ":accelerator",
         "//ops/map:copy",
         "//scan/cpu",
-    ] + by_vendor(
-        cuda = ["//scan/cuda"],
-        otherwise = ["//scan/none"],
-    ),
+    ],
 )
 
 gemops_library(

@@ -1,4 +1,4 @@
-load("//device:vendors.bzl", "by_vendor")
+load("//device:vendors.bzl", "vendor_library")
 load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
 
@@ -22,6 +22,12 @@ gemops_library(
     deps = ["//ops"],
 )
 
+vendor_library(
+    name = "join_accelerator",
+    cuda = "//shape/cuda:join",
+    otherwise = "//shape/none:join",
+)
+
 gemops_library(
     name = "front_end",
     srcs = [
@@ -36,12 +42,10 @@ gemops_library(
     ],
     deps = [
         ":join",
+        ":join_accelerator",
         "//ops:internal",
         "//shape/cpu:join",
-    ] + by_vendor(
-        cuda = ["//shape/cuda:join"],
-        otherwise = ["//shape/none:join"],
-    ),
+    ],
 )
 
 gemops_library(
@@ -65,13 +69,17 @@ gemops_library(
     ],
 )
 
+vendor_library(
+    name = "patterns_accelerator",
+    cuda = "//shape/cuda:patterns",
+    otherwise = "//shape/none:patterns",
+)
+
 gemops_library(
     name = "pattern_kernels",
     deps = [
         ":patterns",
+        ":patterns_accelerator",
         "//shape/cpu:patterns",
-    ] + by_vendor(
-        cuda = ["//shape/cuda:patterns"],
-        otherwise = ["//shape/none:patterns"],
-    ),
+    ],
 )
