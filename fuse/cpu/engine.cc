@@ -355,7 +355,7 @@ Runner CpuRunner(const Program& program) {
                           work, [&](int64_t begin, int64_t end) {
                             const absl::Status own =
                                 Task(*tiling, buffers,
-                                     tiling->bytes >= cpu::kStreamingBytes)
+                                     tiling->bytes >= cpu::StreamingBytes())
                                     .Run(begin, end);
                             if (own.ok()) return;
                             const std::lock_guard lock(mutex);

@@ -45,7 +45,7 @@ absl::Status Gather(const Stream& stream, const Lookup& lookup) {
   const bool has_rows = loop.AxisOrUnit(0).stride[kIndexSlot] == 0;
   const double bytes = static_cast<double>(loop.Count()) *
                        static_cast<double>(2 * element + (has_rows ? 0 : 8));
-  const bool streams = bytes >= cpu::kStreamingBytes;
+  const bool streams = bytes >= cpu::StreamingBytes();
   const int64_t width =
       std::min(loop.AxisOrUnit(0).size, cpu::kStageBytes / element);
   // Rows that are not staged make larger tiles, whose starts stall less often.

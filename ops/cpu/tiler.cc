@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cfenv>
 #include <cstdint>
+#include <fstream>
 #include <new>
 
 #include "gemops/ops/cpu/tuning.h"
@@ -44,14 +45,26 @@ int RowAxisOf(const Iteration& iteration) {
   return 1;
 }
 
+// Of one core; 0 if Linux does not say. On AMD's CPUs, sysconf would add up
+// the caches of all chiplets.
+int64_t LastCacheBytes() {
+  int64_t kibibytes = 0;
+  std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes;
+  return kibibytes << 10;
+}
+
 }  // namespace
 
 void ParallelForBytes(Executor& executor, int64_t items, double bytes,
                       Executor::RangeFunction run) {
   if (items <= 1) return run(0, items);
-  const auto tasks = static_cast<int64_t>(
+  auto tasks = static_cast<int64_t>(
       std::min({static_cast<double>(items), bytes / kTaskBytes, 0x1p30}));
   if (tasks <= 1) return run(0, items);
+  // Otherwise some of those threads would have a whole task more than others.
+  if (const int threads = executor.StaticThreadCount(); threads > 0) {
+    tasks = std::min<int64_t>(tasks, threads);
+  }
   const auto first_item = [&](int64_t task) {
     return items / tasks * task + items % tasks * task / tasks;
   };
@@ -68,6 +81,14 @@ void ParallelForBytes(Executor& executor, int64_t items, double bytes,
     }
   });
   if (out_of_memory) throw std::bad_alloc();
+}
+
+int64_t StreamingBytes() {
+  static const int64_t bytes =
+      std::max(kLeastStreamingBytes,
+               static_cast<int64_t>(static_cast<double>(LastCacheBytes()) *
+                                    kStreamingPartOfCache));
+  return bytes;
 }
 
 int64_t BytesPerElement(const Iteration& iteration) {
@@ -101,8 +122,9 @@ TiledNest::TiledNest(const Nest& loop, int slots, int row_axis, int column_axis,
   }
 }
 
-void TiledNest::Visit(int64_t begin, int64_t end, Visitor visit) const {
-  Offsets offsets = {};
+void TiledNest::Visit(int64_t begin, int64_t end, Visitor visit,
+                      const Offsets& origin) const {
+  Offsets offsets = origin;
   if (count_ == 1 && begin < end) {
     return visit(offsets, {loop_.AxisOrUnit(row_axis_).size,
                            loop_.AxisOrUnit(column_axis_).size});
@@ -154,7 +176,7 @@ Plane::Plane(const Iteration& iteration)
 
 bool Plane::Streams() const {
   // In place, the lines are read anyway.
-  return bytes_ >= kStreamingBytes && !IsInPlace(iteration_);
+  return bytes_ >= StreamingBytes() && !IsInPlace(iteration_);
 }
 
 void Plane::ForEachTile(Executor& executor, int64_t capacity,
@@ -171,13 +193,45 @@ void Plane::ForEachTile(Executor& executor, int64_t capacity,
   const int64_t columns = columns_->size <= widest
                               ? columns_->size
                               : widest / kCacheLine * kCacheLine;
+  const Extent tile = {capacity / columns, columns};
+  if (VisitInEqualParts(executor, tile, visit)) return;
   const TiledNest tiles(iteration_.loop, iteration_.slot_count(), row_axis_, 0,
-                        {capacity / columns, columns});
+                        tile);
   ParallelForBytes(executor, tiles.count(), bytes_,
                    [&](int64_t begin, int64_t end) {
                      tiles.Visit(begin, end, visit);
                      if (Streams()) FinishStreaming();
                    });
+}
+
+bool Plane::VisitInEqualParts(Executor& executor, Extent tile,
+                              TiledNest::Visitor visit) const {
+  if (transposed_ || IsSmall()) return false;
+  const int64_t threads = executor.StaticThreadCount();
+  const Nest& loop = iteration_.loop;
+  const NestAxis& outermost = loop.axes[loop.rank - 1];
+  const int64_t unit = loop.rank == 1 ? kCacheLine : 1;
+  const int64_t units = CeilDiv(outermost.size, unit);
+  if (threads <= 1 ||
+      (units % threads != 0 && units < kLeastUnitsInPart * threads)) {
+    return false;
+  }
+  // Every op counts as unary, or its neighbours would use other threads.
+  const double bytes =
+      static_cast<double>(loop.Count()) * 2 * SizeOf(iteration_.dtype);
+  ParallelForBytes(executor, units, bytes, [&](int64_t begin, int64_t end) {
+    Nest part = loop;
+    part.axes[loop.rank - 1].size =
+        std::min(end * unit, outermost.size) - begin * unit;
+    Offsets origin = {};
+    for (int s = 0; s < iteration_.slot_count(); ++s) {
+      origin[s] = begin * unit * outermost.stride[s];
+    }
+    const TiledNest tiles(part, iteration_.slot_count(), row_axis_, 0, tile);
+    tiles.Visit(0, tiles.count(), visit, origin);
+    if (Streams()) FinishStreaming();
+  });
+  return true;
 }
 
 }  // namespace gemops::cpu

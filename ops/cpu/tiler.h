@@ -19,6 +19,9 @@ constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 void ParallelForBytes(Executor& executor, int64_t items, double bytes,
                       Executor::RangeFunction run);
 
+// The memory traffic from which an op should store past this host's caches.
+int64_t StreamingBytes();
+
 // The bytes that an elementwise iteration moves for each element.
 int64_t BytesPerElement(const Iteration& iteration);
 
@@ -47,7 +50,8 @@ class TiledNest {
   int64_t count() const { return count_; }
 
   // Visits tiles [begin, end). Those at the far edges are smaller.
-  void Visit(int64_t begin, int64_t end, Visitor visit) const;
+  void Visit(int64_t begin, int64_t end, Visitor visit,
+             const Offsets& origin = {}) const;
 
  private:
   int64_t StepOf(int axis) const {
@@ -91,6 +95,11 @@ class Plane {
                    TiledNest::Visitor visit) const;
 
  private:
+  // Gives each of the executor's static threads an equal part of the outermost
+  // axis. Returns false, having visited nothing, if that cannot be done.
+  bool VisitInEqualParts(Executor& executor, Extent tile,
+                         TiledNest::Visitor visit) const;
+
   const Iteration& iteration_;
   int row_axis_;
   bool transposed_;

@@ -10,6 +10,9 @@ namespace gemops::cpu {
 // Memory traffic that pays for handing work to another thread: some 10 us.
 inline constexpr int64_t kTaskBytes = 128 << 10;
 
+// Threads that get this many rows each differ little when some get one more.
+inline constexpr int64_t kLeastUnitsInPart = 8;
+
 // One operand's staging buffer. Three of them fit a 48 KiB L1 cache, and it
 // holds a transposed tile of 256-byte rows.
 inline constexpr int64_t kStageBytes = 16 << 10;
@@ -24,9 +27,11 @@ inline constexpr int64_t kTransposedSide = 64;
 // A tile of fewer elements costs more to set up than to run.
 inline constexpr int64_t kSmallPlane = 128;
 
-// An op that moves this much leaves nothing useful in the last cache, so it
-// stores past the caches, which saves reading each line before writing it.
-inline constexpr int64_t kStreamingBytes = 48 << 20;
+// An op that moves this much, and this part of the last cache's size, leaves
+// nothing useful there. So it stores past the caches, which saves reading each
+// line before writing it.
+inline constexpr int64_t kLeastStreamingBytes = 48 << 20;
+inline constexpr double kStreamingPartOfCache = 0.8;
 
 // Streaming into part of a line is slow, so a row that starts or ends inside
 // one must be this long.

@@ -58,6 +58,10 @@ class BorrowedResources final : public Allocator, public Executor {
         &run);
   }
 
+  int StaticThreadCount() const override {
+    return resources_.static_thread_count();
+  }
+
  private:
   const GemopsResources resources_;
 };

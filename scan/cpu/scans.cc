@@ -245,7 +245,7 @@ void RunAs(Executor& executor, const Scan& scan) {
   const double bytes =
       static_cast<double>(scan.outer * scan.length * scan.inner) *
       (2 * SizeOf(scan.dtype) + (FindsIndex<S> ? sizeof(int64_t) : 0));
-  const bool streams = bytes >= cpu::kStreamingBytes && scan.in != scan.values;
+  const bool streams = bytes >= cpu::StreamingBytes() && scan.in != scan.values;
   const double work = std::is_same_v<S, LogSumExp<L>> ? 16 * bytes : bytes;
 
   // Items go by strip, then line, then piece. Each of these has one's states.

@@ -82,7 +82,7 @@ void FillTile(const Join& join, int64_t top, int64_t left, Extent extent,
     return FillTile(join, 0, first, {join.rows, width}, out.At(0, first),
                     /*streaming=*/false);
   }
-  const bool streams = bytes >= cpu::kStreamingBytes;
+  const bool streams = bytes >= cpu::StreamingBytes();
 
   const int64_t capacity =
       std::clamp(kShareBytes * std::ssize(join.pieces), cpu::kStageBytes,

@@ -45,10 +45,12 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr GemopsResources kResources = {.allocator = nullptr,
-                                        .allocate = nullptr,
-                                        .deallocate = nullptr,
-                                        .parallel_for = GemopsParallelFor};
+constexpr GemopsResources kResources = {
+    .allocator = nullptr,
+    .allocate = nullptr,
+    .deallocate = nullptr,
+    .parallel_for = GemopsParallelFor,
+    .static_thread_count = [] { return 0; }};
 
 // A cat of many columns, which takes memory for its list and for its tiles.
 class CBoundaryTest : public testing::Test {

@@ -61,7 +61,8 @@ class TrackingAllocator : public Allocator {
 // Gives each of `threads` new threads a share of the tasks, last share first.
 class SplittingExecutor : public Executor {
  public:
-  explicit SplittingExecutor(int threads) : threads_(threads) {}
+  explicit SplittingExecutor(int threads, bool is_static = false)
+      : threads_(threads), is_static_(is_static) {}
 
   void ParallelFor(int64_t tasks, RangeFunction run) override {
     used_ = true;
@@ -72,10 +73,13 @@ class SplittingExecutor : public Executor {
     }
   }
 
+  int StaticThreadCount() const override { return is_static_ ? threads_ : 0; }
+
   bool used() const { return used_; }
 
  private:
   int threads_;
+  bool is_static_;
   std::atomic<bool> used_ = false;
 };
 

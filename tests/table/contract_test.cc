@@ -163,8 +163,8 @@ TEST_P(ContractTest, SameBitsAtAnyThreadCount) {
     ASSERT_OK(staged.Into(stream()));
     const std::vector<Array> first = staged.Download();
 
-    for (const int threads : {1, 3, 16}) {
-      SplittingExecutor executor(threads);
+    for (const int threads : {1, 3, 7, 16}) {
+      SplittingExecutor executor(threads, /*is_static=*/threads == 7);
       const Stream other = NewStream({.executor = &executor});
       staged.ResetOutputs();
       ASSERT_OK(staged.Into(other));

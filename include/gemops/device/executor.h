@@ -19,6 +19,12 @@ class Executor {
   // thread's while, and how they are grouped never changes a result. Called
   // from whichever threads call ops, the pool's own among them.
   virtual void ParallelFor(int64_t tasks, RangeFunction run) = 0;
+
+  // Override this if the same thread always takes the same equal range, as in
+  // OpenMP's static schedule, and return how many threads there are. Ops then
+  // cut their data alike, so that each thread reads what it wrote itself in the
+  // op before, from its own cache. It is only a hint, and 0 means no such pool.
+  virtual int StaticThreadCount() const { return 0; }
 };
 
 // The pool of streams that were given none. Its threads start on first use:

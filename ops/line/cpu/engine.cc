@@ -181,7 +181,7 @@ class LineTiler {
     // next's.
     const int64_t cached = (rules_.in_pieces ? 1 : lines_.length) *
                            SizeOf(stored_) * (2 * rules_.inputs + 1);
-    return bytes_ >= kStreamingBytes &&
+    return bytes_ >= StreamingBytes() &&
            (HasAlignedRows() || (!in_bands_ && cached <= kLevel2Bytes)) &&
            lines_.output.data != lines_.inputs[0].data;
   }

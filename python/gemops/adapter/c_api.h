@@ -83,6 +83,7 @@ typedef struct GemopsResources {
   void* (*allocate)(void* allocator, size_t bytes);  // Null if out of memory.
   void (*deallocate)(void* allocator, void* data);
   void (*parallel_for)(int64_t tasks, GemopsRangeFunction run, void* context);
+  int (*static_thread_count)(void);  // As in Executor.
 } GemopsResources;
 
 typedef enum GemopsOutcome {

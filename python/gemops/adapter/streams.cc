@@ -33,7 +33,7 @@ struct OpenStream {
   OpenStream(c10::Stream key, void* native_stream)
       : key(key), device(key.device()) {
     const GemopsResources resources = {&device, Allocate, Deallocate,
-                                       ParallelFor};
+                                       ParallelFor, ThreadCount};
     stream = GemopsOpenStream(ToGemops(device), native_stream, &resources);
     if (stream == nullptr) throw std::bad_alloc();
   }

@@ -46,9 +46,7 @@ const bool openmp_is_safe =
     pthread_atfork(EndOpenMpThreads, nullptr, nullptr) == 0 && !IsForked();
 
 void OnOwnThreads(int64_t tasks, GemopsRangeFunction run, void* context) {
-  const int64_t shares = at::in_parallel_region()
-                             ? 1
-                             : std::min<int64_t>(tasks, at::get_num_threads());
+  const int64_t shares = std::min<int64_t>(tasks, ThreadCount());
   auto run_shares = [&](int64_t begin, int64_t end) {
     run(tasks * begin / shares, tasks * end / shares, context);
   };
@@ -68,6 +66,10 @@ void ParallelFor(int64_t tasks, GemopsRangeFunction run,
   // Unlike the at::parallel_for template, this was compiled with PyTorch, so it
   // runs on the OpenMP runtime that PyTorch uses, whichever our compiler has.
   torch_parallel_for(0, tasks, /*grain_size=*/1, run, context);
+}
+
+int ThreadCount() noexcept {
+  return at::in_parallel_region() ? 1 : at::get_num_threads();
 }
 
 }  // namespace gemops::adapter

@@ -14,6 +14,9 @@ namespace gemops::adapter {
 void ParallelFor(int64_t tasks, GemopsRangeFunction run,
                  void* context) noexcept;
 
+// How many that is: one, within another parallel loop.
+int ThreadCount() noexcept;
+
 }  // namespace gemops::adapter
 
 #endif  // GEMOPS_PYTHON_GEMOPS_ADAPTER_THREADS_H_
