@@ -10,8 +10,10 @@ import gemops
 from gemops import _adapter, _compile
 from support import finish, start_python
 
+# As on a release of PyTorch that the wheel has no adapter for.
 FIRST_USE = """
 import gemops, torch
+torch.version.git_version = "unknown"
 gemops.enable()
 print((torch.ones(1) / 2).item(), gemops.stats()["aten::div.Tensor"]["handled"])
 """
@@ -128,7 +130,8 @@ def test_first_use_compiles_once_and_later_ones_print_nothing(environment):
     assert finish(start_python("-c", FIRST_USE, env=environment)) == ("0.5 1\n", "")
 
 
-def test_damaged_adapter_is_compiled_again(environment, tmp_path):
+def test_damaged_adapter_is_compiled_again(environment, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.version, "git_version", "unknown")
     adapter = tmp_path / "gemops/adapters" / f"{_compile.fingerprint()}.so"
     adapter.parent.mkdir(parents=True)
     whole = Path(_adapter.library()._name).read_bytes()

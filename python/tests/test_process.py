@@ -102,7 +102,7 @@ def test_a_fallback_never_counts_as_handled_during_a_reset():
 @contextlib.contextmanager
 def other_library(overload, key, mark):
     with torch.library._scoped_library("aten", "IMPL") as library:
-        library.impl(overload, lambda *_: torch.tensor(mark), key)
+        library.impl(overload, lambda *_: torch.tensor(mark), key, allow_override=True)
         yield
 
 
