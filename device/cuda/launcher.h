@@ -44,6 +44,17 @@ class Launcher : public Queue {
   // The same for an index out of range. The next launch or wait then fails.
   virtual int* bad_index() const = 0;
 
+  // From now on, a kernel that meets an index or a class out of range fails a
+  // device-side assertion, as PyTorch's kernels do. That ends the CUDA context,
+  // so no result can be read without an error, whoever waits for the stream.
+  // Call it before anything is queued.
+  virtual void AssertOnBadIndex() = 0;
+
+  // Sets the release threshold of the stream's own memory pool: whenever the
+  // stream is synchronized, unused memory beyond `bytes` goes back to the
+  // driver. Until this is called, the pool keeps all that it has ever held.
+  virtual absl::Status KeepAtMost(uint64_t bytes) = 0;
+
   // Queues a __global__ function that takes `*argument` and calls
   // AwaitPriorKernel().
   virtual absl::Status LaunchKernel(const void* kernel, Grid grid,

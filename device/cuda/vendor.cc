@@ -78,6 +78,7 @@ class CaptureExemption {
 struct Reports {
   int zero_division;
   int bad_index;
+  int asserts;
 };
 
 cudaError_t AllowLargeClusters(const void* kernel) {
@@ -165,6 +166,15 @@ class CudaQueue final : public Launcher {
   int largest_cluster() const override { return largest_cluster_; }
   int* zero_division() const override { return &reports_->zero_division; }
   int* bad_index() const override { return &reports_->bad_index; }
+  void AssertOnBadIndex() override { reports_->asserts = 1; }
+
+  absl::Status KeepAtMost(uint64_t bytes) override {
+    const DeviceScope scope(target_);
+    const CaptureExemption exemption;
+    return ToStatus(
+        cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &bytes),
+        "limit a CUDA memory pool");
+  }
 
   absl::StatusOr<void*> Allocate(size_t bytes, void*) override {
     const DeviceScope scope(target_);
