@@ -31,7 +31,10 @@ absl::Status Transfer(const Stream& stream, const View& source,
                      ", but destination is ", destination.dtype(),
                      DimsToString(destination.sizes())));
   }
-  if (OverlapsItself(destination)) return OverlapError("destination", "itself");
+  if (OverlapsItself(destination)) {
+    return Refusal(Cause::kSelfOverlap,
+                   "destination overlaps itself in memory");
+  }
   if (Overlaps(source, destination)) {
     return OverlapError("destination", "source");
   }

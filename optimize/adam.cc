@@ -162,7 +162,8 @@ class Step {
                        DimsToString(parameter.sizes())));
     }
     if (is_written && !array.is_row_major() && OverlapsItself(array)) {
-      return OverlapError(name, "itself");
+      return Refusal(Cause::kSelfOverlap,
+                     absl::StrCat(name, " overlaps itself in memory"));
     }
     return absl::OkStatus();
   }

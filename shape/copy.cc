@@ -24,7 +24,7 @@ absl::Status Run(const Stream& stream, const View& source,
   GEMOPS_RETURN_IF_ERROR(out.status());
   GEMOPS_RETURN_IF_ERROR(CheckStoredView("out", *out, stream.device()));
   if (!out->is_row_major() && OverlapsItself(*out)) {
-    return OverlapError("out", "itself");
+    return Refusal(Cause::kSelfOverlap, "out overlaps itself in memory");
   }
   if (!Broadcasts(source, out->sizes())) {
     return absl::InvalidArgumentError(absl::StrCat(

@@ -14,7 +14,9 @@ absl::Status Run(const Stream& stream, const Scalar& value,
                  const MutableView& out) {
   GEMOPS_RETURN_IF_ERROR(CheckStoredView("out", out, stream.device()));
   GEMOPS_RETURN_IF_ERROR(CheckFits("value", value, out.dtype()));
-  if (OverlapsItself(out)) return OverlapError("out", "itself");
+  if (OverlapsItself(out)) {
+    return Refusal(Cause::kSelfOverlap, "out overlaps itself in memory");
+  }
   return LaunchFill(stream, value.view(), out);
 }
 

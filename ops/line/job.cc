@@ -131,7 +131,10 @@ Array Job::Write(std::string_view name, const Output& output,
 }
 
 Array Job::Update(std::string_view name, const MutableView& view) {
-  if (ok() && OverlapsItself(view)) status_ = OverlapError(name, "itself");
+  if (ok() && OverlapsItself(view)) {
+    status_ = Refusal(Cause::kSelfOverlap,
+                      absl::StrCat(name, " overlaps itself in memory"));
+  }
   inputs_.erase(std::ranges::find_if(
       inputs_, [&](const auto& input) { return input.second == &view; }));
   const Array array = WriteView(name, view, Fit::kSameDType, {});
