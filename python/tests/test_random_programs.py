@@ -1,0 +1,200 @@
+"""Seeded random programs, forward and backward, against plain eager PyTorch.
+
+GEMOPS_RANDOM_PROGRAMS sets how many run. A failure prints its program as a script,
+which runs with this directory on PYTHONPATH.
+"""
+
+import os
+from dataclasses import dataclass, field
+
+import pytest
+import torch
+
+import gemops
+import program_steps
+import random_programs
+from support import total
+
+SEEDS = range(int(os.environ.get("GEMOPS_RANDOM_PROGRAMS", "30")))
+
+
+@dataclass
+class Outcome:
+    """All that a caller can see of one call, and of its backward pass."""
+
+    # The inputs, the memory around them, and the results.
+    tensors: dict[str, torch.Tensor] = field(default_factory=dict)
+    gradients: dict[str, torch.Tensor] = field(default_factory=dict)
+    forward_error: Exception | None = None
+    backward_error: Exception | None = None
+
+
+def run(module, function, call, writes_before_backward=True):
+    try:
+        tensors, variables = random_programs.forward(module, function, call)
+        loss = random_programs.loss_of(tensors.values())
+    except Exception as error:
+        return Outcome(forward_error=error)
+
+    outcome = Outcome(tensors)
+    if writes_before_backward:
+        for memory in variables["written_before_backward"]:
+            # This changes any dtype, and leaves indices in range.
+            memory.detach().copy_(memory.detach().roll(1))
+    if loss is not None:
+        try:
+            for passes_left in reversed(range(variables["backward_passes"])):
+                loss.backward(retain_graph=passes_left > 0)
+        except Exception as error:
+            outcome.backward_error = error
+    outcome.gradients = {
+        name: x.grad for name, x in tensors.items() if x.is_leaf and x.grad is not None
+    }
+    # This shows whether the call took as many random numbers as eager's.
+    tensors["next_draw"] = torch.randint(1 << 30, [2], device=module.device)
+    return outcome
+
+
+def run_all(module, function):
+    """Every call is made before any is checked, so none may spoil an earlier result."""
+    return [run(module, function, call) for call in module.CALLS]
+
+
+def aliasing(tensors):
+    """Gives each tensor the first that shares its storage, and its offset from that."""
+    firsts, aliases = {}, {}
+    for name, x in tensors.items():
+        first = firsts.setdefault(x.untyped_storage().data_ptr(), name)
+        aliases[name] = first, x.storage_offset() - tensors[first].storage_offset()
+    return aliases
+
+
+def metadata(x, with_unused_strides):
+    """A dim of size 1 has a stride that no address depends on."""
+    pairs = zip(x.shape, x.stride(), strict=True)
+    return {
+        "dtype": x.dtype,
+        "shape": tuple(x.shape),
+        "strides": [
+            step if n > 1 or with_unused_strides else None for n, step in pairs
+        ],
+        "has grad_fn": x.grad_fn is not None,
+    }
+
+
+def assert_same_tensors(ours, eager, tolerance, with_unused_strides):
+    assert list(ours) == list(eager), f"{list(ours)}, but eager has {list(eager)}"
+    for name, right in eager.items():
+        got, wanted = (metadata(x, with_unused_strides) for x in (ours[name], right))
+        assert got == wanted, f"{name} has {got}, but in eager {wanted}"
+        torch.testing.assert_close(
+            ours[name],
+            right,
+            rtol=0,
+            atol=tolerance if right.is_floating_point() else 0,
+            msg=lambda details, name=name: f"{name} differs from eager's. {details}",
+        )
+
+
+def assert_same_error(ours, eager, is_compiled):
+    """Tracing wraps errors in its own classes, so a compiled call's may differ."""
+    if ours is not None and eager is None:
+        raise AssertionError("eager raises nothing") from ours
+    if eager is not None:
+        assert ours is not None, f"nothing was raised, but eager raises {eager!r}"
+        assert is_compiled or type(ours) is type(eager), f"{ours!r} is not {eager!r}"
+
+
+def assert_same_outcome(module, call, ours, is_compiled):
+    eager = run(module, module.program, call)
+    # Only `enable()` promises the strides of dims of size 1.
+    all_strides = not is_compiled
+
+    assert_same_error(ours.forward_error, eager.forward_error, is_compiled)
+    assert_same_tensors(
+        ours.tensors, eager.tensors, module.VALUE_TOLERANCE, all_strides
+    )
+    got, wanted = aliasing(ours.tensors), aliasing(eager.tensors)
+    assert got == wanted, f"the aliasing is {got}, but in eager {wanted}"
+
+    if is_compiled and eager.backward_error and not ours.backward_error:
+        # Eager had saved an input that was then written. A compiled graph may have
+        # saved something else. It must then give the gradients as without the write.
+        eager = run(module, module.program, call, writes_before_backward=False)
+    assert_same_error(ours.backward_error, eager.backward_error, is_compiled)
+    if eager.backward_error is None:
+        tolerance = module.GRADIENT_TOLERANCE
+        try:
+            assert_same_tensors(ours.gradients, eager.gradients, tolerance, all_strides)
+        except AssertionError as error:
+            raise AssertionError(f"among the gradients, {error}") from None
+
+
+def assert_same_outcomes(module, outcomes, is_compiled):
+    for call, ours in zip(module.CALLS, outcomes, strict=True):
+        try:
+            assert_same_outcome(module, call, ours, is_compiled)
+        except AssertionError as error:
+            raise AssertionError(f"In {call.__name__}, {error}") from error.__cause__
+
+
+def check_enabled(module):
+    handled = 0
+
+    def counted(*arguments):
+        nonlocal handled
+        before = total("handled")
+        results = module.program(*arguments)
+        handled += total("handled") - before
+        return results
+
+    with gemops.use():
+        outcomes = run_all(module, counted)
+    assert_same_outcomes(module, outcomes, is_compiled=False)
+    assert handled, "gemops ran none of the program's ops"
+
+
+def check_compiled(module, backend="gemops"):
+    """Pass another back end to learn whether a fault is in PyTorch's tracing."""
+    torch.compiler.reset()
+    compiled = torch.compile(module.program, backend=backend, dynamic=module.DYNAMIC)
+    # Past its limit of recompilations, Dynamo would otherwise run the program in eager.
+    with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
+        assert_same_outcomes(module, run_all(module, compiled), is_compiled=True)
+        if backend != "gemops":
+            return
+        # The second round uses the plans that the first made, and a GPU's second tier.
+        assert gemops.wait_for_kernels().failed == 0
+        with torch.autograd.profiler.profile() as profile:
+            outcomes = run_all(module, compiled)
+    assert_same_outcomes(module, outcomes, is_compiled=True)
+    # The profiler shows fused groups, which `gemops.stats()` does not count.
+    names = {event.name for event in profile.function_events}
+    assert any(name.startswith("gemops::") for name in names), "gemops ran nothing"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("check", [check_enabled, check_compiled])
+def test_random_program(check, seed, device):
+    source = random_programs.generate(seed, device)
+    # pytest shows this if the test fails.
+    print(f"{source}\nimport sys\nfrom {__name__} import {check.__name__}\n")
+    print(f"{check.__name__}(sys.modules[__name__])")
+    check(random_programs.load(source))
+
+
+def test_every_step_can_be_in_a_program():
+    """The generator drops a step that raises, so a mistyped one would go unnoticed."""
+
+    def is_accepted(family, template, seed):
+        builder = random_programs.Builder(seed)
+        builder.add_input(builder.sizes, family.operand)
+        return builder.try_step(family, template)
+
+    never_accepted = [
+        template
+        for family in program_steps.FAMILIES
+        for template in family.templates
+        if not any(is_accepted(family, template, seed) for seed in range(20))
+    ]
+    assert not never_accepted
