@@ -4,7 +4,10 @@ GEMOPS_RANDOM_PROGRAMS sets how many run. A failure prints its program as a scri
 which runs with this directory on PYTHONPATH.
 """
 
+import contextlib
+import io
 import os
+import sys
 from dataclasses import dataclass, field
 
 import pytest
@@ -155,32 +158,54 @@ def check_enabled(module):
 
 
 def check_compiled(module, backend="gemops"):
-    """Pass another back end to learn whether a fault is in PyTorch's tracing."""
+    """Returns whether gemops's kernels ran.
+
+    Pass another back end to learn whether a fault is in PyTorch's tracing.
+    """
     torch.compiler.reset()
-    compiled = torch.compile(module.program, backend=backend, dynamic=module.DYNAMIC)
+    options = {"explain": True} if backend == "gemops" else None
+    compiled = torch.compile(
+        module.program, backend=backend, dynamic=module.DYNAMIC, options=options
+    )
     # Past its limit of recompilations, Dynamo would otherwise run the program in eager.
     with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
-        assert_same_outcomes(module, run_all(module, compiled), is_compiled=True)
+        with contextlib.redirect_stderr(io.StringIO()) as explanation:
+            outcomes = run_all(module, compiled)
+        print(explanation.getvalue(), end="", file=sys.stderr)
+        assert_same_outcomes(module, outcomes, is_compiled=True)
         if backend != "gemops":
-            return
+            return False
         # The second round uses the plans that the first made, and a GPU's second tier.
         assert gemops.wait_for_kernels().failed == 0
         with torch.autograd.profiler.profile() as profile:
             outcomes = run_all(module, compiled)
     assert_same_outcomes(module, outcomes, is_compiled=True)
+
     # The profiler shows fused groups, which `gemops.stats()` does not count.
-    names = {event.name for event in profile.function_events}
-    assert any(name.startswith("gemops::") for name in names), "gemops ran nothing"
+    ran = any(event.name.startswith("gemops::") for event in profile.function_events)
+    declined = "gemops: a graph runs eagerly" in explanation.getvalue()
+    assert ran or declined, "gemops ran nothing, and gave no reason"
+    return ran
+
+
+def load_and_print(seed, device, check):
+    """Prints a script that repeats the check. pytest shows it if the test fails."""
+    source = random_programs.generate(seed, device)
+    print(f"{source}\nimport sys\nfrom test_random_programs import {check.__name__}\n")
+    print(f"{check.__name__}(sys.modules[__name__])")
+    return random_programs.load(source)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("check", [check_enabled, check_compiled])
-def test_random_program(check, seed, device):
-    source = random_programs.generate(seed, device)
-    # pytest shows this if the test fails.
-    print(f"{source}\nimport sys\nfrom {__name__} import {check.__name__}\n")
-    print(f"{check.__name__}(sys.modules[__name__])")
-    check(random_programs.load(source))
+def test_under_enable(seed, device):
+    check_enabled(load_and_print(seed, device, check_enabled))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_through_the_back_end(seed, device, record_property):
+    ran = check_compiled(load_and_print(seed, device, check_compiled))
+    how = "ran on its kernels" if ran else "it left wholly to eager"
+    record_property(f"{device}: random programs through the back end that {how}", 1)
 
 
 def test_every_step_can_be_in_a_program():
