@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sysconfig
 import tempfile
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -77,10 +78,50 @@ def _dependencies(library: Path) -> dict[str, str]:
     return dict(re.findall(r"(lib(?:absl_|hwy)\S+) => (\S+)", listing))
 
 
-def _with_origin_runpath(library: bytes) -> bytes:
-    """Replaces the folders that Bazel and the compiler tell the loader to search."""
-    (runpath,) = re.findall(rb"\$ORIGIN/\.\./_solib[^\0]*", library)
-    return library.replace(runpath, b"$ORIGIN".ljust(len(runpath), b"\0"))
+def _write_private_names(root: Path, libraries: Iterable[str], names: Path) -> None:
+    """Lists Abseil's and Highway's symbols with their new names, for patchelf."""
+    compiler = subprocess.check_output([root / "tools/install", "compiler"], text=True)
+    nm = Path(compiler.strip()) / "x86_64-conda-linux-gnu/bin/nm"
+    listing = subprocess.check_output(
+        [nm, "--dynamic", "--just-symbols", *libraries], text=True
+    )
+    # Abseil's flags are outside its namespace. Whatever else the libraries define is
+    # an instance of a standard template, which any library may share.
+    pattern = r"^\w*(?:absl|Absl|FLAGS_|hwy)\w*"
+    symbols = set(re.findall(pattern, listing, re.MULTILINE))
+    # A demangler reads past a suffix that starts with a dot.
+    names.write_text("".join(f"{each} {each}.gemops\n" for each in sorted(symbols)))
+
+
+def bundle_libraries(root: Path, library: Path, folder: Path) -> None:
+    """Copies `library`, Abseil and Highway into a new `folder`, to load from there.
+
+    A process may hold another Abseil or Highway. The loader takes two libraries
+    with one soname for the same, and binds a symbol to the first global library that
+    has its name. So the copies get sonames and symbols that nothing else has.
+    """
+    dependencies = _dependencies(library)
+    sonames = {old: old.replace("lib", "libgemops_", 1) for old in dependencies}
+    sources = {sonames[old]: path for old, path in dependencies.items()}
+    sources[library.name] = str(library)
+    replacements = [
+        word for pair in sonames.items() for word in ("--replace-needed", *pair)
+    ]
+    folder.mkdir()
+    with tempfile.NamedTemporaryFile() as names:
+        _write_private_names(root, dependencies.values(), Path(names.name))
+        for soname, source in sources.items():
+            copy = shutil.copyfile(source, folder / soname)
+            # patchelf does not make all kinds of change in one run.
+            for change in (
+                ["--rename-dynamic-symbols", names.name],
+                ["--set-soname", soname],
+                replacements,
+                # Unlike a RUNPATH, an RPATH lets the program's own apply too. That is
+                # how conda's Python finds the C++ runtime that its PyTorch needs.
+                ["--force-rpath", "--set-rpath", "$ORIGIN"],
+            ):
+                subprocess.run(["patchelf", *change, copy], check=True)
 
 
 class LibraryHook(BuildHookInterface):
@@ -88,14 +129,12 @@ class LibraryHook(BuildHookInterface):
         self._scratch = tempfile.TemporaryDirectory(prefix="gemops-")
         root, scratch = Path(self.root), Path(self._scratch.name)
         built = _build_library(root, scratch)
-        portable = scratch / built.name
-        portable.write_bytes(_with_origin_runpath(built.read_bytes()))
-        build_module(root, portable, scratch / _MODULE)
+        libraries = scratch / "gemops.libs"
+        bundle_libraries(root, built, libraries)
+        build_module(root, libraries / built.name, scratch / _MODULE)
         _collect_notices(root, scratch / "notices")
 
-        libraries = {built.name: str(portable), **_dependencies(built)}
-        for soname, path in libraries.items():
-            build_data["force_include"][path] = f"gemops.libs/{soname}"
+        build_data["force_include"][str(libraries)] = libraries.name
         build_data["force_include"][str(scratch / _MODULE)] = _MODULE
         build_data["extra_metadata"][str(scratch / "notices")] = "notices"
         build_data["pure_python"] = False
