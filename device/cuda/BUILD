@@ -70,9 +70,15 @@ gemops_library(
     hdrs = ["block.h"],
 )
 
+gemops_library(
+    name = "bad_index",
+    hdrs = ["bad_index.cuh"],
+)
+
 # For NVRTC.
 exports_files(
     [
+        "bad_index.cuh",
         "block.h",
     ],
     visibility = ["//fuse/cuda:__pkg__"],

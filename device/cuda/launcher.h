@@ -21,7 +21,8 @@ struct Grid {
   int cluster = 1;
 };
 
-// Every GPU that has clusters has them this large.
+// A kernel must opt in to clusters of more blocks than this. A MIG slice or a
+// small GPU may not even fit this many.
 inline constexpr int kPortableCluster = 8;
 
 // A CUDA stream's queue, as the engines see it.
@@ -34,14 +35,20 @@ class Launcher : public Queue {
   virtual int multiprocessors() const = 0;
   virtual int l2_cache_bytes() const = 0;
 
-  // The most blocks in a cluster: 1 if the GPU or its code has no clusters.
-  // Past kPortableCluster, each may take only half a multiprocessor.
+  // The most blocks in a cluster, which is a power of two: 1 if the GPU or its
+  // code has no clusters. Up to kPortableCluster, each block may take a whole
+  // multiprocessor; in a larger cluster, only half of one.
   virtual int largest_cluster() const = 0;
+
+  // Lowers largest_cluster() to a power of two, so that a test can see how a
+  // smaller GPU behaves. Call it before anything is queued.
+  virtual void LimitClusters(int blocks) = 0;
 
   // Where a kernel stores 1 to report an integer divisor of zero.
   virtual int* zero_division() const = 0;
 
-  // The same for an index out of range. The next launch or wait then fails.
+  // What a kernel passes to ReportBadIndex(): a flag that makes the next launch
+  // or wait fail, or null after AssertOnBadIndex().
   virtual int* bad_index() const = 0;
 
   // From now on, a kernel that meets an index or a class out of range fails a
@@ -73,7 +80,8 @@ class Launcher : public Queue {
   // The GPU's own, such as 90.
   virtual int architecture() const = 0;
   virtual bool IsCapturing() const = 0;
-  // A kernel of a cubin, which stays loaded for any stream.
+  // A kernel of a cubin, which stays loaded for any stream. `cubin` may then be
+  // freed.
   virtual absl::StatusOr<void*> Load(const void* cubin, const char* name) = 0;
   virtual absl::Status LaunchLoaded(void* kernel, Grid grid,
                                     const void* argument) = 0;

@@ -4,7 +4,9 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -78,7 +80,6 @@ class CaptureExemption {
 struct Reports {
   int zero_division;
   int bad_index;
-  int asserts;
 };
 
 cudaError_t AllowLargeClusters(const void* kernel) {
@@ -86,17 +87,35 @@ cudaError_t AllowLargeClusters(const void* kernel) {
       kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
 }
 
-// Of blocks that each take half a multiprocessor, as Launcher promises.
-int LargestCluster() {
+// The largest cluster that the current GPU can run, of blocks that each have
+// 1,024 threads and `shared_bytes` of shared memory. 1 if it will not say.
+int LargestClusterOf(int shared_bytes) {
   cudaLaunchConfig_t config = {};
   config.gridDim = 2 * kPortableCluster;
   config.blockDim = kWarp * kWarp;
+  config.dynamicSmemBytes = shared_bytes;
   int largest = 0;
-  const bool has_more = AllowLargeClusters(ProbeKernel()) == cudaSuccess &&
-                        cudaOccupancyMaxPotentialClusterSize(
-                            &largest, ProbeKernel(), &config) == cudaSuccess &&
-                        largest >= 2 * kPortableCluster;
-  return has_more ? 2 * kPortableCluster : kPortableCluster;
+  cudaOccupancyMaxPotentialClusterSize(&largest, ProbeKernel(), &config);
+  return static_cast<int>(std::bit_floor<unsigned>(std::max(largest, 1)));
+}
+
+// What Launcher::largest_cluster() promises, for the current GPU.
+int LargestCluster(int device) {
+  // A block that takes all the shared memory has a multiprocessor to itself.
+  int all_shared_bytes = 0;
+  cudaDeviceGetAttribute(&all_shared_bytes,
+                         cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+  cudaFuncSetAttribute(ProbeKernel(),
+                       cudaFuncAttributeMaxDynamicSharedMemorySize,
+                       all_shared_bytes);
+  AllowLargeClusters(ProbeKernel());
+  int largest = std::min(LargestClusterOf(all_shared_bytes), kPortableCluster);
+  if (largest == kPortableCluster && LargestClusterOf(0) > largest) {
+    largest *= 2;
+  }
+  // A refusal of any of those calls only makes the answer smaller.
+  cudaGetLastError();
+  return largest;
 }
 
 class CudaQueue final : public Launcher {
@@ -154,7 +173,7 @@ class CudaQueue final : public Launcher {
       architecture_ = CurrentArchitecture();
       overlaps_launches_ = code.ptxVersion >= kFirstAwaitingArchitecture;
       if (overlaps_launches_ && has_clusters != 0) {
-        largest_cluster_ = LargestCluster();
+        largest_cluster_ = LargestCluster(target_.device);
       }
     }
     return error;
@@ -165,8 +184,14 @@ class CudaQueue final : public Launcher {
   int l2_cache_bytes() const override { return l2_cache_bytes_; }
   int largest_cluster() const override { return largest_cluster_; }
   int* zero_division() const override { return &reports_->zero_division; }
-  int* bad_index() const override { return &reports_->bad_index; }
-  void AssertOnBadIndex() override { reports_->asserts = 1; }
+  int* bad_index() const override {
+    return asserts_on_bad_index_ ? nullptr : &reports_->bad_index;
+  }
+  void AssertOnBadIndex() override { asserts_on_bad_index_ = true; }
+
+  void LimitClusters(int blocks) override {
+    largest_cluster_ = std::min(largest_cluster_, blocks);
+  }
 
   absl::Status KeepAtMost(uint64_t bytes) override {
     const DeviceScope scope(target_);
@@ -330,6 +355,7 @@ class CudaQueue final : public Launcher {
   int l2_cache_bytes_ = 0;
   bool overlaps_launches_ = false;
   int largest_cluster_ = 1;
+  bool asserts_on_bad_index_ = false;
   Reports* reports_ = nullptr;
 };
 

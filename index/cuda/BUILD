@@ -34,6 +34,7 @@ gemops_library(
         "*.h",
     ]),
     deps = [
+        "//device/cuda:bad_index",
         "//index:lookup",
         "//ops/cuda:kernels",
     ],

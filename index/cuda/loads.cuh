@@ -17,14 +17,6 @@ __device__ __forceinline__ int64_t LoadIndex(const Indices& indices,
              : cuda::LoadAs<int64_t, int32_t>(indices.data + offset);
 }
 
-// Negative for an index out of range, which it reports.
-__device__ __forceinline__ int64_t Checked(const Indices& indices,
-                                           int64_t index) {
-  const int64_t position = indices.bounds.PositionOf(index);
-  if (position < 0) *indices.bad_index = 1;
-  return position;
-}
-
 template <class T, int kWidth>
 __device__ __forceinline__ cuda::Pack<T, kWidth> LoadSource(const Dense& dense,
                                                             int64_t offset) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "gemops/device/cuda/bad_index.cuh"
 #include "gemops/device/dtype_set.h"
 #include "gemops/index/cuda/kernels.h"
 #include "gemops/index/cuda/loads.cuh"
@@ -34,13 +35,16 @@ struct Places {
     for (int n = 0; n < kIndices; ++n) {
       indices[n] = LoadIndex(args.indices, offsets[kIndexSlot][n]);
     }
+    bool is_bad = false;
     for (int n = 0; n < kIndices; ++n) {
-      const int64_t position = Checked(args.indices, indices[n]);
+      const int64_t position = args.indices.bounds.PositionOf(indices[n]);
+      is_bad |= position < 0;
       dense[n] = offsets[kDenseSlot][n];
       table[n] = args.table + offsets[kTableSlot][n] +
                  position * args.indices.bounds.stride;
       found[n] = wanted[n] && position >= 0 && position != args.rules.skipped;
     }
+    if (is_bad) cuda::ReportBadIndex(args.indices.bad_index);
     if constexpr (kInRows) SpreadAlongRow(args, numbers[0]);
   }
 
@@ -101,8 +105,15 @@ __device__ __forceinline__ void ScatterPacks(const LookupArguments& args,
   }
 }
 
+// How many blocks of a scatter must fit on a multiprocessor, which bounds their
+// registers. It is the most at which they spill none.
+constexpr int ScatterBlocks(int pack_bytes, bool in_rows = false) {
+  const bool holds_more = in_rows || pack_bytes == cuda::kVectorBytes;
+  return cuda::ResidentBlocks(holds_more ? 4 : 5);
+}
+
 template <int kBytes, bool kInRows = false>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, ScatterBlocks(kBytes, kInRows))
     ReplacePacks(const __grid_constant__ LookupArguments args) {
   ScatterPacks<uint8_t, kBytes, kInRows>(
       args, [](const auto& pack, std::byte* to) { cuda::StorePack(pack, to); });
@@ -172,7 +183,7 @@ __device__ __forceinline__ void AddVector(uint4 terms, std::byte* to) {
 }
 
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, ScatterBlocks(sizeof(T) * kWidth))
     AccumulatePacks(const __grid_constant__ LookupArguments args) {
   using L = cuda::Register<T>;
   const L scale = cuda::BitCast<lanes::LaneFor<T>>(args.rules.scale);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "gemops/device/cuda/bad_index.cuh"
 #include "gemops/index/cuda/kernels.h"
 #include "gemops/index/cuda/loads.cuh"
 
@@ -17,7 +18,9 @@ __global__ void __launch_bounds__(cuda::kThreads)
   args.walker.Locate(own, at);
   cuda::AwaitPriorKernel();
   if (own[0] >= args.entries.count) return;
-  int64_t position = Checked(args.indices, LoadIndex(args.indices, at[0][0]));
+  int64_t position =
+      args.indices.bounds.PositionOf(LoadIndex(args.indices, at[0][0]));
+  if (position < 0) cuda::ReportBadIndex(args.indices.bad_index);
   if (position < 0 || position == args.skipped) {
     position = args.indices.bounds.size;
   }

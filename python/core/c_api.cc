@@ -158,6 +158,10 @@ const GemopsStream* GemopsOpenStream(int32_t device, void* native_stream,
       gemops::Stream::Create(gemops::python::ToDevice(device), options);
   if (opened->stream.ok() && device != kGemopsCpu) {
     gemops::StreamInternals::UseGpuStrides(*opened->stream);
+    // PyTorch waits for its streams without us, and so would miss a flag.
+    if (gemops::VendorName() == "cuda") {
+      gemops::cuda::Launcher::Of(*opened->stream).AssertOnBadIndex();
+    }
   }
   return opened.release();
 } catch (const std::bad_alloc&) {

@@ -23,6 +23,7 @@ gemops_library(
         "//ops/map:copy",
     ],
     deps = [
+        "//device/cuda:bad_index",
         "//ops/cuda:list",
         "//ops/line:programs",
     ],

@@ -1,6 +1,7 @@
 // Chooses how a GPU's threads hold the lines, and launches them.
 //
-// For rows, that choice follows from the length alone, and so do their bits.
+// For rows, that choice follows from the length and from the GPU's largest
+// cluster alone, and so do their bits.
 
 #include "gemops/ops/line/cuda/engine.h"
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "gemops/device/cuda/bad_index.cuh"
 #include "gemops/ops/line/cuda/crew.cuh"
 
 namespace gemops::cuda {
@@ -61,7 +62,9 @@ class Team {
 
   static __device__ bool All(bool holds) { return __all_sync(~0U, holds); }
 
-  __device__ void ReportBadIndex() const { *args_.bad_index = 1; }
+  __device__ void ReportBadIndex() const {
+    cuda::ReportBadIndex(args_.bad_index);
+  }
 
  private:
   __device__ uint32_t Size() const {
