@@ -10,10 +10,7 @@ COPTS = ["-Wno-maybe-uninitialized"]
 gemops_library(
     name = "fuse",
     srcs = ["serving.cc"],
-    implementation_deps = [
-        ":planner",
-        "@abseil-cpp//absl/base:no_destructor",
-    ],
+    implementation_deps = [":planner"],
     public = ["fuse/serving.h"],
     visibility = ["//visibility:public"],
     deps = [
@@ -70,7 +67,9 @@ gemops_library(
     copts = COPTS,
     implementation_deps = [
         ":accelerator",
+        ":fork",
         "//fuse/cpu",
+        "//ops/cpu",
         "//table",
     ],
     deps = [
@@ -84,11 +83,15 @@ gemops_library(
     name = "program",
     srcs = [
         "program.cc",
+        "slabs.cc",
         "stepwise.cc",
     ],
     hdrs = [
         "engine.h",
         "program.h",
+        "slabs.h",
+        "stepwise.h",
+        "tier_probe.h",
     ],
     copts = COPTS,
     deps = [
@@ -99,6 +102,12 @@ gemops_library(
         "//ops/map:copy",
         "@abseil-cpp//absl/container:fixed_array",
     ],
+)
+
+gemops_library(
+    name = "fork",
+    srcs = ["fork.cc"],
+    hdrs = ["fork.h"],
 )
 
 gemops_library(

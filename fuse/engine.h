@@ -3,13 +3,12 @@
 #ifndef GEMOPS_FUSE_ENGINE_H_
 #define GEMOPS_FUSE_ENGINE_H_
 
-#include <cstddef>
 #include <functional>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "gemops/device/stream.h"
 #include "gemops/fuse/program.h"
+#include "gemops/fuse/stepwise.h"
 
 namespace gemops::fuse {
 
@@ -28,18 +27,10 @@ inline bool HasFusedKernels(const Stream& stream) {
   return stream.device().is_cpu() || AcceleratorHasFusedKernels();
 }
 
-// Folds dense float32 elements, in the order of the program's axes.
-using FoldLauncher = absl::FunctionRef<absl::Status(
-    Merge merge, const std::byte* elements, std::byte* totals)>;
-
-// Runs a program by the ops' own kernels, one instruction at a time over all
-// its elements. `fold` is for a program that has folds.
-absl::Status RunStepwise(const Program& program, const Stream& stream,
-                         Buffers buffers, const FoldLauncher* fold = nullptr);
-
+// For a program without folds.
 inline Runner StepwiseRunner(const Program& program) {
-  return [&program](const Stream& stream, Buffers buffers) {
-    return RunStepwise(program, stream, buffers);
+  return [steps = Stepwise(program)](const Stream& stream, Buffers buffers) {
+    return steps.Run(stream, buffers);
   };
 }
 

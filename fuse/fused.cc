@@ -1,5 +1,7 @@
 #include "gemops/fuse/fused.h"
 
+#include <pthread.h>
+
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -8,10 +10,13 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/device/stream_internals.h"
+#include "gemops/fuse/fork.h"
 #include "gemops/fuse/plan.h"
 #include "gemops/fuse/recording.h"
 #include "gemops/fuse/trace.h"
 #include "gemops/ops/checks.h"
+#include "gemops/ops/cpu/tiler.h"
+#include "gemops/table/table.h"
 
 namespace gemops::fuse {
 namespace {
@@ -64,6 +69,19 @@ absl::Status CheckCount(std::string_view what, size_t wanted, size_t given) {
       "the function has ", wanted, " ", what, ", but was given ", given));
 }
 
+// A child that is forked while another thread initialises a static variable
+// would wait for that thread for ever. These are the ones that a call can reach
+// outside a ForkBlocker, and using each makes sure that it is initialised.
+void FinishStaticInitialisers() {
+  AllOps();
+  cpu::StreamingBytes();
+  Stream().allocator();
+}
+
+[[gnu::constructor]] void RegisterForkHandler() {
+  pthread_atfork(FinishStaticInitialisers, nullptr, nullptr);
+}
+
 }  // namespace
 
 class Fused::State {
@@ -83,17 +101,22 @@ class Fused::State {
       const auto found = plans_.find(signature);
       if (found != plans_.end()) return found->second;
     }
+    // Ops initialise some static variables when they are first traced.
+    const ForkBlocker blocker;
     GEMOPS_DECLARE_OR_RETURN(graph, Trace(recording_, stream, inputs));
     const auto plan = std::make_shared<const Plan>(std::move(graph), stream);
+    Plans dropped;  // Destroyed once the mutex is free.
     const std::lock_guard lock(mutex_);
-    if (plans_.size() >= kMaxPlans) plans_.clear();
+    if (plans_.size() >= kMaxPlans) plans_.swap(dropped);
     return plans_[signature] = plan;
   }
 
  private:
+  using Plans = std::map<Signature, std::shared_ptr<const Plan>>;
+
   const Recording recording_;
-  std::mutex mutex_;
-  std::map<Signature, std::shared_ptr<const Plan>> plans_;
+  std::mutex& mutex_ = BorrowForkSafeMutex();
+  Plans plans_;
 };
 
 Fused::Fused(size_t input_count,

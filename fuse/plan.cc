@@ -27,6 +27,11 @@ MutableView ViewAt(void* data, const TensorSpec& spec, const Stream& stream) {
   return {data, spec.dtype, spec.sizes, spec.strides, stream.device()};
 }
 
+// Of a node that is not an input, and so is dense.
+int64_t BytesOf(const Node& node) {
+  return CountOf(node.spec.sizes) * SizeOf(node.spec.dtype);
+}
+
 int64_t Misalignment(const View& view) {
   return reinterpret_cast<intptr_t>(view.data()) % kAlignment;
 }
@@ -50,11 +55,17 @@ class Plan::Call {
   }
 
   absl::Status Run(absl::Span<const Output> outs) {
+    // The outputs take no memory until an action needs one. Earlier actions
+    // write only temporaries, so a refused output still leaves no trace.
+    int action = 0;
+    for (; action < plan_.first_result_action_; ++action) {
+      GEMOPS_RETURN_IF_ERROR(Perform(action));
+    }
     for (size_t i = 0; i < outs.size(); ++i) {
       GEMOPS_RETURN_IF_ERROR(Resolve(i, outs[i]));
     }
-    for (int i = 0; i < std::ssize(plan_.schedule_.actions); ++i) {
-      GEMOPS_RETURN_IF_ERROR(Perform(i));
+    for (; action < std::ssize(plan_.schedule_.actions); ++action) {
+      GEMOPS_RETURN_IF_ERROR(Perform(action));
     }
     for (const size_t i : staged_) {
       GEMOPS_RETURN_IF_ERROR(
@@ -64,6 +75,12 @@ class Plan::Call {
   }
 
  private:
+  // A result whose memory is idle until an action first writes it.
+  struct Spare {
+    int result;
+    int lent_until = -1;  // The last action that uses what it holds meanwhile.
+  };
+
   const View& InputAt(int node) const {
     return *inputs_[nodes_[node].index].view();
   }
@@ -95,16 +112,40 @@ class Plan::Call {
     if (has_layout && Misalignment(out) == 0 &&
         std::ranges::none_of(plan_.inputs_, is_in_the_way)) {
       buffers_[result] = static_cast<std::byte*>(out.data());
+      const auto overlaps = [&](int input) {
+        return Overlaps(InputAt(input), out);
+      };
+      if (plan_.first_writes_[result] > plan_.first_result_action_ &&
+          std::ranges::none_of(plan_.inputs_, overlaps)) {
+        spares_.push_back({result});
+      }
     } else {
       staged_.push_back(i);
     }
     return absl::OkStatus();
   }
 
+  // Puts a temporary, which action `index` writes, in the memory of a result
+  // that is written only after the temporary's last use, if there is one.
+  bool BorrowResult(int temporary, int index) {
+    const int last_use = plan_.last_uses_[temporary];
+    if (last_use == kKept) return false;
+    for (Spare& spare : spares_) {
+      if (spare.lent_until < index &&
+          last_use < plan_.first_writes_[spare.result] &&
+          BytesOf(nodes_[temporary]) <= BytesOf(nodes_[spare.result])) {
+        spare.lent_until = last_use;
+        buffers_[temporary] = buffers_[spare.result];
+        return true;
+      }
+    }
+    return false;
+  }
+
   absl::Status Perform(int index) {
     const Action& action = plan_.schedule_.actions[index];
     for (const int node : action.writes) {
-      if (buffers_[node] != nullptr) continue;
+      if (buffers_[node] != nullptr || BorrowResult(node, index)) continue;
       GEMOPS_DECLARE_OR_RETURN(tensor,
                                Tensor::Empty(stream_, nodes_[node].spec));
       buffers_[node] = static_cast<std::byte*>(tensor.data());
@@ -134,6 +175,7 @@ class Plan::Call {
   absl::InlinedVector<MutableView, 4> outs_;
   // The results that are computed elsewhere, and copied at the end.
   std::vector<size_t> staged_;
+  absl::InlinedVector<Spare, 4> spares_;
   // Each with its last use.
   std::list<std::pair<int, Tensor>> temporaries_;
 };
@@ -141,11 +183,15 @@ class Plan::Call {
 Plan::Plan(Graph graph, const Stream& stream)
     : graph_(std::move(graph)),
       schedule_(ScheduleOf(graph_)),
-      last_uses_(graph_.nodes.size(), kKept) {
+      last_uses_(graph_.nodes.size(), kKept),
+      first_result_action_(static_cast<int>(schedule_.actions.size())),
+      first_writes_(graph_.nodes.size(), first_result_action_) {
   for (const Action& action : schedule_.actions) {
     const Program& program = action.program;
-    for (const int node : action.reads) {
-      last_uses_[node] = static_cast<int>(runners_.size());
+    const int index = static_cast<int>(runners_.size());
+    for (const int node : action.reads) last_uses_[node] = index;
+    for (const int node : action.writes) {
+      first_writes_[node] = std::min(first_writes_[node], index);
     }
     if (action.is_whole()) {
       runners_.emplace_back();
@@ -161,7 +207,9 @@ Plan::Plan(Graph graph, const Stream& stream)
     if (graph_.nodes[node].kind == Node::Kind::kInput) inputs_.push_back(node);
   }
   for (const View& result : graph_.results) {
-    last_uses_[Place::Of(result).node] = kKept;
+    const int node = Place::Of(result).node;
+    last_uses_[node] = kKept;
+    first_result_action_ = std::min(first_result_action_, first_writes_[node]);
     results_.push_back(
         {result.dtype(), Dims(result.sizes().begin(), result.sizes().end()),
          Dims(result.strides().begin(), result.strides().end())});

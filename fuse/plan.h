@@ -41,6 +41,10 @@ class Plan {
   std::vector<TensorSpec> results_;
   // For each node that is neither of those, the last action that needs it.
   std::vector<int> last_uses_;
+  // The first action that writes any result, and the first that writes each
+  // node. Where there is none, they have the number of actions.
+  int first_result_action_;
+  std::vector<int> first_writes_;
 };
 
 }  // namespace gemops::fuse

@@ -1,8 +1,8 @@
 #include "gemops/fuse/serving.h"
 
+#include <atomic>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/fuse/fused.h"
@@ -45,8 +45,14 @@ Expr Gated(const Expr& gate, const Expr& up) { return Silu(gate) * up; }
 
 template <auto kBody>
 const Fused& Kept() {
-  static const absl::NoDestructor kFused(Fuse(kBody));
-  return *kFused;
+  // Not an ordinary static variable, whose lock a forked child could inherit.
+  static constinit std::atomic<const Fused*> kept = nullptr;
+  if (kept == nullptr) {
+    const Fused* none = nullptr;
+    const auto* made = new Fused(Fuse(kBody));
+    if (!kept.compare_exchange_strong(none, made)) delete made;
+  }
+  return *kept;
 }
 
 }  // namespace

@@ -17,24 +17,30 @@ gemops_library(
         ":compiler",
         "//device/cuda:launcher",
         "//device/cuda:runtime",
+        "//fuse:fork",
         "//fuse:headers",
     ],
 )
 
-# From a program to a cubin, which needs neither a GPU nor the toolkit.
+# From a program to a cubin, which needs no GPU.
 gemops_library(
     name = "compiler",
     srcs = [
+        "kernel_cache.cc",
         "layout.cc",
         "nvrtc.cc",
+        "nvrtc_library.cc",
         "source.cc",
     ],
     hdrs = [
         "headers.inc",
+        "kernel_cache.h",
         "layout.h",
         "nvrtc.h",
+        "nvrtc_library.h",
         "source.h",
     ],
+    implementation_deps = ["//device/cuda:runtime"],
     linkopts = ["-ldl"],
     target_compatible_with = CUDA_ONLY,
     deps = [
@@ -55,6 +61,7 @@ gemops_library(
         "walk.cuh",
     ],
     deps = [
+        "//device/cuda:bad_index",
         "//fuse:form",
         "//index:lookup",
         "//ops/cuda:kernels",
@@ -78,6 +85,7 @@ genrule(
         "walk.cuh",
         "//device:dtype_set.h",
         "//device:lanes.h",
+        "//device/cuda:bad_index.cuh",
         "//device/cuda:block.h",
         "//fuse:form.h",
         "//index:bounds.h",

@@ -12,6 +12,7 @@
 #include "gemops/fuse/cuda/layout.h"
 #include "gemops/fuse/cuda/source.h"
 #include "gemops/fuse/cuda/workshop.h"
+#include "gemops/fuse/tier_probe.h"
 
 namespace gemops::fuse {
 namespace {
@@ -26,7 +27,10 @@ static_assert(offsetof(Geometry, sizes) + sizeof(Geometry::sizes) ==
 class Tiers {
  public:
   Tiers(const Program& program, const Stream& stream)
-      : program_(program), walked_(InSquares(program)), layout_(walked_) {
+      : program_(program),
+        steps_(program),
+        walked_(InSquares(program)),
+        layout_(walked_) {
     if (!layout_.fits) return;
     const Source source(walked_, layout_);
     accesses_ = source.accesses;
@@ -45,24 +49,27 @@ class Tiers {
     }
     words_.push_back(0);
     specialised_ =
-        &Specialised::Request(source, Launcher::Of(stream).architecture());
+        Specialised::Request(source, Launcher::Of(stream).architecture());
   }
 
   absl::Status Run(const Stream& stream, Buffers buffers) const {
     Launcher& launcher = Launcher::Of(stream);
-    void* kernel = specialised_ ? specialised_->Find(launcher) : nullptr;
-    if (kernel != nullptr) return Launch(kernel, launcher, buffers);
-    const auto fold = [&](Merge merge, const std::byte* elements,
-                          std::byte* totals) {
-      return Fold(launcher, merge, elements, totals);
+    if (layout_.fits && !tier_probe.holds_first_tier) {
+      void* kernel = specialised_ ? specialised_->Find(launcher) : nullptr;
+      if (kernel != nullptr) {
+        TierProbe::Set(tier_probe.ran_specialised);
+        return Launch(kernel, launcher, buffers);
+      }
+      TierProbe::Set(tier_probe.lacked_kernel);
+    }
+    const auto fold = [&](const DenseFold& slab) {
+      return Fold(launcher, slab);
     };
     const FoldLauncher launch_fold = fold;
-    return RunStepwise(program_, stream, buffers, &launch_fold);
+    return steps_.Run(stream, buffers, &launch_fold);
   }
 
  private:
-  cuda::Grid grid() const { return {layout_.blocks, layout_.threads}; }
-
   absl::Status Launch(void* kernel, Launcher& launcher, Buffers buffers) const {
     absl::FixedArray<int64_t, 128> words(words_.begin(), words_.end());
     Geometry geometry = layout_.geometry;
@@ -73,22 +80,26 @@ class Tiers {
       words[at] += reinterpret_cast<intptr_t>(buffers[access->node]);
       at += 1 + walked_.rank();
     }
-    return launcher.LaunchLoaded(kernel, grid(), words.data());
+    return launcher.LaunchLoaded(kernel, {layout_.blocks, layout_.threads},
+                                 words.data());
   }
 
-  absl::Status Fold(Launcher& launcher, Merge merge, const std::byte* elements,
-                    std::byte* totals) const {
+  absl::Status Fold(Launcher& launcher, const DenseFold& slab) const {
     constexpr int64_t kSize = sizeof(float);
-    const FoldArguments args = {layout_.geometry,
-                                {{const_cast<std::byte*>(elements),
-                                  {kSize, program_.InnerCount() * kSize}},
-                                 {totals, {}}},
-                                {}};
+    Layout layout = layout_;
+    layout.Cover(program_.form, slab.outer, slab.inner);
+    const FoldArguments args = {
+        layout.geometry,
+        {{const_cast<std::byte*>(slab.elements), {kSize, slab.inner * kSize}},
+         {slab.totals, {}}},
+        {}};
     return launcher.LaunchKernel(
-        FoldKernel(program_.form, merge, layout_.width), grid(), &args);
+        FoldKernel(program_.form, slab.merge, layout.width),
+        {layout.blocks, layout.threads}, &args);
   }
 
   const Program& program_;
+  const Stepwise steps_;
   const Program walked_;  // By its own kernel.
   const Layout layout_;
   Specialised* specialised_ = nullptr;

@@ -113,26 +113,20 @@ Layout::Layout(const Program& program) {
   int64_t piece = program.piece;
   int64_t crew = 1;
   threads = kThreads;
-  if (program.form == Form::kMap) {
-    blocks = CeilDiv(inner, int64_t{kThreads} * packs);
-  } else if (program.form == Form::kRows) {
+  if (program.form == Form::kRows) {
     piece /= width;
     // Few elements a thread would leave it little but the merges to do.
     if (width == 1 && piece > 4 * kFoldedPacks) packs = 4 * kFoldedPacks;
     crew = RowCrew(piece, packs);
     loops = piece > crew * packs;
     threads = std::max<int>(crew, kLeastRowThreads);
-    blocks = CeilDiv(outer, threads / crew) * program.PieceCount();
-  } else {
+  } else if (program.form == Form::kColumns) {
     crew = ColumnCrew(inner, std::min(piece, outer));
     loops = true;
-    blocks = CeilDiv(inner, crew) * program.PieceCount();
   }
-  geometry.inner = inner;
-  geometry.outer = outer;
   geometry.piece = piece;
-  geometry.pieces = program.PieceCount();
   geometry.crew = cuda::Divider(crew);
+  Cover(program.form, outer, elements);
   fits = program.rank() <= kMaxAxes &&
          std::max(geometry.tail != 0 ? elements : inner, blocks) <=
              cuda::kMaxCount;
@@ -140,6 +134,24 @@ Layout::Layout(const Program& program) {
     geometry.sizes[axis] =
         cuda::Divider(program.sizes[axis] / (axis == 0 ? width : 1));
   }
+}
+
+void Layout::Cover(Form form, int64_t outer, int64_t inner) {
+  inner /= width;
+  const int64_t crew = geometry.crew.divisor;
+  int64_t pieces = 1;
+  if (form == Form::kMap) {
+    blocks = CeilDiv(inner, int64_t{kThreads} * packs);
+  } else if (form == Form::kRows) {
+    pieces = CeilDiv(inner, geometry.piece);
+    blocks = CeilDiv(outer, threads / crew) * pieces;
+  } else {
+    pieces = CeilDiv(outer, geometry.piece);
+    blocks = CeilDiv(inner, crew) * pieces;
+  }
+  geometry.inner = inner;
+  geometry.outer = outer;
+  geometry.pieces = pieces;
 }
 
 Spread Layout::SpreadOf(const Instruction& access) const {

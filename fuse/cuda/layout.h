@@ -16,6 +16,10 @@ Program InSquares(Program program);
 struct Layout {
   explicit Layout(const Program& program);
 
+  // Makes this the layout of a launch over [outer, inner] elements, such as a
+  // slab's. The threads share each piece as before, and so fold it alike.
+  void Cover(Form form, int64_t outer, int64_t inner);
+
   Spread SpreadOf(const Instruction& access) const;
 
   // A kernel is compiled for these.

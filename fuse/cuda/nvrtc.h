@@ -1,4 +1,4 @@
-// NVRTC, which is loaded when it is first wanted, and a cache of its work.
+// Compiling a fused kernel with NVRTC, unless the cache on disk has it.
 
 #ifndef GEMOPS_FUSE_CUDA_NVRTC_H_
 #define GEMOPS_FUSE_CUDA_NVRTC_H_

@@ -178,6 +178,9 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
       });
       if (pass < program_.PassCount()) WritePass(pass);
     }
+    if (std::ranges::any_of(all_, &Instruction::gathers)) {
+      Line("walk.ReportAnyBadIndex();");
+    }
   }
 
   void WritePass(int pass) {

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "gemops/device/cuda/bad_index.cuh"
 #include "gemops/device/cuda/block.h"
 #include "gemops/fuse/cuda/geometry.h"
 #include "gemops/fuse/cuda/values.cuh"
@@ -61,11 +62,10 @@ class Batch {
   template <class T, Spread kSpread, uint32_t kVaries, bool kByElement,
             class Value>
   __device__ auto Gather(int access, const Value& indices,
-                         const index::Bounds& bounds) const {
+                         const index::Bounds& bounds) {
     constexpr int kOwnPacks = (kVaries & (kMoving | 1)) != 0 ? kPacks : 1;
     constexpr int kOwnWidth = kSpread == Spread::kRepeated ? 1 : kWidth;
     Packs<T, kOwnPacks, kOwnWidth> loaded = {};
-    bool is_bad = false;
 #pragma unroll
     for (int k = 0; k < kOwnPacks; ++k) {
       const std::byte* first = Address<T, kSpread, kVaries>(access, k);
@@ -73,7 +73,7 @@ class Batch {
       const auto place_of = [&](int e) {
         const int64_t position = bounds.PositionOf(
             At<kOwnPacks * kOwnWidth>(indices, k * kOwnWidth + e));
-        is_bad |= position < 0 && wanted_[k];
+        has_bad_index_ |= position < 0 && wanted_[k];
         return position < 0 ? nullptr : first + position * bounds.stride;
       };
       if constexpr (kByElement) {
@@ -87,8 +87,12 @@ class Batch {
         loaded.pack[k] = LoadAt<T, kSpread, kOwnWidth>(access, from);
       }
     }
-    if (is_bad) *args_.bad_index = 1;
     return loaded;
+  }
+
+  // A program that gathers calls this last.
+  __device__ void ReportAnyBadIndex() const {
+    if (has_bad_index_) cuda::ReportBadIndex(args_.bad_index);
   }
 
   template <Spread kSpread, uint32_t kVaries, class Value>
@@ -180,6 +184,7 @@ class Batch {
   const Args& args_;
   uint32_t positions_[kPacks][kRank];
   bool wanted_[kPacks];
+  bool has_bad_index_ = false;
 };
 
 // One batch, of neighbouring threads' packs.

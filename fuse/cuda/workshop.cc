@@ -1,5 +1,6 @@
 #include "gemops/fuse/cuda/workshop.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,39 +9,54 @@
 #include <cstdlib>
 #include <deque>
 #include <map>
+#include <mutex>
 #include <system_error>
 #include <thread>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "gemops/fuse/cuda/nvrtc.h"
+#include "gemops/fuse/fork.h"
 #include "gemops/fuse/fused.h"
 
 namespace gemops::fuse {
 
 class Workshop {
  public:
-  static Workshop& Get() {
-    static auto* const workshop = new Workshop;
-    return *workshop;
+  static Workshop& Get() { return *current_; }
+
+  // A forked child has none of the workers, and its copy of the workshop may be
+  // locked for ever. So it leaves that one, and starts with an empty one.
+  static void Open() {
+    auto* const opened = new Workshop;
+    opened->inherited_ = current_;
+    current_ = opened;
   }
 
-  Specialised& Request(const Source& source, int architecture) {
+  Specialised* Request(const Source& source, int architecture) {
     CloseBeforeExit();
     const std::lock_guard lock(mutex_);
     const auto [entry, is_new] =
         kernels_.try_emplace({source.text, architecture});
-    if (!is_new) return entry->second;
+    if (!is_new) return &entry->second;
+    if (kernels_.size() > kMostKernels) {
+      kernels_.erase(entry);
+      ++counts_.failed;
+      counts_.latest_failure =
+          absl::StrCat("a process keeps at most ", kMostKernels, " kernels");
+      return nullptr;
+    }
     entry->second.name_ = source.kernel_name;
     queue_.push_back(&*entry);
     const int most = std::clamp<int>(std::thread::hardware_concurrency() / 2, 1,
                                      kMostThreads);
     if (workers_ < most) StartWorker();
-    return entry->second;
+    return &entry->second;
   }
 
   KernelCounts Wait() {
     std::unique_lock lock(mutex_);
-    idle_.wait(lock, [&] { return workers_ == 0 || getpid() != process_; });
+    idle_.wait(lock, [&] { return workers_ == 0; });
     return counts_;
   }
 
@@ -68,7 +84,6 @@ class Workshop {
 
   static void Close() {
     Workshop& workshop = Get();
-    if (getpid() != workshop.process_) return;
     workshop.is_closed_ = true;
     workshop.Wait();
   }
@@ -81,26 +96,38 @@ class Workshop {
     counts_.latest_failure = error.what();
   }
 
+  // A child that was forked in the middle of this would hang or crash when it
+  // exits, and NVRTC's static variables are destroyed.
+  absl::StatusOr<Cubin> CompileBetweenForks(const std::string& source,
+                                            int architecture) const {
+    const ForkBlocker blocker;
+    absl::StatusOr<Cubin> cubin = Compile(source, architecture);
+    // For a process whose main thread never asks for a kernel.
+    if (!is_closed_) std::atexit(Close);
+    return cubin;
+  }
+
   void Work() {
     std::unique_lock lock(mutex_);
     while (!queue_.empty() && !is_closed_) {
       auto& [key, kernel] = *queue_.front();
       queue_.pop_front();
       lock.unlock();
-      absl::StatusOr<Cubin> cubin = Compile(key.first, key.second);
-      // For a process whose main thread never asks for a kernel.
-      if (!is_closed_) std::atexit(Close);
+      absl::StatusOr<Cubin> cubin = CompileBetweenForks(key.first, key.second);
       if (!cubin.ok()) CountFailure(cubin.status());
       lock.lock();
       if (!cubin.ok()) continue;
       ++(cubin->was_cached ? counts_.cached : counts_.compiled);
       kernel.cubin_ = std::move(cubin->bytes);
-      kernel.is_compiled_ = true;
+      kernel.awaits_loading_ = true;
     }
     if (--workers_ == 0) idle_.notify_all();
   }
 
-  const pid_t process_ = getpid();
+  static inline Workshop* current_ = nullptr;
+
+  // The parent's, whose kernels the child's plans still point to.
+  const Workshop* inherited_ = nullptr;
   std::atomic<bool> is_closed_ = false;
   std::mutex mutex_;
   std::condition_variable idle_;
@@ -110,20 +137,31 @@ class Workshop {
   KernelCounts counts_;
 };
 
-Specialised& Specialised::Request(const Source& source, int architecture) {
+namespace {
+
+// Its priority puts it before the static initialisers of a program that links
+// the library statically, which may call fused functions.
+[[gnu::constructor(101)]] void OpenWorkshop() {
+  Workshop::Open();
+  pthread_atfork(nullptr, nullptr, Workshop::Open);
+}
+
+}  // namespace
+
+Specialised* Specialised::Request(const Source& source, int architecture) {
   return Workshop::Get().Request(source, architecture);
 }
 
 void* Specialised::Find(cuda::Launcher& launcher) {
-  if (kernel_ != nullptr || !is_compiled_ || launcher.IsCapturing()) {
-    return kernel_;
-  }
-  std::call_once(loading_, [&] {
+  if (awaits_loading_ && !launcher.IsCapturing() &&
+      awaits_loading_.exchange(false)) {
+    // The driver keeps its own copy.
+    const std::string cubin = std::move(cubin_);
     const absl::StatusOr<void*> kernel =
-        launcher.Load(cubin_.data(), name_.c_str());
+        launcher.Load(cubin.data(), name_.c_str());
     if (!kernel.ok()) Workshop::Get().CountFailure(kernel.status());
     kernel_ = kernel.value_or(nullptr);
-  });
+  }
   return kernel_;
 }
 

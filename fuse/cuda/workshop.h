@@ -4,7 +4,7 @@
 #define GEMOPS_FUSE_CUDA_WORKSHOP_H_
 
 #include <atomic>
-#include <mutex>
+#include <cstddef>
 #include <string>
 
 #include "gemops/device/cuda/launcher.h"
@@ -12,11 +12,17 @@
 
 namespace gemops::fuse {
 
+// A kernel is never unloaded, since a captured CUDA graph or a queued launch
+// may use it. So a process takes on only this many, and further groups stay on
+// the first tier.
+inline constexpr size_t kMostKernels = 8192;
+
 // One source, for one architecture. It lasts as long as the process.
 class Specialised {
  public:
-  // Starts compiling, unless that has been asked for before.
-  static Specialised& Request(const Source& source, int architecture);
+  // Starts compiling, unless that has been asked for before. Returns null, and
+  // counts a failure, if it is new and there are kMostKernels already.
+  static Specialised* Request(const Source& source, int architecture);
 
   // The kernel to launch, or null while there is none. It never waits for the
   // compiler, and loads nothing during a capture.
@@ -26,9 +32,9 @@ class Specialised {
   friend class Workshop;
 
   std::string name_;
-  std::string cubin_;
-  std::atomic<bool> is_compiled_ = false;
-  std::once_flag loading_;
+  std::string cubin_;  // Until it is loaded.
+  // Whoever clears this loads the cubin.
+  std::atomic<bool> awaits_loading_ = false;
   std::atomic<void*> kernel_ = nullptr;
 };
 

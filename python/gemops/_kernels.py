@@ -7,7 +7,11 @@ from gemops import _core
 
 
 class KernelCounts(NamedTuple):
-    """What has become of the kernels that this process asked for."""
+    """What has become of the kernels that this process asked for.
+
+    A process keeps at most 8,192, and any further ones count as failed. A graph
+    whose kernel has failed runs op by op, with the same results.
+    """
 
     compiled: int
     cached: int

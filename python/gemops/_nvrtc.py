@@ -13,10 +13,13 @@ _IN_WHEEL = "nvidia/cu13/lib/libnvrtc.so.13"
 
 @functools.cache
 def load() -> None:
-    """Loads it if it is there, so that fused functions find it by name."""
+    """Loads each that is installed, for the library to choose from.
+
+    The library checks their releases, loads the built-ins of the one that it takes,
+    and warns if none will do; see fuse/cuda/nvrtc_library.h.
+    """
     if _core.vendor() != "cuda":
         return
     for folder in sys.path:
         with contextlib.suppress(OSError):
             ctypes.CDLL(str(Path(folder) / _IN_WHEEL))
-            return

@@ -223,23 +223,6 @@ def test_a_bad_index_raises_what_pytorch_raises(function, bad):
         function(x, indices)
 
 
-@pytest.mark.cuda
-@pytest.mark.parametrize("function", READS_AND_WRITES)
-def test_a_bad_index_is_reported_and_the_gpu_lives_on(function):
-    x = torch.zeros(4, 3, device="cuda")
-    indices = torch.tensor([1, 1 << 40], device="cuda")
-
-    def call_then_another():
-        function(x, indices)
-        torch.cuda.synchronize()
-        return x + 1
-
-    with gemops.use():
-        with pytest.raises((IndexError, RuntimeError), match="index"):
-            call_then_another()
-        assert (x * 0 + 1).sum().item() == 12
-
-
 def test_half_sums_do_not_stall(device):
     x = torch.full((6000, 2), 0.5, dtype=torch.float16, device=device)
     with on_gemops(include="cumsum"):

@@ -1,4 +1,6 @@
-load("//tests/support:suite.bzl", "gemops_tests", "test_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("//device:vendors.bzl", "CUDA_ONLY")
+load("//tests/support:suite.bzl", "UNOPTIMIZED", "gemops_tests", "test_library")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -10,9 +12,51 @@ gemops_tests(
         "//fuse/cuda:compiler",
     ]},
     tests = {
+        "fork_test": [
+            "//tests/hostile:in_child",
+            "//fuse",
+            "//fuse:fork",
+        ],
         "fused_test": [":graphs"],
+        "peak_test": [
+            ":graphs",
+            ":peak_allocator",
+        ],
         "random_test": [":graphs"],
+        "slabs_test": [
+            ":graphs",
+            ":peak_allocator",
+            "//fuse:planner",
+        ],
     },
+)
+
+# A process chooses its NVRTC once, so this shares its binary with no other test.
+cc_test(
+    name = "cuda_nvrtc_test",
+    srcs = ["cuda_nvrtc_test.cc"],
+    copts = UNOPTIMIZED,
+    data = [":fake_nvrtc.so"],
+    env = {"FAKE_NVRTC": "$(rootpath :fake_nvrtc.so)"},
+    target_compatible_with = CUDA_ONLY,
+    deps = [
+        "//fuse/cuda",
+        "//tests/hostile:in_child",
+        "@googletest//:gtest",
+        "@googletest//:gtest_main",
+    ],
+)
+
+cc_binary(
+    name = "fake_nvrtc.so",
+    testonly = True,
+    srcs = ["fake_nvrtc.cc"],
+    linkshared = True,
+)
+
+test_library(
+    name = "peak_allocator",
+    hdrs = ["peak_allocator.h"],
 )
 
 test_library(
@@ -24,6 +68,7 @@ test_library(
     ],
     deps = [
         "//:gemops",
+        "//fuse:program",
         "//ops:internal",
         "//table",
     ],

@@ -95,6 +95,19 @@ TEST_F(FusedCompilerTest, CompilesEverySheetAndForm) {
   }
 }
 
+TEST_F(FusedCompilerTest, ALookupCanFailAnAssertion) {
+  const Array table(kFloat32, Arrange({5, 8}));
+  const Array ids(kInt64, Arrange({3}));
+  const std::vector<std::string> sources = SourcesOf(
+      [](absl::Span<const Expr> in) { return Embedding(in[0], in[1]) * 2; },
+      {table.view(), ids.view()});
+  const absl::StatusOr<fuse::Cubin> cubin = fuse::Compile(sources.at(0), 90);
+  ASSERT_OK(cubin);
+  for (const char* part : {"__assertfail", "is out of range"}) {
+    EXPECT_NE(cubin->bytes.find(part), std::string::npos) << part;
+  }
+}
+
 TEST_F(FusedCompilerTest, RebuildsWhatItsCacheHasLost) {
   const std::string source = NormSources(3, 768, 2).front();
   const fuse::Cubin first = *fuse::Compile(source, 90);

@@ -29,7 +29,8 @@
 namespace gemops::fuse {
 
 // A recorded function of tensors and numbers, for any stream, dtypes, sizes and
-// layouts. It is a handle, and many threads may call it at once.
+// layouts. It is a handle, and many threads may call it at once. On the CPU, so
+// may a child that was forked meanwhile.
 //
 // A pointwise result has the bits, dtype and strides that the ops give one by
 // one. Their errors come with the number and the name of the step.
@@ -47,7 +48,10 @@ class Fused {
       const Stream& stream, absl::Span<const Operand> inputs) const;
 
   // Each of `outs` must have its result's dtype and sizes. They may overlap the
-  // inputs, which are then read first, but not one another.
+  // inputs, which are then read first, but not one another. Providers are
+  // called in their order, when the first result is due: passes that write only
+  // temporaries may have run by then. If the call fails while computing, the
+  // outs may hold anything.
   absl::Status Into(const Stream& stream, absl::Span<const Operand> inputs,
                     absl::Span<const Output> outs) const;
 
@@ -76,7 +80,8 @@ Fused Fuse(const Body& body, std::index_sequence<kEach...> = {}) {
   }
 }
 
-// What has become of the GPU kernels that this process's calls asked for.
+// What has become of the GPU kernels that this process's calls asked for. It
+// keeps at most 8,192, and any further ones count as failed.
 struct KernelCounts {
   int64_t compiled = 0;
   int64_t cached = 0;  // Found on disk.
