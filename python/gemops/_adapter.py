@@ -53,7 +53,7 @@ def _load() -> ctypes.CDLL:
 
     if torch.__version__ < (2, 11):  # type: ignore[operator]
         raise RuntimeError(f"gemops needs PyTorch 2.11 or later: {torch.__version__}")
-    from gemops import _cache
+    from gemops import _cache, _dispatch_cache
 
     # The adapter holds no paths: it finds the libraries that are already loaded.
     _core.load()
@@ -69,16 +69,26 @@ def _load() -> ctypes.CDLL:
     adapter.GemopsIsEnabled.restype = ctypes.c_bool
     adapter.GemopsWatch.argtypes = (ctypes.c_bool,)
     adapter.GemopsWatch.restype = None
+    _dispatch_cache.protect(each.name for each in _describe_all(adapter))
     return adapter
 
 
 def overloads() -> list[Overload]:
-    return [_describe(index) for index in range(library().GemopsOverloadCount())]
+    return _describe_all(library())
 
 
-def _describe(index: int) -> Overload:
+def fused_groups() -> Overload:
+    """What a report has found of them all, as if they were one overload."""
+    return _describe(library(), -1)
+
+
+def _describe_all(adapter: ctypes.CDLL) -> list[Overload]:
+    return [_describe(adapter, i) for i in range(adapter.GemopsOverloadCount())]
+
+
+def _describe(adapter: ctypes.CDLL, index: int) -> Overload:
     info = _OverloadInfo()
-    if not library().GemopsDescribeOverload(index, ctypes.byref(info)):
+    if not adapter.GemopsDescribeOverload(index, ctypes.byref(info)):
         raise MemoryError
     return Overload(
         info.op.decode(),

@@ -22,7 +22,8 @@ def _print(process: int, started: float, verifies: bool) -> None:
     if os.getpid() != process:
         return
     elapsed = time.perf_counter() - started
-    called = [each for each in _adapter.overloads() if each.handled or each.fallback]
+    kernels = (*_adapter.overloads(), _adapter.fused_groups())
+    called = [each for each in kernels if each.handled or each.fallback]
     if not called and multiprocessing.parent_process() is not None:
         return
     lines = [*_times(called, elapsed), *_fallbacks(called)]

@@ -115,6 +115,35 @@ def test_verify_catches_a_planted_fault(script, tmp_path):
     assert re.search(r"1 of aten::exp_\. .* has 0 at element 0, .* has 1\n", report)
 
 
+COMPILED = """
+import torch
+x = torch.rand(8, 64, device="{device}")
+def step(x, total):
+    total += (x.exp() * 2).sum(0)
+    return x.cumsum(1)
+torch.compile(step, backend="gemops")(x, torch.zeros_like(x[0]))
+"""
+
+
+def test_verify_checks_compiled_graphs(script, device):
+    _, report = run("-m", "gemops", "--verify", script(COMPILED.format(device=device)))
+    assert re.search(r" 1  fused groups\n", report), report
+    assert re.search(r" 1  cumsum\n", report), report
+    # The fill of `total`, the group and the scan.
+    assert "differ from PyTorch's: 0 of 3 verified" in report
+
+
+def test_verify_catches_a_fused_group_that_differs(script):
+    # A departure: on the CPU, PyTorch rounds the number to float16 first.
+    path = script("""
+import torch
+x = torch.tensor([-60000], dtype=torch.float16)
+torch.compile(lambda x: (x + 70000.0) * 2, backend="gemops")(x)
+""")
+    _, report = run("-m", "gemops", "--verify", path)
+    assert re.search(r"1 of fused groups\. .* has 20000 .* has inf\n", report), report
+
+
 WORKER = """
 import multiprocessing, torch, gemops
 def work():

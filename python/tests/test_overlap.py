@@ -72,6 +72,10 @@ def test_overlap_through_another_storage():
         lambda x: x[1:].remainder_(x[:-1]),
         lambda x: x.add_(x.t()),
         lambda x: x.sub_(x[0]),
+        lambda x: x[0].sub_(x[0, 1]),
+        lambda x: x[0].copy_(x[0, 1]),
+        lambda x: x[0].index_put_((x.new_ones(1).long(),), x[0, 0]),
+        lambda x: x.index_put_((x.new_ones(1).long(),), x[0]),
         lambda x: x[:1].expand(3, 3).div_(2),
         lambda x: x[0].mul_(x),
         lambda x: torch.div(x, 2, out=x[1:]),
@@ -99,3 +103,31 @@ def test_destination_that_overlaps_itself_is_left_to_pytorch():
     with gemops.use():
         assert call() == right
     assert "overlaps itself" in gemops.fallback_reasons()["aten::add_.Tensor"]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda y: y.copy_(torch.ones_like(y)),
+        lambda y: y.fill_(1),
+        lambda y: torch._foreach_copy_([y], [torch.ones_like(y)]),
+        lambda y: torch.cat([torch.ones_like(y[:1])] * 2, out=y),
+        lambda y: torch.softmax(torch.ones_like(y), 1, out=y).fill_(1),
+    ],
+)
+def test_windows_that_overlap_can_be_written(write, device):
+    memory = torch.zeros(3, device=device)
+    with gemops.use():
+        write(memory.unfold(0, 2, 1))
+    assert memory.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda x: x.fill_(x[1, 1]), lambda x: x.masked_fill_(x > 3, x[1, 1])],
+)
+def test_an_own_element_may_be_a_fill_value(call, device):
+    x, right = (torch.tensor(VALUES, device=device) for _ in range(2))
+    with gemops.use():
+        call(x)
+    assert x.tolist() == call(right).tolist()

@@ -145,7 +145,13 @@ bool Call::Run(const GemopsOp* op) {
       return false;
     }
   };
-  if (!destinations_.empty()) family_ = GemopsFamilyOf(op);
+  if (!destinations_.empty()) {
+    family_ = GemopsFamilyOf(op);
+    if (ReadsNumberFromDestination()) {
+      Decline("a 0-dim operand is an element of the destination");
+      return false;
+    }
+  }
 
   c10::OptionalDeviceGuard guard;
   if (!device_.is_cpu()) guard.reset_device(device_);
@@ -220,6 +226,20 @@ bool Call::PyTorchRefusesOverlap(const at::Tensor& destination) const {
     return status == at::MemOverlapStatus::Partial ||
            (status == at::MemOverlapStatus::Full && !may_be_it);
   });
+}
+
+// The library reads a 0-dim tensor on the CPU before it writes, and so sees no
+// overlap. PyTorch refuses that one in some ops, and allows it in others.
+inline bool Call::ReadsNumberFromDestination() const {
+  const at::Tensor& destination = *destinations_[0];
+  return std::ranges::any_of(
+             input_tensors_,
+             [&](const c10::TensorImpl* input) {
+               return input->dim() == 0 && input->is_cpu() &&
+                      input != destination.unsafeGetTensorImpl() &&
+                      input->storage().is_alias_of(destination.storage());
+             }) &&
+         PyTorchRefusesOverlap(destination);
 }
 
 bool Call::ProvideOutput(size_t index, GemopsView& view) {

@@ -130,6 +130,7 @@ class Call {
   GemopsOutcome Attempt(const GemopsOp* op);
   GemopsOutcome AttemptAroundOverlap(const GemopsOp* op);
   bool PyTorchRefusesOverlap(const at::Tensor& destination) const;
+  bool ReadsNumberFromDestination() const;
   bool ProvideOutput(size_t index, GemopsView& view);
   bool OverflowsOtherwise(at::ScalarType result) const;
   bool FollowsDefaultDType(at::ScalarType result) const;

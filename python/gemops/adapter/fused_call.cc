@@ -49,7 +49,9 @@ class FusedCall final : public Instruction {
 
   void Run(Slots& slots) const override {
     const bool explains = explains_ && explains_.exchange(false);
-    const char* refusal = Attempt(slots, explains);
+    const char* refusal = watch.load(std::memory_order_relaxed) == Watch::kOff
+                              ? Attempt(slots, explains)
+                              : AttemptWatched(slots, explains);
     if (refusal == nullptr) return;
     if (explains) std::fprintf(stderr, "unfused: %s\n", refusal);
     unfused_.Run(slots);
@@ -67,7 +69,9 @@ class FusedCall final : public Instruction {
     try {
       c10::IValue& result = slots[call.results_[index]];
       if (call.destinations_[index] >= 0) {
-        result = slots[call.destinations_[index]];
+        // Autograd forbids some writes to a view, which a result must allow.
+        const at::Tensor& over = slots[call.destinations_[index]].toTensor();
+        result = over.is_view() ? over.tensor_data() : over;
         DescribeMutable(result.toTensor(), *view);
         return IsPlain(result.toTensor().key_set());
       }
@@ -116,6 +120,59 @@ class FusedCall final : public Instruction {
     if (outputs.error) std::rethrow_exception(outputs.error);
     ThrowIfFailed(outcome);
     return outcome == kGemopsDone ? nullptr : GemopsLastError();
+  }
+
+  const char* AttemptWatched(Slots& slots, bool explains) const {
+    const char* refusal = nullptr;
+    const auto run = [&] {
+      refusal = Attempt(slots, explains);
+      return refusal == nullptr;
+    };
+    if (!CanWatch(device_)) {
+      run();
+    } else {
+      if (watch == Watch::kVerify) VerifyOn(slots);
+      RunTimed(device_, fused_groups.findings, run);
+    }
+    const std::lock_guard lock(StateMutex());
+    fused_groups.calls += refusal == nullptr;
+    return refusal;
+  }
+
+  // Compares the group with its ops one by one, on PyTorch's kernels.
+  void VerifyOn(const Slots& slots) const {
+    const auto attempt = [&](Trial whose) {
+      trial = Trial::kTheirs;
+      Slots own(slots.size());
+      for (const int64_t slot : inputs_) own[slot] = slots[slot];
+      for (const int64_t slot : destinations_) {
+        if (slot >= 0) own[slot] = slots[slot].toTensor().clone();
+      }
+      if (whose == Trial::kTheirs) {
+        unfused_.Run(own);
+      } else if (Attempt(own, /*explains=*/false) == nullptr) {
+        trial = Trial::kOurs;
+      }
+      Results results;
+      for (const int64_t slot : results_) {
+        if (own[slot].isTensor()) results.push_back(own[slot].toTensor());
+      }
+      return results;
+    };
+    Verify("fused", attempt, LargestInput(slots), fused_groups.findings);
+  }
+
+  // A sum may cancel, so its error is judged against the size of its terms.
+  at::Tensor LargestInput(const Slots& slots) const {
+    at::Tensor largest;
+    for (const int64_t slot : inputs_) {
+      if (!slots[slot].isTensor()) continue;
+      const at::Tensor& input = slots[slot].toTensor();
+      if (!input.is_floating_point()) continue;
+      if (!largest.defined() || input.numel() > largest.numel())
+        largest = input;
+    }
+    return largest;
   }
 
   const std::shared_ptr<GemopsFusion> fusion_;

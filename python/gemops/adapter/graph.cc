@@ -4,11 +4,15 @@
 
 #include "graph.h"
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/stack.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <utility>
+#include <vector>
 
 namespace gemops::adapter {
 
@@ -76,6 +80,41 @@ void RunGraph(torch::jit::Stack& stack) {
   stack.emplace_back(c10::ivalue::Tuple::create(std::move(results)));
 }
 
+// Whether the span of memory of a written tensor meets that of any other.
+void Overlap(torch::jit::Stack& stack) {
+  struct Span {
+    uintptr_t begin;
+    uintptr_t end;
+    bool is_written;
+  };
+  std::vector<Span> spans;
+  for (const bool is_written : {false, true}) {
+    const c10::IValue list = torch::jit::pop(stack);
+    for (const c10::IValue& each : list.toListRef()) {
+      const at::Tensor& tensor = each.toTensor();
+      if (tensor.numel() == 0 || !tensor.has_storage()) continue;
+      // FSDP frees a parameter's memory between its uses.
+      const auto base = reinterpret_cast<uintptr_t>(tensor.storage().data());
+      if (base == 0) continue;
+      const size_t bytes = at::detail::computeStorageNbytes(
+          tensor.sizes(), tensor.strides(), tensor.itemsize());
+      const uintptr_t begin =
+          base + tensor.storage_offset() * tensor.itemsize();
+      spans.push_back({begin, begin + bytes, is_written});
+    }
+  }
+  std::ranges::sort(spans, {}, &Span::begin);
+  uintptr_t end_of_any = 0;
+  uintptr_t end_of_written = 0;
+  bool found = false;
+  for (const Span& span : spans) {
+    found |= span.begin < (span.is_written ? end_of_any : end_of_written);
+    end_of_any = std::max(end_of_any, span.end);
+    if (span.is_written) end_of_written = std::max(end_of_written, span.end);
+  }
+  stack.emplace_back(found);
+}
+
 torch::jit::Operator Entry(const char* schema,
                            void (*run)(torch::jit::Stack&)) {
   return {schema, torch::jit::Operation(run),
@@ -85,6 +124,8 @@ torch::jit::Operator Entry(const char* schema,
 const torch::jit::RegisterOperators entries({
     Entry("gemops::open_graph(Any description) -> int", OpenGraph),
     Entry("gemops::close_graph(int graph) -> ()", CloseGraph),
+    Entry("gemops::overlap(Tensor[] written, Tensor[] others) -> bool",
+          Overlap),
     Entry("gemops::hold(Tensor[] tensors) -> ()", HoldTensors),
     Entry("gemops::run_graph(int graph, Tensor[]? tensors, Scalar[] numbers) "
           "-> Any",

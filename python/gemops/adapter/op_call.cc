@@ -1,4 +1,4 @@
-// A call of any op that PyTorch has, arithmetic on sizes included.
+// A call of any op that PyTorch has.
 
 #include <ATen/ScalarOps.h>
 #include <ATen/core/jit_type.h>

@@ -33,8 +33,8 @@ Overload::Overload(const char* op, size_t row, bool is_cuda_only,
       name_(name, overload_name),
       full_name_(c10::toString(name_)),
       profiler_name_(c10::str("gemops::", op)),
-      on_cpu_(full_name_, c10::DispatchKey::CPU, make_kernel),
-      on_cuda_(full_name_, c10::DispatchKey::CUDA, make_kernel) {
+      on_cpu_(c10::DispatchKey::CPU, make_kernel),
+      on_cuda_(c10::DispatchKey::CUDA, make_kernel) {
   std::ranges::copy(roles, roles_.begin());
 }
 
@@ -44,10 +44,10 @@ c10::OperatorHandle Overload::Handle() const {
 }
 
 void Overload::SetTakenOver(bool taken_over) {
-  if (taken_over == std::exchange(taken_over_, taken_over)) return;
+  if (taken_over_.exchange(taken_over) && taken_over) return;
   if (!taken_over) {
-    on_cuda_.Remove();
-    on_cpu_.Remove();
+    on_cuda_.RemoveUnlessSaved();
+    on_cpu_.RemoveUnlessSaved();
     return;
   }
   const c10::OperatorHandle op = Handle();
@@ -89,6 +89,23 @@ template bool Overload::Run(ListCall&, bool);
 
 bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
                           torch::jit::Stack& stack) {
+  if (watch.load(std::memory_order_relaxed) == Watch::kOff) {
+    return RunBoxed(schema, stack, /*counts=*/true);
+  }
+  const auto box = [&] { return stack; };
+  const auto call = [&](torch::jit::Stack& arguments) {
+    if (trial == Trial::kOurs && RunBoxed(schema, arguments, false)) return;
+    trial = Trial::kTheirs;
+    Handle().callBoxed(arguments);
+  };
+  // A call that is declined goes on to the dispatcher, with `stack` as it was.
+  return trial == Trial::kNone && RunWatched(box, call, [&](bool counts) {
+           return RunBoxed(schema, stack, counts);
+         });
+}
+
+bool Overload::RunBoxed(const c10::FunctionSchema& schema,
+                        torch::jit::Stack& stack, bool counts) {
   Call call;
   std::array<at::DimVector, kMaxRoles> dims;
   std::vector<at::Tensor> tensors;
@@ -119,7 +136,11 @@ bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
       call.Add(role, at::IntArrayRef(dims[i]));
     }
   }
-  if (!Run(call)) return false;
+  if (!Run(call, counts)) return false;
+  if (schema.is_mutable()) {
+    stack.resize(1);
+    return true;
+  }
   stack.clear();
   for (size_t i = 0; i < schema.returns().size(); ++i) {
     stack.emplace_back(call.TakeResult(i));

@@ -3,12 +3,12 @@
 
 #include <ATen/core/boxing/KernelFunction.h>
 #include <ATen/core/stack.h>
-#include <torch/library.h>
 
 #include <array>
 #include <atomic>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -48,9 +48,9 @@ class Overload {
   template <class Carrier, class Result, class... Args>
   [[gnu::noinline]] Result Serve(c10::DispatchKeySet keys, Args... args);
 
-  // Serves a boxed call of an overload that writes to no argument, and leaves
-  // its results on the stack. Returns false, having changed nothing, if PyTorch
-  // should take it. This needs no takeover.
+  // Serves a boxed call of an overload that writes to no argument but perhaps
+  // its first, and leaves its results on the stack. Returns false, having
+  // changed nothing, if PyTorch should take it. This needs no takeover.
   bool ServeBoxed(const c10::FunctionSchema& schema, torch::jit::Stack& stack);
 
   struct Stats {
@@ -67,16 +67,22 @@ class Overload {
 
   // Gives a call's arguments.
   using Boxer = c10::function_ref<torch::jit::Stack()>;
+  // Calls the overload on a stack, with the kernel that `trial` names.
+  using Caller = c10::function_ref<void(torch::jit::Stack&)>;
 
   c10::OperatorHandle Handle() const;
 
   // Runs the call on gemops; false if it was declined.
   template <class Carrier>
   bool Run(Carrier& call, bool counts = true);
+  bool RunBoxed(const c10::FunctionSchema& schema, torch::jit::Stack& stack,
+                bool counts);
   // The same through `run`, while `watch` is on.
+  bool RunWatched(Boxer box, Caller call,
+                  c10::function_ref<bool(bool counts)> run);
   bool RunWatched(c10::DispatchKeySet keys, Boxer box,
                   c10::function_ref<bool(bool counts)> run);
-  void Verify(c10::DispatchKeySet keys, Boxer box);
+  void Verify(Boxer box, Caller call);
 
   const std::string_view op_name_;
   const GemopsOp* const op_;
@@ -91,7 +97,8 @@ class Overload {
   const c10::OperatorName name_;
   const std::string full_name_;
   const std::string profiler_name_;
-  bool taken_over_ = false;
+  // If not, only a library that has saved our kernel can still call it.
+  std::atomic<bool> taken_over_ = false;
   Registration on_cpu_;
   Registration on_cuda_;
   std::atomic<int64_t> handled_ = 0;
@@ -116,18 +123,19 @@ template <class Carrier, class Result, class... Args>
 Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   Carrier call;
   static_assert(sizeof...(Args) <= kMaxRoles);
+  const bool is_on = taken_over_.load(std::memory_order_relaxed);
   const Role* role = roles_.data();
-  (call.Add(*role++, args), ...);
+  if (is_on) (call.Add(*role++, args), ...);
   const auto box = [&]() __attribute__((cold)) {
     torch::jit::Stack arguments;
     torch::jit::push(arguments, args...);
     return arguments;
   };
-  const bool handled = watch.load(std::memory_order_relaxed) == Watch::kOff
-                           ? Run(call)
-                           : RunWatched(keys, box, [&](bool counts) {
-                               return Run(call, counts);
-                             });
+  const auto run = [&](bool counts) { return Run(call, counts); };
+  const bool handled =
+      is_on && (watch.load(std::memory_order_relaxed) == Watch::kOff
+                    ? Run(call)
+                    : RunWatched(keys, box, run));
   torch::jit::Stack stack;
   if (!handled) {
     const bool is_cuda = keys.has_backend(c10::BackendComponent::CUDABit);
@@ -169,14 +177,20 @@ class OverloadOf<Aten, Carrier, Result(Args...)> {
   }
 
  private:
-  [[gnu::cold]] static torch::CppFunction Make() {
-    return torch::CppFunction(TORCH_FN(Kernel));
-  }
-
   // The dispatcher swaps kernels without a lock. As this one keeps no state
   // there, a call that races with the swap finds nothing freed.
-  static Result Kernel(c10::DispatchKeySet keys, Args... args) {
-    return overload_->Serve<Carrier, Result, Args...>(keys, args...);
+  struct Functor final : c10::OperatorKernel {
+    Result operator()(c10::DispatchKeySet keys, Args... args) {
+      return overload_->Serve<Carrier, Result, Args...>(keys, args...);
+    }
+  };
+
+  [[gnu::cold]] static Registration::Kernel Make() {
+    auto functor = std::make_unique<Functor>();
+    c10::OperatorKernel* const address = functor.get();
+    return {c10::KernelFunction::makeFromUnboxedFunctor<false, Functor>(
+                std::move(functor)),
+            c10::impl::CppSignature::make<Result(Args...)>(), address};
   }
 
   static inline Overload* overload_;

@@ -1,23 +1,11 @@
 // An overload's kernel while `watch` is on. To verify a call, both kernels
 // first run on copies of what it writes, so the call itself is never disturbed.
 
-#include <ATen/Parallel.h>
-#include <ATen/core/LegacyTypeDispatch.h>
-#include <c10/util/ScopeExit.h>
-
-#include <mutex>
-#include <utility>
-
 #include "compare.h"
 #include "overload.h"
-#include "streams.h"
 
 namespace gemops::adapter {
 namespace {
-
-// Whose kernels this thread is trying. No trial is counted.
-enum class Trial { kNone, kOurs, kTheirs };
-thread_local Trial trial = Trial::kNone;
 
 void AppendTensors(const c10::IValue& value, Results& tensors) {
   if (value.isTensor()) tensors.push_back(value.toTensor());
@@ -49,6 +37,14 @@ c10::IValue CopyOf(const c10::IValue& value) {
 
 bool Overload::RunWatched(c10::DispatchKeySet keys, Boxer box,
                           c10::function_ref<bool(bool counts)> run) {
+  const auto call = [&](torch::jit::Stack& stack) {
+    Handle().redispatchBoxed(keys, &stack);
+  };
+  return RunWatched(box, call, run);
+}
+
+bool Overload::RunWatched(Boxer box, Caller call,
+                          c10::function_ref<bool(bool counts)> run) {
   if (trial == Trial::kOurs && run(/*counts=*/false)) return true;
   if (trial != Trial::kNone) {
     trial = Trial::kTheirs;
@@ -56,17 +52,12 @@ bool Overload::RunWatched(c10::DispatchKeySet keys, Boxer box,
   }
   const auto counted = [&] { return run(/*counts=*/true); };
   const c10::Device device = DeviceOf(box());
-  if (at::in_parallel_region() || !GemopsMayWait(CurrentStream(device))) {
-    return counted();
-  }
-  if (watch == Watch::kVerify) Verify(keys, box);
+  if (!CanWatch(device)) return counted();
+  if (watch == Watch::kVerify) Verify(box, call);
   return RunTimed(device, findings_, counted);
 }
 
-void Overload::Verify(c10::DispatchKeySet keys, Boxer box) {
-  const auto restore = c10::make_scope_exit([] { trial = Trial::kNone; });
-  const at::AutoDispatchBelowADInplaceOrView no_autograd;
-  const c10::OperatorHandle op = Handle();
+void Overload::Verify(Boxer box, Caller call) {
   const auto attempt = [&](Trial whose) {
     trial = Trial::kTheirs;
     torch::jit::Stack stack = box();
@@ -76,40 +67,16 @@ void Overload::Verify(c10::DispatchKeySet keys, Boxer box) {
       AppendTensors(stack[i] = CopyOf(stack[i]), written);
     }
     trial = whose;
-    op.redispatchBoxed(keys, &stack);
+    call(stack);
     Results results;
     for (const c10::IValue& each : stack) AppendTensors(each, results);
     results.insert(results.end(), written.begin(), written.end());
     return results;
   };
-
-  Results ours;
-  try {
-    ours = attempt(Trial::kOurs);
-  } catch (const c10::OutOfMemoryError&) {
-    return;
-  } catch (const c10::Error&) {
-    // Ours may be of an earlier call on a GPU, and is then told only once.
-    if (trial == Trial::kOurs) throw;
-    return;
-  }
-  if (trial != Trial::kOurs) return;  // It falls back.
   const c10::IValue first = box().front();
   const bool sums = GemopsFamilyOf(op_) == kGemopsReduce && first.isTensor();
-  std::string difference;
-  try {
-    difference = DifferenceOf(op_name_, ours, attempt(Trial::kTheirs),
-                              sums ? first.toTensor() : at::Tensor());
-  } catch (const c10::OutOfMemoryError&) {
-    return;
-  } catch (const c10::Error& error) {
-    difference = c10::str("only PyTorch raises: ", error.msg());
-  }
-  const std::lock_guard lock(StateMutex());
-  ++findings_.verified;
-  if (!difference.empty() && findings_.differing++ == 0) {
-    findings_.first_difference = std::move(difference);
-  }
+  adapter::Verify(op_name_, attempt, sums ? first.toTensor() : at::Tensor(),
+                  findings_);
 }
 
 }  // namespace gemops::adapter

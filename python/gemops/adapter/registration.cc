@@ -3,6 +3,8 @@
 #include <c10/util/Exception.h>
 #include <pthread.h>
 
+#include <utility>
+
 namespace gemops::adapter {
 namespace {
 
@@ -32,14 +34,36 @@ void Registration::FindHidden(const c10::OperatorHandle& op) {
 }
 
 void Registration::Register(const c10::OperatorHandle& op) {
+  if (handle_.has_value()) return;
   // PyTorch keeps a record of each look-up for good, so we look only when a
   // kernel has come or gone.
   const Hidden* hidden = hidden_;
   if (hidden == nullptr || hidden->state != op.dumpState()) FindHidden(op);
   NoWarnings no_warnings;
   const c10::WarningUtils::WarningHandlerGuard guard(&no_warnings);
-  library_.emplace(torch::Library::IMPL, "aten", key_, "gemops", 0);
-  library_->impl(name_.c_str(), make_kernel_());
+  Kernel kernel = make_kernel_();
+  functor_ = kernel.functor;
+  handle_.emplace(c10::Dispatcher::singleton().registerImpl(
+      op.operator_name(), key_, std::move(kernel.function), kernel.signature,
+      /*inferred_function_schema=*/nullptr, "registered at gemops"));
+}
+
+void Registration::RemoveUnlessSaved() {
+  if (handle_.has_value() && !IsSaved()) handle_.reset();
+}
+
+// The dispatcher holds one reference in its list of the op's kernels, and one
+// in its table unless a later kernel hides ours. Any other is a saved copy.
+bool Registration::IsSaved() const {
+  const auto references = [&] {
+    return c10::raw::intrusive_ptr::use_count(functor_);
+  };
+  const auto held = references();
+  if (held != 2) return held > 2;
+  const c10::SafeKernelFunction in_table =
+      hidden_.load()->kernel.opHandle().getComputedKernelForDispatchKey(key_);
+  const bool is_hidden = references() == held;
+  return is_hidden;
 }
 
 torch::jit::Stack Registration::CallHidden(
@@ -70,8 +94,8 @@ const Registration::Hidden* Registration::Replace(const Hidden* removed) {
   const std::lock_guard lock(state_mutex);
   if (hidden_ != removed) return hidden_;
   const c10::OperatorHandle& op = removed->kernel.opHandle();
-  const bool registered = library_.has_value();
-  Remove();
+  const bool registered = handle_.has_value();
+  handle_.reset();
   FindHidden(op);
   if (registered) Register(op);
   return hidden_;

@@ -4,7 +4,6 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/core/stack.h>
 #include <c10/util/FunctionRef.h>
-#include <torch/library.h>
 
 #include <atomic>
 #include <mutex>
@@ -21,15 +20,22 @@ std::mutex& StateMutex();
 // PyTorch's, or that of another library, which may come and go.
 class Registration {
  public:
-  using MakeKernel = torch::CppFunction (*)();
+  struct Kernel {
+    c10::KernelFunction function;
+    c10::impl::CppSignature signature;
+    // The object inside it, which each copy of the kernel holds a reference to.
+    c10::OperatorKernel* functor;
+  };
+  using MakeKernel = Kernel (*)();
 
-  Registration(const std::string& name, c10::DispatchKey key,
-               MakeKernel make_kernel)
-      : name_(name), key_(key), make_kernel_(make_kernel) {}
+  Registration(c10::DispatchKey key, MakeKernel make_kernel)
+      : key_(key), make_kernel_(make_kernel) {}
 
-  // Call these with StateMutex() held.
+  // Call these with StateMutex() held. Each does nothing if it was done before.
   void Register(const c10::OperatorHandle& op);
-  void Remove() { library_.reset(); }
+  // Leaves the kernel registered while another library has saved it, as with
+  // torch.library.get_kernel: removing it would break that library's calls.
+  void RemoveUnlessSaved();
 
   // Returns the results of the kernel that would run without gemops, given the
   // stack that `box` makes.
@@ -46,12 +52,13 @@ class Registration {
   };
 
   void FindHidden(const c10::OperatorHandle& op);
+  bool IsSaved() const;
   const Hidden* Replace(const Hidden* removed);
 
-  const std::string& name_;
   const c10::DispatchKey key_;
   const MakeKernel make_kernel_;
-  std::optional<torch::Library> library_;
+  std::optional<c10::RegistrationHandleRAII> handle_;
+  c10::OperatorKernel* functor_ = nullptr;  // While there is a handle_.
   // Never freed, since another thread may be calling it.
   std::atomic<const Hidden*> hidden_ = nullptr;
 };

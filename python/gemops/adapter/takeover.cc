@@ -89,12 +89,20 @@ void GemopsWatch(bool verifies) {
 
 int GemopsOverloadCount() { return static_cast<int>(Overloads().size()); }
 
-// Returns false if out of memory.
+// Index -1 stands for all fused groups. Returns false if out of memory.
 bool GemopsDescribeOverload(int index, GemopsOverloadInfo* info) try {
-  const Overload& overload = *Overloads()[index];
-  const Overload::Stats stats = overload.stats();
-  *info = {overload.op(), overload.name().c_str(), stats.handled,
-           stats.fallbacks};
+  Overload::Stats stats = {};
+  if (index < 0) {
+    const std::lock_guard lock(StateMutex());
+    SettleTimes();
+    stats.findings = fused_groups.findings;
+    *info = {"fused groups", "fused groups", fused_groups.calls};
+  } else {
+    const Overload& overload = *Overloads()[index];
+    stats = overload.stats();
+    *info = {overload.op(), overload.name().c_str(), stats.handled,
+             stats.fallbacks};
+  }
   stats.latest_fallback_reason.copy(info->reason, sizeof(info->reason) - 1);
   const Findings& findings = stats.findings;
   info->seconds = findings.seconds;

@@ -1,7 +1,10 @@
 #include "watch.h"
 
+#include <ATen/Parallel.h>
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <c10/core/Event.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <c10/util/ScopeExit.h>
 
 #include <chrono>
 #include <deque>
@@ -9,6 +12,7 @@
 #include <utility>
 
 #include "registration.h"
+#include "streams.h"
 
 namespace gemops::adapter {
 namespace {
@@ -33,6 +37,36 @@ void SettleOldest() {
 }
 
 }  // namespace
+
+bool CanWatch(c10::Device device) {
+  return !at::in_parallel_region() && GemopsMayWait(CurrentStream(device));
+}
+
+void Verify(std::string_view op, c10::function_ref<Results(Trial)> attempt,
+            const at::Tensor& terms, Findings& findings) {
+  const auto restore = c10::make_scope_exit([] { trial = Trial::kNone; });
+  const at::AutoDispatchBelowADInplaceOrView no_autograd;
+  Results ours;
+  try {
+    ours = attempt(Trial::kOurs);
+  } catch (const c10::Error&) {
+    return;  // The call itself raises it again.
+  }
+  if (trial != Trial::kOurs) return;  // It falls back.
+  std::string difference;
+  try {
+    difference = DifferenceOf(op, ours, attempt(Trial::kTheirs), terms);
+  } catch (const c10::OutOfMemoryError&) {
+    return;
+  } catch (const c10::Error& error) {
+    difference = c10::str("only PyTorch raises: ", error.msg());
+  }
+  const std::lock_guard lock(StateMutex());
+  ++findings.verified;
+  if (!difference.empty() && findings.differing++ == 0) {
+    findings.first_difference = std::move(difference);
+  }
+}
 
 bool RunTimed(c10::Device device, Findings& findings,
               c10::function_ref<bool()> run) {

@@ -12,6 +12,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+
+#include "compare.h"
 
 namespace gemops::adapter {
 
@@ -19,13 +22,34 @@ enum class Watch { kOff, kTime, kVerify };
 
 inline std::atomic<Watch> watch = Watch::kOff;
 
-// Of one overload. Guarded by StateMutex().
+// Whose kernels this thread is trying, to verify a call. No trial is counted.
+enum class Trial { kNone, kOurs, kTheirs };
+inline thread_local Trial trial = Trial::kNone;
+
+// Of one overload, or of all fused groups. Guarded by StateMutex().
 struct Findings {
   double seconds = 0;
   int64_t verified = 0;
   int64_t differing = 0;
   std::string first_difference;
 };
+
+// The calls of fused groups, which are counted only while `watch` is on.
+// Guarded by StateMutex().
+struct FusedGroups {
+  int64_t calls = 0;
+  Findings findings;
+};
+inline FusedGroups& fused_groups = *new FusedGroups;
+
+// Whether a call on `device` can be timed and verified now.
+bool CanWatch(c10::Device device);
+
+// Runs a call on both sides' kernels, and adds the outcome to `findings`.
+// `attempt` runs it on copies of what it writes, with the kernels that it sets
+// `trial` to; if gemops declines, it leaves `trial` at kTheirs.
+void Verify(std::string_view op, c10::function_ref<Results(Trial)> attempt,
+            const at::Tensor& terms, Findings& findings);
 
 // Calls `run`, and if that returns true, adds its time on `device`'s current
 // stream to `findings`. A GPU's is added later.
