@@ -1,6 +1,7 @@
 """What the tests of torch.compile(backend="gemops") share."""
 
 import copy
+import itertools
 import re
 
 import torch
@@ -39,6 +40,21 @@ def check_bits(function, *inputs, **options):
             right = function(*theirs)
         assert_same((fused(*ours), ours), (right, theirs))
         assert gemops.wait_for_kernels().failed == 0
+
+
+def peak_bytes(function, *inputs, device="cpu"):
+    """How far a call raises the memory in use, once it has been compiled."""
+    function(*inputs)
+    if device == "cuda":
+        before = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        function(*inputs)
+        return torch.cuda.max_memory_allocated() - before
+    with torch.profiler.profile(profile_memory=True) as profile:
+        function(*inputs)
+    events = profile.profiler.kineto_results.events()
+    changes = sorted((each.start_ns(), each.nbytes()) for each in events)
+    return max(itertools.accumulate((change for _, change in changes), initial=0))
 
 
 def rms_norm_of_sum(x, residual, weight):

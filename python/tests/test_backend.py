@@ -1,6 +1,5 @@
 """torch.compile(backend="gemops"), against the same ops one by one."""
 
-import itertools
 import textwrap
 
 import pytest
@@ -258,32 +257,6 @@ def decay_then_count(x, step):
 @pytest.mark.parametrize("function", [count_then_decay, decay_then_count])
 def test_a_number_on_the_cpu_is_updated_beside_a_tensor(function, device):
     check_bits(function, torch.rand(9, device=device), torch.tensor(3.0))
-
-
-def summed_chunks(x, w):
-    return sum((each @ w).square().sum() for each in x.split(2))
-
-
-def accumulated(x, w):
-    return sum(each @ w for each in x.split(2))
-
-
-def shifted(x, w):
-    return torch.stack([(w + k) @ w[:1].t() for k in range(40)])
-
-
-@pytest.mark.parametrize("function", [summed_chunks, accumulated, shifted])
-def test_waiting_holds_few_tensors(function):
-    def peak(each):
-        each(*inputs)
-        with torch.profiler.profile(profile_memory=True) as profile:
-            each(*inputs)
-        events = profile.profiler.kineto_results.events()
-        changes = sorted((e.start_ns(), e.nbytes()) for e in events)
-        return max(itertools.accumulate(change for _, change in changes))
-
-    inputs = torch.rand(80, 2), torch.rand(2, 50000)
-    assert inputs[1].nbytes < peak(compiled(function)) < 10 * inputs[1].nbytes
 
 
 def test_a_widened_total_is_not_computed_twice(device):

@@ -2,16 +2,14 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch._dynamo.backends.common import aot_autograd
-from torch._functorch import config
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
 from gemops import _adapter, _nvrtc, _switch
-from gemops._backend import attention, rewrite, run
+from gemops._backend import attention, eager, tracing
 
 
 def backend(
@@ -27,31 +25,29 @@ def backend(
     by_variable = os.environ.get("GEMOPS_EXPLAIN", "0") not in ("", "0")
     explains = bool((options or {}).get("explain", by_variable))
     if _switch.is_off():
-        return module.forward
+        return eager.runner_of(module)
     _adapter.library()
     _nvrtc.load()
-    attention.simplify_masks(module, explains)
 
-    def partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
-        rewrite.expose_steps(joint)
-        # A checkpoint would otherwise draw other random numbers than eager's.
-        with config.patch(graphsafe_rng_functionalization=False):
-            return min_cut_rematerialization_partition(joint, *args, **kwargs)
+    @functools.cache
+    def eager_runner(reason: str) -> Callable[..., Any]:
+        if explains:
+            print(f"gemops: a graph runs eagerly, as {reason}", file=sys.stderr)
+        return eager.runner_of(module)
 
-    def runner(graph: GraphModule, _: object, frees_inputs: bool = False) -> run.Runner:
-        rewrite.expose_late_steps(graph)
-        return run.runner_of(graph, explains, frees_inputs=frees_inputs)
+    try:
+        eager.check_recorded(module)
+        attention.simplify_masks(module, explains)
+        compiled = tracing.compile_graph(module, example_inputs, explains)
+    except eager.MustRunEagerlyError as error:
+        return eager_runner(str(error))
 
-    def inference(graph: GraphModule, inputs: object) -> run.Runner:
-        rewrite.expose_steps(graph)
-        return runner(graph, inputs)
+    @functools.wraps(compiled)
+    def run(*inputs: Any) -> Any:
+        try:
+            return compiled(*inputs)
+        except eager.MustRunEagerlyError as error:
+            reason = str(error)
+        return eager_runner(reason)(*inputs)
 
-    compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=runner,
-        bw_compiler=functools.partial(runner, frees_inputs=True),
-        inference_compiler=inference,
-        partition_fn=partition,
-        decompositions=rewrite.decompositions(),
-        keep_inference_input_mutations=True,
-    )(module, example_inputs)
-    return compiled
+    return run

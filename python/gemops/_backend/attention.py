@@ -6,56 +6,99 @@ a chain of plain ops. This looks at the masks that no input decides.
 """
 
 import functools
+import re
 import sys
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Node
-from torch.fx.node import map_arg
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from gemops._backend import constants, nodes
+from gemops._backend.eager import MustRunEagerlyError
+from gemops._backend.nodes import example
 
 _ATTENTION = torch.nn.functional.scaled_dot_product_attention
 _PARAMETERS = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal")
+# The code that makes such a mask only while it is traced.
+_OMITS_MASKS_IN_EAGER = re.compile(r"transformers/\w*mask\w*\.py")
 
 
 def simplify_masks(module: GraphModule, explains: bool) -> None:
-    """Rewrites the calls in one of Dynamo's graphs."""
+    """Rewrites the calls in one of Dynamo's graphs.
+
+    Raises:
+        MustRunEagerlyError: A mask does not fit, which only eager reports.
+    """
     graph = module.graph
-    constant = functools.cache(_constant)
-    for node in graph.find_nodes(op="call_function", target=_ATTENTION):
+    calls = graph.find_nodes(op="call_function", target=_ATTENTION)
+    constant = functools.cache(constants.value_of)
+    unused: set[Node] = set()
+    for node in calls:
         given: dict[str, Any] = dict(zip(_PARAMETERS, node.args, strict=False))
         given |= node.kwargs
         mask = given.get("attn_mask")
         if not isinstance(mask, Node) or given.get("is_causal"):
             continue
-        query, key = (_example(given[name]) for name in _PARAMETERS[:2])
-        kind = _kind_of(constant(mask), query.shape[-2], key.shape[-2])
+        query, key = (example(given[name]) for name in _PARAMETERS[:2])
+        if query.is_nested:
+            continue
+        if not _fits(example(mask), query, key):
+            raise MustRunEagerlyError("an attention mask does not fit its scores")
+        # On a GPU, each kernel of attention draws its dropout in its own way.
+        if query.is_cuda and given.get("dropout_p") and not _is_absent_in_eager(mask):
+            continue
+        kind = _kind_of(constant(mask), query, key)
         if kind is not None:
             given |= {"attn_mask": None, "is_causal": kind == "causal"}
+            unused |= nodes.ancestors(mask)
             if explains:
                 print(f"gemops: attention needs no {kind} mask", file=sys.stderr)
-        elif query.is_cuda and _is_expanded(_example(mask)):
+        elif query.is_cuda and _is_expanded(example(mask)):
             with graph.inserting_before(node):
                 given["attn_mask"] = graph.call_method("contiguous", (mask,))
         else:
             continue
         node.args, node.kwargs = (), given
+    for node in sorted(unused, reverse=True):
+        if not node.users:
+            graph.erase_node(node)
     module.recompile()
 
 
-def _example(node: Node) -> Any:
-    return node.meta.get("example_value")
+def _fits(mask: torch.Tensor, query: torch.Tensor, key: torch.Tensor) -> bool:
+    """Whether it broadcasts to the scores, without making them larger."""
+    sizes, of_query, of_key = (
+        [nodes.likely(size) for size in reversed(each.shape)]
+        for each in (mask, query, key)
+    )
+    rank = max(len(of_query), len(of_key))
+    of_query, of_key = (each + [1] * (rank - len(each)) for each in (of_query, of_key))
+    scores = [of_key[1], of_query[1], *map(max, of_query[2:], of_key[2:])]
+    return len(sizes) <= rank and all(
+        size in (1, whole) for size, whole in zip(sizes, scores, strict=False)
+    )
+
+
+def _is_absent_in_eager(mask: Node) -> bool:
+    return any(
+        _OMITS_MASKS_IN_EAGER.search(each.stack_trace or "")
+        for each in nodes.ancestors(mask)
+    )
 
 
 def _is_expanded(mask: torch.Tensor) -> bool:
     return mask.ndim > 0 and isinstance(mask.stride(-1), int) and mask.stride(-1) == 0
 
 
-def _kind_of(mask: torch.Tensor | None, queries: Any, keys: Any) -> str | None:
-    if mask is None or mask.dtype != torch.bool or mask.numel() == 0:
+def _kind_of(
+    mask: torch.Tensor | None, query: torch.Tensor, key: torch.Tensor
+) -> str | None:
+    if mask is None or mask.dtype != torch.bool or mask.device != query.device:
         return None
+    if mask.ndim < 2 or mask.numel() == 0:
+        return None
+    queries, keys = query.shape[-2], key.shape[-2]
     with unset_fake_temporarily():
         if mask.all():
             return "empty"
@@ -63,59 +106,3 @@ def _kind_of(mask: torch.Tensor | None, queries: Any, keys: Any) -> str | None:
             return None
         causal = mask.new_ones(queries, keys).tril()
         return "causal" if (mask == causal).all() else None
-
-
-class _NotConstantError(Exception):
-    pass
-
-
-class _OnlyPureOps(TorchDispatchMode):  # type: ignore[no-untyped-call]
-    def __torch_dispatch__(
-        self, op: OpOverload, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if op.namespace != "aten" or torch.Tag.nondeterministic_seeded in op.tags:
-            raise _NotConstantError
-        return op(*args, **(kwargs or {}))
-
-
-def _constant(node: Node) -> torch.Tensor | None:
-    """The node's value, if it is the same in every call."""
-    needed: set[Node] = set()
-    waiting = [node]
-    while waiting:
-        each = waiting.pop()
-        if not _is_plain_call(each):
-            return None
-        needed.add(each)
-        waiting += set(each.all_input_nodes) - needed
-
-    values: dict[Node, Any] = {}
-    try:
-        with unset_fake_temporarily(), _OnlyPureOps():  # type: ignore[no-untyped-call]
-            for each in sorted(needed):
-                args: Any = map_arg(each.args, values.__getitem__)
-                kwargs: Any = map_arg(each.kwargs, values.__getitem__)
-                if isinstance(each.target, str):
-                    values[each] = getattr(args[0], each.target)(*args[1:], **kwargs)
-                else:
-                    values[each] = each.target(*args, **kwargs)
-    except _NotConstantError:
-        return None
-    result: torch.Tensor = values[node]
-    return result
-
-
-def _is_plain_call(node: Node) -> bool:
-    """Whether it can run alone, and nothing in the graph writes to its result."""
-    example = _example(node)
-    return (
-        node.op in ("call_function", "call_method")
-        # Such a user may be `.data`, whose writes leave the version as it is.
-        and not any(
-            getattr(each.target, "__name__", "").startswith("_")
-            for each in (node, *node.users)
-        )
-        and isinstance(example, torch.Tensor)
-        and not example.is_inference()
-        and example._version == 0
-    )

@@ -1,8 +1,5 @@
 """Describes a graph as the nested tuples that adapter/graph.h reads."""
 
-import functools
-import math
-import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,11 +7,9 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 from torch.fx import Node
-from torch.fx.experimental.symbolic_shapes import statically_known_true
-from torch.fx.node import map_arg
 
 from gemops._backend import nodes
-from gemops._backend.nodes import aten, value
+from gemops._backend.nodes import aten
 from gemops._backend.segments import Segment
 from gemops._backend.steps import Step
 
@@ -29,61 +24,11 @@ _MEMORY_FORMATS = (
     torch.channels_last_3d,
 )
 
-# TorchScript's ops do arithmetic on sizes as Python does.
-_ON_NUMBERS = {
-    **{
-        getattr(operator, name): f"aten::{name}"
-        for name in ("add", "sub", "mul", "floordiv", "neg")
-    },
-    **{
-        getattr(operator, name): f"aten::{name}"
-        for name in ("eq", "ne", "lt", "le", "gt", "ge")
-    },
-    operator.truediv: "aten::div",
-    operator.mod: "aten::remainder",
-    operator.and_: "aten::__and__",
-    operator.or_: "aten::__or__",
-    math.floor: "aten::floor",
-    math.ceil: "aten::ceil",
-    torch.sym_float: "aten::Float",
-    torch.sym_max: "prim::max",
-    torch.sym_min: "prim::min",
-    torch.sym_not: "aten::__not__",
-}
-_DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
-_TYPE_NAMES = {torch.SymInt: "int", torch.SymFloat: "float", torch.SymBool: "bool"}
 
-
-def is_number(node: Node) -> bool:
-    return isinstance(value(node), (bool, int, float, *_TYPE_NAMES))
-
-
-def schema_of(node: Node) -> torch.FunctionSchema | None:
-    """The op that C++ can call for the node, if there is one."""
-    if isinstance(node.target, OpOverload):
-        schema: torch.FunctionSchema = node.target._schema
-        is_plain = all(map(_is_encodable, nodes.arguments(node).values()))
-        return schema if is_plain else None
-    if node.target not in _ON_NUMBERS:
-        return None
-    # TorchScript does not raise what Python does for a divisor of zero.
-    if node.target in _DIVISIONS:
-        divisor: Any = map_arg(node.args[1], value)
-        if not statically_known_true(divisor != 0):
-            return None
-    types = (type(value(a) if isinstance(a, Node) else a) for a in node.args)
-    names = tuple(_TYPE_NAMES.get(each, each.__name__) for each in types)
-    return _overload_for(_ON_NUMBERS[node.target], names)
-
-
-@functools.cache
-def _overload_for(name: str, types: tuple[str, ...]) -> torch.FunctionSchema | None:
-    fits = (
-        schema
-        for schema in torch._C._jit_get_schemas_for_operator(name)
-        if tuple(str(each.type) for each in schema.arguments) == types
+def is_callable_from_cpp(node: Node) -> bool:
+    return isinstance(node.target, OpOverload) and all(
+        map(_is_encodable, nodes.arguments(node).values())
     )
-    return next(fits, None)
 
 
 def _is_encodable(argument: Any) -> bool:
@@ -91,7 +36,9 @@ def _is_encodable(argument: Any) -> bool:
         return all(map(_is_encodable, argument))
     if isinstance(argument, Node):
         return (
-            nodes.is_tensor(argument) or is_number(argument) or nodes.is_pick(argument)
+            nodes.is_tensor(argument)
+            or nodes.is_number(argument)
+            or nodes.is_pick(argument)
         )
     if isinstance(argument, int):
         return -(1 << 63) <= argument < 1 << 63
@@ -144,10 +91,8 @@ class Encoder:
             return [self._call("aten::__getitem__", "t", node.args, [self.slot(node)])]
         count = _result_count(node)
         results = [self.slot(node, i if count > 1 else None) for i in range(count)]
-        schema = schema_of(node)
-        assert schema is not None
-        if not isinstance(node.target, OpOverload):
-            return [self._call(schema.name, schema.overload_name, node.args, results)]
+        assert isinstance(node.target, OpOverload)
+        schema = node.target._schema
         arguments = [
             _as_list(given, each)
             for given, each in zip(
@@ -159,8 +104,9 @@ class Encoder:
         # Our results have eager's strides, which fake ones may not.
         if node.target is aten.view.default:
             return [self._call("aten::reshape", "", arguments, results)]
-        ours = not schema.is_mutable and all(
-            str(r.type) == "Tensor" for r in schema.returns
+        writes = [each.is_write for each in schema.arguments]
+        ours = not any(writes[1:]) and all(
+            str(each.type) == "Tensor" for each in schema.returns
         )
         return [self._call(schema.name, schema.overload_name, arguments, results, ours)]
 
@@ -215,7 +161,9 @@ class Encoder:
         reads = [self.slot(each) for each in inputs]
         results = [self.slot(each) for each in segment.results]
         destinations = (
-            self.slot(each.all_input_nodes[0]) if nodes.mutates(each) else -1
+            self.slot(segment.destinations[each])
+            if each in segment.destinations
+            else -1
             for each in segment.results
         )
         description = (
@@ -243,7 +191,9 @@ def _result_count(node: Node) -> int:
 
 def _as_list(given: Any, argument: Any) -> Any:
     """One int stands for each of an `int[2]`."""
-    is_single = isinstance(given, int) or (isinstance(given, Node) and is_number(given))
+    is_single = isinstance(given, int) or (
+        isinstance(given, Node) and nodes.is_number(given)
+    )
     return (
         [given] * (argument.N or 1)
         if is_single and "List" in str(argument.type)

@@ -9,7 +9,7 @@ from torch._ops import OpOverload
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
-from gemops._backend import nodes, steps
+from gemops._backend import aliases, nodes, steps
 from gemops._backend.nodes import aten, value
 from gemops._backend.writer import Writer, replace
 
@@ -60,15 +60,32 @@ def _log_softmax(add: Writer, a: Node, dtype: torch.dtype) -> Node:
     return add.cast(add(aten.sub.Tensor, below, add(aten.log.default, total)), dtype)
 
 
-def _picked(add: Writer, node: Node, index: Node, depth: int = 12) -> Node:
-    """A gather along the last dim, moved under the steps that make its source."""
+def _is_stored(node: Node) -> bool:
+    """Whether the forward pass must hold it in memory for some other op."""
+    return any(
+        nodes.reads_elements(user)
+        and not nodes.is_backward(user)
+        and user.target not in _AROUND_LOG_SOFTMAX
+        and (_is_stored(user) if aliases.is_view(user) else not steps.is_step(user))
+        for user in node.users
+    )
+
+
+def _picked(
+    add: Writer, node: Node, index: Node, depth: int = 12, may_branch: bool = True
+) -> Node:
+    """A gather along the last dim, moved under the steps that make its source.
+
+    The tensors that it ends on live until the loss. There are at most two, as many as
+    eager holds there.
+    """
     sizes = value(node).shape
-    lowered = steps.lower(node) if depth else "too deep"
+    is_passed = depth > 0 and steps.is_step(node) and not _is_stored(node)
     operands = [each for each in node.all_input_nodes if nodes.is_tensor(each)]
     along = [
         a for a in operands if not nodes.same_sizes(value(a).shape[-1:] or [1], [1])
     ]
-    if isinstance(lowered, str) or not along:
+    if not is_passed or not 0 < len(along) <= 1 + may_branch:
         return add(aten.gather.default, node, -1, index)
     assert isinstance(node.target, OpOverload)
 
@@ -79,21 +96,25 @@ def _picked(add: Writer, node: Node, index: Node, depth: int = 12) -> Node:
         leading = [add.size(source, dim) for dim in range(value(source).ndim - 1)]
         own = add(aten.reshape.default, index, [*leading, add.size(index, -1)])
         shape = [add.size(index, dim) for dim in range(len(sizes))]
-        return add(aten.reshape.default, _picked(add, source, own, depth - 1), shape)
+        picked = _picked(add, source, own, depth - 1, may_branch)
+        return add(aten.reshape.default, picked, shape)
     is_pointwise = torch.Tag.pointwise in node.target.tags or node.target in _CASTS
     if not is_pointwise or not all(
         nodes.same_sizes(value(a).shape, sizes) for a in along
     ):
         return add(aten.gather.default, node, -1, index)
-    picks = {a: _picked(add, a, index, depth - 1) for a in along}
+    may_branch &= len(along) == 1
+    picks = {a: _picked(add, a, index, depth - 1, may_branch) for a in along}
     args, kwargs = map_arg((node.args, node.kwargs), lambda a: picks.get(a, a))
     return add(node.target, *args, **kwargs)
 
 
 def _gather(add: Writer, a: Node, dim: int, index: Node, _: bool) -> Node | None:
     sizes = value(a).shape
-    if dim % len(sizes) != len(sizes) - 1 or not nodes.same_sizes(
-        sizes[:-1], value(index).shape[:-1]
+    if not (
+        dim % len(sizes) == len(sizes) - 1
+        and value(index).ndim == len(sizes)
+        and nodes.same_sizes(sizes[:-1], value(index).shape[:-1])
     ):
         return None
     return add(
@@ -108,6 +129,8 @@ def _is_plain_loss(scores: Node, target: Node, weight: Node | None) -> bool:
         weight is None
         and value(scores).ndim == 2
         and value(target).dtype == torch.int64
+        and value(target).device == value(scores).device
+        and nodes.same_sizes(value(target).shape, value(scores).shape[:1])
     )
 
 

@@ -7,13 +7,38 @@ from typing import Any
 
 import torch
 from torch._ops import OpOverload
-from torch.fx import Node
+from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
+from torch.fx.node import map_arg
 
 aten = torch.ops.aten
 
 HELD_IN_FLOAT32 = (torch.float32, torch.bfloat16, torch.float16)
 RESHAPES = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
+SYMBOLIC_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+LAYOUT_QUERIES = (
+    aten.sym_size.int,
+    aten.sym_stride.int,
+    aten.sym_numel.default,
+    aten.sym_storage_offset.default,
+)
+# Each gives a copy of its first argument, changed at some indices.
+INDEXED_UPDATES = (
+    *(aten.index_add, aten.index_copy, aten.index_fill, aten.index_put, aten.put),
+    *(aten.index_reduce, aten.scatter, aten.scatter_add, aten.scatter_reduce),
+)
+# Each gives a copy of its first argument, in which that view is its second.
+VIEW_OF_SCATTER: dict[object, OpOverload] = {
+    aten.slice_scatter.default: aten.slice.Tensor,
+    aten.select_scatter.default: aten.select.int,
+    aten.diagonal_scatter.default: aten.diagonal.default,
+    aten.as_strided_scatter.default: aten.as_strided.default,
+}
+# A key of node.meta["custom"], which tracing copies from Dynamo's nodes to ATen's.
+IN_PLACE_TAG = "gemops_in_place"
+# A key of node.meta: the backward pass needs the node, though eager's does not, so it
+# must not lie where the program can write.
+PRIVATE_TAG = "gemops_private"
 
 
 def value(node: Node) -> Any:
@@ -21,8 +46,17 @@ def value(node: Node) -> Any:
     return node.meta.get("val")
 
 
+def example(node: Node) -> Any:
+    """The same for a node of Dynamo's graph."""
+    return node.meta.get("example_value")
+
+
 def is_tensor(node: Node) -> bool:
     return isinstance(value(node), torch.Tensor)
+
+
+def is_number(node: Node) -> bool:
+    return isinstance(value(node), (bool, int, float, *SYMBOLIC_NUMBERS))
 
 
 def results(node: Node) -> list[torch.Tensor]:
@@ -39,6 +73,41 @@ def mutates(node: Node) -> bool:
     return isinstance(node.target, OpOverload) and node.target._schema.is_mutable
 
 
+def written_operands(node: Node) -> list[Node]:
+    """The arguments that an op's schema says it writes to."""
+    written: list[Node] = []
+    if isinstance(node.target, OpOverload) and mutates(node):
+        given = arguments(node)
+        for each in node.target._schema.arguments:
+            if each.is_write:
+                map_arg(given[each.name], written.append)
+    return written
+
+
+def is_input_update(node: Node) -> bool:
+    """Whether it is one of the copies by which a traced graph updates its inputs."""
+    return node.target is aten.copy_.default and first_operand(node).op == "placeholder"
+
+
+def first_operand(node: Node) -> Node:
+    return node.all_input_nodes[0]
+
+
+def reads_elements(node: Node) -> bool:
+    """False for a node that only asks a tensor for its sizes or strides."""
+    return node.target not in LAYOUT_QUERIES
+
+
+def is_backward(node: Node) -> bool:
+    """Whether a node of the joint graph was traced in the backward pass."""
+    return node.meta.get("partitioner_tag") in ("is_backward", "must_be_in_backward")
+
+
+def was_in_place(node: Node) -> bool:
+    """Whether the program called the op in place, which tracing has undone."""
+    return IN_PLACE_TAG in (node.meta.get("custom") or ()) and not is_backward(node)
+
+
 def arguments(node: Node) -> dict[str, Any]:
     """All of an op's, by name and in its schema's order."""
     assert isinstance(node.target, OpOverload)
@@ -52,18 +121,66 @@ def arguments(node: Node) -> dict[str, Any]:
     }
 
 
+def returned(graph: Graph) -> list[Any]:
+    """The graph's results, which need not all be nodes."""
+    given: Any = graph.output_node().args[0]
+    return [given] if isinstance(given, Node) else list(given or ())
+
+
+def ancestors(roots: Any) -> set[Node]:
+    """The nodes in `roots`, which may be nested, and all that they depend on."""
+    waiting: list[Node] = []
+    map_arg(roots, waiting.append)
+    found = set(waiting)
+    while waiting:
+        fresh = set(waiting.pop().all_input_nodes) - found
+        found |= fresh
+        waiting += fresh
+    return found
+
+
 def same_sizes(a: Sequence[Any], b: Sequence[Any]) -> bool:
     """Whether they are equal for every call, which adds no guard."""
     return len(a) == len(b) and statically_known_true(sym_eq(tuple(a), tuple(b)))
 
 
 def is_row_major(tensor: torch.Tensor) -> bool:
+    return _is_row_major(tensor.shape, tensor.stride())
+
+
+def _is_row_major(sizes: Sequence[Any], strides: Sequence[Any]) -> bool:
     stride: Any = 1
-    for size, own in zip(tensor.shape[::-1], tensor.stride()[::-1], strict=True):
+    for size, own in zip(sizes[::-1], strides[::-1], strict=True):
         if not (same_sizes([size], [1]) or same_sizes([own], [stride])):
             return False
         stride = stride * size
     return True
+
+
+def is_dense(tensor: torch.Tensor) -> bool:
+    """Whether its elements fill their span of memory, in any order of the dims."""
+    strides = [likely(each) for each in tensor.stride()]
+    order = sorted(range(tensor.ndim), key=strides.__getitem__, reverse=True)
+    return _is_row_major(
+        [tensor.shape[dim] for dim in order], [tensor.stride(dim) for dim in order]
+    )
+
+
+def same_layout(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Whether the dtypes and sizes agree, and the strides that matter."""
+    return (
+        a.dtype == b.dtype
+        and same_sizes(a.shape, b.shape)
+        and all(
+            same_sizes([size], [1]) or same_sizes([own], [other])
+            for size, own, other in zip(a.shape, a.stride(), b.stride(), strict=True)
+        )
+    )
+
+
+def same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """For two views of one buffer."""
+    return same_layout(a, b) and same_sizes([a.storage_offset()], [b.storage_offset()])
 
 
 def has_plain_rows(tensor: torch.Tensor, dim: int) -> bool:
@@ -84,3 +201,16 @@ def likely(size: Any) -> int:
 
 def likely_count(node: Node) -> int:
     return math.prod(map(likely, results(node)[0].shape))
+
+
+def is_strided(tensor: object) -> bool:
+    return (
+        isinstance(tensor, torch.Tensor)
+        and tensor.layout == torch.strided
+        and not tensor.is_nested
+    )
+
+
+def storage_of(tensor: torch.Tensor) -> int:
+    """A number that the fakes of one storage share."""
+    return int(tensor.untyped_storage()._cdata)

@@ -5,18 +5,16 @@ one computes again what would cost more to keep.
 """
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._ops import OpOverload
-from torch.fx import GraphModule, Node
+from torch.fx import GraphModule
 
 from gemops import _core
 from gemops._backend import batch_norm, losses
-from gemops._backend.nodes import aten, value
-from gemops._backend.writer import replace
+from gemops._backend.nodes import aten
 
 
 @functools.cache
@@ -56,37 +54,3 @@ def expose_late_steps(module: GraphModule) -> None:
     batch_norm.spell_out_training(module.graph)
     batch_norm.spell_out_gradients(module.graph)
     module.graph.eliminate_dead_code()
-
-
-def _spell_out_sum(node: Node) -> None:
-    terms: Any = node.args[0] if len(node.args) == 1 else node.args
-    total: Any = 0
-    for term in terms:
-        pair = total, term
-        with node.graph.inserting_before(node):
-            total = node.graph.call_function(operator.add, pair)
-        total.meta["val"] = sum(value(a) if isinstance(a, Node) else a for a in pair)
-    node.replace_all_uses_with(total)
-    node.graph.erase_node(node)
-
-
-def settle_sizes(module: GraphModule) -> None:
-    """Takes each size from the first node that has it, so that no step waits."""
-    for node in module.graph.find_nodes(op="call_function", target=torch.sym_sum):
-        _spell_out_sum(node)
-    known: dict[Any, Node | tuple[Node, int]] = {}
-    for node in module.graph.nodes:
-        fake = value(node)
-        if isinstance(fake, torch.SymInt):
-            first = known.setdefault(fake.node.expr, node)
-            if node.target is aten.sym_size.int and isinstance(first, tuple):
-                node.args = first
-            elif node.target is aten.sym_size.int and isinstance(first, Node):
-                replace(node, first)
-        elif isinstance(fake, torch.Tensor) and not fake.is_nested:
-            for dim, size in enumerate(fake.shape):
-                if isinstance(size, torch.SymInt):
-                    known.setdefault(size.node.expr, (node, dim))
-    for node in module.graph.find_nodes(op="call_function", target=aten.sym_size.int):
-        if not node.users:
-            module.graph.erase_node(node)

@@ -4,31 +4,70 @@ import operator
 import sys
 import weakref
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.fx import GraphModule, Node
 from torch.fx.passes.split_module import split_module
 
-from gemops._backend import encode, nodes, rewrite, segments
+from gemops._backend import encode, nodes, prologue, segments
+from gemops._backend.eager import MustRunEagerlyError
 
 # It takes its inputs as a list, which it may empty.
 Runner = Callable[[list[Any]], Any]
 
 
-def runner_of(module: GraphModule, explains: bool, frees_inputs: bool) -> Runner:
-    rewrite.settle_sizes(module)
-    if not any(map(_needs_python, module.graph.nodes)):
-        compiled = _Compiled(module, explains, frees_inputs)
+@dataclass(frozen=True)
+class Options:
+    explains: bool
+    # Whether the caller lets go of the inputs, so that they can be freed early.
+    frees_inputs: bool
+    # The most bytes that eager's tensors take at once.
+    eager_peak: int
 
-        def run(inputs: list[Any]) -> Any:
-            return compiled(inputs)
+
+def runner_of(
+    module: GraphModule, written: Collection[Node], options: Options
+) -> Runner:
+    """Compiles a graph, of whose inputs the program writes to those in `written`.
+
+    The runner raises MustRunEagerlyError if one of those overlaps another input,
+    or if C++ cannot hold an int.
+    """
+    graph = module.graph
+    tensors = [
+        (i, node in written)
+        for i, node in enumerate(graph.find_nodes(op="placeholder"))
+        if nodes.is_strided(nodes.value(node)) and (node.users or node in written)
+    ]
+    changed = [i for i, is_written in tensors if is_written]
+    others = [i for i, is_written in tensors if not is_written]
+    may_overlap = bool(changed) and len(tensors) > 1
+    overlap = _entry("overlap")
+    numbers = prologue.hoist(graph, written)
+    ints = [
+        i
+        for i, node in enumerate(graph.find_nodes(op="placeholder"))
+        if node.users and isinstance(nodes.value(node), torch.SymInt)
+    ]
+    body: Runner
+    if any(map(_needs_python, graph.nodes)):
+        body = _split(module, options)
     else:
-        around_python = _split(module, explains)
+        body = _Compiled(module, options)
 
-        def run(inputs: list[Any]) -> Any:
-            return around_python(*inputs)
+    def run(inputs: list[Any]) -> Any:
+        if may_overlap and overlap(
+            [inputs[i] for i in changed], [inputs[i] for i in others]
+        ):
+            raise MustRunEagerlyError("it writes to an input that overlaps another")
+        if numbers is not None:
+            inputs += numbers(inputs)
+        if ints and max(abs(inputs[i]) for i in ints) >> 63:
+            raise MustRunEagerlyError("an op is given an int past int64")
+        return body(inputs)
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run
@@ -38,7 +77,7 @@ def _needs_python(node: Node) -> bool:
     if node.op == "output":
         return False
     if node.op in ("placeholder", "get_attr"):
-        is_plain = nodes.is_tensor(node) or encode.is_number(node)
+        is_plain = nodes.is_tensor(node) or nodes.is_number(node)
         return bool(node.users) and not is_plain
     if any(
         each.op != "call_function" and _needs_python(each)
@@ -47,10 +86,10 @@ def _needs_python(node: Node) -> bool:
         return True
     if nodes.is_pick(node):
         return _needs_python(node.all_input_nodes[0])
-    return node.op != "call_function" or encode.schema_of(node) is None
+    return node.op != "call_function" or not encode.is_callable_from_cpp(node)
 
 
-def _split(module: GraphModule, explains: bool) -> GraphModule:
+def _split(module: GraphModule, options: Options) -> Runner:
     """Compiles the stretches between the nodes that only Python can call."""
     parts: dict[Node, int] = {}
     latest = 0
@@ -61,25 +100,28 @@ def _split(module: GraphModule, explains: bool) -> GraphModule:
         # Odd parts stay in Python.
         if node.op == "call_function" and _needs_python(node) != latest % 2:
             latest += 1
-            if explains and latest % 2:
+            if options.explains and latest % 2:
                 print(f"gemops: {node.target} runs from Python", file=sys.stderr)
         parts[node] = latest
     whole = split_module(module, module, parts.__getitem__, keep_original_order=True)
-    for name, part in list(whole.named_children()):
-        if not name.startswith("submod_") or not isinstance(part, GraphModule):
+    for call in [each for each in whole.graph.nodes if each.op == "call_module"]:
+        part = whole.get_submodule(call.target)
+        assert isinstance(part, GraphModule)
+        if any(map(_needs_python, part.graph.nodes)):
             continue
-        if not any(map(_needs_python, part.graph.nodes)):
-            setattr(whole, name, _Part(_Compiled(part, explains, frees_inputs=False)))
-    return whole
+        # Passing a list lets the caller drop its own references first.
+        with whole.graph.inserting_before(call):
+            call.args = (whole.graph.call_function(list, (call.args,)),)
+        compiled = _Compiled(part, Options(options.explains, True, options.eager_peak))
+        setattr(whole, call.target, _Part(compiled))
+    whole.recompile()
+    return lambda inputs: whole(*inputs)
 
 
 class _Part(torch.nn.Module):
     def __init__(self, compiled: Runner) -> None:
         super().__init__()
-        self._compiled = compiled
-
-    def forward(self, *inputs: Any) -> Any:
-        return self._compiled(list(inputs))
+        self.forward = compiled
 
 
 def _entry(name: str) -> Callable[..., Any]:
@@ -88,7 +130,7 @@ def _entry(name: str) -> Callable[..., Any]:
 
 
 class _Compiled:
-    def __init__(self, module: GraphModule, explains: bool, frees_inputs: bool) -> None:
+    def __init__(self, module: GraphModule, options: Options) -> None:
         graph = module.graph
         inputs = graph.find_nodes(op="placeholder")
         constants = graph.find_nodes(op="get_attr")
@@ -96,27 +138,26 @@ class _Compiled:
             i for i, n in enumerate(inputs) if n.users and nodes.is_tensor(n)
         ]
         self._numbers = [
-            i for i, n in enumerate(inputs) if n.users and encode.is_number(n)
+            i for i, n in enumerate(inputs) if n.users and nodes.is_number(n)
         ]
         self._constants = [
             operator.attrgetter(n.target)(module) for n in constants if n.users
         ]
-        self._frees_inputs = frees_inputs
+        self._frees_inputs = options.frees_inputs
 
-        encoder = encode.Encoder(explains)
+        encoder = encode.Encoder(options.explains)
         for node in (
             *(inputs[i] for i in self._tensors),
             *(each for each in constants if each.users),
             *(inputs[i] for i in self._numbers),
         ):
             encoder.slot(node)
-        schedule = segments.schedule(graph)
-        if explains:
+        schedule = segments.schedule(graph, options.frees_inputs, options.eager_peak)
+        if options.explains:
             _explain(schedule)
 
-        returned: Any = graph.output_node().args[0]
-        self._is_single = isinstance(returned, Node)
-        listed = [returned] if self._is_single else list(returned or ())
+        self._is_single = isinstance(graph.output_node().args[0], Node)
+        listed = nodes.returned(graph)
         self._literals = [
             (i, r) for i, r in enumerate(listed) if not isinstance(r, Node)
         ]

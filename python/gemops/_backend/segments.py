@@ -11,23 +11,27 @@ from dataclasses import dataclass
 import torch
 from networkx.utils import UnionFind  # type: ignore[import-untyped]
 from torch.fx import Graph, Node
-from torch.multiprocessing.reductions import StorageWeakRef
 
-from gemops._backend import nodes, steps
-from gemops._backend.nodes import aten, value
+from gemops._backend import effects, memory, nodes, steps
+from gemops._backend.nodes import value
 from gemops._backend.steps import Kind, Lowered, Step
 
 # Waiting keeps operands alive, and running early makes results live sooner. These
-# bound how many large tensors either may add to what eager would hold.
+# bound how many large tensors either may add, even where memory.Budget has room.
 _MOST_HELD = 6
 _MOST_EARLY = 6
 _LARGE = 1 << 14
+# The library cuts a chain of over 64 steps itself, but then holds its input, its
+# result and the cuts all at once.
+_LONGEST_CHAIN = 60
 
 
 @dataclass
 class Segment:
     members: dict[Node, Step]  # In the graph's order.
     results: list[Node]
+    # For some results, the tensor that they are written over.
+    destinations: dict[Node, Node]
     device: torch.device
 
 
@@ -38,8 +42,9 @@ class Schedule:
     reasons: dict[Node, str]
 
 
-def schedule(graph: Graph) -> Schedule:
-    scheduler = _Scheduler(graph)
+def schedule(graph: Graph, frees_inputs: bool, eager_peak: int) -> Schedule:
+    """Keeps the tensors in use near `eager_peak` bytes, for the traced sizes."""
+    scheduler = _Scheduler(graph, frees_inputs, eager_peak)
     scheduler.run()
     return Schedule(scheduler.calls, scheduler.reasons)
 
@@ -48,61 +53,81 @@ def _device(node: Node) -> torch.device:
     return nodes.results(node)[0].device
 
 
-def _memory(node: Node) -> object:
-    """The same for all nodes that show one storage."""
-    if not nodes.is_tensor(node) or value(node).layout != torch.strided:
-        return node
-    return StorageWeakRef(value(node).untyped_storage()).cdata  # type: ignore[no-untyped-call]
-
-
 class _Scheduler:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, frees_inputs: bool, eager_peak: int) -> None:
         self.calls: list[Node | Segment] = []
         self.reasons: dict[Node, str] = {}
         self._nodes = list(graph.nodes)
         self._positions = {node: i for i, node in enumerate(self._nodes)}
-        self._steps: dict[Node, Lowered] = {}
-        # For each step, the position of the last other op that it waits for.
-        self._waits: dict[Node, int] = {}
         self._done: set[Node] = set()
         self._now = 0
-        last_write = -1
-        for position, node in enumerate(self._nodes):
+        self._steps: dict[Node, Lowered] = {}
+        for node in self._nodes:
             lowered = self._lower(node)
             if isinstance(lowered, str):
                 self.reasons[node] = lowered
-                last_write = position if nodes.mutates(node) else last_write
-                continue
-            self._steps[node] = lowered
-            waits = (
-                self._waits.get(a, self._positions[a]) for a in node.all_input_nodes
-            )
-            self._waits[node] = max([last_write, *waits])
+            else:
+                self._steps[node] = lowered
+        self._memory = memory.Budget(self._nodes, self._steps, frees_inputs, eager_peak)
+        self._buffer = self._memory.aliases.buffer
+        # The steps that are stored at their own position, whoever needs them.
+        self._forced = set(effects.partly_read_checks(self._steps))
+        # For each step, the position of the last op or cut that it waits for.
+        self._waits: dict[Node, int] = {}
+        self._find_waits()
 
     def _lower(self, node: Node) -> Lowered | str:
         if nodes.is_pick(node) and node.args[0] in self._steps:
             return Lowered(Kind.POINTWISE, Step("pick", *node.args))
         return steps.lower(node)
 
+    def _find_waits(self) -> None:
+        last_write = -1
+        depths: dict[Node, int] = {}
+        for position, node in enumerate(self._nodes):
+            if node not in self._steps:
+                last_write = position if nodes.mutates(node) else last_write
+                continue
+            operands = node.all_input_nodes
+            waits = (
+                self._waits[a] if a in depths else self._positions[a] for a in operands
+            )
+            self._waits[node] = max([last_write, *waits])
+            depth = max((depths.get(a, 0) for a in operands), default=0)
+            depth += self._kind(node) is not Kind.VIEW
+            if depth >= _LONGEST_CHAIN and self._kind(node) is Kind.POINTWISE:
+                self._forced.add(node)
+            elif self._kind(node) is not Kind.VIEW and self._is_read_by_an_op(node):
+                depths[node] = 0
+            else:
+                depths[node] = depth
+
     def run(self) -> None:
-        has_written = False
+        first_update = len(self._nodes) - 1
+        while first_update and nodes.is_input_update(self._nodes[first_update - 1]):
+            first_update -= 1
         held: dict[Node, set[Node]] = {}
         urgent: list[Node] = []
         for position, node in enumerate(self._nodes):
             self._now = position
             if node in self._done:
                 continue
+            if node in self._forced:
+                self._compute(node)
+                continue
             if node in self._steps:
                 held[node] = self._held_by(node, held)
                 urgent += [node] * self._frees_memory(node, held[node])
                 continue
-            if nodes.mutates(node):
-                if not has_written:
-                    self._fuse_last_writes()
-                has_written = True
-                self._settle_earlier_steps()
-            if node not in self._done:
-                self._call(node, urgent if nodes.results(node) else [])
+            if position == first_update and node.op != "output":
+                self._fuse_last_writes()
+            if node in self._done:
+                continue
+            for written in nodes.written_operands(node):
+                for reader in self._pending_readers_of([self._buffer(written)]):
+                    self._compute(reader)
+            self._make_room()
+            self._call(node, urgent if nodes.results(node) else [])
 
     def _held_by(self, node: Node, held: dict[Node, set[Node]]) -> set[Node]:
         """The large intermediate results that wait with a step."""
@@ -130,6 +155,7 @@ class _Scheduler:
         while urgent:
             self._compute(urgent.pop())
         self._done.add(node)
+        self._memory.run([node], memory.made_by(node))
         if node.op == "call_function":
             self.calls.append(node)
 
@@ -192,16 +218,20 @@ class _Scheduler:
                 )
 
         take(node)
-        early = 0
+        early: list[Node] = []
         while waiting:
             for user in waiting.pop().users:
                 if user in seen or not self._can_join(user, node):
                     continue
                 seen.add(user)
                 waiting.append(user)
-                if early < _MOST_EARLY and self._must_be_stored(user):
-                    early += user not in members and nodes.likely_count(user) >= large
-                    take(user)
+                if len(early) >= _MOST_EARLY or not self._must_be_stored(user):
+                    continue
+                if user not in members and nodes.likely_count(user) >= large:
+                    if not self._memory.has_room_early([*early, user], self._now):
+                        continue
+                    early.append(user)
+                take(user)
         return members
 
     def _can_join(self, user: Node, node: Node) -> bool:
@@ -215,8 +245,11 @@ class _Scheduler:
         """Whether it gains nothing by waiting for the steps after it."""
         if self._kind(node) is Kind.VIEW:
             return False
-        return self._steps[node].step.op == "sum" or any(
-            reader not in self._steps and not nodes.mutates(reader)
+        return self._steps[node].step.op == "sum" or self._is_read_by_an_op(node)
+
+    def _is_read_by_an_op(self, node: Node) -> bool:
+        return any(
+            reader not in self._steps and not nodes.is_input_update(reader)
             for reader in self._readers(node)
         )
 
@@ -232,17 +265,42 @@ class _Scheduler:
 
         wanted = set(wanted)
         results = [n for n in computing if n in wanted or self._escapes(n, members)]
-        own = {each: self._steps[each].step for each in ordered}
-        self.calls.append(Segment(own, results, _device(ordered[0])))
         spent = [
             each
             for each in computing
             if self._kind(each) is not Kind.CHEAP
             or not self._is_needed_again(each, members)
         ]
+        destinations = {
+            each: nodes.first_operand(each) for each in results if nodes.mutates(each)
+        }
+        if not destinations and not self._memory.has_room_for(results):
+            destinations = self._memory.reusable_operands(ordered, spent, results)
+            new = [each for each in results if each not in destinations]
+            if cut := self._memory.cheaper_cut(computing, results, new):
+                self._emit_for(cut)
+                self._emit_for(results)
+                return
+            for each in destinations.values():
+                self._compute(each)
+        own = {
+            each: self._steps[each].step for each in ordered if self._is_pending(each)
+        }
+        self.calls.append(Segment(own, results, destinations, _device(ordered[0])))
         self._done.update(results, spent)
+        self._memory.run(spent, results)
+
+    def _emit_for(self, wanted: list[Node]) -> None:
+        """Computes these in one segment, which takes in no neighbours."""
+        members: set[Node] = set()
+        for node in wanted:
+            self._gather(node, members)
+        if members:
+            self._emit(members, wanted)
 
     def _escapes(self, node: Node, members: set[Node]) -> bool:
+        if node in self._forced:
+            return True
         outside = (reader for reader in self._readers(node) if reader not in members)
         if self._kind(node) is Kind.CHEAP:
             return any(reader not in self._steps for reader in outside)
@@ -262,31 +320,49 @@ class _Scheduler:
             for reader in self._readers(cheap)
         )
 
-    def _settle_earlier_steps(self) -> None:
-        """Computes what would otherwise be read after a write."""
-        for node in reversed(self._nodes[: self._now]):
-            if (
-                self._is_pending(node)
-                and nodes.is_tensor(node)
-                and any(
-                    self._positions[user] >= self._now and user not in self._done
-                    for user in node.users
-                )
+    def _pending_readers_of(self, buffers: Iterable[Node]) -> list[Node]:
+        """The earlier steps that later nodes need, and that have yet to read these.
+
+        The latest comes first, so that computing it takes the others along.
+        """
+        waiting = [
+            reader
+            for buffer in buffers
+            for reader in self._memory.aliases.readers(buffer)
+        ]
+        seen: set[Node] = set()
+        needed = []
+        while waiting:
+            node = waiting.pop()
+            if node in seen or node in self._done or self._positions[node] >= self._now:
+                continue
+            seen.add(node)
+            waiting += node.users
+            if nodes.is_tensor(node) and any(
+                self._positions[user] >= self._now and user not in self._done
+                for user in node.users
             ):
+                needed.append(node)
+        return sorted(needed, key=self._positions.__getitem__, reverse=True)
+
+    def _make_room(self) -> None:
+        """If memory is short, computes waiting steps that free more than they take."""
+        for node in self._pending_readers_of(self._memory.overdue_if_short(self._now)):
+            members: set[Node] = set()
+            self._gather(node, members)
+            if self._memory.freed_by(members) > memory.bytes_of(self._stored_for(node)):
                 self._compute(node)
 
     def _fuse_last_writes(self) -> None:
-        """Has steps write straight into inputs, if the graph ends by updating some."""
+        """Has steps write straight into the inputs that the graph ends by updating."""
         *writes, output = self._nodes[self._now :]
-        if any(each.target is not aten.copy_.default for each in writes):
-            return
-        written = {_memory(each.all_input_nodes[0]) for each in writes}
-        if any(_memory(each.all_input_nodes[-1]) in written for each in writes):
+        written = set(map(nodes.first_operand, writes))
+        if any(self._buffer(each.all_input_nodes[-1]) in written for each in writes):
             return
         # A step on a GPU reads a number on the CPU, whose write must not join it.
         for node in self._nodes[: self._now]:
             if self._is_pending(node) and any(
-                _memory(each) in written and _device(each) != _device(node)
+                self._buffer(each) in written and _device(each) != _device(node)
                 for each in node.all_input_nodes
             ):
                 return
@@ -311,7 +387,7 @@ class _Scheduler:
             node = node.all_input_nodes[0]
         return node
 
-    def _components(self, roots: list[Node], written: set[object]) -> list[set[Node]]:
+    def _components(self, roots: list[Node], written: set[Node]) -> list[set[Node]]:
         """The pending steps, parted where they share no step and no written input."""
         # This computes whatever one device takes from another.
         pending: set[Node] = set()
@@ -330,8 +406,8 @@ class _Scheduler:
                 for each in node.all_input_nodes:
                     if self._is_pending(each):
                         sets.union(node, each)
-                    if _memory(each) in written:
-                        sets.union(node, _memory(each))
+                    if self._buffer(each) in written:
+                        sets.union(node, self._buffer(each))
         groups: dict[object, set[Node]] = {}
         for node in sorted(members, key=self._positions.__getitem__):
             groups.setdefault(sets[node], set()).add(node)
@@ -339,8 +415,4 @@ class _Scheduler:
 
 
 def _can_write(into: Node, source: Node) -> bool:
-    return (
-        into.op == "placeholder"
-        and _device(into) == _device(source)
-        and value(into).dtype == value(source).dtype
-    )
+    return _device(into) == _device(source) and value(into).dtype == value(source).dtype

@@ -13,6 +13,12 @@ from gemops import _core, _overloads
 from gemops._backend import nodes
 from gemops._backend.nodes import aten, value
 
+# These may leave some elements of their first argument unread, or all.
+_SKIPPING_ELEMENTS = (
+    *("select", "slice", "embedding", "gather", "index", "index_select"),
+    *("copy_like", "fill_like"),
+)
+
 
 class Step:
     """As `Apply` in gemops/fuse/expr.h. Arguments are nodes, steps or constants."""
@@ -20,6 +26,10 @@ class Step:
     def __init__(self, op: str, *arguments: Any) -> None:
         self.op = op
         self.arguments = arguments
+
+    def reads_all_of(self, operand: Node) -> bool:
+        """Whether computing all of the step takes every element of the operand."""
+        return self.op not in _SKIPPING_ELEMENTS or operand is not self.arguments[0]
 
 
 class Kind(enum.Enum):
@@ -235,6 +245,12 @@ def _refusal(node: Node, arguments: list[Any]) -> str | None:
         and operands[-1].dtype != results[0].dtype
     ):
         return "its value must be checked before it is converted"
+    if (
+        node.target is aten.copy.default
+        and not nodes.is_dense(results[0])
+        and not all(_scatters(user, node) for user in node.users)
+    ):
+        return "its result has gaps between its elements"
     if node.kwargs.get("pin_memory"):
         return "it pins memory"
     if any(
@@ -243,6 +259,11 @@ def _refusal(node: Node, arguments: list[Any]) -> str | None:
     ):
         return "a number is complex or past int64"
     return None
+
+
+def _scatters(user: Node, source: Node) -> bool:
+    """Whether it copies `source` into a view, and so does not care for its strides."""
+    return user.target in nodes.VIEW_OF_SCATTER and user.args[0] is not source
 
 
 @functools.cache
@@ -265,3 +286,7 @@ def lower(node: Node) -> Lowered | str:
     if step.op == "copy" and value(node).itemsize > value(step.arguments[0]).itemsize:
         kind = Kind.CHEAP
     return Lowered(kind, step)
+
+
+def is_step(node: Node) -> bool:
+    return isinstance(lower(node), Lowered)

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
-from torch._ops import OpOverload
 from torch.fx import Node
 from torch.fx.node import map_arg
 
@@ -21,12 +20,9 @@ class Writer:
     def __init__(self, old: Node) -> None:
         self._old = old
 
-    def __call__(self, op: OpOverload, *args: Any, **kwargs: Any) -> Node:
+    def __call__(self, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Node:
         fakes: Any = map_arg((args, kwargs), value)
-        mode = detect_fake_mode(nodes.results(self._old)) or contextlib.nullcontext()
-        with mode, enable_python_dispatcher():
-            fake = op(*fakes[0], **fakes[1])
-        return self.giving(fake, op, *args, **kwargs)
+        return self.giving(infer(self._old, op, *fakes), op, *args, **kwargs)
 
     def giving(
         self, fake: object, op: Callable[..., Any], *args: Any, **kwargs: Any
@@ -36,6 +32,7 @@ class Writer:
             node = graph.call_function(op, args, kwargs)
         node.meta = {**self._old.meta, "val": fake}
         node.meta.pop("tensor_meta", None)
+        node.meta.pop("unbacked_bindings", None)
         return node
 
     def cast(self, a: Node, dtype: torch.dtype) -> Node:
@@ -58,6 +55,13 @@ class Writer:
         return self(
             aten.scalar_tensor.default, number, dtype=fake.dtype, device=fake.device
         )
+
+
+def infer(near: Node, op: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Runs `op` on fakes of the graph that `near` is in."""
+    mode = detect_fake_mode(nodes.results(near)) or contextlib.nullcontext()
+    with mode, enable_python_dispatcher():
+        return op(*args, **kwargs)
 
 
 def replace(old: Node, new: Node) -> Node:

@@ -1,0 +1,132 @@
+"""The graphs that tracing into ATen's functional ops gets wrong, and how they run.
+
+Such a graph runs as Dynamo recorded it: the program's own calls, in its order.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
+from torch._functorch._aot_autograd import descriptors
+from torch.fx import Graph, GraphModule, Node
+from torch.utils._pytree import tree_leaves
+
+from gemops._backend import nodes
+from gemops._backend.nodes import aten, example, value
+
+_STREAM_METHODS = ("record_stream", "wait_event", "wait_stream", "synchronize")
+
+
+class MustRunEagerlyError(Exception):
+    """Raised while compiling a graph, or by a call before it has done anything."""
+
+
+def _graphs(module: GraphModule) -> Iterator[GraphModule]:
+    return (each for each in module.modules() if isinstance(each, GraphModule))
+
+
+def _stream_index(node: Node) -> Any:
+    """Dynamo's number for the stream of the `with` block that the node is in."""
+    return (node.meta.get("custom") or {}).get("stream")
+
+
+def _uses_streams(module: GraphModule) -> bool:
+    return any(
+        _stream_index(node) is not None
+        or isinstance(example(node), (torch.Stream, torch.Event))
+        or (node.op == "call_method" and node.target in _STREAM_METHODS)
+        or str(node.target).startswith("streams.")
+        for each in _graphs(module)
+        for node in each.graph.nodes
+    )
+
+
+def check_recorded(module: GraphModule) -> None:
+    """Raises MustRunEagerlyError for a graph of Dynamo's that must not be traced."""
+    if _uses_streams(module):
+        raise MustRunEagerlyError("it uses streams or events")
+    # Tracing replaces a write in place by a new tensor, which has no gaps.
+    made = {
+        nodes.storage_of(example(node))
+        for node in module.graph.nodes
+        if node.target in (torch.empty_strided, "new_empty_strided")
+        and not nodes.is_dense(example(node))
+    }
+    for result in module.graph.output_node().all_input_nodes:
+        if (
+            nodes.is_strided(example(result))
+            and nodes.storage_of(example(result)) in made
+        ):
+            raise MustRunEagerlyError("it returns a new tensor that has gaps")
+
+
+def check_traced(graph: Graph) -> None:
+    """The same for what tracing has made of it."""
+    merged = (descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput)
+    for node in graph.nodes:
+        # No guard would notice if a later call's inputs overlapped in another way.
+        if isinstance(node.meta.get("desc"), merged):
+            raise MustRunEagerlyError("it writes to an input that overlaps another")
+        if nodes.was_in_place(node) and _has_refused_overlap(node):
+            raise MustRunEagerlyError("an op writes over part of its own operand")
+
+
+def _has_refused_overlap(node: Node) -> bool:
+    """Whether PyTorch refuses the op in place, for the sizes of the traced call."""
+    packet = getattr(node.target, "overloadpacket", None)
+    is_indexed = packet in nodes.INDEXED_UPDATES
+    is_pointwise = packet is aten.copy or torch.Tag.pointwise in getattr(
+        node.target, "tags", ()
+    )
+    operands = [value(each) for each in node.all_input_nodes if nodes.is_tensor(each)]
+    if not (is_indexed or is_pointwise) or not all(map(nodes.is_strided, operands)):
+        return False
+
+    def span(tensor: torch.Tensor) -> range:
+        start = nodes.likely(tensor.storage_offset()) * tensor.itemsize
+        return range(start, start + nodes.likely(tensor.numel()) * tensor.itemsize)
+
+    return any(
+        nodes.storage_of(other) == nodes.storage_of(written)
+        and nodes.is_dense(written)
+        and nodes.is_dense(other)
+        and max(span(written).start, span(other).start)
+        < min(span(written).stop, span(other).stop)
+        and (is_indexed or not nodes.same_view(written, other))
+        for written in operands[:1]
+        for other in operands[1:]
+    )
+
+
+def runner_of(module: GraphModule) -> Callable[..., Any]:
+    """Returns a function that runs one of Dynamo's graphs."""
+    if _uses_streams(module):
+        for each in _graphs(module):
+            for node in each.graph.nodes:
+                if node.op in ("call_function", "call_method"):
+                    _put_on_its_stream(node)
+            each.recompile()
+    return module.forward
+
+
+def _put_on_its_stream(node: Node) -> None:
+    """Dynamo only notes a node's stream, and leaves entering it to the back end."""
+    index, target = _stream_index(node), node.target
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        # The graph frees a tensor after its last use, which may be earlier than the
+        # program did, and on another stream than the one that allocated it.
+        for each in tree_leaves((args, kwargs)):
+            if type(each) is torch.Tensor and each.is_cuda and nodes.is_strided(each):
+                each.record_stream(torch.cuda.current_stream(each.device))
+        if isinstance(target, str):
+            return operator.methodcaller(target, *args[1:], **kwargs)(args[0])
+        return target(*args, **kwargs)
+
+    def call_on_stream(*args: Any, **kwargs: Any) -> Any:
+        with get_external_object_by_index(index):
+            return call(*args, **kwargs)
+
+    node.op, node.target = "call_function", call if index is None else call_on_stream

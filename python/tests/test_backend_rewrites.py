@@ -1,0 +1,174 @@
+"""The back end rewrites a graph only where eager's results and errors stay."""
+
+import pytest
+import torch
+from torch.nn import functional
+
+from compiling import assert_same, compiled
+
+pytestmark = pytest.mark.usefixtures("no_graphs_yet")
+
+
+@torch.library.custom_op("gemops_test::clear_", mutates_args={"x"})
+def clear_(x: torch.Tensor) -> None:
+    x.zero_()
+
+
+_library = torch.library.Library("gemops_test", "FRAGMENT")
+_library.define("declared_clear_(Tensor(a!) x) -> ()")
+_library.impl(
+    "declared_clear_", lambda x: (x.zero_(), None)[1], "CompositeExplicitAutograd"
+)
+
+
+def attend_after(write, q):
+    mask = torch.ones(4, 4, dtype=torch.bool, device=q.device)
+    write(mask)
+    return functional.scaled_dot_product_attention(q, q, q, attn_mask=mask)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda m: torch._foreach_zero_([m[:, 1:]]),
+        lambda m: torch._foreach_zero_(m.t().split([1, 3])[1:]),
+        lambda m: clear_(m[:, 1:]),
+        lambda m: torch.ops.gemops_test.declared_clear_(m.view(4, 4)[:, 1:]),
+        lambda m: m.detach().T.data[1:].zero_(),
+        lambda m: torch.lt(torch.arange(4, device=m.device).expand(4, 4), 1, out=m),
+    ],
+)
+def test_a_mask_that_is_written_is_kept(write, device):
+    q = torch.arange(4.0, device=device).view(1, 1, 4, 1)
+    assert compiled(attend_after)(write, q).flatten().tolist() == [0] * 4
+
+
+@pytest.mark.cuda
+def test_a_mask_that_a_triton_kernel_writes_is_kept():
+    from triton_kernels import clear_later_columns
+
+    def write(mask):
+        clear_later_columns[(4,)](mask, 4)
+
+    q = torch.arange(4.0, device="cuda").view(1, 1, 4, 1)
+    assert compiled(attend_after)(write, q).flatten().tolist() == [0] * 4
+
+
+@pytest.mark.parametrize("is_cast_inside", [False, True])
+def test_a_mask_is_made_under_the_graphs_own_autocast(is_cast_inside, device):
+    def attend(q):
+        with torch.autocast(device, torch.bfloat16, enabled=is_cast_inside):
+            ones = torch.ones(4, 1, device=device)
+            later = torch.arange(4, device=device)[None] > 0
+            # bfloat16 rounds 257 to 256.
+            products = ones @ (256.0 + later)
+        is_exact = products.float() > 256.5
+        mask = ~later | (is_exact if is_cast_inside else ~is_exact)
+        return functional.scaled_dot_product_attention(q, q, q, attn_mask=mask)
+
+    q = torch.arange(4.0, device=device).view(1, 1, 4, 1)
+    with torch.autocast(device, torch.bfloat16, enabled=not is_cast_inside):
+        assert attend(q).flatten().tolist() == [0] * 4
+        assert compiled(attend)(q).flatten().tolist() == [0] * 4
+
+
+@pytest.mark.cuda
+def test_attention_with_a_mask_draws_eagers_dropout():
+    def attend(q):
+        mask = torch.ones(64, 64, dtype=torch.bool, device="cuda")
+        return functional.scaled_dot_product_attention(q, q, q, mask, dropout_p=0.5)
+
+    q = torch.randn(2, 2, 64, 64, device="cuda").half()
+    results = []
+    for each in (compiled(attend), attend):
+        torch.manual_seed(3)
+        results.append(each(q))
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x[0].log_softmax(0).gather(0, x.new_full((), 2).long()),
+        lambda x: x[0].log_softmax(0).gather(0, x.new_full((1,), 2).long()),
+        lambda x: functional.cross_entropy(x[0], x.new_full((), 2).long()),
+    ],
+)
+def test_a_picked_log_probability_keeps_its_shape(function, device):
+    x = torch.rand(2, 5, device=device)
+    torch.testing.assert_close(compiled(function)(x), function(x))
+
+
+def assign(y, x):
+    y[:] = x + x
+
+
+@pytest.mark.parametrize(
+    "write", [assign, lambda y, x: y.fill_(1).add_(x), lambda y, x: y.copy_(x)]
+)
+def test_a_result_with_gaps_keeps_its_strides(write, device):
+    def function(x):
+        y = torch.empty_strided((4, 2), (4, 1), device=device)
+        write(y, x)
+        return y
+
+    x = torch.rand(4, 2, device=device)
+    assert compiled(function)(x).stride() == (4, 1)
+    assert_same(compiled(function)(x), function(x))
+
+
+def test_an_input_with_gaps_gets_its_gradient_through_a_slice(device):
+    def function(x):
+        x[:, :1] *= 3
+        return x.sum()
+
+    def gradient(each):
+        leaf = torch.ones(4, 4, device=device, requires_grad=True)
+        each((leaf * 1)[:, :2]).backward()
+        return leaf.grad
+
+    assert_same(gradient(compiled(function)), gradient(function))
+
+
+def attend_with_batch(x, batch):
+    q, mask = x.view(1, 1, 2, 3), torch.ones(batch, 1, 2, 2, dtype=torch.bool)
+    return functional.scaled_dot_product_attention(q, q, q, attn_mask=mask)
+
+
+def shift(x):
+    x[0, 1:] += x[0, :-1]
+    return x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, i: (i // (i - 5))[1:] + 1,
+        lambda x, i: ((i % (i - 5)) * 2)[1] + 1,
+        lambda x, i: torch.zeros_like(i // (i - 5)) + 1,
+        lambda x, i: (i // (i - 5), x + 1)[1],
+        lambda x, i: (x[i] * 2)[1:] + 1,
+        lambda x, i: (functional.embedding(i, x), x + 1)[1],
+        lambda x, i: (functional.cross_entropy(x, i), x + 1)[1],
+        lambda x, i: functional.batch_norm(x, *x.double().exp()).relu(),
+        lambda x, i: functional.batch_norm(x, *x.double().exp(), training=True).relu(),
+        lambda x, i: functional.batch_norm(x, *x.exp(), x[0].double()).relu(),
+        lambda x, i: attend_with_batch(x, 3),
+        lambda x, i: shift(x * 1),
+    ],
+)
+@pytest.mark.parametrize("has_gradient", [False, True])
+def test_eagers_errors_are_raised(function, has_gradient):
+    def with_gradient(x, i, w):
+        return function(x, i), w * 2
+
+    inputs = (
+        torch.rand(2, 3),
+        torch.tensor([5, 1]),
+        torch.ones(1, requires_grad=has_gradient),
+    )
+    with pytest.raises((IndexError, RuntimeError)) as theirs:
+        with_gradient(*inputs)
+    with pytest.raises(theirs.type) as ours:
+        compiled(with_gradient)(*inputs)
+    assert str(theirs.value) in str(ours.value)

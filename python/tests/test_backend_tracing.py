@@ -1,0 +1,224 @@
+"""What PyTorch's tracing gets wrong, and the back end puts right."""
+
+import pytest
+import torch
+from torch.nn import functional
+
+from compiling import assert_same, compiled
+
+pytestmark = pytest.mark.usefixtures("no_graphs_yet")
+
+
+def test_an_island_without_autocast_has_exact_gradients(device):
+    def island(x, w):
+        with torch.autocast(device, enabled=False):
+            return x @ w
+
+    x = torch.full((1, 1), 257.0, device=device)
+    w = torch.ones(1, 1, device=device, requires_grad=True)
+    with torch.autocast(device, torch.bfloat16):
+        y = compiled(island)(x, w)
+    y.sum().backward()
+    assert w.grad.item() == 257
+
+
+@pytest.mark.parametrize(
+    "unused",
+    [
+        lambda x: torch.rand(7, device=x.device),
+        lambda x: functional.dropout(x, 0.5),
+        lambda x: torch.empty_like(x).normal_().zero_(),
+        lambda x: [torch.poisson(x.detach()) for _ in range(2)],
+    ],
+)
+@pytest.mark.parametrize("has_gradient", [False, True])
+def test_an_unused_draw_advances_the_generator(unused, has_gradient, device):
+    def function(x):
+        first = torch.rand_like(x)
+        unused(x)
+        return x * first * torch.rand_like(x)
+
+    def outcome(each):
+        torch.manual_seed(5)
+        y = each(x)
+        gradient = torch.autograd.grad(y.sum(), x) if has_gradient else ()
+        return y, gradient, torch.rand(3, device=device)
+
+    x = torch.ones(40, device=device, requires_grad=has_gradient)
+    assert_same(outcome(compiled(function)), outcome(function))
+
+
+def test_equal_draws_are_not_merged(device):
+    def function(x):
+        rates = x.detach()
+        return x * (torch.poisson(rates) - torch.poisson(rates))
+
+    x = torch.full((50,), 9.0, device=device, requires_grad=True)
+    assert compiled(function)(x).any()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, n: x + (n * 6364136223846793005 + 1) % 1000,
+        lambda x, n: x + (x.shape[0] * n * 2**62 >> 60),
+        lambda x, n: x + -n % 2**70 % 999,
+        lambda x, n: x + (n + 2**63),
+        lambda x, n: x * 2 + 2**63 + n,
+        lambda x, n: (x + 1) * (1 / (x.shape[0] + n + 2**24)),
+        lambda x, n: (x + 1) * ((n * 2**53 + 1) / (3 * x.shape[0])),
+        lambda x, n: (x + 1) * (n / 49 * 49) / x.shape[0],
+    ],
+)
+def test_arithmetic_on_ints_is_pythons(function, device):
+    fused = compiled(function, dynamic=True)
+    for n in (7, 8, 11):
+        x = torch.zeros(n - 3, dtype=torch.float64, device=device)
+        assert fused(x, n).tolist() == function(x.cpu(), n).tolist()
+
+
+def test_arithmetic_on_floats_is_pythons(device):
+    def function(x, t):
+        return x * (t * 0.1 * 10 + 1e16 - 1e16), x * (t / 3 * 3)
+
+    fused = compiled(function, dynamic=True)
+    x = torch.ones(2, dtype=torch.float64, device=device)
+    for step in range(1, 20):
+        assert_same(fused(x, step * 0.7), function(x, step * 0.7))
+
+
+def test_an_int_that_data_decides_does_not_wrap(device):
+    def function(x, n):
+        return x + (n.item() * 6364136223846793005 + 1) % 1000
+
+    x, n = torch.zeros(2, device=device), torch.tensor([7], device=device)
+    assert compiled(function)(x, (n * 1)[0]).tolist() == [36, 36]
+
+
+def test_a_graph_is_retained_after_a_plain_backward(device):
+    fused = compiled(lambda x, w: (x @ w).tanh().sum())
+    x = torch.rand(3, 3, device=device)
+    w = torch.rand(3, 3, device=device, requires_grad=True)
+    (plain,) = torch.autograd.grad(fused(x, w), w)
+    y = fused(x, w)
+    for retains in (True, True, False):
+        assert_same(torch.autograd.grad(y, w, retain_graph=retains)[0], plain)
+
+
+def add_then_read(a, b):
+    a.add_(1)
+    return b * 2
+
+
+def write_part_then_read(a, b):
+    a[1:] = 0
+    return b.sum()
+
+
+# Each gives two arguments, of one shape and layout.
+ARRANGEMENTS = {
+    "apart": lambda m: (m[:4].clone(), m[4:].clone()),
+    "side by side": lambda m: (m[:4], m[4:]),
+    "shifted": lambda m: (m[:4], m[1:5]),
+    "shifted back": lambda m: (m[3:7], m[1:5]),
+    "equal": lambda m: (m[:4], m[:4]),
+}
+
+
+@pytest.mark.parametrize("function", [add_then_read, write_part_then_read])
+@pytest.mark.parametrize("first", ARRANGEMENTS)
+def test_inputs_may_overlap_in_any_call(function, first, device):
+    fused = compiled(function)
+    for name in (first, *ARRANGEMENTS):
+        outcomes = []
+        for each in (fused, function):
+            memory = torch.arange(8.0, device=device)
+            given = ARRANGEMENTS[name](memory)
+            outcomes.append((each(*given), given, memory))
+        assert_same(*outcomes)
+
+
+def test_inputs_may_overlap_through_another_storage():
+    fused = compiled(add_then_read)
+    fused(torch.zeros(3), torch.zeros(3))
+    array = torch.zeros(3).numpy()
+    assert fused(torch.from_numpy(array), torch.from_numpy(array)).tolist() == [2] * 3
+
+
+def test_inputs_with_gradients_may_overlap_in_a_later_call(device):
+    def outcome(each, name):
+        leaf = torch.arange(8.0, device=device, requires_grad=True)
+        y = each(*ARRANGEMENTS[name](leaf * 1))
+        return y, torch.autograd.grad(y.square().sum(), leaf)
+
+    fused = compiled(add_then_read)
+    for name in ("apart", "shifted"):
+        assert_same(outcome(fused, name), outcome(add_then_read, name))
+
+
+def test_an_input_may_be_a_view_of_another_dtype(device):
+    x = torch.zeros(2, device=device)
+    bits = compiled(add_then_read)(x, x.view(torch.int32))
+    assert bits.tolist() == [0x3F800000 * 2] * 2
+
+
+SLOW_CYCLES = 200_000_000
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("how", ["event", "stream"])
+def test_a_graph_waits_for_another_stream(how):
+    side, event = torch.cuda.Stream(), torch.cuda.Event()
+
+    def read(x):
+        if how == "event":
+            event.wait()
+        else:
+            torch.cuda.current_stream().wait_stream(side)
+        return x * 2 + 1
+
+    fused = torch.compile(read, backend="gemops")
+    x = torch.zeros(4, device="cuda")
+    for step in range(1, 4):
+        torch.cuda.synchronize()
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(SLOW_CYCLES)
+            x.fill_(step)
+            event.record()
+        assert fused(x).tolist() == [2 * step + 1] * 4
+
+
+@pytest.mark.cuda
+def test_a_graph_runs_its_block_on_another_stream():
+    side = torch.cuda.Stream()
+
+    def read(x):
+        with torch.cuda.stream(side):
+            return x * 2 + 1
+
+    fused = torch.compile(read, backend="gemops")
+    x = torch.zeros(4, device="cuda")
+    for step in range(1, 4):
+        torch.cuda.synchronize()
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(SLOW_CYCLES)
+            x.fill_(step)
+        y = fused(x)
+        side.synchronize()
+        assert y.tolist() == [2 * step + 1] * 4
+
+
+def test_no_back_end_sees_that_only_one_result_is_differentiated():
+    """A graph has one backward, so the input of an unused result gets zeros."""
+
+    def gradient(each):
+        a, b = (torch.ones(1, requires_grad=True) for _ in range(2))
+        each(a, b)[0].backward()
+        return b.grad
+
+    def function(a, b):
+        return a * 2, b * 3
+
+    assert gradient(function) is None
+    for backend in ("aot_eager", "gemops"):
+        assert gradient(torch.compile(function, backend=backend)).tolist() == [0]
