@@ -169,3 +169,5 @@ PROGRAMS: dict[str, Program] = {
     "option_prices": option_prices,
     "token_statistics": token_statistics,
 }
+# The programs that are one expression, and no model.
+FORMULAS = ("option_prices", "token_statistics")

@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import statistics
 from pathlib import Path
 
 import matplotlib
@@ -13,6 +12,7 @@ from matplotlib.figure import Figure
 _BARS = {
     "fused": ('torch.compile(backend="gemops")', "#2f6fb3"),
     "compile": ("torch.compile (Inductor)", "#555555"),
+    "reduce-overhead": ("Inductor, reduce-overhead", "#aaaaaa"),
     "gemops": ("gemops.enable() alone", "#a5c4e6"),
 }
 
@@ -20,15 +20,13 @@ _BARS = {
 def draw_panel(
     panel: Axes, hardware: str, times: dict[str, dict[str, float]], programs: list[str]
 ) -> None:
-    """A run that lacks one of `programs` leaves its row empty."""
-    names = [*programs, "geometric mean"]
-    filled = [*map(programs.index, times), len(programs)]
+    """A contender that lacks one of `programs` has no bar there."""
     for place, (contender, (label, color)) in enumerate(_BARS.items()):
-        speedups = [each["eager"] / each[contender] for each in times.values()]
-        speedups.append(statistics.geometric_mean(speedups))
-        rows = [row + 0.27 * (place - 1) for row in filled]
+        ran = [name for name in times if contender in times[name]]
+        speedups = [times[name]["eager"] / times[name][contender] for name in ran]
+        rows = [programs.index(name) + 0.22 * (place - 1.5) for name in ran]
         widths = [each - 1 for each in speedups]
-        bars = panel.barh(rows, widths, 0.25, left=1, color=color, label=label)
+        bars = panel.barh(rows, widths, 0.2, left=1, color=color, label=label)
         panel.bar_label(bars, [f"{each:.2f}" for each in speedups], padding=2, size=7)
     panel.axvline(1, color="black", linewidth=0.8)
     panel.set_xscale("log", base=2)
@@ -36,8 +34,8 @@ def draw_panel(
     panel.set_xlim(min(low, 1) / 1.3, high * 1.3)
     panel.xaxis.set_major_formatter("{x:g}x")
     panel.set(title=hardware, xlabel="speed-up over PyTorch eager")
-    panel.set_yticks(range(len(names)), names)
-    panel.set_ylim(len(names) - 0.5, -0.5)
+    panel.set_yticks(range(len(programs)), programs)
+    panel.set_ylim(len(programs) - 0.5, -0.5)
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
 
@@ -51,13 +49,13 @@ def main() -> None:
     matplotlib.rcParams.update(
         {"font.size": 8.5, "svg.fonttype": "none", "svg.hashsalt": "gemops"}
     )
-    figure = Figure(figsize=(1.5 + 3.6 * len(runs), 5.2), layout="constrained")
+    figure = Figure(figsize=(3 + 3.6 * len(runs), 5.6), layout="constrained")
     panels = figure.subplots(ncols=len(runs), sharey=True, squeeze=False)[0]
     programs = list(dict.fromkeys(name for run in runs for name in run["milliseconds"]))
     for panel, run in zip(panels, runs, strict=True):
         draw_panel(panel, run["hardware"], run["milliseconds"], programs)
     handles, labels = panels[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(handles, labels, loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(options.chart, metadata={"Date": None})
 
 

@@ -5,30 +5,43 @@ import argparse
 import contextlib
 import functools
 import json
+import multiprocessing
 import re
 import statistics
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 
 import gemops
 from methods import cpu_model, warm_heap
-from programs import PROGRAMS, Program, Step
+from programs import FORMULAS, PROGRAMS, Step
 
 # Ops that arithmetic bounds, not memory.
 _HEAVY = re.compile(r"mm$|matmul|conv|attention")
 _OURS = "gemops"
-_BACKENDS = {"fused": "gemops", "compile": "inductor"}
-_UNTIMED_STEPS = 2
+# The arguments of torch.compile, for each contender that has it.
+_COMPILED = {
+    "fused": {"backend": "gemops"},
+    "compile": {"backend": "inductor"},
+    "reduce-overhead": {"backend": "inductor", "mode": "reduce-overhead"},
+}
+# Inductor records a CUDA graph in the second, and first replays it in the third.
+_UNTIMED_STEPS = 3
 _SHORT_MILLISECONDS = 200
 _OPS_LISTED = 6
 
 Scope = Callable[[], contextlib.AbstractContextManager[object]]
+
+# In a worker process, its program's.
+_contenders: dict[str, tuple[Step, Scope]] = {}
 
 
 @dataclass(frozen=True)
@@ -90,35 +103,84 @@ def time_by_op(step: Step, device: str) -> Counter[str]:
     return totals
 
 
-def compilers(options: argparse.Namespace) -> list[str]:
-    return list(_BACKENDS) if options.compile else ["fused"]
-
-
-def measure(program: Program, options: argparse.Namespace) -> Measured:
-    device = options.device
-    step = program(device, lambda model: model)
-    contenders: dict[str, tuple[Step, Scope]] = {
-        "eager": (step, contextlib.nullcontext),
-        _OURS: (step, gemops.use),
-    }
-    torch.compiler.reset()
-    for name in compilers(options):
-        wrap = functools.partial(torch.compile, backend=_BACKENDS[name])
-        contenders[name] = program(device, wrap), contextlib.nullcontext
-    for _ in range(_UNTIMED_STEPS):
-        for each in contenders.values():
-            time_step(*each, device)
-        gemops.wait_for_kernels()
-    on_gpu = device == "cuda"
-    warms = on_gpu or time_step(*contenders["eager"], device) < _SHORT_MILLISECONDS
-    rounds = [
-        [time_step(*each, device, warms) for each in contenders.values()]
-        for _ in range(options.repetitions or (7 if on_gpu else 3))
-    ]
-    medians = map(statistics.median, zip(*rounds, strict=True))
-    return Measured(
-        dict(zip(contenders, medians, strict=True)), time_by_op(step, device)
+def prepare(program: str, names: list[str], device: str) -> dict[str, str]:
+    """Builds and warms a worker's contenders. Returns the errors of those that fail."""
+    warm_heap()
+    step = PROGRAMS[program](device, lambda model: model)
+    _contenders.update(
+        {"eager": (step, contextlib.nullcontext), _OURS: (step, gemops.use)}
     )
+    errors = {}
+    for name in names:
+        try:
+            if name in _COMPILED:
+                wrap = functools.partial(torch.compile, **_COMPILED[name])
+                _contenders[name] = (
+                    PROGRAMS[program](device, wrap),
+                    contextlib.nullcontext,
+                )
+            for _ in range(_UNTIMED_STEPS):
+                time_step(*_contenders[name], device)
+                gemops.wait_for_kernels()
+        except RuntimeError as error:
+            errors[name] = str(error).strip().partition("\n")[0]
+        torch.cuda.empty_cache()
+    return errors
+
+
+def take_turn(name: str, device: str, warms: bool) -> float:
+    milliseconds = time_step(*_contenders[name], device, warms)
+    torch.cuda.empty_cache()  # Other processes share the GPU.
+    return milliseconds
+
+
+def profile_eager(device: str) -> Counter[str]:
+    return time_by_op(_contenders["eager"][0], device)
+
+
+class Race:
+    """One program's contenders, which start to compile in processes of their own."""
+
+    def __init__(self, program: str, options: argparse.Namespace) -> None:
+        self.program, self._options = program, options
+        own = ["eager", _OURS, "fused"]
+        if options.compile:
+            own += ["compile", *["reduce-overhead"] * (options.device == "cuda")]
+        builds = [("", own, sys.path)]
+        if options.baseline:
+            builds.append(
+                ("baseline ", [_OURS, "fused"], [options.baseline, *sys.path])
+            )
+        self._workers = []
+        for prefix, names, path in builds:
+            worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            with mock.patch.object(sys, "path", path):  # The new process inherits it.
+                errors = worker.submit(prepare, program, names, options.device)
+            self._workers.append((prefix, names, worker, errors))
+
+    def wait(self) -> None:
+        for prefix, names, _, errors in self._workers:
+            for name, error in errors.result().items():
+                print(f"{self.program}: {prefix}{name} fails: {error}", file=sys.stderr)
+                names.remove(name)
+
+    def measure(self) -> Measured:
+        """Call it once every race has finished waiting. It ends the processes."""
+        device, first = self._options.device, self._workers[0][2]
+        warms = device == "cuda" or (
+            first.submit(take_turn, "eager", device, False).result()
+            < _SHORT_MILLISECONDS
+        )
+        times: dict[str, list[float]] = {}
+        for _ in range(self._options.repetitions):
+            for prefix, names, worker, _errors in self._workers:
+                for name in names:
+                    turn = worker.submit(take_turn, name, device, warms)
+                    times.setdefault(prefix + name, []).append(turn.result())
+        by_op = first.submit(profile_eager, device).result()
+        for _, _, worker, _ in self._workers:
+            worker.shutdown()
+        return Measured({k: statistics.median(v) for k, v in times.items()}, by_op)
 
 
 def table_row(name: str, measured: Measured) -> str:
@@ -127,9 +189,19 @@ def table_row(name: str, measured: Measured) -> str:
         for op, milliseconds in measured.op_milliseconds.most_common(_OPS_LISTED + 1)
         if op != _OURS and milliseconds >= 0.005
     ]
-    times = (f"{each:.2f}" for each in measured.milliseconds.values())
-    ratios = f"{measured.speedup(_OURS):.2f}", f"{measured.share:.0%}"
-    return f"| {' | '.join([name, *times, *ratios, ', '.join(left)])} |"
+    times = ", ".join(f"{k} {v:.2f}" for k, v in measured.milliseconds.items())
+    return f"| {name} | {times} | {measured.share:.0%} | {', '.join(left)} |"
+
+
+def print_means(by_name: dict[str, Measured]) -> None:
+    """Fusion gains a formula many times what it gains a model, so they stay apart."""
+    for kind, is_formula in (("models", False), ("formulas", True)):
+        results = [v for k, v in by_name.items() if (k in FORMULAS) == is_formula]
+        names = (name for each in results for name in each.milliseconds)
+        for name in dict.fromkeys(each for each in names if each != "eager"):
+            speedups = [r.speedup(name) for r in results if name in r.milliseconds]
+            mean = statistics.geometric_mean(speedups)
+            print(f"{name} over eager, for {len(speedups)} {kind}: {mean:.3f}")
 
 
 def hardware(device: str) -> str:
@@ -145,7 +217,9 @@ def parse_options() -> argparse.Namespace:
     add("--device", choices=["cpu", "cuda"], default=default)
     add("programs", nargs="*", metavar="PROGRAM", help=f"of {', '.join(PROGRAMS)}")
     add("--no-compile", dest="compile", action="store_false", help="no Inductor")
-    add("--repetitions", type=int, help="steps behind a median: 7, or 3 on the CPU")
+    add("--repetitions", type=int, default=7, help="steps behind a median")
+    add("--jobs", type=int, default=1, help="programs that compile at once")
+    add("--baseline", help="a folder with another build, from pip install --target")
     add("--output", type=Path, help="writes the times here, for programs_chart.py")
     options = parser.parse_args()
     if unknown := set(options.programs) - set(PROGRAMS):
@@ -155,21 +229,18 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    warm_heap()
-    contenders = ["eager", _OURS, *compilers(options)]
-    times = " | ".join(f"{contender}, ms" for contender in contenders)
-    print(f"| Program | {times} | Speed-up | Share | Left to PyTorch, ms |")
-    print(f"|---|{'--:|' * (len(contenders) + 2)}---|")
+    print("| Program | Times, ms | Share | Left to PyTorch, ms |\n|---|---|--:|---|")
     by_name = {}
-    for name in options.programs or PROGRAMS:
-        by_name[name] = measure(PROGRAMS[name], options)
-        print(table_row(name, by_name[name]), flush=True)
+    names = options.programs or list(PROGRAMS)
+    for start in range(0, len(names), options.jobs):
+        races = [Race(name, options) for name in names[start : start + options.jobs]]
+        for race in races:
+            race.wait()
+        for race in races:
+            by_name[race.program] = race.measure()
+            print(table_row(race.program, by_name[race.program]), flush=True)
     print()
-    results = by_name.values()
-    for contender in contenders[1:]:
-        mean = statistics.geometric_mean(each.speedup(contender) for each in results)
-        print(f"{contender} over eager, geometric mean: {mean:.3f}")
-    print(f"Share, mean: {statistics.mean(each.share for each in results):.1%}")
+    print_means(by_name)
     if options.output:
         times = {name: each.milliseconds for name, each in by_name.items()}
         run = {"hardware": hardware(options.device), "milliseconds": times}
