@@ -10,6 +10,7 @@ gemops_library(
     implementation_deps = [
         ":fusion_text",
         ":last_error",
+        "//device/cuda:launcher",
         "//ops:dlpack",
         "//ops:internal",
         "//table",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <optional>
 #include <string>
@@ -17,6 +18,7 @@
 #include "c_api/arguments.h"
 #include "gemops/c_api/fusion_text.h"
 #include "gemops/c_api/last_error.h"
+#include "gemops/device/cuda/launcher.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/dlpack.h"
 #include "gemops/ops/named.h"
@@ -24,6 +26,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming)
 struct gemops_stream {
+  std::unique_ptr<gemops::Allocator> allocator;  // Null for the default one.
   gemops::Stream stream;
 };
 
@@ -54,8 +57,7 @@ gemops_status StatusOf(Body body) try {
 }
 
 template <class T>
-absl::Status CheckPointer(std::string_view name, const T* pointer,
-                          size_t count = 1) {
+absl::Status CheckPointer(std::string_view name, T* pointer, size_t count = 1) {
   if (pointer != nullptr || count == 0) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(name, " is null"));
 }
@@ -128,19 +130,69 @@ absl::Status CallInto(const Call& call, const DLTensor* outputs, size_t count) {
   return call.Into(views);
 }
 
-absl::Status CreateStream(int32_t device, void* native_stream,
+class CallersAllocator final : public Allocator {
+ public:
+  explicit CallersAllocator(const gemops_allocator& callbacks)
+      : callbacks_(callbacks) {}
+
+  absl::StatusOr<void*> Allocate(size_t bytes, void*) override {
+    if (void* data = callbacks_.allocate(callbacks_.context, bytes)) {
+      return data;
+    }
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the stream's allocator did not give ", bytes, " bytes"));
+  }
+
+  void Deallocate(void* data, size_t, void*) override {
+    callbacks_.deallocate(callbacks_.context, data);
+  }
+
+ private:
+  const gemops_allocator callbacks_;
+};
+
+// Without a `native_stream`, a GPU's stream makes its own. Without `callbacks`,
+// it uses the default allocator.
+absl::Status CreateStream(DLDevice device, std::optional<void*> native_stream,
+                          std::optional<const gemops_allocator*> callbacks,
                           gemops_stream** stream) {
   GEMOPS_RETURN_IF_ERROR(CheckPointer("stream", stream));
   *stream = nullptr;
-  if (device < 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("device ", device, " is negative"));
+  const bool is_cpu = device.device_type == kDLCPU;
+  if (!is_cpu && device.device_type != kDLCUDA) {
+    return absl::UnimplementedError(absl::StrCat(
+        "there are no streams on device type ", int{device.device_type}));
   }
-  GEMOPS_DECLARE_OR_RETURN(created,
-                           Stream::Create(Device::Accelerator(device),
-                                          {.native_stream = native_stream}));
-  *stream = new gemops_stream{created};
+  if (device.device_id < 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("device ", device.device_id, " is negative"));
+  }
+  std::unique_ptr<Allocator> allocator;
+  if (callbacks.has_value()) {
+    const gemops_allocator* given = *callbacks;
+    GEMOPS_RETURN_IF_ERROR(CheckPointer("allocator", given));
+    GEMOPS_RETURN_IF_ERROR(CheckPointer("allocate", given->allocate));
+    GEMOPS_RETURN_IF_ERROR(CheckPointer("deallocate", given->deallocate));
+    allocator = std::make_unique<CallersAllocator>(*given);
+  }
+  if (is_cpu && native_stream == nullptr) native_stream.reset();
+  GEMOPS_DECLARE_OR_RETURN(
+      created,
+      Stream::Create(
+          is_cpu ? Device::Cpu() : Device::Accelerator(device.device_id),
+          {.native_stream = native_stream, .allocator = allocator.get()}));
+  *stream = new gemops_stream{std::move(allocator), created};
   return absl::OkStatus();
+}
+
+bool IsCuda(const gemops_stream* stream) {
+  return !StreamOf(stream).device().is_cpu() && VendorName() == "cuda";
+}
+
+absl::Status CheckCuda(const gemops_stream* stream) {
+  return IsCuda(stream)
+             ? absl::OkStatus()
+             : absl::UnimplementedError("only a CUDA stream has this setting");
 }
 
 absl::Status Find(const char* name, size_t output_count,
@@ -177,7 +229,48 @@ const char* gemops_last_error() { return last_error; }
 
 gemops_status gemops_stream_create(int32_t device, void* native_stream,
                                    gemops_stream** stream) {
-  return StatusOf([&] { return CreateStream(device, native_stream, stream); });
+  return StatusOf([&] {
+    return CreateStream({kDLCUDA, device}, native_stream, std::nullopt, stream);
+  });
+}
+
+gemops_status gemops_stream_create_with_allocator(
+    DLDevice device, void* native_stream, const gemops_allocator* allocator,
+    gemops_stream** stream) {
+  return StatusOf(
+      [&] { return CreateStream(device, native_stream, allocator, stream); });
+}
+
+gemops_status gemops_stream_create_private(int32_t device,
+                                           gemops_stream** stream) {
+  return StatusOf([&] {
+    return CreateStream({kDLCUDA, device}, std::nullopt, std::nullopt, stream);
+  });
+}
+
+void* gemops_stream_native(const gemops_stream* stream) {
+  return StreamOf(stream).native_stream();
+}
+
+int gemops_stream_is_capturing(const gemops_stream* stream) {
+  return IsCuda(stream) &&
+         gemops::cuda::Launcher::Of(stream->stream).IsCapturing();
+}
+
+gemops_status gemops_stream_assert_on_bad_index(gemops_stream* stream) {
+  return StatusOf([&]() -> absl::Status {
+    GEMOPS_RETURN_IF_ERROR(CheckCuda(stream));
+    gemops::cuda::Launcher::Of(stream->stream).AssertOnBadIndex();
+    return absl::OkStatus();
+  });
+}
+
+gemops_status gemops_stream_keep_at_most(gemops_stream* stream,
+                                         uint64_t bytes) {
+  return StatusOf([&]() -> absl::Status {
+    GEMOPS_RETURN_IF_ERROR(CheckCuda(stream));
+    return gemops::cuda::Launcher::Of(stream->stream).KeepAtMost(bytes);
+  });
 }
 
 gemops_status gemops_stream_synchronize(const gemops_stream* stream) {

@@ -18,7 +18,7 @@ extern "C" {
 // NOLINTBEGIN(readability-identifier-naming): they are C's.
 
 // Later versions only add to earlier ones.
-#define GEMOPS_API_VERSION 1
+#define GEMOPS_API_VERSION 2
 
 // That of the library, which must be at least that of this header.
 int gemops_api_version(void);
@@ -49,6 +49,51 @@ gemops_status gemops_stream_create(int32_t device, void* native_stream,
 // Waits, and reports any zero divisor or index out of range since last time.
 gemops_status gemops_stream_synchronize(const gemops_stream* stream);
 void gemops_stream_destroy(gemops_stream* stream);
+
+// The declarations from here to gemops_function are new in version 2.
+
+// The caller's own source of memory for a stream's results and scratch.
+//
+// `allocate` returns `bytes` (never 0) on the stream's device, aligned to 16
+// bytes at least, or NULL if memory is out. It runs on the thread that calls an
+// op. On a GPU, `deallocate` may get a block that work already queued on the
+// stream still uses, so only later work on that stream may reuse it at once.
+typedef struct gemops_allocator {
+  void* (*allocate)(void* context, size_t bytes);
+  void (*deallocate)(void* context, void* data);
+  void* context;
+} gemops_allocator;
+
+// A stream that takes all its memory from `allocator`, which is copied. It must
+// not be destroyed before its results are freed. `device` is a kDLCUDA one, on
+// which it queues as gemops_stream_create's does; or it is kDLCPU, and
+// `native_stream` is NULL.
+gemops_status gemops_stream_create_with_allocator(
+    DLDevice device, void* native_stream, const gemops_allocator* allocator,
+    gemops_stream** stream);
+
+// Queues on a new non-blocking cudaStream_t of GPU `device`, which lasts until
+// the stream is destroyed and its results are freed.
+gemops_status gemops_stream_create_private(int32_t device,
+                                           gemops_stream** stream);
+
+// The cudaStream_t that `stream` queues on. NULL on the CPU.
+void* gemops_stream_native(const gemops_stream* stream);
+
+// 1 if calls on `stream` are being recorded into a CUDA graph, and otherwise 0.
+// Keep such a stream for as long as the graph, whose kernels refer to it.
+int gemops_stream_is_capturing(const gemops_stream* stream);
+
+// Makes an index out of range fail a device-side assertion, which ends the CUDA
+// context. Use it if results are read without gemops_stream_synchronize, which
+// alone reports such an index otherwise. Call it before any other use of
+// `stream`. Any stream but a CUDA one gives GEMOPS_UNIMPLEMENTED.
+gemops_status gemops_stream_assert_on_bad_index(gemops_stream* stream);
+
+// Limits the unused memory that the stream's own pool keeps: the rest goes back
+// to the driver whenever the stream is synchronized. By default it keeps all.
+// Any stream but a CUDA one gives GEMOPS_UNIMPLEMENTED.
+gemops_status gemops_stream_keep_at_most(gemops_stream* stream, uint64_t bytes);
 
 // An op, or a fused chain of them.
 typedef struct gemops_function gemops_function;

@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -141,6 +143,69 @@ TEST_F(CApiTest, NamesWhatIsWrong) {
   gemops_stream* stream = nullptr;
   EXPECT_NE(gemops_stream_create(1000, nullptr, &stream), GEMOPS_OK);
   EXPECT_EQ(stream, nullptr);
+}
+
+// Lends from the heap, and remembers which blocks are out.
+struct Lender {
+  gemops_allocator Callbacks() {
+    return {[](void* self, size_t bytes) -> void* {
+              auto& lender = *static_cast<Lender*>(self);
+              if (lender.is_exhausted) return nullptr;
+              return *lender.blocks.insert(std::malloc(bytes)).first;
+            },
+            [](void* self, void* data) {
+              EXPECT_EQ(static_cast<Lender*>(self)->blocks.erase(data), 1);
+              std::free(data);
+            },
+            this};
+  }
+
+  std::set<void*> blocks;
+  bool is_exhausted = false;
+};
+
+TEST_F(CApiTest, TakesMemoryFromTheCallersAllocator) {
+  Lender lender;
+  const gemops_allocator callbacks = lender.Callbacks();
+  gemops_stream* stream = nullptr;
+  ASSERT_EQ(gemops_stream_create_with_allocator({kDLCPU, 0}, nullptr,
+                                                &callbacks, &stream),
+            GEMOPS_OK);
+  const Function neg = Find("neg");
+  ASSERT_EQ(gemops_call(neg.get(), stream, &x_, 1, out_, 1), GEMOPS_OK);
+  EXPECT_THAT(lender.blocks, ElementsAre(out_[0]->dl_tensor.data));
+  EXPECT_THAT(Take<float>(out_[0]), ElementsAre(-1, -5, -3, -8, 0, 2));
+  EXPECT_TRUE(lender.blocks.empty());
+
+  lender.is_exhausted = true;
+  EXPECT_EQ(gemops_call(neg.get(), stream, &x_, 1, out_, 1),
+            GEMOPS_OUT_OF_MEMORY);
+  gemops_stream_destroy(stream);
+}
+
+TEST_F(CApiTest, RefusesAStreamThatCannotBe) {
+  Lender lender;
+  const gemops_allocator whole = lender.Callbacks();
+  const gemops_allocator partial = {whole.allocate, nullptr, &lender};
+  gemops_stream* stream = nullptr;
+  const auto create = [&](DLDeviceType type, void* native_stream,
+                          const gemops_allocator* allocator) {
+    return gemops_stream_create_with_allocator({type, 0}, native_stream,
+                                               allocator, &stream);
+  };
+  EXPECT_EQ(create(kDLCPU, nullptr, nullptr), GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(create(kDLCPU, nullptr, &partial), GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(create(kDLCPU, &lender, &whole), GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(create(kDLMetal, nullptr, &whole), GEMOPS_UNIMPLEMENTED);
+  EXPECT_NE(gemops_stream_create_private(1000, &stream), GEMOPS_OK);
+  EXPECT_EQ(stream, nullptr);
+}
+
+TEST_F(CApiTest, TheCpuHasNoneOfCudasSettings) {
+  EXPECT_EQ(gemops_stream_native(nullptr), nullptr);
+  EXPECT_EQ(gemops_stream_is_capturing(nullptr), 0);
+  EXPECT_EQ(gemops_stream_assert_on_bad_index(nullptr), GEMOPS_UNIMPLEMENTED);
+  EXPECT_EQ(gemops_stream_keep_at_most(nullptr, 0), GEMOPS_UNIMPLEMENTED);
 }
 
 // Each argument is drawn again while the op says that its kind is wrong.
