@@ -1,8 +1,9 @@
 #include "python/native/arguments.h"
 
 #include <bit>
-#include <string_view>
+#include <string>
 
+#include "python/native/interpreter.h"
 #include "python/native/library.h"
 
 namespace gemops::native {
@@ -16,19 +17,36 @@ namespace {
 }
 
 int64_t IntOf(nb::handle value) {
-  const int64_t number = PyLong_AsLongLong(value.ptr());
+  const int64_t number =
+      HangIfThreadEnds([&] { return PyLong_AsLongLong(value.ptr()); });
   if (number == -1 && PyErr_Occurred() != nullptr) nb::raise_python_error();
   return number;
 }
 
-// "float32" for NumPy's, JAX's and PyTorch's, as for itself.
 std::string WordOf(nb::handle value) {
-  const nb::str text(nb::getattr(value, "__name__", value));
-  const std::string_view word = text.c_str();
-  return std::string(word.substr(word.rfind('.') + 1));
+  static constinit PythonFunction word_of("gemops.arrays._symbol", "word_of");
+  const nb::object word =
+      nb::isinstance<nb::str>(value) ? nb::borrow(value) : word_of(value);
+  const std::string text = nb::cast<const char*>(word);
+  return text.substr(text.rfind('.') + 1);
+}
+
+// `source` is a DLPack capsule, or an array that nanobind may read directly.
+// Returns false if it is neither, or is read-only and would be written.
+bool TryImport(nb::handle source, bool is_written, nb::ndarray<nb::ro>& array) {
+  if (!is_written) return nb::try_cast(source, array, /*convert=*/false);
+  nb::ndarray<> writable;
+  if (!nb::try_cast(source, writable, /*convert=*/false)) return false;
+  array = nb::ndarray<nb::ro>(writable);
+  return true;
 }
 
 }  // namespace
+
+bool IsNumber(nb::handle value) {
+  return nb::isinstance<nb::int_>(value) || LibraryOf(value).is_scalar ||
+         nb::isinstance<nb::float_>(value);
+}
 
 void Arguments::Add(const Parameter& parameter, nb::handle value) {
   args_.push_back(value && !value.is_none() ? Convert(parameter, value)
@@ -37,17 +55,22 @@ void Arguments::Add(const Parameter& parameter, nb::handle value) {
 
 void Arguments::AddOutput(nb::handle value) {
   outputs_.push_back(
-      Import({"out", Parameter::kOperand, /*is_written=*/true}, value));
+      Import({"out", Parameter::kArray, /*is_written=*/true}, value));
 }
 
 gemops_arg Arguments::Convert(const Parameter& parameter, nb::handle value) {
   if (nb::isinstance<nb::bool_>(value)) return gemops_bool(value.is(Py_True));
   if (nb::isinstance<nb::int_>(value)) return gemops_int(IntOf(value));
-  if (nb::isinstance<nb::float_>(value)) {
+  // NumPy's float64 is also a float, but it can stand for a 0-dim array.
+  if (nb::isinstance<nb::float_>(value) &&
+      (parameter.type != Parameter::kArray || !LibraryOf(value).is_scalar)) {
     return gemops_real(nb::cast<double>(value));
   }
   switch (parameter.type) {
     case Parameter::kOperand:
+      if (LibraryOf(value).is_scalar) break;
+      [[fallthrough]];
+    case Parameter::kArray:
       return gemops_tensor(&tensors_.emplace_back(Import(parameter, value)));
     case Parameter::kArrays: {
       if (!IsSequence(value)) Refuse(parameter, value, "a list of arrays");
@@ -66,35 +89,34 @@ gemops_arg Arguments::Convert(const Parameter& parameter, nb::handle value) {
     for (const nb::handle each : value) list.push_back(IntOf(each));
     return gemops_ints(list.data(), std::ssize(list));
   }
-  // Such as one of NumPy's scalars.
-  if (nb::hasattr(value, "item")) {
-    const nb::object item = value.attr("item")();
-    if (!item.type().is(value.type())) return Convert(parameter, item);
-  }
-  Refuse(parameter, value, "a number");
+  const nb::object number = CallPython(LibraryOf(value).to_number, value);
+  if (number.is_none()) Refuse(parameter, value, "a number");
+  return Convert(parameter, number);
 }
 
 DLTensor Arguments::Import(const Parameter& parameter, nb::handle value) {
+  const Library& library = LibraryOf(value);
+  const bool is_written = parameter.is_written;
   nb::ndarray<nb::ro>& array = arrays_.emplace_back();
-  if (parameter.is_written) {
-    nb::ndarray<> writable;
-    if (!nb::try_cast(value, writable, /*convert=*/false) ||
-        LibraryOf(value).is_immutable) {
-      Refuse(parameter, value, "a writable DLPack array");
+  // Only plain NumPy arrays go straight to nanobind. For others it would run
+  // Python code where a thread cannot end, and get around a refusal to export.
+  if (!library.is_plain_numpy || !TryImport(value, is_written, array)) {
+    const nb::object capsule =
+        CallPython(library.to_capsule, value, nb::bool_(is_written));
+    if (capsule.is_none() || !TryImport(capsule, is_written, array)) {
+      Refuse(parameter, value,
+             is_written ? "a writable DLPack array" : "a DLPack array");
     }
-    array = nb::ndarray<nb::ro>(writable);
-  } else if (!nb::try_cast(value, array, /*convert=*/false)) {
-    Refuse(parameter, value, "a DLPack array");
   }
   const auto type = static_cast<DLDeviceType>(array.device_type());
   const DLDevice device = {type == kDLCUDAManaged ? kDLCUDA : type,
                            array.device_id()};
-  // A bare DLPack object, such as arange's result, gives way to any other.
-  if (!leader_ ||
-      (device.device_type == device_.device_type
-           ? !value.type().is(leader_.type()) && !nb::hasattr(leader_, "shape")
-           : device.device_type == kDLCUDA)) {
-    leader_ = value;
+  const bool is_on_gpu = device.device_type == kDLCUDA;
+  if (is_on_gpu) gpu_arrays_.push_back(nb::make_tuple(library.object, value));
+  if (library_ == nullptr || (device.device_type == device_.device_type
+                                  ? library_->gives_way && !library.gives_way
+                                  : is_on_gpu)) {
+    library_ = &library;
     device_ = device;
   }
   return {.data = const_cast<void*>(array.data()),

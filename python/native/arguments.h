@@ -14,6 +14,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "gemops/c_api.h"
+#include "python/native/library.h"
 
 namespace gemops::native {
 
@@ -24,7 +25,8 @@ template <class T>
 using Few = absl::InlinedVector<T, 8>;
 
 struct Parameter {
-  enum Type : uint8_t { kOperand, kArrays, kNumber, kInts, kWord };
+  // An operand is an array or a number.
+  enum Type : uint8_t { kArray, kOperand, kArrays, kNumber, kInts, kWord };
 
   std::string name;
   Type type;
@@ -42,9 +44,14 @@ class Arguments {
 
   const Few<gemops_arg>& args() const { return args_; }
   const Few<DLTensor>& outputs() const { return outputs_; }
-  // The first array on a GPU, or else the first; null if there is none.
-  nb::handle leader() const { return leader_; }
+  // The library and the device of the results: those of the first array on a
+  // GPU, or else of the first array.
+  const Library& library() const {
+    return library_ != nullptr ? *library_ : LibraryOf(Py_None);
+  }
   DLDevice device() const { return device_; }
+  // Each array that is on a GPU, in a pair after its Python `Library`.
+  const std::vector<nb::object>& gpu_arrays() const { return gpu_arrays_; }
 
  private:
   gemops_arg Convert(const Parameter& parameter, nb::handle value);
@@ -52,8 +59,9 @@ class Arguments {
 
   Few<gemops_arg> args_;
   Few<DLTensor> outputs_;
-  nb::handle leader_;
+  const Library* library_ = nullptr;
   DLDevice device_ = {kDLCPU, 0};
+  std::vector<nb::object> gpu_arrays_;
   Few<nb::ndarray<nb::ro>> arrays_;
   Few<DLTensor> tensors_;  // Never moves.
   std::forward_list<std::vector<DLTensor>> tensor_lists_;
@@ -64,6 +72,9 @@ class Arguments {
 inline bool IsSequence(nb::handle value) {
   return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);
 }
+
+// Whether `value` is a bool, an int, a float or one of NumPy's scalars.
+bool IsNumber(nb::handle value);
 
 }  // namespace gemops::native
 

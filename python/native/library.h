@@ -9,16 +9,22 @@ namespace gemops::native {
 
 namespace nb = nanobind;
 
-// The `Library` of arrays/_libraries.py. Its objects are never freed.
+// A `Library` of arrays/_libraries.py, which describes these attributes. Its
+// objects are never freed.
 struct Library {
+  nb::handle object;
+  nb::handle to_capsule;
+  nb::handle to_number;
   nb::handle adopt;
-  nb::handle stream;
-  bool is_immutable;
-  bool has_ml_floats;
+  bool is_numpy;
+  bool is_plain_numpy;
+  bool is_scalar;
+  bool gives_way;
 };
 
-// `array` may be null. The caller holds the interpreter's lock.
-Library LibraryOf(nb::handle array);
+// That of the type of `value`, which may be anything. The result stays valid.
+// The caller holds the GIL.
+const Library& LibraryOf(nb::handle value);
 
 }  // namespace gemops::native
 

@@ -1,16 +1,15 @@
 // The C API's functions, called on any DLPack array. gemops.arrays wraps this.
 
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <memory>
+#include <initializer_list>
 #include <new>
 #include <string>
 #include <string_view>
@@ -19,75 +18,82 @@
 
 #include "gemops/c_api.h"
 #include "python/native/arguments.h"
+#include "python/native/errors.h"
+#include "python/native/interpreter.h"
 #include "python/native/library.h"
+#include "python/native/result.h"
+#include "python/native/stream.h"
 
 namespace gemops::native {
 namespace {
 
-PyObject* ExceptionFor(gemops_status status) {
-  switch (status) {
-    case GEMOPS_INVALID_ARGUMENT:
-      return PyExc_ValueError;
-    case GEMOPS_OUT_OF_RANGE:
-      return PyExc_IndexError;
-    case GEMOPS_OUT_OF_MEMORY:
-      return PyExc_MemoryError;
-    case GEMOPS_UNIMPLEMENTED:
-      return PyExc_NotImplementedError;
-    default:
-      return PyExc_RuntimeError;
+// A function with its arguments, ready to run.
+class PendingCall {
+ public:
+  PendingCall(const gemops_function* function, const Arguments& arguments,
+              bool allocates)
+      : function_(function), arguments_(arguments), allocates_(allocates) {}
+
+  // Returns the new results, if it allocates. A null `stream` is the CPU.
+  Few<NewTensor> Run(const gemops_stream* stream) const {
+    const Few<gemops_arg>& args = arguments_.args();
+    const Few<DLTensor>& outputs = arguments_.outputs();
+    Few<DLManagedTensorVersioned*> made(
+        allocates_ ? gemops_output_count(function_) : 0);
+    gemops_status status = GEMOPS_OK;
+    {
+      const GilReleased released;
+      status = allocates_ ? gemops_call(function_, stream, args.data(),
+                                        args.size(), made.data(), made.size())
+                          : gemops_call_into(function_, stream, args.data(),
+                                             args.size(), outputs.data(),
+                                             outputs.size());
+    }
+    Few<NewTensor> owned;
+    for (DLManagedTensorVersioned* each : made) owned.emplace_back(each);
+    // A library that lends memory may have raised an exception of its own.
+    if (stream != nullptr && PyErr_Occurred() != nullptr) {
+      nb::raise_python_error();
+    }
+    RaiseUnlessOk(status);
+    return owned;
   }
-}
 
-[[noreturn]] void Raise(PyObject* exception, const char* message) {
-  PyErr_Format(exception, "%s", message);
-  nb::raise_python_error();
-}
-
-void RaiseUnlessOk(gemops_status status) {
-  if (status != GEMOPS_OK) Raise(ExceptionFor(status), gemops_last_error());
-}
-
-// It lasts as long as the process, since a CUDA graph may.
-uintptr_t OpenStream(int32_t device, uintptr_t native_stream) {
-  gemops_stream* stream = nullptr;
-  RaiseUnlessOk(gemops_stream_create(
-      device, reinterpret_cast<void*>(native_stream), &stream));
-  return reinterpret_cast<uintptr_t>(stream);
-}
-
-void Free(void* tensor) noexcept {
-  auto* managed = static_cast<DLManagedTensorVersioned*>(tensor);
-  managed->deleter(managed);
-}
-
-using NewTensor = std::unique_ptr<DLManagedTensorVersioned, decltype(&Free)>;
-
-nb::object Export(NewTensor managed, const Library& library) {
-  if (managed == nullptr) return nb::none();
-  const DLTensor& tensor = managed->dl_tensor;
-  if (tensor.dtype.code > kDLFloat && tensor.dtype.code != kDLBool &&
-      !library.has_ml_floats) {
-    Raise(PyExc_NotImplementedError, "NumPy has no dtype for this result");
+  // Queues the call, and returns a `Result` or None for each new result. See
+  // `Lending` for `allocate`, which is None on a private stream.
+  nb::list Launch(const Stream& stream, nb::handle allocate) const {
+    const Lending lending(allocate);
+    nb::list results;
+    for (NewTensor& each : Run(stream.get())) {
+      results.append(Result::Wrap(std::move(each), nb::find(&stream)));
+    }
+    return results;
   }
-  const nb::capsule owner(managed.release(), Free);
-  return library.adopt(nb::ndarray<nb::array_api>(
-      tensor.data, tensor.ndim, reinterpret_cast<const size_t*>(tensor.shape),
-      owner, tensor.strides, std::bit_cast<nb::dlpack::dtype>(tensor.dtype),
-      tensor.device.device_type, tensor.device.device_id));
-}
+
+ private:
+  const gemops_function* const function_;
+  const Arguments& arguments_;
+  const bool allocates_;
+};
+
+// Positions among a function's parameters.
+using Positions = std::vector<size_t>;
 
 class Function {
  public:
-  // An op if `text` is empty. A call on instances of `symbol` goes to the
-  // attribute `_trace`, where Python's collector can see it.
+  // An op if `text` is empty. Two kinds of call go to Python instead, through
+  // attributes, where its collector can see them:
+  //   _trace(*values), if a value is an instance of `symbol`;
+  //   _on_numbers(out, stream, *values), if one of `steps` gets only numbers.
+  // Each of `steps` lists the positions of the arguments that a step works on.
   Function(std::string name, const std::string& text,
            std::vector<Parameter> parameters, size_t output_count,
-           bool returns_tuple, nb::handle symbol)
+           bool returns_tuple, nb::handle symbol, std::vector<Positions> steps)
       : name_(std::move(name)),
         parameters_(std::move(parameters)),
         returns_tuple_(returns_tuple),
-        symbol_(symbol) {
+        symbol_(symbol),
+        steps_(std::move(steps)) {
     RaiseUnlessOk(text.empty()
                       ? gemops_find_op(name_.c_str(), output_count, &function_)
                       : gemops_fuse(text.c_str(), &function_));
@@ -102,6 +108,9 @@ class Function {
     const Bound bound = Bind(args, kwargs);
     const auto is_symbolic = [&](nb::handle each) { return IsSymbolic(each); };
     if (std::ranges::any_of(bound.values, is_symbolic)) return Trace(bound);
+    if (HasStepOnNumbers(bound)) {
+      return Delegate("_on_numbers", {bound.out, bound.stream}, bound);
+    }
 
     Arguments arguments(parameters_.size());
     for (size_t i = 0; i < parameters_.size(); ++i) {
@@ -161,59 +170,67 @@ class Function {
       nb::raise_type_error("inside fuse(), %s() takes no out or stream",
                            name_.c_str());
     }
+    return Delegate("_trace", {}, bound);
+  }
+
+  bool HasStepOnNumbers(const Bound& bound) const {
+    return std::ranges::any_of(steps_, [&](const Positions& step) {
+      bool has_number = false;
+      for (const size_t position : step) {
+        const nb::handle value = bound.values.at(position);
+        if (!value || value.is_none()) continue;
+        if (!IsNumber(value)) return false;
+        has_number = true;
+      }
+      return has_number;
+    });
+  }
+
+  // Calls the Python attribute `name` on `first` and then the bound values.
+  nb::object Delegate(const char* name, std::initializer_list<nb::handle> first,
+                      const Bound& bound) const {
     nb::list values;
+    for (const nb::handle each : first) values.append(each);
     for (const nb::handle each : bound.values) {
       values.append(each ? each : nb::none());
     }
-    return nb::find(this).attr("_trace")(*values);
+    const nb::object callable = nb::find(this).attr(name);
+    const nb::tuple args(values);
+    return EnterPython(
+        [&] { return PyObject_CallObject(callable.ptr(), args.ptr()); });
   }
 
   nb::object Run(const Arguments& arguments, const Bound& bound) const {
-    const Library library = LibraryOf(arguments.leader());
-    const gemops_stream* stream = nullptr;
-    bool waits = false;
+    const PendingCall call(function_, arguments, bound.out.is_none());
+    const Library& library = arguments.library();
+    Few<nb::object> results;
     if (arguments.device().device_type == kDLCUDA) {
-      const nb::object choice =
-          library.stream(arguments.device().device_id, bound.stream);
-      stream = reinterpret_cast<gemops_stream*>(nb::cast<uintptr_t>(choice[0]));
-      waits = nb::cast<bool>(choice[1]);
-    } else if (!bound.stream.is_none()) {
+      static constinit PythonFunction run("gemops.arrays._gpu", "run");
+      const nb::object adopted =
+          run(nb::cast(&call, nb::rv_policy::reference), library.object,
+              nb::int_(arguments.device().device_id), bound.stream,
+              nb::cast(arguments.gpu_arrays()));
+      for (const nb::handle each : adopted) results.push_back(nb::borrow(each));
+    } else if (bound.stream.is_none()) {
+      for (NewTensor& each : call.Run(/*stream=*/nullptr)) {
+        results.push_back(AdoptOnCpu(std::move(each), library));
+      }
+    } else {
       Raise(PyExc_ValueError, "a stream was given, but no array is on a GPU");
     }
 
-    const Few<gemops_arg>& args = arguments.args();
-    const bool allocates = bound.out.is_none();
-    Few<DLManagedTensorVersioned*> made(
-        allocates ? gemops_output_count(function_) : 0);
-    gemops_status status = GEMOPS_OK;
-    {
-      const nb::gil_scoped_release unlocked;
-      status = allocates
-                   ? gemops_call(function_, stream, args.data(), args.size(),
-                                 made.data(), made.size())
-                   : gemops_call_into(function_, stream, args.data(),
-                                      args.size(), arguments.outputs().data(),
-                                      arguments.outputs().size());
-      if (waits && status == GEMOPS_OK) {
-        status = gemops_stream_synchronize(stream);
-      }
-    }
-    Few<NewTensor> owned;
-    for (DLManagedTensorVersioned* each : made) owned.emplace_back(each, Free);
-    RaiseUnlessOk(status);
-
-    if (owned.empty()) return nb::borrow(bound.out);
-    if (!returns_tuple_) return Export(std::move(owned.front()), library);
-    nb::list results;
-    for (NewTensor& each : owned)
-      results.append(Export(std::move(each), library));
-    return nb::tuple(results);
+    if (results.empty()) return nb::borrow(bound.out);
+    if (!returns_tuple_) return std::move(results.front());
+    nb::list all;
+    for (const nb::object& each : results) all.append(each);
+    return nb::tuple(all);
   }
 
   const std::string name_;
   const std::vector<Parameter> parameters_;
   const bool returns_tuple_;
   const nb::handle symbol_;
+  const std::vector<Positions> steps_;
   gemops_function* function_ = nullptr;
 };
 
@@ -237,6 +254,7 @@ void Define(nb::module_& module) {
   nb::set_leak_warnings(false);
   nb::class_<Parameter> parameter(module, "Parameter");
   nb::enum_<Parameter::Type>(module, "Type")
+      .value("ARRAY", Parameter::kArray)
       .value("OPERAND", Parameter::kOperand)
       .value("ARRAYS", Parameter::kArrays)
       .value("NUMBER", Parameter::kNumber)
@@ -248,13 +266,26 @@ void Define(nb::module_& module) {
   nb::class_<Function>(module, "Function", nb::dynamic_attr(),
                        nb::type_slots(slots))
       .def(nb::init<std::string, const std::string&, std::vector<Parameter>,
-                    size_t, bool, nb::handle>())
+                    size_t, bool, nb::handle, std::vector<Positions>>())
       .def("__reduce__",
            [](nb::handle self) { return nb::getattr(self, "__qualname__"); })
       .def("__repr__", [](const Function& self) {
         return "<gemops function " + self.name() + ">";
       });
-  module.def("open_stream", OpenStream);
+  nb::class_<Stream>(module, "Stream")
+      .def_static("around", &Stream::Around)
+      .def_static("private", &Stream::Private)
+      .def_prop_ro("handle", &Stream::handle)
+      .def("is_capturing", &Stream::IsCapturing)
+      .def("synchronize", &Stream::Synchronize);
+  nb::class_<PendingCall>(module, "PendingCall")
+      .def("launch", &PendingCall::Launch, nb::arg(), nb::arg().none());
+  nb::class_<Result>(module, "Result")
+      .def_prop_ro("dtype", &Result::dtype)
+      .def_prop_ro("shape", &Result::shape)
+      .def_prop_ro("strides", &Result::strides)
+      .def_prop_ro("block", &Result::block)
+      .def("share", &Result::Share);
 }
 
 }  // namespace

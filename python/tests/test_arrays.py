@@ -1,7 +1,8 @@
-"""gemops.arrays on PyTorch's tensors, and so on a GPU."""
+"""gemops.arrays on PyTorch's tensors."""
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 from gemops import arrays as ga
 
@@ -15,65 +16,93 @@ def test_results_are_tensors_on_the_same_device(device):
     assert torch.equal(out, x.T * 2 + 1)
 
 
-@pytest.mark.cuda
-@pytest.mark.parametrize("is_named", [False, True])
-def test_runs_on_the_callers_stream(is_named):
-    x = torch.zeros(1000, device="cuda")
-    stream = torch.cuda.Stream()
-    ga.add(x, 1, stream=stream)
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        torch.cuda._sleep(200_000_000)
-        x.fill_(2)
-        if not is_named:
-            result = ga.add(x, 1)
-    if is_named:
-        result = ga.add(x, 1, stream=stream.cuda_stream)
-    assert not stream.query()
-    stream.synchronize()
-    assert result.eq(3).all()
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda y: ga.mul(y, 10, out=y),
+        lambda y: ga.mul(y, 10),
+        lambda y: ga.fill(0, out=y),
+        lambda y: ga.cat([y.detach(), y]),
+        lambda y: ga.add(y.detach(), 1, alpha=y[0]),
+        lambda y: ga.fuse(lambda x: x * 10)(y),
+    ],
+)
+def test_a_tensor_that_requires_grad_is_refused(device, call):
+    w = torch.zeros(3, device=device, requires_grad=True)
+    y = (w * 1).exp()
+    with pytest.raises(BufferError, match="requires grad"):
+        call(y)
+    y.sum().backward()
+    assert w.grad.tolist() == [1, 1, 1]
 
 
-@pytest.mark.cuda
-def test_waits_for_a_library_that_has_no_current_stream():
-    x = torch.ones(1 << 26, device="cuda")
-
-    class Foreign:
-        def __dlpack__(self, **options):
-            return x.__dlpack__(**options)
-
-    result = ga.cumsum(Foreign(), 0)
-    assert torch.cuda.default_stream().query()
-    assert torch.from_dlpack(result)[999] == 1000
+def test_a_tensor_with_a_tangent_is_refused():
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(torch.ones(2), torch.ones(2))
+        with pytest.raises(BufferError, match="tangent"):
+            ga.neg(dual)
 
 
-@pytest.mark.cuda
-def test_cupy_arrays_on_cupys_current_stream():
-    cupy = pytest.importorskip("cupy")
-    with cupy.cuda.Stream(non_blocking=True) as stream:
-        x = cupy.zeros((4, 250), cupy.float32)
-        # CuPy compiles a fill on its first use, which outlasts the sleep.
-        x.fill(1)
-        ga.add(x, 1)
-        with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
-            torch.cuda._sleep(200_000_000)
-        x.fill(2)
-        result = ga.add(x, 1)
-        assert not stream.done
-        assert isinstance(result, cupy.ndarray)
-        assert ga.mul(result[:, ::2], x[:, 1::2], out=result[:, ::2]).shape == (4, 125)
-        assert result.get().tolist() == [[6, 3] * 125] * 4
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda y: ga.mul(y, 10, out=y),
+        lambda y: ga.fuse(lambda x: x * 10)(y, out=y),
+        lambda y: ga.layer_norm(y, out=y),
+        lambda y: ga.zero_(y[1:]),
+        lambda y: ga.batch_norm_update_stats(y.expand(2, 3) * 2, y, y + 1, 0.5),
+    ],
+)
+def test_autograd_notices_a_write(device, write):
+    y = torch.zeros(3, device=device, requires_grad=True).exp()
+    ga.mul(y.detach(), 10)
+    y.sum().backward(retain_graph=True)
+    write(y.detach())
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
 
 
-@pytest.mark.cuda
-def test_jax_arrays_on_a_gpu(monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    jax = pytest.importorskip("jax")
-    if jax.default_backend() != "gpu":
-        pytest.skip("this JAX has no GPU")
-    ones = jax.numpy.ones((8192, 8192), jax.numpy.bfloat16)
-    # The product is still being computed when it is handed over.
-    result = ga.fuse(lambda a, b: a / 4096 + b)(ones @ ones, ones)
-    assert result.devices() == ones.devices()
-    assert result.dtype == ones.dtype
-    assert (result == 3).all()
+def test_the_negative_bit_is_read_and_never_written(device):
+    negated = torch.tensor([1 + 2j], device=device).conj().imag
+    assert ga.add(negated, 0).tolist() == [-2]
+    with pytest.raises(BufferError, match="negative bit"):
+        ga.fill(5, out=negated)
+    assert negated.tolist() == [-2]
+
+
+@pytest.mark.parametrize(
+    ("make", "text"),
+    [
+        (lambda: torch.tensor([1 + 2j]).conj(), "conjugate bit"),
+        (lambda: torch.eye(2).to_sparse(), "layout"),
+    ],
+)
+def test_pytorchs_refusals_to_export_hold(make, text):
+    with pytest.raises(BufferError, match=text):
+        ga.neg(make())
+
+
+def test_a_subclass_that_redefines_its_ops_is_refused():
+    class Scaled(torch.Tensor):
+        @classmethod
+        def __torch_dispatch__(cls, op, types, args=(), kwargs=None):
+            raise NotImplementedError
+
+    with pytest.raises(TypeError, match="may not hold its values"):
+        ga.neg(torch.Tensor._make_subclass(Scaled, torch.ones(2)))
+    frozen = torch.nn.Parameter(torch.ones(2), requires_grad=False)
+    assert ga.neg(frozen).tolist() == [-1, -1]
+
+
+def test_results_of_any_shape_and_layout(device):
+    x = torch.randn(3, 4, device=device)
+    for ours, right in [
+        (ga.neg(x.T), -x.T),
+        (ga.max(x), x.max()),
+        (ga.neg(x[:0]), -x[:0]),
+        (ga.gt(x, 0), x > 0),
+        (ga.sort(x)[1], x.sort().indices),
+        (ga.fuse(lambda x: (-x).apply("flip", 0))(x[:1]), -x[:1]),
+    ]:
+        torch.testing.assert_close(ours, right, rtol=0, atol=0)
+    assert ga.neg(x.T).stride() == (1, 4)

@@ -16,6 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gemops import arrays as ga
@@ -138,6 +139,83 @@ def test_numpys_scalars_are_numbers(number):
     assert_array_equal(ga.fuse(lambda x: x * number)(X), right, strict=True)
 
 
+def test_ops_with_an_underscore_write_to_their_first_argument():
+    x = X.copy()
+    assert ga.fill_(x[0], 7).base is x
+    ga.copy_(x[1], X[0])
+    ga.zero_(x[:, 2])
+    assert_array_equal(x, [[7, 7, 0], [1, 5, 0]])
+
+
+def test_a_subclass_that_changes_no_value_is_an_array(tmp_path):
+    mapped = np.memmap(tmp_path / "x", np.float32, "w+", shape=X.shape)
+    ga.neg(X, out=mapped)
+    assert_array_equal(ga.neg(mapped), X, strict=True)
+
+
+def test_a_library_is_asked_not_to_copy_an_output():
+    class Copying:
+        def __dlpack__(self, *, max_version=None, copy=None):
+            if copy is False:
+                raise BufferError("it can only export a copy")
+            return X.copy().__dlpack__(max_version=max_version)
+
+    assert_array_equal(ga.add(X, Copying()), 2 * X)
+    with pytest.raises(BufferError, match="only export a copy"):
+        ga.neg(X, out=Copying())
+
+
+def test_jax_gets_no_narrowed_value():
+    large = jnp.full(4, 2**30, jnp.int32)
+    for total in (ga.sum, ga.fuse(lambda x: ga.sum(x)), lambda x: ga.cumsum(x, 0)):
+        with pytest.raises(OverflowError, match="jax_enable_x64"):
+            total(large)
+    with pytest.raises(NotImplementedError, match="jax_enable_x64"):
+        ga.add(jnp.zeros(2), np.full(2, 1e300))
+    assert ga.sum(-large[:2]) == -(2**31)
+    assert ga.argmax(jnp.asarray(X)).dtype == jnp.int32
+    with jax.enable_x64(True):
+        assert int(ga.sum(large)) == 2**32
+
+
+class WithUnit(np.ndarray):
+    def __array_ufunc__(self, *args, **kwargs):
+        return NotImplemented
+
+
+MASKED = np.ma.masked_less(X, 2)
+
+
+@pytest.mark.parametrize(
+    ("call", "text"),
+    [
+        (lambda: ga.sum(MASKED), "mask"),
+        (lambda: ga.cat([X, MASKED]), "mask"),
+        (lambda: ga.neg(X, out=MASKED.copy()), "mask"),
+        (lambda: ga.add(X, X, alpha=np.ma.masked), "mask"),
+        (lambda: ga.fuse(lambda x, a: x * -a)(MASKED, 2), "mask"),
+        (lambda: ga.mul(X, X.view(np.matrix)), "own arithmetic"),
+        (lambda: ga.neg(X.view(WithUnit)), "own arithmetic"),
+        (lambda: ga.add(X[0, :1], np.timedelta64(1, "ns")), "unit"),
+        (lambda: ga.sum(np.datetime64("2020")), "unit"),
+        (lambda: ga.add(X, b"123"), "DLPack array"),
+    ],
+)
+def test_what_would_be_misread_is_refused(call, text):
+    with pytest.raises(TypeError, match=text):
+        call()
+
+
+@pytest.mark.parametrize("norm", [ga.layer_norm, ga.rms_norm])
+@pytest.mark.parametrize(
+    "out", [np.zeros((2, 3), np.int32), np.zeros((2, 3), bool), np.zeros((4, 2, 3))]
+)
+def test_a_norm_refuses_an_output_of_another_kind_or_size(norm, out):
+    with pytest.raises(ValueError, match="out"):
+        norm(X, out=out)
+    assert not out.any()
+
+
 def test_functions_behave_as_pythons_do():
     class Model:
         def __init__(self):
@@ -179,6 +257,9 @@ def test_threads_call_at_once():
         (lambda: ga.embedding(X, np.array([2])), IndexError, "2"),
         (lambda: ga.neg(X, out=np.broadcast_to(X, X.shape)), TypeError, "writable"),
         (lambda: ga.neg(X, out=jnp.zeros((2, 3))), TypeError, "writable"),
+        (lambda: ga.neg(X, out=as_strided(X.copy(), None, (0, 4))), ValueError, "over"),
+        (lambda: ga.neg(X.astype(X.dtype.newbyteorder())), BufferError, "byte order"),
+        (lambda: ga.neg(np.zeros(2, "f4,i1")["f0"]), BufferError, "strides"),
         (lambda: ga.sort(X, out=X.copy()), ValueError, "2 output"),
         (lambda: ga.fuse(lambda x: x if x > 0 else -x), TypeError, "branch"),
         (lambda: ga.fuse(lambda x: X * x), TypeError, "as arguments"),

@@ -5,8 +5,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import _gemops_native as native
 from gemops import _nvrtc
+from gemops.arrays import _folding
 from gemops.arrays._symbol import Recording, Symbol
 
 
@@ -23,19 +23,17 @@ def fuse(body: Callable[..., Symbol | Sequence[Symbol]]) -> Callable[..., Any]:
             raise TypeError(f"fuse() takes only plain parameters, not {each}")
     recording = Recording(len(declared))
     returned = body(*recording.inputs)
+    results: Sequence[Any]
     results = returned if isinstance(returned, tuple | list) else [returned]
     if not results or not all(isinstance(each, Symbol) for each in results):
         raise TypeError(f"a fused function must return its values, not {returned!r}")
-    recording.add("list", results)
 
     _nvrtc.load()
-    function = native.Function(
-        getattr(body, "__name__", "fused"),
-        recording.text(),
-        [native.Parameter(each.name, native.Type.OPERAND, False) for each in declared],
-        len(results),
-        results is returned,
-        Symbol,
-    )
+    name = getattr(body, "__name__", "fused")
+    folding = _folding.Folding(name, recording, results, results is returned)
+    function = folding.whole_function([each.name for each in declared])
+    # This comes first, since `body` may have another fused function's attributes.
+    functools.update_wrapper(function, body)
     function._trace = body
-    return functools.wraps(body)(function)
+    function._on_numbers = folding.run
+    return function

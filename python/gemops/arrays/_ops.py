@@ -6,13 +6,14 @@ from collections.abc import Callable
 import _gemops_native as native
 from gemops import _core
 from gemops._table import Op, Parameter
+from gemops.arrays import _numbers
 from gemops.arrays._symbol import Symbol, step
 
 _TYPES = {
-    "tensor": native.Type.OPERAND,
+    "tensor": native.Type.ARRAY,
     "operand": native.Type.OPERAND,
     "condition": native.Type.OPERAND,
-    "updated": native.Type.OPERAND,
+    "updated": native.Type.ARRAY,
     "tensors": native.Type.ARRAYS,
     "number": native.Type.NUMBER,
     "flag": native.Type.NUMBER,
@@ -38,8 +39,12 @@ def _trace(op: Op, *values: object) -> object:
 def _function(op: Op) -> Callable[..., object]:
     parameters = [_parameter(op, each) for each in op["parameters"]]
     count = op["outputs"]
-    function = native.Function(op["name"], "", parameters, count, count > 1, Symbol)
+    steps = [_numbers.operand_positions(op)] if _numbers.takes_only_numbers(op) else []
+    function = native.Function(
+        op["name"], "", parameters, count, count > 1, Symbol, steps
+    )
     function._trace = functools.partial(_trace, op)
+    function._on_numbers = functools.partial(_numbers.run_op, op, function)
     names = ", ".join(each["name"] for each in op["parameters"])
     vars(function).update(
         __module__=__name__,
@@ -79,10 +84,24 @@ def _from_zero(arange: Callable[..., object]) -> Callable[..., object]:
     return function
 
 
+def _in_place(op: Callable[..., object]) -> Callable[..., object]:
+    """An op such as `fill_`, whose output is by default its first argument."""
+
+    @functools.wraps(op)
+    def function(
+        self: object, *args: object, out: object = None, **kwargs: object
+    ) -> object:
+        return op(self, *args, out=self if out is None else out, **kwargs)
+
+    return function
+
+
 def _all_functions() -> dict[str, Callable[..., object]]:
     functions: dict[str, Callable[..., object]] = {}
     for op in _core.table()["ops"]:
         name, function = op["name"], _function(op)
+        if name.endswith("_") and op["outputs"] == 1:
+            function = _in_place(function)
         is_second = name in functions
         functions[name] = _by_dim(functions[name], function) if is_second else function
     functions["arange"] = _from_zero(functions["arange"])
