@@ -25,6 +25,11 @@ _CHECKING_INDICES = (
     *nodes.INDEXED_UPDATES,
     *(aten.nll_loss_forward, aten.nll_loss2d_forward, aten._embedding_bag),
 )
+# These steps may leave some elements of their first argument unread, or all.
+_SKIPPING_FIRST = (
+    *("embedding", "gather", "index", "index_select"),
+    *("copy_like", "fill_like"),
+)
 
 
 def draws(node: Node) -> bool:
@@ -57,10 +62,10 @@ def partly_read_checks(lowered: Mapping[Node, Lowered]) -> Iterator[Node]:
     `lowered` has all steps of a graph, in its order.
     """
     read_whole: set[Node] = set()
-    for node in reversed(list(lowered)):
+    for node in filter(nodes.results, reversed(list(lowered))):
         if any(
             user not in lowered
-            or (user in read_whole and lowered[user].step.reads_all_of(node))
+            or (user in read_whole and _reads_all_of(node, user, lowered[user]))
             for user in node.users
             if nodes.reads_elements(user) and not _is_empty(user)
         ):
@@ -68,6 +73,16 @@ def partly_read_checks(lowered: Mapping[Node, Lowered]) -> Iterator[Node]:
         elif may_raise(node):
             read_whole.add(node)
             yield node
+
+
+def _reads_all_of(operand: Node, user: Node, lowered: Lowered) -> bool:
+    """Whether computing all of a step takes every element of one of its operands."""
+    step = lowered.step
+    if step.op in ("select", "slice"):
+        return nodes.same_sizes(
+            [nodes.value(user).numel()], [nodes.value(operand).numel()]
+        )
+    return step.op not in _SKIPPING_FIRST or operand is not step.arguments[0]
 
 
 def _is_empty(node: Node) -> bool:

@@ -25,6 +25,7 @@ def spell_out(graph: Graph) -> None:
         a, dim, _ = nodes.arguments(node).values()
         if nodes.has_plain_rows(value(a), dim) and _gains_by_steps(node):
             spelled.add(replace(node, _log_softmax(Writer(node), a, value(node).dtype)))
+            graph.erase_node(node)
 
     for node in list(graph.nodes):
         if node.target in _AROUND_LOG_SOFTMAX:

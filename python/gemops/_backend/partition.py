@@ -88,14 +88,13 @@ def _snapshot_what_may_change(graph: Graph, results: Sequence[Any]) -> None:
                 for alias in buffers.of(operand):
                     alias.meta[_SAVED_IN_EAGER] = True
 
-    needed = nodes.ancestors(results)
     shared = [*graph.find_nodes(op="placeholder"), *results]
     for buffer in dict.fromkeys(
         buffers.buffer(each) for each in shared if isinstance(each, Node)
     ):
         if _SAVED_IN_EAGER not in buffer.meta:
             for alias in buffers.of(buffer):
-                _snapshot(alias, needed)
+                _snapshot(alias)
 
 
 def _reads_saved_tensors(node: Node) -> bool:
@@ -114,7 +113,7 @@ def _computes(node: Node) -> bool:
     )
 
 
-def _snapshot(alias: Node, needed: set[Node]) -> None:
+def _snapshot(alias: Node) -> None:
     users = list(filter(_computes, alias.users))
     if not users or not nodes.is_strided(value(alias)):
         return
@@ -126,8 +125,8 @@ def _snapshot(alias: Node, needed: set[Node]) -> None:
     for user in users:
         user.replace_input_with(alias, copy)
     # The partitioner heeds the mark only on nodes that the forward pass must compute.
-    if needed.isdisjoint(users):
-        effects.anchor(copy)
+    # It then also prefers a copy of half logits to their float32 probabilities.
+    effects.anchor(copy)
 
 
 def _read_past_snapshots(forward: GraphModule) -> None:

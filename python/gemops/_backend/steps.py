@@ -13,12 +13,6 @@ from gemops import _core, _overloads
 from gemops._backend import nodes
 from gemops._backend.nodes import aten, value
 
-# These may leave some elements of their first argument unread, or all.
-_SKIPPING_ELEMENTS = (
-    *("select", "slice", "embedding", "gather", "index", "index_select"),
-    *("copy_like", "fill_like"),
-)
-
 
 class Step:
     """As `Apply` in gemops/fuse/expr.h. Arguments are nodes, steps or constants."""
@@ -26,10 +20,6 @@ class Step:
     def __init__(self, op: str, *arguments: Any) -> None:
         self.op = op
         self.arguments = arguments
-
-    def reads_all_of(self, operand: Node) -> bool:
-        """Whether computing all of the step takes every element of the operand."""
-        return self.op not in _SKIPPING_ELEMENTS or operand is not self.arguments[0]
 
 
 class Kind(enum.Enum):
