@@ -65,10 +65,11 @@ def clear_(x: torch.Tensor) -> None:
 
 
 def load(source):
-    """Runs a program's source, and returns it as a module."""
-    module = types.ModuleType("random_program")
-    exec(source, vars(module))
-    return module
+    """Runs a program's source, and returns its globals as a module would have them."""
+    # They have no `__name__`, which Dynamo would try to import.
+    names = {}
+    exec(source, names)
+    return types.SimpleNamespace(**names)
 
 
 def forward(module, function, call):
@@ -635,13 +636,13 @@ class Builder:
         )
 
     def _add_refusal(self, device):
-        """Ends the program with a statement that raises in its second call."""
+        """Ends the program with a statement that raises in its last call."""
         refusal = self.rng.choice(
             [r for r in program_steps.REFUSALS if r.is_for_gpus or device == "cpu"]
         )
         self.statements.append(refusal.statement.format(a=self.values[0]))
         arguments = [refusal.good_argument] * CALL_COUNT
-        arguments[1] = refusal.bad_argument
+        arguments[-1] = refusal.bad_argument
         self.inputs["risky"] = [f"risky = {each}.to(device)" for each in arguments]
 
     def finish(self, device):

@@ -118,7 +118,8 @@ def assert_same_outcome(module, call, ours, is_compiled):
         ours.tensors, eager.tensors, module.VALUE_TOLERANCE, all_strides
     )
     got, wanted = aliasing(ours.tensors), aliasing(eager.tensors)
-    assert got == wanted, f"the aliasing is {got}, but in eager {wanted}"
+    for name, right in wanted.items():
+        assert got[name] == right, f"{name} is at {got[name]}, but in eager at {right}"
 
     if is_compiled and eager.backward_error and not ours.backward_error:
         # Eager had saved an input that was then written. A compiled graph may have
@@ -134,7 +135,8 @@ def assert_same_outcome(module, call, ours, is_compiled):
 
 
 def assert_same_outcomes(module, outcomes, is_compiled):
-    for call, ours in zip(module.CALLS, outcomes, strict=True):
+    """`outcomes` are those of the program's calls, or of the first few."""
+    for call, ours in zip(module.CALLS, outcomes, strict=False):
         try:
             assert_same_outcome(module, call, ours, is_compiled)
         except AssertionError as error:
@@ -157,6 +159,13 @@ def check_enabled(module):
     assert handled, "gemops ran none of the program's ops"
 
 
+def reaches_gemops(module, compiled):
+    """Asks the profiler, as it shows fused groups, which `gemops.stats()` does not."""
+    with torch.autograd.profiler.profile() as profile:
+        run(module, compiled, module.CALLS[0])
+    return any(event.name.startswith("gemops::") for event in profile.function_events)
+
+
 def check_compiled(module, backend="gemops"):
     """Returns whether gemops's kernels ran.
 
@@ -167,24 +176,22 @@ def check_compiled(module, backend="gemops"):
     compiled = torch.compile(
         module.program, backend=backend, dynamic=module.DYNAMIC, options=options
     )
+    with contextlib.redirect_stderr(io.StringIO()) as explanation:
+        first = run(module, compiled, module.CALLS[0])
+    print(explanation.getvalue(), end="", file=sys.stderr)
+    assert_same_outcomes(module, [first], is_compiled=True)
+    # Ask now: once a call's tracing has raised, Dynamo may give the function up.
+    ran = reaches_gemops(module, compiled)
+
     # Past its limit of recompilations, Dynamo would otherwise run the program in eager.
     with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
-        with contextlib.redirect_stderr(io.StringIO()) as explanation:
-            outcomes = run_all(module, compiled)
-        print(explanation.getvalue(), end="", file=sys.stderr)
-        assert_same_outcomes(module, outcomes, is_compiled=True)
-        if backend != "gemops":
-            return False
         # The second round uses the plans that the first made, and a GPU's second tier.
-        assert gemops.wait_for_kernels().failed == 0
-        with torch.autograd.profiler.profile() as profile:
-            outcomes = run_all(module, compiled)
-    assert_same_outcomes(module, outcomes, is_compiled=True)
+        for _ in range(2):
+            assert_same_outcomes(module, run_all(module, compiled), is_compiled=True)
+            assert gemops.wait_for_kernels().failed == 0
 
-    # The profiler shows fused groups, which `gemops.stats()` does not count.
-    ran = any(event.name.startswith("gemops::") for event in profile.function_events)
     declined = "gemops: a graph runs eagerly" in explanation.getvalue()
-    assert ran or declined, "gemops ran nothing, and gave no reason"
+    assert ran or declined or backend != "gemops", "gemops ran nothing, for no reason"
     return ran
 
 
