@@ -109,22 +109,47 @@ struct Settle {
 
 // From here on, y is the gradient.
 
-// The mean is not at hand by line, so it sums about the piece's own.
+// The gradients need the sums of y and of y * (x - mean). For each piece of a
+// line, this leaves a pivot, the sum of y, the sum of y * (x - pivot), and the
+// scale of x and the pivot, which is 1 unless that sum overflowed.
+// SettleGradient then adds (pivot - mean) times the sum of y.
 struct SummarizeGradient {
-  static constexpr line::Rules kRules = {
-      .inputs = 2, .passes = 2, .in_pieces = true};
+  static constexpr line::Rules kRules = {.inputs = 2, .in_pieces = true};
 
   template <class Line, class V = typename Line::V>
   GEMOPS_LINE void Run(Line& line) const {
-    const V share = Div(Splat<V>(1), line.count());
-    const V pivot = line.template Fold<Total>(
-        [&](Element<V> e) GEMOPS_EACH { return Mul(e.x, share); });
+    const auto measure = [&](V scale) GEMOPS_EACH -> Moments<V> {
+      const V pivot = mean.data != nullptr ? Mul(line.Read(mean), scale)
+                                           : WeightedMean(line, scale);
+      const Pair<V> sums =
+          line.template Fold<Total>([&](Element<V> e) GEMOPS_EACH -> Pair<V> {
+            return {e.y, Mul(e.y, MulAdd(e.x, scale, Neg(pivot)))};
+          });
+      return {pivot, sums.first, sums.second, scale};
+    };
+    LeaveMoments(line, Rescaling<Tiny::kIgnored, V>(line, measure));
+  }
+
+  // The mean of x * scale, with weights |y|; 0 if there is no such number.
+  //
+  // About this pivot, the magnitudes of the terms add up to at most twice what
+  // they do about the true mean, wherever that is, so little more is lost to
+  // rounding. The plain mean of x has no such bound: one huge x whose y is 0,
+  // as under a mask, would draw it away from all the elements that count.
+  template <class Line, class V>
+  static GEMOPS_LINE V WeightedMean(Line& line, V scale) {
+    const V share = Div(scale, line.count());  // Keeps the sum in range.
     const Pair<V> sums =
         line.template Fold<Total>([&](Element<V> e) GEMOPS_EACH -> Pair<V> {
-          return {Mul(e.y, Sub(e.x, pivot)), e.y};
+          return {Mul(Abs(e.y), Mul(e.x, share)), Abs(e.y)};
         });
-    line.Leave(pivot, sums.first, sums.second, pivot);
+    const V pivot = Mul(Div(sums.first, sums.second), line.count());
+    return IfThenElse(IsBounded(pivot), pivot, Splat<V>(0));
   }
+
+  // Each line's true mean, which is the best pivot. If this is null, a first
+  // pass over the piece finds another.
+  Array mean;
 };
 
 struct ApplyGradient {
@@ -166,13 +191,14 @@ struct SettleGradient {
     const Pair<double> sums = team.template Fold<Total>(
         count, [&](int64_t i) GEMOPS_EACH -> Pair<double> {
           const Pieces::Piece piece = own.At(index, i);
-          const auto [pivot, product, total, unused] = piece.values;
+          const auto [pivot, total, product, scale] = piece.values;
           const int64_t statistic = pieces.grouping.StatisticOf(piece.line);
-          const double scale =
+          const double factor =
               is_channel ? 1 : LoadOr(team, weight, piece.line % channels, 1);
-          const double away = pivot - team.Load(mean, statistic);
-          return {scale * (product + away * total) * Inverse(team, statistic),
-                  scale * total};
+          const double away = pivot - team.Load(mean, statistic) * scale;
+          double standard = (product + away * total) * Inverse(team, statistic);
+          if (scale != 1) standard /= scale;
+          return {factor * standard, factor * total};
         });
     if (is_channel) {
       team.StoreOnce(weight_gradient, index, sums.first);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -114,16 +115,16 @@ class Call {
     const bool by_channel = out.weight || out.bias;
     line::Lines lines = job_.ReadLines(arrangement_, dtype, input_, &grad);
     lines.leaves = true;
-    if (by_channel || !is_frozen) {
-      settle.pieces.left = job_.Run(lanes::SummarizeGradient(), lines);
-    }
     settle.pieces.grouping = GroupingOf(lines);
+    settle.mean = job_.Read(mean);
+    if (by_channel || !is_frozen) {
+      settle.pieces.left = SummarizeGradient(lines, settle.mean);
+    }
     settle.by_channel = {lines.Count() / channels_, channels_};
     settle.statistics = out.input ? settle.pieces.grouping.statistics : 0;
     settle.is_frozen = is_frozen;
     settle.epsilon = epsilon.value_or(0);
     settle.weight = job_.Read(weight);
-    settle.mean = job_.Read(mean);
     settle.deviation = job_.Read(deviation);
     lanes::ApplyGradient& factors = settle.factors;
     if (is_frozen) {
@@ -132,6 +133,8 @@ class Call {
       AllocateFactors(lines, {&factors.slope, &factors.middle, &factors.rstd,
                               &factors.tilt, &factors.intercept});
     }
+    // The sizes of a call that has failed may be too large to add up.
+    if (!job_.ok()) return job_.Finish();
     const int64_t steps =
         std::max(settle.pieces.OfEach(),
                  settle.by_channel.layers * settle.pieces.left.pieces);
@@ -205,6 +208,19 @@ class Call {
                                  settle.pieces.OfEach()});
   }
 
+  // A CPU copies out the mean for each line, which saves a pass over the input.
+  // On a GPU that copy would be one more launch, and the pass costs less.
+  line::Leftovers SummarizeGradient(const line::Lines& lines, Array mean) {
+    lanes::SummarizeGradient summarize = {};
+    if (job_.on_cpu() && input_.numel() > 0) {
+      const auto [layers, statistics, each] = GroupingOf(lines);
+      const View by_line(mean.data, mean.dtype, {layers, statistics, each},
+                         {0, 1, 0}, Device::Cpu());
+      summarize.mean = job_.Read(by_line, Widened(lines.dtype));
+    }
+    return job_.Run(summarize, lines);
+  }
+
   // Channels are columns if they lie innermost, and else rows. Where each has
   // one element in a sample, a batch's are columns and a group's make a row.
   void Arrange() {
@@ -261,8 +277,11 @@ class Call {
   // A number for each line, in each array.
   void AllocateFactors(const line::Lines& lines,
                        std::initializer_list<Array*> arrays) {
-    Array next =
-        job_.Allocate(Widened(lines.dtype), std::ssize(arrays) * lines.Count());
+    int64_t count = 0;
+    if (__builtin_mul_overflow(std::ssize(arrays), lines.Count(), &count)) {
+      count = std::numeric_limits<int64_t>::max();  // Which is refused too.
+    }
+    Array next = job_.Allocate(Widened(lines.dtype), count);
     for (Array* array : arrays) {
       *array = next;
       if (next.data != nullptr) next.data += lines.Count() * SizeOf(next.dtype);

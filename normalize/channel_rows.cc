@@ -179,6 +179,7 @@ absl::Status NativeBatchNormBackward(
   const Retyped like_weight = {of_weight, dtype};
   const Retyped like_bias = {of_bias, dtype};
   GEMOPS_RETURN_IF_ERROR(input.Validate());
+  GEMOPS_RETURN_IF_ERROR(grad.Validate());
   const Respecified laid_out = {of_input,
                                 BatchGradient(stream, grad, input, train)};
   const GradientOutputs out = {mask.If(0, laid_out), mask.If(1, like_weight),

@@ -109,7 +109,7 @@ absl::Status Forward(const Stream& stream, const View& input, bool has_logits,
   } else if (targets.count <= kRun) {
     job.Run(sum, line::Teams{1, targets.count});
   } else {
-    const int64_t runs = (targets.count + kRun - 1) / kRun;
+    const int64_t runs = (targets.count - 1) / kRun + 1;
     sum.to = {job.Allocate(DType::kFloat64, runs),
               job.Allocate(DType::kFloat64, runs)};
     job.Run(sum, line::Teams{runs, kRun});

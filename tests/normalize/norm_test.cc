@@ -1,5 +1,6 @@
 #include <cstdint>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "gemops/normalize/channel_norm.h"
@@ -16,6 +17,9 @@ constexpr NormKind kRms = {NormKind::kRms};
 constexpr NormKind kBatch = {NormKind::kBatch};
 constexpr NormKind kTwoGroups = {NormKind::kGroup, 2};
 
+// Places among the inputs of a NormBackwardOf() call.
+enum : uint8_t { kGrad = 1, kMean, kRstd };
+
 class NormTest : public OpTest {
  protected:
   void ExpectBothMatch(NormKind kind, const Array& x,
@@ -25,6 +29,15 @@ class NormTest : public OpTest {
     const DType parameters = is_wide ? kFloat32 : x.dtype();
     ExpectMatch(NormOf(kind, x, parameters), out);
     ExpectMatch(NormBackwardOf(kind, x, parameters), out);
+  }
+
+  Tensor OnDevice(const Array& array) const {
+    return ToDevice(stream(), array.view()).value();
+  }
+
+  void ExpectSame(const View& actual, const Array& right) const {
+    EXPECT_OK(reference::Check(reference::Same(right.view()),
+                               ToHost(stream(), actual).value()));
   }
 
   // The first result, row-major and on the host.
@@ -111,6 +124,61 @@ TEST_P(NormTest, NeitherOverflowsNorCancels) {
   }
 }
 
+// An element whose gradient is 0 adds nothing to the sums, however large it is.
+TEST_P(NormTest, GradientsDoNotCancelUnderAMaskedValue) {
+  for (const NormKind kind : {kLayer, kRms, kBatch, kTwoGroups}) {
+    for (const Layout& layout :
+         {Arrange({4, 2}), Arrange({2, 4, 7, 9}), Arrange({1, 2, 3, 1500}),
+          Arrange({2, 16, 20, 16}, kChannelsLast),
+          Arrange({2, 6, 7, 9}, kChannelsLast)}) {
+      const Dims middle =
+          reference::IndexAt(CountOf(layout.sizes) / 2 + 3, layout.sizes);
+      const Dims last =
+          reference::IndexAt(CountOf(layout.sizes) - 1, layout.sizes);
+      int turn = 0;
+      for (const Dims& masked : {Dims(layout.sizes.size()), middle, last}) {
+        for (const DType dtype : TwoFloats(turn++)) {
+          const Array x = Noise(dtype, layout);
+          x.Set(masked, dtype == kFloat16 ? -6e4 : -1e18);
+          const Call call = NormBackwardOf(kind, x);
+          call.inputs[kGrad].Set(masked, 0);
+          ExpectMatch(call);
+        }
+      }
+    }
+  }
+}
+
+TEST_P(NormTest, FrozenWeightGradientIgnoresAMaskedValue) {
+  const Tensor mean = OnDevice(Vector(kFloat32, {0}));
+  const Tensor variance = OnDevice(Vector(kFloat32, {4}));
+  const Tensor x = OnDevice(Values(kFloat32, {4, 1}, {1, 2, 5, -1e9}));
+  const Tensor grad = OnDevice(Values(kFloat32, {4, 1}, {1, 1, 1, 0}));
+  ExpectSame(
+      FrozenBatchNormBackward(stream(), grad, x, mean, variance, {}, 0)->weight,
+      Vector(kFloat32, {4}));
+}
+
+TEST_P(NormTest, GradientsNeitherOverflowNorCancelUnderALargeMean) {
+  for (const NormKind kind : {kLayer, kBatch, kTwoGroups}) {
+    for (const Arrangement arrangement : {kRowMajor, kChannelsLast}) {
+      for (const auto& [mean, unit] :
+           {std::pair(1e6, 1.0), {0, 0x1p124}, {0x1p126, 0x1p106}}) {
+        const Array x(kFloat32, Arrange({2, 4, 6, 48}, arrangement));
+        x.Fill([&](int64_t i) {
+          return mean + unit * static_cast<double>(i % 7 - 2);
+        });
+        const Call call = NormBackwardOf(kind, x);
+        call.inputs[kMean].Fill([&](int64_t) { return mean; });
+        call.inputs[kRstd].Fill([&](int64_t) { return 1 / unit; });
+        // Large enough that the input's gradient is not denormal.
+        call.inputs[kGrad].Fill([](int64_t i) { return 64 + i % 5; });
+        ExpectMatch(call, arrangement);
+      }
+    }
+  }
+}
+
 TEST_P(NormTest, RowHasTheSameBitsInAnyBatch) {
   using MakeCall = Call (*)(const Array&);
   const MakeCall makers[] = {
@@ -137,26 +205,19 @@ TEST_P(NormTest, RowHasTheSameBitsInAnyBatch) {
 }
 
 TEST_P(NormTest, RunningStatisticsFollowAndThenFreeze) {
-  const auto on_device = [&](const Array& array) {
-    return ToDevice(stream(), array.view()).value();
-  };
-  const auto expect = [&](const View& actual, const Array& right) {
-    EXPECT_OK(reference::Check(reference::Same(right.view()),
-                               ToHost(stream(), actual).value()));
-  };
-  const Tensor x = on_device(Values(kFloat32, {3, 1}, {1, 4, 7}));
-  const Tensor mean = on_device(Vector(kFloat32, {2}));
-  const Tensor variance = on_device(Vector(kFloat32, {23}));
+  const Tensor x = OnDevice(Values(kFloat32, {3, 1}, {1, 4, 7}));
+  const Tensor mean = OnDevice(Vector(kFloat32, {2}));
+  const Tensor variance = OnDevice(Vector(kFloat32, {23}));
   ASSERT_OK(BatchNorm(stream(), x, {}, {mean, variance, 0.5}));
-  expect(mean, Vector(kFloat32, {3}));
-  expect(variance, Vector(kFloat32, {16}));
-  expect(FrozenBatchNorm(stream(), x, mean, variance, {}, 0)->values,
-         Values(kFloat32, {3, 1}, {-0.5, 0.25, 1}));
+  ExpectSame(mean, Vector(kFloat32, {3}));
+  ExpectSame(variance, Vector(kFloat32, {16}));
+  ExpectSame(FrozenBatchNorm(stream(), x, mean, variance, {}, 0)->values,
+             Values(kFloat32, {3, 1}, {-0.5, 0.25, 1}));
   const auto gradients =
       FrozenBatchNormBackward(stream(), x, x, mean, variance, {}, 0);
-  expect(gradients->input, Values(kFloat32, {3, 1}, {0.25, 1, 1.75}));
-  expect(gradients->weight, Vector(kFloat32, {7.5}));
-  expect(gradients->bias, Vector(kFloat32, {12}));
+  ExpectSame(gradients->input, Values(kFloat32, {3, 1}, {0.25, 1, 1.75}));
+  ExpectSame(gradients->weight, Vector(kFloat32, {7.5}));
+  ExpectSame(gradients->bias, Vector(kFloat32, {12}));
 }
 
 TEST_P(NormTest, RefusesWhatDoesNotFit) {
