@@ -23,12 +23,42 @@ int64_t Wrapped(int64_t shift, int64_t size) {
   return shift % size + (shift % size < 0 ? size : 0);
 }
 
-// PyTorch's CPU joins the two parts, and its GPU copies.
-TensorSpec SpecOfRoll(const Stream& stream, const View& input) {
-  if (input.numel() == 0) return SpecLike(input);
-  return StreamInternals::has_gpu_strides(stream)
-             ? RowMajorSpec(input.dtype(), input.sizes())
-             : SpecSuggestedBy(input, input.sizes());
+// PyTorch's CPU rolls one dim after another, each time by cutting the tensor in
+// two and joining the parts with `cat`. So the result is channels_last only if
+// every such part suggests it, which the empty part of a shift by 0 does not.
+bool StaysChannelsLast(const View& input, DimSpan shifts, DimSpan dims) {
+  const int rank = input.rank();
+  if (rank != 4 && rank != 5) return false;
+  const DimSpan sizes = input.sizes();
+  const Dims joined = DenseStrides(sizes, ChannelsLastOrder(rank));
+  for (size_t i = 0; i < dims.size(); ++i) {
+    const int axis = *WrapDim(dims[i], rank);
+    const int64_t shift = Wrapped(shifts[i], sizes[axis]);
+    Dims part(sizes.begin(), sizes.end());
+    for (const int64_t length : {shift, sizes[axis] - shift}) {
+      part[axis] = length;
+      if (!SuggestsChannelsLast(View(input.data(), input.dtype(), part,
+                                     i == 0 ? input.strides() : joined))) {
+        return false;
+      }
+    }
+  }
+  return !dims.empty();
+}
+
+// The layout that PyTorch gives the result. `dims` must have been checked.
+TensorSpec SpecOfRoll(const Stream& stream, const View& input, DimSpan shifts,
+                      DimSpan dims) {
+  TensorSpec spec = RowMajorSpec(input.dtype(), input.sizes());
+  if (StreamInternals::has_gpu_strides(stream)) return spec;
+  // The CPU clones an empty tensor, but without dims it first flattens it.
+  if (input.numel() == 0 && (!dims.empty() || input.rank() == 1)) {
+    return SpecLike(input);
+  }
+  if (StaysChannelsLast(input, shifts, dims)) {
+    spec.strides = DenseStrides(input.sizes(), ChannelsLastOrder(input.rank()));
+  }
+  return spec;
 }
 
 // Each dim from `dim` on that has a shift cuts the copy in two.
@@ -46,11 +76,8 @@ absl::Status CopyRolled(const Stream& stream, const View& input, DimSpan shifts,
 }
 
 absl::Status RollFlat(const Stream& stream, const View& input, int64_t shift,
-                      const Output& output) {
+                      const MutableView& out) {
   const TensorSpec row_major = RowMajorSpec(input.dtype(), input.sizes());
-  GEMOPS_DECLARE_OR_RETURN(
-      out, shape::ResolveApart(stream, input, row_major, output));
-  if (out.numel() == 0) return absl::OkStatus();
   // Views that do not flatten go through tensors that do.
   Tensor source;
   Tensor target;
@@ -78,7 +105,6 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan shifts,
     return absl::InvalidArgumentError(absl::StrCat(
         "there are ", shifts.size(), " shifts for ", dims.size(), " dims"));
   }
-  if (dims.empty()) return RollFlat(stream, input, shifts[0], output);
   Dims totals(input.rank());
   for (size_t i = 0; i < dims.size(); ++i) {
     if (input.rank() == 0) {
@@ -86,13 +112,16 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan shifts,
     }
     GEMOPS_DECLARE_OR_RETURN(axis, WrapDim(dims[i], input.rank()));
     const int64_t size = input.sizes()[axis];
-    totals[axis] = Wrapped(totals[axis] + Wrapped(shifts[i], size), size);
+    // Subtracting the size first keeps the sum within int64.
+    totals[axis] =
+        Wrapped(totals[axis] - size + Wrapped(shifts[i], size), size);
   }
-  GEMOPS_DECLARE_OR_RETURN(
-      out,
-      shape::ResolveApart(stream, input, SpecOfRoll(stream, input), output));
-  return out.numel() > 0 ? CopyRolled(stream, input, totals, 0, out)
-                         : absl::OkStatus();
+  const TensorSpec spec = SpecOfRoll(stream, input, shifts, dims);
+  GEMOPS_DECLARE_OR_RETURN(out,
+                           shape::ResolveApart(stream, input, spec, output));
+  if (out.numel() == 0) return absl::OkStatus();
+  return dims.empty() ? RollFlat(stream, input, shifts[0], out)
+                      : CopyRolled(stream, input, totals, 0, out);
 }
 
 }  // namespace

@@ -69,6 +69,36 @@ def test_strides_are_pytorchs(name, device):
         assert actual == right, [(x.dtype, x.shape, x.stride()) for x in (a, b)] + [dim]
 
 
+def test_roll_has_pytorchs_strides(device):
+    rng = random.Random(0)
+    calls = []
+    for _ in range(5000):
+        rank = rng.choice([1, 2, 3, 4, 4, 4, 4, 5, 5])
+        sizes = rng.choices([0, 1, 2, 3, 4], [1, 9, 9, 9, 9], k=rank)
+        x = any_layout(rng, sizes, torch.float32, device)
+        dims = rng.choices(range(-rank, rank), k=rng.randint(0, 3))
+        # Many of these are multiples of their dim's size.
+        shifts = rng.choices(range(-4, 5), k=max(len(dims), 1))
+        calls.append((x, shifts, dims))
+    rights = [torch.roll(*call).stride() for call in calls]
+    with on_gemops():
+        actuals = [torch.roll(*call).stride() for call in calls]
+    for (x, *arguments), actual, right in zip(calls, actuals, rights, strict=True):
+        assert actual == right, (x.shape, x.stride(), arguments)
+
+
+@pytest.mark.parametrize(
+    ("shifts", "dims"), [(0, 2), (4, 2), (-5, 3), ((1, 0), (2, 3)), (1, ())]
+)
+def test_roll_of_channels_last_that_leaves_a_dim_in_place(shifts, dims, device):
+    x = torch.randn(2, 3, 4, 5, device=device).to(memory_format=torch.channels_last)
+    right = x.roll(shifts, dims)
+    with on_gemops():
+        actual = x.roll(shifts, dims)
+    assert actual.stride() == right.stride() == (60, 20, 5, 1)
+    assert torch.equal(actual, right)
+
+
 def test_converted_expanded_operand():
     expanded = torch.ones(3, 1, dtype=torch.bool).expand(3, 4)
     with on_gemops():

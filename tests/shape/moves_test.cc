@@ -101,6 +101,15 @@ TEST_P(MovesTest, Refusals) {
   ExpectRefused(FlipOf(x, {0}), {x}, {"overlap"});
 }
 
+TEST_P(MovesTest, RollIsChannelsLastOnlyIfEveryDimMoves) {
+  const Array x = Iota(kInt16, Arrange({2, 3, 4, 5}, kChannelsLast));
+  ExpectNewMatch(RollOf(x, {1, 2}, {2, 3}), Dims{60, 1, 15, 3});
+  for (const Call& call : {RollOf(x, {0}, {2}), RollOf(x, {-8}, {2}),
+                           RollOf(x, {1, 0}, {2, 3}), RollOf(x, {1}, {})}) {
+    ExpectNewMatch(call, Dims{60, 20, 5, 1});
+  }
+}
+
 TEST_P(MovesTest, ArangeIntoAnyDTypeAndStride) {
   for (const DType dtype : kAllDTypes) {
     if (dtype == kBool) continue;
