@@ -32,6 +32,10 @@ class HostAllocator final : public Allocator {
   void Deallocate(void* data, size_t, void*) override { std::free(data); }
 };
 
+// Makes the host's allocator when the library is loaded, so that no fork can
+// interrupt its initialization.
+[[maybe_unused]] const Allocator* const made_at_load = &Stream().allocator();
+
 }  // namespace
 
 struct Stream::State {

@@ -155,7 +155,10 @@ bool IsSameView(const View& a, const View& b) {
   }
   // One may lack leading dims of size 1.
   for (int i = a.rank() - 1, j = b.rank() - 1; i >= 0 && j >= 0; --i, --j) {
-    if (a.sizes()[i] != b.sizes()[j] || ByteStride(a, i) != ByteStride(b, j)) {
+    // A dim of size 0 or 1 never takes its stride, which may be anything.
+    const int64_t size = a.sizes()[i];
+    if (size != b.sizes()[j] ||
+        (size > 1 && a.strides()[i] != b.strides()[j])) {
       return false;
     }
   }

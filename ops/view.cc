@@ -130,7 +130,8 @@ View::View(const void* data, DType dtype, DimSpan sizes, DimSpan strides,
     }
     in_order &= stride == count;
     int64_t reach = 0;
-    if (__builtin_mul_overflow(count, size, &count) ||
+    // After an overflow `span` has wrapped, and no longer bounds `before`.
+    if (overflow || __builtin_mul_overflow(count, size, &count) ||
         __builtin_mul_overflow(size - 1, Magnitude(stride), &reach) ||
         __builtin_add_overflow(span, reach, &span)) [[unlikely]] {
       overflow = true;

@@ -18,12 +18,20 @@ gemops_library(
         "thread_pool.cc",
     ],
     implementation_deps = [
+        ":cpu_quota",
         ":highway",
         "//device:headers",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/strings",
     ],
     linkopts = ["-pthread"],
+)
+
+gemops_library(
+    name = "cpu_quota",
+    srcs = ["cpu_quota.cc"],
+    hdrs = ["cpu_quota.h"],
+    implementation_deps = ["@abseil-cpp//absl/strings"],
 )
 
 gemops_library(

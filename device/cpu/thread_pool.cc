@@ -18,6 +18,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/numbers.h"
+#include "gemops/device/cpu/cpu_quota.h"
 #include "gemops/device/executor.h"
 
 namespace gemops {
@@ -31,7 +32,12 @@ int ThreadCount() {
     return std::min(count, kMaxThreads);
   }
   cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+  count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+  try {
+    return cpu::LimitToCpuQuota(count);
+  } catch (const std::bad_alloc&) {
+    return count;  // Throwing would leave the pool busy for ever.
+  }
 }
 
 // One ParallelFor call, whose tasks the threads claim as they get to them.
@@ -143,6 +149,11 @@ class PoolExecutor final : public Executor {
  private:
   ThreadPool pool_;
 };
+
+// Makes the executor when the library is loaded, which starts no thread. If the
+// first op made it, and another thread forked meanwhile, the child would wait
+// for ever for that initialization to end.
+[[maybe_unused]] const Executor& made_at_load = DefaultExecutor();
 
 }  // namespace
 

@@ -84,10 +84,17 @@ void ParallelForBytes(Executor& executor, int64_t items, double bytes,
 }
 
 int64_t StreamingBytes() {
-  static const int64_t bytes =
-      std::max(kLeastStreamingBytes,
-               static_cast<int64_t>(static_cast<double>(LastCacheBytes()) *
-                                    kStreamingPartOfCache));
+  // Threads that find it unset each work it out. A static with an initializer
+  // would hold a lock meanwhile, which a forked child could never take.
+  static constinit std::atomic<int64_t> known = 0;
+  int64_t bytes = known.load(std::memory_order_relaxed);
+  if (bytes == 0) [[unlikely]] {
+    bytes =
+        std::max(kLeastStreamingBytes,
+                 static_cast<int64_t>(static_cast<double>(LastCacheBytes()) *
+                                      kStreamingPartOfCache));
+    known.store(bytes, std::memory_order_relaxed);
+  }
   return bytes;
 }
 

@@ -6,6 +6,7 @@ gemops_tests(
     name = "cases",
     cuda_tests = {"cuda_test": ["//tests/table:samples"]},
     tests = {
+        "cpu_quota_test": ["//device/cpu:cpu_quota"],
         "dtype_test": [],
         "stream_test": [],
     },

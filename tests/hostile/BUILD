@@ -17,11 +17,21 @@ test_library(
     hdrs = ["fenced.h"],
 )
 
+test_library(
+    name = "in_child",
+    hdrs = ["in_child.h"],
+)
+
 SAMPLES = ["//tests/table:samples"]
 
 gemops_tests(
     name = "cases",
     cuda_tests = {
+        "cuda_clusters_test": [
+            "//device/cuda:launcher",
+            "//normalize",
+            "//tests/normalize:calls",
+        ],
         "cuda_failures_test": SAMPLES + ["//device:internal_headers"],
         "cuda_kernels_test": SAMPLES,
         "cuda_streams_test": SAMPLES + ["//device:internal_headers"],
@@ -43,7 +53,11 @@ gemops_tests(
             "//pointwise:front_end",
             "//reduce:front_end",
         ],
-        "threads_test": SAMPLES,
+        "threads_test": SAMPLES + [
+            ":in_child",
+            "//device/cpu:cpu_quota",
+            "//ops/cpu",
+        ],
     },
 )
 
@@ -65,6 +79,20 @@ cc_test(
     deps = [
         "//python:core",
         "//table",
+        "@googletest//:gtest",
+        "@googletest//:gtest_main",
+    ],
+)
+
+# It needs a process in which nothing has used the default pool.
+cc_test(
+    name = "first_use_test",
+    srcs = ["first_use_test.cc"],
+    copts = UNOPTIMIZED,
+    linkopts = ["-Wl,--wrap=pthread_atfork"],
+    deps = [
+        ":in_child",
+        "//device",
         "@googletest//:gtest",
         "@googletest//:gtest_main",
     ],

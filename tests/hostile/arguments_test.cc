@@ -11,7 +11,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "gemops/normalize/channel_norm.h"
 #include "gemops/shape/fill.h"
+#include "gemops/shape/roll.h"
+#include "gemops/shape/triangle.h"
 #include "tests/hostile/fuzzer.h"
 #include "tests/support/harness.h"
 #include "tests/table/samples.h"
@@ -168,6 +171,23 @@ TEST(AnyViewTest, IsValidOrSaysWhyNot) {
               IsValid(view) ? absl::StatusCode::kOk : kInvalidArgument)
         << Describe(view) << ": " << status;
   }
+}
+
+// The fuzzer is slow to find these. UBSan sees any overflow on the way.
+TEST(ExtremeViewTest, OverflowsNoArithmetic) {
+  float element = 0;
+  constexpr int64_t kFar = -Pow2(62) - 1;
+  EXPECT_FALSE(View(&element, kFloat32, {2, 2, 2, 2}, {kFar, kFar, kFar, kFar})
+                   .Validate()
+                   .ok());
+
+  const MutableView empty(&element, kFloat32, {0, 0}, {kFar, kFar});
+  EXPECT_OK(TriuInto(Stream(), empty, 0, empty));
+
+  const View vast(&element, kFloat32, {Pow2(62), 1}, {0, 0});
+  EXPECT_FALSE(GroupNorm(Stream(), vast, 1).ok());
+  const View longest(&element, kFloat32, {INT64_MAX}, {0});
+  EXPECT_FALSE(Roll(Stream(), longest, {-1, -1}, {0, 0}).ok());
 }
 
 TEST(AnyViewTest, GivesOnlyViewsWithinItself) {

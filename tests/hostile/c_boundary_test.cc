@@ -18,14 +18,22 @@ namespace {
 // How many more allocations succeed on this thread; all if negative.
 thread_local int allocations_left = -1;
 
-void* Allocate(size_t bytes, size_t alignment) {
-  if (allocations_left == 0) throw std::bad_alloc();
+void* TryToAllocate(size_t bytes, size_t alignment) {
+  if (allocations_left == 0) return nullptr;
   if (allocations_left > 0) --allocations_left;
   return std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
 }
 
+void* Allocate(size_t bytes, size_t alignment) {
+  void* const data = TryToAllocate(bytes, alignment);
+  if (data == nullptr) throw std::bad_alloc();
+  return data;
+}
+
 }  // namespace
 
+// Every form for a single object is replaced. A sanitizer supplies its own for
+// any that is left out, and those do not pair with these.
 // NOLINTBEGIN(misc-new-delete-overloads)
 void* operator new(size_t bytes) {
   return Allocate(bytes, alignof(std::max_align_t));
@@ -33,9 +41,24 @@ void* operator new(size_t bytes) {
 void* operator new(size_t bytes, std::align_val_t alignment) {
   return Allocate(bytes, static_cast<size_t>(alignment));
 }
+void* operator new(size_t bytes, const std::nothrow_t&) noexcept {
+  return TryToAllocate(bytes, alignof(std::max_align_t));
+}
+void* operator new(size_t bytes, std::align_val_t alignment,
+                   const std::nothrow_t&) noexcept {
+  return TryToAllocate(bytes, static_cast<size_t>(alignment));
+}
 void operator delete(void* data) noexcept { std::free(data); }
 void operator delete(void* data, size_t) noexcept { std::free(data); }
+void operator delete(void* data, std::align_val_t) noexcept { std::free(data); }
 void operator delete(void* data, size_t, std::align_val_t) noexcept {
+  std::free(data);
+}
+void operator delete(void* data, const std::nothrow_t&) noexcept {
+  std::free(data);
+}
+void operator delete(void* data, std::align_val_t,
+                     const std::nothrow_t&) noexcept {
   std::free(data);
 }
 // NOLINTEND(misc-new-delete-overloads)

@@ -40,7 +40,7 @@ bool IsValid(const View& view) {
     count *= size;
     span += reach < 0 ? -reach : reach;
     before += reach < 0 ? -reach : 0;
-    if (count > kLimit || span * element > kLimit) return false;
+    if (count > kLimit || span > kLimit / element) return false;
   }
   const auto address = reinterpret_cast<uintptr_t>(view.data());
   if (address + (span - before) * element > kLimit) return false;

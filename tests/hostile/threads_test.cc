@@ -2,14 +2,11 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cfenv>
 #include <chrono>
 #include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -24,7 +21,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
+#include "gemops/device/cpu/cpu_quota.h"
 #include "gemops/device/executor.h"
+#include "gemops/ops/cpu/workspace.h"
+#include "tests/hostile/in_child.h"
 #include "tests/support/fakes.h"
 #include "tests/support/generate.h"
 #include "tests/support/harness.h"
@@ -34,22 +34,6 @@ namespace gemops::test {
 namespace {
 
 constexpr int kCallers = 4;
-
-// Runs `body` in a forked child, which must pass and then exit as usual.
-void InChild(absl::FunctionRef<void()> body) {
-  constexpr int kSecondsUntilDeadlocked = 120;
-  std::fflush(nullptr);
-  const pid_t child = fork();
-  ASSERT_GE(child, 0);
-  if (child == 0) {
-    alarm(kSecondsUntilDeadlocked);
-    body();
-    std::exit(testing::Test::HasFailure() ? 1 : 0);
-  }
-  int status = -1;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(status, 0);
-}
 
 class ThreadsTest : public TableTest<Sample> {
  protected:
@@ -143,6 +127,37 @@ TEST_P(ThreadsTest, AForkedChildCanCall) {
     }
     forked.wait();
   });
+}
+
+// Where the calling thread's workspace is.
+const void* OwnWorkspace() { return &*cpu::Borrowed<cpu::Stage>(); }
+
+TEST(WorkspaceTest, AForkedChildCanCallInThatOfALostThread) {
+  const void* const own = OwnWorkspace();
+  // A thread that lives across the fork. A std::thread would have state on the
+  // heap, which the child would lose.
+  struct Other {
+    const void* workspace = nullptr;
+    std::latch ready{1};
+    std::latch forked{1};
+  } other;
+  const auto start = [](void* argument) -> void* {
+    Other& self = *static_cast<Other*>(argument);
+    self.workspace = OwnWorkspace();
+    self.ready.count_down();
+    self.forked.wait();
+    return nullptr;
+  };
+  pthread_t thread;
+  ASSERT_EQ(pthread_create(&thread, nullptr, start, &other), 0);
+  other.ready.wait();
+  InChild([&] {
+    EXPECT_EQ(OwnWorkspace(), own);
+    // The parent's newest is the first to be given out again.
+    std::thread([&] { EXPECT_EQ(OwnWorkspace(), other.workspace); }).join();
+  });
+  other.forked.count_down();
+  pthread_join(thread, nullptr);
 }
 
 // The most stack that `body` uses, on a thread of its own.
@@ -254,7 +269,8 @@ TEST(DefaultPoolTest, HasAThreadForEachAllowedCpu) {
     InChild([&] {
       setenv("GEMOPS_NUM_THREADS", setting, 1);
       const cpu_set_t cpus = Affinity();
-      EXPECT_EQ(std::ssize(UsePoolAndListWorkers()), CPU_COUNT(&cpus) - 1);
+      EXPECT_EQ(std::ssize(UsePoolAndListWorkers()),
+                cpu::LimitToCpuQuota(CPU_COUNT(&cpus)) - 1);
     });
   }
   InChild([] {
