@@ -126,6 +126,15 @@ def test_a_custom_op_writes_to_a_view_at_any_offset(device):
     assert layers.sum() == 24
 
 
+def test_a_custom_op_writes_to_a_slice_of_an_input_at_an_offset(device):
+    def function(cache, at, row):
+        store_row(cache.detach()[:, :1], at, row)
+
+    memory, at = torch.zeros(3, 2, device=device), torch.tensor([0], device=device)
+    compiled(function)(memory[1:], at, memory.new_ones(1, 1))
+    assert memory.tolist() == [[0, 0], [1, 0], [0, 0]]
+
+
 def old_value_is_read_later(x, at):
     return x.index_fill(0, at, 0), x * 2
 
@@ -146,6 +155,17 @@ def two_copies_of_one_tensor(x, at):
     return y.index_fill(0, at, 0) + y.index_fill(0, at + 1, 0)
 
 
+def update_of_a_transposed_copy(x, at):
+    y = x.view(2, 3).t() * 2
+    return y.index_add_(0, at, y[2:].clone())
+
+
+def update_of_a_tensor_that_is_copied(x, at):
+    y = x.view(2, 3).t() * 2
+    old = y.index_fill(0, at, 0)
+    return y.index_add_(0, at, old[2:]), old
+
+
 def copy_of_a_slice(x, at):
     return x.cumsum(0)[::2].index_fill(0, at, 0)
 
@@ -157,10 +177,12 @@ def copy_of_a_slice(x, at):
         copy_is_returned,
         copy_of_the_final_value,
         two_copies_of_one_tensor,
+        update_of_a_transposed_copy,
+        update_of_a_tensor_that_is_copied,
         copy_of_a_slice,
     ],
 )
-def test_an_update_that_is_not_in_place_stays_so(function, device):
+def test_updates_keep_eagers_values_and_strides(function, device):
     check_bits(
         function, torch.arange(6.0, device=device), torch.tensor([1], device=device)
     )

@@ -130,6 +130,14 @@ def test_an_input_with_gaps_gets_its_gradient_through_a_slice(device):
     assert_same(gradient(compiled(function)), gradient(function))
 
 
+def test_a_batch_norm_of_columns_has_eagers_strides(device):
+    def function(x):
+        return functional.batch_norm(x, None, None, training=True) - x
+
+    x = torch.rand(2, 3, device=device, requires_grad=True).t()
+    assert compiled(function)(x).stride() == function(x).stride()
+
+
 def attend_with_batch(x, batch):
     q, mask = x.view(1, 1, 2, 3), torch.ones(batch, 1, 2, 2, dtype=torch.bool)
     return functional.scaled_dot_product_attention(q, q, q, attn_mask=mask)

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from compiling import assert_same, compiled
 
@@ -160,6 +161,57 @@ def test_an_input_may_be_a_view_of_another_dtype(device):
     x = torch.zeros(2, device=device)
     bits = compiled(add_then_read)(x, x.view(torch.int32))
     assert bits.tolist() == [0x3F800000 * 2] * 2
+
+
+def test_a_view_taken_without_gradient_passes_none(device):
+    def function(x):
+        y = x / 3
+        with torch.no_grad():
+            return y.t(), y
+
+    view, _ = compiled(function)(torch.ones(2, 2, device=device, requires_grad=True))
+    assert view.grad_fn is None
+
+
+def test_a_returned_chunk_of_a_written_input_is_its_view(device):
+    def function(x):
+        with torch.no_grad():
+            x.sub_(0.5)
+        return x.chunk(2)[-1]
+
+    x = torch.ones(4, device=device, requires_grad=True) * 1
+    assert compiled(function)(x).data_ptr() == x[2:].data_ptr()
+
+
+def noisy_block(x):
+    def block(x):
+        return functional.dropout(x.sin(), 0.5)
+
+    return checkpoint(block, x, use_reentrant=False)
+
+
+@pytest.mark.parametrize("has_gradient", [False, True])
+def test_a_checkpoint_that_runs_eagerly_repeats_its_draws(has_gradient, device):
+    def function(x, a, b):
+        return noisy_block(x) + add_then_read(a, b)
+
+    def outcome(each):
+        torch.manual_seed(1)
+        memory = torch.zeros(41, device=device)
+        y = each(x, memory[1:], memory[:-1])
+        gradient = torch.autograd.grad(y.sum(), x) if has_gradient else ()
+        return y, gradient, torch.rand(2, device=device)
+
+    x = torch.ones(40, device=device, requires_grad=has_gradient)
+    assert_same(outcome(compiled(function)), outcome(function))
+
+
+def test_a_checkpoint_may_draw_without_gradients(device):
+    results = []
+    for each in (compiled(noisy_block), noisy_block):
+        torch.manual_seed(1)
+        results.append(each(torch.ones(40, device=device)))
+    torch.testing.assert_close(*results)
 
 
 SLOW_CYCLES = 200_000_000

@@ -46,16 +46,24 @@ def _is_pointwise(node: Node) -> bool:
     return isinstance(lowered, steps.Lowered) and lowered.kind is steps.Kind.POINTWISE
 
 
-def _has_valid_parameters(node: Node) -> bool:
-    """Whether PyTorch's kernel accepts them. Its fake kernel checks less."""
+def _is_as_traced(node: Node) -> bool:
+    """Whether PyTorch's kernel does as its fake one says, which checks less.
+
+    The real one refuses other parameters, and gives other layouts a row-major result.
+    """
     x, *parameters = (
         value(each) for each in nodes.arguments(node).values() if isinstance(each, Node)
     )
     parameters = [each for each in parameters if isinstance(each, torch.Tensor)]
     dtypes = {each.dtype for each in parameters}
-    return (dtypes <= {x.dtype} or dtypes == {torch.float32}) and all(
-        each.device == x.device and nodes.same_sizes(each.shape, x.shape[1:2])
-        for each in parameters
+    is_channels_last = x.ndim in (4, 5) and nodes.is_row_major(x.movedim(1, -1))
+    return (
+        (nodes.is_row_major(x) or is_channels_last)
+        and (dtypes <= {x.dtype} or dtypes == {torch.float32})
+        and all(
+            each.device == x.device and nodes.same_sizes(each.shape, x.shape[1:2])
+            for each in parameters
+        )
     )
 
 
@@ -92,7 +100,7 @@ def _spell_out_fixed(node: Node) -> None:
         len(picks) != 1
         or picks[0].args[1] != 0
         or value(a).dtype not in nodes.HELD_IN_FLOAT32
-        or not _has_valid_parameters(node)
+        or not _is_as_traced(node)
     ):
         return
     add = Writer(node)
@@ -113,7 +121,7 @@ def _spell_out_training(node: Node) -> None:
         and isinstance(x.numel(), int)
         and x.numel() > x.shape[1] > 0
         and given["eps"] > 0
-        and _has_valid_parameters(node)
+        and _is_as_traced(node)
         and all(map(_is_pointwise, readers))
     ):
         return

@@ -4,7 +4,7 @@ Such a graph runs as Dynamo recorded it: the program's own calls, in its order.
 """
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
 from torch._functorch._aot_autograd import descriptors
 from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
+from torch.utils.checkpoint import checkpoint, noop_context_fn
 
 from gemops._backend import nodes
 from gemops._backend.nodes import aten, example, value
@@ -47,19 +48,39 @@ def check_recorded(module: GraphModule) -> None:
     """Raises MustRunEagerlyError for a graph of Dynamo's that must not be traced."""
     if _uses_streams(module):
         raise MustRunEagerlyError("it uses streams or events")
-    # Tracing replaces a write in place by a new tensor, which has no gaps.
-    made = {
-        nodes.storage_of(example(node))
-        for node in module.graph.nodes
+    graph = module.graph
+    inputs = _storages(graph.find_nodes(op="placeholder"))
+    with_gaps = _storages(
+        node
+        for node in graph.nodes
         if node.target in (torch.empty_strided, "new_empty_strided")
         and not nodes.is_dense(example(node))
-    }
-    for result in module.graph.output_node().all_input_nodes:
-        if (
-            nodes.is_strided(example(result))
-            and nodes.storage_of(example(result)) in made
-        ):
+    )
+    for node in graph.output_node().all_input_nodes:
+        result = example(node)
+        if node.op == "placeholder" or not nodes.is_strided(result):
+            continue
+        # Tracing replaces a write in place by a new tensor, which has no gaps.
+        if nodes.storage_of(result) in with_gaps:
             raise MustRunEagerlyError("it returns a new tensor that has gaps")
+        if not (result.requires_grad and result._is_view()):
+            continue
+        # AOTAutograd takes such views again after the graph, and not as eager did.
+        if result._version and nodes.storage_of(result) in inputs:
+            raise MustRunEagerlyError(
+                "it returns a view of a written input that has a gradient"
+            )
+        if _is_taken_without_gradient(result):
+            raise MustRunEagerlyError("it returns a view that was taken under no_grad")
+
+
+def _storages(found: Iterable[Node]) -> set[int]:
+    return set(map(nodes.storage_of, filter(nodes.is_strided, map(example, found))))
+
+
+def _is_taken_without_gradient(view: torch.Tensor) -> bool:
+    autograd = torch._C._autograd
+    return autograd._get_creation_meta(view) == autograd.CreationMeta.NO_GRAD_MODE
 
 
 def check_traced(graph: Graph) -> None:
@@ -102,13 +123,22 @@ def _has_refused_overlap(node: Node) -> bool:
 
 def runner_of(module: GraphModule) -> Callable[..., Any]:
     """Returns a function that runs one of Dynamo's graphs."""
-    if _uses_streams(module):
-        for each in _graphs(module):
-            for node in each.graph.nodes:
-                if node.op in ("call_function", "call_method"):
-                    _put_on_its_stream(node)
-            each.recompile()
+    uses_streams = _uses_streams(module)
+    for each in _graphs(module):
+        for node in each.graph.nodes:
+            if node.target is torch.ops.higher_order.tag_activation_checkpoint:
+                node.target = _checkpoint
+            if uses_streams and node.op in ("call_function", "call_method"):
+                _put_on_its_stream(node)
+        each.recompile()
     return module.forward
+
+
+def _checkpoint(body: GraphModule, *args: Any, **options: Any) -> Any:
+    """Dynamo's own form leaves it to a compiler to repeat the random draws."""
+    context = body.meta.get("_checkpoint_context_fn", noop_context_fn)
+    options.update(use_reentrant=False, context_fn=context)
+    return checkpoint(body, *args, **options)
 
 
 def _put_on_its_stream(node: Node) -> None:

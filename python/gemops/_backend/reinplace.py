@@ -83,10 +83,6 @@ def _repeats(tensor: torch.Tensor) -> bool:
     )
 
 
-def _is_like_its_clone(tensor: torch.Tensor) -> bool:
-    return nodes.is_dense(tensor) and nodes.same_sizes([tensor.storage_offset()], [0])
-
-
 def _bases(node: Node) -> list[Node]:
     """The tensors that a custom op writes to, or takes the views that it writes to."""
     bases: Any = node.kwargs.get("_all_bases", ())
@@ -275,6 +271,12 @@ class _Rewriter:
         packet = getattr(aten, f"{node.target._opname}_")
         op = getattr(packet, node.target._overloadname)
         placement = self._plan_update(node)
+        keeps_strides = nodes.same_layout(value(old), value(node))
+        if placement is None and nodes.was_in_place(node) and not keeps_strides:
+            # Eager's result has the strides of `old`, and so has a clone.
+            old = self._add(add(aten.clone.default, old))
+            node.update_arg(0, old)
+            placement = self._plan_update(node)
         if placement is None:
             return
         if node.target is aten.copy.default:
@@ -301,7 +303,7 @@ class _Rewriter:
         plans = {key: self._plan(node, olds[key], picks.get(key)) for key in olds}
         is_shared = len(set(map(self._aliases.buffer, olds.values()))) < len(olds)
         copied = [olds[key] for key in olds if plans[key] is None]
-        if is_shared or not all(_is_like_its_clone(value(each)) for each in copied):
+        if is_shared or not all(nodes.is_dense(value(each)) for each in copied):
             return
         targets = {
             key: old if plans[key] else self._add(Writer(node)(aten.clone.default, old))
@@ -333,7 +335,10 @@ class _Rewriter:
             def argument(view: Any) -> Any:
                 if view is None or isinstance(view, list):
                     return view and [argument(each) for each in view]
-                offset = self._traced_offsets[node][view.base_index]
+                offset: Any = self._traced_offsets[node][view.base_index]
+                if not isinstance(offset, int):
+                    query = aten.sym_storage_offset.default
+                    offset = self._add(add(query, bases[view.base_index]))
                 return self._view(add, view, targets[own + view.base_index], offset)
 
             kwargs.update({name: argument(views[name]) for name in names})
@@ -350,19 +355,32 @@ class _Rewriter:
         self._write_to(node, dict(enumerate(bases, own)), call)
 
     def _view(self, add: Writer, view: Any, base: Node, traced_offset: Any) -> Node:
-        """Takes from `base` the view that one of PyTorch's ViewInfos describes."""
+        """Takes from `base` the view that one of PyTorch's ViewInfos describes.
+
+        Those count from the start of the storage, where the traced base lay at
+        `traced_offset`. A copy, or an input of a later call, may lie elsewhere.
+        """
+
+        def call(op: Any, *args: Any) -> Any:
+            is_known = not any(isinstance(each, Node) for each in args)
+            return op(*args) if is_known else self._add(add(op, *args))
+
         if isinstance(view, auto_functionalize.SliceViewInfo):
-            return self._add(
-                add(aten.slice.Tensor, base, view.dim, view.start, view.end)
-            )
+            before: Any = 0
+            if traced_offset != 0:
+                stride = call(aten.sym_stride.int, base, view.dim)
+                before = call(operator.floordiv, traced_offset, stride)
+            start, end = (call(operator.sub, n, before) for n in (view.start, view.end))
+            return self._add(add(aten.slice.Tensor, base, view.dim, start, end))
         if not isinstance(view, auto_functionalize.AsStridedViewInfo):
             return base
-        offset: Any = view.storage_offset
-        # No guard keeps an input's offset at what it was while tracing.
-        if base.op == "placeholder" and isinstance(traced_offset, int):
-            actual = self._add(add(aten.sym_storage_offset.default, base))
-            moved = self._add(add(operator.sub, actual, traced_offset))
-            offset = self._add(add(operator.add, offset, moved))
+        actual = value(base).storage_offset()
+        if self._aliases.buffer(base).op == "placeholder" or not isinstance(
+            actual, int
+        ):
+            actual = call(aten.sym_storage_offset.default, base)
+        moved = call(operator.sub, actual, traced_offset)
+        offset = call(operator.add, view.storage_offset, moved)
         return self._add(
             add(aten.as_strided.default, base, view.size, view.stride, offset)
         )

@@ -1,6 +1,7 @@
 """Has AOTAutograd trace one of Dynamo's graphs into ATen's ops, and compiles those."""
 
 import functools
+import logging
 import operator
 import os
 from collections.abc import Callable, Sequence
@@ -8,13 +9,23 @@ from typing import Any
 from unittest import mock
 
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.exc import TorchDynamoException
 from torch._functorch import config
 from torch._guards import TracingContext
 from torch.fx import Graph, GraphModule, Node
 
 from gemops._backend import eager, effects, memory, nodes, partition, rewrite, run
-from gemops._backend.nodes import example
 from gemops._backend.reinplace import reinplace
+
+_log = logging.getLogger(__name__)
+
+# Their names end with an underscore, as those of ops in place do.
+_BITWISE = (operator.and_, operator.or_, operator.not_)
+_ASSIGNMENTS = (
+    *(operator.setitem, operator.iadd, operator.isub, operator.imul, operator.ipow),
+    *(operator.itruediv, operator.ifloordiv, operator.imod),
+    *(operator.iand, operator.ior, operator.ixor),
+)
 
 
 def compile_graph(
@@ -27,11 +38,23 @@ def compile_graph(
             one call's inputs.
     """
     _tag_writes_in_place(module.graph)
+    own_faults: list[Exception] = []
+
+    def own(stage: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return stage(*args, **kwargs, **options)
+            except Exception as error:
+                own_faults.append(error)
+                raise
+
+        return call
+
     compiler = aot_autograd(
-        fw_compiler=functools.partial(_forward, explains=explains),
+        fw_compiler=own(_forward, explains=explains),
         bw_compiler=functools.partial(_backward, explains=explains),
-        inference_compiler=functools.partial(_inference, explains=explains),
-        partition_fn=partition.partition,
+        inference_compiler=own(_inference, explains=explains),
+        partition_fn=own(partition.partition),
         decompositions=rewrite.decompositions(),
         keep_inference_input_mutations=True,
     )
@@ -49,18 +72,15 @@ def compile_graph(
     ):
         try:
             compiled: Callable[..., Any] = compiler(module, example_inputs)
-        except (AssertionError, RuntimeError):
-            # It refuses some writes to inputs that share a storage, which eager allows.
-            if not _has_aliased_inputs(module.graph):
+        except Exception as error:
+            if own_faults or isinstance(error, TorchDynamoException):
                 raise
-            raise eager.MustRunEagerlyError("its inputs share memory") from None
+            # It refuses some programs that eager runs, such as one that writes to two
+            # views of one input with different dtypes.
+            cause = str(error).strip().partition("\n")[0]
+            _log.warning("gemops: AOTAutograd cannot trace a graph: %s", cause)
+            raise eager.MustRunEagerlyError("AOTAutograd cannot trace it") from None
     return compiled
-
-
-def _has_aliased_inputs(graph: Graph) -> bool:
-    given = map(example, graph.find_nodes(op="placeholder"))
-    storages = [nodes.storage_of(each) for each in given if nodes.is_strided(each)]
-    return len(set(storages)) < len(storages)
 
 
 def _tag_writes_in_place(graph: Graph) -> None:
@@ -74,14 +94,6 @@ def _tag_writes_in_place(graph: Graph) -> None:
         if isinstance(first, Node) and (is_named_so or node.kwargs.get("inplace")):
             notes = node.meta.get("custom") or {}
             node.meta["custom"] = {**notes, nodes.IN_PLACE_TAG: True}
-
-
-_BITWISE = (operator.and_, operator.or_, operator.not_)
-_ASSIGNMENTS = (
-    *(operator.setitem, operator.iadd, operator.isub, operator.imul, operator.ipow),
-    *(operator.itruediv, operator.ifloordiv, operator.imod),
-    *(operator.iand, operator.ior, operator.ixor),
-)
 
 
 def _written_inputs(graph: Graph) -> set[Node]:
