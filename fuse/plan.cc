@@ -75,12 +75,6 @@ class Plan::Call {
   }
 
  private:
-  // A result whose memory is idle until an action first writes it.
-  struct Spare {
-    int result;
-    int lent_until = -1;  // The last action that uses what it holds meanwhile.
-  };
-
   const View& InputAt(int node) const {
     return *inputs_[nodes_[node].index].view();
   }
@@ -112,40 +106,29 @@ class Plan::Call {
     if (has_layout && Misalignment(out) == 0 &&
         std::ranges::none_of(plan_.inputs_, is_in_the_way)) {
       buffers_[result] = static_cast<std::byte*>(out.data());
-      const auto overlaps = [&](int input) {
-        return Overlaps(InputAt(input), out);
-      };
-      if (plan_.first_writes_[result] > plan_.first_result_action_ &&
-          std::ranges::none_of(plan_.inputs_, overlaps)) {
-        spares_.push_back({result});
-      }
+      LendOutput(i);
     } else {
       staged_.push_back(i);
     }
     return absl::OkStatus();
   }
 
-  // Puts a temporary, which action `index` writes, in the memory of a result
-  // that is written only after the temporary's last use, if there is one.
-  bool BorrowResult(int temporary, int index) {
-    const int last_use = plan_.last_uses_[temporary];
-    if (last_use == kKept) return false;
-    for (Spare& spare : spares_) {
-      if (spare.lent_until < index &&
-          last_use < plan_.first_writes_[spare.result] &&
-          BytesOf(nodes_[temporary]) <= BytesOf(nodes_[spare.result])) {
-        spare.lent_until = last_use;
-        buffers_[temporary] = buffers_[spare.result];
-        return true;
-      }
+  // Until its result is due, an output holds the temporaries that borrow it,
+  // unless an input lies there.
+  void LendOutput(size_t i) {
+    if (plan_.borrowers_[i].empty()) return;
+    for (const int input : plan_.inputs_) {
+      if (Overlaps(InputAt(input), outs_[i])) return;
     }
-    return false;
+    for (const int node : plan_.borrowers_[i]) {
+      buffers_[node] = static_cast<std::byte*>(outs_[i].data());
+    }
   }
 
   absl::Status Perform(int index) {
     const Action& action = plan_.schedule_.actions[index];
     for (const int node : action.writes) {
-      if (buffers_[node] != nullptr || BorrowResult(node, index)) continue;
+      if (buffers_[node] != nullptr) continue;
       GEMOPS_DECLARE_OR_RETURN(tensor,
                                Tensor::Empty(stream_, nodes_[node].spec));
       buffers_[node] = static_cast<std::byte*>(tensor.data());
@@ -175,7 +158,6 @@ class Plan::Call {
   absl::InlinedVector<MutableView, 4> outs_;
   // The results that are computed elsewhere, and copied at the end.
   std::vector<size_t> staged_;
-  absl::InlinedVector<Spare, 4> spares_;
   // Each with its last use.
   std::list<std::pair<int, Tensor>> temporaries_;
 };
@@ -184,14 +166,14 @@ Plan::Plan(Graph graph, const Stream& stream)
     : graph_(std::move(graph)),
       schedule_(ScheduleOf(graph_)),
       last_uses_(graph_.nodes.size(), kKept),
-      first_result_action_(static_cast<int>(schedule_.actions.size())),
-      first_writes_(graph_.nodes.size(), first_result_action_) {
+      first_result_action_(static_cast<int>(schedule_.actions.size())) {
+  std::vector<int> first_writes(graph_.nodes.size(), first_result_action_);
   for (const Action& action : schedule_.actions) {
     const Program& program = action.program;
     const int index = static_cast<int>(runners_.size());
     for (const int node : action.reads) last_uses_[node] = index;
     for (const int node : action.writes) {
-      first_writes_[node] = std::min(first_writes_[node], index);
+      first_writes[node] = std::min(first_writes[node], index);
     }
     if (action.is_whole()) {
       runners_.emplace_back();
@@ -209,10 +191,43 @@ Plan::Plan(Graph graph, const Stream& stream)
   for (const View& result : graph_.results) {
     const int node = Place::Of(result).node;
     last_uses_[node] = kKept;
-    first_result_action_ = std::min(first_result_action_, first_writes_[node]);
+    first_result_action_ = std::min(first_result_action_, first_writes[node]);
     results_.push_back(
         {result.dtype(), Dims(result.sizes().begin(), result.sizes().end()),
          Dims(result.strides().begin(), result.strides().end())});
+  }
+  ChooseBorrowers(first_writes);
+}
+
+// This goes backwards, so that each result's borrowers follow one another
+// closely right up to the action that writes it.
+void Plan::ChooseBorrowers(const std::vector<int>& first_writes) {
+  std::vector<int> results;
+  std::vector<int> idle_before;  // For each result, an action.
+  for (const View& result : graph_.results) {
+    results.push_back(Place::Of(result).node);
+    idle_before.push_back(first_writes[results.back()]);
+  }
+  borrowers_.resize(results.size());
+  std::vector<bool> is_placed(graph_.nodes.size());
+  for (int action = static_cast<int>(schedule_.actions.size()) - 1;
+       action > first_result_action_; --action) {
+    for (const int node : schedule_.actions[action].reads) {
+      // Only a temporary that is written once the outputs exist can borrow.
+      if (last_uses_[node] != action || first_writes[node] > action ||
+          first_writes[node] < first_result_action_) {
+        continue;
+      }
+      for (size_t i = 0; i < results.size() && !is_placed[node]; ++i) {
+        if (action >= idle_before[i] ||
+            BytesOf(graph_.nodes[node]) > BytesOf(graph_.nodes[results[i]])) {
+          continue;
+        }
+        borrowers_[i].push_back(node);
+        idle_before[i] = first_writes[node];
+        is_placed[node] = true;
+      }
+    }
   }
 }
 

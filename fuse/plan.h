@@ -34,6 +34,9 @@ class Plan {
   // layout.
   bool MayOverwrite(int result, int input) const;
 
+  // Fills `borrowers_`, given the first action that writes each node.
+  void ChooseBorrowers(const std::vector<int>& first_writes);
+
   const Graph graph_;
   const Schedule schedule_;
   std::vector<Runner> runners_;  // For each action that is a group.
@@ -41,10 +44,10 @@ class Plan {
   std::vector<TensorSpec> results_;
   // For each node that is neither of those, the last action that needs it.
   std::vector<int> last_uses_;
-  // The first action that writes any result, and the first that writes each
-  // node. Where there is none, they have the number of actions.
+  // The first action that writes any result, or else the number of actions.
   int first_result_action_;
-  std::vector<int> first_writes_;
+  // For each result, the temporaries that use its memory before it is written.
+  std::vector<std::vector<int>> borrowers_;
 };
 
 }  // namespace gemops::fuse

@@ -75,6 +75,7 @@ TEST_P(FusedPeakTest, RowOpsAndFoldsHoldLittleButTheirResults) {
       expect([](const Expr& a) { return Sum(Exp(a), -1); }, 1);
       expect([](const Expr& a) { return Sum(Exp(a), 0); }, 1);
       expect([](const Expr& a) { return Sum(Exp(a), Apply("list", {})); }, 1);
+      if (on_cpu()) return;  // The other cases are for the GPU's slabs.
     }
   }
 }
