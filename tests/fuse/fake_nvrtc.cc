@@ -29,7 +29,8 @@ const char* OwnPath() {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): these are NVRTC's names.
+// The names are those of NVRTC, and the numbers are those of the test.
+// NOLINTBEGIN(readability-identifier-naming, *-string-to-number-conversion)
 extern "C" {
 
 int nvrtcVersion(int* major, int* minor) {
@@ -67,4 +68,4 @@ int nvrtcGetProgramLog(const char*, char*) { return 0; }
 int nvrtcDestroyProgram(const char**) { return 0; }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming, *-string-to-number-conversion)
