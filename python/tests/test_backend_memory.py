@@ -51,7 +51,18 @@ def assign_rows(cache, at, row):
         cache[:, :, t + 1 : t + 2] = cache[:, :, t : t + 1] + row
 
 
+def scale_most_rows(cache, at, row):
+    cache[:, :, 1:] *= row
+
+
+def clear_half(cache, at, row):
+    cache[:, :, :256] = 0
+
+
 WRITES = [
+    scale_most_rows,
+    clear_half,
+    lambda cache, at, row: cache.tril_(),
     assign_slice,
     assign_through_views,
     assign_by_index,
@@ -101,6 +112,15 @@ def test_a_write_to_an_intermediate_touches_its_part(write, device):
     inputs = cache_and_row(device)
     check_bits(step, *inputs)
     assert peak_bytes(compiled(step), *inputs, device=device) < 1.1 * inputs[0].nbytes
+
+
+def test_a_written_cache_is_read_in_place_by_a_batched_product(device):
+    def step(cache, at, row):
+        cache.index_copy_(2, at, row)
+        return row @ cache.transpose(-1, -2)
+
+    inputs = cache_and_row(device)
+    assert peak_bytes(compiled(step), *inputs, device=device) < inputs[0].nbytes / 20
 
 
 def test_a_cache_is_written_in_place_beside_gradients(device):
@@ -166,6 +186,27 @@ def update_of_a_tensor_that_is_copied(x, at):
     return y.index_add_(0, at, old[2:]), old
 
 
+def part_and_its_scatter(x, at):
+    whole = x.view(2, 3) + 1
+    part = whole[0].index_fill(0, at, 0)
+    return part, torch.select_scatter(whole, part, 0, 0)
+
+
+def write_through_a_reshape_of_an_updated_transpose(x, at):
+    y = x.view(2, 3).t() * 2
+    z = y.index_add_(0, at, y[2:].clone()) * 2
+    z.t().reshape(-1)[0] = 9
+    return z
+
+
+def read_before_a_write_across_python(x, at):
+    y = x + 1
+    first = y[:2]
+    product = first * ((at * 1)[0].item() + 1)
+    y[:2] = 7
+    return product, y
+
+
 def copy_of_a_slice(x, at):
     return x.cumsum(0)[::2].index_fill(0, at, 0)
 
@@ -179,6 +220,9 @@ def copy_of_a_slice(x, at):
         two_copies_of_one_tensor,
         update_of_a_transposed_copy,
         update_of_a_tensor_that_is_copied,
+        part_and_its_scatter,
+        write_through_a_reshape_of_an_updated_transpose,
+        read_before_a_write_across_python,
         copy_of_a_slice,
     ],
 )
@@ -186,6 +230,57 @@ def test_updates_keep_eagers_values_and_strides(function, device):
     check_bits(
         function, torch.arange(6.0, device=device), torch.tensor([1], device=device)
     )
+
+
+def test_a_part_and_its_scatter_share_no_memory(device):
+    x, at = torch.zeros(6, device=device), torch.tensor([1], device=device)
+    part, whole = compiled(part_and_its_scatter)(x, at)
+    part.fill_(5)
+    assert whole[0].tolist() == [1, 0, 1]
+
+
+def test_the_last_of_two_copies_into_an_input_wins(device):
+    def function(x, a):
+        last = a * 2
+        x.copy_(a)
+        x.copy_(last)
+
+    x = torch.zeros(8, device=device)[::2]
+    compiled(function)(x, torch.ones(4, device=device))
+    assert x.tolist() == [2] * 4
+
+
+KEPT = torch.zeros(3)
+
+
+@torch.library.custom_op("gemops_test::kept_table", mutates_args=())
+def kept_table(x: torch.Tensor) -> torch.Tensor:
+    return KEPT
+
+
+kept_table.register_fake(torch.empty_like)
+
+
+def test_a_tensor_that_a_custom_op_keeps_is_not_overwritten():
+    function = compiled(lambda x, at: kept_table(x).index_add(0, at, x) * 1)
+    assert function(torch.ones(3), torch.arange(3)).tolist() == [1, 1, 1]
+    assert not KEPT.any()
+
+
+@torch.library.custom_op("gemops_test::reverse_into", mutates_args={"op"})
+def reverse_into(op: torch.Tensor, fake: torch.Tensor) -> None:
+    for i in range(len(op)):
+        op[i] = fake[-1 - i]
+
+
+def test_a_custom_op_is_given_two_equal_copies_apart(device):
+    def function(x, w):
+        y = x.clone()
+        reverse_into(y, x.clone())
+        return y * w
+
+    w = torch.ones(3, device=device, requires_grad=True)
+    assert compiled(function)(torch.arange(3.0, device=device), w).tolist() == [2, 1, 0]
 
 
 def test_an_updated_copy_of_a_view_may_be_written_to(device):

@@ -80,12 +80,23 @@ def test_arithmetic_on_ints_is_pythons(function, device):
 
 def test_arithmetic_on_floats_is_pythons(device):
     def function(x, t):
-        return x * (t * 0.1 * 10 + 1e16 - 1e16), x * (t / 3 * 3)
+        return x * (t * 0.1 * 10 + 1 / 3), x * (t / 3 * 3)
 
     fused = compiled(function, dynamic=True)
     x = torch.ones(2, dtype=torch.float64, device=device)
     for step in range(1, 20):
         assert_same(fused(x, step * 0.7), function(x, step * 0.7))
+
+
+def test_a_size_may_be_rounded_from_a_float(device):
+    def function(x):
+        y = functional.interpolate(x, scale_factor=1.5)
+        return y.reshape(y.shape[0], -1).sum()
+
+    fused = compiled(function, dynamic=True)
+    for size in (4, 7):
+        x = torch.rand(2, 3, size, 5, device=device, requires_grad=True)
+        assert_same(*(torch.autograd.grad(each(x), x) for each in (fused, function)))
 
 
 def test_an_int_that_data_decides_does_not_wrap(device):
@@ -274,3 +285,23 @@ def test_no_back_end_sees_that_only_one_result_is_differentiated():
     assert gradient(function) is None
     for backend in ("aot_eager", "gemops"):
         assert gradient(torch.compile(function, backend=backend)).tolist() == [0]
+
+
+def test_no_back_end_sees_terms_of_a_float_that_cancel():
+    """Dynamo drops them from the graph that it hands over."""
+
+    def function(x, t):
+        return x * (t * 0.5 + 1e16 - 1e16)
+
+    assert function(torch.ones(1), 0.5).item() == 0
+    recorded = torch.compile(function, backend="eager", dynamic=True)
+    assert recorded(torch.ones(1), 0.5).item() == 0.25
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "gemops"])
+def test_no_traced_graph_is_differentiated_twice(backend):
+    x = torch.ones(1, requires_grad=True)
+    y = torch.compile(torch.sin, backend=backend)(x)
+    (slope,) = torch.autograd.grad(y, x, create_graph=True)
+    with pytest.raises(RuntimeError, match="double backward"):
+        slope.backward()

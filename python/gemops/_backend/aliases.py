@@ -19,6 +19,12 @@ def is_view(node: Node) -> bool:
     )
 
 
+def is_fresh(buffer: Node) -> bool:
+    """Whether an op of PyTorch's made it. Another's might return one that it keeps."""
+    source = nodes.first_operand(buffer) if nodes.is_pick(buffer) else buffer
+    return getattr(source.target, "namespace", None) in ("aten", "prims")
+
+
 def _storages(tensors: Iterable[torch.Tensor]) -> set[int]:
     return {nodes.storage_of(each) for each in tensors if nodes.is_strided(each)}
 
@@ -38,11 +44,17 @@ def _aliased_operand(node: Node) -> Node | None:
 class Aliases:
     """Sorts nodes by their buffer: the node that allocated the memory they show."""
 
-    def __init__(self, ordered: Iterable[Node]) -> None:
+    def __init__(self, ordered: Iterable[Node], inputs_may_alias: bool = False) -> None:
+        """`inputs_may_alias` makes one buffer of inputs whose fakes share a storage."""
         self._buffers: dict[Node, Node] = {}
         self._members: dict[Node, list[Node]] = {}
+        first_inputs: dict[int, Node] = {}
         for node in ordered:
             self.add(node)
+            if inputs_may_alias and node.op == "placeholder":
+                for storage in _storages([value(node)]):
+                    if first_inputs.setdefault(storage, node) is not node:
+                        self.merge(node, first_inputs[storage])
 
     def add(self, node: Node) -> None:
         """Sorts in a node whose operands are known."""

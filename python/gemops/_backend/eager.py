@@ -14,7 +14,7 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint, noop_context_fn
 
-from gemops._backend import nodes
+from gemops._backend import aliases, nodes
 from gemops._backend.nodes import aten, example, value
 
 _STREAM_METHODS = ("record_stream", "wait_event", "wait_stream", "synchronize")
@@ -70,7 +70,7 @@ def check_recorded(module: GraphModule) -> None:
             raise MustRunEagerlyError(
                 "it returns a view of a written input that has a gradient"
             )
-        if _is_taken_without_gradient(result):
+        if torch.is_grad_enabled() and _is_taken_without_gradient(result):
             raise MustRunEagerlyError("it returns a view that was taken under no_grad")
 
 
@@ -92,6 +92,21 @@ def check_traced(graph: Graph) -> None:
             raise MustRunEagerlyError("it writes to an input that overlaps another")
         if nodes.was_in_place(node) and _has_refused_overlap(node):
             raise MustRunEagerlyError("an op writes over part of its own operand")
+        if nodes.was_in_place(node) and _loses_layout(node):
+            raise MustRunEagerlyError("tracing changes the layout of an updated tensor")
+
+
+def _loses_layout(node: Node) -> bool:
+    """Later reshapes would then be traced as copies where they are views, or back."""
+    if getattr(node.target, "overloadpacket", None) not in nodes.INDEXED_UPDATES:
+        return False
+    old = nodes.first_operand(node)
+    return (
+        not aliases.is_view(old)
+        and nodes.is_strided(value(old))
+        and nodes.is_dense(value(old))
+        and not nodes.same_layout(value(old), value(node))
+    )
 
 
 def _has_refused_overlap(node: Node) -> bool:

@@ -28,7 +28,8 @@ class _Ledger:
     """Counts the bytes of the buffers that have been made and are yet to be read."""
 
     def __init__(self, ordered: Sequence[Node], frees_inputs: bool) -> None:
-        self.aliases = Aliases(ordered)
+        # Such inputs are an earlier graph's results, and no call checks for overlap.
+        self.aliases = Aliases(ordered, inputs_may_alias=frees_inputs)
         self.live_bytes = 0
         self._live: dict[Node, int] = {}
         # For each buffer that the graph can free, the nodes that it waits for.
@@ -154,9 +155,7 @@ class Budget(_Ledger):
                 for each in reader.all_input_nodes
                 if self.aliases.buffer(each) is buffer
             }
-            source = nodes.first_operand(buffer) if nodes.is_pick(buffer) else buffer
-            # Another library's op might return a tensor that it keeps.
-            if len(read) > 1 or getattr(source.target, "namespace", "") != "aten":
+            if len(read) > 1 or not aliases.is_fresh(buffer):
                 continue
             operand = read.pop()
             if bytes_of(operand) != bytes_of(buffer) or not nodes.is_dense(

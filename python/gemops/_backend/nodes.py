@@ -204,10 +204,12 @@ def likely_count(node: Node) -> int:
 
 
 def is_strided(tensor: object) -> bool:
+    """Whether it is a tensor with a storage and strides of its own."""
     return (
         isinstance(tensor, torch.Tensor)
         and tensor.layout == torch.strided
         and not tensor.is_nested
+        and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
     )
 
 

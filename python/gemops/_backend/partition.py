@@ -16,7 +16,7 @@ from torch._ops import HigherOrderOperator, OpOverload
 from torch.fx import Graph, GraphModule, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
-from gemops._backend import aliases, effects, nodes, rewrite
+from gemops._backend import aliases, effects, nodes, reinplace, rewrite
 from gemops._backend.aliases import Aliases
 from gemops._backend.nodes import aten, value
 from gemops._backend.writer import infer
@@ -34,7 +34,8 @@ def partition(
     joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any
 ) -> tuple[GraphModule, GraphModule]:
     """A `partition_fn` for AOTAutograd. Call it inside `effects.kept_by_tracing`."""
-    if config.cse:
+    # A kernel that writes to one of two equal tensors must not be given the other.
+    if config.cse and not any(map(reinplace.wraps_writing_kernel, joint.graph.nodes)):
         # Here every draw counts as a side effect, so no two are merged.
         joint.graph = fx_graph_cse(joint.graph)
     graph = joint.graph

@@ -3,17 +3,16 @@
 Python's ints do not wrap, and its floats round where the program rounds them.
 """
 
+import math
 import operator
 from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
 from torch._ops import OpOverload
-from torch.fx import Graph, GraphModule, Node, Proxy
+from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_arg
-from torch.fx.proxy import GraphAppendingTracer
-from torch.utils._sympy.interp import sympy_interp
-from torch.utils._sympy.reference import PythonReferenceAnalysis
+from torch.utils._sympy.printers import PythonPrinter
 
 from gemops._backend import nodes
 from gemops._backend.nodes import aten, value
@@ -59,7 +58,6 @@ class _Builder:
 
     def __init__(self, inputs: list[Node], written: Collection[Node]) -> None:
         self._graph = Graph()
-        self._tracer = GraphAppendingTracer(self._graph)
         self._list = self._graph.placeholder("inputs")
         self._positions = {node: i for i, node in enumerate(inputs)}
         self._written = written
@@ -123,10 +121,18 @@ class _Builder:
         expression = number.node.expr
         if not expression.free_symbols.issubset(self._sources):
             return None
-        symbols = {}
-        for symbol in expression.free_symbols:
-            source, dim = self._sources[symbol]
-            proxy = Proxy(self._twin(source), self._tracer)
-            symbols[symbol] = proxy if dim is None else proxy.size(dim)
-        result = sympy_interp(PythonReferenceAnalysis, symbols, expression)
-        return result.node if isinstance(result, Proxy) else result
+        symbols = list(expression.free_symbols)
+        arguments = []
+        for source, dim in map(self._sources.__getitem__, symbols):
+            twin = self._twin(source)
+            arguments.append(
+                twin if dim is None else self._graph.call_method("size", (twin, dim))
+            )
+        # The symbols have PyTorch's own names, such as s7.
+        names, body = ", ".join(map(str, symbols)), PythonPrinter().doprint(expression)
+        function = eval(f"lambda {names}: {body}", {"math": math, "torch": torch})
+
+        def size(*values: int) -> Any:  # FX takes no anonymous function.
+            return function(*values)
+
+        return self._graph.call_function(size, tuple(arguments))

@@ -24,12 +24,12 @@ from torch._ops import OpOverload
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
-from gemops._backend import aliases, nodes
+from gemops._backend import aliases, effects, nodes, steps
 from gemops._backend.aliases import Aliases
 from gemops._backend.nodes import aten, value
 from gemops._backend.writer import Writer, infer, replace
 
-# Each has a form in place, whose name ends with an underscore.
+# These change only some elements, so they gain even if the program made a copy.
 _UPDATES = (*nodes.INDEXED_UPDATES, aten.masked_scatter, aten.copy)
 
 
@@ -39,6 +39,14 @@ def reinplace(graph: Graph) -> None:
     for node in list(graph.nodes):
         if not node._erased:
             rewriter.visit(node)
+
+
+def wraps_writing_kernel(node: Node) -> bool:
+    """Whether it stands for a custom op or a Triton kernel that writes in place."""
+    return node.target in (
+        auto_functionalize.auto_functionalized_v2,
+        triton_kernel_wrap.triton_kernel_wrapper_functional,
+    )
 
 
 @dataclass
@@ -51,28 +59,55 @@ class _Placement:
     write_backs: list[Node] = field(default_factory=list)
 
 
-def _view_like(node: Node, op: Any, base: Any, arguments: Any) -> Any:
-    """The fake of `op(base, *arguments)`, or None if that cannot be inferred."""
+def _view_like(node: Node, op: Any, base: Any, args: Any, kwargs: Any) -> Any:
+    """The fake of `op(base, *args, **kwargs)`, or None if that cannot be inferred."""
     mode = detect_fake_mode(nodes.results(node))
     quietly: Any = contextlib.nullcontext
     if mode is not None and mode.shape_env is not None:
         quietly = mode.shape_env.ignore_fresh_unbacked_symbols
+    args, kwargs = map_arg((args, kwargs), value)
     try:
         with quietly():
-            return infer(node, op, (base, *map_arg(arguments, value)), {})
+            return infer(node, op, (base, *args), kwargs)
     except (RuntimeError, ValueError):  # No view has those strides, or data decides.
         return None
 
 
-def _after_first(node: Node, count: int = 1) -> list[Any]:
-    if nodes.is_pick(node):
-        return [node.args[1]]
-    return list(nodes.arguments(node).values())[count:]
+def _is_scatter(node: Node) -> bool:
+    return node.target in nodes.VIEW_OF_SCATTER
+
+
+def _view_arguments(scatter: Node) -> list[Any]:
+    return list(nodes.arguments(scatter).values())[2:]
 
 
 def _scattered_view(scatter: Node) -> Any:
     op, base = nodes.VIEW_OF_SCATTER[scatter.target], nodes.first_operand(scatter)
-    return _view_like(scatter, op, value(base), _after_first(scatter, 2))
+    return _view_like(scatter, op, value(base), _view_arguments(scatter), {})
+
+
+def _form_in_place(node: Node) -> OpOverload | None:
+    """The op that writes the node's result over its first argument, if there is one."""
+    op, first = node.target, next(iter(node.args), None)
+    if not (
+        isinstance(op, OpOverload)
+        and (op.overloadpacket in _UPDATES or nodes.was_in_place(node))
+        and isinstance(first, Node)
+        and nodes.is_tensor(first)
+        and nodes.is_tensor(node)
+        and value(first).dtype == value(node).dtype
+        and nodes.same_sizes(value(first).shape, value(node).shape)
+        and op.namespace == "aten"
+        and not (aliases.is_view(node) or effects.draws(node))
+    ):
+        return None
+    twin: OpOverload | None = getattr(
+        getattr(aten, f"{op._opname}_", None), op._overloadname, None
+    )
+    if twin is None or torch.Tag.inplace_view in twin.tags:
+        return None
+    names = [[each.name for each in form._schema.arguments] for form in (op, twin)]
+    return twin if names[0] == names[1] else None
 
 
 def _repeats(tensor: torch.Tensor) -> bool:
@@ -119,10 +154,10 @@ class _Rewriter:
         }
 
     def visit(self, node: Node) -> None:
-        if node.target in nodes.VIEW_OF_SCATTER:
+        if _is_scatter(node):
             self._scatter(node)
-        elif getattr(node.target, "overloadpacket", None) in _UPDATES:
-            self._update(node)
+        elif op := _form_in_place(node):
+            self._update(node, op)
         elif node.target is auto_functionalize.auto_functionalized_v2:
             self._custom_op(node)
         elif node.target is triton_kernel_wrap.triton_kernel_wrapper_functional:
@@ -146,7 +181,9 @@ class _Rewriter:
             placement.fakes[node] = fake
             for user in node.users:
                 if aliases.is_view(user):
-                    view = _view_like(user, user.target, fake, _after_first(user))
+                    view = _view_like(
+                        user, user.target, fake, user.args[1:], user.kwargs
+                    )
                     waiting.append((user, view))
                 elif self._is_write_back(user, node, fake, old):
                     placement.write_backs.append(user)
@@ -154,7 +191,7 @@ class _Rewriter:
         return placement
 
     def _is_write_back(self, user: Node, source: Node, fake: Any, old: Node) -> bool:
-        is_scatter = user.target in nodes.VIEW_OF_SCATTER
+        is_scatter = _is_scatter(user)
         if not (is_scatter or nodes.is_input_update(user)):
             return False
         base = nodes.first_operand(user)
@@ -166,7 +203,13 @@ class _Rewriter:
     def _plan(self, writer: Node, old: Node, new: Node | None) -> _Placement | None:
         """How `writer` can overwrite `old` to give `new`, if that is safe."""
         buffer = self._aliases.buffer(old)
-        is_ours = buffer.op == "call_function" or buffer in self._updated_inputs
+        # The program itself may write to whatever another library's op returns.
+        is_own_write = nodes.was_in_place(writer) or new is not writer
+        is_ours = (
+            aliases.is_fresh(buffer)
+            or (buffer.op == "call_function" and is_own_write)
+            or buffer in self._updated_inputs
+        )
         if not is_ours or not nodes.is_strided(value(old)) or _repeats(value(old)):
             return None
         placement = self._place(new, old)
@@ -213,16 +256,21 @@ class _Rewriter:
     def _plan_update(self, node: Node) -> _Placement | None:
         old = nodes.first_operand(node)
         placement = self._plan(node, old, node)
-        if placement is None or placement.write_backs:
+        if placement is None or nodes.was_in_place(node):
             return placement
-        # The result must look like a new tensor, unless eager's does not either.
+        if placement.write_backs:
+            # A result of the graph would share memory with the scatter's result.
+            is_scattered = any(map(_is_scatter, placement.write_backs))
+            is_returned = any(r.op == "output" for r in self._aliases.readers(node))
+            return None if is_scattered and is_returned else placement
+        # The result must look like a new tensor.
         buffer = value(self._aliases.buffer(old))
         is_whole = nodes.same_view(buffer, value(old)) or (
             nodes.is_dense(value(old))
             and nodes.same_sizes([buffer.numel()], [value(old).numel()])
         )
         is_like_new = is_whole and nodes.same_layout(value(old), value(node))
-        return placement if is_like_new or nodes.was_in_place(node) else None
+        return placement if is_like_new else None
 
     def _apart_from(self, add: Writer, old: Node, arguments: Any) -> Any:
         """Copies those that the write could change before they are read."""
@@ -260,32 +308,23 @@ class _Rewriter:
         if placement is None:
             return
         add, op = Writer(node), nodes.VIEW_OF_SCATTER[node.target]
-        target = add.giving(view, op, node.args[0], *_after_first(node, 2))
+        target = add.giving(view, op, node.args[0], *_view_arguments(node))
         self._copy_into(add, self._add(target), node.args[1])
         self._erase_unused_views([target])
         self._finish(node, placement)
 
-    def _update(self, node: Node) -> None:
-        assert isinstance(node.target, OpOverload)
+    def _update(self, node: Node, op: OpOverload) -> None:
         old, add = nodes.first_operand(node), Writer(node)
-        packet = getattr(aten, f"{node.target._opname}_")
-        op = getattr(packet, node.target._overloadname)
+        # A step that replaces a whole tensor is better left to fuse.
+        is_step = steps.is_step(node)
+        if is_step and not aliases.is_view(old):
+            return
         placement = self._plan_update(node)
-        keeps_strides = nodes.same_layout(value(old), value(node))
-        if placement is None and nodes.was_in_place(node) and not keeps_strides:
-            # Eager's result has the strides of `old`, and so has a clone.
-            old = self._add(add(aten.clone.default, old))
-            node.update_arg(0, old)
-            placement = self._plan_update(node)
-        if placement is None:
+        if placement is None or (
+            is_step and not any(map(_is_scatter, placement.write_backs))
+        ):
             return
         if node.target is aten.copy.default:
-            # A copy over a whole dense tensor is better left to fuse.
-            is_partial = any(
-                w.target in nodes.VIEW_OF_SCATTER for w in placement.write_backs
-            )
-            if nodes.is_dense(value(old)) and not is_partial:
-                return
             self._copy_into(add, old, node.args[1])
         else:
             args, kwargs = self._apart_from(add, old, (node.args[1:], node.kwargs))

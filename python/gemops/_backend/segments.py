@@ -356,8 +356,11 @@ class _Scheduler:
     def _fuse_last_writes(self) -> None:
         """Has steps write straight into the inputs that the graph ends by updating."""
         *writes, output = self._nodes[self._now :]
-        written = set(map(nodes.first_operand, writes))
-        if any(self._buffer(each.all_input_nodes[-1]) in written for each in writes):
+        written = {self._buffer(nodes.first_operand(each)) for each in writes}
+        # Then the order of the writes matters.
+        if len(written) < len(writes) or any(
+            self._buffer(each.all_input_nodes[-1]) in written for each in writes
+        ):
             return
         # A step on a GPU reads a number on the CPU, whose write must not join it.
         for node in self._nodes[: self._now]:

@@ -20,12 +20,12 @@ class Writer:
     def __init__(self, old: Node) -> None:
         self._old = old
 
-    def __call__(self, op: Callable[..., Any], *args: Any, **kwargs: Any) -> Node:
+    def __call__(self, op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Node:
         fakes: Any = map_arg((args, kwargs), value)
         return self.giving(infer(self._old, op, *fakes), op, *args, **kwargs)
 
     def giving(
-        self, fake: object, op: Callable[..., Any], *args: Any, **kwargs: Any
+        self, fake: object, op: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Node:
         graph = self._old.graph
         with graph.inserting_before(self._old):
