@@ -177,7 +177,7 @@ class Function {
     return std::ranges::any_of(steps_, [&](const Positions& step) {
       bool has_number = false;
       for (const size_t position : step) {
-        const nb::handle value = bound.values.at(position);
+        const nb::handle value = bound.values[position];
         if (!value || value.is_none()) continue;
         if (!IsNumber(value)) return false;
         has_number = true;

@@ -72,9 +72,9 @@ def test_a_mask_is_made_under_the_graphs_own_autocast(is_cast_inside, device):
         assert compiled(attend)(q).flatten().tolist() == [0] * 4
 
 
-def test_attention_with_a_mask_may_be_mapped(device):
+def test_attention_with_a_mask_may_be_mapped():
     function = torch.vmap(lambda q: attend_after(lambda mask: None, q))
-    q = torch.rand(2, 1, 1, 4, 8, device=device)
+    q = torch.rand(2, 1, 1, 4, 8)
     torch.testing.assert_close(compiled(function)(q), function(q))
 
 

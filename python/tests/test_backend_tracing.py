@@ -99,6 +99,18 @@ def test_a_size_may_be_rounded_from_a_float(device):
         assert_same(*(torch.autograd.grad(each(x), x) for each in (fused, function)))
 
 
+def test_rms_norm_may_be_over_a_changing_size(device):
+    def function(x, w):
+        return functional.rms_norm(x, x.shape[-1:], w, 0.5).add_(1)
+
+    fused = compiled(function, dynamic=True)
+    for size in (20000, 20008):
+        x = torch.rand(2, size, device=device, requires_grad=True)
+        w = torch.rand(size, device=device)
+        gradients = (torch.autograd.grad(f(x, w).sum(), x) for f in (fused, function))
+        torch.testing.assert_close(*gradients)
+
+
 def test_an_int_that_data_decides_does_not_wrap(device):
     def function(x, n):
         return x + (n.item() * 6364136223846793005 + 1) % 1000
@@ -229,15 +241,17 @@ SLOW_CYCLES = 200_000_000
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("how", ["event", "stream"])
+@pytest.mark.parametrize("how", ["event", "stream", "stream for event"])
 def test_a_graph_waits_for_another_stream(how):
     side, event = torch.cuda.Stream(), torch.cuda.Event()
 
     def read(x):
         if how == "event":
             event.wait()
-        else:
+        elif how == "stream":
             torch.cuda.current_stream().wait_stream(side)
+        else:
+            torch.cuda.current_stream().wait_event(event)
         return x * 2 + 1
 
     fused = torch.compile(read, backend="gemops")
@@ -249,6 +263,24 @@ def test_a_graph_waits_for_another_stream(how):
             x.fill_(step)
             event.record()
         assert fused(x).tolist() == [2 * step + 1] * 4
+
+
+@pytest.mark.cuda
+def test_another_stream_waits_for_a_graphs_event():
+    side, event = torch.cuda.Stream(), torch.cuda.Event()
+
+    def write(x):
+        x.add_(1)
+        event.record()
+
+    fused = torch.compile(write, backend="gemops")
+    x = torch.zeros(4, device="cuda")
+    for step in range(1, 4):
+        torch.cuda._sleep(SLOW_CYCLES)
+        fused(x)
+        with torch.cuda.stream(side):
+            event.wait()
+            assert x.tolist() == [step] * 4
 
 
 @pytest.mark.cuda

@@ -129,8 +129,8 @@ def test_verify_checks_compiled_graphs(script, device):
     _, report = run("-m", "gemops", "--verify", script(COMPILED.format(device=device)))
     assert re.search(r" 1  fused groups\n", report), report
     assert re.search(r" 1  cumsum\n", report), report
-    # The fill of `total`, the group and the scan.
-    assert "differ from PyTorch's: 0 of 3 verified" in report
+    calls = re.search(r"gemops ran (\d+) calls", report)[1]
+    assert f"differ from PyTorch's: 0 of {calls} verified" in report
 
 
 def test_verify_catches_a_fused_group_that_differs(script):

@@ -156,9 +156,39 @@ def _checkpoint(body: GraphModule, *args: Any, **options: Any) -> Any:
     return checkpoint(body, *args, **options)
 
 
+# Dynamo hands these a torch.Stream, whose own methods ignore a torch.cuda.Event.
+
+
+def _wait_event(stream: torch.Stream, event: Any) -> None:
+    with stream:
+        event.wait()
+
+
+def _record_event(stream: torch.Stream, event: Any = None) -> Any:
+    if event is None:
+        return stream.record_event()
+    with stream:
+        event.record()
+    return event
+
+
+def _by_index(call: Callable[[Any, Any], Any]) -> Callable[[int, int], Any]:
+    find = get_external_object_by_index
+    return lambda event, stream: call(find(stream), find(event))
+
+
+_EVENT_CALLS: dict[str, Callable[..., Any]] = {
+    "wait_event": _wait_event,
+    "record_event": _record_event,
+    "streams.wait_event": _by_index(_wait_event),
+    "streams.record_event": _by_index(_record_event),
+}
+
+
 def _put_on_its_stream(node: Node) -> None:
     """Dynamo only notes a node's stream, and leaves entering it to the back end."""
-    index, target = _stream_index(node), node.target
+    index = _stream_index(node)
+    target = _EVENT_CALLS.get(str(node.target).removesuffix(".default"), node.target)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         # The graph frees a tensor after its last use, which may be earlier than the

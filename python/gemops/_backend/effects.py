@@ -121,7 +121,7 @@ def anchor(node: Node) -> None:
     """Has the forward pass compute the node, whether or not its results need it."""
     with node.graph.inserting_after(node):
         user = node.graph.call_function(_anchor, (node,))
-    user.meta.update(val=None, partitioner_tag="must_be_in_forward")
+    user.meta.update(val=(), partitioner_tag="must_be_in_forward")
 
 
 def is_anchor(node: Node) -> bool:

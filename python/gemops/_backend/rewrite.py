@@ -10,11 +10,12 @@ from typing import Any
 
 import torch
 from torch._ops import OpOverload
-from torch.fx import GraphModule
+from torch.fx import Graph, GraphModule
 
 from gemops import _core
-from gemops._backend import batch_norm, losses
+from gemops._backend import batch_norm, losses, nodes
 from gemops._backend.nodes import aten
+from gemops._backend.writer import Writer
 
 
 @functools.cache
@@ -51,6 +52,21 @@ def expose_steps(module: GraphModule) -> None:
 
 def expose_late_steps(module: GraphModule) -> None:
     """These come after the parting, so that no more is saved for them."""
+    _restore_normalized_shapes(module.graph)
     batch_norm.spell_out_training(module.graph)
     batch_norm.spell_out_gradients(module.graph)
     module.graph.eliminate_dead_code()
+
+
+def _restore_normalized_shapes(graph: Graph) -> None:
+    """On a GPU, PyTorch 2.11 traces a symbolic size of rms_norm as a negative number."""
+    for op, position in (
+        (aten._fused_rms_norm.default, 1),
+        (aten._fused_rms_norm_backward.default, 2),
+    ):
+        for node in graph.find_nodes(op="call_function", target=op):
+            given = nodes.arguments(node)
+            dims = range(-len(given["normalized_shape"]), 0)
+            if any(isinstance(n, int) and n < 0 for n in given["normalized_shape"]):
+                add = Writer(node)
+                node.update_arg(position, [add.size(given["input"], d) for d in dims])
