@@ -10,7 +10,7 @@ from support import finish, start_python
 pytestmark = pytest.mark.cuda
 
 PRELUDE = """
-import os, sys, traceback
+import faulthandler, os, sys, traceback
 import torch, gemops
 from torch.nn import functional
 
@@ -22,6 +22,7 @@ good = torch.tensor([1, 2, 0, 1], device="cuda")
 bad = torch.tensor([1, 1 << 40, 0, 1], device="cuda")
 
 def show_sum_of(compute):
+    faulthandler.dump_traceback_later(30, exit=True)  # A hang fails, and says where.
     # The sleep keeps the GPU behind the host, which so has no warning.
     torch.cuda._sleep(1 << 28)
     print("ready", flush=True)
@@ -36,17 +37,12 @@ def start(program, **variables):
 
 def assert_each_fails_our_assertion(programs, **variables):
     """The assertion ends the CUDA context, so each program has its own process."""
-    processes = [start(program, **variables) for program in programs]
-    try:
-        for program, process in zip(programs, processes, strict=True):
-            stdout, stderr = finish(process, status=1)
-            assert "ready" in stdout, (program, stderr)
-            assert "value" not in stdout, program
-            assert "an index or a class is out of range" in stdout + stderr, program
-            assert "device-side assert" in stderr, program
-    finally:
-        for process in processes:
-            process.kill()
+    for program in programs:
+        stdout, stderr = finish(start(program, **variables), status=1)
+        assert "ready" in stdout, (program, stderr)
+        assert "value" not in stdout, program
+        assert "an index or a class is out of range" in stdout + stderr, program
+        assert "device-side assert" in stderr, (program, stderr)
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def expose_late_steps(module: GraphModule) -> None:
 
 
 def _restore_normalized_shapes(graph: Graph) -> None:
-    """On a GPU, PyTorch 2.11 traces a symbolic size of rms_norm as a negative number."""
+    """PyTorch 2.11 traces a symbolic size of a GPU's rms_norm as a negative int."""
     for op, position in (
         (aten._fused_rms_norm.default, 1),
         (aten._fused_rms_norm_backward.default, 2),
