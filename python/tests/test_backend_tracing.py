@@ -337,3 +337,25 @@ def test_no_traced_graph_is_differentiated_twice(backend):
     (slope,) = torch.autograd.grad(y, x, create_graph=True)
     with pytest.raises(RuntimeError, match="double backward"):
         slope.backward()
+
+
+def test_returned_windows_have_eagers_gradient(device):
+    def function(x):
+        y = x.sigmoid()
+        return y.unfold(1, 2, 1), y * y
+
+    x = torch.rand(1, 4, device=device).expand(5, 4).detach().requires_grad_()
+    gradients = (
+        torch.autograd.grad(sum(y.square().sum() for y in each(x)), x)
+        for each in (compiled(function), function)
+    )
+    torch.testing.assert_close(*gradients)
+
+
+def test_a_masked_fill_in_place_keeps_the_strides(device):
+    def function(x, mask):
+        return (x / 5).masked_fill_(mask, 0.5)
+
+    x = torch.rand(1, 8, 3, device=device).permute(0, 2, 1)
+    mask = torch.ones(3, 1, dtype=torch.bool, device=device)
+    assert compiled(function)(x, mask).stride()[1:] == (1, 3)

@@ -56,6 +56,7 @@ def check_recorded(module: GraphModule) -> None:
         if node.target in (torch.empty_strided, "new_empty_strided")
         and not nodes.is_dense(example(node))
     )
+    unfolded = _storages(node for node in graph.nodes if node.target == "unfold")
     for node in graph.output_node().all_input_nodes:
         result = example(node)
         if node.op == "placeholder" or not nodes.is_strided(result):
@@ -66,6 +67,8 @@ def check_recorded(module: GraphModule) -> None:
         if not (result.requires_grad and result._is_view()):
             continue
         # AOTAutograd takes such views again after the graph, and not as eager did.
+        if nodes.storage_of(result) in unfolded:
+            raise MustRunEagerlyError("it returns windows that have a gradient")
         if result._version and nodes.storage_of(result) in inputs:
             raise MustRunEagerlyError(
                 "it returns a view of a written input that has a gradient"
@@ -98,7 +101,8 @@ def check_traced(graph: Graph) -> None:
 
 def _loses_layout(node: Node) -> bool:
     """Later reshapes would then be traced as copies where they are views, or back."""
-    if getattr(node.target, "overloadpacket", None) not in nodes.INDEXED_UPDATES:
+    packet = getattr(node.target, "overloadpacket", None)
+    if packet not in (*nodes.INDEXED_UPDATES, aten.masked_fill):
         return False
     old = nodes.first_operand(node)
     return (
