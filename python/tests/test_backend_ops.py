@@ -53,7 +53,8 @@ def check(op, count, device):
             with gemops.use():
                 right = module(*tensors)
             rewrite.expose_steps(module)
-            runner = run.runner_of(module, explains=False, frees_inputs=False)
+            options = run.Options(explains=False, frees_inputs=False, eager_peak=0)
+            runner = run.runner_of(module, set(), options)
             torch.manual_seed(0)
             torch.testing.assert_close(runner(tensors), right, equal_nan=True)
             checked += 1
