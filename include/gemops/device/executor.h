@@ -29,7 +29,8 @@ class Executor {
 
 // The pool of streams that were given none. Its threads start on first use:
 // GEMOPS_NUM_THREADS of them, counting the caller, or else one for each CPU in
-// the affinity mask. A caller that finds it busy does its own work alone.
+// the affinity mask, within the cgroup's CPU quota. A caller that finds it busy
+// does its own work alone.
 Executor& DefaultExecutor();
 
 }  // namespace gemops
