@@ -1,7 +1,7 @@
 """The statements of which random_programs.py builds its programs.
 
 Each is a template. `{v}` is the new variable, `{a}` is the main operand, and the other
-placeholders are the properties of `random_programs.Operands`. Every program also has
+placeholders are the properties of `program_operands.Operands`. Every program also has
 the arguments `n`, a Python int, and `s`, a Python float.
 
 To keep programs well conditioned, a step that is not smooth, such as a comparison or a
