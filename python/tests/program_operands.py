@@ -210,9 +210,12 @@ class Operands:
 
     @property
     def affine(self):
-        """A batch norm's weight and bias."""
+        """A batch norm's weight and bias.
+
+        They are dense, as PyTorch's backward on the CPU misreads any other weight.
+        """
         return ", ".join(
-            f"{self._operand(self._channels)}.to({self._statistics_dtype})"
+            f"{self._operand(self._channels)}.to({self._statistics_dtype}).contiguous()"
             for _ in range(2)
         )
 

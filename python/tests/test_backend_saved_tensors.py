@@ -104,6 +104,18 @@ def test_a_cache_may_be_written_again_before_the_backward(device):
     assert_same(outcome(compiled(step)), outcome(step))
 
 
+def test_a_write_to_a_reshaped_input_that_eager_saves_is_refused(device):
+    function = compiled(lambda x, w: x.view(6, 4) @ w)
+    w = torch.ones(4, 2, device=device, requires_grad=True)
+    # PyTorch itself makes a graph's first call under a dispatch mode.
+    for _ in range(2):
+        x = torch.ones(2, 3, 4, device=device)
+        y = function(x, w)
+        x.mul_(10)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            y.sum().backward()
+
+
 @torch.library.custom_op("gemops_test::noise", mutates_args=())
 def noise(x: torch.Tensor) -> torch.Tensor:
     return torch.rand_like(x)

@@ -1,4 +1,4 @@
-"""The norms' gradients stay accurate beside a huge element that a mask leaves out."""
+"""The norms' gradients, beside a huge masked element and with a strided weight."""
 
 import pytest
 import torch
@@ -35,6 +35,22 @@ def test_frozen_batch_norm_of_four_values(shape, device):
     with on_gemops():
         actual = weight_gradient(frozen_batch_norm, x, x.new_ones(1), grad)
     assert actual.tolist() == [4]
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_batch_norm_of_rows_with_a_strided_weight(training, device):
+    """PyTorch's CPU kernel reads such a weight as if it were dense."""
+
+    def input_gradient(weight):
+        statistics = torch.zeros(3, device=device), torch.ones(3, device=device)
+        y = functional.batch_norm(x, *statistics, weight, training=training)
+        return torch.autograd.grad(y, x, grad)[0]
+
+    x = torch.randn(4, 3, device=device, requires_grad=True)
+    grad, weight = torch.randn_like(x), torch.randn(6, device=device)[::2]
+    with on_gemops():
+        actual = input_gradient(weight)
+    torch.testing.assert_close(actual, input_gradient(weight.contiguous()))
 
 
 @pytest.mark.parametrize("place", ["first", "middle", "last"])

@@ -79,6 +79,16 @@ class Argument {
   std::vector<Argument> elements_;
 };
 
+// Eager expands reshape into a view or a copy before autograd. A graph runs
+// below autograd, where a dispatch mode would get the reshape itself, and give
+// a view whose version does not follow its base's.
+torch::jit::Operation OperationOf(const torch::jit::Operator& op) {
+  return op.schema().name() == "aten::reshape"
+             ? op.getOperationForDispatchKey(
+                   c10::DispatchKey::CompositeImplicitAutograd)
+             : op.getOperation();
+}
+
 // (name, overload, arguments, the results' slots, whether gemops may serve it)
 class OpCall final : public Instruction {
  public:
@@ -88,7 +98,7 @@ class OpCall final : public Instruction {
                                  parts[1].toStringRef());
     op_ = torch::jit::findOperatorFor(name);
     TORCH_CHECK(op_ != nullptr, "gemops: PyTorch has no op ", name);
-    operation_ = op_->getOperation();
+    operation_ = OperationOf(*op_);
     for (const c10::IValue& each : PartsOf(parts[2])) {
       arguments_.emplace_back(
           each, op_->schema().arguments().at(arguments_.size()).type());
