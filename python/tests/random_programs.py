@@ -25,7 +25,8 @@ from program_operands import CALL_COUNT, SIZE_ONE, Operands, Value
 from support import HALVES
 
 LARGEST_VALUE = 4
-LARGEST_NUMEL = 50_000
+# The first input must fit, with its gaps, or no statement could ever be added.
+LARGEST_NUMEL = 75_000
 
 # A tolerance is this many epsilons of the program's narrowest dtype, times the largest
 # value, or gradient, anywhere in the program: a small difference of large values has
@@ -69,7 +70,11 @@ def load(source):
 
 def forward(module, function, call):
     """Makes one call. Returns all its tensors by name, and all its variables."""
-    torch.manual_seed(module.CALLS.index(call))
+    # torch.manual_seed takes longer than most programs do.
+    seed = module.CALLS.index(call)
+    torch.default_generator.manual_seed(seed)
+    if module.device == "cuda":
+        torch.cuda.manual_seed(seed)
     variables = call()
     with module.context():
         variables |= function(*variables["arguments"])

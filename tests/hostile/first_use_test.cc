@@ -1,7 +1,9 @@
 // A fork while another thread uses the default pool for the first time.
 
-#include <atomic>
 #include <cstdint>
+#include <cstdlib>
+#include <latch>
+#include <string>
 #include <thread>
 
 #include "gemops/device/executor.h"
@@ -11,20 +13,25 @@
 namespace gemops::test {
 namespace {
 
+constexpr int kThreads = 2;
+
 // Whether the next call of pthread_atfork() is to be interrupted by a fork.
 constinit bool interrupts = false;
 
+// Returns once every thread of the pool has run a task. ASan's allocator does
+// not survive a fork that finds a thread still starting.
 void UsePool() {
-  constexpr int64_t kTasks = 64;
-  std::atomic<int64_t> done = 0;
-  DefaultExecutor().ParallelFor(
-      kTasks, [&](int64_t begin, int64_t end) { done += end - begin; });
-  EXPECT_EQ(done, kTasks);
+  std::latch all_running(kThreads);
+  DefaultExecutor().ParallelFor(kThreads, [&](int64_t begin, int64_t end) {
+    all_running.arrive_and_wait(end - begin);
+  });
+  EXPECT_TRUE(all_running.try_wait());
 }
 
 // A real fork holds up pthread_atfork(), so that is where it would find a first
 // use that still had the executor to make. The child would then never get it.
 TEST(DefaultPoolTest, SurvivesAForkDuringItsFirstUse) {
+  setenv("GEMOPS_NUM_THREADS", std::to_string(kThreads).c_str(), 1);
   interrupts = true;
   UsePool();
   interrupts = false;
