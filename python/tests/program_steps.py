@@ -329,6 +329,8 @@ class Refusal:
     bad_argument: str
     # On a GPU, PyTorch ends the CUDA context at a bad index, and divides by zero.
     is_for_gpus: bool = False
+    # Whether it computes in float32 even in a program of float64.
+    needs_float32: bool = False
 
 
 REFUSALS = (
@@ -357,5 +359,6 @@ REFUSALS = (
         "checked = F.batch_norm({a}.mean().float().expand(2, 3), risky, risky)",
         "torch.ones(3)",
         "torch.ones(3, dtype=torch.float64)",
+        needs_float32=True,
     ),
 )

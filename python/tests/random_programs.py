@@ -381,7 +381,7 @@ class Builder:
                 ignored.append(memory)
         return ignored
 
-    def _tolerances(self, results):
+    def _tolerances(self, results, refusal):
         """The source of the two tolerances; see `EPSILONS_ALLOWED`."""
         calls = self._try_calls()
         tensors = [x for call in calls for x in call.values()]
@@ -392,6 +392,8 @@ class Builder:
                 wanted = [x for x in call.values() if x.requires_grad]
                 gradients += torch.autograd.grad(loss, wanted, allow_unused=True)
         dtypes = {x.dtype for x in tensors if x.is_floating_point()}
+        if refusal and refusal.needs_float32:
+            dtypes.add(torch.float32)
         narrowest = self._half or min(dtypes, key=lambda dtype: dtype.itemsize)
         unit = EPSILONS_ALLOWED[narrowest] * torch.finfo(narrowest).eps
         return (
@@ -399,11 +401,8 @@ class Builder:
             f"GRADIENT_TOLERANCE = {unit * max(_largest(gradients), 1):.2g}\n"
         )
 
-    def _add_refusal(self, device):
+    def _add_refusal(self, refusal):
         """Ends the program with a statement that raises in its last call."""
-        refusal = self.rng.choice(
-            [r for r in program_steps.REFUSALS if r.is_for_gpus or device == "cpu"]
-        )
         self.statements.append(refusal.statement.format(a=self.values[0]))
         arguments = [refusal.good_argument] * CALL_COUNT
         arguments[-1] = refusal.bad_argument
@@ -422,9 +421,15 @@ class Builder:
             if rng.random() < 0.2:
                 written_late = [f"{rng.choice(list(self.inputs))}_memory"]
         retaining_call = CALL_COUNT - 1 if rng.random() < 0.15 else None
-        tolerances = self._tolerances(results)
-        if rng.random() < 0.1:
-            self._add_refusal(device)
+        refusals = [
+            each
+            for each in program_steps.REFUSALS
+            if each.is_for_gpus or device == "cpu"
+        ]
+        refusal = rng.choice(refusals) if rng.random() < 0.1 else None
+        tolerances = self._tolerances(results, refusal)
+        if refusal:
+            self._add_refusal(refusal)
             results.append("checked")
         return self._source(results, device, written_late, retaining_call) + tolerances
 

@@ -359,3 +359,62 @@ def test_a_masked_fill_in_place_keeps_the_strides(device):
     x = torch.rand(1, 8, 3, device=device).permute(0, 2, 1)
     mask = torch.ones(3, 1, dtype=torch.bool, device=device)
     assert compiled(function)(x, mask).stride()[1:] == (1, 3)
+
+
+def adds_to_a_view(x):
+    y = x.clone()
+    view = y.view(-1)
+    torch._foreach_add_([view], [view * 2])
+    return view * view
+
+
+def clears_a_view(x):
+    y = x * 2
+    torch._foreach_zero_([y[:, 1:]])
+    return y + 1
+
+
+def scales_a_base(x):
+    y = x * 2
+    row = y[0]
+    torch._foreach_mul_([y], 3)
+    return row * row
+
+
+def writes_to_a_detached_input(x):
+    return x.detach().add_(x * 2)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [adds_to_a_view, clears_a_view, scales_a_base, writes_to_a_detached_input],
+)
+def test_a_write_in_place_has_eagers_gradient(function, device):
+    def gradient(each):
+        x = torch.full((2, 3), 0.5, device=device, requires_grad=True)
+        return torch.autograd.grad(each(x).sum(), x)
+
+    torch.testing.assert_close(gradient(compiled(function)), gradient(function))
+
+
+@pytest.mark.parametrize("part", [(..., slice(0, None, 2)), slice(1, None)])
+def test_a_returned_view_of_a_written_input_with_changing_sizes(part, device):
+    def function(x):
+        return x.reshape(-1, x.shape[-1]).sub_(0.5)
+
+    ours = compiled(function, dynamic=True)
+    for rows in (3, 5):
+        memory = torch.rand(rows, 8, device=device)
+        assert_same(ours(memory.clone()[part]), function(memory.clone()[part]))
+
+
+def test_list_ops_on_parameters_and_views_of_inputs_still_fuse(device, capfd):
+    def step(weight, x):
+        with torch.no_grad():
+            torch._foreach_add_([weight[1:]], [x[1:]])
+        return x[1:], x * 2
+
+    x = torch.ones(3, device=device).mul_(2)
+    function = compiled(step, dynamic=True, options={"explain": True})
+    function(torch.ones(3, device=device, requires_grad=True), x)
+    assert "fused functions" in capfd.readouterr().err

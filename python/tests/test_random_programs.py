@@ -27,6 +27,8 @@ class Outcome:
 
     # The inputs, the memory around them, and the results.
     tensors: dict[str, torch.Tensor] = field(default_factory=dict)
+    # Those of them that have no grad_fn.
+    leaves: list[str] = field(default_factory=list)
     gradients: dict[str, torch.Tensor] = field(default_factory=dict)
     forward_error: Exception | None = None
     backward_error: Exception | None = None
@@ -39,7 +41,9 @@ def run(module, function, call, writes_before_backward=True):
     except Exception as error:
         return Outcome(forward_error=error)
 
-    outcome = Outcome(tensors)
+    # Some views cannot be asked about autograd once their base has been written.
+    leaves = {name: x for name, x in tensors.items() if x.is_leaf}
+    outcome = Outcome({name: x.detach() for name, x in tensors.items()}, list(leaves))
     if writes_before_backward:
         for memory in variables["written_before_backward"]:
             # This changes any dtype, and leaves indices in range.
@@ -50,11 +54,9 @@ def run(module, function, call, writes_before_backward=True):
                 loss.backward(retain_graph=passes_left > 0)
         except Exception as error:
             outcome.backward_error = error
-    outcome.gradients = {
-        name: x.grad for name, x in tensors.items() if x.is_leaf and x.grad is not None
-    }
+    outcome.gradients = {n: x.grad for n, x in leaves.items() if x.grad is not None}
     # This shows whether the call took as many random numbers as eager's.
-    tensors["next_draw"] = torch.randint(1 << 30, [2], device=module.device)
+    outcome.tensors["next_draw"] = torch.randint(1 << 30, [2], device=module.device)
     return outcome
 
 
@@ -81,7 +83,6 @@ def metadata(x, with_unused_strides):
         "strides": [
             step if n > 1 or with_unused_strides else None for n, step in pairs
         ],
-        "has grad_fn": x.grad_fn is not None,
     }
 
 
@@ -117,6 +118,7 @@ def assert_same_outcome(module, call, ours, is_compiled):
     assert_same_tensors(
         ours.tensors, eager.tensors, module.VALUE_TOLERANCE, all_strides
     )
+    assert ours.leaves == eager.leaves, f"leaves {ours.leaves}, not {eager.leaves}"
     got, wanted = aliasing(ours.tensors), aliasing(eager.tensors)
     for name, right in wanted.items():
         assert got[name] == right, f"{name} is at {got[name]}, but in eager at {right}"
@@ -195,6 +197,17 @@ def check_compiled(module, backend="gemops"):
     return ran
 
 
+def fails_in_dynamo(module, failure):
+    """Whether the error behind `failure` is raised with no compiler after Dynamo."""
+    if failure.__cause__ is None:
+        return False
+    try:
+        check_compiled(module, backend="eager")
+    except AssertionError as other:
+        return repr(other.__cause__) == repr(failure.__cause__)
+    return False
+
+
 def load_and_print(seed, device, check):
     """Prints a script that repeats the check. pytest shows it if the test fails."""
     source = random_programs.generate(seed, device)
@@ -210,7 +223,13 @@ def test_under_enable(seed, device):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_through_the_back_end(seed, device, record_property):
-    ran = check_compiled(load_and_print(seed, device, check_compiled))
+    module = load_and_print(seed, device, check_compiled)
+    try:
+        ran = check_compiled(module)
+    except AssertionError as failure:
+        if fails_in_dynamo(module, failure):
+            pytest.skip("Dynamo raises for this program, whatever the back end")
+        raise
     how = "ran on its kernels" if ran else "it left wholly to eager"
     record_property(f"{device}: random programs through the back end that {how}", 1)
 

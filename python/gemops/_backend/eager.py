@@ -50,6 +50,41 @@ def check_recorded(module: GraphModule) -> None:
         raise MustRunEagerlyError("it uses streams or events")
     graph = module.graph
     inputs = _storages(graph.find_nodes(op="placeholder"))
+    for node in graph.nodes:
+        if _writes_list_with_history(node):
+            raise MustRunEagerlyError("a list op writes to a tensor with a gradient")
+        if _gives_history_to_detached(node) and _storages([node]) & inputs:
+            raise MustRunEagerlyError("it gives a detached input a gradient")
+    _check_results(graph, inputs)
+
+
+def _has_history(tensor: Any) -> bool:
+    """Whether autograd has recorded an op that made it, or its base."""
+    return nodes.is_strided(tensor) and (
+        (tensor._base if tensor._is_view() else tensor).grad_fn is not None
+    )
+
+
+def _writes_list_with_history(node: Node) -> bool:
+    """Tracing leaves the gradients of the written tensors' views as they were."""
+    name = getattr(node.target, "__name__", "").partition(".")[0]
+    if not (name.startswith("_foreach_") and name.endswith("_")):
+        return False
+    written = tree_leaves(node.args[:1] or node.kwargs.get("self"))
+    return any(_has_history(example(n)) for n in written if isinstance(n, Node))
+
+
+def _gives_history_to_detached(node: Node) -> bool:
+    """AOTAutograd would return the tensor as a mere alias of the input."""
+    return node.target in ("detach", torch.detach) and _has_history(example(node))
+
+
+def _check_results(graph: Graph, inputs: set[int]) -> None:
+    """`inputs` are the storages of the graph's inputs."""
+    is_dynamic = any(
+        isinstance(example(node), torch.SymInt)
+        for node in graph.find_nodes(op="placeholder")
+    )
     with_gaps = _storages(
         node
         for node in graph.nodes
@@ -64,15 +99,16 @@ def check_recorded(module: GraphModule) -> None:
         # Tracing replaces a write in place by a new tensor, which has no gaps.
         if nodes.storage_of(result) in with_gaps:
             raise MustRunEagerlyError("it returns a new tensor that has gaps")
-        if not (result.requires_grad and result._is_view()):
+        if not result._is_view():
             continue
         # AOTAutograd takes such views again after the graph, and not as eager did.
+        is_written = result._version and nodes.storage_of(result) in inputs
+        if is_written and (result.requires_grad or is_dynamic):
+            raise MustRunEagerlyError("it returns a view of a written input")
+        if not result.requires_grad:
+            continue
         if nodes.storage_of(result) in unfolded:
             raise MustRunEagerlyError("it returns windows that have a gradient")
-        if result._version and nodes.storage_of(result) in inputs:
-            raise MustRunEagerlyError(
-                "it returns a view of a written input that has a gradient"
-            )
         if torch.is_grad_enabled() and _is_taken_without_gradient(result):
             raise MustRunEagerlyError("it returns a view that was taken under no_grad")
 
