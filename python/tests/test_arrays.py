@@ -106,3 +106,11 @@ def test_results_of_any_shape_and_layout(device):
     ]:
         torch.testing.assert_close(ours, right, rtol=0, atol=0)
     assert ga.neg(x.T).stride() == (1, 4)
+
+
+def test_a_norm_into_float8():
+    x, out = torch.arange(4.0), torch.zeros(4).to(torch.float8_e4m3fn)
+    ga.rms_norm(x, out=out)
+    assert out.float().tolist() == [0, 0.5625, 1.125, 1.625]
+    with pytest.raises(ValueError, match="sizes"):
+        ga.rms_norm(x, out=out.repeat(2, 1))

@@ -128,3 +128,31 @@ def test_numpys_scalars_keep_their_dtype_without_an_array():
     assert_array_equal(ga.mul(np.float32(3), 0.5), np.float32(1.5), strict=True)
     assert_array_equal(ga.add(np.int8(3), 1), np.int8(4), strict=True)
     assert_array_equal(ga.sum(np.float64(0.1)), np.float64(0.1), strict=True)
+
+
+@pytest.mark.parametrize(
+    "number",
+    [np.timedelta64(6, "ns"), np.datetime64(6, "ns"), np.complex64(1j), np.str_("1")],
+)
+def test_numpys_other_scalars_are_refused(number):
+    for call in (ga.exp, lambda x: ga.add(x, 1.0), lambda x: ga.div(x, 2)):
+        with pytest.raises(TypeError):
+            call(number)
+
+
+def test_ints_never_wrap_in_silence():
+    assert_same(ga.add(2**62, 2**62, alpha=np.int64(1)), 2**63)
+    assert_same(ga.addcmul(1, 2**40, 2**40, 1), 2**80 + 1)
+    assert ga.mul(2**20, 2**20, out=np.zeros(())) == 2**40
+    with pytest.raises(OverflowError, match="int64"):
+        ga.mul(2**40, 2**40, out=np.zeros(()))
+
+
+def test_numpys_ints_become_float64_in_a_fused_function():
+    result = ga.fuse(lambda a, b: a / b)(np.int64(2), 3)
+    assert_array_equal(result, np.float64(2 / 3), strict=True)
+    assert isinstance(result, np.ndarray)
+
+
+def test_a_root_of_a_negative_number_is_nan():
+    assert np.isnan(ga.fuse(lambda x, s: x * s**0.5)(ONES, -1.0)).all()

@@ -6,6 +6,7 @@ anew for each pattern of numbers and arrays that it meets.
 
 import dataclasses
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -87,6 +88,8 @@ class Folding:
             for i, array in zip(slots, arrays, strict=True):
                 results[i] = array
         if outs is None:
+            if _are_for_numpy(arguments):
+                results = list(map(sys.modules["numpy"].asarray, results))
             return tuple(results) if self._returns_tuple else results[0]
         for result, target, is_written in zip(results, outs, is_fused, strict=True):
             if not is_written:
@@ -148,10 +151,20 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float)
 
 
+def _are_for_numpy(arguments: Sequence[object]) -> bool:
+    """Whether all are numbers, with a NumPy scalar among them."""
+    return all(_is_number(_numbers.plain(each)) for each in arguments) and any(
+        map(_numbers.is_numpy_scalar, arguments)
+    )
+
+
 def _normalized(arguments: Sequence[object]) -> list[object]:
-    """NumPy's scalars are numbers beside an array, and 0-dim arrays otherwise."""
+    """NumPy's scalars are numbers, unless a float of theirs decides the dtype."""
     plain = [_numbers.plain(each) for each in arguments]
-    if not all(map(_is_number, plain)):
+    scalars = filter(_numbers.is_numpy_scalar, arguments)
+    if not all(map(_is_number, plain)) or not any(
+        isinstance(_numbers.plain(each), float) for each in scalars
+    ):
         return plain
     return [
         _numbers.as_array(each) if _numbers.is_numpy_scalar(each) else each

@@ -13,12 +13,14 @@ from gemops.arrays._libraries import library_of
 _ON_INTS: dict[str, Callable[..., object]] = {
     "abs": operator.abs,
     "add": lambda a, b, alpha=1: a + alpha * b,
+    "addcmul": lambda a, b, c, value=1: a + value * b * c,
     "bitwise_left_shift": operator.lshift,
     "floor_divide": operator.floordiv,
     "mul": operator.mul,
     "neg": operator.neg,
     "pow": operator.pow,
     "remainder": operator.mod,
+    "square": lambda a: a * a,
     "sub": lambda a, b, alpha=1: a - alpha * b,
 }
 
@@ -72,10 +74,19 @@ def run_op(
 
     Returns Python's numbers, or 0-dim NumPy arrays if an operand is NumPy's.
     """
-    if out is None and stream is None and _are_for_python(op, values):
-        return _ON_INTS[op["name"]](*(each for each in values if each is not None))
-
     operands = {i: values[i] for i in operand_positions(op) if values[i] is not None}
+    for each in operands.values():
+        if not isinstance(plain(each), int | float):
+            kind = type(each).__name__
+            raise TypeError(f"{op['name']}: a {kind} is no array and no real number")
+    values = tuple(operands.get(i, plain(each)) for i, each in enumerate(values))
+    if _are_for_python(op, values):
+        exact = _ON_INTS[op["name"]](*(each for each in values if each is not None))
+        if out is None and stream is None:
+            return exact
+        if isinstance(exact, int) and not -(2**63) <= exact < 2**63:
+            raise OverflowError(f"{op['name']}: the result does not fit int64")
+
     arrays = _as_arrays(op, operands, _divides(op, values))
     arguments = [arrays.get(i, each) for i, each in enumerate(values)]
     returned = function(*arguments, out=out, stream=stream)

@@ -43,5 +43,11 @@ def rms_norm(input: Any, weight: Any = None, eps: float = 1e-6, **options: Any) 
 def _first(op: Any, *arguments: Any, out: Any = None, stream: object = None) -> Any:
     """Drops the statistics that a norm's kernel gives beside its result."""
     result = op(*arguments, stream=stream)[0]
+    if out is None:
+        return result
+    if "float8" in str(getattr(out, "dtype", "")):  # Only a copy stores those.
+        if tuple(out.shape) != tuple(result.shape):
+            raise ValueError(f"out has sizes {[*out.shape]}, not {[*result.shape]}")
+        return _ops.copy(result, out=out, stream=stream)
     # Unlike copy(), a pointwise op refuses an `out` of other sizes or a lower kind.
-    return result if out is None else _ops.mul(result, 1, out=out, stream=stream)
+    return _ops.mul(result, 1, out=out, stream=stream)

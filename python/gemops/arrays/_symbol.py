@@ -1,6 +1,7 @@
 """Records a function's steps, as the text that docs/c-api.md describes."""
 
 import dataclasses
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
@@ -109,6 +110,11 @@ def _invert(number: int) -> int:
     return not number if isinstance(number, bool) else ~number
 
 
+def _real_power(base: float, exponent: float) -> object:
+    power = base**exponent
+    return math.nan if isinstance(power, complex) else power
+
+
 class Symbol:
     """What stands for an array or a number while `fuse` records a function."""
 
@@ -161,7 +167,7 @@ class Symbol:
     __truediv__, __rtruediv__ = _methods("div", operator.truediv)
     __floordiv__, __rfloordiv__ = _methods("floor_divide", operator.floordiv)
     __mod__, __rmod__ = _methods("remainder", operator.mod)
-    __pow__, __rpow__ = _methods("pow", operator.pow)
+    __pow__, __rpow__ = _methods("pow", _real_power)
     __and__, __rand__ = _methods("bitwise_and", operator.and_)
     __or__, __ror__ = _methods("bitwise_or", operator.or_)
     __xor__, __rxor__ = _methods("bitwise_xor", operator.xor)
