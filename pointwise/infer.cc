@@ -104,7 +104,13 @@ void SetStrides(const Row& row, const Stream& stream,
     views.push_back(view);
   }
   if (row.rules.order == Order::kByEachBackward) std::ranges::reverse(views);
-  if (views.size() == operands.size() && FollowAlikeViews(views, spec)) return;
+  // PyTorch makes a 0-dim tensor of a number in a binary op or a selection, so
+  // the operands are not alike. Any other, such as lerp's weight, has no say.
+  const bool wraps_a_number = views.size() < operands.size() &&
+                              (operands.size() <= 2 || row.rules.selects);
+  if (!wraps_a_number && !views.empty() && FollowAlikeViews(views, spec)) {
+    return;
+  }
   const Dims order = DimOrder(views, spec.sizes);
   spec.strides = std::ranges::is_sorted(order, std::greater())
                      ? RowMajorStrides(spec.sizes)

@@ -32,6 +32,11 @@ CALLS = {
     "remainder": lambda a, b, dim: b % signed(a),
     "maximum": lambda a, b, dim: a.maximum(b),
     "by_number": lambda a, b, dim: (a * 2, a + 0.5, torch.div(3, a), 7 % signed(a)),
+    "with_parameter": lambda a, b, dim: (
+        a.float().lerp(b.float(), 0.25),
+        a.float().addcmul(b.float(), b.float(), value=2),
+        a.float().pow(3),
+    ),
     "unary": lambda a, b, dim: (a.exp(), a.sqrt(), -signed(a), signed(a).abs()),
     "resized_out": lambda a, b, dim: torch.div(a, b, out=a.new_empty(0).float()),
     "sum": lambda a, b, dim: (a.sum(dim), a.sum(dim, True), a.any(dim, True)),
