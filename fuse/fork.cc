@@ -37,23 +37,19 @@ void BeforeFork() {
   fork_holds_gate = holds_gate;
 }
 
-void UnlockMutexes() {
+void Unlock() {
+  if (fork_holds_gate) pthread_rwlock_unlock(&gate);
   for (auto& each : mutexes) each.mutex.unlock();
 }
 
-void AfterForkInParent() {
-  if (fork_holds_gate) pthread_rwlock_unlock(&gate);
-  UnlockMutexes();
-}
-
 void AfterForkInChild() {
+  Unlock();
   // The gate still counts the parent's threads that were waiting at it.
   gate = kOpenGate;
-  UnlockMutexes();
 }
 
 [[gnu::constructor]] void RegisterForkHandlers() {
-  pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+  pthread_atfork(BeforeFork, Unlock, AfterForkInChild);
 }
 
 }  // namespace

@@ -14,12 +14,22 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 
 namespace gemops::fuse {
 namespace {
 
 namespace fs = std::filesystem;
+
+// The folder may be a link to one in which the user keeps other files too.
+bool IsKernelFile(const fs::path& path) {
+  const std::string name = path.stem();  // A partial file ends with a pid.
+  return name.size() == Digest("").size() &&
+         std::ranges::all_of(name, absl::ascii_isxdigit) &&
+         path.extension().string().find_first_not_of(".0123456789") ==
+             std::string::npos;
+}
 
 // Other processes may add and remove files meanwhile.
 void Trim(const fs::path& folder) {
@@ -34,7 +44,7 @@ void Trim(const fs::path& folder) {
   for (fs::directory_iterator each(folder, error);
        each != fs::directory_iterator(); each.increment(error)) {
     const uint64_t bytes = each->file_size(error);
-    if (error) continue;
+    if (error || !IsKernelFile(each->path())) continue;
     files.push_back({each->last_write_time(error), bytes, each->path()});
     total += bytes;
   }

@@ -161,19 +161,23 @@ TEST_F(FusedNvrtcTest, TheCacheDropsWhatHasGoneUnusedForLongest) {
   const fuse::CacheEntry oldest("written first, but used again");
   oldest.Write("cubin");
   age(*fs::directory_iterator(kernels), 9);
-  // Between them, these sparse files fill the cache.
-  for (const int hours : {1, 2}) {
-    const fs::path file = kernels / absl::StrCat(hours);
+  const auto fill_half = [&](const std::string& name, int hours) {
+    fs::path file = kernels / name;
     std::ofstream(file).close();
-    fs::resize_file(file, fuse::kMostCacheBytes / 2);
+    fs::resize_file(file, fuse::kMostCacheBytes / 2);  // It stays sparse.
     age(file, hours);
-  }
+    return file;
+  };
+  const fs::path recent = fill_half(fuse::Digest("recent"), 1);
+  const fs::path stale = fill_half(fuse::Digest("stale"), 2);
+  const fs::path foreign = fill_half(fuse::Digest("photo") + ".png", 3);
   ASSERT_EQ(oldest.Read(), "cubin");
 
   const fuse::CacheEntry newest("new");
   newest.Write("another");
-  EXPECT_FALSE(fs::exists(kernels / "2"));
-  EXPECT_TRUE(fs::exists(kernels / "1"));
+  EXPECT_FALSE(fs::exists(stale));
+  EXPECT_TRUE(fs::exists(recent));
+  EXPECT_TRUE(fs::exists(foreign));
   EXPECT_EQ(oldest.Read(), "cubin");
   EXPECT_EQ(newest.Read(), "another");
 }

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
+#include <latch>
 #include <mutex>
 #include <stop_token>
 #include <thread>
@@ -26,18 +27,24 @@ template <class Take>
 void ExpectForkWaitsFor(Take take) {
   std::atomic<bool> has_started = false;
   std::atomic<bool> has_finished = false;
+  std::latch has_forked(1);
   const std::jthread worker([&] {
-    const auto held = take();
-    has_started = true;
-    // Long enough for a fork that does not wait to be seen.
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    has_finished = true;
+    {
+      const auto held = take();
+      has_started = true;
+      // Long enough for a fork that does not wait to be seen.
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      has_finished = true;
+    }
+    // In the child, TSan would take a thread that has ended for a leak.
+    has_forked.wait();
   });
   while (!has_started) std::this_thread::yield();
   InChild([&] {
     const auto held = take();
     EXPECT_TRUE(has_finished);
   });
+  has_forked.count_down();
 }
 
 TEST(FusedForkTest, WaitsForABlocker) {
