@@ -102,6 +102,18 @@ def test_we_wrap_a_library_that_came_first():
     assert calls == [torch.complex64, torch.float32]
 
 
+def test_a_saved_kernel_of_ours_outlives_the_one_under_it():
+    with contextlib.ExitStack() as first:
+        first.enter_context(forwarding_library([]))
+        with gemops.use():
+            first.close()
+            with forwarding_library([]):
+                with pytest.raises(RuntimeError, match="cannot pass on a call"):
+                    torch.tensor(2j).neg()
+                assert torch.tensor(2.0).neg().item() == -2
+            assert torch.tensor(2j).neg().item() == -2j
+
+
 def test_a_kernel_saved_after_the_variable_has_acted():
     program = """
         import torch, gemops

@@ -95,6 +95,11 @@ const Registration::Hidden* Registration::Replace(const Hidden* removed) {
   if (hidden_ != removed) return hidden_;
   const c10::OperatorHandle& op = removed->kernel.opHandle();
   const bool registered = handle_.has_value();
+  TORCH_CHECK(!registered || !IsSaved(), "gemops cannot pass on a call of ",
+              op.operator_name(),
+              ": the kernel under its own was removed, and PyTorch shows no "
+              "earlier one while another library has saved gemops's. Remove or "
+              "add that library's kernel while gemops is off.");
   handle_.reset();
   FindHidden(op);
   if (registered) Register(op);
