@@ -72,6 +72,18 @@ def test_a_mask_is_made_under_the_graphs_own_autocast(is_cast_inside, device):
         assert compiled(attend)(q).flatten().tolist() == [0] * 4
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("width", [4, 64])
+def test_attention_keeps_its_strides_when_its_mask_goes(width, dynamic, device):
+    def attend(q):
+        return attend_after(lambda mask: None, q)
+
+    q = torch.randn(2, 3, 4, width, device=device).half()
+    ours, right = compiled(attend, dynamic=dynamic)(q), attend(q)
+    assert ours.stride() == right.stride()
+    torch.testing.assert_close(ours, right, rtol=0, atol=1e-2)
+
+
 def test_attention_with_a_mask_may_be_mapped():
     function = torch.vmap(lambda q: attend_after(lambda mask: None, q))
     q = torch.rand(2, 1, 1, 4, 8)
