@@ -119,6 +119,7 @@ def test_checkpoints_draw_the_same_masks(device):
     [
         (lambda i, x: (i >= 0).expand(2, 1, 16, 16), True),
         (lambda i, x: i[:, None] >= i, True),
+        (lambda i, x: i[:, None].__ge__(i) & (i * 0).__eq__(0), True),
         (lambda i, x: i[:, None] + 1 >= i, False),
         (lambda i, x: (i < 9).expand(16, 16).t() | (i == 0), False),
         (lambda i, x: x[0, 0] < 99, False),

@@ -99,7 +99,9 @@ def _is_pure(node: Node) -> bool:
     if "out" in node.kwargs:
         return False
     if node.op == "call_method":
-        return _is_pure_name(str(node.target))
+        # Some releases of Dynamo record `a == b` as `a.__eq__(b)`.
+        name = str(node.target)
+        return getattr(operator, name, None) in _PURE_OPERATORS or _is_pure_name(name)
     if node.op != "call_function":
         return False
     name = getattr(node.target, "__name__", "")
