@@ -208,12 +208,19 @@ class Call {
                                  settle.pieces.OfEach()});
   }
 
-  // A CPU copies out the mean for each line, which saves a pass over the input.
-  // On a GPU that copy would be one more launch, and the pass costs less.
+  // Having each line's mean saves a pass over the input. If lines share means,
+  // a CPU copies them out. On a GPU that copy would be one more launch, and the
+  // pass costs less.
   line::Leftovers SummarizeGradient(const line::Lines& lines, Array mean) {
     lanes::SummarizeGradient summarize = {};
-    if (job_.on_cpu() && input_.numel() > 0) {
-      const auto [layers, statistics, each] = GroupingOf(lines);
+    const auto [layers, statistics, each] = GroupingOf(lines);
+    // A GPU thread loads the means of four columns as one vector.
+    const bool is_aligned =
+        reinterpret_cast<intptr_t>(mean.data) % (4 * SizeOf(mean.dtype)) == 0;
+    if (layers == 1 && each == 1 && mean.dtype == Widened(lines.dtype) &&
+        is_aligned) {
+      summarize.mean = mean;
+    } else if (job_.on_cpu() && input_.numel() > 0) {
       const View by_line(mean.data, mean.dtype, {layers, statistics, each},
                          {0, 1, 0}, Device::Cpu());
       summarize.mean = job_.Read(by_line, Widened(lines.dtype));

@@ -53,6 +53,20 @@ def test_batch_norm_of_rows_with_a_strided_weight(training, device):
     torch.testing.assert_close(actual, input_gradient(weight.contiguous()))
 
 
+@pytest.mark.parametrize("offset", [0, 1])
+def test_frozen_batch_norm_with_statistics_at_an_offset(offset, device):
+    x, grad = torch.randn(2, 300, 64, device=device)
+    mean, variance = torch.rand(129, device=device)[offset:][:128].chunk(2)
+
+    def norm(x, weight):
+        return functional.batch_norm(x, mean, variance, weight, eps=0.5)
+
+    with on_gemops():
+        actual = weight_gradient(norm, x, x.new_ones(64), grad)
+    right = ((x.double() - mean) * grad).sum(0) * (variance.double() + 0.5).rsqrt()
+    torch.testing.assert_close(actual, right.float(), rtol=0, atol=1e-4)
+
+
 @pytest.mark.parametrize("place", ["first", "middle", "last"])
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 @pytest.mark.parametrize("name", NORMS)
