@@ -52,6 +52,8 @@ def simplify_masks(module: GraphModule, explains: bool) -> None:
         if kind is not None:
             given |= {"attn_mask": None, "is_causal": kind == "causal"}
             unused |= nodes.ancestors(mask)
+            if not _is_absent_in_eager(mask):
+                _keep_layout(node)
             if explains:
                 print(f"gemops: attention needs no {kind} mask", file=sys.stderr)
         elif query.is_cuda and _is_expanded(example(mask)):
@@ -64,6 +66,27 @@ def simplify_masks(module: GraphModule, explains: bool) -> None:
         if not node.users:
             graph.erase_node(node)
     module.recompile()
+
+
+def _keep_layout(call: Node) -> None:
+    """Without its mask the call may run another kernel, whose strides differ."""
+    result = example(call)
+    if not nodes.is_strided(result):
+        return
+    strides = [nodes.likely(each) for each in result.stride()]
+    order = sorted(range(result.ndim), key=strides.__getitem__, reverse=True)
+    with call.graph.inserting_after(call):
+        kept = call.graph.call_function(_dense_in_order, (call, order))
+    kept.meta.update(call.meta)
+    call.replace_all_uses_with(kept, lambda user: user is not kept)
+
+
+def _dense_in_order(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
+    """`order` lists the dims from the outermost in memory to the innermost."""
+    if tensor.permute(order).is_contiguous():
+        return tensor
+    back = [order.index(dim) for dim in range(tensor.ndim)]
+    return tensor.permute(order).contiguous().permute(back)
 
 
 def _fits(mask: torch.Tensor, query: torch.Tensor, key: torch.Tensor) -> bool:
