@@ -7,6 +7,7 @@ import torch
 from torch.utils._pytree import tree_map, tree_map_only
 
 import gemops
+from plain_formulas import PlainFormulas
 from support import HALVES, tensors_in
 
 QUICK_DTYPES = (torch.int64, torch.bfloat16, torch.float32)
@@ -89,8 +90,20 @@ def check(function, args, kwargs, reference=None):
         ours = outcome(function, *cloned((args, kwargs)))
     floats = [x.dtype for x in eager if x.is_floating_point()]
     narrowest = max(floats, key=lambda dtype: torch.finfo(dtype).eps, default=None)
-    for each in zip(ours, eager, exact, strict=True):
-        assert_as_accurate(*each, narrowest)
+
+    def judge_by(rights):
+        for each in zip(ours, eager, rights, strict=True):
+            assert_as_accurate(*each, narrowest)
+
+    try:
+        judge_by(exact)
+    except AssertionError:
+        if narrowest != torch.float64:
+            raise
+        # Eager was its own judge, so the error may be its own.
+        with PlainFormulas():
+            exact = outcome(reference or function, *cloned((args, kwargs)))
+        judge_by(exact)
 
 
 def check_error_inputs(info, device):
