@@ -385,17 +385,18 @@ int RandomGraph::AddGather(int a) {
     return takes_slices ? Index(stream_, view, {index}, {dim})
                         : Gather(stream_, view, dim, index);
   };
-  return Add(unfused(),
-             absl::StrCat(takes_slices ? "index %" : "gather %", a, " by %", b,
-                          " along ", dim),
-             [=](const Exprs& values) {
-               const Expr index =
-                   Apply("remainder", {Cast(values[b], kInt32) * factor, size});
-               return takes_slices
-                          ? Apply("index", {values[a], Apply("list", {index}),
-                                            ListOf({dim})})
-                          : Gather(values[a], dim, index);
-             });
+  return Add(
+      unfused(),
+      absl::StrCat(takes_slices ? "index %" : "gather %", a, " by %", b,
+                   " along ", dim),
+      [=](const Exprs& values) {
+        // As Copy() above: the index's layout decides the result's.
+        const Expr whole = Apply("copy", {values[b], kInt32, "row_major"});
+        const Expr index = Apply("remainder", {whole * factor, size});
+        return takes_slices ? Apply("index", {values[a], Apply("list", {index}),
+                                              ListOf({dim})})
+                            : Gather(values[a], dim, index);
+      });
 }
 
 int RandomGraph::AddCast(int a, DType dtype) {
