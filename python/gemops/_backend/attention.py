@@ -73,8 +73,7 @@ def _keep_layout(call: Node) -> None:
     result = example(call)
     if not nodes.is_strided(result):
         return
-    strides = [nodes.likely(each) for each in result.stride()]
-    order = sorted(range(result.ndim), key=strides.__getitem__, reverse=True)
+    order = nodes.dim_order(result)
     with call.graph.inserting_after(call):
         kept = call.graph.call_function(_dense_in_order, (call, order))
     kept.meta.update(call.meta)

@@ -66,7 +66,10 @@ def _has_history(tensor: Any) -> bool:
 
 
 def _writes_list_with_history(node: Node) -> bool:
-    """Tracing leaves the gradients of the written tensors' views as they were."""
+    """Whether it is a `_foreach_` op in place on a tensor that autograd has recorded.
+
+    Tracing can leave such a write out of the backward pass if the tensor has views.
+    """
     name = getattr(node.target, "__name__", "").partition(".")[0]
     if not (name.startswith("_foreach_") and name.endswith("_")):
         return False
@@ -75,7 +78,10 @@ def _writes_list_with_history(node: Node) -> bool:
 
 
 def _gives_history_to_detached(node: Node) -> bool:
-    """AOTAutograd would return the tensor as a mere alias of the input."""
+    """Whether it detaches a tensor to which a later write gives a gradient.
+
+    If that is an input, AOTAutograd returns it without the gradient.
+    """
     return node.target in ("detach", torch.detach) and _has_history(example(node))
 
 

@@ -157,10 +157,15 @@ def _is_row_major(sizes: Sequence[Any], strides: Sequence[Any]) -> bool:
     return True
 
 
+def dim_order(tensor: torch.Tensor) -> list[int]:
+    """Its dims from the outermost in memory to the innermost, in the traced call."""
+    strides = [likely(each) for each in tensor.stride()]
+    return sorted(range(tensor.ndim), key=strides.__getitem__, reverse=True)
+
+
 def is_dense(tensor: torch.Tensor) -> bool:
     """Whether its elements fill their span of memory, in any order of the dims."""
-    strides = [likely(each) for each in tensor.stride()]
-    order = sorted(range(tensor.ndim), key=strides.__getitem__, reverse=True)
+    order = dim_order(tensor)
     return _is_row_major(
         [tensor.shape[dim] for dim in order], [tensor.stride(dim) for dim in order]
     )
