@@ -5,6 +5,7 @@ import random
 import pytest
 import torch
 
+import gemops
 from support import any_layout, on_gemops, tensors_in
 
 DTYPES = [torch.bool, torch.int32, torch.float32, torch.float32]
@@ -108,3 +109,23 @@ def test_converted_expanded_operand():
     expanded = torch.ones(3, 1, dtype=torch.bool).expand(3, 4)
     with on_gemops():
         assert (expanded * torch.ones(4, 3).t()).stride() == (4, 1)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("sizes", [(1, 4, 3, 5), (2, 4, 1, 5), (2, 4, 1, 1)])
+def test_group_norms_gradient_on_dims_of_size_1(sizes, layout, device):
+    dense = torch.randn(sizes, device=device).contiguous(memory_format=layout)
+    odd = [s * 3 if n == 1 else s for n, s in zip(sizes, dense.stride(), strict=True)]
+    grad = torch.randn_like(dense)
+
+    def gradient(x):
+        x = x.detach().requires_grad_()
+        return torch.autograd.grad(torch.nn.functional.group_norm(x, 2), x, grad)[0]
+
+    # PyTorch's versions disagree on the second, which is therefore left to it.
+    for x, scope in ((dense, on_gemops), (dense.as_strided(sizes, odd), gemops.use)):
+        right = gradient(x)
+        with scope():
+            actual = gradient(x)
+        assert actual.stride() == right.stride()
+        torch.testing.assert_close(actual, right, rtol=1e-3, atol=1e-3)
