@@ -30,6 +30,7 @@ package_group(
         "//benchmarks/...",
         "//c_api",
         "//device/...",
+        "//engines/...",
         "//fuse/...",
         "//index/...",
         "//loss",

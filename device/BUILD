@@ -79,16 +79,22 @@ gemops_library(
     public = [
         "device/allocator.h",
         "device/device.h",
-        "device/executor.h",
         "device/status_macros.h",
         "device/stream.h",
     ],
     deps = [
-        ":plan",
-        "@abseil-cpp//absl/functional:function_ref",
+        ":dtype",
+        ":executor",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
     ],
+)
+
+# Apart, so that a change to the other headers compiles no CPU kernel again.
+gemops_library(
+    name = "executor",
+    public = ["device/executor.h"],
+    deps = ["@abseil-cpp//absl/functional:function_ref"],
 )
 
 # All that an external vendor depends on.
@@ -114,12 +120,8 @@ gemops_library(
 
 # Free of Abseil and Highway, for nvcc.
 gemops_library(
-    name = "plan",
-    public = [
-        "device/dtype.h",
-        "device/loop.h",
-        "device/plan.h",
-    ],
+    name = "dtype",
+    public = ["device/dtype.h"],
 )
 
 gemops_library(
@@ -128,7 +130,7 @@ gemops_library(
         "dtype_set.h",
         "lanes.h",
     ],
-    deps = [":plan"],
+    deps = [":dtype"],
 )
 
 # For NVRTC.

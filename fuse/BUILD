@@ -96,10 +96,10 @@ gemops_library(
     copts = COPTS,
     deps = [
         ":form",
+        "//engines/map:copy",
         "//index:front_end",
         "//ops:internal",
         "//ops/cpu",
-        "//ops/map:copy",
         "@abseil-cpp//absl/container:fixed_array",
     ],
 )

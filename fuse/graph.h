@@ -11,9 +11,9 @@
 #include <string_view>
 #include <vector>
 
+#include "gemops/engines/gather/bounds.h"
 #include "gemops/fuse/form.h"
 #include "gemops/fuse/recording.h"
-#include "gemops/index/bounds.h"
 #include "gemops/ops/map_call.h"
 #include "gemops/ops/op.h"
 

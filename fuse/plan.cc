@@ -12,10 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/map/copy.h"
 #include "gemops/fuse/invoke.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/layout.h"
-#include "gemops/ops/map/copy.h"
 #include "gemops/ops/overlap.h"
 
 namespace gemops::fuse {

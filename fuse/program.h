@@ -10,8 +10,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "gemops/engines/gather/bounds.h"
 #include "gemops/fuse/form.h"
-#include "gemops/index/bounds.h"
 #include "gemops/ops/map_call.h"
 #include "gemops/ops/view.h"
 

@@ -11,12 +11,12 @@
 
 #include "absl/container/fixed_array.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/map/copy.h"
 #include "gemops/index/read.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/iterate.h"
 #include "gemops/ops/launch.h"
 #include "gemops/ops/layout.h"
-#include "gemops/ops/map/copy.h"
 
 namespace gemops::fuse {
 namespace {

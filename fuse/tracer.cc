@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/map/copy.h"
 #include "gemops/fuse/invoke.h"
 #include "gemops/fuse/views.h"
 #include "gemops/index/selection.h"
@@ -12,7 +13,6 @@
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
-#include "gemops/ops/map/copy.h"
 #include "gemops/ops/promote.h"
 #include "gemops/table/table.h"
 

@@ -1,4 +1,3 @@
-load("//device:vendors.bzl", "vendor_library")
 load("//ops:kernel.bzl", "gemops_family", "gemops_op", "rows_of")
 load("//tools:library.bzl", "gemops_library")
 
@@ -24,15 +23,9 @@ gemops_library(
 gemops_library(
     name = "arguments",
     deps = [
-        ":combine",
+        "//engines/gather:combine",
         "//ops",
     ],
-)
-
-vendor_library(
-    name = "accelerator",
-    cuda = "//index/cuda",
-    otherwise = "//index/none",
 )
 
 gemops_library(
@@ -52,53 +45,8 @@ gemops_library(
     ],
     visibility = ["//fuse:__subpackages__"],
     deps = [
-        ":accelerator",
-        "//index/cpu",
-        "//ops/map:copy",
+        "//engines/gather:accelerator",
+        "//engines/gather/cpu",
+        "//engines/map:copy",
     ],
-)
-
-gemops_library(
-    name = "engine",
-    hdrs = [
-        "engine.h",
-        "segments.h",
-    ],
-    visibility = ["//index:__subpackages__"],
-    deps = [
-        ":lookup",
-        "//ops:internal",
-    ],
-)
-
-# Free of Abseil and Highway, for nvcc.
-gemops_library(
-    name = "lookup",
-    hdrs = [
-        "bounds.h",
-        "lookup.h",
-    ],
-    visibility = [
-        "//fuse/cuda:__pkg__",
-        "//index:__subpackages__",
-    ],
-    deps = [
-        ":combine",
-        "//ops:kernel",
-    ],
-)
-
-gemops_library(
-    name = "combine",
-    public = ["index/combine.h"],
-    visibility = [
-        "//index:__subpackages__",
-        "//tests/reference:__pkg__",
-    ],
-)
-
-# For NVRTC.
-exports_files(
-    ["bounds.h"],
-    visibility = ["//fuse/cuda:__pkg__"],
 )

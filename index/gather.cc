@@ -12,6 +12,7 @@
 #include "gemops/index/rows.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
+#include "gemops/ops/infer.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
 
@@ -20,9 +21,26 @@ namespace {
 
 using index::Selection;
 
+void Describe(const View& table, const Selection& selection,
+              const TensorSpec& spec, Inference& inference) {
+  inference.result = spec;
+  if (selection.keys.size() != 1 || table.numel() == 0 ||
+      selection.sizes != spec.sizes) {
+    return;
+  }
+  const Selection::Key& key = selection.keys.front();
+  const index::Bounds bounds = selection.BoundsOf(table, key);
+  inference.call = GatherCall{selection.Base(table), key.index, bounds.size,
+                              bounds.stride, bounds.wraps};
+}
+
 absl::Status ReadInto(const Stream& stream, const View& table,
                       const Selection& selection, const TensorSpec& spec,
                       const Output& output) {
+  if (Inference* inference = Inference::Of(output)) {
+    Describe(table, selection, spec, *inference);
+    return absl::OkStatus();
+  }
   GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec, stream));
   GEMOPS_RETURN_IF_ERROR(CheckSameDType("out", spec.dtype, out));
   GEMOPS_RETURN_IF_ERROR(index::CheckApart(out, selection));
@@ -183,9 +201,11 @@ absl::StatusOr<Tensor> Index(const Stream& stream, const View& input,
 GEMOPS_ROWS(
     Declare<EmbeddingRow>(
         "embedding(weight, indices, padding_idx, scale_grad_by_freq, sparse)",
-        index::kFacts),
-    Declare<IndexSelectInto>("index_select(input, dim, index)", index::kFacts),
-    Declare<GatherRow>("gather(input, dim, index, sparse_grad)", index::kFacts),
-    Declare<IndexRow>("index(input, indices, dims)", index::kFacts))
+        Inferring(index::kFacts)),
+    Declare<IndexSelectInto>("index_select(input, dim, index)",
+                             Inferring(index::kFacts)),
+    Declare<GatherRow>("gather(input, dim, index, sparse_grad)",
+                       Inferring(index::kFacts)),
+    Declare<IndexRow>("index(input, indices, dims)", Inferring(index::kFacts)))
 
 }  // namespace gemops

@@ -8,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
-#include "gemops/index/cpu/tiles.h"
-#include "gemops/index/engine.h"
+#include "gemops/engines/gather/cpu/tiles.h"
+#include "gemops/engines/gather/engine.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/host_image.h"
 #include "gemops/ops/iterate.h"

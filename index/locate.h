@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "gemops/device/stream.h"
-#include "gemops/index/lookup.h"
+#include "gemops/engines/gather/lookup.h"
 #include "gemops/index/selection.h"
 #include "gemops/ops/tensor.h"
 

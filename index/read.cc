@@ -1,7 +1,7 @@
 #include "gemops/index/read.h"
 
 #include "gemops/device/status_macros.h"
-#include "gemops/index/engine.h"
+#include "gemops/engines/gather/engine.h"
 #include "gemops/index/locate.h"
 #include "gemops/ops/layout.h"
 

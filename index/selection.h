@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "gemops/device/device.h"
-#include "gemops/index/bounds.h"
+#include "gemops/engines/gather/bounds.h"
 #include "gemops/ops/view.h"
 
 namespace gemops::index {

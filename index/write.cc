@@ -8,13 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/dtype_set.h"
 #include "gemops/device/status_macros.h"
-#include "gemops/index/engine.h"
+#include "gemops/engines/gather/engine.h"
+#include "gemops/engines/map/copy.h"
 #include "gemops/index/locate.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
-#include "gemops/ops/map/copy.h"
 #include "gemops/ops/overlap.h"
 
 namespace gemops::index {

@@ -1,11 +1,11 @@
 load("//ops:kernel.bzl", "gemops_family")
-load("//pointwise:defs.bzl", "own_sheet")
+load("//pointwise:defs.bzl", "own_op_group")
 
-own_sheet(
+own_op_group(
     name = "losses",
     uses = [
         "//ops:loss_rows",
-        "//ops/map:copy",
+        "//engines/map:copy",
         "//reduce:mean",
         "//reduce:sum",
     ],

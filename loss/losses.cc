@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/map/copy.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/loss_rows.h"
-#include "gemops/ops/map/copy.h"
 #include "gemops/pointwise/infer.h"
 #include "gemops/pointwise/map.h"
 #include "gemops/reduce/mean.h"
@@ -19,12 +19,12 @@
 namespace gemops {
 
 // In losses-inl.h.
-extern const pointwise::Row kHuberErrorRow;
-extern const pointwise::Row kHuberErrorSlopeRow;
-extern const pointwise::Row kSmoothErrorRow;
-extern const pointwise::Row kSmoothErrorSlopeRow;
-extern const pointwise::Row kSquaredErrorRow;
-extern const pointwise::Row kSquaredErrorSlopeRow;
+extern const pointwise::Functor kHuberErrorFunctor;
+extern const pointwise::Functor kHuberErrorSlopeFunctor;
+extern const pointwise::Functor kSmoothErrorFunctor;
+extern const pointwise::Functor kSmoothErrorSlopeFunctor;
+extern const pointwise::Functor kSquaredErrorFunctor;
+extern const pointwise::Functor kSquaredErrorSlopeFunctor;
 
 namespace {
 
@@ -51,18 +51,18 @@ absl::Status Total(const Stream& stream, const View& each, DType dtype,
 }
 
 // `arguments` are the input, the target and any parameter.
-absl::Status Forward(pointwise::Row row, const Stream& stream,
+absl::Status Forward(pointwise::Functor functor, const Stream& stream,
                      absl::Span<const Operand> arguments,
                      LossReduction reduction, const Output& out) {
-  const std::string_view name = row.kernel.name;
+  const std::string_view name = functor.kernel.name;
   GEMOPS_RETURN_IF_ERROR(Named(name, CheckReduction(reduction)));
   if (reduction == LossReduction::kNone) {
-    return pointwise::Map(name, row, stream, arguments, out);
+    return pointwise::Map(name, functor, stream, arguments, out);
   }
-  row.rules.widens_halves = true;
+  functor.rules.widens_halves = true;
   GEMOPS_DECLARE_OR_RETURN(
       each, internal::IntoNew(stream, [&](const Output& wide) {
-        return pointwise::Map(name, row, stream, arguments, wide);
+        return pointwise::Map(name, functor, stream, arguments, wide);
       }));
   return Named(name,
                Total(stream, each, pointwise::ResultType(arguments.first(2)),
@@ -70,17 +70,17 @@ absl::Status Forward(pointwise::Row row, const Stream& stream,
 }
 
 template <class... Width>
-absl::Status Backward(const pointwise::Row& row, const Stream& stream,
+absl::Status Backward(const pointwise::Functor& functor, const Stream& stream,
                       const Operand& grad, const Operand& input,
                       const Operand& target, LossReduction reduction,
                       const Output& out, const Width&... width) {
-  const std::string_view name = row.kernel.name;
+  const std::string_view name = functor.kernel.name;
   GEMOPS_RETURN_IF_ERROR(Named(name, CheckReduction(reduction)));
   const bool divides =
       reduction == LossReduction::kMean && input.view() != nullptr;
   const double scale =
       divides ? 1 / static_cast<double>(input.view()->numel()) : 1;
-  return pointwise::Map(name, row, stream,
+  return pointwise::Map(name, functor, stream,
                         {input, target, grad, scale, width...}, out);
 }
 
@@ -89,7 +89,7 @@ absl::Status Backward(const pointwise::Row& row, const Stream& stream,
 absl::Status MseLossInto(const Stream& stream, const Operand& input,
                          const Operand& target, LossReduction reduction,
                          const Output& out) {
-  return Forward(kSquaredErrorRow, stream, {input, target}, reduction, out);
+  return Forward(kSquaredErrorFunctor, stream, {input, target}, reduction, out);
 }
 
 absl::StatusOr<Tensor> MseLoss(const Stream& stream, const Operand& input,
@@ -100,8 +100,8 @@ absl::StatusOr<Tensor> MseLoss(const Stream& stream, const Operand& input,
 absl::Status MseLossBackwardInto(const Stream& stream, const Operand& grad,
                                  const Operand& input, const Operand& target,
                                  LossReduction reduction, const Output& out) {
-  return Backward(kSquaredErrorSlopeRow, stream, grad, input, target, reduction,
-                  out);
+  return Backward(kSquaredErrorSlopeFunctor, stream, grad, input, target,
+                  reduction, out);
 }
 
 absl::StatusOr<Tensor> MseLossBackward(const Stream& stream,
@@ -118,7 +118,7 @@ absl::Status HuberLossInto(const Stream& stream, const Operand& input,
                            const Scalar& delta, const Output& out) {
   GEMOPS_RETURN_IF_ERROR(
       Named("huber_loss", CheckWidth("delta", delta, /*may_be_zero=*/false)));
-  return Forward(kHuberErrorRow, stream, {input, target, delta}, reduction,
+  return Forward(kHuberErrorFunctor, stream, {input, target, delta}, reduction,
                  out);
 }
 
@@ -132,8 +132,8 @@ absl::Status HuberLossBackwardInto(const Stream& stream, const Operand& grad,
                                    const Operand& input, const Operand& target,
                                    LossReduction reduction, const Scalar& delta,
                                    const Output& out) {
-  return Backward(kHuberErrorSlopeRow, stream, grad, input, target, reduction,
-                  out, delta);
+  return Backward(kHuberErrorSlopeFunctor, stream, grad, input, target,
+                  reduction, out, delta);
 }
 
 absl::StatusOr<Tensor> HuberLossBackward(
@@ -148,7 +148,7 @@ absl::Status SmoothL1LossInto(const Stream& stream, const Operand& input,
                               const Scalar& beta, const Output& out) {
   GEMOPS_RETURN_IF_ERROR(
       Named("smooth_l1_loss", CheckWidth("beta", beta, /*may_be_zero=*/true)));
-  return Forward(kSmoothErrorRow, stream, {input, target, beta}, reduction,
+  return Forward(kSmoothErrorFunctor, stream, {input, target, beta}, reduction,
                  out);
 }
 
@@ -164,8 +164,8 @@ absl::Status SmoothL1LossBackwardInto(const Stream& stream, const Operand& grad,
                                       const Operand& target,
                                       LossReduction reduction,
                                       const Scalar& beta, const Output& out) {
-  return Backward(kSmoothErrorSlopeRow, stream, grad, input, target, reduction,
-                  out, beta);
+  return Backward(kSmoothErrorSlopeFunctor, stream, grad, input, target,
+                  reduction, out, beta);
 }
 
 absl::StatusOr<Tensor> SmoothL1LossBackward(

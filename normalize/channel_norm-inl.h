@@ -238,5 +238,5 @@ struct SettleGradient {
   ApplyGradient factors;
 };
 
-using Sheet = Programs<NormalizeGroup, Summarize, Settle, Apply,
-                       SummarizeGradient, SettleGradient, ApplyGradient>;
+using OpGroup = Programs<NormalizeGroup, Summarize, Settle, Apply,
+                         SummarizeGradient, SettleGradient, ApplyGradient>;

@@ -1,6 +1,6 @@
 // The losses that pick one class's score for each target.
 
-#include "gemops/ops/line/exponents-inl.h"
+#include "gemops/engines/row/exponents-inl.h"
 
 // The targets of scores that lie as [outer, classes, inner].
 struct Targets {
@@ -103,5 +103,5 @@ struct PlaceGradient {
   Array out;
 };
 
-using Sheet = Programs<SumExponents, MergeExponents, SumLosses, MergeLosses,
-                       PlaceGradient>;
+using OpGroup = Programs<SumExponents, MergeExponents, SumLosses, MergeLosses,
+                         PlaceGradient>;

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "gemops/engines/row/job.h"
 #include "gemops/normalize/pytorch.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
-#include "gemops/ops/line/job.h"
 #include "gemops/ops/loss_rows.h"
 
 namespace gemops {

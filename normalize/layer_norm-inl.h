@@ -56,5 +56,5 @@ struct SumColumns {
   Array bias;
 };
 
-using Sheet = Programs<Forward<true>, Forward<false>, Backward<true>,
-                       Backward<false>, SumColumns>;
+using OpGroup = Programs<Forward<true>, Forward<false>, Backward<true>,
+                         Backward<false>, SumColumns>;

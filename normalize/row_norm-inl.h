@@ -1,6 +1,6 @@
 // A norm whose statistics are one row's: about its mean, or else about zero.
 
-#include "gemops/ops/line/moments-inl.h"
+#include "gemops/engines/row/moments-inl.h"
 
 template <bool kCenters, line::Weights kWeights>
 struct NormalizeRow {

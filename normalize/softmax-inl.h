@@ -62,5 +62,5 @@ struct LogSoftmaxBackward {
   }
 };
 
-using Sheet =
+using OpGroup =
     Programs<Softmax, LogSoftmax, SoftmaxBackward, LogSoftmaxBackward>;

@@ -4,11 +4,11 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "gemops/engines/row/job.h"
 #include "gemops/normalize/pytorch.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
-#include "gemops/ops/line/job.h"
 
 namespace gemops {
 namespace lanes {

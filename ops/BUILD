@@ -82,6 +82,7 @@ gemops_library(
     ],
     deps = [
         ":headers",
+        ":kernel",
         "@abseil-cpp//absl/strings",
     ],
 )
@@ -104,9 +105,9 @@ gemops_library(
         "checks.cc",
         "dim_order.cc",
         "host_image.cc",
+        "infer.cc",
         "launch.cc",
         "overlap.cc",
-        "vendor_plan.cc",
     ],
     hdrs = [
         "batch.h",
@@ -114,11 +115,10 @@ gemops_library(
         "dim_order.h",
         "footprint.h",
         "host_image.h",
+        "infer.h",
         "launch.h",
-        "map_call.h",
         "overlap.h",
         "promote.h",
-        "vendor_plan.h",
     ],
     implementation_deps = ["//ops/cpu"],
     deps = [
@@ -164,8 +164,10 @@ exports_files(["family_rows.cc"])
 gemops_library(
     name = "kernel",
     hdrs = [
+        "algebra.h",
         "iteration.h",
         "kernel.h",
+        "loop.h",
         "names.h",
     ],
     deps = ["//device:lanes"],
@@ -174,7 +176,9 @@ gemops_library(
 # For NVRTC.
 exports_files(
     [
+        "algebra.h",
         "iteration.h",
+        "loop.h",
         "names.h",
     ],
     visibility = ["//fuse/cuda:__pkg__"],

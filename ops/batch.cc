@@ -70,7 +70,7 @@ void Aim(const Strip& strip, int64_t begin, int64_t end, Iteration& iteration) {
 
 bool Batch::Group::Takes(const Kernel& other,
                          const Iteration& iteration) const {
-  bool alike = other.cpu == kernel.cpu && other.row == kernel.row &&
+  bool alike = other.cpu == kernel.cpu && other.index == kernel.index &&
                iteration.dtype == first.dtype;
   for (int s = 0; alike && s < first.slot_count(); ++s) {
     const Slot& a = first.slots[s];
@@ -131,7 +131,7 @@ absl::Status Batch::Run(const Group& group) const {
   const auto& [kernel, first, strips] = group;
   if (strips.size() == 1) return Launch(kernel, stream_, first);
   if (stream_.device().is_cpu()) return RunOnThreads(group);
-  const Compiled* loops = kernel.accelerator(kernel.row);
+  const Compiled* loops = kernel.accelerator(kernel.index);
   if (loops != nullptr && loops->engine->run_strips != nullptr) {
     absl::Status status =
         loops->engine->run_strips(*loops, stream_, first, strips);

@@ -2,7 +2,6 @@
 #define GEMOPS_OPS_BATCH_H_
 
 #include <deque>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,7 +11,6 @@
 #include "gemops/ops/footprint.h"
 #include "gemops/ops/iteration.h"
 #include "gemops/ops/kernel.h"
-#include "gemops/ops/map_call.h"
 #include "gemops/ops/output.h"
 
 namespace gemops {
@@ -21,12 +19,6 @@ namespace gemops {
 class internal::Batch {
  public:
   explicit Batch(Stream stream) : stream_(std::move(stream)) {}
-
-  // One that takes no calls: a pointwise op gives its call to `recorder`, and
-  // does not ask for its outputs.
-  Batch(Stream stream, MapRecorder recorder)
-      : stream_(std::move(stream)), recorder_(recorder) {}
-  const std::optional<MapRecorder>& recorder() const { return recorder_; }
 
   // `out`, for a call that joins this batch if it can.
   Output Into(Output out) {
@@ -60,7 +52,6 @@ class internal::Batch {
   absl::Status RunOnThreads(const Group& group) const;
 
   const Stream stream_;
-  const std::optional<MapRecorder> recorder_;
   std::deque<Group> groups_;
   std::deque<Group> singles_;
   Footprint footprint_;

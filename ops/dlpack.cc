@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "gemops/device/plan.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/ops/loop.h"
 
 namespace gemops {
 namespace {

@@ -11,8 +11,7 @@
 #include <cstdint>
 
 #include "gemops/device/dtype.h"
-#include "gemops/device/loop.h"
-#include "gemops/device/plan.h"
+#include "gemops/ops/loop.h"
 
 namespace gemops {
 
@@ -32,6 +31,33 @@ inline constexpr int kValuesSlot = 0;
 inline constexpr int kIndicesSlot = 1;
 inline constexpr int kFoldedSlot = 2;
 inline constexpr int kFoldSlots = 3;
+
+// One number, held in the iteration itself.
+struct Immediate {
+  alignas(8) std::byte bytes[8];
+};
+
+struct Slot {
+  enum class Role : uint8_t { kUnused, kInput, kImmediate, kOutput };
+
+  Role role = Role::kUnused;
+  // The type in memory, or of the immediate.
+  DType dtype = DType::kBool;
+  // What an input converts to before use: Iteration::dtype, or float32 for a
+  // one-element operand that must not be rounded to a 16-bit float. An
+  // immediate has this type already.
+  DType read_as = DType::kBool;
+  std::byte* data = nullptr;
+  Immediate immediate = {};
+};
+
+// What a reduction makes of its total.
+enum class Finish : uint8_t {
+  kTotal,
+  kMean,  // total / count
+  kAny,   // total != 0
+  kAll,   // total == count
+};
 
 struct Iteration {
   int slot_count() const { return outputs + inputs; }

@@ -12,7 +12,7 @@ load("//tools:library.bzl", "gemops_library")
 def _quoted(defines):
     return [define.replace('"', '\\"') for define in defines]
 
-def gemops_accelerator_loops(name, entry, src, deps, defines, stub = "//ops/none:loops.cc"):
+def gemops_accelerator_loops(name, entry, src, deps, defines, stub = "//engines/none:loops.cc"):
     """Defines the function `entry`: from `src` in a CUDA build, else as a stub.
 
     Args:
@@ -88,17 +88,17 @@ def gemops_op(name, functors = [], programs = False, fragments = [], uses = []):
     if functors or programs:
         gemops_library(name = name + "_arithmetic", hdrs = [name + "-inl.h"], deps = fragments)
     if programs:
-        uses = uses + [name + "_arithmetic", "//ops/line:job"] + gemops_loops(
+        uses = uses + [name + "_arithmetic", "//engines/row:job"] + gemops_loops(
             name = camel_case(name) + "Programs",
-            engine = "//ops/line",
+            engine = "//engines/row",
             arithmetic = name + "_arithmetic",
             defines = ['GEMOPS_PROGRAMS="gemops/{}/{}-inl.h"'.format(family, name)],
-            stub = "//ops/line/none:loops.cc",
+            stub = "//engines/row/none:loops.cc",
         )
     for functor in functors:
         gemops_library(name = functor, deps = gemops_loops(
             name = functor,
-            engine = "//" + family,
+            engine = "//engines/reduce",
             arithmetic = name + "_arithmetic",
             defines = [
                 'GEMOPS_ARITHMETIC="gemops/{}/{}-inl.h"'.format(family, name),

@@ -22,14 +22,13 @@ struct CompiledOf {
 
 template <class Work>
 struct KernelOf {
-  // What an outside vendor's Queue::Launch knows it by.
-  std::string_view name;
-  // Each takes `row`. The second returns null if this build has no accelerator
-  // code of ours.
-  const CompiledOf<Work>* (*cpu)(int row);
-  const CompiledOf<Work>* (*accelerator)(int row);
+  std::string_view name;  // For messages.
+  // Each takes `index`. The second returns null if this build has no
+  // accelerator code of ours.
+  const CompiledOf<Work>* (*cpu)(int index);
+  const CompiledOf<Work>* (*accelerator)(int index);
   // Which of the functors that were compiled together.
-  int row = 0;
+  int index = 0;
 };
 
 using Engine = EngineOf<Iteration>;

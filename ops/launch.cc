@@ -9,7 +9,6 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/device/stream_internals.h"
 #include "gemops/ops/host_image.h"
-#include "gemops/ops/vendor_plan.h"
 
 namespace gemops {
 namespace {
@@ -44,8 +43,6 @@ absl::Status RunOnHost(const Kernel& kernel, const Stream& stream,
 
 absl::Status LaunchOnVendor(const Kernel& kernel, const Stream& stream,
                             const Iteration& iteration) {
-  absl::Status status = OfferToVendor(kernel.name, stream, iteration);
-  if (!absl::IsUnimplemented(status)) return status;
   if (StreamInternals::allows_host_fallback(stream)) {
     return RunOnHost(kernel, stream, iteration);
   }

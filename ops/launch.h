@@ -37,7 +37,8 @@ template <class Work>
 absl::Status Launch(const KernelOf<Work>& kernel, const Stream& stream,
                     const Work& work) {
   const CompiledOf<Work>* loops =
-      (stream.device().is_cpu() ? kernel.cpu : kernel.accelerator)(kernel.row);
+      (stream.device().is_cpu() ? kernel.cpu
+                                : kernel.accelerator)(kernel.index);
   if (loops == nullptr) return LaunchOnVendor(kernel, stream, work);
   return loops->engine->run(*loops, stream, work);
 }

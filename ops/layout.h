@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "gemops/device/loop.h"
+#include "gemops/ops/loop.h"
 #include "gemops/ops/view.h"
 
 namespace gemops {

@@ -81,7 +81,15 @@ struct OpFacts {
   bool serves_pytorch = true;
   // Whether it tells zero from non-zero by bits, whatever the float mode.
   bool tests_bits = false;
+  // Whether Infer() of infer.h can take it, and so a fused function too.
+  bool infers = family == Family::kPointwise || family == Family::kReduce;
 };
+
+// `facts`, for an op that Infer() can take.
+constexpr OpFacts Inferring(OpFacts facts) {
+  facts.infers = true;
+  return facts;
+}
 
 // An op has several rows if its number of outputs depends on its arguments.
 struct Op {

@@ -10,9 +10,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/cause.h"
-#include "gemops/device/loop.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/layout.h"
+#include "gemops/ops/loop.h"
 #include "gemops/ops/named.h"
 
 namespace gemops {

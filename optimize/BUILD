@@ -23,8 +23,8 @@ gemops_library(
     deps = [
         ":accelerator",
         ":work",
+        "//engines/map:copy",
         "//ops/cpu",
-        "//ops/map:copy",
         "//optimize/cpu",
     ],
 )

@@ -1,9 +1,9 @@
 load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
-load(":defs.bzl", "own_name", "own_sheet")
+load(":defs.bzl", "own_name", "own_op_group")
 
-# The sheets whose ops are each one row.
-SHEETS = [
+# The op groups whose ops are each one functor.
+GROUPS = [
     "arithmetic",
     "blends",
     "comparisons",
@@ -15,7 +15,7 @@ SHEETS = [
     "trigonometry",
 ]
 
-# Those with a source too, for ops that choose among rows, and the other sheets
+# Those with a source too, for ops that choose among functors, and the other groups
 # that those choose from.
 CHOOSING = {
     "activations": [],
@@ -30,7 +30,7 @@ CHOOSING = {
     "soft_rectifiers": [],
 }
 
-# Ops that a program may also ask for by name, and their sheets.
+# Ops that a program may also ask for by name, and their groups.
 NAMED = {
     "abs": "arithmetic",
     "exp": "elementary",
@@ -45,9 +45,9 @@ NAMED = {
     "sqrt": "elementary",
 }
 
-[own_sheet(name = name) for name in SHEETS]
+[own_op_group(name = name) for name in GROUPS]
 
-[own_sheet(
+[own_op_group(
     name = name,
     uses = uses,
 ) for name, uses in CHOOSING.items()]
@@ -69,10 +69,10 @@ gemops_family(
         ]),
         "sub": dict(uses = ["arithmetic"]),
     },
-    others = SHEETS + CHOOSING.keys() + [name + "_steps" for name in CHOOSING],
+    others = GROUPS + CHOOSING.keys() + [name + "_functors" for name in CHOOSING],
 )
 
-# Arithmetic that sheets share.
+# Arithmetic that op groups share.
 gemops_library(
     name = "fragments",
     hdrs = [
@@ -86,7 +86,7 @@ gemops_library(
 # These three are public only because gemops_pointwise uses them in its user's
 # package.
 
-exports_files(["sheet.cc"])
+exports_files(["op_group.cc"])
 
 gemops_library(
     name = "arguments",
@@ -102,16 +102,16 @@ gemops_library(
         "map.cc",
     ],
     hdrs = [
+        "functors.h",
         "infer.h",
         "map.h",
-        "steps.h",
     ],
     visibility = ["//visibility:public"],
     deps = [
         ":arguments",
+        "//engines/map:op_group",
         "//ops:internal",
         "//ops/cpu",
-        "//ops/map:sheet",
     ],
 )
 

@@ -6,15 +6,15 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "gemops/pointwise/steps.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 
 absl::Status GeluInto(const Stream& stream, const Operand& a, GeluForm form,
                       const Output& out) {
-  return pointwise::Map("gelu",
-                        form == GeluForm::kTanh ? kTanhGeluRow : kExactGeluRow,
-                        stream, {a}, out);
+  return pointwise::Map(
+      "gelu", form == GeluForm::kTanh ? kTanhGeluFunctor : kExactGeluFunctor,
+      stream, {a}, out);
 }
 
 absl::StatusOr<Tensor> Gelu(const Stream& stream, const Operand& a,
@@ -27,8 +27,8 @@ absl::Status GeluBackwardInto(const Stream& stream, const Operand& grad,
                               const Output& out) {
   return pointwise::Map(
       "gelu_backward",
-      form == GeluForm::kTanh ? kTanhGeluSlopeRow : kExactGeluSlopeRow, stream,
-      {grad, a}, out);
+      form == GeluForm::kTanh ? kTanhGeluSlopeFunctor : kExactGeluSlopeFunctor,
+      stream, {grad, a}, out);
 }
 
 absl::StatusOr<Tensor> GeluBackward(const Stream& stream, const Operand& grad,

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "gemops/pointwise/steps.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 namespace {
@@ -10,9 +10,10 @@ namespace {
 absl::Status Run(const Stream& stream, const Operand& a, const Operand& b,
                  const std::optional<Scalar>& alpha, const Output& out) {
   if (!alpha || alpha->is_unit()) {
-    return pointwise::Map("add", kAdditionRow, stream, {a, b}, out);
+    return pointwise::Map("add", kAdditionFunctor, stream, {a, b}, out);
   }
-  return pointwise::Map("add", kScaledAdditionRow, stream, {a, b, *alpha}, out);
+  return pointwise::Map("add", kScaledAdditionFunctor, stream, {a, b, *alpha},
+                        out);
 }
 
 }  // namespace

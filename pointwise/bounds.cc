@@ -9,8 +9,8 @@
 
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
+#include "gemops/pointwise/functors.h"
 #include "gemops/pointwise/infer.h"
-#include "gemops/pointwise/steps.h"
 
 namespace gemops {
 
@@ -42,14 +42,14 @@ absl::Status Bound(std::string_view name, const Stream& stream,
   // Rounding keeps order, so for a half the bounds may stay unrounded.
   if (a.view() != nullptr && IsFloating(a.view()->dtype()) &&
       IsOrderedNumber(low) && IsOrderedNumber(high)) {
-    return pointwise::Map(name, kBetweenNumbersRow, stream, {a, low, high},
+    return pointwise::Map(name, kBetweenNumbersFunctor, stream, {a, low, high},
                           out);
   }
   const Operand all[] = {a, min ? low : high, high};
   const absl::Span<const Operand> operands(all, min && max ? 3 : 2);
   GEMOPS_RETURN_IF_ERROR(Named(name, CheckBounds(operands)));
-  const pointwise::Row& one_sided = min ? kMaximumRow : kMinimumRow;
-  return pointwise::Map(name, min && max ? kBetweenRow : one_sided, stream,
+  const pointwise::Functor& one_sided = min ? kMaximumFunctor : kMinimumFunctor;
+  return pointwise::Map(name, min && max ? kBetweenFunctor : one_sided, stream,
                         operands, out);
 }
 
@@ -101,9 +101,10 @@ absl::Status HardtanhInto(const Stream& stream, const Operand& a,
     return absl::InvalidArgumentError(
         "hardtanh: a bound is NaN, or is negative for uint8");
   }
-  static const pointwise::Row kRow =
-      InOrder(kBetweenNumbersRow, Order::kLikeFirst);
-  return pointwise::Map("hardtanh", kRow, stream, {a, min_val, max_val}, out);
+  static const pointwise::Functor kFunctor =
+      InOrder(kBetweenNumbersFunctor, Order::kLikeFirst);
+  return pointwise::Map("hardtanh", kFunctor, stream, {a, min_val, max_val},
+                        out);
 }
 
 absl::StatusOr<Tensor> Hardtanh(const Stream& stream, const Operand& a,

@@ -4,22 +4,22 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "gemops/pointwise/steps.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 
 absl::Status DivInto(const Stream& stream, const Operand& a, const Operand& b,
                      Rounding rounding, const Output& out) {
-  const auto divide = [&](const pointwise::Row& row) {
-    return pointwise::Map("div", row, stream, {a, b}, out);
+  const auto divide = [&](const pointwise::Functor& functor) {
+    return pointwise::Map("div", functor, stream, {a, b}, out);
   };
   switch (rounding) {
     case Rounding::kNone:
-      return divide(kTrueQuotientRow);
+      return divide(kTrueQuotientFunctor);
     case Rounding::kTrunc:
-      return divide(kTruncatedQuotientRow);
+      return divide(kTruncatedQuotientFunctor);
     case Rounding::kFloor:
-      return divide(kFlooredQuotientRow);
+      return divide(kFlooredQuotientFunctor);
   }
   return absl::InvalidArgumentError(
       absl::StrCat("div: rounding ", static_cast<int>(rounding),

@@ -1,4 +1,4 @@
-// The error function, for any sheet that builds on it. It needs
+// The error function, for any op group that builds on it. It needs
 // exponential-inl.h. The polynomials interpolate at Chebyshev's nodes.
 
 // erfc, for an `a` that is not negative.

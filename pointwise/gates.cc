@@ -13,7 +13,7 @@
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
-#include "gemops/pointwise/steps.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 
@@ -58,8 +58,8 @@ absl::StatusOr<MutableView> GradientOf(const Stream& stream, const View& grad,
 absl::Status GluInto(const Stream& stream, const View& a, int64_t dim,
                      const Output& out) {
   GEMOPS_DECLARE_OR_RETURN(halves, Named("glu", Halves(a, dim)));
-  return pointwise::Map("glu", kGatedRow, stream, {halves.first, halves.second},
-                        out);
+  return pointwise::Map("glu", kGatedFunctor, stream,
+                        {halves.first, halves.second}, out);
 }
 
 absl::StatusOr<Tensor> Glu(const Stream& stream, const View& a, int64_t dim) {
@@ -74,7 +74,7 @@ absl::Status GluBackwardInto(const Stream& stream, const View& grad,
       whole, Named(kName, GradientOf(stream, grad, a, halves.first, out)));
   GEMOPS_DECLARE_OR_RETURN(slopes, Halves(whole, dim));
   const Output second = slopes.second;
-  return pointwise::Map(kName, kGatedSlopesRow, stream,
+  return pointwise::Map(kName, kGatedSlopesFunctor, stream,
                         {grad, halves.first, halves.second}, slopes.first,
                         &second);
 }
@@ -86,7 +86,7 @@ absl::StatusOr<Tensor> GluBackward(const Stream& stream, const View& grad,
 
 absl::Status LogSigmoidInto(const Stream& stream, const Operand& a,
                             const Output& out) {
-  return pointwise::Map("log_sigmoid", kLogOfSigmoidRow, stream, {a}, out);
+  return pointwise::Map("log_sigmoid", kLogOfSigmoidFunctor, stream, {a}, out);
 }
 
 absl::StatusOr<Tensor> LogSigmoid(const Stream& stream, const Operand& a) {
@@ -95,8 +95,8 @@ absl::StatusOr<Tensor> LogSigmoid(const Stream& stream, const Operand& a) {
 
 absl::Status LogSigmoidBackwardInto(const Stream& stream, const Operand& grad,
                                     const Operand& a, const Output& out) {
-  return pointwise::Map("log_sigmoid_backward", kLogOfSigmoidSlopeRow, stream,
-                        {grad, a}, out);
+  return pointwise::Map("log_sigmoid_backward", kLogOfSigmoidSlopeFunctor,
+                        stream, {grad, a}, out);
 }
 
 absl::StatusOr<Tensor> LogSigmoidBackward(const Stream& stream,
@@ -112,7 +112,7 @@ absl::Status WithBuffer(const Stream& stream, const Operand& a,
                         const Output& out, const Output& buffer) {
   constexpr std::string_view kName = "log_sigmoid_forward";
   if (!StreamInternals::has_gpu_strides(stream)) {
-    return pointwise::Map(kName, kLogOfSigmoidAndDecayRow, stream, {a}, out,
+    return pointwise::Map(kName, kLogOfSigmoidAndDecayFunctor, stream, {a}, out,
                           &buffer);
   }
   const auto both = [&](const TensorSpec& spec) -> absl::StatusOr<MutableView> {
@@ -121,7 +121,7 @@ absl::Status WithBuffer(const Stream& stream, const Operand& a,
         buffer.Resolve(RowMajorSpec(spec.dtype, {0})).status());
     return result;
   };
-  return pointwise::Map(kName, kLogOfSigmoidRow, stream, {a}, both);
+  return pointwise::Map(kName, kLogOfSigmoidFunctor, stream, {a}, both);
 }
 
 absl::Status IgnoringBuffer(const Stream& stream, const Operand& grad,

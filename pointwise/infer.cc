@@ -76,38 +76,39 @@ bool FollowAlikeViews(Voters views, TensorSpec& spec) {
 
 // PyTorch's CPU copies each operand of another dtype, and lays out the result
 // by the copies. Its GPU does so only to select among them.
-void SetStrides(const Row& row, const Stream& stream,
+void SetStrides(const Functor& functor, const Stream& stream,
                 absl::Span<const Operand> operands, TensorSpec& spec) {
   const View* first = operands.front().view();
-  if (row.rules.order == Order::kRowMajor) {
+  if (functor.rules.order == Order::kRowMajor) {
     return SetRowMajorStrides(spec.sizes, spec.strides);
   }
-  if (row.rules.order == Order::kLikeFirst && first != nullptr &&
+  if (functor.rules.order == Order::kLikeFirst && first != nullptr &&
       SameDims(first->sizes(), spec.sizes)) {
     spec.strides = SpecLike(*first).strides;
     return;
   }
   const bool converts =
-      row.rules.selects || !StreamInternals::has_gpu_strides(stream);
+      functor.rules.selects || !StreamInternals::has_gpu_strides(stream);
   absl::InlinedVector<View, 4> copies;
   copies.reserve(operands.size());
   absl::InlinedVector<const View*, 4> views;
   for (int i = 0; i < std::ssize(operands); ++i) {
     const View* view = operands[i].view();
     if (view == nullptr) continue;
-    if (converts && i >= row.rules.conditions && view->dtype() != spec.dtype &&
-        !IsDense(*view)) {
+    if (converts && i >= functor.rules.conditions &&
+        view->dtype() != spec.dtype && !IsDense(*view)) {
       const DimSpan sizes = view->sizes();
       view = &copies.emplace_back(view->data(), view->dtype(), sizes,
                                   DenseStrides(sizes, DimOrder({view}, sizes)));
     }
     views.push_back(view);
   }
-  if (row.rules.order == Order::kByEachBackward) std::ranges::reverse(views);
+  if (functor.rules.order == Order::kByEachBackward)
+    std::ranges::reverse(views);
   // PyTorch makes a 0-dim tensor of a number in a binary op or a selection, so
   // the operands are not alike. Any other, such as lerp's weight, has no say.
   const bool wraps_a_number = views.size() < operands.size() &&
-                              (operands.size() <= 2 || row.rules.selects);
+                              (operands.size() <= 2 || functor.rules.selects);
   if (!wraps_a_number && !views.empty() && FollowAlikeViews(views, spec)) {
     return;
   }
@@ -117,12 +118,12 @@ void SetStrides(const Row& row, const Stream& stream,
                      : ProductStrides(spec.sizes, order);
 }
 
-[[gnu::cold]] absl::Status BroadcastError(const Row& row,
+[[gnu::cold]] absl::Status BroadcastError(const Functor& functor,
                                           absl::Span<const Operand> operands) {
   std::vector<std::string> sizes;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].view() == nullptr) continue;
-    sizes.push_back(absl::StrCat(row.arguments.names[i],
+    sizes.push_back(absl::StrCat(functor.arguments.names[i],
                                  sizes.empty() ? " has sizes " : " has ",
                                  DimsToString(operands[i].view()->sizes())));
   }
@@ -131,14 +132,14 @@ void SetStrides(const Row& row, const Stream& stream,
 }
 
 [[gnu::noinline]] absl::Status InferAnyLayout(
-    const Row& row, const Stream& stream, absl::Span<const Operand> operands,
-    TensorSpec& spec) {
+    const Functor& functor, const Stream& stream,
+    absl::Span<const Operand> operands, TensorSpec& spec) {
   for (const Operand& operand : operands) {
     if (operand.view() && !Broadcast(*operand.view(), spec.sizes)) {
-      return BroadcastError(row, operands);
+      return BroadcastError(functor, operands);
     }
   }
-  SetStrides(row, stream, operands, spec);
+  SetStrides(functor, stream, operands, spec);
   return absl::OkStatus();
 }
 
@@ -162,7 +163,7 @@ DType ResultType(absl::Span<const Operand> operands) {
   return result;
 }
 
-absl::Status InferLayout(const Row& row, const Stream& stream,
+absl::Status InferLayout(const Functor& functor, const Stream& stream,
                          absl::Span<const Operand> operands, TensorSpec& spec) {
   // Most calls have only row-major views of the same sizes.
   const View* first = operands.front().view();
@@ -170,11 +171,11 @@ absl::Status InferLayout(const Row& row, const Stream& stream,
     const View* view = operand.view();
     if (view == nullptr || !view->is_row_major() ||
         (view != first && !SameDims(view->sizes(), first->sizes()))) {
-      return InferAnyLayout(row, stream, operands, spec);
+      return InferAnyLayout(functor, stream, operands, spec);
     }
   }
   for (const int64_t size : first->sizes()) spec.sizes.push_back(size);
-  if (row.rules.order == Order::kLikeFirst) {
+  if (functor.rules.order == Order::kLikeFirst) {
     spec.strides = SpecLike(*first).strides;
   } else {
     SetRowMajorStrides(spec.sizes, spec.strides);

@@ -14,7 +14,7 @@ DType ResultType(absl::Span<const Operand> operands);
 
 // Fills the empty sizes and strides of `spec`, which has its dtype, for a
 // result of valid `operands`.
-absl::Status InferLayout(const Row& row, const Stream& stream,
+absl::Status InferLayout(const Functor& functor, const Stream& stream,
                          absl::Span<const Operand> operands, TensorSpec& spec);
 
 }  // namespace gemops::pointwise

@@ -5,14 +5,14 @@
 #include <cmath>
 #include <optional>
 
-#include "gemops/pointwise/steps.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 
 absl::Status LogitInto(const Stream& stream, const Operand& a,
                        const std::optional<Scalar>& eps, const Output& out) {
   const bool clamps = eps && AsDouble(*eps) >= 0;
-  return pointwise::Map("logit", kLogOddsRow, stream,
+  return pointwise::Map("logit", kLogOddsFunctor, stream,
                         {a, clamps ? *eps : Scalar(-INFINITY)}, out);
 }
 

@@ -2,19 +2,19 @@
 
 #include "gemops/pointwise/logic.h"
 
-#include "gemops/pointwise/steps.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 
 absl::Status BitwiseNotInto(const Stream& stream, const Operand& a,
                             const Output& out) {
   if (pointwise::DTypeOf(a) != DType::kBool) {
-    return pointwise::Map("bitwise_not", kComplementRow, stream, {a}, out);
+    return pointwise::Map("bitwise_not", kComplementFunctor, stream, {a}, out);
   }
-  static const pointwise::Row kOfBool = [] {
-    pointwise::Row row = kLogicalNotRow;
-    row.rules.keeps_dtype = true;
-    return row;
+  static const pointwise::Functor kOfBool = [] {
+    pointwise::Functor functor = kLogicalNotFunctor;
+    functor.rules.keeps_dtype = true;
+    return functor;
   }();
   return pointwise::Map("bitwise_not", kOfBool, stream, {a}, out);
 }

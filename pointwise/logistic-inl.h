@@ -1,4 +1,4 @@
-// The logistic function, for any sheet that builds on it. It needs
+// The logistic function, for any op group that builds on it. It needs
 // exponential-inl.h.
 
 // 1 / (1 + e^-a), from an exponential that cannot overflow.

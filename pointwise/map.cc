@@ -12,6 +12,7 @@
 #include "gemops/ops/batch.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/infer.h"
 #include "gemops/ops/iterate.h"
 #include "gemops/ops/launch.h"
 #include "gemops/ops/overlap.h"
@@ -45,33 +46,32 @@ bool IsIntegerZero(const Slot& slot) {
 // One call, from its arguments to its launch.
 class Call {
  public:
-  Call(const Row& row, const Stream& stream,
+  Call(const Functor& functor, const Stream& stream,
        absl::Span<const Operand> arguments)
-      : row_(row),
-        rules_(row.rules),
+      : functor_(functor),
+        rules_(functor.rules),
         stream_(stream),
         operands_(arguments.first(arguments.size() - rules_.parameters)),
         parameters_(arguments.last(rules_.parameters)) {}
 
   absl::Status Run(const Output& output, const Output* second_output) {
     GEMOPS_RETURN_IF_ERROR(CheckOperands());
-    GEMOPS_RETURN_IF_ERROR(Infer());
+    GEMOPS_RETURN_IF_ERROR(InferResult());
     GEMOPS_RETURN_IF_ERROR(CheckParameters());
-    Batch* const batch = Batch::Of(output);
-    if (batch != nullptr && batch->recorder()) {
-      return Record(*batch->recorder(), second_output != nullptr ? 2 : 1);
+    if (Inference* inference = Inference::Of(output)) {
+      return Describe(second_output != nullptr ? 2 : 1, *inference);
     }
     GEMOPS_DECLARE_OR_RETURN(out, ResolveOutput("out", output, spec_, stream_));
     GEMOPS_RETURN_IF_ERROR(rules_.keeps_dtype
                                ? CheckSameDType("out", spec_.dtype, out)
                                : CheckKind(spec_.dtype, out));
     if (second_output != nullptr) return RunIntoPair(out, *second_output);
-    return Launch(out, nullptr, batch);
+    return Launch(out, nullptr, Batch::Of(output));
   }
 
  private:
   std::string_view NameOf(size_t argument) const {
-    return row_.arguments.names[argument];
+    return functor_.arguments.names[argument];
   }
 
   absl::Status CheckOperands() const {
@@ -95,7 +95,7 @@ class Call {
     return absl::OkStatus();
   }
 
-  absl::Status Infer() {
+  absl::Status InferResult() {
     dtype_ = ResultType(operands_.subspan(rules_.conditions));
     if (rules_.ints_become_floats && !IsFloating(dtype_)) {
       dtype_ = DType::kFloat32;
@@ -103,7 +103,7 @@ class Call {
     if (rules_.refuses_mixtures) GEMOPS_RETURN_IF_ERROR(CheckOneDType());
     if (rules_.widens_halves) dtype_ = Widened(dtype_);
     spec_.dtype = dtype_;
-    GEMOPS_RETURN_IF_ERROR(InferLayout(row_, stream_, operands_, spec_));
+    GEMOPS_RETURN_IF_ERROR(InferLayout(functor_, stream_, operands_, spec_));
     if (rules_.tests) spec_.dtype = DType::kBool;
     if (rules_.dtypes.Has(dtype_)) return absl::OkStatus();
     return absl::UnimplementedError(
@@ -180,23 +180,29 @@ class Call {
     return rules_.parameters;
   }
 
-  [[gnu::noinline]] absl::Status Record(MapRecorder record, int outputs) const {
-    MapCall call = {
-        .arithmetic = {.kernel = row_.kernel,
-                       .sheet = row_.sheet,
-                       .functor = row_.functor,
+  [[gnu::noinline]] absl::Status Describe(int outputs,
+                                          Inference& inference) const {
+    inference.result = spec_;
+    MapCall& call = inference.call.emplace<MapCall>(MapCall{
+        .arithmetic = {.kernel = functor_.kernel,
+                       .file = functor_.file,
+                       .functor = functor_.name,
                        .dtype = dtype_,
                        .outputs = outputs,
+                       .algebra = rules_.algebra,
                        .conditions = rules_.conditions,
+                       .cheap = rules_.cheap,
                        .selects = rules_.selects,
                        .divides = rules_.divides},
-        .operands = operands_,
-        .result = spec_,
-        .second_dtype = rules_.second_is_int32 ? DType::kInt32 : spec_.dtype};
-    Arithmetic& arithmetic = call.arithmetic;
-    arithmetic.parameter_count = ConvertParameters(arithmetic.parameters);
+        .second_dtype = rules_.second_is_int32 ? DType::kInt32 : spec_.dtype});
+    call.arithmetic.parameter_count = ConvertParameters(call.parameters);
     for (size_t i = 0; i < operands_.size(); ++i) {
-      arithmetic.read_as[i] = ReadAs(i);
+      call.arithmetic.read_as[i] = ReadAs(i);
+      if (const View* view = operands_[i].view()) {
+        call.operands.emplace_back(*view);
+      } else {
+        call.operands.emplace_back(operands_[i].scalar());
+      }
     }
     if (rules_.divides && operands_[1].view() == nullptr &&
         std::ranges::count(spec_.sizes, 0) == 0) {
@@ -204,7 +210,7 @@ class Call {
       FillInput(operands_[1], ReadAs(1), divisor);
       if (IsIntegerZero(divisor)) return ZeroDivisionError();
     }
-    return record(call);
+    return absl::OkStatus();
   }
 
   absl::Status Launch(const MutableView& out, const MutableView* second,
@@ -231,12 +237,12 @@ class Call {
     }
     if (rules_.selects) MoveBitsIfNothingConverts(iteration, rules_.conditions);
     if (batch != nullptr) {
-      return batch->Add(row_.kernel, stream_, iteration, views);
+      return batch->Add(functor_.kernel, stream_, iteration, views);
     }
-    return gemops::Launch(row_.kernel, stream_, iteration);
+    return gemops::Launch(functor_.kernel, stream_, iteration);
   }
 
-  const Row& row_;
+  const Functor& functor_;
   const MapRules& rules_;
   const Stream& stream_;
   const absl::Span<const Operand> operands_;
@@ -247,10 +253,10 @@ class Call {
 
 }  // namespace
 
-absl::Status Map(std::string_view name, const Row& row, const Stream& stream,
-                 absl::Span<const Operand> arguments, const Output& out,
-                 const Output* second) {
-  return Named(name, Call(row, stream, arguments).Run(out, second));
+absl::Status Map(std::string_view name, const Functor& functor,
+                 const Stream& stream, absl::Span<const Operand> arguments,
+                 const Output& out, const Output* second) {
+  return Named(name, Call(functor, stream, arguments).Run(out, second));
 }
 
 }  // namespace gemops::pointwise

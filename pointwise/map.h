@@ -7,35 +7,35 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "gemops/engines/map/op_group.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"  // IWYU pragma: export
 #include "gemops/ops/kernel.h"
-#include "gemops/ops/map/sheet.h"
 #include "gemops/pointwise/operand.h"
 
 namespace gemops::pointwise {
 
-// A row of a sheet, as the front end needs it.
-struct Row {
+// One functor of an op group, as the front end needs it.
+struct Functor {
   MapRules rules;
   Kernel kernel;
   ArgumentNames arguments;
   // As in Arithmetic.
-  std::string_view sheet;
-  std::string_view functor;
+  std::string_view file;
+  std::string_view name;
 };
 
-// `row`, but laying out new results in another order.
-inline Row InOrder(Row row, Order order) {
-  row.rules.order = order;
-  return row;
+// `functor`, but laying out new results in another order.
+inline Functor InOrder(Functor functor, Order order) {
+  functor.rules.order = order;
+  return functor;
 }
 
-// Applies `row` to its operands and then its parameters. `name` is the op's,
-// for errors. `second` is for a row with two outputs.
-absl::Status Map(std::string_view name, const Row& row, const Stream& stream,
-                 absl::Span<const Operand> arguments, const Output& out,
-                 const Output* second = nullptr);
+// Applies `functor` to its operands and then its parameters. `name` is the
+// op's, for errors. `second` is for a functor with two outputs.
+absl::Status Map(std::string_view name, const Functor& functor,
+                 const Stream& stream, absl::Span<const Operand> arguments,
+                 const Output& out, const Output* second = nullptr);
 
 // The operand's own dtype: bool, int64 or float64 for a number.
 inline DType DTypeOf(const Operand& operand) {

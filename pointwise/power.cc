@@ -4,21 +4,21 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/ops/checks.h"
+#include "gemops/pointwise/functors.h"
 #include "gemops/pointwise/infer.h"
-#include "gemops/pointwise/steps.h"
 
 namespace gemops {
 
 namespace {
 
 // The row for an exponent that has a shorter way, or null.
-const pointwise::Row* Shortcut(double exponent) {
-  if (exponent == 2) return &kSquareRow;
-  if (exponent == 3) return &kCubeRow;
-  if (exponent == 0.5) return &kSqrtRow;
-  if (exponent == -0.5) return &kRsqrtRow;
-  if (exponent == -1) return &kReciprocalRow;
-  return exponent == -2 ? &kInverseSquareRow : nullptr;
+const pointwise::Functor* Shortcut(double exponent) {
+  if (exponent == 2) return &kSquareFunctor;
+  if (exponent == 3) return &kCubeFunctor;
+  if (exponent == 0.5) return &kSqrtFunctor;
+  if (exponent == -0.5) return &kRsqrtFunctor;
+  if (exponent == -1) return &kReciprocalFunctor;
+  return exponent == -2 ? &kInverseSquareFunctor : nullptr;
 }
 
 }  // namespace
@@ -35,15 +35,17 @@ absl::Status PowInto(const Stream& stream, const Operand& a, const Operand& b,
                        " cannot be raised to the negative power ", exponent));
     }
     if (dtype == a.view()->dtype()) {
-      const pointwise::Row* row = Shortcut(exponent);
-      return row != nullptr
-                 ? pointwise::Map("pow", *row, stream, {a}, out)
-                 : pointwise::Map("pow", kFixedPowerRow, stream, {a, b}, out);
+      const pointwise::Functor* functor = Shortcut(exponent);
+      return functor != nullptr
+                 ? pointwise::Map("pow", *functor, stream, {a}, out)
+                 : pointwise::Map("pow", kFixedPowerFunctor, stream, {a, b},
+                                  out);
     }
   }
-  static const pointwise::Row kOfNumber = InOrder(kPowerRow, Order::kRowMajor);
-  return pointwise::Map("pow", a.view() ? kPowerRow : kOfNumber, stream, {a, b},
-                        out);
+  static const pointwise::Functor kOfNumber =
+      InOrder(kPowerFunctor, Order::kRowMajor);
+  return pointwise::Map("pow", a.view() ? kPowerFunctor : kOfNumber, stream,
+                        {a, b}, out);
 }
 
 absl::StatusOr<Tensor> Pow(const Stream& stream, const Operand& a,

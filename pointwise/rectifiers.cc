@@ -2,7 +2,7 @@
 
 #include "gemops/pointwise/rectifiers.h"
 
-#include "gemops/pointwise/steps.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 
@@ -10,7 +10,7 @@ absl::Status LeakyReluBackwardInto(const Stream& stream, const Operand& grad,
                                    const Operand& a,
                                    const Scalar& negative_slope,
                                    const Output& out) {
-  return pointwise::Map("leaky_relu_backward", kLeakyReluSlopeRow, stream,
+  return pointwise::Map("leaky_relu_backward", kLeakyReluSlopeFunctor, stream,
                         {grad, a, negative_slope}, out);
 }
 

@@ -7,20 +7,20 @@
 #include <optional>
 
 #include "gemops/ops/checks.h"
+#include "gemops/pointwise/functors.h"
 #include "gemops/pointwise/infer.h"
-#include "gemops/pointwise/steps.h"
 
 namespace gemops {
 
 absl::Status RoundInto(const Stream& stream, const Operand& a, int64_t decimals,
                        const Output& out) {
   if (decimals == 0) {
-    return pointwise::Map("round", kNearestRow, stream, {a}, out);
+    return pointwise::Map("round", kNearestFunctor, stream, {a}, out);
   }
   const double power = std::pow(10, std::abs(static_cast<double>(decimals)));
   return pointwise::Map(
-      "round", decimals > 0 ? kNearestFractionRow : kNearestMultipleRow, stream,
-      {a, power}, out);
+      "round", decimals > 0 ? kNearestFractionFunctor : kNearestMultipleFunctor,
+      stream, {a, power}, out);
 }
 
 absl::StatusOr<Tensor> Round(const Stream& stream, const Operand& a,
@@ -34,7 +34,7 @@ absl::Status NanToNumInto(const Stream& stream, const Operand& a,
                           const std::optional<Scalar>& neginf,
                           const Output& out) {
   const auto replace = [&](Scalar for_nan, Scalar high, Scalar low) {
-    return pointwise::Map("nan_to_num", kMadeFiniteRow, stream,
+    return pointwise::Map("nan_to_num", kMadeFiniteFunctor, stream,
                           {a, for_nan, high, low}, out);
   };
   const DType dtype = a.view() ? a.view()->dtype() : pointwise::ResultType({a});

@@ -4,24 +4,25 @@
 
 #include <utility>
 
-#include "gemops/device/plan.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
-#include "gemops/pointwise/steps.h"
+#include "gemops/ops/iteration.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 
 absl::Status MaskedFillInto(const Stream& stream, const View& a,
                             const Operand& mask, const Operand& value,
                             const Output& out) {
-  static const pointwise::Row kRow = [] {
-    pointwise::Row row = InOrder(kWhereRow, Order::kRowMajor);
-    row.arguments = ArgumentNames("(mask, value, a)");
-    return row;
+  static const pointwise::Functor kFunctor = [] {
+    pointwise::Functor functor = InOrder(kWhereFunctor, Order::kRowMajor);
+    functor.arguments = ArgumentNames("(mask, value, a)");
+    return functor;
   }();
   const auto fill = [&](const View& with) {
-    return pointwise::Map("masked_fill", kRow, stream, {mask, with, a}, out);
+    return pointwise::Map("masked_fill", kFunctor, stream, {mask, with, a},
+                          out);
   };
   const auto refuse = [](absl::Status status) {
     return Named("masked_fill", std::move(status));

@@ -2,7 +2,7 @@
 
 #include "gemops/pointwise/soft_rectifiers.h"
 
-#include "gemops/pointwise/steps.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 
@@ -10,7 +10,7 @@ absl::Status EluBackwardInto(const Stream& stream, const Operand& grad,
                              const Operand& a, const Scalar& alpha,
                              const Scalar& scale, const Scalar& input_scale,
                              const Output& out) {
-  return pointwise::Map("elu_backward", kEluSlopeRow, stream,
+  return pointwise::Map("elu_backward", kEluSlopeFunctor, stream,
                         {grad, a, alpha, scale, input_scale}, out);
 }
 
@@ -36,7 +36,7 @@ absl::Status ByEither(const Stream& stream, const Operand& grad,
         "elu_backward: with a negative alpha, the result does not tell the "
         "input's sign");
   }
-  return pointwise::Map("elu_backward", kEluSlopeByResultRow, stream,
+  return pointwise::Map("elu_backward", kEluSlopeByResultFunctor, stream,
                         {grad, a, alpha, scale, input_scale}, out);
 }
 

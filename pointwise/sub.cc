@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "gemops/pointwise/steps.h"
+#include "gemops/pointwise/functors.h"
 
 namespace gemops {
 namespace {
@@ -10,9 +10,9 @@ namespace {
 absl::Status Run(const Stream& stream, const Operand& a, const Operand& b,
                  const std::optional<Scalar>& alpha, const Output& out) {
   if (!alpha || alpha->is_unit()) {
-    return pointwise::Map("sub", kDifferenceRow, stream, {a, b}, out);
+    return pointwise::Map("sub", kDifferenceFunctor, stream, {a, b}, out);
   }
-  pointwise::Row scaled = kScaledAdditionRow;
+  pointwise::Functor scaled = kScaledAdditionFunctor;
   scaled.rules.refuses_bools = true;
   return pointwise::Map("sub", scaled, stream, {a, b, -*alpha}, out);
 }

@@ -70,17 +70,11 @@ gemops_library(
 )
 
 gemops_library(
-    name = "reducer",
-    hdrs = ["reducer-inl.h"],
-    visibility = ["//reduce:__subpackages__"],
-)
-
-gemops_library(
     name = "lines",
     srcs = ["lines.cc"],
     hdrs = ["lines.h"],
     deps = [
         ":front_end",
-        "//ops/line:job",
+        "//engines/row:job",
     ],
 )

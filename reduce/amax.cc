@@ -11,7 +11,8 @@ absl::Status AmaxInto(const Stream& stream, const View& input, DimSpan dims,
   return reduce::Fold({.name = "amax",
                        .kernel = kGreatest,
                        .result = input.dtype(),
-                       .needs_elements = true},
+                       .needs_elements = true,
+                       .fuses_as = ReduceOp::kMax},
                       stream, input, dims, keepdim, {.values = &out});
 }
 

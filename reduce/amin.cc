@@ -11,7 +11,8 @@ absl::Status AminInto(const Stream& stream, const View& input, DimSpan dims,
   return reduce::Fold({.name = "amin",
                        .kernel = kLeast,
                        .result = input.dtype(),
-                       .needs_elements = true},
+                       .needs_elements = true,
+                       .fuses_as = ReduceOp::kMin},
                       stream, input, dims, keepdim, {.values = &out});
 }
 

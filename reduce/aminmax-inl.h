@@ -33,4 +33,4 @@ struct MergeRanges {
   Range to;
 };
 
-using Sheet = Programs<Range, MergeRanges>;
+using OpGroup = Programs<Range, MergeRanges>;

@@ -9,6 +9,7 @@
 #include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
+#include "gemops/ops/infer.h"
 #include "gemops/ops/iterate.h"
 #include "gemops/ops/launch.h"
 #include "gemops/ops/layout.h"
@@ -62,6 +63,14 @@ class Call {
   Call(const Stream& stream, const View& input, DimSet reduced, bool keepdim)
       : stream_(stream), input_(input), reduced_(reduced), keepdim_(keepdim) {
     SetResultSizes(input, reduced, keepdim, spec_);
+  }
+
+  void Describe(const Rules& op, Inference& inference) {
+    spec_.dtype = op.result;
+    inference.result = spec_;
+    if (!op.fuses_as) return;
+    inference.call =
+        ReduceCall{*op.fuses_as, op.finish == Finish::kMean, reduced_};
   }
 
   // Where a result goes.
@@ -144,6 +153,11 @@ absl::Status Run(const Rules& op, const Stream& stream, const View& input,
   if (op.needs_elements) {
     GEMOPS_RETURN_IF_ERROR(
         CheckHasElements(input, reduced, !dims.empty() || to.indices));
+  }
+  if (Inference* inference =
+          Inference::Of(to.values ? *to.values : *to.indices)) {
+    call.Describe(op, *inference);
+    return absl::OkStatus();
   }
 
   const auto launch_with_indices = [&](std::string_view name) -> absl::Status {

@@ -7,8 +7,9 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "gemops/device/plan.h"
+#include "gemops/ops/algebra.h"
 #include "gemops/ops/declare.h"  // IWYU pragma: export
+#include "gemops/ops/iteration.h"
 #include "gemops/ops/kernel.h"
 #include "gemops/ops/layout.h"
 #include "gemops/reduce/reduction.h"
@@ -41,6 +42,8 @@ struct Rules {
   bool follows_out = false;
   // The dtype that the input converts to, if not always its own.
   absl::StatusOr<DType> (*compute_dtype)(DType input, DType result) = nullptr;
+  // How a fused kernel would reduce the elements, if it can.
+  std::optional<ReduceOp> fuses_as = std::nullopt;
 };
 
 struct Destinations {

@@ -10,9 +10,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "gemops/engines/row/job.h"  // IWYU pragma: export
 #include "gemops/ops/layout.h"
-#include "gemops/ops/line/job.h"  // IWYU pragma: export
-#include "gemops/reduce/fold.h"   // IWYU pragma: export
+#include "gemops/reduce/fold.h"  // IWYU pragma: export
 
 namespace gemops::reduce {
 

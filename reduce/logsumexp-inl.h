@@ -1,3 +1,3 @@
-#include "gemops/ops/line/exponents-inl.h"
+#include "gemops/engines/row/exponents-inl.h"
 
-using Sheet = Programs<SumExponents, MergeExponents>;
+using OpGroup = Programs<SumExponents, MergeExponents>;

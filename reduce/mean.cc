@@ -32,7 +32,8 @@ absl::Status MeanInto(const Stream& stream, const View& input, DimSpan dims,
                        .result = dtype.value_or(input.dtype()),
                        .finish = Finish::kMean,
                        .follows_out = !dtype.has_value(),
-                       .compute_dtype = MeanComputeDType},
+                       .compute_dtype = MeanComputeDType,
+                       .fuses_as = ReduceOp::kSum},
                       stream, input, dims, keepdim, {.values = &out});
 }
 

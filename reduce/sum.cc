@@ -9,8 +9,10 @@ GEMOPS_KERNEL(Summation, "sum");
 absl::Status SumInto(const Stream& stream, const View& input, DimSpan dims,
                      bool keepdim, std::optional<DType> dtype,
                      const Output& out) {
-  return reduce::Fold(reduce::SumRules("sum", kSummation, input.dtype(), dtype),
-                      stream, input, dims, keepdim, {.values = &out});
+  reduce::Rules rules =
+      reduce::SumRules("sum", kSummation, input.dtype(), dtype);
+  rules.fuses_as = ReduceOp::kSum;
+  return reduce::Fold(rules, stream, input, dims, keepdim, {.values = &out});
 }
 
 absl::StatusOr<Tensor> Sum(const Stream& stream, const View& input,

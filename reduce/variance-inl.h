@@ -1,4 +1,4 @@
-#include "gemops/ops/line/moments-inl.h"
+#include "gemops/engines/row/moments-inl.h"
 
 struct Variance {
   static constexpr line::Rules kRules = {.passes = 2, .in_pieces = true};
@@ -36,4 +36,4 @@ struct MergeVariances {
   Variance to;
 };
 
-using Sheet = Programs<Variance, MergeVariances>;
+using OpGroup = Programs<Variance, MergeVariances>;

@@ -1,4 +1,4 @@
-#include "gemops/ops/line/moments-inl.h"
+#include "gemops/engines/row/moments-inl.h"
 
 // The norm of order 2.
 struct Length {
@@ -114,5 +114,5 @@ struct MergePowers {
   Powers to;
 };
 
-using Sheet = Programs<Length, MergeLengths, Magnitudes, MergeMagnitudes,
-                       Powers, MergePowers>;
+using OpGroup = Programs<Length, MergeLengths, Magnitudes, MergeMagnitudes,
+                         Powers, MergePowers>;

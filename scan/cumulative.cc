@@ -4,11 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/scan/engine.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
-#include "gemops/scan/engine.h"
 #include "gemops/scan/stage.h"
 
 namespace gemops {

@@ -4,13 +4,13 @@
 
 #include "absl/container/inlined_vector.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/map/copy.h"
+#include "gemops/engines/scan/engine.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/host_image.h"
 #include "gemops/ops/layout.h"
-#include "gemops/ops/map/copy.h"
 #include "gemops/ops/overlap.h"
-#include "gemops/scan/engine.h"
 
 namespace gemops::scan {
 namespace {

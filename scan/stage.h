@@ -10,9 +10,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "gemops/device/stream.h"
+#include "gemops/engines/scan/work.h"
 #include "gemops/ops/output.h"
 #include "gemops/ops/tensor.h"
-#include "gemops/scan/work.h"
 
 namespace gemops::scan {
 

@@ -22,12 +22,6 @@ gemops_library(
     deps = ["//ops"],
 )
 
-vendor_library(
-    name = "join_accelerator",
-    cuda = "//shape/cuda:join",
-    otherwise = "//shape/none:join",
-)
-
 gemops_library(
     name = "front_end",
     srcs = [
@@ -41,21 +35,10 @@ gemops_library(
         "rearrange.h",
     ],
     deps = [
-        ":join",
-        ":join_accelerator",
+        "//engines/join",
+        "//engines/join:accelerator",
+        "//engines/join/cpu",
         "//ops:internal",
-        "//shape/cpu:join",
-    ],
-)
-
-gemops_library(
-    name = "join",
-    srcs = ["join.cc"],
-    hdrs = ["join.h"],
-    visibility = ["//shape:__subpackages__"],
-    deps = [
-        "//ops/cpu",
-        "//ops/map:copy",
     ],
 )
 

@@ -29,6 +29,7 @@ absl::Status CatList(const Stream& stream, const ViewList& inputs,
 
 }  // namespace
 
-GEMOPS_ROWS(Declare<CatList>("cat(inputs, dim)", {.family = Family::kShape}))
+GEMOPS_ROWS(Declare<CatList>("cat(inputs, dim)",
+                             {.family = Family::kShape, .infers = true}))
 
 }  // namespace gemops

@@ -12,6 +12,7 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
+#include "gemops/ops/infer.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
 #include "gemops/ops/promote.h"
@@ -43,6 +44,10 @@ class Concatenation {
     GEMOPS_DECLARE_OR_RETURN(axis, WrapDim(dim, rank()));
     GEMOPS_RETURN_IF_ERROR(JoinSizes(axis));
     SetJoinedStrides();
+    if (Inference* inference = Inference::Of(output)) [[unlikely]] {
+      *inference = {spec_, ConcatCall{axis}};
+      return absl::OkStatus();
+    }
     return Finish({axis, /*stacked=*/false}, output);
   }
 

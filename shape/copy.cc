@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/map/copy.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
-#include "gemops/ops/map/copy.h"
 #include "gemops/ops/overlap.h"
 
 namespace gemops {

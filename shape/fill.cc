@@ -1,10 +1,10 @@
 #include "gemops/shape/fill.h"
 
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/map/copy.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"
 #include "gemops/ops/dim_order.h"
-#include "gemops/ops/map/copy.h"
 #include "gemops/ops/overlap.h"
 
 namespace gemops {

@@ -9,10 +9,10 @@
 
 #include "absl/container/inlined_vector.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/join/join.h"
+#include "gemops/engines/map/copy.h"
 #include "gemops/ops/iterate.h"
 #include "gemops/ops/layout.h"
-#include "gemops/ops/map/copy.h"
-#include "gemops/shape/join.h"
 
 namespace gemops::shape {
 namespace {

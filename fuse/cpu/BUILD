@@ -17,9 +17,9 @@ gemops_library(
     copts = ["-fno-jump-tables"],
     visibility = ["//fuse:__pkg__"],
     deps = [
+        "//engines/map/cpu:feed",
+        "//engines/map/cpu:loops",
         "//fuse:program",
-        "//ops/map/cpu:feed",
-        "//ops/map/cpu:loops",
         "@abseil-cpp//absl/container:fixed_array",
     ],
 )

@@ -9,12 +9,12 @@
 
 #include "absl/container/fixed_array.h"
 #include "gemops/device/cause.h"
+#include "gemops/engines/gather/cpu/tiles.h"
+#include "gemops/engines/map/cpu/feed.h"
 #include "gemops/fuse/cpu/folds.h"
 #include "gemops/fuse/cpu/script.h"
-#include "gemops/index/cpu/tiles.h"
 #include "gemops/index/locate.h"
 #include "gemops/ops/cpu/tiler.h"
-#include "gemops/ops/map/cpu/feed.h"
 
 namespace gemops::fuse {
 namespace {

@@ -256,7 +256,7 @@ class Writer {
     const DType dtype =
         arithmetic.selects ? BitsDType(arithmetic.dtype) : arithmetic.dtype;
     command.loops = static_cast<const cpu::MapLoops*>(
-        arithmetic.kernel.cpu(arithmetic.kernel.row));
+        arithmetic.kernel.cpu(arithmetic.kernel.index));
     command.iteration = std::make_shared_for_overwrite<Iteration>();
     Iteration& iteration = *command.iteration;
     iteration.dtype = dtype;

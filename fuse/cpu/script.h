@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "gemops/engines/map/cpu/engine.h"
 #include "gemops/fuse/cpu/chain.h"
 #include "gemops/fuse/program.h"
 #include "gemops/ops/cpu/tile.h"
-#include "gemops/ops/map/cpu/engine.h"
 
 namespace gemops::fuse {
 

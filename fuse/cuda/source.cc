@@ -75,13 +75,13 @@ class Writer {
     std::string& text = source_.text;
     text =
         "#include \"gemops/fuse/cuda/walk.cuh\"\n#include "
-        "\"gemops/ops/map/sheet.h\"\n";
+        "\"gemops/engines/map/op_group.h\"\n";
     for (size_t i = 0; i < sheets_.size(); ++i) {
       absl::SubstituteAndAppend(&text, R"(
 namespace gemops::lanes::sheet$0 {
-#define GEMOPS_SHEET "$1"
-#include "gemops/ops/map/sheet-inl.h"
-#undef GEMOPS_SHEET
+#define GEMOPS_OP_GROUP "$1"
+#include "gemops/engines/map/op_group-inl.h"
+#undef GEMOPS_OP_GROUP
 }
 )",
                                 i, sheets_[i]);

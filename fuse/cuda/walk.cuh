@@ -11,9 +11,9 @@
 
 #include "gemops/device/cuda/bad_index.cuh"
 #include "gemops/device/cuda/block.h"
+#include "gemops/engines/gather/bounds.h"
 #include "gemops/fuse/cuda/geometry.h"
 #include "gemops/fuse/cuda/values.cuh"
-#include "gemops/index/bounds.h"
 
 namespace gemops::fuse {
 

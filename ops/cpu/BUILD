@@ -20,12 +20,13 @@ gemops_library(
         "workspace.h",
     ],
     implementation_deps = [
+        "//device",
         "//device/cpu:lanes",
         "//ops:iterate",
     ],
     visibility = ["//:library"],
     deps = [
-        "//device",
+        "//device:executor",
         "//ops:kernel",
         "@abseil-cpp//absl/types:span",
     ],

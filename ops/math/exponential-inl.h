@@ -1,4 +1,4 @@
-// The exponential, for any sheet that builds on it. It needs numbers-inl.h.
+// The exponential, for any op group that builds on it. It needs numbers-inl.h.
 
 // Adding this rounds to a whole number, and leaves that in the lowest bits as a
 // biased exponent.

@@ -1,4 +1,4 @@
-// The logarithm, for any sheet that builds on it. It needs numbers-inl.h.
+// The logarithm, for any op group that builds on it. It needs numbers-inl.h.
 
 // A positive, finite number as 2^n (1 + f), with 1 + f between √½ and √2.
 template <FloatLanes V>

@@ -1,4 +1,4 @@
-// Small words that many sheets use.
+// Small words that many op groups use.
 
 template <FloatLanes V>
 constexpr bool kIsFloat32 = sizeof(LaneOf<V>) == 4;

@@ -1,13 +1,6 @@
 load("//tools:library.bzl", "gemops_library")
 
 gemops_library(
-    name = "join",
-    srcs = ["join.cc"],
-    visibility = ["//shape:__pkg__"],
-    deps = ["//shape:join"],
-)
-
-gemops_library(
     name = "patterns",
     srcs = ["patterns.cc"],
     visibility = ["//shape:__pkg__"],

@@ -12,7 +12,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        "//index:combine",
+        "//engines/gather:combine",
         "//ops:op",
         "//pointwise:arguments",
         "@abseil-cpp//absl/status",

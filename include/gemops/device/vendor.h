@@ -12,7 +12,6 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "gemops/device/allocator.h"
-#include "gemops/device/plan.h"
 
 namespace gemops {
 
@@ -36,14 +35,6 @@ class Queue : public Allocator {
   // Whether a finished kernel has met an integer divisor of zero since the
   // last call.
   virtual bool TakeZeroDivision() { return false; }
-
-  // Queues the vendor's version of `kernel`, with scratch from `allocator`.
-  // Returns kUnimplemented, having written nothing, for any kernel, dtype or
-  // layout that it does not have.
-  virtual absl::Status Launch(std::string_view /*kernel*/, const Plan& /*plan*/,
-                              Allocator& /*allocator*/) {
-    return absl::UnimplementedError("");
-  }
 };
 
 namespace vendor {

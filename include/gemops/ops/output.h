@@ -14,6 +14,7 @@
 
 namespace gemops {
 
+struct Inference;
 namespace internal {
 class Batch;
 }  // namespace internal
@@ -50,8 +51,10 @@ class Output {
 
  private:
   friend class internal::Batch;
+  friend struct Inference;
 
   internal::Batch* batch_ = nullptr;  // See for_each.h.
+  Inference* inference_ = nullptr;    // Set if the call must only be checked.
   const MutableView* view_ = nullptr;
   std::optional<Provider> provider_;
 };

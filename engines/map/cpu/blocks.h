@@ -1,0 +1,21 @@
+// Iterations in which no two axes make a tile worth its set-up, as in a
+// broadcast over many short dims.
+
+#ifndef GEMOPS_ENGINES_MAP_CPU_BLOCKS_H_
+#define GEMOPS_ENGINES_MAP_CPU_BLOCKS_H_
+
+#include "gemops/device/executor.h"
+#include "gemops/engines/map/cpu/engine.h"
+
+namespace gemops::cpu {
+
+bool HasOnlyShortAxes(const Nest& loop);
+
+// Runs such an iteration a block of its inner axes at a time, finding the
+// elements in a table. Returns what a MapLoop does.
+bool MapInBlocks(const MapLoops& loops, Executor& executor,
+                 const Iteration& iteration);
+
+}  // namespace gemops::cpu
+
+#endif  // GEMOPS_ENGINES_MAP_CPU_BLOCKS_H_

@@ -1,0 +1,69 @@
+// The contract between the CPU's Map engine and an op group's loops.
+
+#ifndef GEMOPS_ENGINES_MAP_CPU_ENGINE_H_
+#define GEMOPS_ENGINES_MAP_CPU_ENGINE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/device/dtype.h"
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/iteration.h"
+#include "gemops/ops/kernel.h"
+
+namespace gemops::cpu {
+
+// Rows of elements in the dtype that the op computes in.
+struct MapRows {
+  enum class Form : uint8_t {
+    kDense,
+    kGapped,        // Elements are `column_stride` apart; see kMinGappedRow.
+    kRepeated,      // One element stands for the whole row.
+    kRepeatedWide,  // Likewise, but a float32 among 16-bit floats.
+  };
+
+  std::byte* data;
+  int64_t row_stride;
+  Form form;
+  int64_t column_stride;
+};
+
+// A loop gathers gapped inputs itself only from elements and rows this long,
+// which fill a vector on any target, and not in place.
+inline constexpr int64_t kMinGappedElementBytes = 4;
+inline constexpr int64_t kMinGappedRow = 16;
+
+// An op's bare arithmetic, on whole vectors of the type that it computes in.
+// `slots` are the outputs and then the inputs. Like a MapLoop, it returns false
+// if it met an integer divisor of zero.
+using MapStep = bool (*)(std::byte* const* slots, const Immediate* parameters,
+                         int64_t count);
+
+struct MapTile {
+  const Iteration* iteration;
+  MapStep step;
+  Extent extent;
+  int64_t prefetch_bytes;
+  bool streaming;
+  bool in_place;
+  MapRows slots[kMaxSlots];
+};
+
+using MapLoop = bool (*)(const MapTile& tile);
+
+// One op's code, by the dtype that it computes in.
+struct MapLoops : Compiled {
+  MapStep steps[kDTypeCount];
+  // Null where the op is not tuned, and its step is interpreted.
+  MapLoop tuned[kDTypeCount];
+  // Whether the tuned loops take gapped inputs.
+  bool gathers;
+  // As in MapRules.
+  bool looks_up;
+};
+
+extern const Engine kMapEngine;
+
+}  // namespace gemops::cpu
+
+#endif  // GEMOPS_ENGINES_MAP_CPU_ENGINE_H_

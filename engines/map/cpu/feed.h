@@ -1,0 +1,34 @@
+// What every way of cutting an iteration into tiles does with each of them.
+
+#ifndef GEMOPS_ENGINES_MAP_CPU_FEED_H_
+#define GEMOPS_ENGINES_MAP_CPU_FEED_H_
+
+#include <cstddef>
+
+#include "gemops/engines/map/cpu/engine.h"
+#include "gemops/engines/map/cpu/interpreter.h"
+
+namespace gemops::cpu {
+
+// The form of an input of which one element stands for a whole row.
+inline MapRows::Form RepeatedForm(const Iteration& iteration,
+                                  const Slot& slot) {
+  return slot.read_as == iteration.dtype ? MapRows::Form::kRepeated
+                                         : MapRows::Form::kRepeatedWide;
+}
+
+inline MapRows ImmediateRows(const Iteration& iteration, const Slot& slot) {
+  return {const_cast<std::byte*>(slot.immediate.bytes), 0,
+          RepeatedForm(iteration, slot), 0};
+}
+
+// Runs a tile that lacks only its step. Returns what a MapLoop does.
+inline bool RunLoop(const MapLoops& loops, MapTile& tile) {
+  const int dtype = static_cast<int>(tile.iteration->dtype);
+  tile.step = loops.steps[dtype];
+  return loops.tuned[dtype] ? loops.tuned[dtype](tile) : InterpretTile(tile);
+}
+
+}  // namespace gemops::cpu
+
+#endif  // GEMOPS_ENGINES_MAP_CPU_FEED_H_

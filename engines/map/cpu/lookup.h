@@ -1,0 +1,23 @@
+// Long arithmetic on many 16-bit floats, through a table of all its results.
+// The op's own step fills the table, so the bits are those of any other path.
+
+#ifndef GEMOPS_ENGINES_MAP_CPU_LOOKUP_H_
+#define GEMOPS_ENGINES_MAP_CPU_LOOKUP_H_
+
+#include "absl/status/status.h"
+#include "gemops/device/stream.h"
+#include "gemops/engines/map/cpu/engine.h"
+
+namespace gemops::cpu {
+
+// Whether an iteration of an op that looks up is large enough to pay for the
+// table, and has long, dense rows of one 16-bit dtype.
+bool SuitsLookup(const Iteration& iteration);
+
+// Fails only if the table cannot be allocated.
+absl::Status MapByLookup(const MapLoops& loops, const Stream& stream,
+                         const Iteration& iteration);
+
+}  // namespace gemops::cpu
+
+#endif  // GEMOPS_ENGINES_MAP_CPU_LOOKUP_H_

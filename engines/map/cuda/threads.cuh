@@ -1,0 +1,77 @@
+// What the Map engine's kernels share: a thread's work, and its arithmetic.
+
+#ifndef GEMOPS_ENGINES_MAP_CUDA_THREADS_CUH_
+#define GEMOPS_ENGINES_MAP_CUDA_THREADS_CUH_
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "gemops/device/cuda/block.h"
+#include "gemops/engines/map/cuda/engine.h"
+#include "gemops/ops/cuda/packs.cuh"
+
+namespace gemops::cuda {
+
+// Finds this thread's N iterations. Those past the end repeat the last one, so
+// that only stores need a test.
+template <int N>
+__device__ __forceinline__ void IndexThread(uint32_t count,
+                                            uint32_t (&indices)[N],
+                                            bool (&wanted)[N]) {
+  for (int n = 0; n < N; ++n) {
+    const uint32_t index = (blockIdx.x * N + n) * kThreads + threadIdx.x;
+    wanted[n] = index < count;
+    indices[n] = min(index, count - 1);
+  }
+}
+
+// The same, as each slot's offsets.
+template <int kSlotCount, int N>
+__device__ __forceinline__ void LocateThread(
+    const MapArguments<kSlotCount>& args, uint32_t (&offsets)[kSlotCount][N],
+    bool (&wanted)[N]) {
+  uint32_t indices[N];
+  IndexThread(args.count, indices, wanted);
+  args.walker.Locate(indices, offsets);
+}
+
+template <class Op, class L, class Input, int... kIn>
+__device__ __forceinline__ auto ApplyOnce(const L* parameters, Input input,
+                                          int e,
+                                          std::integer_sequence<int, kIn...>) {
+  return Op::Call(parameters, L(input(kIn, e))...);
+}
+
+// Applies Op to N elements, of which input i's e-th is `input(i, e)`.
+// `wanted(e)` is false for the spare ones of the last block, which may be
+// results by now.
+template <class Op, class L, int kOutputs, int N, class Input, class Wanted>
+__device__ __forceinline__ void Apply(const MapSettings& args, Input input,
+                                      Wanted wanted,
+                                      L (&results)[kOutputs][N]) {
+  L parameters[kMaxParameters];
+  for (int p = 0; p < kMaxParameters; ++p) {
+    parameters[p] = BitCast<L>(args.parameters[p]);
+  }
+  [[maybe_unused]] bool by_zero = false;
+#pragma unroll
+  for (int e = 0; e < N; ++e) {
+    const auto result = ApplyOnce<Op>(
+        parameters, input, e, std::make_integer_sequence<int, Op::kInputs>());
+    if constexpr (Op::kOutputs == 1) {
+      results[0][e] = result;
+    } else {
+      results[0][e] = result.first;
+      results[1][e] = result.second;
+    }
+    if constexpr (Op::kRules.divides && std::is_integral_v<L>) {
+      by_zero |= L(input(1, e)) == 0 && wanted(e);
+    }
+  }
+  if (by_zero) *args.zero_division = 1;
+}
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_ENGINES_MAP_CUDA_THREADS_CUH_

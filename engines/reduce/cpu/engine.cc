@@ -1,0 +1,439 @@
+// Runs a reduction's schedule: folds tiles into partials, merges those in a
+// fixed order, and writes the results.
+
+#include "gemops/engines/reduce/cpu/engine.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "gemops/device/status_macros.h"
+#include "gemops/engines/reduce/cpu/schedule.h"
+#include "gemops/ops/cpu/copy.h"
+#include "gemops/ops/cpu/tiler.h"
+#include "gemops/ops/cpu/tuning.h"
+#include "gemops/ops/cpu/workspace.h"
+#include "gemops/ops/launch.h"
+
+namespace gemops::cpu {
+namespace {
+
+// The reduced loop has no use for the output's stride, so it counts indices.
+constexpr int kCounterSlot = kValuesSlot;
+
+// No total is wider than an index.
+constexpr int64_t kWordBytes = sizeof(int64_t);
+
+struct Strip {
+  Partials partials() { return {totals, indices}; }
+
+  alignas(kCacheLine) std::byte totals[kMaxStrip * kWordBytes];
+  alignas(kCacheLine) int64_t indices[kMaxStrip];
+};
+
+Nest WithIndices(const Nest& reduced) {
+  Nest counted;
+  int64_t step = 1;
+  for (NestAxis axis : reduced) {
+    axis.stride[kCounterSlot] = step;
+    step *= axis.size;
+    counted.axes[counted.rank++] = axis;
+  }
+  return counted;
+}
+
+// Copies `layers` tiles, `stride` bytes apart, side by side.
+void StageLayers(Tile from, Extent extent, int64_t layers, int64_t stride,
+                 const Tile& to) {
+  // Each call copies along the longer of the rows and the layers.
+  if (layers <= extent.rows) {
+    for (int64_t i = 0; i < layers; ++i, from.data += stride) {
+      CopyTile(from, to.At(0, i * extent.columns), extent);
+    }
+    return;
+  }
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    CopyTile({from.At(row, 0).data, from.dtype, stride, from.column_stride},
+             Tile::Dense(to.At(row, 0).data, to.dtype, extent.columns),
+             {layers, extent.columns});
+  }
+}
+
+bool FindsIndices(const Iteration& iteration) {
+  return iteration.slots[kIndicesSlot].data != nullptr;
+}
+
+int LayerAxis(int64_t layers) { return layers > 1 ? 1 : kMaxRank; }
+
+// Makes means or truths of `outputs` totals, if the iteration asks for them.
+void FinishTotals(const Iteration& iteration, Partials partials,
+                  int64_t outputs) {
+  if (iteration.finish == Finish::kTotal) return;
+  const int64_t count = iteration.reduced.Count();
+  if (iteration.finish == Finish::kMean) {
+    return DivideAll(reinterpret_cast<double*>(partials.totals), outputs,
+                     count);
+  }
+  auto* const totals = reinterpret_cast<int64_t*>(partials.totals);
+  const int64_t least = iteration.finish == Finish::kAny ? 1 : count;
+  for (int64_t i = 0; i < outputs; ++i) totals[i] = totals[i] >= least;
+}
+
+class Folder {
+ public:
+  // Each element of `iteration` stands for `copies` equal ones. With
+  // `is_counted`, its reduced loop counts indices already.
+  Folder(const FoldLoops& loops, const Iteration& iteration, int64_t copies,
+         bool is_counted = false)
+      : loops_(loops),
+        iteration_(iteration),
+        copies_(copies),
+        schedule_(iteration, /*layers_reduced=*/!is_counted),
+        counted_(is_counted ? iteration.reduced
+                            : WithIndices(iteration.reduced)),
+        index_step_(
+            counted_.AxisOrUnit(schedule_.reduced_axis).stride[kCounterSlot]),
+        kept_(iteration.loop, kFoldSlots, LayerAxis(schedule_.kept_layers),
+              schedule_.kept_axis,
+              {schedule_.kept_layers, schedule_.tile_kept}),
+        reduced_(counted_, kFoldSlots, LayerAxis(schedule_.reduced_layers),
+                 schedule_.reduced_axis,
+                 {schedule_.reduced_layers, schedule_.tile_reduced}),
+        finds_indices_(FindsIndices(iteration)) {}
+
+  absl::Status Run(const Stream& stream) const {
+    const int64_t chunks = schedule_.Chunks(kept_.count(), reduced_.count());
+    if (chunks > 1) return RunInChunks(stream, chunks);
+    ForEachKeptTile(stream, schedule_.input_bytes,
+                    [&](int64_t, const Offsets& at, Extent outputs) {
+                      const Borrowed<Strip> strip;
+                      FoldTiles(at, outputs, 0, reduced_.count(), *strip);
+                      Write(at, outputs, strip->partials());
+                    });
+    return absl::OkStatus();
+  }
+
+ private:
+  template <class Visitor>
+  void ForEachKeptTile(const Stream& stream, double bytes,
+                       Visitor visit) const {
+    ParallelForBytes(stream.executor(), kept_.count(), bytes,
+                     [&](int64_t tile, int64_t end) {
+                       kept_.Visit(tile, end,
+                                   [&](const Offsets& at, Extent extent) {
+                                     visit(tile++, at, extent);
+                                   });
+                     });
+  }
+
+  absl::Status RunInChunks(const Stream& stream, int64_t chunks) const {
+    const int64_t pieces = kept_.count() * chunks;
+    const int64_t half =
+        schedule_.kept_layers * schedule_.tile_kept * kWordBytes;
+    Scratch scratch(stream);
+    GEMOPS_RETURN_IF_ERROR(scratch.Allocate(pieces * 2 * half));
+    const auto saved = [&](int64_t tile, int64_t chunk) -> Partials {
+      std::byte* totals = scratch.data() + (tile * chunks + chunk) * 2 * half;
+      return {totals, reinterpret_cast<int64_t*>(totals + half)};
+    };
+    const auto first_of = [&](int64_t chunk) {
+      return reduced_.count() * chunk / chunks;
+    };
+
+    const auto fold_piece = [&](int64_t tile, int64_t chunk) {
+      kept_.Visit(tile, tile + 1, [&](const Offsets& at, Extent extent) {
+        const Borrowed<Strip> strip;
+        FoldTiles(at, extent, first_of(chunk), first_of(chunk + 1), *strip);
+        const Partials to = saved(tile, chunk);
+        std::memcpy(to.totals, strip->totals,
+                    extent.Count() * SizeOf(loops_.total));
+        if (finds_indices_) {
+          std::copy_n(strip->indices, extent.Count(), to.indices);
+        }
+      });
+    };
+    ParallelForBytes(stream.executor(), pieces, schedule_.input_bytes,
+                     [&](int64_t begin, int64_t end) {
+                       for (int64_t piece = begin; piece < end; ++piece) {
+                         fold_piece(piece / chunks, piece % chunks);
+                       }
+                     });
+
+    ForEachKeptTile(stream, static_cast<double>(pieces * half),
+                    [&](int64_t tile, const Offsets& at, Extent outputs) {
+                      for (int64_t chunk = 1; chunk < chunks; ++chunk) {
+                        loops_.merge(saved(tile, chunk), saved(tile, 0),
+                                     outputs.Count());
+                      }
+                      Write(at, outputs, saved(tile, 0));
+                    });
+    return absl::OkStatus();
+  }
+
+  // Folds reduced tiles [begin, end) of the `outputs` outputs at `at`.
+  void FoldTiles(const Offsets& at, Extent outputs, int64_t begin, int64_t end,
+                 Strip& strip) const {
+    const Slot& input = iteration_.slots[kFoldedSlot];
+    const Borrowed<Stage> stage;
+    bool fresh = true;
+    reduced_.Visit(begin, end, [&](const Offsets& offsets, Extent along) {
+      Tile tile = {input.data + at[kFoldedSlot] + offsets[kFoldedSlot],
+                   input.dtype, schedule_.kept.stride[kFoldedSlot],
+                   schedule_.reduced.stride[kFoldedSlot]};
+      Extent extent = {outputs.columns, along.columns};
+      if (!schedule_.by_rows) {
+        tile = tile.Transposed();
+        std::swap(extent.rows, extent.columns);
+      }
+      if (schedule_.staged) {
+        const int64_t layers = outputs.rows * along.rows;
+        const Tile dense = Tile::Dense(stage->bytes, iteration_.dtype,
+                                       layers * extent.columns);
+        const Nest& layered =
+            outputs.rows > 1 ? iteration_.loop : iteration_.reduced;
+        StageLayers(tile, extent, layers,
+                    layered.AxisOrUnit(1).stride[kFoldedSlot], dense);
+        tile = dense;
+        extent.columns *= layers;
+      }
+      const FoldTile work = {tile.data,   tile.row_stride,
+                             extent,      offsets[kCounterSlot],
+                             index_step_, fresh};
+      if (schedule_.by_rows) {
+        loops_.rows(work, strip.partials());
+      } else {
+        FoldJoinedRows(work, strip);
+      }
+      fresh = false;
+    });
+    Unjoin(outputs.columns, strip);
+  }
+
+  void FoldJoinedRows(const FoldTile& tile, Strip& strip) const {
+    const int64_t joined = schedule_.rows_joined;
+    const auto [rows, columns] = tile.extent;
+    FoldTile wide = {tile.data,
+                     tile.row_stride * joined,
+                     {rows / joined, columns * joined},
+                     tile.first_index,
+                     tile.index_step * joined,
+                     tile.fresh};
+    loops_.columns(wide, strip.partials());
+    if (rows % joined == 0) return;
+    wide.data += wide.extent.rows * wide.row_stride;
+    wide.first_index += wide.extent.rows * wide.index_step;
+    wide.extent = {1, rows % joined * columns};
+    wide.fresh = false;
+    loops_.columns(wide, strip.partials());
+  }
+
+  // Merges the partials of joined rows down to one row's.
+  void Unjoin(int64_t outputs, Strip& strip) const {
+    for (int64_t rows = schedule_.rows_joined / 2; rows > 0; rows /= 2) {
+      const int64_t count = rows * outputs;
+      const Partials later = {strip.totals + count * SizeOf(loops_.total),
+                              strip.indices + count};
+      for (int64_t i = 0; finds_indices_ && i < count; ++i) {
+        later.indices[i] += rows * index_step_;
+      }
+      loops_.merge(later, strip.partials(), count);
+    }
+  }
+
+  // Merges `copies_` of each total, by doubling.
+  [[gnu::noinline]] void MergeCopies(Partials partials, int64_t outputs) const {
+    const Borrowed<Strip> once;
+    std::memcpy(once->totals, partials.totals, outputs * SizeOf(loops_.total));
+    for (uint64_t bit = std::bit_floor<uint64_t>(copies_) / 2; bit != 0;
+         bit /= 2) {
+      loops_.merge(partials, partials, outputs);
+      if (copies_ & bit) loops_.merge(once->partials(), partials, outputs);
+    }
+  }
+
+  void Write(const Offsets& at, Extent outputs, Partials partials) const {
+    FinishTotals(iteration_, partials, outputs.Count());
+    // Copies change neither a mean nor a truth.
+    if (iteration_.finish == Finish::kTotal && copies_ > 1) {
+      MergeCopies(partials, outputs.Count());
+    }
+    const auto write = [&](int s, void* from, DType dtype) {
+      const Slot& out = iteration_.slots[s];
+      if (out.data == nullptr) return;
+      const int64_t stride =
+          outputs.columns == 1 ? SizeOf(out.dtype) : schedule_.kept.stride[s];
+      CopyTile(Tile::Dense(from, dtype, outputs.columns),
+               {out.data + at[s], out.dtype,
+                iteration_.loop.AxisOrUnit(1).stride[s], stride},
+               outputs);
+    };
+    write(kValuesSlot, partials.totals, loops_.total);
+    write(kIndicesSlot, partials.indices, DType::kInt64);
+  }
+
+  const FoldLoops& loops_;
+  const Iteration& iteration_;
+  const int64_t copies_;
+  const FoldSchedule schedule_;
+  const Nest counted_;
+  const int64_t index_step_;
+  const TiledNest kept_;
+  const TiledNest reduced_;
+  const bool finds_indices_;
+};
+
+// Fills the output with what the total of no elements finishes as.
+[[gnu::noinline]] void FoldNothing(const FoldLoops& loops, const Stream& stream,
+                                   const Iteration& iteration) {
+  const double result = iteration.finish == Finish::kMean
+                            ? std::numeric_limits<double>::quiet_NaN()
+                        : iteration.finish == Finish::kAll ? 1
+                                                           : loops.identity;
+  Iteration fill;
+  fill.loop = iteration.loop;
+  fill.slots[kResultSlot] = iteration.slots[kValuesSlot];
+  fill.slots[kSourceSlot] = {Slot::Role::kImmediate, DType::kFloat64,
+                             DType::kFloat64, nullptr,
+                             std::bit_cast<Immediate>(result)};
+  Copy(stream.executor(), fill);
+}
+
+bool FlushesDenormals() {
+  const volatile float least = std::numeric_limits<float>::denorm_min();
+  return least == 0;
+}
+
+// Each output has one element: its index is 0, and its truth is a cast.
+[[gnu::noinline]] void FoldSingles(const Stream& stream,
+                                   const Iteration& iteration) {
+  for (const int s : {kValuesSlot, kIndicesSlot}) {
+    if (iteration.slots[s].data == nullptr) continue;
+    Iteration copy;
+    copy.slots[kResultSlot] = iteration.slots[s];
+    copy.slots[kSourceSlot] = iteration.slots[kFoldedSlot];
+    if (s == kIndicesSlot) {
+      copy.slots[kSourceSlot] = {
+          Slot::Role::kImmediate, DType::kInt64, DType::kInt64, nullptr, {}};
+    } else if (!FindsIndices(iteration)) {
+      // As bytes, since any nonzero one is true.
+      if (iteration.dtype == DType::kBool) {
+        copy.slots[kSourceSlot].dtype = DType::kUInt8;
+      }
+      copy.slots[kResultSlot].dtype = DType::kBool;
+    }
+    for (const NestAxis& axis : iteration.loop) {
+      NestAxis moved = {axis.size, {}};
+      moved.stride[kResultSlot] = axis.stride[s];
+      if (s == kValuesSlot) {
+        moved.stride[kSourceSlot] = axis.stride[kFoldedSlot];
+      }
+      copy.loop.Append(moved);
+    }
+    Copy(stream.executor(), copy);
+  }
+}
+
+bool IsExpanded(const NestAxis& axis) { return axis.stride[kFoldedSlot] == 0; }
+
+// Reads only the first element along each expanded axis.
+[[gnu::noinline]] absl::Status FoldExpanded(const FoldLoops& loops,
+                                            const Stream& stream,
+                                            const Iteration& iteration) {
+  Iteration distinct = iteration;
+  distinct.reduced.rank = 0;
+  for (const NestAxis& axis : iteration.reduced) {
+    if (!IsExpanded(axis)) distinct.reduced.Append(axis);
+  }
+  const int64_t copies = iteration.reduced.Count() / distinct.reduced.Count();
+  return Folder(loops, distinct, copies).Run(stream);
+}
+
+// Indices count in row-major order, but partials merge to the first in any. So
+// the `dense` axis can go innermost.
+[[gnu::noinline]] absl::Status FoldAlong(int64_t dense, const FoldLoops& loops,
+                                         const Stream& stream,
+                                         const Iteration& iteration) {
+  Iteration turned = iteration;
+  turned.reduced = WithIndices(iteration.reduced);
+  std::swap(turned.reduced.axes[0], turned.reduced.axes[dense]);
+  return Folder(loops, turned, /*copies=*/1, /*is_counted=*/true).Run(stream);
+}
+
+// Folds a few dense rows into dense outputs, if that is all there is to do. A
+// schedule would take a tenth of such a call.
+bool FoldOneTile(const FoldLoops& loops, const Iteration& iteration) {
+  constexpr int64_t kMostRows = 128;
+  const NestAxis& kept = iteration.loop.AxisOrUnit(0);
+  const NestAxis& row = iteration.reduced.axes[0];
+  const Slot& input = iteration.slots[kFoldedSlot];
+  const int64_t element = SizeOf(iteration.dtype);
+  if (iteration.loop.rank > 1 || iteration.reduced.rank != 1 ||
+      input.dtype != iteration.dtype || row.stride[kFoldedSlot] != element ||
+      kept.size > kMostRows || row.size < kShortRow ||
+      kept.size * row.size > kTaskBytes / kWordBytes) {
+    return false;
+  }
+  for (const int s : {kValuesSlot, kIndicesSlot}) {
+    const Slot& out = iteration.slots[s];
+    if (out.data && kept.size > 1 && kept.stride[s] != SizeOf(out.dtype)) {
+      return false;
+    }
+  }
+  alignas(kCacheLine) std::byte totals[kMostRows * kWordBytes];
+  const Partials partials = {
+      totals, reinterpret_cast<int64_t*>(iteration.slots[kIndicesSlot].data)};
+  loops.rows(
+      {input.data, kept.stride[kFoldedSlot], {kept.size, row.size}, 0, 1, true},
+      partials);
+  FinishTotals(iteration, partials, kept.size);
+  if (const Slot& out = iteration.slots[kValuesSlot]; out.data != nullptr) {
+    Cast(totals, loops.total, out.data, out.dtype, kept.size);
+  }
+  return true;
+}
+
+[[gnu::noinline]] absl::Status FoldInTiles(const FoldLoops& loops,
+                                           const Stream& stream,
+                                           const Iteration& iteration) {
+  const bool is_truth =
+      iteration.finish == Finish::kAny || iteration.finish == Finish::kAll;
+  if (iteration.reduced.Count() == 1 &&
+      (FindsIndices(iteration) || (is_truth && !FlushesDenormals()))) {
+    FoldSingles(stream, iteration);
+    return absl::OkStatus();
+  }
+  if (!FindsIndices(iteration) &&
+      std::ranges::any_of(iteration.reduced, IsExpanded)) {
+    return FoldExpanded(loops, stream, iteration);
+  }
+  for (int i = 1; FindsIndices(iteration) && i < iteration.reduced.rank; ++i) {
+    const NestAxis& axis = iteration.reduced.axes[i];
+    if (axis.stride[kFoldedSlot] == SizeOf(iteration.dtype) &&
+        axis.size >= kShortRow) {
+      return FoldAlong(i, loops, stream, iteration);
+    }
+  }
+  return Folder(loops, iteration, /*copies=*/1).Run(stream);
+}
+
+absl::Status Fold(const Compiled& kernel, const Stream& stream,
+                  const Iteration& iteration) {
+  const FoldLoops& loops = static_cast<const FoldKernel&>(kernel)
+                               .by_dtype[static_cast<int>(iteration.dtype)];
+  if (iteration.reduced.Count() == 0) {
+    FoldNothing(loops, stream, iteration);
+    return absl::OkStatus();
+  }
+  return FoldOneTile(loops, iteration) ? absl::OkStatus()
+                                       : FoldInTiles(loops, stream, iteration);
+}
+
+}  // namespace
+
+const Engine kFoldEngine = {Fold};
+
+}  // namespace gemops::cpu

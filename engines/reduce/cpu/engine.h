@@ -1,0 +1,59 @@
+// The contract between the CPU's reduction engine and a kernel's loops.
+
+#ifndef GEMOPS_ENGINES_REDUCE_CPU_ENGINE_H_
+#define GEMOPS_ENGINES_REDUCE_CPU_ENGINE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/device/dtype.h"
+#include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/kernel.h"
+
+namespace gemops::cpu {
+
+// The most elements that one lane takes in: an 8-bit lane can count them.
+inline constexpr int64_t kMaxSteps = 128;
+
+// The most outputs in one tile. Rows of this many elements are long enough for
+// the prefetchers, and their accumulators stay in the L1 cache.
+inline constexpr int64_t kMaxStrip = 2048;
+
+// The running results of adjacent outputs.
+struct Partials {
+  std::byte* totals;
+  int64_t* indices;  // Unused unless the kernel finds them.
+};
+
+// Dense rows of the iteration's dtype.
+struct FoldTile {
+  const std::byte* data;
+  int64_t row_stride;
+  Extent extent;
+  // The index of the first element along the reduced axis, and from each to
+  // the next.
+  int64_t first_index;
+  int64_t index_step;
+  // Whether the partials are overwritten rather than merged into.
+  bool fresh;
+};
+
+struct FoldLoops {
+  DType total;
+  double identity;
+  // Folds each row into one partial.
+  void (*rows)(const FoldTile& tile, Partials into);
+  // Folds each column, of at most kMaxSteps elements, into one partial.
+  void (*columns)(const FoldTile& tile, Partials into);
+  void (*merge)(Partials from, Partials into, int64_t count);
+};
+
+struct FoldKernel : Compiled {
+  FoldLoops by_dtype[kDTypeCount];
+};
+
+extern const Engine kFoldEngine;
+
+}  // namespace gemops::cpu
+
+#endif  // GEMOPS_ENGINES_REDUCE_CPU_ENGINE_H_

@@ -1,0 +1,354 @@
+// The Highway loops of one reduction kernel; see ops/kernel.bzl.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "gemops/device/dtype_set.h"
+#include "gemops/engines/reduce/cpu/engine.h"
+#include "gemops/ops/cpu/workspace.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engines/reduce/cpu/loops.cc"
+#include "hwy/foreach_target.h"
+
+#include "gemops/device/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gemops::lanes::HWY_NAMESPACE {
+namespace {
+
+#include "gemops/engines/reduce/reducer-inl.h"
+#include GEMOPS_ARITHMETIC
+
+// Loops read this many places at once, which hides the latency of Merge.
+constexpr int kStreams = 4;
+// One stream is read this many lines at a time. With more branches to a row,
+// the CPU no longer predicts its end.
+constexpr int kStretchLines = 16;
+// Up to here, neighbouring rows share their set-up and are still one stream.
+constexpr int64_t kGroupedRowBytes = 256;
+
+template <class Op, class T>
+class Fold {
+ public:
+  static constexpr cpu::FoldLoops Loops() {
+    return {DTypeOf<Total>(), static_cast<double>(kIdentity), Rows, Columns,
+            Merge};
+  }
+
+ private:
+  using Element = typename Op::template Element<T>;
+  using Lane = typename Op::template Lane<T>;
+  using Total = typename Op::template Total<T>;
+  using Result = Partial<Total, int64_t>;
+  using D = hn::ScalableTag<Lane>;
+  using V = hn::Vec<D>;
+  using StepTag = hn::RebindToSigned<D>;
+  using Step = hn::TFromD<StepTag>;
+
+  static constexpr int64_t kLanes = hn::MaxLanes(D());
+  // The elements read for each prefetch: a cache line, but at most two vectors.
+  static constexpr int64_t kPerLine =
+      std::clamp<int64_t>(cpu::kCacheLine / sizeof(T), kLanes, 2 * kLanes);
+  static constexpr Lane kIdentity = Op::template kIdentity<Lane>;
+
+  static HWY_INLINE V Load(const std::byte* row, int64_t i) {
+    return Op::template Lift<T>(LoadLanes<Element>(D(), row + i * sizeof(T)));
+  }
+
+  // Elements [i, end), fewer than a vector, in the first lanes.
+  static HWY_INLINE V LoadSome(const std::byte* row, int64_t i, int64_t end) {
+    return Op::template Lift<T>(
+        LoadSomeLanes<Element>(D(), row + i * sizeof(T), end - i));
+  }
+
+  // The same in any lanes, with the identity in the others.
+  static HWY_INLINE V LoadRest(const std::byte* row, int64_t i, int64_t end) {
+    const V identity = Splat<V>(kIdentity);
+    if (end >= kLanes) {
+      return IfThenElse(hn::FirstN(D(), kLanes - (end - i)), identity,
+                        Load(row, end - kLanes));
+    }
+    return IfThenElse(hn::FirstN(D(), end), LoadSome(row, 0, end), identity);
+  }
+
+  // Merges kCount elements from `i` on into one vector, and prefetches as many.
+  template <int64_t kCount>
+  static HWY_INLINE V LoadMerged(const std::byte* row, int64_t i,
+                                 int64_t ahead) {
+    if constexpr (kCount == kPerLine) cpu::Prefetch(row + i * sizeof(T), ahead);
+    if constexpr (kCount == kLanes) {
+      return Load(row, i);
+    } else {
+      const V first = LoadMerged<kCount / 2>(row, i, ahead);
+      return Op::Merge(first,
+                       LoadMerged<kCount / 2>(row, i + kCount / 2, ahead));
+    }
+  }
+
+  // Merges a vector's lanes.
+  template <size_t kBytes = D().MaxBytes(), class Vector>
+  static HWY_INLINE Total Across(Vector v) {
+    const hn::DFromV<Vector> d;
+    using L = LaneOf<Vector>;
+    if constexpr (sizeof(L) == 1 && sizeof(Total) > 1) {
+      return Across(hn::SumsOf8(v));  // Together they would overflow.
+    } else if constexpr (kBytes == sizeof(L)) {
+      return static_cast<Total>(hn::GetLane(v));
+    } else if constexpr (kBytes > 16) {
+      const hn::Half<decltype(d)> half;
+      return Across<kBytes / 2>(
+          Op::Merge(hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
+    } else {
+      return Across<kBytes / 2>(
+          Op::Merge(v, hn::ShiftRightBytes<kBytes / 2>(d, v)));
+    }
+  }
+
+  // The first element from `i` on that `best` does not beat. There is one.
+  static HWY_INLINE Result Find(const std::byte* row, int64_t i, int64_t end,
+                                Lane best) {
+    for (;; i += kLanes) {
+      const V v = i + kLanes <= end ? Load(row, i) : LoadSome(row, i, end);
+      const intptr_t lane =
+          hn::FindFirstTrue(D(), hn::Not(Op::Beats(Splat<V>(best), v)));
+      if (lane < 0) continue;
+      // Read again, for the sign of a zero.
+      const hn::CappedTag<Lane, 1> one;
+      return {
+          hn::GetLane(LoadLanes<Element>(one, row + (i + lane) * sizeof(T))),
+          i + lane};
+    }
+  }
+
+  // Folds runs of `length` elements, each to its own result. To find an index
+  // it notes only the winning block, and searches that afterwards.
+  template <int kRuns>
+  static HWY_NOINLINE std::array<Result, kRuns> Runs(
+      std::array<const std::byte*, kRuns> runs, int64_t length, int64_t ahead) {
+    constexpr int64_t kBlock = cpu::kMaxSteps * kLanes;
+    constexpr int64_t kStretch = kStretchLines * kPerLine;
+    std::array<Result, kRuns> results;
+    results.fill({static_cast<Total>(kIdentity), 0});
+    for (int64_t block = 0; block < length; block += kBlock) {
+      const int64_t end = std::min(block + kBlock, length);
+      V lanes[kRuns];
+      for (V& v : lanes) v = Splat<V>(kIdentity);
+      int64_t i = block;
+      for (; kRuns == 1 && i + kStretch <= end; i += kStretch) {
+        lanes[0] = Op::Merge(lanes[0], LoadMerged<kStretch>(runs[0], i, ahead));
+      }
+      for (; i + kPerLine <= end; i += kPerLine) {
+        for (int r = 0; r < kRuns; ++r) {
+          lanes[r] =
+              Op::Merge(lanes[r], LoadMerged<kPerLine>(runs[r], i, ahead));
+        }
+      }
+      for (; kPerLine > kLanes && i + kLanes <= end; i += kLanes) {
+        for (int r = 0; r < kRuns; ++r) {
+          lanes[r] = Op::Merge(lanes[r], Load(runs[r], i));
+        }
+      }
+#pragma GCC unroll 4
+      for (int r = 0; r < kRuns; ++r) {
+        if (i < end) lanes[r] = Op::Merge(lanes[r], LoadRest(runs[r], i, end));
+        const Result found = {Across(lanes[r]), block};
+        results[r] = block == 0 ? found : MergePartials<Op>(results[r], found);
+      }
+    }
+    if constexpr (Op::kFindsIndex) {
+      for (int r = 0; r < kRuns; ++r) {
+        results[r] = Find(runs[r], results[r].index, length, results[r].value);
+      }
+    }
+    return results;
+  }
+
+  // One row, as kStreams parts and what they leave.
+  static Result SplitRow(const std::byte* row, int64_t length) {
+    const int64_t part = length / (kStreams * kLanes) * kLanes;
+    const auto at = [&](int64_t i) { return row + i * part * sizeof(T); };
+    Result result = {static_cast<Total>(kIdentity), 0};
+    const auto add = [&](Result found, int64_t i) {
+      result = MergePartials<Op>(result, {found.value, found.index + i * part});
+    };
+    if (part > 0) {
+      const auto parts = Runs<kStreams>({at(0), at(1), at(2), at(3)}, part,
+                                        cpu::kPrefetchBytes);
+      for (int r = 0; r < kStreams; ++r) add(parts[r], r);
+    }
+    if (const int64_t rest = length - kStreams * part; rest > 0) {
+      add(Runs<1>({at(4)}, rest, cpu::kPrefetchBytes)[0], kStreams);
+    }
+    return result;
+  }
+
+  static HWY_INLINE Result Get(cpu::Partials from, int64_t i) {
+    return {reinterpret_cast<const Total*>(from.totals)[i],
+            Op::kFindsIndex ? from.indices[i] : 0};
+  }
+
+  static HWY_INLINE void Put(Result result, bool fresh, cpu::Partials into,
+                             int64_t i) {
+    if (!fresh) result = MergePartials<Op>(Get(into, i), result);
+    reinterpret_cast<Total*>(into.totals)[i] = result.value;
+    if constexpr (Op::kFindsIndex) into.indices[i] = result.index;
+  }
+
+  static void Rows(const cpu::FoldTile& tile, cpu::Partials into) {
+    const auto [rows, length] = tile.extent;
+    const auto put = [&](Result result, int64_t row) {
+      result.index = tile.first_index + result.index * tile.index_step;
+      Put(result, tile.fresh, into, row);
+    };
+    const auto at = [&](int64_t row) {
+      return tile.data + row * tile.row_stride;
+    };
+    const auto put_four = [&](int64_t row, int64_t apart, int64_t ahead) {
+      const auto nth = [&](int r) { return at(row + r * apart); };
+      const auto results =
+          Runs<kStreams>({nth(0), nth(1), nth(2), nth(3)}, length, ahead);
+      for (int r = 0; r < kStreams; ++r) put(results[r], row + r * apart);
+    };
+
+    const int64_t row_bytes = length * sizeof(T);
+    if (cpu::PrefersOneStream() &&
+        (rows == 1 || tile.row_stride == row_bytes)) {
+      constexpr int64_t kAhead = cpu::kOneStreamPrefetchBytes;
+      int64_t row = 0;
+      for (; row_bytes <= kGroupedRowBytes && row + kStreams <= rows;
+           row += kStreams) {
+        put_four(row, 1, kAhead);
+      }
+      for (; row < rows; ++row) put(Runs<1>({at(row)}, length, kAhead)[0], row);
+      return;
+    }
+    const int64_t apart = rows / kStreams;
+    for (int64_t row = 0; row < apart; ++row) {
+      put_four(row, apart, cpu::kPrefetchBytes);
+    }
+    for (int64_t row = kStreams * apart; row < rows; ++row) {
+      put(SplitRow(at(row), length), row);
+    }
+  }
+
+  // For each column, its lane and the row that last beat it.
+  struct Strip {
+    alignas(cpu::kCacheLine) Lane lanes[cpu::kMaxStrip];
+    HWY_ALIGN Step steps[Op::kFindsIndex ? cpu::kMaxStrip : 1];
+  };
+
+  // Merges kRows rows, `apart` rows apart from `row` on, into the strip.
+  template <int kRows>
+  static HWY_INLINE void Sweep(const cpu::FoldTile& tile, int64_t row,
+                               int64_t apart, Strip& strip) {
+    static_assert(kRows == 1 || kRows == 4);
+    const std::byte* data = tile.data + row * tile.row_stride;
+    const int64_t stride = apart * tile.row_stride;
+    const int64_t columns = tile.extent.columns;
+    const auto merge = [&](int64_t i, auto load) HWY_ATTR {
+      V best = hn::Load(D(), strip.lanes + i);
+      if constexpr (Op::kFindsIndex) {
+        auto steps = hn::Load(StepTag(), strip.steps + i);
+        for (int r = 0; r < kRows; ++r) {
+          const V v = load(data + r * stride);
+          const auto wins = Op::Beats(v, best);
+          best = IfThenElse(wins, v, best);
+          steps =
+              IfThenElse(hn::RebindMask(StepTag(), wins),
+                         hn::Set(StepTag(), static_cast<Step>(row + r)), steps);
+        }
+        hn::Store(steps, StepTag(), strip.steps + i);
+      } else {
+        const auto two = [&](int r) HWY_ATTR {
+          return Op::Merge(load(data + r * stride),
+                           load(data + (r + 1) * stride));
+        };
+        best = Op::Merge(best,
+                         kRows == 1 ? load(data) : Op::Merge(two(0), two(2)));
+      }
+      hn::Store(best, D(), strip.lanes + i);
+    };
+    int64_t i = 0;
+    // Near a row's end, prefetch from the row that its stream reads next.
+    const int64_t row_bytes = columns * sizeof(T);
+    const int64_t ahead = std::min(cpu::kPrefetchBytes, row_bytes);
+    const int64_t gap = (apart == 1 ? kRows : 1) * tile.row_stride - row_bytes;
+    for (; i + kLanes <= columns; i += kLanes) {
+      if (i * sizeof(T) % cpu::kCacheLine == 0) {
+        int64_t wanted = i * sizeof(T) + ahead;
+        if (wanted >= row_bytes) wanted += gap;
+        for (int r = 0; r < kRows; ++r) {
+          cpu::Prefetch(data + r * stride, wanted);
+        }
+      }
+      merge(i, [&](const std::byte* from) HWY_ATTR { return Load(from, i); });
+    }
+    if (i == columns) return;
+    merge(i, [&](const std::byte* from)
+                 HWY_ATTR { return LoadSome(from, i, columns); });
+  }
+
+  static void Columns(const cpu::FoldTile& given, cpu::Partials into) {
+    const cpu::FoldTile tile = given;  // A copy cannot alias the stores.
+    const auto [rows, columns] = tile.extent;
+    const cpu::Borrowed<Strip> borrowed;
+    Strip& HWY_RESTRICT strip = *borrowed;
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      hn::Store(Splat<V>(kIdentity), D(), strip.lanes + i);
+      if constexpr (Op::kFindsIndex) {
+        hn::Store(hn::Zero(StepTag()), StepTag(), strip.steps + i);
+      }
+    }
+    // Distant rows make long streams, but an index needs them in order.
+    const int64_t sweeps = rows / kStreams;
+    for (int64_t i = 0; i < sweeps; ++i) {
+      Sweep<kStreams>(tile, Op::kFindsIndex ? i * kStreams : i,
+                      Op::kFindsIndex ? 1 : sweeps, strip);
+    }
+    for (int64_t row = sweeps * kStreams; row < rows; ++row) {
+      Sweep<1>(tile, row, 1, strip);
+    }
+
+    for (int64_t i = 0; i < columns; ++i) {
+      const int64_t step = Op::kFindsIndex ? strip.steps[i] : 0;
+      Put({static_cast<Total>(strip.lanes[i]),
+           tile.first_index + step * tile.index_step},
+          tile.fresh, into, i);
+    }
+  }
+
+  static void Merge(cpu::Partials from, cpu::Partials into, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) Put(Get(from, i), false, into, i);
+  }
+};
+
+const Compiled* Loops() {
+  using Op = GEMOPS_FUNCTOR;
+  static constexpr cpu::FoldKernel kKernel = [] {
+    cpu::FoldKernel kernel = {{&cpu::kFoldEngine}, {}};
+    ForEachDTypeIn<Op::kDTypes>([&]<class T>(T, int index) {
+      kernel.by_dtype[index] = Fold<Op, T>::Loops();
+    });
+    return kernel;
+  }();
+  return &kKernel;
+}
+
+}  // namespace
+}  // namespace gemops::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gemops::compiled {
+
+using namespace lanes;  // NOLINT: the targets' namespaces are there.
+HWY_EXPORT(Loops);
+
+const Compiled* GEMOPS_ENTRY(int) { return HWY_DYNAMIC_DISPATCH(Loops)(); }
+
+}  // namespace gemops::compiled
+#endif

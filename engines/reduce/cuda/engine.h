@@ -1,0 +1,106 @@
+// The contract between the CUDA reduction engine and its kernels.
+
+#ifndef GEMOPS_ENGINES_REDUCE_CUDA_ENGINE_H_
+#define GEMOPS_ENGINES_REDUCE_CUDA_ENGINE_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/device/cuda/block.h"
+#include "gemops/ops/cuda/walker.h"
+#include "gemops/ops/iteration.h"
+#include "gemops/ops/kernel.h"
+
+namespace gemops::cuda {
+
+// The kernels of one op and dtype. An "item" is what one load fetches.
+enum class Sweep {
+  // A group of threads runs along each output's elements.
+  kRowVectors,
+  kRowElements,
+  // Likewise, through shared memory: dense rows or matrices that are small.
+  kSlabVectors,
+  kSlabElements,
+  // Threads run across the outputs, and a block's rows along their elements.
+  kColumnVectors,
+  kColumnElements,
+  // Merges the partials of blocks that split an output's elements.
+  kPartials,
+};
+
+// The loads that a thread issues before it uses any: 64 bytes of vectors, with
+// which two blocks a multiprocessor keep the memory busy.
+constexpr int LoadsInFlight(int width) { return width > 1 ? 4 : 8; }
+
+// Kernels use few enough registers for a multiprocessor to hold this many.
+inline constexpr int kResidentBlocks = 4;
+
+// A thread keeps a partial for each column of its vector, so at most 8.
+constexpr int ColumnWidth(DType dtype) {
+  return std::min(kVectorBytes / SizeOf(dtype), 8);
+}
+
+// Slabs wait in shared memory, not in registers, so more blocks fit.
+inline constexpr int kResidentSlabBlocks = 8;
+inline constexpr int kSlabTileBytes = 4 * kThreads * kVectorBytes;
+inline constexpr int kPartialBytes = 16;
+
+inline constexpr int kTinyRow = 7;
+
+struct FoldArguments {
+  Slot slots[kFoldSlots];
+  Finish finish;
+  double count;             // The elements of one output, over all launches.
+  double exact_reciprocal;  // Of `count`, or 0 if it has none.
+  bool evicts_first;        // See CachePolicy.
+
+  uint32_t outputs;
+  uint32_t items;       // Of one output, in this launch.
+  int64_t first_index;  // Of this launch's first element.
+
+  // The blocks that share an output's items. Unless `partials` is null they
+  // leave their results in [output][first_partial + split] there.
+  Divider splits;
+  std::byte* partials;
+  uint32_t first_partial;
+  uint32_t partials_per_output;
+  // The kernel that merges them takes this many such arrays, end to end. If
+  // there are several, each has one partial for each split.
+  uint32_t layers;
+
+  // For rows: 1 << group_shift threads fold each output.
+  uint32_t group_shift;
+  // If not 0, each output is `runs` runs of this many elements, at any
+  // alignment. If there are several, 1 << run_shift threads take each.
+  uint32_t length;
+  uint32_t runs;
+  uint32_t run_shift;
+  int64_t run_stride;
+  // For slabs, each of which has `across` columns of `length` elements.
+  uint32_t outputs_per_block;
+  // Whether they are rows of at most kTinyRow elements, with a thread each, and
+  // the outputs are dense and of their dtype.
+  bool are_tiny;
+
+  // For columns: the threads across a block, and the outputs that they cover.
+  // Where that is fewer than their elements, an item spans `joined` rows, and
+  // `tail` elements follow the last item.
+  Divider across;
+  Divider period;
+  uint32_t joined;
+  uint32_t tail;
+
+  Walker<int64_t, kFoldSlots> kept;
+  Walker<int64_t, 1> reduced;
+};
+
+struct FoldKernels : Compiled {
+  const void* by_dtype[kDTypeCount][7];  // Then by Sweep.
+};
+
+extern const Engine kFoldEngine;
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_ENGINES_REDUCE_CUDA_ENGINE_H_

@@ -1,0 +1,109 @@
+// The kernel for a dense input that falls into small slabs, each of which is
+// all that a few outputs need: short rows, or small matrices whose columns are
+// folded. A block copies many slabs into shared memory, as aligned vectors
+// whatever their size, and folds them from there.
+
+#ifndef GEMOPS_ENGINES_REDUCE_CUDA_SLABS_CUH_
+#define GEMOPS_ENGINES_REDUCE_CUDA_SLABS_CUH_
+
+#include <cuda_pipeline_primitives.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/engines/reduce/cuda/rows.cuh"
+
+namespace gemops::cuda {
+
+// Returns where in shared memory the block has copied `bytes` of `data`.
+template <class T>
+__device__ __forceinline__ const std::byte* StageSlabs(const std::byte* data,
+                                                       uint32_t bytes,
+                                                       CachePolicy policy) {
+  __shared__ uint4 vectors[kSlabTileBytes / kVectorBytes + 1];
+  // The copy keeps the input's alignment, so that whole vectors stay whole.
+  const uint32_t skew = reinterpret_cast<uintptr_t>(data) % kVectorBytes;
+  std::byte* tile = reinterpret_cast<std::byte*>(vectors) + skew;
+  const uint32_t head = min(-skew % kVectorBytes, bytes);
+  const uint32_t tail = bytes - (bytes - head) % kVectorBytes;
+  AwaitPriorKernel();
+
+  for (int i = 0; i < kSlabTileBytes; i += kThreads * kVectorBytes) {
+    const uint32_t at = head + i + threadIdx.x * kVectorBytes;
+    if (at < tail) policy.StartCopy(data + at, tile + at);
+  }
+  __pipeline_commit();
+  uint32_t edge = threadIdx.x * sizeof(T);
+  if (edge >= head) edge += tail - head;
+  if (edge < bytes) StorePack(LoadPack<T, 1>(data + edge), tile + edge);
+  __pipeline_wait_prior(0);
+  __syncthreads();
+  return tile;
+}
+
+// Finding and writing an output would cost more than such a row does.
+template <class Op, class T>
+__device__ __forceinline__ void FoldTinyRows(const Arguments& args,
+                                             const std::byte* tile,
+                                             uint32_t rows, std::byte* to) {
+#pragma unroll 1
+  for (uint32_t row = threadIdx.x; row < rows; row += kThreads) {
+    const std::byte* data = tile + row * args.length * sizeof(T);
+    RowFolder<Op, T, 1> folder;
+#pragma unroll
+    for (uint32_t i = 0; i < kTinyRow; ++i) {
+      if (i < args.length) folder.Take(LoadPack<T, 1>(data + i * sizeof(T)), i);
+    }
+    folder.EndRound();
+    StoreAs<T>(Finished(args, folder.Finish().value), to + row * sizeof(T));
+  }
+}
+
+template <class Op, class T, int kWidth>
+__global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentSlabBlocks))
+    FoldSlabs(const __grid_constant__ Arguments args) {
+  const uint32_t columns = args.across.divisor;
+  const uint32_t row_bytes = args.length * sizeof(T);
+  const uint32_t first_output = blockIdx.x * args.outputs_per_block;
+  const uint32_t outputs =
+      min(args.outputs_per_block, args.outputs - first_output);
+  const std::byte* tile = StageSlabs<T>(
+      args.slots[kFoldedSlot].data + uint64_t{first_output} * row_bytes,
+      outputs * row_bytes, CachePolicy(args.evicts_first));
+
+  if constexpr (kWidth == 1 && !Op::kFindsIndex && lanes::kIsFloating<T> &&
+                std::is_floating_point_v<typename Reading<Op, T>::Total>) {
+    if (args.are_tiny) {
+      return FoldTinyRows<Op, T>(
+          args, tile, outputs,
+          args.slots[kValuesSlot].data + uint64_t{first_output} * sizeof(T));
+    }
+  }
+  const uint32_t shift = min(args.group_shift, 5U);
+  const uint32_t member = threadIdx.x & ((1U << shift) - 1);
+  for (uint32_t top = 0; top < outputs; top += kThreads >> shift) {
+    const uint32_t output = top + (threadIdx.x >> shift);
+    const uint32_t length = output < outputs ? args.length : 0;
+    const uint32_t column = output - args.across.Divide(output) * columns;
+    const std::byte* data =
+        tile + (output - column) * row_bytes + column * sizeof(T);
+    RowFolder<Op, T, kWidth> folder;
+    const uint32_t apart = kWidth << shift;
+    const uint32_t items =
+        (length + apart - 1 - member * kWidth) / kWidth >> shift;
+#pragma unroll(kWidth > 1 ? 1 : 4)
+    for (uint32_t n = 0; n < items; ++n) {
+      const uint32_t i = member * kWidth + n * apart;
+      folder.Take(LoadPack<T, kWidth>(data + i * (columns * sizeof(T))), i);
+    }
+    folder.EndRound();
+    const auto result = MergeGroup<Op>(folder.Finish(), shift);
+    if (member == 0 && output < outputs) {
+      WriteOutput<Op>(args, first_output + output, result.value, result.index);
+    }
+  }
+}
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_ENGINES_REDUCE_CUDA_SLABS_CUH_

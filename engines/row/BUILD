@@ -1,0 +1,50 @@
+# The Line engine. It runs softmax and the norms, and the reductions that pass
+# over their elements more than once.
+
+load("//tools:library.bzl", "gemops_library")
+
+package(default_visibility = ["//:library"])
+
+gemops_library(
+    name = "job",
+    srcs = ["job.cc"],
+    hdrs = ["job.h"],
+    implementation_deps = [
+        "//engines/map:copy",
+        "//ops",
+    ],
+    deps = [
+        ":engine",
+        ":programs",
+        "//ops:internal",
+    ],
+)
+
+gemops_library(
+    name = "engine",
+    hdrs = ["engine.h"],
+    deps = [
+        ":work",
+        "//device:internal_headers",
+        "//ops:headers",
+    ],
+)
+
+gemops_library(
+    name = "work",
+    hdrs = ["work.h"],
+    deps = ["//device:lanes"],
+)
+
+gemops_library(
+    name = "programs",
+    hdrs = [
+        "exponents-inl.h",
+        "moments-inl.h",
+        "program-inl.h",
+    ],
+    deps = [
+        ":work",
+        "//ops/math",
+    ],
+)

@@ -1,0 +1,498 @@
+// The Line of program-inl.h on a GPU: one thread's share of it.
+
+#ifndef GEMOPS_ENGINES_ROW_CUDA_LINE_CUH_
+#define GEMOPS_ENGINES_ROW_CUDA_LINE_CUH_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "gemops/engines/row/cuda/crew.cuh"
+#include "gemops/engines/row/cuda/stage.cuh"
+
+namespace gemops::cuda {
+
+// A piece of a line, or of the lines of an item. Offsets count elements.
+struct Place {
+  const std::byte* inputs[2];
+  int64_t output;
+  int64_t length;
+  int64_t line;
+  int64_t summary;
+  bool exists;
+};
+
+template <class Program, class T, Grip kGrip>
+class Line {
+  using L = Register<T>;
+  static constexpr line::Rules kRules = Program::kRules;
+  static constexpr bool kHeld = IsHeld(kGrip);
+  static constexpr bool kStaged = kGrip == Grip::kStagedRowElements;
+  static constexpr bool kColumns = TakesColumns(kGrip);
+  static constexpr int kWidth = WidthOf(kGrip, sizeof(T));
+  static constexpr int kDepth = DepthOf(kGrip, sizeof(T), kRules);
+  // An item's elements are the lanes of one value, or else a value each.
+  static constexpr int kLanes = kColumns ? kWidth : 1;
+  static constexpr int kValues = kWidth / kLanes;
+  using Index = std::conditional_t<kHeld, int, int64_t>;
+
+ public:
+  using V = std::conditional_t<kLanes == 1, L, lanes::Quad<L>>;
+
+  __device__ __forceinline__ explicit Line(const LineArguments& args)
+      : args_(args), crew_(args.crew) {}
+
+  __device__ uint32_t crew_index() const { return crew_.index(); }
+  __device__ void Announce() const { crew_.Announce(); }
+  __device__ void Gather() const { crew_.Gather(); }
+
+  __device__ __forceinline__ Place Locate(uint32_t unit) const {
+    const line::Lines& lines = args_.lines;
+    const bool exists = unit < args_.units;
+    if (!kRules.accumulates && lines.backwards) unit = args_.units - 1 - unit;
+    int64_t inner = 0;
+    int64_t piece = 0;
+    if constexpr (kColumns) {
+      const uint32_t tile = Split(unit, args_.tiles);
+      inner = ((int64_t{tile} << args_.crew.across_shift) + crew_.x()) * kWidth;
+    }
+    if constexpr (kRules.in_pieces) piece = Split(unit, args_.pieces);
+    const int64_t outer = args_.first_outer + unit;
+    const int64_t position = piece * args_.piece_length;
+    const int64_t within = position * Inner() + inner;
+
+    Place place = {};
+    for (int i = 0; i < kRules.inputs; ++i) {
+      const line::Input& input = lines.inputs[i];
+      place.inputs[i] =
+          input.data + (outer * input.outer_stride + within) * kSize;
+    }
+    place.output = outer * lines.length * Inner() + within;
+    place.length = kRules.in_pieces
+                       ? min(args_.piece_length, lines.length - position)
+                       : lines.length;
+    place.line = outer * Inner() + inner;
+    place.summary = place.line * args_.pieces.divisor + piece;
+    place.exists = exists && inner < Inner();
+    return place;
+  }
+
+  // Starts loading what the thread will hold.
+  __device__ __forceinline__ void Seek(const Place& place) {
+    place_ = place;
+    const auto items = static_cast<Index>(place.length / uint64_t{kValues});
+    left_ = place.exists ? items - static_cast<Index>(crew_.y()) : 0;
+    if constexpr (kHeld) held_ = args_.down.Divide(left_ + Down() - 1);
+    if constexpr (kStaged) {
+      const auto stage = WarpStage();
+#pragma unroll
+      for (int k = 0; k < kRules.inputs; ++k) {
+        stage.StartFetching(place.inputs[k], k);
+        place_.inputs[k] = stage.CopyOf(place.inputs[k], k);
+      }
+      stage.AwaitFetches();
+    }
+    if (FitsOneRound()) Load(0);
+  }
+
+  // Has the L2 cache fetch another row meanwhile.
+  __device__ __forceinline__ void Foresee(const Place& place) const {
+    constexpr int kPerLine = kBankLineBytes / kSize;
+    const int length =
+        kHeld && place.exists ? static_cast<int>(place.length) : 0;
+    for (int i = crew_.y() * kPerLine; i < length; i += Down() * kPerLine) {
+      for (int k = 0; k < kRules.inputs; ++k) {
+        Prefetch(place.inputs[k] + i * kSize);
+      }
+    }
+  }
+
+  template <class Merge, class Function>
+  __device__ __forceinline__ auto Fold(Function f) {
+    return FoldValues<Merge>([&](const Element& e, int) { return f(e); });
+  }
+
+  template <class Function>
+  __device__ __forceinline__ V SumKeeping(Function f) {
+    return FoldValues<lanes::Total>(
+        [&](const Element& e, [[maybe_unused]] int i) {
+          const V value = f(e);
+          if constexpr (kHeld) kept_[i] = value;
+          return value;
+        });
+  }
+
+  template <class Function>
+  __device__ __forceinline__ void StoreKept([[maybe_unused]] Function f,
+                                            V scale) {
+    StoreValues([&]([[maybe_unused]] const Element& e, [[maybe_unused]] int i) {
+      if constexpr (kHeld) {
+        return lanes::Mul(kept_[i], scale);
+      } else {
+        return lanes::Mul(f(e), scale);
+      }
+    });
+  }
+
+  template <class Function>
+  __device__ __forceinline__ void Store(Function f) {
+    if (kRules.accumulates && args_.lines.output.data == nullptr) return;
+    StoreValues([&](const Element& e, int) { return f(e); });
+  }
+
+  // A held line's sums and weights stay in registers, between these two calls.
+  __device__ __forceinline__ void StartSums() {
+    if constexpr (kHeld) {
+      const line::Array weight = args_.lines.weight;
+#pragma unroll
+      for (int n = 0; n < kDepth; ++n) {
+        const Index position = Position(n * Down());
+        sums_[n][0] = sums_[n][1] = {};
+        const bool exists = position < args_.lines.length;
+        LoadAlong({exists ? weight.data : nullptr, weight.dtype}, 1, position,
+                  weights_[n]);
+      }
+    } else if (leaves()) {
+      for (Index i = 0; Position(i) < args_.lines.length; i += Down()) {
+        SumsAt(0, Position(i)) = SumsAt(1, Position(i)) = {};
+      }
+    }
+  }
+
+  __device__ __forceinline__ void FinishSums() const {
+    if constexpr (kHeld) {
+#pragma unroll
+      for (int n = 0; n < kDepth; ++n) {
+        const Index position = Position(n * Down());
+        if (!leaves() || position >= args_.lines.length) continue;
+        SumsAt(0, position) = sums_[n][0];
+        SumsAt(1, position) = sums_[n][1];
+      }
+    }
+  }
+
+  template <class Function>
+  __device__ __forceinline__ void Accumulate(Function f) {
+    if (!leaves()) return;
+    ForEachItem([&](const Element(&elements)[kValues], [[maybe_unused]] int n,
+                    [[maybe_unused]] Index ahead) {
+      const auto sums = [&](int which) -> ItemSums& {
+        if constexpr (kHeld) {
+          return sums_[n][which];
+        } else {
+          return SumsAt(which, Position(ahead));
+        }
+      };
+      ItemSums first = sums(0);
+      ItemSums second = sums(1);
+#pragma unroll
+      for (int e = 0; e < kValues; ++e) {
+        const lanes::Pair<L> terms = f(elements[e]);
+        first.values[e] += terms.first;
+        second.values[e] += terms.second;
+      }
+      sums(0) = first;
+      sums(1) = second;
+    });
+  }
+
+  __device__ V count() const {
+    return lanes::Splat<V>(static_cast<L>(static_cast<Index>(place_.length)));
+  }
+
+  // Each warp of a crew has all of its lines, so all decide alike.
+  template <class Mask>
+  __device__ __forceinline__ bool All(Mask mask) const {
+    bool holds = true;
+    for (int i = 0; i < kLanes; ++i) holds &= lanes::LaneAt(mask, i);
+    return __all_sync(~0U, holds || !place_.exists);
+  }
+
+  __device__ __forceinline__ V Read(line::Array array) const {
+    V value = {};
+    if (!place_.exists) return value;
+    if (kRules.accumulates && place_.line + args_.crews < args_.units) {
+      Prefetch(array.data + (place_.line + args_.crews) * sizeof(L));
+    }
+    return BitCast<V>(
+        LoadPack<L, kLanes>(array.data + place_.line * sizeof(L)));
+  }
+
+  __device__ __forceinline__ void Write(line::Array array, V value) const {
+    if (array.data == nullptr || !Leads()) return;
+#pragma unroll
+    for (int i = 0; i < kLanes; ++i) {
+      StoreNumber(array, place_.line + i, lanes::LaneAt(value, i));
+    }
+  }
+
+  __device__ bool leaves() const { return args_.left != nullptr; }
+
+  __device__ __forceinline__ void Leave(V a, V b, V c, V d) const {
+    if (!Leads()) return;
+    auto* const summaries = reinterpret_cast<line::Summary<L>*>(args_.left);
+#pragma unroll
+    for (int i = 0; i < kLanes; ++i) {
+      summaries[place_.summary + int64_t{i} * args_.pieces.divisor] = {
+          {lanes::LaneAt(a, i), lanes::LaneAt(b, i), lanes::LaneAt(c, i),
+           lanes::LaneAt(d, i)}};
+    }
+  }
+
+ private:
+  using Element = lanes::Element<V>;
+  // The other dtype that a result may have.
+  using Converted = std::conditional_t<
+      kRules.widens && lanes::kIsHalf<T>, float,
+      std::conditional_t<kRules.narrows && std::is_same_v<T, float>, Float16,
+                         T>>;
+
+  struct alignas(std::min<size_t>(kWidth * sizeof(L), kVectorBytes)) ItemSums {
+    L values[kWidth];
+  };
+
+  static constexpr int64_t kSize = sizeof(T);
+  static constexpr int kMostWarps =
+      MostThreads(kGrip, kRules) / kWarp * (kColumns ? 1 : kMostClustered);
+
+  // Divides `n`, and returns the remainder.
+  static __device__ uint32_t Split(uint32_t& n, const Divider& by) {
+    const uint32_t whole = n;
+    n = by.Divide(n);
+    return whole - n * by.divisor;
+  }
+
+  __device__ int64_t Inner() const { return kColumns ? args_.lines.inner : 1; }
+  __device__ int Down() const { return args_.down.divisor; }
+  __device__ bool Leads() const { return place_.exists && crew_.y() == 0; }
+  __device__ bool FitsOneRound() const {
+    return kHeld || left_ <= Index{kDepth} * Down();
+  }
+  __device__ ItemSums& SumsAt(int which, Index position) const {
+    const int64_t row = which * args_.crews + crew_.index();
+    return *reinterpret_cast<ItemSums*>(
+        args_.left + (row * args_.lines.length + position) * sizeof(L));
+  }
+
+  // Along the line, of the item that is `ahead` items past the thread's first.
+  __device__ Index Position(Index ahead) const {
+    return (static_cast<Index>(crew_.y()) + ahead) * kValues;
+  }
+
+  __device__ __forceinline__ auto WarpStage() const {
+    const uint32_t shift = args_.crew.lane_shift;
+    const uint32_t row = threadIdx.x % kWarp >> shift;
+    const uint32_t first = min(crew_.index() - row, args_.units);
+    const uint32_t rows = min(args_.units - first, uint32_t{kWarp} >> shift);
+    const auto bytes = static_cast<uint32_t>(args_.lines.length * kSize);
+    return Stage<T, kRules.inputs, kWarp * kDepth * kSize>(row * bytes,
+                                                           rows * bytes);
+  }
+
+  // Whether the round that starts at `first` has an item number `n`.
+  __device__ bool Has(Index first, int n) const {
+    return kHeld ? n < held_ : first + n * Down() < left_;
+  }
+
+  // In elements, from one of the thread's items to the next.
+  __device__ int64_t Step() const { return Down() * kValues * Inner(); }
+
+  __device__ __forceinline__ void Load(Index first) {
+#pragma unroll
+    for (int k = 0; k < kRules.inputs; ++k) {
+      const std::byte* from =
+          place_.inputs[k] + Position(first) * Inner() * kSize;
+#pragma unroll
+      for (int n = 0; n < kDepth; ++n, from += Step() * kSize) {
+        if (!Has(first, n)) continue;
+        // What has been read for the last time makes way for what has not.
+        items_[k][n] =
+            kRules.in_pieces && kRules.stores && !kStaged
+                ? __ldcs(reinterpret_cast<const Pack<T, kWidth>*>(from))
+                : LoadPack<T, kWidth>(from);
+      }
+    }
+  }
+
+  // Keeps the compiler from widening halves once for all passes, which would
+  // take more registers than there are.
+  __device__ __forceinline__ void KeepPacked() {
+    if constexpr (kHeld && kWidth > 1 && lanes::kIsHalf<T>) {
+#pragma unroll
+      for (int i = 0; i < kRules.inputs * kDepth; ++i) {
+        Pack<T, kWidth>& item = items_[i / kDepth][i % kDepth];
+        auto words = BitCast<WordsOf<Pack<T, kWidth>>>(item);
+        for (uint32_t& word : words.word) asm volatile("" : "+r"(word));
+        item = BitCast<Pack<T, kWidth>>(words);
+      }
+    }
+  }
+
+  // The weights or the biases of the item at `position`.
+  __device__ __forceinline__ void LoadAlong(line::Array array, L absent,
+                                            Index position,
+                                            L (&values)[kWidth]) const {
+    constexpr bool kByChannel = kRules.weights == line::Weights::kByChannel;
+    constexpr int kCount = kByChannel ? 1 : kWidth;
+    if constexpr (kByChannel) {
+      auto line = static_cast<uint32_t>(place_.line);
+      const Divider& by = args_.channel_length;
+      position = Split(line, args_.groups) * by.Divide(place_.length) +
+                 by.Divide(position);
+    }
+    const auto load = [&]<class Stored>(Stored) {
+      L absents[kCount];
+      for (L& value : absents) value = absent;
+      auto pack = Encode<Stored, kCount>(absents);
+      if (array.data != nullptr) {
+        pack = LoadPack<Stored, kCount>(array.data + position * sizeof(Stored));
+      }
+      for (int e = 0; e < kWidth; ++e) {
+        values[e] = Decode<L, Stored>(pack, e % kCount);
+      }
+    };
+    if (std::is_same_v<T, L> || !TakesWideWeights(kGrip, kRules) ||
+        array.dtype == DTypeOf<T>()) {
+      load(T{});
+    } else {
+      load(L{});
+    }
+  }
+
+  // Calls `visit(elements, n, ahead)` for each of the thread's items, which is
+  // number `n` of its round.
+  template <class Visitor>
+  __device__ __forceinline__ void ForEachItem(Visitor visit) {
+    ForEachRound([&](Index first) { VisitRound(first, visit); });
+  }
+
+  template <class Visitor>
+  __device__ __forceinline__ void ForEachRound(Visitor visit) {
+    if constexpr (kHeld) {
+      KeepPacked();
+      visit(0);
+    } else {
+#pragma unroll 1
+      for (Index first = 0; first < left_; first += kDepth * Down()) {
+        if (!FitsOneRound()) Load(first);
+        visit(first);
+      }
+    }
+  }
+
+  template <class Visitor>
+  __device__ __forceinline__ void VisitRound(Index first, Visitor visit) const {
+#pragma unroll
+    for (int n = 0; n < kDepth; ++n) {
+      const Index ahead = first + Index(n * Down());
+      if (!Has(first, n)) {
+        // An element alone costs less to mask than to branch around.
+        if (kStaged || kWidth > 1) break;
+        continue;
+      }
+      Element elements[kValues] = {};
+#pragma unroll
+      for (int e = 0; e < kWidth; ++e) {
+        Element& element = elements[e / kLanes];
+        lanes::LaneAt(element.x, e) = Decode<L, T>(items_[0][n], e);
+        lanes::LaneAt(element.y, e) =
+            Decode<L, T>(items_[kRules.inputs - 1][n], e);
+      }
+      if constexpr (kHeld && kRules.accumulates) {
+        for (int e = 0; e < kWidth; ++e) elements[e].weight = weights_[n][e];
+      } else if constexpr (kRules.weights != line::Weights::kNone) {
+        L weights[kWidth];
+        L biases[kWidth];
+        LoadAlong(args_.lines.weight, 1, Position(ahead), weights);
+        LoadAlong(args_.lines.bias, -0.0, Position(ahead), biases);
+        for (int e = 0; e < kWidth; ++e) {
+          elements[e].weight = weights[e];
+          elements[e].bias = biases[e];
+        }
+      }
+      visit(elements, n, ahead);
+    }
+  }
+
+  // In these two, `f` also gets the value's number in its round.
+
+  template <class Merge, class Function>
+  __device__ __forceinline__ auto FoldValues(Function f) {
+    using M = lanes::Merging<Merge, decltype(f(Element{}, 0))>;
+    auto total = M::Neutral();
+    ForEachRound([&](Index first) {
+      auto round = M::Neutral();
+      VisitRound(first, [&](const Element(&elements)[kValues], int n, Index) {
+        auto item = f(elements[0], n * kValues);
+#pragma unroll
+        for (int e = 1; e < kValues; ++e) {
+          item = M::Of(item, f(elements[e], n * kValues + e));
+        }
+        round = M::Of(round, item);
+      });
+      total = kHeld ? round : M::Of(total, round);
+    });
+    return crew_.template Merged<Merge>(total);
+  }
+
+  template <class Function>
+  __device__ __forceinline__ void StoreValues(Function f) {
+    const auto [data, dtype] = args_.lines.output;
+    if constexpr (kStaged) {
+      const auto stage = WarpStage();
+      std::byte* const row = data + place_.output * kSize;
+      __syncwarp();  // All have read what this overwrites.
+      StoreRound<T>(0, stage.CopyOf(row, 0) + Position(0) * kSize, f);
+      stage.WriteBack(row);
+    } else if (std::is_same_v<T, Converted> || dtype == DTypeOf<T>()) {
+      StoreRounds<T>(f);
+    } else {
+      StoreRounds<Converted>(f);
+    }
+  }
+
+  template <class Stored, class Function>
+  __device__ __forceinline__ void StoreRounds(Function f) {
+    ForEachRound([&](Index first) {
+      std::byte* to =
+          args_.lines.output.data +
+          (place_.output + Position(first) * Inner()) * sizeof(Stored);
+      // Or the compiler would work it out again for each item.
+      asm volatile("" : "+l"(to));
+      __builtin_assume(__isGlobal(to));
+      StoreRound<Stored>(first, to, f);
+    });
+  }
+
+  template <class Stored, class Function>
+  __device__ __forceinline__ void StoreRound(Index first, std::byte* to,
+                                             Function f) const {
+    VisitRound(first, [&](const Element(&elements)[kValues], int n, Index) {
+      L results[kWidth];
+#pragma unroll
+      for (int e = 0; e < kValues; ++e) {
+        V value = f(elements[e], n * kValues + e);
+        for (int i = 0; i < kLanes; ++i) {
+          results[e + i] = lanes::LaneAt(value, i);
+        }
+      }
+      StorePack(Encode<Stored, kWidth>(results),
+                to + n * Step() * sizeof(Stored));
+    });
+  }
+
+  const LineArguments& args_;
+  Crew<kMostWarps * MostAcross(kGrip) * sizeof(lanes::Pair<V>), kColumns> crew_;
+  Place place_;
+  Index left_;  // The line's items from this thread's first on.
+  int held_;    // Those that are its own.
+  Pack<T, kWidth> items_[kRules.inputs][kDepth];
+  V kept_[kHeld && kRules.keeps ? kDepth * kValues : 1];
+  ItemSums sums_[kHeld && kRules.accumulates ? kDepth : 1][2];
+  L weights_[kHeld && kRules.accumulates ? kDepth : 1][kWidth];
+};
+
+}  // namespace gemops::cuda
+
+#endif  // GEMOPS_ENGINES_ROW_CUDA_LINE_CUH_

@@ -1,0 +1,17 @@
+#include "gemops/engines/scan/engine.h"
+
+#include "gemops/ops/launch.h"
+
+namespace gemops::scan {
+
+bool AcceleratorHasKernels() { return false; }
+
+absl::Status RunOnAccelerator(const Stream&, const Scan&) {
+  return NoKernelError("scan");
+}
+
+absl::Status RunOnAccelerator(const Stream&, const Selection&) {
+  return NoKernelError("sort");
+}
+
+}  // namespace gemops::scan

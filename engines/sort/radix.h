@@ -1,0 +1,27 @@
+// CUB's radix sort, compiled once. Free of Abseil, for nvcc.
+
+#ifndef GEMOPS_ENGINES_SORT_RADIX_H_
+#define GEMOPS_ENGINES_SORT_RADIX_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gemops::sort {
+
+struct RadixBuffers {
+  uint32_t count;
+  bool has_wide_keys;  // Of 64 bits, and not 32.
+  // The pairs start and end in the first of each; the two may trade places.
+  std::byte* keys[2];
+  uint32_t* values[2];
+  std::byte* spare;
+  size_t spare_bytes;
+};
+
+// Sorts by the keys' lowest `bits`, and returns a cudaError_t. Without `spare`,
+// it only sets `spare_bytes`.
+int RadixSort(RadixBuffers& buffers, int bits, void* stream);
+
+}  // namespace gemops::sort
+
+#endif  // GEMOPS_ENGINES_SORT_RADIX_H_

@@ -1,0 +1,30 @@
+// Sorting on the CPU, by Highway's VQSort. That is not stable, so each word has
+// a key in its upper bits and a place in its lower, and no two are equal.
+
+#ifndef GEMOPS_ENGINES_SORT_WORDS_H_
+#define GEMOPS_ENGINES_SORT_WORDS_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "gemops/device/stream.h"
+
+namespace gemops::sort {
+
+// A Word is uint32_t, uint64_t or this.
+using Word128 = __uint128_t;
+
+// Leaves the least `count` words at the front, in ascending order.
+template <class Word>
+void SortFirst(absl::Span<Word> words, size_t count);
+
+// Sorts them all, on the stream's threads if they are many. It then takes
+// scratch memory a little larger than they are.
+template <class Word>
+absl::Status SortInParallel(const Stream& stream, absl::Span<Word> words);
+
+}  // namespace gemops::sort
+
+#endif  // GEMOPS_ENGINES_SORT_WORDS_H_

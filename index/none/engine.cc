@@ -1,7 +1,0 @@
-#include "gemops/index/engine.h"
-
-namespace gemops::index {
-
-const Engine* AcceleratorEngine() { return nullptr; }
-
-}  // namespace gemops::index

@@ -1,7 +1,0 @@
-#include "gemops/shape/join.h"
-
-namespace gemops::shape {
-
-const CompiledOf<Join>* JoinOnAccelerator(int) { return nullptr; }
-
-}  // namespace gemops::shape
