@@ -22,8 +22,8 @@ ARCHITECTURES = "sm_80,sm_90,sm_100,sm_120,compute_80"
 PYTORCH_LIBRARIES = ("libc10.so", "libtorch_cpu.so")
 COMPILE_ADAPTER = """
 import pathlib, sys
-from gemops import _compile
-_compile.build(pathlib.Path(sys.argv[1], _compile.prebuilt().name))
+from gemops._torch import compiler
+compiler.build(pathlib.Path(sys.argv[1], compiler.prebuilt().name))
 """
 
 

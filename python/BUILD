@@ -7,7 +7,7 @@ cc_library(
         "core/*.cc",
         "core/*.h",
     ]),
-    hdrs = ["gemops/adapter/c_api.h"],
+    hdrs = ["gemops/_torch/adapter/c_api.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//c_api",

@@ -1,4 +1,4 @@
-"""What python/native defines."""
+"""What python/gemops/arrays/extension defines."""
 
 import enum
 from collections.abc import Callable, Sequence
@@ -32,7 +32,7 @@ class Function:
     def __call__(self, *args: object, **kwargs: object) -> Any: ...
 
 class Stream:
-    """python/native/stream.h describes this."""
+    """python/gemops/arrays/extension/stream.h describes this."""
 
     @staticmethod
     def around(device: int, handle: int, /) -> Stream: ...

@@ -41,7 +41,7 @@ def _build_library(root: Path, scratch: Path) -> Path:
 
 
 def build_module(root: Path, library: Path, module: Path) -> None:
-    """Compiles python/native, once for every Python from 3.10 on."""
+    """Compiles the extension of gemops.arrays, once for every Python from 3.10 on."""
     libraries = subprocess.check_output(
         [root / "tools/install", "libraries"], text=True
     )
@@ -58,7 +58,7 @@ def build_module(root: Path, library: Path, module: Path) -> None:
         "-DPy_LIMITED_API=0x030A0000",
         "-DNB_BACKEND_MODULE=nanobind_backend",
         "-DNB_BACKEND_PYPI=nanobind-backend",
-        *sorted((root / "python/native").glob("*.cc")),
+        *sorted((root / "python/gemops/arrays/extension").glob("*.cc")),
         *("-shared", library, "-Wl,-rpath,$ORIGIN/gemops.libs", "-o", module),
     ]
     subprocess.run(command, cwd=root, check=True)

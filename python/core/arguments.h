@@ -7,7 +7,7 @@
 #include "gemops/fuse/fused.h"
 #include "gemops/ops/batch.h"
 #include "gemops/ops/op.h"
-#include "python/gemops/adapter/c_api.h"
+#include "python/gemops/_torch/adapter/c_api.h"
 
 struct GemopsBatch {
   gemops::Batch calls;

@@ -1,4 +1,4 @@
-#include "python/gemops/adapter/c_api.h"
+#include "python/gemops/_torch/adapter/c_api.h"
 
 #include <cstddef>
 #include <cstdint>

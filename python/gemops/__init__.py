@@ -10,8 +10,8 @@ model = torch.compile(model, backend="gemops")
 from importlib import metadata
 
 from gemops._kernels import KernelCounts, wait_for_kernels
-from gemops._stats import Counts, fallback_reasons, reset_stats, stats
-from gemops._takeover import disable, enable, is_enabled, ops, use
+from gemops._torch.stats import Counts, fallback_reasons, reset_stats, stats
+from gemops._torch.takeover import disable, enable, is_enabled, ops, use
 
 __version__ = metadata.version("gemops")
 

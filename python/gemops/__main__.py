@@ -13,7 +13,8 @@ import textwrap
 from typing import NoReturn
 
 import gemops
-from gemops import _core, _switch
+from gemops import _core
+from gemops._torch import switch
 
 
 def describe() -> None:
@@ -26,23 +27,23 @@ def describe() -> None:
     print(f"GPU back end: {_core.vendor()}")
     if not has_pytorch:
         return
-    from gemops import _overloads
+    from gemops._torch import schemas
 
     ops = gemops.ops()
     print("Ops taken over:")
     for op, overloads in ops.items():
         line = f"{op}: {', '.join(overloads)}"
         print(textwrap.fill(line, 80, initial_indent="  ", subsequent_indent="    "))
-    for overload in _overloads.unmatched():
+    for overload in schemas.unmatched():
         print(f"Left to PyTorch, whose schema gemops does not know: {overload}")
 
 
 def run(program: list[str], verifies: bool) -> NoReturn:
     """Becomes the program, so that its signals, tracebacks and status are its own."""
-    os.environ[_switch.ENABLE] = os.environ.get(_switch.ENABLE) or "1"
-    os.environ[_switch.VERIFY if verifies else _switch.REPORT] = "1"
-    if os.environ[_switch.ENABLE] == "0":
-        print(f"gemops stays off: {_switch.ENABLE} is 0", file=sys.stderr, flush=True)
+    os.environ[switch.ENABLE] = os.environ.get(switch.ENABLE) or "1"
+    os.environ[switch.VERIFY if verifies else switch.REPORT] = "1"
+    if os.environ[switch.ENABLE] == "0":
+        print(f"gemops stays off: {switch.ENABLE} is 0", file=sys.stderr, flush=True)
     # Python's own options, which came before `-m gemops`.
     options = sys.orig_argv[1 : -len(sys.argv)]
     if options and re.fullmatch("-[a-zA-Z]*m", options[-1]):

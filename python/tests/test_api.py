@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import gemops
-from gemops import _adapter, _compile
+from gemops._torch import compiler, loader
 from support import finish, start_python
 
 # As on a release of PyTorch that the wheel has no adapter for.
@@ -115,7 +115,7 @@ def environment(tmp_path):
     """An empty cache, and a quick compiler: it copies this process's adapter."""
     compiler = tmp_path / "compiler"
     compiler.write_text(
-        f'for last; do :; done; sleep 1; cp {_adapter.library()._name} "$last"'
+        f'for last; do :; done; sleep 1; cp {loader.library()._name} "$last"'
     )
     return {**os.environ, "XDG_CACHE_HOME": str(tmp_path), "CXX": f"sh {compiler}"}
 
@@ -132,9 +132,9 @@ def test_first_use_compiles_once_and_later_ones_print_nothing(environment):
 
 def test_damaged_adapter_is_compiled_again(environment, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.version, "git_version", "unknown")
-    adapter = tmp_path / "gemops/adapters" / f"{_compile.fingerprint()}.so"
+    adapter = tmp_path / "gemops/adapters" / f"{compiler.fingerprint()}.so"
     adapter.parent.mkdir(parents=True)
-    whole = Path(_adapter.library()._name).read_bytes()
+    whole = Path(loader.library()._name).read_bytes()
     adapter.write_bytes(whole[: len(whole) // 2])
     stdout, stderr = finish(start_python("-c", FIRST_USE, env=environment))
     assert (stdout, "compiling the adapter" in stderr) == ("0.5 1\n", True)

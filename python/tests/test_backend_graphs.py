@@ -10,7 +10,7 @@ import torch
 from compiling import (
     check_bits,
 )
-from gemops._backend import segments
+from gemops._torch.backend import segments
 from support import any_layout
 
 pytestmark = pytest.mark.usefixtures("no_graphs_yet")

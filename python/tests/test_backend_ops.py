@@ -7,7 +7,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 import gemops
-from gemops._backend import rewrite, run
+from gemops._torch.backend import rewrite, run
 from support import tensors_in
 
 # Their results are memory that nothing has written.

@@ -168,7 +168,7 @@ import gemops, torch
 gemops.enable()
 with gemops.use():
     print(torch.compile(lambda x: x * 2, backend="gemops")(torch.ones(1)).item())
-    print(gemops.is_enabled(), gemops._adapter.is_loaded())
+    print(gemops.is_enabled(), gemops._torch.loader.is_loaded())
 """
     assert run("-c", program, GEMOPS_ENABLE="0")[0] == "2.0\nFalse False\n"
 

@@ -6,7 +6,7 @@ import torch
 import gemops
 import oracle
 from arguments import OPS, OVERLOADS, find, make_arguments, takes_ints
-from gemops import _overloads
+from gemops._torch import schemas
 from support import on_gemops, tensors_in
 
 OUT_OVERLOADS = [
@@ -51,7 +51,7 @@ def test_no_overload_is_missing(op):
         if name.partition(".")[0] in (f"aten::{op}", f"aten::{op}_")
         and torch._C._dispatch_has_kernel_for_dispatch_key(name, "CPU")
     }
-    assert not [name for name in _overloads.unmatched() if f"::{op}" in name]
+    assert not [name for name in schemas.unmatched() if f"::{op}" in name]
 
 
 @pytest.mark.parametrize(("op", "name"), sorted(set(OVERLOADS) - set(OUT_OVERLOADS)))

@@ -11,7 +11,7 @@
 #include "gemops/table/table.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "python/gemops/adapter/c_api.h"
+#include "python/gemops/_torch/adapter/c_api.h"
 
 namespace {
 

@@ -1,0 +1,54 @@
+"""`torch.compile(backend="gemops")`; see docs/fusion.md."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from torch.fx import GraphModule
+
+from gemops import _nvrtc
+from gemops._torch import loader, switch
+from gemops._torch.backend import attention, eager, tracing
+
+
+def backend(
+    module: GraphModule,
+    example_inputs: Sequence[Any],
+    *,
+    mode: str | None = None,
+    options: Mapping[str, object] | None = None,
+) -> Callable[..., Any]:
+    """Compiles one of Dynamo's graphs. Inductor's modes all mean the same here."""
+    if unknown := set(options or ()) - {"explain"}:
+        raise ValueError(f"gemops has no option {min(unknown)!r}; it has 'explain'")
+    by_variable = os.environ.get("GEMOPS_EXPLAIN", "0") not in ("", "0")
+    explains = bool((options or {}).get("explain", by_variable))
+    if switch.is_off():
+        return eager.runner_of(module)
+    loader.library()
+    _nvrtc.load()
+
+    @functools.cache
+    def eager_runner(reason: str) -> Callable[..., Any]:
+        if explains:
+            print(f"gemops: a graph runs eagerly, as {reason}", file=sys.stderr)
+        return eager.runner_of(module)
+
+    try:
+        eager.check_recorded(module)
+        attention.simplify_masks(module, explains)
+        compiled = tracing.compile_graph(module, example_inputs, explains)
+    except eager.MustRunEagerlyError as error:
+        return eager_runner(str(error))
+
+    @functools.wraps(compiled)
+    def run(*inputs: Any) -> Any:
+        try:
+            return compiled(*inputs)
+        except eager.MustRunEagerlyError as error:
+            reason = str(error)
+        return eager_runner(reason)(*inputs)
+
+    return run

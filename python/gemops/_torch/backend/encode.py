@@ -1,0 +1,224 @@
+"""Describes a graph as the nested tuples that adapter/graph.h reads."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch._ops import OpOverload
+from torch.fx import Node
+
+from gemops._torch.backend import nodes
+from gemops._torch.backend.nodes import aten
+from gemops._torch.backend.segments import Segment
+from gemops._torch.backend.steps import Step
+
+_CONSTANT, _SLOT, _LIST = range(3)
+_PLAIN = (type(None), bool, int, float, complex, str, torch.device)
+_ENUMS = (torch.dtype, torch.layout, torch.memory_format)
+# In the order of their numbers, to which PyTorch's bindings do not convert them.
+_MEMORY_FORMATS = (
+    torch.contiguous_format,
+    torch.preserve_format,
+    torch.channels_last,
+    torch.channels_last_3d,
+)
+
+
+def is_callable_from_cpp(node: Node) -> bool:
+    return isinstance(node.target, OpOverload) and all(
+        map(_is_encodable, nodes.arguments(node).values())
+    )
+
+
+def _is_encodable(argument: Any) -> bool:
+    if isinstance(argument, (list, tuple)):
+        return all(map(_is_encodable, argument))
+    if isinstance(argument, Node):
+        return (
+            nodes.is_tensor(argument)
+            or nodes.is_number(argument)
+            or nodes.is_pick(argument)
+        )
+    if isinstance(argument, int):
+        return -(1 << 63) <= argument < 1 << 63
+    return isinstance(argument, (*_PLAIN, *_ENUMS))
+
+
+@dataclass
+class _Instruction:
+    description: tuple[Any, ...]
+    reads: list[int]
+    writes: list[int]
+    is_fused: bool = False
+
+
+@dataclass
+class Encoder:
+    explains: bool
+    # Of a node, or of one of its several results.
+    slots: dict[Node | tuple[Node, int], int] = field(default_factory=dict)
+
+    def slot(self, node: Node, index: int | None = None) -> int:
+        if index is None and nodes.is_pick(node):
+            source, picked = node.args
+            assert isinstance(source, Node)
+            assert isinstance(picked, int)
+            if _result_count(source) > 1:
+                return self.slot(source, picked)
+        key = node if index is None else (node, index)
+        return self.slots.setdefault(key, len(self.slots))
+
+    def block(self, calls: Iterable[Node | Segment], kept: Iterable[int]) -> Any:
+        """Frees every slot that it uses, except those `kept`."""
+        instructions: list[_Instruction] = []
+        for call in calls:
+            instructions += (
+                self._op(call) if isinstance(call, Node) else [self._fused(call)]
+            )
+        needed = set(kept)
+        entries = []
+        for each in reversed(instructions):
+            spent = {*each.reads, *each.writes} - needed
+            needed |= spent
+            entries.append((each.is_fused, each.description, tuple(spent)))
+        return tuple(reversed(entries))
+
+    def _op(self, node: Node) -> list[_Instruction]:
+        if nodes.is_pick(node):
+            if _result_count(node.all_input_nodes[0]) > 1:
+                return []
+            return [self._call("aten::__getitem__", "t", node.args, [self.slot(node)])]
+        count = _result_count(node)
+        results = [self.slot(node, i if count > 1 else None) for i in range(count)]
+        assert isinstance(node.target, OpOverload)
+        schema = node.target._schema
+        arguments = [
+            _as_list(given, each)
+            for given, each in zip(
+                nodes.arguments(node).values(), schema.arguments, strict=True
+            )
+        ]
+        if node.target is aten._native_batch_norm_legit_functional.default:
+            return self._batch_norm(arguments, results)
+        # Our results have eager's strides, which fake ones may not.
+        if node.target is aten.view.default:
+            return [self._call("aten::reshape", "", arguments, results)]
+        writes = [each.is_write for each in schema.arguments]
+        ours = not any(writes[1:]) and all(
+            str(each.type) == "Tensor" for each in schema.returns
+        )
+        return [self._call(schema.name, schema.overload_name, arguments, results, ours)]
+
+    def _batch_norm(
+        self, arguments: list[Any], results: list[int]
+    ) -> list[_Instruction]:
+        """As the op that gemops has, on copies of the running statistics."""
+        copies = [
+            self._call("aten::clone", "", [running, None], [copy])
+            for running, copy in zip(arguments[3:5], results[3:], strict=True)
+        ]
+        arguments[3:5] = map(_Slot, results[3:])
+        return [
+            *copies,
+            self._call("aten::native_batch_norm", "", arguments, results[:3], True),
+        ]
+
+    def _call(
+        self,
+        name: str,
+        overload: str,
+        arguments: Sequence[Any],
+        results: list[int],
+        ours: bool = False,
+    ) -> _Instruction:
+        reads: list[int] = []
+
+        def encoded(argument: Any) -> tuple[int, Any]:
+            if isinstance(argument, (list, tuple)):
+                return _LIST, tuple(map(encoded, argument))
+            if isinstance(argument, torch.memory_format):
+                return _CONSTANT, _MEMORY_FORMATS.index(argument)
+            if not isinstance(argument, (Node, _Slot)):
+                return _CONSTANT, argument
+            reads.append(
+                self.slot(argument) if isinstance(argument, Node) else argument.index
+            )
+            return _SLOT, reads[-1]
+
+        given = tuple(map(encoded, arguments))
+        return _Instruction(
+            (name, overload, given, tuple(results), ours), reads, results
+        )
+
+    def _fused(self, segment: Segment) -> _Instruction:
+        inputs = {
+            operand: None
+            for member in segment.members
+            for operand in member.all_input_nodes
+            if operand not in segment.members
+        }
+        reads = [self.slot(each) for each in inputs]
+        results = [self.slot(each) for each in segment.results]
+        destinations = (
+            self.slot(segment.destinations[each])
+            if each in segment.destinations
+            else -1
+            for each in segment.results
+        )
+        description = (
+            _text(list(inputs), segment),
+            segment.device,
+            tuple(reads),
+            tuple(results),
+            tuple(destinations),
+            self.block(segment.members, reads + results),
+            self.explains,
+        )
+        return _Instruction(description, reads, results, is_fused=True)
+
+
+@dataclass
+class _Slot:
+    index: int
+
+
+def _result_count(node: Node) -> int:
+    return (
+        len(node.target._schema.returns) if isinstance(node.target, OpOverload) else 1
+    )
+
+
+def _as_list(given: Any, argument: Any) -> Any:
+    """One int stands for each of an `int[2]`."""
+    is_single = isinstance(given, int) or (
+        isinstance(given, Node) and nodes.is_number(given)
+    )
+    return (
+        [given] * (argument.N or 1)
+        if is_single and "List" in str(argument.type)
+        else given
+    )
+
+
+def _text(inputs: list[Node], segment: Segment) -> str:
+    """As docs/c-api.md has it."""
+    lines = [str(len(inputs))]
+    names: dict[Node | Step, str] = {node: f"%{i}" for i, node in enumerate(inputs)}
+
+    def word(argument: Any) -> str:
+        if isinstance(argument, Step) and argument not in names:
+            lines.append(" ".join([argument.op, *map(word, argument.arguments)]))
+            names[argument] = f"%{len(inputs) + len(lines) - 2}"
+        if isinstance(argument, (Node, Step)):
+            return names[argument]
+        if isinstance(argument, (list, tuple)):
+            return " ".join(["[", *map(word, argument), "]"])
+        if isinstance(argument, str):
+            return f"'{argument}"
+        return str(argument).removeprefix("torch.")
+
+    for node, step in segment.members.items():
+        names[node] = word(step)
+    word(Step("list", *segment.results))
+    return "\n".join(lines)

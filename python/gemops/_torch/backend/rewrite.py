@@ -1,0 +1,72 @@
+"""Rewrites of ATen graphs that let more of them fuse.
+
+Most come before the forward and the backward graph are parted, so that the backward
+one computes again what would cost more to keep.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._ops import OpOverload
+from torch.fx import Graph, GraphModule
+
+from gemops import _core
+from gemops._torch.backend import batch_norm, losses, nodes
+from gemops._torch.backend.nodes import aten
+from gemops._torch.backend.writer import Writer
+
+
+@functools.cache
+def decompositions() -> dict[OpOverload, Callable[..., Any]]:
+    """An op on a list becomes one op for each tensor, which can join a chain."""
+    table: dict[OpOverload, Callable[..., Any]] = {aten.detach.default: aten.alias}
+    names = [op["name"] for op in _core.table()["ops"] if op["family"] == "pointwise"]
+    for name in (*names, "copy"):
+        packet = getattr(aten, f"_foreach_{name}", None)
+        for overload in packet.overloads() if packet else ():
+            op = getattr(packet, overload)
+            packs_numbers = overload == "Tensor" and name.startswith("addc")
+            if not op._schema.is_mutable and not packs_numbers:
+                table[op] = functools.partial(_for_each, name)
+    return table
+
+
+def _for_each(name: str, *arguments: Any, **options: Any) -> list[torch.Tensor]:
+    count = next(len(each) for each in arguments if isinstance(each, (list, tuple)))
+    lists = (a if isinstance(a, (list, tuple)) else [a] * count for a in arguments)
+    op = getattr(aten, {"maximum": "clamp_min", "minimum": "clamp_max"}.get(name, name))
+    if name.startswith("addc") and len(arguments) == 4:
+        return [op(a, b, c, value=d) for a, b, c, d in zip(*lists, strict=True)]
+    return [op(*each, **options) for each in zip(*lists, strict=True)]
+
+
+def expose_steps(module: GraphModule) -> None:
+    """For a graph that is not parted yet, or that has no gradients."""
+    losses.spell_out(module.graph)
+    batch_norm.spell_out_fixed(module.graph)
+    module.graph.eliminate_dead_code()
+    module.recompile()
+
+
+def expose_late_steps(module: GraphModule) -> None:
+    """These come after the parting, so that no more is saved for them."""
+    _restore_normalized_shapes(module.graph)
+    batch_norm.spell_out_training(module.graph)
+    batch_norm.spell_out_gradients(module.graph)
+    module.graph.eliminate_dead_code()
+
+
+def _restore_normalized_shapes(graph: Graph) -> None:
+    """PyTorch 2.11 traces a symbolic size of a GPU's rms_norm as a negative int."""
+    for op, position in (
+        (aten._fused_rms_norm.default, 1),
+        (aten._fused_rms_norm_backward.default, 2),
+    ):
+        for node in graph.find_nodes(op="call_function", target=op):
+            given = nodes.arguments(node)
+            dims = range(-len(given["normalized_shape"]), 0)
+            if any(isinstance(n, int) and n < 0 for n in given["normalized_shape"]):
+                add = Writer(node)
+                node.update_arg(position, [add.size(given["input"], d) for d in dims])

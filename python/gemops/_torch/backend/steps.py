@@ -1,0 +1,283 @@
+"""What a node of an ATen graph is in a fused function's terms."""
+
+import enum
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch._ops import OpOverload
+from torch.fx import Node
+
+from gemops import _core
+from gemops._torch import schemas
+from gemops._torch.backend import nodes
+from gemops._torch.backend.nodes import aten, value
+
+
+class Step:
+    """As `Apply` in gemops/fuse/expr.h. Arguments are nodes, steps or constants."""
+
+    def __init__(self, op: str, *arguments: Any) -> None:
+        self.op = op
+        self.arguments = arguments
+
+
+class Kind(enum.Enum):
+    VIEW = enum.auto()
+    # Costs less to compute again than to read.
+    CHEAP = enum.auto()
+    POINTWISE = enum.auto()
+    # Has a faster kernel of its own, if it finds no neighbour.
+    FOLD = enum.auto()
+
+
+class Lowered(NamedTuple):
+    kind: Kind
+    step: Step
+
+
+Rule = Callable[..., Step | str]
+_RULES: dict[object, tuple[Kind, Rule]] = {}
+_LONGEST_ROW = 1 << 14
+_WITH_OWN_KERNELS = (
+    *("sum", "mean", "amax", "amin"),
+    *("embedding", "index_select", "gather"),
+)
+_LAYOUTS = {
+    None: "like",
+    torch.preserve_format: "like",
+    torch.contiguous_format: "row_major",
+    torch.channels_last: "channels_last",
+    torch.channels_last_3d: "channels_last",
+}
+
+
+def _rule(kind: Kind, *ops: object) -> Callable[[Rule], Rule]:
+    """A rule takes the fake result and the op's arguments, and may give a refusal."""
+
+    def register(rule: Rule) -> Rule:
+        _RULES.update(dict.fromkeys(ops, (kind, rule)))
+        return rule
+
+    return register
+
+
+def _named(step: str) -> Rule:
+    return lambda _, *arguments: Step(step, *arguments)
+
+
+_rule(Kind.VIEW, *nodes.RESHAPES)(_named("reshape"))
+_rule(Kind.VIEW, aten.permute.default)(_named("permute"))
+_rule(Kind.VIEW, aten.select.int)(_named("select"))
+_rule(Kind.VIEW, aten.slice.Tensor)(_named("slice"))
+_rule(Kind.VIEW, aten.squeeze.dim, aten.squeeze.dims)(_named("squeeze"))
+_rule(Kind.VIEW, aten.transpose.int)(_named("transpose"))
+_rule(Kind.VIEW, aten.unsqueeze.default)(_named("unsqueeze"))
+_rule(Kind.VIEW, aten.t.default)(lambda _, a: Step("transpose", a, 0, -1))
+_rule(Kind.VIEW, aten.alias.default)(lambda _, a: Step("cast", a, a))
+_rule(Kind.VIEW, aten.expand.default)(lambda _, a, sizes, __: Step("expand", a, sizes))
+_rule(Kind.POINTWISE, aten.copy.default)(lambda _, a, b, __: Step("copy_like", a, b))
+
+
+@_rule(Kind.POINTWISE, aten.clone.default, aten._to_copy.default)
+def _copy(result: torch.Tensor, a: Node, *options: Any) -> Step | str:
+    if value(a).device != result.device:
+        return "it copies between devices"
+    return Step("copy", a, result.dtype, _LAYOUTS[options[-1]])
+
+
+@_rule(Kind.POINTWISE, torch.ops.prims.convert_element_type.default)
+def _convert(_: torch.Tensor, a: Node, dtype: torch.dtype) -> Step:
+    return Step("copy", a, dtype)
+
+
+@_rule(Kind.POINTWISE, aten.rsub.Scalar, aten.rsub.Tensor)
+def _subtract_from(_: torch.Tensor, a: Node, b: Any, alpha: Any) -> Step:
+    return Step("sub", b, a, alpha)
+
+
+@_rule(Kind.POINTWISE, aten.native_dropout_backward.default)
+def _apply_mask(_: torch.Tensor, grad: Node, mask: Node, scale: float) -> Step:
+    return Step("mul", Step("mul", grad, mask), scale)
+
+
+@_rule(Kind.POINTWISE, aten.slice_backward.default)
+def _unslice(
+    _: torch.Tensor, grad: Node, sizes: Any, dim: int, start: Any, end: Any, step: Any
+) -> Step | str:
+    return Step("unslice", grad, sizes, dim, start) if step == 1 else "it has gaps"
+
+
+_rule(Kind.CHEAP, aten.full.default)(
+    lambda result, sizes, number, *_: Step("fill", number, sizes, result.dtype)
+)
+_rule(Kind.CHEAP, aten.scalar_tensor.default)(
+    lambda result, number, *_: Step("fill", number, [], result.dtype)
+)
+_rule(Kind.CHEAP, aten.zeros.default)(
+    lambda result, sizes, *_: Step("fill", 0, sizes, result.dtype)
+)
+_rule(Kind.CHEAP, aten.ones.default)(
+    lambda result, sizes, *_: Step("fill", 1, sizes, result.dtype)
+)
+
+
+def _fill_like(result: torch.Tensor, a: Node, number: Any, *options: Any) -> Step | str:
+    if _LAYOUTS[options[-1]] != "like" or value(a).device != result.device:
+        return "it has another layout or device"
+    return Step("fill_like", a, number, result.dtype)
+
+
+_rule(Kind.POINTWISE, aten.full_like.default)(_fill_like)
+_rule(Kind.POINTWISE, aten.zeros_like.default)(
+    lambda result, a, *options: _fill_like(result, a, 0, *options)
+)
+_rule(Kind.POINTWISE, aten.ones_like.default)(
+    lambda result, a, *options: _fill_like(result, a, 1, *options)
+)
+
+
+@_rule(Kind.FOLD, aten.index.Tensor)
+def _index(_: torch.Tensor, a: Node, indices: list[Node | None]) -> Step | str:
+    given = {dim: index for dim, index in enumerate(indices) if index is not None}
+    if [value(each).dtype for each in given.values()] in ([torch.int64], [torch.int32]):
+        return Step("index", a, list(given.values()), list(given))
+    return "it has a mask, or several indices"
+
+
+def _refusal_of_rows(a: Node, dim: int) -> str | None:
+    # There a row stays in cache between ops, and the op's own loops are tighter.
+    if value(a).device.type == "cpu":
+        return "its own kernel is faster on the CPU"
+    if not nodes.has_plain_rows(value(a), dim):
+        return "its rows are not dense ones of float32 or a half"
+    if nodes.likely(value(a).shape[-1]) > _LONGEST_ROW:
+        return "its own kernel spreads so long a row over several multiprocessors"
+    return None
+
+
+def _softmax(op: str) -> Rule:
+    return lambda result, a, dim, _: (
+        _refusal_of_rows(a, dim) or Step(op, Step("cast", a, result.dtype), dim)
+    )
+
+
+_rule(Kind.FOLD, aten._softmax.default)(_softmax("softmax"))
+_rule(Kind.FOLD, aten._log_softmax.default)(_softmax("log_softmax"))
+
+
+@_rule(Kind.FOLD, aten._softmax_backward_data.default)
+def _softmax_backward(
+    result: torch.Tensor, grad: Node, shares: Node, dim: int, _: torch.dtype
+) -> Step | str:
+    wide, weights = Step("widen", grad), Step("widen", shares)
+    mean = Step("sum", Step("mul", wide, weights), dim, True)
+    return (
+        _refusal_of_rows(grad, dim)
+        or _refusal_of_rows(shares, dim)
+        or Step("cast", Step("mul", weights, Step("sub", wide, mean)), result.dtype)
+    )
+
+
+def _norm(op: str) -> Rule:
+    return lambda _, a, sizes, *rest: (
+        _refusal_of_rows(a, -1)
+        or ("it has no epsilon" if rest[-1] is None else None)
+        or Step(op, a, list(range(-len(sizes), 0)), *rest)
+    )
+
+
+_rule(Kind.FOLD, aten.native_layer_norm.default)(_norm("layer_norm"))
+_rule(Kind.FOLD, aten._fused_rms_norm.default)(_norm("rms_norm"))
+
+
+@functools.cache
+def _rule_of(op: OpOverload) -> tuple[Kind, Rule] | None:
+    if op in _RULES:
+        return _RULES[op]
+    match = None if op._schema.is_mutable else schemas.row_for(op._schema)
+    if match is None:
+        return None
+    row, roles = match
+    if row["family"] != "pointwise" and row["name"] not in (*_WITH_OWN_KERNELS, "cat"):
+        return None
+
+    def in_the_rows_order(_: object, *arguments: Any) -> Step:
+        given = {role.parameter: a for role, a in zip(roles, arguments, strict=True)}
+        return Step(row["name"], *map(given.get, range(len(row["parameters"]))))
+
+    kind = Kind.FOLD if row["name"] in _WITH_OWN_KERNELS else Kind.POINTWISE
+    return kind, in_the_rows_order
+
+
+def _refusal(node: Node, arguments: list[Any]) -> str | None:
+    """Why gemops cannot have the node's tensors and numbers, if it cannot."""
+    results = nodes.results(node)
+    operands = [value(each) for each in node.all_input_nodes if nodes.is_tensor(each)]
+    if not results or results[0].device.type not in ("cpu", "cuda"):
+        return "it is on no device of ours"
+    for tensor in (*results, *operands):
+        is_read_at_once = tensor.ndim == 0 and tensor.device.type == "cpu"
+        if tensor.device != results[0].device and not is_read_at_once:
+            return "it spans devices"
+        if tensor.layout != torch.strided or tensor.is_nested:
+            return "a tensor is not strided"
+        if str(tensor.dtype).removeprefix("torch.") not in _core.table()["dtypes"]:
+            return f"gemops has no {tensor.dtype}"
+    if results[0].dtype == torch.float8_e4m3fn and not _saturates():
+        return "this PyTorch converts what float8_e4m3fn cannot hold to NaN"
+    if torch.get_default_dtype() != torch.float32 and not any(
+        tensor.is_floating_point() for tensor in operands
+    ):
+        return "it may follow the default dtype, which is not float32"
+    if (
+        node.target is aten.masked_fill.Tensor
+        and operands[-1].dtype != results[0].dtype
+    ):
+        return "its value must be checked before it is converted"
+    if (
+        node.target is aten.copy.default
+        and not nodes.is_dense(results[0])
+        and not all(_scatters(user, node) for user in node.users)
+    ):
+        return "its result has gaps between its elements"
+    if node.kwargs.get("pin_memory"):
+        return "it pins memory"
+    if any(
+        isinstance(each, complex) or (isinstance(each, int) and each >= 1 << 63)
+        for each in arguments
+    ):
+        return "a number is complex or past int64"
+    return None
+
+
+def _scatters(user: Node, source: Node) -> bool:
+    """Whether it copies `source` into a view, and so does not care for its strides."""
+    return user.target in nodes.VIEW_OF_SCATTER and user.args[0] is not source
+
+
+@functools.cache
+def _saturates() -> bool:
+    with torch.utils._python_dispatch._disable_current_modes():
+        beyond = torch.scalar_tensor(1e6, dtype=torch.float32, device="cpu")
+        return bool(beyond.to(torch.float8_e4m3fn).float().isfinite())
+
+
+def lower(node: Node) -> Lowered | str:
+    """Returns the node as a step, or why it cannot be one."""
+    found = _rule_of(node.target) if isinstance(node.target, OpOverload) else None
+    if found is None:
+        return "no fused group has such a step"
+    kind, rule = found
+    arguments = list(nodes.arguments(node).values())
+    step = _refusal(node, arguments) or rule(value(node), *arguments)
+    if isinstance(step, str):
+        return step
+    if step.op == "copy" and value(node).itemsize > value(step.arguments[0]).itemsize:
+        kind = Kind.CHEAP
+    return Lowered(kind, step)
+
+
+def is_step(node: Node) -> bool:
+    return isinstance(lower(node), Lowered)

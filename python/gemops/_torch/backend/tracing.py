@@ -1,0 +1,149 @@
+"""Has AOTAutograd trace one of Dynamo's graphs into ATen's ops, and compiles those."""
+
+import functools
+import logging
+import operator
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+from unittest import mock
+
+from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.exc import TorchDynamoException
+from torch._functorch import config
+from torch._guards import TracingContext
+from torch.fx import Graph, GraphModule, Node
+
+from gemops._torch.backend import eager, effects, memory, nodes, partition, rewrite, run
+from gemops._torch.backend.reinplace import reinplace
+
+_log = logging.getLogger(__name__)
+
+# Their names end with an underscore, as those of ops in place do.
+_BITWISE = (operator.and_, operator.or_, operator.not_)
+_ASSIGNMENTS = (
+    *(operator.setitem, operator.iadd, operator.isub, operator.imul, operator.ipow),
+    *(operator.itruediv, operator.ifloordiv, operator.imod),
+    *(operator.iand, operator.ior, operator.ixor),
+)
+
+
+def compile_graph(
+    module: GraphModule, example_inputs: Sequence[Any], explains: bool
+) -> Callable[..., Any]:
+    """Returns a function with the inputs, results and gradients of `module`.
+
+    Raises:
+        MustRunEagerlyError: Tracing gets this graph wrong. So may the function, for
+            one call's inputs.
+    """
+    _tag_writes_in_place(module.graph)
+    own_faults: list[Exception] = []
+
+    def own(stage: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return stage(*args, **kwargs, **options)
+            except Exception as error:
+                own_faults.append(error)
+                raise
+
+        return call
+
+    compiler = aot_autograd(
+        fw_compiler=own(_forward, explains=explains),
+        bw_compiler=functools.partial(_backward, explains=explains),
+        inference_compiler=own(_inference, explains=explains),
+        partition_fn=own(partition.partition),
+        decompositions=rewrite.decompositions(),
+        keep_inference_input_mutations=True,
+    )
+    # By default the backward pass is traced under the forward's outermost autocast,
+    # where eager runs it under none.
+    autocast = config.backward_pass_autocast
+    with (
+        config.patch(
+            backward_pass_autocast="off" if autocast == "same_as_forward" else autocast
+        ),
+        # That pass redoes arithmetic on Python's floats with tensors, after simplifying
+        # it algebraically, and takes sizes through float32.
+        mock.patch.dict(os.environ, TENSORIFY_PYTHON_SCALARS="0"),
+        effects.kept_by_tracing(),
+    ):
+        try:
+            compiled: Callable[..., Any] = compiler(module, example_inputs)
+        except Exception as error:
+            if own_faults or isinstance(error, TorchDynamoException):
+                raise
+            # It refuses some programs that eager runs, such as one that writes to two
+            # views of one input with different dtypes.
+            cause = str(error).strip().partition("\n")[0]
+            _log.warning("gemops: AOTAutograd cannot trace a graph: %s", cause)
+            raise eager.MustRunEagerlyError("AOTAutograd cannot trace it") from None
+    return compiled
+
+
+def _tag_writes_in_place(graph: Graph) -> None:
+    for node in graph.nodes:
+        first = node.args[0] if node.args else None
+        name = node.target if node.op == "call_method" else ""
+        name = getattr(node.target, "__name__", name)
+        is_named_so = (name.endswith("_") and node.target not in _BITWISE) or (
+            node.target in _ASSIGNMENTS
+        )
+        if isinstance(first, Node) and (is_named_so or node.kwargs.get("inplace")):
+            notes = node.meta.get("custom") or {}
+            node.meta["custom"] = {**notes, nodes.IN_PLACE_TAG: True}
+
+
+def _written_inputs(graph: Graph) -> set[Node]:
+    """Those too that AOTAutograd updates itself, after the graph has run."""
+    metadata: Any = TracingContext.get().fw_metadata
+    inputs = graph.find_nodes(op="placeholder")[len(metadata.tokens) :]
+    return {
+        node
+        for node, facts in zip(inputs, metadata.input_info, strict=False)
+        if facts.mutates_data
+    }
+
+
+def _eager_peak(graph: Graph, frees_inputs: bool) -> int:
+    return max(memory.in_order(list(graph.nodes), frees_inputs))
+
+
+def _inference(module: GraphModule, _: object, explains: bool) -> run.Runner:
+    eager.check_traced(module.graph)
+    with effects.kept_by_tracing(False):
+        effects.anchor_unneeded(module.graph, nodes.returned(module.graph))
+        module.graph.eliminate_dead_code()
+        peak = _eager_peak(module.graph, frees_inputs=False)
+        rewrite.expose_steps(module)
+        options = run.Options(explains, frees_inputs=False, eager_peak=peak)
+        return _runner(module, _written_inputs(module.graph), options)
+
+
+def _forward(module: GraphModule, _: object, explains: bool) -> run.Runner:
+    eager.check_traced(module.graph)
+    # We overwrite no saved tensor, so a graph can be retained whenever eager's can.
+    metadata: Any = TracingContext.get().fw_metadata
+    if metadata.bw_donated_idxs:
+        metadata.bw_donated_idxs.clear()
+    peak = _eager_peak(module.graph, frees_inputs=False)
+    with effects.kept_by_tracing(False):
+        options = run.Options(explains, frees_inputs=False, eager_peak=peak)
+        return _runner(module, _written_inputs(module.graph), options)
+
+
+def _backward(module: GraphModule, _: object, explains: bool) -> run.Runner:
+    peak = _eager_peak(module.graph, frees_inputs=True)
+    options = run.Options(explains, frees_inputs=True, eager_peak=peak)
+    return _runner(module, set(), options)
+
+
+def _runner(
+    module: GraphModule, written: set[Node], options: run.Options
+) -> run.Runner:
+    rewrite.expose_late_steps(module)
+    effects.drop_anchors(module.graph)
+    reinplace(module.graph)
+    return run.runner_of(module, written, options)

@@ -1,0 +1,38 @@
+"""The environment's variables, which reach workers and ranks too."""
+
+import os
+import sys
+
+ENABLE = "GEMOPS_ENABLE"
+REPORT = "GEMOPS_REPORT"
+VERIFY = "GEMOPS_VERIFY"
+
+
+def setting(name: str) -> bool | None:
+    """Returns None for a variable that is unset or empty."""
+    value = os.environ.get(name, "")
+    if value not in ("", "0", "1"):
+        raise ValueError(f"{name} must be 0 or 1, not {value!r}")
+    return value == "1" if value else None
+
+
+def is_off() -> bool:
+    return setting(ENABLE) is False
+
+
+def on_torch_import() -> None:
+    """PyTorch calls this entry point last, and would not import if it raised."""
+    try:
+        if is_off():
+            return
+        verifies = bool(setting(VERIFY))
+        if verifies or setting(REPORT):
+            from gemops._torch import report
+
+            report.start(verifies)
+        if setting(ENABLE):
+            from gemops._torch import takeover
+
+            takeover.enable()
+    except Exception as error:
+        print(f"gemops stays off: {error}", file=sys.stderr)
