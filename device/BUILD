@@ -52,18 +52,14 @@ config_setting(
 gemops_library(
     name = "device",
     srcs = [
-        "cause.cc",
         "device.cc",
-        "dtype.cc",
         "stream.cc",
     ],
     implementation_deps = [
-        ":internal_headers",
+        ":basics",
         "//device/cpu",
-        "//device/cpu:highway",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/strings:cord",
     ] + select({
         ":cuda": ["//device/cuda:vendor"],
         ":external": [":external_vendor"],
@@ -71,6 +67,20 @@ gemops_library(
     }),
     visibility = ["//visibility:public"],
     deps = [":headers"],
+)
+
+# What needs no vendor, so that a vendor can link it through views.
+gemops_library(
+    name = "basics",
+    srcs = [
+        "cause.cc",
+        "dtype.cc",
+    ],
+    implementation_deps = [
+        "//device/cpu:highway",
+        "@abseil-cpp//absl/strings:cord",
+    ],
+    deps = [":internal_headers"],
 )
 
 # The back ends below :device implement parts of these headers.
@@ -97,7 +107,7 @@ gemops_library(
     deps = ["@abseil-cpp//absl/functional:function_ref"],
 )
 
-# All that an external vendor depends on.
+# What an external vendor implements. To serve ops it needs //ops:vendor_call too.
 gemops_library(
     name = "vendor_interface",
     public = ["device/vendor.h"],

@@ -57,6 +57,8 @@ absl::StatusOr<Stream> Stream::Create(Device device,
     GEMOPS_DECLARE_OR_RETURN(
         queue, vendor::OpenQueue(device.index(), options.native_stream));
     stream.state_->queue = std::move(queue);
+    // CUDA is the one vendor whose kernels are gemops's own.
+    if (vendor::Name() != "cuda") stream.role_ = Role::kOffer;
   } else if (options.native_stream.has_value()) {
     return absl::InvalidArgumentError("a cpu stream takes no native_stream");
   }
@@ -103,8 +105,13 @@ bool StreamInternals::allows_host_fallback(const Stream& stream) {
   return stream.state_->options.allow_host_fallback;
 }
 
-void StreamInternals::CountHostFallback(const Stream& stream) {
+Stream StreamInternals::BeginHostFallback(const Stream& stream) {
   ++stream.state_->host_fallbacks;
+  Stream host =
+      *Stream::Create(Device::Cpu(), {.executor = &stream.executor()});
+  host.state_->has_gpu_strides = stream.state_->has_gpu_strides;
+  host.role_ = Stream::Role::kStandIn;
+  return host;
 }
 
 bool StreamInternals::has_gpu_strides(const Stream& stream) {

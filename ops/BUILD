@@ -43,10 +43,10 @@ gemops_library(
         "output.cc",
         "print.cc",
         "tensor.cc",
-        "view.cc",
     ],
     implementation_deps = [
         ":layout",
+        ":view",
         "//device:internal_headers",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
@@ -59,12 +59,41 @@ gemops_library(
     public = [
         "ops/operand.h",
         "ops/output.h",
-        "ops/scalar.h",
         "ops/tensor.h",
+    ],
+    deps = [
+        ":view_headers",
+        "//device",
+    ],
+)
+
+# A call as an external vendor is offered it. //device links the vendor, so
+# nothing that this needs may depend on //device itself.
+gemops_library(
+    name = "vendor_call",
+    implementation_deps = [":view"],
+    public = ["ops/vendor_call.h"],
+    visibility = ["//visibility:public"],
+    deps = [":view_headers"],
+)
+
+gemops_library(
+    name = "view",
+    srcs = ["view.cc"],
+    implementation_deps = [
+        ":layout",
+        "//device:basics",
+    ],
+)
+
+gemops_library(
+    name = "view_headers",
+    public = [
+        "ops/scalar.h",
         "ops/view.h",
     ],
     deps = [
-        "//device",
+        "//device:headers",
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/types:span",
     ],
@@ -81,8 +110,8 @@ gemops_library(
         "named.h",
     ],
     deps = [
-        ":headers",
         ":kernel",
+        ":view_headers",
         "@abseil-cpp//absl/strings",
     ],
 )
@@ -92,6 +121,7 @@ gemops_library(
     srcs = ["iterate.cc"],
     hdrs = ["iterate.h"],
     deps = [
+        ":headers",
         ":kernel",
         ":layout",
     ],
@@ -104,9 +134,12 @@ gemops_library(
         "batch.cc",
         "checks.cc",
         "dim_order.cc",
+        "host_fallback.cc",
+        "host_fallback.h",
         "host_image.cc",
         "infer.cc",
         "launch.cc",
+        "offer.cc",
         "overlap.cc",
     ],
     hdrs = [
@@ -120,7 +153,10 @@ gemops_library(
         "overlap.h",
         "promote.h",
     ],
-    implementation_deps = ["//ops/cpu"],
+    implementation_deps = [
+        ":vendor_call",
+        "//ops/cpu",
+    ],
     deps = [
         ":iterate",
         ":op",
@@ -134,6 +170,7 @@ gemops_library(
     name = "op",
     hdrs = [
         "declare.h",
+        "offer.h",
         "op.h",
         "view_list.h",
     ],

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "gemops/device/status_macros.h"
+#include "gemops/device/stream_internals.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/list.h"
 #include "gemops/ops/cpu/tiler.h"
@@ -98,6 +99,10 @@ absl::Status Batch::Add(const Kernel& kernel, const Stream& stream,
     footprint_.Add(*views[s], written);
   }
 
+  if (StreamInternals::only_checks(stream)) {
+    ++checked_calls_;
+    return absl::OkStatus();
+  }
   if (!IsStrip(iteration)) {
     singles_.emplace_back(kernel, iteration);
     return absl::OkStatus();
@@ -120,6 +125,7 @@ absl::Status Batch::Run() {
   if (footprint_.HasConflict()) {
     return OverlapError("an output", "another call's argument");
   }
+  for (const auto& offer : offers_) GEMOPS_RETURN_IF_ERROR(offer());
   for (const Group& single : singles_) {
     GEMOPS_RETURN_IF_ERROR(Launch(single.kernel, stream_, single.first));
   }

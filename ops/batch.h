@@ -1,7 +1,9 @@
 #ifndef GEMOPS_OPS_BATCH_H_
 #define GEMOPS_OPS_BATCH_H_
 
+#include <cstddef>
 #include <deque>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -35,6 +37,13 @@ class internal::Batch {
                    const Iteration& iteration,
                    absl::Span<const View* const> views);
 
+  // On an external vendor's stream, Add() only counts a call and notes its
+  // memory. The call then gives Defer() the function that offers it.
+  size_t checked_calls() const { return checked_calls_; }
+  void Defer(std::function<absl::Status()> offer) {
+    offers_.push_back(std::move(offer));
+  }
+
   // Runs the calls, unless one writes where another reads or writes.
   absl::Status Run();
 
@@ -54,6 +63,8 @@ class internal::Batch {
   const Stream stream_;
   std::deque<Group> groups_;
   std::deque<Group> singles_;
+  size_t checked_calls_ = 0;
+  std::vector<std::function<absl::Status()>> offers_;
   Footprint footprint_;
 };
 

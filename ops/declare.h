@@ -13,7 +13,8 @@
 #include <variant>
 
 #include "absl/status/status.h"
-#include "gemops/ops/op.h"  // IWYU pragma: export
+#include "gemops/ops/offer.h"  // IWYU pragma: export
+#include "gemops/ops/op.h"     // IWYU pragma: export
 #include "gemops/ops/scalar.h"
 
 namespace gemops {

@@ -14,7 +14,7 @@ void GEMOPS_ENTRY(std::vector<const Op*>& table) {
   for (const Rows rows : {GEMOPS_MEMBERS}) {
     for (const Op& op : rows) {
       // A step is arithmetic that only other ops use.
-      if (op.run != nullptr) table.push_back(&op);
+      if (op.function != nullptr) table.push_back(&op);
     }
   }
 }

@@ -23,14 +23,10 @@ struct EngineOf {
                              absl::Span<const Strip> strips) = nullptr;
 };
 
-// On an accelerator for which we have no code: with the vendor's, else, if the
-// stream allows it, on the host. Each kind of work has such a function.
-absl::Status LaunchOnVendor(const Kernel& kernel, const Stream& stream,
-                            const Iteration& iteration);
-
-// The error where that finds neither.
-absl::Status NoKernelError(std::string_view kernel,
-                           std::string_view dtype = "float");
+// What a launch gives on an external vendor's device, for which the build has
+// no kernels. While a call is checked ahead of its offer (see offer.h), that is
+// OK. At any other time it is an error, since the work would be lost.
+[[gnu::cold]] absl::Status SkipLaunch(const Stream& stream);
 
 // Runs `work` on the stream's device.
 template <class Work>
@@ -39,7 +35,7 @@ absl::Status Launch(const KernelOf<Work>& kernel, const Stream& stream,
   const CompiledOf<Work>* loops =
       (stream.device().is_cpu() ? kernel.cpu
                                 : kernel.accelerator)(kernel.index);
-  if (loops == nullptr) return LaunchOnVendor(kernel, stream, work);
+  if (loops == nullptr) return SkipLaunch(stream);
   return loops->engine->run(*loops, stream, work);
 }
 

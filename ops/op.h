@@ -14,6 +14,7 @@
 #include "absl/types/span.h"
 #include "gemops/device/dtype_set.h"
 #include "gemops/device/stream.h"
+#include "gemops/device/stream_internals.h"
 #include "gemops/ops/names.h"
 #include "gemops/ops/operand.h"
 #include "gemops/ops/output.h"
@@ -97,15 +98,29 @@ struct Op {
     return {parameter_storage.data(), parameter_count};
   }
 
+  // Runs the op, given an argument of the right type for each parameter, and
+  // `outputs` destinations. An external vendor is offered the call by this row.
+  absl::Status run(const Stream& stream, const Argument* arguments,
+                   const Output* destinations) const {
+    if (StreamInternals::makes_offers(stream)) [[unlikely]] {
+      return Offer(stream, arguments, destinations);
+    }
+    return function(stream, arguments, destinations);
+  }
+
+  // The vendor's branch of run(); see offer.h.
+  [[gnu::cold]] absl::Status Offer(const Stream& stream,
+                                   const Argument* arguments,
+                                   const Output* destinations) const;
+
   std::string_view name;
   OpFacts facts;
   std::array<Parameter, kMaxArguments> parameter_storage;
   size_t parameter_count;
   size_t outputs;  // None if it only updates the lists that it is given.
-  // Calls the op's `Into` form, given an argument of the right type for each
-  // parameter, and `outputs` outputs.
-  absl::Status (*run)(const Stream& stream, const Argument* arguments,
-                      const Output* outputs);
+  // Calls the op's `Into` form.
+  absl::Status (*function)(const Stream& stream, const Argument* arguments,
+                           const Output* outputs);
 };
 
 using Rows = absl::Span<const Op>;

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
@@ -40,17 +39,17 @@ absl::Status Transfer(const Stream& stream, const View& source,
   }
   if (source.numel() == 0) return absl::OkStatus();
 
-  Iteration copy = IterateCopy(source, destination);
+  const Iteration copy = IterateCopy(source, destination);
   if (stream.device().is_cpu()) {
     cpu::Copy(stream.executor(), copy);
     return absl::OkStatus();
   }
 
+  Queue& queue = StreamInternals::queue(stream);
   const int64_t element = SizeOf(source.dtype());
   if (copy.loop.rank == 0 ||
       (copy.loop.rank == 1 &&
        copy.loop.axes[0].stride == Offsets{element, element})) {
-    Queue& queue = StreamInternals::queue(stream);
     std::byte* const to = copy.slots[kResultSlot].data;
     const std::byte* const from = copy.slots[kSourceSlot].data;
     const int64_t bytes = source.numel() * element;
@@ -59,14 +58,20 @@ absl::Status Transfer(const Stream& stream, const View& source,
   }
 
   // The layouts differ, so the host rearranges an image of the device's side.
-  const int slot = uploads ? kResultSlot : kSourceSlot;
-  HostImage image;
-  GEMOPS_RETURN_IF_ERROR(image.Stage(stream, copy, slot));
-  std::byte* const on_device =
-      std::exchange(copy.slots[slot].data, image.data());
-  cpu::Copy(stream.executor(), copy);
-  copy.slots[slot].data = on_device;
-  return uploads ? image.WriteBack(stream, copy, slot) : absl::OkStatus();
+  GEMOPS_DECLARE_OR_RETURN(image,
+                           HostImage::Of(uploads ? destination : source));
+  absl::Status status;
+  if (uploads) {
+    cpu::Copy(stream.executor(), IterateCopy(source, image.view()));
+    status = image.Upload(queue);
+  } else {
+    status = image.Download(queue);
+  }
+  status.Update(queue.Synchronize());
+  if (status.ok() && !uploads) {
+    cpu::Copy(stream.executor(), IterateCopy(image.view(), destination));
+  }
+  return status;
 }
 
 absl::StatusOr<Tensor> TransferToNew(const Stream& stream, const View& source,

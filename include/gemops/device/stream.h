@@ -54,14 +54,18 @@ class Stream {
   // an integer division by zero on an accelerator surfaces here.
   absl::Status Synchronize() const;
 
-  // How many kernels were staged through host memory.
+  // How many calls of ops were staged through host memory.
   int64_t host_fallback_count() const;
 
  private:
   friend class StreamInternals;
   struct State;
 
+  // What an op does with this handle; see StreamInternals.
+  enum class Role : uint8_t { kRun, kOffer, kCheck, kStandIn };
+
   std::shared_ptr<State> state_;
+  Role role_ = Role::kRun;
 };
 
 }  // namespace gemops

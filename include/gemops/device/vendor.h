@@ -14,6 +14,9 @@
 #include "gemops/device/allocator.h"
 
 namespace gemops {
+namespace vendor {
+class Call;  // See gemops/ops/vendor_call.h.
+}  // namespace vendor
 
 // An ordered queue of work on one accelerator: the vendor's half of a Stream,
 // and its default allocator. Any method may be called from several threads.
@@ -29,6 +32,20 @@ class Queue : public Allocator {
   virtual absl::Status CopyToHost(void* host, const void* device,
                                   size_t bytes) = 0;
 
+  // Is offered each call of an op, once, after its arguments have been checked.
+  // Queue the work after that queued so far, and return without waiting.
+  //
+  // To decline a call, for its op, its dtypes, its layouts or any other reason,
+  // queue nothing and return kUnimplemented. The call then runs on the host if
+  // the stream allows that. Any other error is passed on to the op's caller.
+  //
+  // What only the data can show is the vendor's to find. For an integer divisor
+  // of zero, store 0 and see TakeZeroDivision(). For an index out of range,
+  // touch no memory through it, and have Synchronize() return kOutOfRange.
+  virtual absl::Status Run(const vendor::Call& /*call*/) {
+    return absl::UnimplementedError("");
+  }
+
   // Waits for all queued work.
   virtual absl::Status Synchronize() = 0;
 
@@ -39,7 +56,7 @@ class Queue : public Allocator {
 
 namespace vendor {
 
-// A short lower-case name, for messages.
+// A short lower-case name, for messages. "cuda" and "none" are gemops's own.
 std::string_view Name();
 
 // A queue on device number `index`: around `native_stream` if that is given,
