@@ -140,7 +140,7 @@ gemops_library(
         "dtype_set.h",
         "lanes.h",
     ],
-    deps = [":dtype"],
+    deps = [":dtype", "//device/cuda:intrinsics"],
 )
 
 # For NVRTC.

@@ -11,11 +11,14 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <numbers>
 #include <type_traits>
 
 #include "gemops/device/dtype.h"
 
 #ifdef __CUDACC__
+#include "gemops/device/cuda/intrinsics.cuh"
+
 #define GEMOPS_LANES __host__ __device__ __forceinline__
 #define GEMOPS_RARE_LANES __host__ __device__ __noinline__
 #else
@@ -153,9 +156,8 @@ GEMOPS_LANES To Convert(From value) {
 template <OneLane V>
 GEMOPS_LANES V MaxOrNaN(V a, V b) {
 #ifdef __CUDA_ARCH__
-  if constexpr (std::is_same_v<V, float> && __CUDA_ARCH__ >= 800) {
-    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    return a;
+  if constexpr (std::is_same_v<V, float> && cuda::kHasNaNMinMax) {
+    return cuda::MaxPropagatingNaN(a, b);
   }
 #endif
   return a < b || IsNaN(b) ? b : a;
@@ -165,9 +167,8 @@ GEMOPS_LANES V MaxOrNaN(V a, V b) {
 template <OneLane V>
 GEMOPS_LANES V MinOrNaN(V a, V b) {
 #ifdef __CUDA_ARCH__
-  if constexpr (std::is_same_v<V, float> && __CUDA_ARCH__ >= 800) {
-    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    return a;
+  if constexpr (std::is_same_v<V, float> && cuda::kHasNaNMinMax) {
+    return cuda::MinPropagatingNaN(a, b);
   }
 #endif
   return b < a || IsNaN(b) ? b : a;
@@ -179,13 +180,24 @@ template <OneLane V>
 GEMOPS_LANES V QuickDiv(V a, V b) {
 #ifdef __CUDA_ARCH__
   if constexpr (std::is_same_v<V, float>) {
-    float reciprocal;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(b));
+    const float reciprocal = cuda::ApproximateReciprocal(b);
     const float rough = a * reciprocal;
     return Fma(Fma(-rough, b, a), reciprocal, rough);
   }
 #endif
   return a / b;
+}
+
+// e^a, for single values only. A GPU computes float32 as exp2(a * log2(e)),
+// which rounds twice, so its error grows with the magnitude of `a`.
+template <OneLane V>
+GEMOPS_LANES V ApproximateExp(V a) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<V, float>) {
+    return cuda::ApproximateExp2(a * static_cast<float>(std::numbers::log2e));
+  }
+#endif
+  return std::exp(a);
 }
 
 // The power of two whose biased exponent is in the lowest bits of a float.
@@ -233,8 +245,7 @@ GEMOPS_LANES V TruncQuotientOrAny(V a, V b) {
   const auto to_float = [](int32_t x) {
     return __int_as_float(__float_as_int(0x1.8p23F) + x) - 0x1.8p23F;
   };
-  float reciprocal;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(to_float(b)));
+  const float reciprocal = cuda::ApproximateReciprocal(to_float(b));
   return static_cast<V>(
       __float2int_rz(to_float(a) * (reciprocal * (1 + 0x1p-18F))));
 }

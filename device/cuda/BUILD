@@ -68,11 +68,18 @@ gemops_library(
 gemops_library(
     name = "block",
     hdrs = ["block.h"],
+    deps = [":intrinsics"],
+)
+
+gemops_library(
+    name = "intrinsics",
+    hdrs = ["intrinsics.cuh"],
 )
 
 gemops_library(
     name = "bad_index",
     hdrs = ["bad_index.cuh"],
+    deps = [":intrinsics"],
 )
 
 # For NVRTC.
@@ -80,6 +87,7 @@ exports_files(
     [
         "bad_index.cuh",
         "block.h",
+        "intrinsics.cuh",
     ],
-    visibility = ["//fuse/cuda:__pkg__"],
+    visibility = ["//fuse:__subpackages__"],
 )

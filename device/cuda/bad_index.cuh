@@ -3,6 +3,8 @@
 #ifndef GEMOPS_DEVICE_CUDA_BAD_INDEX_CUH_
 #define GEMOPS_DEVICE_CUDA_BAD_INDEX_CUH_
 
+#include "gemops/device/cuda/intrinsics.cuh"
+
 namespace gemops::cuda {
 
 // `flag` is Launcher::bad_index(). If it is null, this fails a device-side
@@ -25,8 +27,7 @@ __device__ __forceinline__ void ReportBadIndex(int* flag) {
 #endif
   // The assertion has ended the thread. Saying so to the assembler means that
   // no register need be kept across the call.
-  asm volatile("exit;");
-  __builtin_unreachable();
+  ExitThread();
 }
 
 }  // namespace gemops::cuda

@@ -126,18 +126,16 @@ GEMOPS_LINE V Decay(V a) {
   }
 }
 
-// The same for a term of a sum that is at least 1. A GPU rounds the exponent
-// once more, which costs a term the less the more it counts.
+// e^a for a term of a sum that is at least 1, where `a` is not positive. The
+// extra error of ApproximateExp grows with -a, where the term is too small to
+// affect the sum.
 template <FloatLanes V>
 GEMOPS_LINE V SummedDecay(V a) {
-#ifdef __CUDA_ARCH__
-  if constexpr (std::is_same_v<V, float>) {
-    a *= std::numbers::log2e_v<float>;
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(a));
-    return a;
+  if constexpr (OneLane<V>) {
+    return ApproximateExp(a);
+  } else {
+    return Decay(a);
   }
-#endif
-  return Decay(a);
 }
 
 // (x - middle) * slope, where the difference may be too large for a float.

@@ -91,7 +91,7 @@ __device__ __forceinline__ void ScatterPacks(const LookupArguments& args,
   Pack<T, kWidth> packs[kItems];
   if (args.streams) {
     for (int n = 0; n < kItems; ++n) {
-      packs[n] = __ldcs(reinterpret_cast<const Pack<T, kWidth>*>(
+      packs[n] = cuda::LoadStreaming(reinterpret_cast<const Pack<T, kWidth>*>(
           args.dense.data + places.dense[n]));
     }
   } else {
@@ -167,18 +167,13 @@ __device__ __forceinline__ void AddVector(uint4 terms, std::byte* to) {
                 cuda::BitCast<Word>(cuda::BitsAt<uint32_t>(terms, i)));
     }
   } else {
-#define GEMOPS_ADD_VECTOR(type)                                            \
-  asm volatile("red.global.add" type " [%0], {%1, %2, %3, %4};" ::"l"(to), \
-               "r"(terms.x), "r"(terms.y), "r"(terms.z), "r"(terms.w)      \
-               : "memory")
-    if constexpr (std::is_same_v<T, Float16>) {  // NOLINT(*-branch-clone)
-      GEMOPS_ADD_VECTOR(".noftz.v4.f16x2");
+    if constexpr (std::is_same_v<T, Float16>) {
+      cuda::AtomicAddFloat16x8(to, terms);
     } else if constexpr (std::is_same_v<T, BFloat16>) {
-      GEMOPS_ADD_VECTOR(".noftz.v4.bf16x2");
+      cuda::AtomicAddBFloat16x8(to, terms);
     } else {
-      GEMOPS_ADD_VECTOR(".v4.f32");
+      cuda::AtomicAddFloat32x4(to, terms);
     }
-#undef GEMOPS_ADD_VECTOR
   }
 }
 

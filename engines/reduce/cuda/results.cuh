@@ -105,18 +105,30 @@ struct Reading {
   }
 };
 
+// A thread's result in a warp reduction. Shuffling it moves no padding, and
+// moves the index only for an op that finds one.
+template <class Op, class Result>
+struct LaneResult {
+  Result result;
+};
+
+template <class Op, class Result>
+__device__ __forceinline__ LaneResult<Op, Result> ShuffleXor(
+    const LaneResult<Op, Result>& own, uint32_t distance) {
+  Result other = {ShuffleXor(own.result.value, distance), 0};
+  if (Op::kFindsIndex) other.index = ShuffleXor(own.result.index, distance);
+  return {other};
+}
+
 // Merges the results of each 1 << shift adjacent threads into the first's.
 template <class Op, class Result>
 __device__ __forceinline__ Result MergeGroup(Result result, uint32_t shift) {
-  const auto merge_lanes = [&](uint32_t lanes) {
-#pragma unroll 1
-    for (uint32_t apart = lanes / 2; apart > 0; apart /= 2) {
-      Result other = {__shfl_xor_sync(~0U, result.value, apart), 0};
-      if (Op::kFindsIndex) {
-        other.index = __shfl_xor_sync(~0U, result.index, apart);
-      }
-      result = MergePartials<Op>(result, other);
-    }
+  using Own = LaneResult<Op, Result>;
+  const auto merge = [](Own a, Own b) {
+    return Own{MergePartials<Op>(a.result, b.result)};
+  };
+  const auto merge_lanes = [&](uint32_t width) {
+    result = WarpReduce<Butterfly::kHalvingLoop>(Own{result}, merge, width).result;
   };
   const uint32_t group = 1U << shift;
   merge_lanes(min(group, kWarp));

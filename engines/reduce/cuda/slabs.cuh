@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentSlabBlocks))
           args.slots[kValuesSlot].data + uint64_t{first_output} * sizeof(T));
     }
   }
-  const uint32_t shift = min(args.group_shift, 5U);
+  const uint32_t shift = min(args.group_shift, uint32_t{kWarpShift});
   const uint32_t member = threadIdx.x & ((1U << shift) - 1);
   for (uint32_t top = 0; top < outputs; top += kThreads >> shift) {
     const uint32_t output = top + (threadIdx.x >> shift);

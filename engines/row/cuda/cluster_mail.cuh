@@ -1,7 +1,8 @@
-// Values that the blocks of a cluster send into each other's shared memory.
+// The exchange step of a reduction over a cluster: each block stores its
+// partial results straight into the shared memory of the others.
 //
-// A barrier for the cluster would do, but its fence waits for all of a thread's
-// loads and empties the L1 cache. Here a block only counts the bytes that come.
+// A cluster barrier would work too, but its fence waits for all of a thread's
+// loads and empties the L1 cache. Here a block only counts the bytes that arrive.
 
 #ifndef GEMOPS_ENGINES_ROW_CUDA_CLUSTER_MAIL_CUH_
 #define GEMOPS_ENGINES_ROW_CUDA_CLUSTER_MAIL_CUH_
@@ -12,94 +13,54 @@
 
 namespace gemops::cuda {
 
-template <class Value>
-struct WordsOf {
-  uint32_t word[sizeof(Value) / sizeof(uint32_t)];
-};
-
-// One round of mail. No block can be two rounds ahead of another, so rounds
-// take turns with two counters.
+// One round of the exchange. No block can be two rounds ahead of another, so
+// the rounds alternate between two mbarriers.
 class ClusterMail {
  public:
-  // Every thread calls these two before the first round.
-  static __device__ __forceinline__ void Open() {
+  // Every thread calls Init() and then AwaitInit() before the first round.
+  static __device__ __forceinline__ void Init() {
     if constexpr (kHasClusters) {
-      if (threadIdx.x < 2) {
-        asm volatile(
-            "mbarrier.init.shared::cta.b64 [%0], 1;"
-            "fence.mbarrier_init.release.cluster;" ::"r"(Counter(threadIdx.x))
-            : "memory");
-      }
-      asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+      if (threadIdx.x < 2) InitMbarrier(Mbarrier(threadIdx.x));
+      ClusterArrive();
     }
   }
-  static __device__ __forceinline__ void AwaitOpen() {
-    if constexpr (kHasClusters) {
-      asm volatile("barrier.cluster.wait;" ::: "memory");
-    }
+  static __device__ __forceinline__ void AwaitInit() {
+    if constexpr (kHasClusters) ClusterWait();
   }
 
   __device__ explicit ClusterMail(uint32_t round) : round_(round) {}
 
-  // To where `place` is in the shared memory of another block, or of this one.
+  // Stores `value` at `place` in the shared memory of the cluster's block number
+  // `block`, which may be this one.
   template <class Value>
   __device__ __forceinline__ void Send([[maybe_unused]] Value value,
                                        [[maybe_unused]] const Value* place,
                                        [[maybe_unused]] uint32_t block) const {
     if constexpr (kHasClusters) {
-      const uint32_t counter = InBlock(Counter(round_ % 2), block);
-      uint32_t to = InBlock(__cvta_generic_to_shared(place), block);
+      const uint32_t mbarrier = AddressInBlock(Mbarrier(round_ % 2), block);
+      uint32_t to = AddressInBlock(SharedAddress(place), block);
       const auto words = BitCast<WordsOf<Value>>(value);
 #pragma unroll
       for (const uint32_t word : words.word) {
-        asm volatile(
-            "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 "
-            "[%0], %1, [%2];" ::"r"(to),
-            "r"(word), "r"(counter)
-            : "memory");
+        StoreAsync(to, word, mbarrier);
         to += sizeof(word);
       }
     }
   }
 
-  // Every thread waits until its block has been sent so many.
+  // Waits until this block has been sent `bytes`. Every thread calls it.
   __device__ __forceinline__ void Await([[maybe_unused]] uint32_t bytes) const {
     if constexpr (kHasClusters) {
-      const uint32_t counter = Counter(round_ % 2);
-      if (threadIdx.x == 0) {
-        asm volatile(
-            "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(
-                counter),
-            "r"(bytes)
-            : "memory");
-      }
-      uint32_t done = 0;
-      while (done == 0) {  // NOLINT(bugprone-infinite-loop): the asm sets it.
-        asm volatile(
-            "{ .reg .pred p;"
-            "mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
-            "selp.b32 %0, 1, 0, p; }"
-            : "=r"(done)
-            : "r"(counter), "r"(round_ / 2 % 2)
-            : "memory");
-      }
+      const uint32_t mbarrier = Mbarrier(round_ % 2);
+      if (threadIdx.x == 0) ArriveExpecting(mbarrier, bytes);
+      AwaitPhase(mbarrier, round_ / 2 % 2);
     }
   }
 
  private:
-  static constexpr bool kHasClusters = kArchitecture >= 90;
-
-  static __device__ uint32_t Counter(uint32_t which) {
-    __shared__ uint64_t counters[2];
-    return __cvta_generic_to_shared(counters + which);
-  }
-
-  static __device__ __forceinline__ uint32_t
-  InBlock(uint32_t address, [[maybe_unused]] uint32_t block) {
-    if constexpr (kHasClusters) {
-      asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(block));
-    }
-    return address;
+  static __device__ uint32_t Mbarrier(uint32_t which) {
+    __shared__ uint64_t mbarriers[2];
+    return SharedAddress(mbarriers + which);
   }
 
   [[maybe_unused]] const uint32_t round_;

@@ -66,11 +66,11 @@ class Crew {
 
   // Call both before the first Merged(): a block that has not started has no
   // board to post on.
-  __device__ __forceinline__ void Announce() const {
-    if (IsCluster()) ClusterMail::Open();
+  __device__ __forceinline__ void InitCluster() const {
+    if (IsCluster()) ClusterMail::Init();
   }
-  __device__ __forceinline__ void Gather() const {
-    if (IsCluster()) ClusterMail::AwaitOpen();
+  __device__ __forceinline__ void AwaitCluster() const {
+    if (IsCluster()) ClusterMail::AwaitInit();
   }
 
   // Every thread gets the same bits, as merging is commutative.
@@ -106,7 +106,7 @@ class Crew {
     return kAcross ? 1U << shape_.across_shift : 1;
   }
   __device__ bool IsCluster() const {
-    return kArchitecture >= 90 && !kAcross && shape_.cluster_shift != 0;
+    return kHasClusters && !kAcross && shape_.cluster_shift != 0;
   }
 
   static __device__ std::byte* Boards() {
@@ -116,25 +116,12 @@ class Crew {
 
   template <class M, class R>
   __device__ __forceinline__ R MergedInWarp(R value) const {
-    const auto merge = [&](uint32_t apart) {
-      auto other = BitCast<WordsOf<R>>(value);
-#pragma unroll
-      for (uint32_t& word : other.word) {
-        word = __shfl_xor_sync(~0U, word, apart);
-      }
-      value = M::Of(value, BitCast<R>(other));
-    };
-    if (!kAcross && shape_.lane_shift == 5) {
-#pragma unroll
-      for (uint32_t apart = 1; apart < kWarp; apart *= 2) merge(apart);
-      return value;
+    const auto merge = [](R a, R b) { return M::Of(a, b); };
+    if (!kAcross && shape_.lane_shift == kWarpShift) {
+      return WarpReduce<Butterfly::kDoubling>(value, merge);
     }
-#pragma unroll 1
-    for (uint32_t apart = Across(); apart >> shape_.lane_shift == 0;
-         apart *= 2) {
-      merge(apart);
-    }
-    return value;
+    return WarpReduce<Butterfly::kDoublingLoop>(
+        value, merge, 1U << shape_.lane_shift, Across());
   }
 
   const CrewShape& shape_;

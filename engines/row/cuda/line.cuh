@@ -44,8 +44,8 @@ class Line {
       : args_(args), crew_(args.crew) {}
 
   __device__ uint32_t crew_index() const { return crew_.index(); }
-  __device__ void Announce() const { crew_.Announce(); }
-  __device__ void Gather() const { crew_.Gather(); }
+  __device__ void InitCluster() const { crew_.InitCluster(); }
+  __device__ void AwaitCluster() const { crew_.AwaitCluster(); }
 
   __device__ __forceinline__ Place Locate(uint32_t unit) const {
     const line::Lines& lines = args_.lines;
@@ -206,7 +206,7 @@ class Line {
   __device__ __forceinline__ bool All(Mask mask) const {
     bool holds = true;
     for (int i = 0; i < kLanes; ++i) holds &= lanes::LaneAt(mask, i);
-    return __all_sync(~0U, holds || !place_.exists);
+    return WarpAll(holds || !place_.exists);
   }
 
   __device__ __forceinline__ V Read(line::Array array) const {
@@ -309,7 +309,7 @@ class Line {
         // What has been read for the last time makes way for what has not.
         items_[k][n] =
             kRules.in_pieces && kRules.stores && !kStaged
-                ? __ldcs(reinterpret_cast<const Pack<T, kWidth>*>(from))
+                ? LoadStreaming(reinterpret_cast<const Pack<T, kWidth>*>(from))
                 : LoadPack<T, kWidth>(from);
       }
     }
@@ -323,7 +323,7 @@ class Line {
       for (int i = 0; i < kRules.inputs * kDepth; ++i) {
         Pack<T, kWidth>& item = items_[i / kDepth][i % kDepth];
         auto words = BitCast<WordsOf<Pack<T, kWidth>>>(item);
-        for (uint32_t& word : words.word) asm volatile("" : "+r"(word));
+        for (uint32_t& word : words.word) MakeOpaque(word);
         item = BitCast<Pack<T, kWidth>>(words);
       }
     }
@@ -442,7 +442,7 @@ class Line {
     if constexpr (kStaged) {
       const auto stage = WarpStage();
       std::byte* const row = data + place_.output * kSize;
-      __syncwarp();  // All have read what this overwrites.
+      SyncWarp();  // All have read what this overwrites.
       StoreRound<T>(0, stage.CopyOf(row, 0) + Position(0) * kSize, f);
       stage.WriteBack(row);
     } else if (std::is_same_v<T, Converted> || dtype == DTypeOf<T>()) {
@@ -459,8 +459,7 @@ class Line {
           args_.lines.output.data +
           (place_.output + Position(first) * Inner()) * sizeof(Stored);
       // Or the compiler would work it out again for each item.
-      asm volatile("" : "+l"(to));
-      __builtin_assume(__isGlobal(to));
+      MakeOpaqueGlobal(to);
       StoreRound<Stored>(first, to, f);
     });
   }

@@ -19,15 +19,13 @@ namespace {
 
 template <int kInputs>
 __device__ __forceinline__ void LookAhead(const LineArguments& args) {
-  if constexpr (kArchitecture >= 90) {
+  if constexpr (kHasBulkPrefetch) {
     const auto [first, step, end, bytes] = args.lookahead;
     if (threadIdx.x != 0 || bytes == 0) return;
     const uint64_t at = first + blockIdx.x * step;
     for (int i = 0; i < kInputs && at < end; ++i) {
       const auto start = reinterpret_cast<uintptr_t>(args.lines.inputs[i].data);
-      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(
-                       (start + at) / kVectorBytes * kVectorBytes),
-                   "r"(bytes));
+      PrefetchBulk((start + at) / kVectorBytes * kVectorBytes, bytes);
     }
   }
 }
@@ -39,10 +37,10 @@ __global__ void __launch_bounds__(MostThreads(kGrip, Program::kRules),
   const auto& program = reinterpret_cast<const Program&>(args.program);
   Line<Program, T, kGrip> line(args);
   Place place = line.Locate(line.crew_index());
-  line.Announce();
+  line.InitCluster();
   AwaitPriorKernel();
   if constexpr (Program::kRules.accumulates) {
-    line.Gather();
+    line.AwaitCluster();
     line.StartSums();
     for (uint32_t first = 0; first < args.units; first += args.crews) {
       line.Seek(place);
@@ -54,7 +52,7 @@ __global__ void __launch_bounds__(MostThreads(kGrip, Program::kRules),
   } else {
     line.Seek(place);
     LookAhead<Program::kRules.inputs>(args);
-    line.Gather();
+    line.AwaitCluster();
     program.Run(line);
   }
 }

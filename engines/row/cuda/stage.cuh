@@ -42,12 +42,12 @@ class Stage {
   static __device__ __forceinline__ void AwaitFetches() {
     __pipeline_commit();
     __pipeline_wait_prior(0);
-    __syncwarp();
+    SyncWarp();
   }
 
   // From run 0.
   __device__ __forceinline__ void WriteBack(std::byte* row) const {
-    __syncwarp();
+    SyncWarp();
     Move(CopyOf(row, 0), row, Skew(row),
          [](const std::byte* from, std::byte* to) {
            StorePack(LoadPack<T, kPerVector<T>>(from), to);

@@ -60,7 +60,7 @@ class Team {
     Prefetch(array.data + i * size);
   }
 
-  static __device__ bool All(bool holds) { return __all_sync(~0U, holds); }
+  static __device__ bool All(bool holds) { return WarpAll(holds); }
 
   __device__ void ReportBadIndex() const {
     cuda::ReportBadIndex(args_.bad_index);

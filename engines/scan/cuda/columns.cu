@@ -47,10 +47,10 @@ __device__ __forceinline__ States<S> ShareTotals(const S& scanner,
   const uint32_t crew = 1U << crew_bits;
   const uint32_t lane = threadIdx.x % kWarp;
   for (uint32_t apart = crew; apart < kWarp; apart *= 2) {
-    const States<S> above = ValueAt(own, lane - apart);
+    const States<S> above = cuda::Shuffle(own, lane - apart);
     if (lane >= apart) own = above.Then(scanner, own);
   }
-  const States<S> above = ValueAt(own, lane - crew);
+  const States<S> above = cuda::Shuffle(own, lane - crew);
 
   // A band is a warp or a crew, whichever is larger.
   const int band_bits = max(crew_bits, 5);

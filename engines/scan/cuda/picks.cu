@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "gemops/engines/scan/cuda/chunk.cuh"
-#include "gemops/engines/scan/cuda/shuffle.cuh"
 
 namespace gemops::scan {
 namespace {
@@ -15,21 +14,6 @@ using cuda::kWarp;
 template <class Word>
 __device__ __forceinline__ Word Lesser(Word a, Word b) {
   return b < a ? b : a;
-}
-
-// Among each `crew` neighbours of a warp.
-template <class Word>
-__device__ __forceinline__ Word LeastAmong(uint32_t crew, Word word) {
-#if __CUDA_ARCH__ >= 800
-  if constexpr (sizeof(Word) == 4) {
-    if (crew == kWarp) return __reduce_min_sync(~0U, word);
-  }
-#endif
-#pragma unroll
-  for (uint32_t apart = 1; apart < kWarp; apart *= 2) {
-    if (apart < crew) word = Lesser(word, ValueAt(word, threadIdx.x ^ apart));
-  }
-  return word;
 }
 
 template <class Bits, int kItems>
@@ -54,7 +38,7 @@ __global__ void __launch_bounds__(kThreads)
       Word least = words[0] - floor;
 #pragma unroll
       for (int n = 1; n < kItems; ++n) least = Lesser(least, words[n] - floor);
-      floor += LeastAmong(crew, least);
+      floor += cuda::WarpMin(least, crew);
       if (turn == lane) own = Chunk<Bits>::PositionOf(floor);
       ++floor;
     }
@@ -87,7 +71,7 @@ __global__ void __launch_bounds__(kThreads)
   Word least = words[0];
 #pragma unroll
   for (int n = 1; n < kItems; ++n) least = Lesser(least, words[n]);
-  least = LeastAmong(group, least);
+  least = cuda::WarpMin(least, group);
   minima[threadIdx.x >> group_bits] = least;
   if (threadIdx.x == 0) count = 0;
   __syncthreads();
@@ -98,9 +82,8 @@ __global__ void __launch_bounds__(kThreads)
        i += group) {
     rank += minima[i] < least;
   }
-  for (uint32_t apart = 1; apart < group; apart *= 2) {
-    rank += ValueAt(rank, threadIdx.x ^ apart);
-  }
+  rank = cuda::WarpReduce<cuda::Butterfly::kDoublingLoop>(
+      rank, [](uint32_t a, uint32_t b) { return a + b; }, group);
   if (rank == k - 1) threshold = least;
   __syncthreads();
 

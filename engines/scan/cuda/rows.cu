@@ -40,7 +40,7 @@ class Tree {
                         : scanner_.Identity();
 #pragma unroll
       for (uint32_t apart = 1; apart < kWarp; apart *= 2) {
-        nodes = scanner_.Merge(nodes, ValueAt(nodes, lane + apart));
+        nodes = scanner_.Merge(nodes, cuda::Shuffle(nodes, lane + apart));
       }
       before = scanner_.Merge(nodes, before);
       // Before any wait for a higher level, or nodes would form a chain.
@@ -149,15 +149,15 @@ __global__ void __launch_bounds__(kThreads)
     }
 #pragma unroll
     for (uint32_t apart = 1; apart < kWarp; apart *= 2) {
-      const State other = ValueAt(own, lane - apart);
+      const State other = cuda::Shuffle(own, lane - apart);
       if (lane >= apart && behind >= apart * kWidth) {
         own = scanner.Merge(other, own);
       }
     }
     if (p > 0 && behind >= (lane + 1) * kWidth) own = scanner.Merge(carry, own);
-    const State neighbour = ValueAt(own, lane - 1);
+    const State neighbour = cuda::Shuffle(own, lane - 1);
     in_warp[p] = lane > 0 ? neighbour : carry;
-    carry = ValueAt(own, kWarp - 1);
+    carry = cuda::Shuffle(own, kWarp - 1);
   }
 
   __shared__ State of_warps[kThreads / kWarp];

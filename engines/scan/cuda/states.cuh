@@ -9,7 +9,7 @@
 
 #include "gemops/device/dtype_set.h"
 #include "gemops/engines/scan/cuda/scans.h"
-#include "gemops/engines/scan/cuda/shuffle.cuh"
+#include "gemops/ops/cuda/packs.cuh"
 #include "gemops/ops/cuda/packs.cuh"
 
 namespace gemops::scan {

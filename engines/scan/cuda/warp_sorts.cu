@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(kBlock)
   for (int n = 0; n < kItems; ++n) {
     positions[threadIdx.x * kItems + n] = Chunk<Bits>::PositionOf(words[n]);
   }
-  __syncwarp();
+  cuda::SyncWarp();
 #pragma unroll
   for (int n = 0; n < kItems; ++n) {
     const uint32_t i =
