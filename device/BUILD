@@ -140,7 +140,10 @@ gemops_library(
         "dtype_set.h",
         "lanes.h",
     ],
-    deps = [":dtype", "//device/cuda:intrinsics"],
+    deps = [
+        ":dtype",
+        "//device/cuda:intrinsics",
+    ],
 )
 
 # For NVRTC.

@@ -27,7 +27,8 @@ int64_t BytesAlong(const View& view, DimSpan sizes, int64_t dim) {
 
 // Makes `joined` the offset of each place from the lowest, in elements.
 absl::Status Join(const Stream& stream, const View& table,
-                  const Selection& selection, Tensor& joined, Lookup& lookup) {
+                  const Selection& selection, Tensor& joined,
+                  GatherWork& work) {
   Dims sizes(selection.sizes.size(), 1);
   for (const Selection::Key& key : selection.keys) {
     for (int64_t dim = 0; dim < std::ssize(sizes); ++dim) {
@@ -63,8 +64,8 @@ absl::Status Join(const Stream& stream, const View& table,
     }
     joining.iteration.loop.Append(axis);
   }
-  lookup.bounds = {span, element};
-  lookup.iteration.slots[kTableSlot].data -= joining.origin * element;
+  work.bounds = {span, element};
+  work.iteration.slots[kTableSlot].data -= joining.origin * element;
   return EngineFor(stream)->join(stream, joining);
 }
 
@@ -104,16 +105,16 @@ absl::Status CheckApart(const View& out, const Selection& selection) {
 
 absl::Status Locate(const Stream& stream, const View& table,
                     const Selection& selection, const View* dense,
-                    DimSpan order, Tensor& joined, Lookup& lookup) {
-  Iteration& iteration = lookup.iteration;
+                    DimSpan order, Tensor& joined, GatherWork& work) {
+  Iteration& iteration = work.iteration;
   iteration.dtype = table.dtype();
-  iteration.inputs = kLookupSlots - 1;
+  iteration.inputs = kGatherSlots - 1;
   if (dense != nullptr) SetInput(*dense, iteration.slots[kDenseSlot]);
   SetInput(table, iteration.slots[kTableSlot]);
   const View* index = &selection.keys.front().index;
-  lookup.bounds = selection.BoundsOf(table, selection.keys.front());
+  work.bounds = selection.BoundsOf(table, selection.keys.front());
   if (selection.keys.size() > 1) {
-    GEMOPS_RETURN_IF_ERROR(Join(stream, table, selection, joined, lookup));
+    GEMOPS_RETURN_IF_ERROR(Join(stream, table, selection, joined, work));
     index = &joined;
   }
   SetInput(*index, iteration.slots[kIndexSlot]);

@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "gemops/device/stream.h"
-#include "gemops/engines/gather/lookup.h"
+#include "gemops/engines/gather/work.h"
 #include "gemops/index/selection.h"
 #include "gemops/ops/tensor.h"
 
@@ -25,12 +25,12 @@ absl::Status CheckRange(const Stream& stream, const View& index, Bounds bounds);
 // Refuses an `out` that shares memory with an index.
 absl::Status CheckApart(const View& out, const Selection& selection);
 
-// Fills `lookup` for a selection that has elements, with `order` from the
+// Fills `work` for a selection that has elements, with `order` from the
 // innermost dim. `dense` may be null. With several indices this runs a kernel,
 // whose result `joined` keeps.
 absl::Status Locate(const Stream& stream, const View& table,
                     const Selection& selection, const View* dense,
-                    DimSpan order, Tensor& joined, Lookup& lookup);
+                    DimSpan order, Tensor& joined, GatherWork& work);
 
 // For a device without our kernels: calls `run` with images of the selection
 // and of `views`, and copies the first of those back.

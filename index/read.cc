@@ -21,10 +21,10 @@ absl::Status Read(const Stream& stream, const View& table,
                   });
   }
   Tensor joined;
-  Lookup lookup;
+  GatherWork work;
   GEMOPS_RETURN_IF_ERROR(
-      Locate(stream, table, selection, &out, MemoryOrder(out), joined, lookup));
-  absl::Status status = engine->gather(stream, lookup);
+      Locate(stream, table, selection, &out, MemoryOrder(out), joined, work));
+  absl::Status status = engine->gather(stream, work);
   // Only now is it worth finding which index that was.
   if (on_cpu && absl::IsOutOfRange(status)) {
     GEMOPS_RETURN_IF_ERROR(

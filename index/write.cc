@@ -59,7 +59,7 @@ Dims OrderOf(const View& table, const Selection& selection) {
 
 void SetRules(const Writing& writing, Update& update) {
   DType& dtype = update.iteration.dtype;
-  Rules& rules = update.rules;
+  ScatterRules& rules = update.rules;
   rules = {.combine = writing.combine,
            .includes_self = writing.includes_self,
            .scale = Converted(writing.scale.view(), Widened(dtype)),
@@ -88,7 +88,7 @@ void SetRules(const Writing& writing, Update& update) {
 
 bool NeedsSort(const Stream& stream, const Update& update) {
   const DType dtype = update.iteration.dtype;
-  const Rules& rules = update.rules;
+  const ScatterRules& rules = update.rules;
   if (rules.combine == Combine::kMean) return true;
   if (stream.device().is_cpu()) return IsHalf(dtype);
   return !rules.may_race ||
@@ -172,7 +172,7 @@ absl::Status Run(const Stream& stream, const View* input,
                      " elements are too many to sort"));
   }
   GEMOPS_RETURN_IF_ERROR(Start(stream, input, out));
-  return engine.fold(stream, update, segments);
+  return engine.reduce_segments(stream, update, segments);
 }
 
 absl::Status CheckAndRun(const Stream& stream, const View* input,

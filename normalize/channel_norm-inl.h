@@ -1,35 +1,37 @@
-// Group norm and batch norm. A line has one channel's elements, and a statistic
-// has several lines. One pass summarizes them, teams settle a few factors for
-// each line, and a second pass applies those.
+// Group norm and batch norm. A row has one channel's elements, and a statistic
+// covers several rows. A first pass writes each row's partial moments, task
+// groups turn those into a few factors for each row, and a second pass applies
+// the factors.
 
 #include "gemops/normalize/row_norm-inl.h"
 
-// But a group that is one row of modest length needs only one pass.
-using NormalizeGroup = NormalizeRow<true, line::Weights::kByChannel>;
+// A group of channels that forms one row of modest length needs only one pass.
+using NormalizeGroup = NormalizeRow<true, row::Weights::kByChannel>;
 
-template <class Team>
-GEMOPS_LINE double LoadOr(Team& team, Array array, int64_t i, double absent) {
-  return array.data != nullptr ? team.Load(array, i) : absent;
+template <class TaskGroup>
+GEMOPS_ROW_INLINE double LoadOr(TaskGroup& group, Array array, int64_t i,
+                                double absent) {
+  return array.data != nullptr ? group.Load(array, i) : absent;
 }
 
 struct Summarize {
-  static constexpr line::Rules kRules = {.passes = 2, .in_pieces = true};
+  static constexpr row::RowRules kRules = {.passes = 2, .in_pieces = true};
 
-  template <class Line>
-  GEMOPS_LINE void Run(Line& line) const {
-    LeaveMoments(line, MomentsOf<Tiny::kIgnored>(line));
+  template <class Row>
+  GEMOPS_ROW_INLINE void Run(Row& row) const {
+    WritePartialMoments(row, MomentsOf<Tiny::kIgnored>(row));
   }
 };
 
 struct Apply {
-  static constexpr line::Rules kRules = {.stores = true, .in_pieces = true};
+  static constexpr row::RowRules kRules = {.stores = true, .in_pieces = true};
 
-  template <class Line, class V = typename Line::V>
-  GEMOPS_LINE void Run(Line& line) const {
-    const Standardizer<V> standard(line.Read(middle), line.Read(slope));
-    const V level = line.Read(intercept);
-    line.Store([&](Element<V> e)
-                   GEMOPS_EACH { return standard.Plus(e.x, level); });
+  template <class Row, class V = typename Row::V>
+  GEMOPS_ROW_INLINE void Run(Row& row) const {
+    const Standardizer<V> standard(row.Read(middle), row.Read(slope));
+    const V level = row.Read(intercept);
+    row.Store([&](Element<V> e)
+                  GEMOPS_LAMBDA { return standard.Plus(e.x, level); });
   }
 
   Array middle;
@@ -37,59 +39,61 @@ struct Apply {
   Array intercept;
 };
 
-// A team for each statistic. Without summaries, it goes by the running ones.
+// One task group computes each statistic. If there are no partials, it uses the
+// running statistics.
 struct Settle {
-  template <class Team>
-  GEMOPS_LINE void Run(Team& team, int64_t statistic) const {
-    const int64_t channel = pieces.grouping.Line(statistic, 0) % channels;
-    team.Foresee(weight, channel);
-    team.Foresee(bias, channel);
-    team.Foresee(running_mean, statistic);
-    team.Foresee(running_variance, statistic);
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE void Run(TaskGroup& group, int64_t statistic) const {
+    const int64_t channel = pieces.grouping.Row(statistic, 0) % channels;
+    group.Prefetch(weight, channel);
+    group.Prefetch(bias, channel);
+    group.Prefetch(running_mean, statistic);
+    group.Prefetch(running_variance, statistic);
     double center = 0;
-    double rest = 0;  // Of the mean, past what a float64 holds.
+    double rest = 0;  // The part of the mean that a float64 cannot hold.
     double inverse = 0;
-    if (pieces.left.array.data == nullptr) {
-      center = team.Load(running_mean, statistic);
-      inverse = 1 / Sqrt(team.Load(running_variance, statistic) + epsilon);
+    if (pieces.partials.array.data == nullptr) {
+      center = group.Load(running_mean, statistic);
+      inverse = 1 / Sqrt(group.Load(running_variance, statistic) + epsilon);
     } else {
       const Moments<double> m =
-          MergeMoments<Tiny::kIgnored>(team, pieces, statistic);
+          MergeMoments<Tiny::kIgnored>(group, pieces, statistic);
       const double count = pieces.ElementsOfEach();
       center = m.Mean();
       rest = (m.pivot - (m.pivot + m.offset) + m.offset) / m.scale;
       if (!is_batch || m.spread != 0 || epsilon != 0) {
         inverse = m.InverseDeviations(count, epsilon).second;
       }
-      Follow(team, running_mean, statistic, center);
-      Follow(team, running_variance, statistic,
+      Follow(group, running_mean, statistic, center);
+      Follow(group, running_variance, statistic,
              m.spread / (count - 1) / m.scale / m.scale);
-      team.StoreOnce(variance, statistic, m.spread / count / m.scale / m.scale);
+      group.StoreOnce(variance, statistic,
+                      m.spread / count / m.scale / m.scale);
     }
-    team.StoreOnce(mean, statistic, center);
-    team.StoreOnce(rstd, statistic, inverse);
+    group.StoreOnce(mean, statistic, center);
+    group.StoreOnce(rstd, statistic, inverse);
 
     const double middle = factors.middle.dtype == DType::kFloat32
                               ? static_cast<float>(center)
                               : center;
     rest += center - middle;
-    team.ForEach(pieces.grouping.LinesOfEach(), [&](int64_t i) GEMOPS_EACH {
-      const int64_t line = pieces.grouping.Line(statistic, i);
-      const double slope = inverse * LoadOr(team, weight, line % channels, 1);
-      const double level = LoadOr(team, bias, line % channels, 0);
-      team.Store(factors.middle, line, middle);
-      team.Store(factors.slope, line, slope);
-      team.Store(factors.intercept, line,
-                 rest == 0 ? level : level - rest * slope);
+    group.ForEach(pieces.grouping.RowsOfEach(), [&](int64_t i) GEMOPS_LAMBDA {
+      const int64_t row = pieces.grouping.Row(statistic, i);
+      const double slope = inverse * LoadOr(group, weight, row % channels, 1);
+      const double level = LoadOr(group, bias, row % channels, 0);
+      group.Store(factors.middle, row, middle);
+      group.Store(factors.slope, row, slope);
+      group.Store(factors.intercept, row,
+                  rest == 0 ? level : level - rest * slope);
     });
   }
 
-  template <class Team>
-  GEMOPS_LINE void Follow(Team& team, Array running, int64_t i,
-                          double value) const {
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE void Follow(TaskGroup& group, Array running, int64_t i,
+                                double value) const {
     if (running.data == nullptr) return;
-    team.StoreOnce(running, i,
-                   momentum * value + (1 - momentum) * team.Load(running, i));
+    group.StoreOnce(running, i,
+                    momentum * value + (1 - momentum) * group.Load(running, i));
   }
 
   Pieces pieces;
@@ -110,24 +114,24 @@ struct Settle {
 // From here on, y is the gradient.
 
 // The gradients need the sums of y and of y * (x - mean). For each piece of a
-// line, this leaves a pivot, the sum of y, the sum of y * (x - pivot), and the
+// row, this leaves a pivot, the sum of y, the sum of y * (x - pivot), and the
 // scale of x and the pivot, which is 1 unless that sum overflowed.
 // SettleGradient then adds (pivot - mean) times the sum of y.
 struct SummarizeGradient {
-  static constexpr line::Rules kRules = {.inputs = 2, .in_pieces = true};
+  static constexpr row::RowRules kRules = {.inputs = 2, .in_pieces = true};
 
-  template <class Line, class V = typename Line::V>
-  GEMOPS_LINE void Run(Line& line) const {
-    const auto measure = [&](V scale) GEMOPS_EACH -> Moments<V> {
-      const V pivot = mean.data != nullptr ? Mul(line.Read(mean), scale)
-                                           : WeightedMean(line, scale);
-      const Pair<V> sums =
-          line.template Fold<Total>([&](Element<V> e) GEMOPS_EACH -> Pair<V> {
+  template <class Row, class V = typename Row::V>
+  GEMOPS_ROW_INLINE void Run(Row& row) const {
+    const auto measure = [&](V scale) GEMOPS_LAMBDA -> Moments<V> {
+      const V pivot = mean.data != nullptr ? Mul(row.Read(mean), scale)
+                                           : WeightedMean(row, scale);
+      const Pair<V> sums = row.template Reduce<Total>(
+          [&](Element<V> e) GEMOPS_LAMBDA -> Pair<V> {
             return {e.y, Mul(e.y, MulAdd(e.x, scale, Neg(pivot)))};
           });
       return {pivot, sums.first, sums.second, scale};
     };
-    LeaveMoments(line, Rescaling<Tiny::kIgnored, V>(line, measure));
+    WritePartialMoments(row, Rescaling<Tiny::kIgnored, V>(row, measure));
   }
 
   // The mean of x * scale, with weights |y|; 0 if there is no such number.
@@ -136,37 +140,37 @@ struct SummarizeGradient {
   // they do about the true mean, wherever that is, so little more is lost to
   // rounding. The plain mean of x has no such bound: one huge x whose y is 0,
   // as under a mask, would draw it away from all the elements that count.
-  template <class Line, class V>
-  static GEMOPS_LINE V WeightedMean(Line& line, V scale) {
-    const V share = Div(scale, line.count());  // Keeps the sum in range.
+  template <class Row, class V>
+  static GEMOPS_ROW_INLINE V WeightedMean(Row& row, V scale) {
+    const V share = Div(scale, row.count());  // Keeps the sum in range.
     const Pair<V> sums =
-        line.template Fold<Total>([&](Element<V> e) GEMOPS_EACH -> Pair<V> {
+        row.template Reduce<Total>([&](Element<V> e) GEMOPS_LAMBDA -> Pair<V> {
           return {Mul(Abs(e.y), Mul(e.x, share)), Abs(e.y)};
         });
-    const V pivot = Mul(Div(sums.first, sums.second), line.count());
+    const V pivot = Mul(Div(sums.first, sums.second), row.count());
     return IfThenElse(IsBounded(pivot), pivot, Splat<V>(0));
   }
 
-  // Each line's true mean, which is the best pivot. If this is null, a first
+  // Each row's true mean, which is the best pivot. If this is null, a first
   // pass over the piece finds another.
   Array mean;
 };
 
 struct ApplyGradient {
-  static constexpr line::Rules kRules = {
+  static constexpr row::RowRules kRules = {
       .inputs = 2, .stores = true, .in_pieces = true};
 
-  template <class Line, class V = typename Line::V>
-  GEMOPS_LINE void Run(Line& line) const {
-    const V own_slope = line.Read(slope);
+  template <class Row, class V = typename Row::V>
+  GEMOPS_ROW_INLINE void Run(Row& row) const {
+    const V own_slope = row.Read(slope);
     if (tilt.data == nullptr) {
-      return line.Store([&](Element<V> e)
-                            GEMOPS_EACH { return Mul(e.y, own_slope); });
+      return row.Store([&](Element<V> e)
+                           GEMOPS_LAMBDA { return Mul(e.y, own_slope); });
     }
-    const Standardizer<V> standard(line.Read(middle), line.Read(rstd));
-    const V own_tilt = line.Read(tilt);
-    const V level = line.Read(intercept);
-    line.Store([&](Element<V> e) GEMOPS_EACH {
+    const Standardizer<V> standard(row.Read(middle), row.Read(rstd));
+    const V own_tilt = row.Read(tilt);
+    const V level = row.Read(intercept);
+    row.Store([&](Element<V> e) GEMOPS_LAMBDA {
       return MulAdd(standard(e.x), own_tilt, MulAdd(e.y, own_slope, level));
     });
   }
@@ -179,54 +183,58 @@ struct ApplyGradient {
   Array intercept = {};
 };
 
-// A team for each of the first `statistics`, and then one for each channel.
+// The first `statistics` task groups each take a statistic, and the others each
+// take a channel.
 struct SettleGradient {
-  template <class Team>
-  GEMOPS_LINE void Run(Team& team, int64_t part) const {
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE void Run(TaskGroup& group, int64_t part) const {
     const bool is_channel = part >= statistics;
     const int64_t index = is_channel ? part - statistics : part;
-    const Pieces own = {pieces.left, is_channel ? by_channel : pieces.grouping};
+    const Pieces own = {pieces.partials,
+                        is_channel ? by_channel : pieces.grouping};
     const int64_t channels = by_channel.statistics;
-    const int64_t count = own.left.array.data != nullptr ? own.OfEach() : 0;
-    const Pair<double> sums = team.template Fold<Total>(
-        count, [&](int64_t i) GEMOPS_EACH -> Pair<double> {
+    const int64_t count = own.partials.array.data != nullptr ? own.OfEach() : 0;
+    const Pair<double> sums = group.template Reduce<Total>(
+        count, [&](int64_t i) GEMOPS_LAMBDA -> Pair<double> {
           const Pieces::Piece piece = own.At(index, i);
           const auto [pivot, total, product, scale] = piece.values;
-          const int64_t statistic = pieces.grouping.StatisticOf(piece.line);
+          const int64_t statistic = pieces.grouping.StatisticOf(piece.row);
           const double factor =
-              is_channel ? 1 : LoadOr(team, weight, piece.line % channels, 1);
-          const double away = pivot - team.Load(mean, statistic) * scale;
-          double standard = (product + away * total) * Inverse(team, statistic);
+              is_channel ? 1 : LoadOr(group, weight, piece.row % channels, 1);
+          const double pivot_deviation =
+              pivot - group.Load(mean, statistic) * scale;
+          double standard =
+              (product + pivot_deviation * total) * Inverse(group, statistic);
           if (scale != 1) standard /= scale;
           return {factor * standard, factor * total};
         });
     if (is_channel) {
-      team.StoreOnce(weight_gradient, index, sums.first);
-      team.StoreOnce(bias_gradient, index, sums.second);
+      group.StoreOnce(weight_gradient, index, sums.first);
+      group.StoreOnce(bias_gradient, index, sums.second);
       return;
     }
 
-    const double inverse = Inverse(team, index);
+    const double inverse = Inverse(group, index);
     const double share = -inverse / own.ElementsOfEach();
-    team.ForEach(own.grouping.LinesOfEach(), [&](int64_t i) GEMOPS_EACH {
-      const int64_t line = own.grouping.Line(index, i);
-      team.Store(factors.slope, line,
-                 inverse * LoadOr(team, weight, line % channels, 1));
-      team.Store(factors.middle, line, team.Load(mean, index));
-      team.Store(factors.rstd, line, inverse);
-      team.Store(factors.tilt, line, sums.first * share);
-      team.Store(factors.intercept, line, sums.second * share);
+    group.ForEach(own.grouping.RowsOfEach(), [&](int64_t i) GEMOPS_LAMBDA {
+      const int64_t row = own.grouping.Row(index, i);
+      group.Store(factors.slope, row,
+                  inverse * LoadOr(group, weight, row % channels, 1));
+      group.Store(factors.middle, row, group.Load(mean, index));
+      group.Store(factors.rstd, row, inverse);
+      group.Store(factors.tilt, row, sums.first * share);
+      group.Store(factors.intercept, row, sums.second * share);
     });
   }
 
-  template <class Team>
-  GEMOPS_LINE double Inverse(Team& team, int64_t statistic) const {
-    const double given = team.Load(deviation, statistic);
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE double Inverse(TaskGroup& group, int64_t statistic) const {
+    const double given = group.Load(deviation, statistic);
     return is_frozen ? 1 / Sqrt(given + epsilon) : given;
   }
 
   Pieces pieces;
-  line::Grouping by_channel;
+  row::Grouping by_channel;
   int64_t statistics;
   bool is_frozen;
   double epsilon;

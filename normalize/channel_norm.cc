@@ -19,12 +19,12 @@ namespace {
 }  // namespace
 }  // namespace lanes
 
-GEMOPS_LINE_SHEET(ChannelNormPrograms);
+GEMOPS_ROW_OP_GROUP(ChannelNormPrograms);
 
 namespace {
 
-using line::Array;
-using line::Fit;
+using row::Array;
+using row::Fit;
 
 // A group of up to this many elements stays on chip, or in the L2 cache.
 constexpr int64_t kLongestGroupRow = 128 << 10;
@@ -57,20 +57,20 @@ class Call {
       settle.running_mean = job_.Read(*mean);
       settle.running_variance = job_.Read(*variance);
     }
-    line::Lines lines = job_.ReadLines(arrangement_, input_.dtype(), input_);
+    row::Rows rows = job_.ReadRows(arrangement_, input_.dtype(), input_);
     settle.weight = job_.Read(affine.weight);
     settle.bias = job_.Read(affine.bias);
-    if (FitsGroupInRow(lines)) {
+    if (FitsGroupInRow(rows)) {
       job_.Run(lanes::NormalizeGroup{epsilon, settle.mean, settle.rstd},
-               GroupRows(lines, values, settle.weight, settle.bias));
+               GroupRows(rows, values, settle.weight, settle.bias));
       return job_.Finish();
     }
 
     settle.epsilon = epsilon;
-    Settle(lines, is_frozen, settle);
-    lines.output = values;
-    lines.backwards = !is_frozen;
-    job_.Run(settle.factors, lines);
+    Settle(rows, is_frozen, settle);
+    rows.output = values;
+    rows.backwards = !is_frozen;
+    job_.Run(settle.factors, rows);
     return job_.Finish();
   }
 
@@ -85,8 +85,8 @@ class Call {
     settle.variance =
         job_.Write("variance", variance, statistics_, Fit::kAnyFloat);
     Follow(running, settle);
-    line::Lines lines = job_.ReadLines(arrangement_, input_.dtype(), input_);
-    Settle(lines, /*is_frozen=*/false, settle);
+    row::Rows rows = job_.ReadRows(arrangement_, input_.dtype(), input_);
+    Settle(rows, /*is_frozen=*/false, settle);
     return job_.Finish();
   }
 
@@ -113,14 +113,14 @@ class Call {
     settle.bias_gradient =
         job_.Write("bias's gradient", out.bias, along, Fit::kAnyFloat);
     const bool by_channel = out.weight || out.bias;
-    line::Lines lines = job_.ReadLines(arrangement_, dtype, input_, &grad);
-    lines.leaves = true;
-    settle.pieces.grouping = GroupingOf(lines);
+    row::Rows rows = job_.ReadRows(arrangement_, dtype, input_, &grad);
+    rows.writes_partials = true;
+    settle.pieces.grouping = GroupingOf(rows);
     settle.mean = job_.Read(mean);
     if (by_channel || !is_frozen) {
-      settle.pieces.left = SummarizeGradient(lines, settle.mean);
+      settle.pieces.partials = SummarizeGradient(rows, settle.mean);
     }
-    settle.by_channel = {lines.Count() / channels_, channels_};
+    settle.by_channel = {rows.Count() / channels_, channels_};
     settle.statistics = out.input ? settle.pieces.grouping.statistics : 0;
     settle.is_frozen = is_frozen;
     settle.epsilon = epsilon.value_or(0);
@@ -128,22 +128,22 @@ class Call {
     settle.deviation = job_.Read(deviation);
     lanes::ApplyGradient& factors = settle.factors;
     if (is_frozen) {
-      AllocateFactors(lines, {&factors.slope});
+      AllocateFactors(rows, {&factors.slope});
     } else {
-      AllocateFactors(lines, {&factors.slope, &factors.middle, &factors.rstd,
-                              &factors.tilt, &factors.intercept});
+      AllocateFactors(rows, {&factors.slope, &factors.middle, &factors.rstd,
+                             &factors.tilt, &factors.intercept});
     }
     // The sizes of a call that has failed may be too large to add up.
     if (!job_.ok()) return job_.Finish();
     const int64_t steps =
         std::max(settle.pieces.OfEach(),
-                 settle.by_channel.layers * settle.pieces.left.pieces);
-    job_.Run(
-        settle,
-        line::Teams{settle.statistics + (by_channel ? channels_ : 0), steps});
-    lines.output = gradient;
-    lines.backwards = true;
-    if (out.input) job_.Run(factors, lines);
+                 settle.by_channel.layers * settle.pieces.partials.pieces);
+    job_.Run(settle,
+             row::TaskGroups{settle.statistics + (by_channel ? channels_ : 0),
+                             steps});
+    rows.output = gradient;
+    rows.backwards = true;
+    if (out.input) job_.Run(factors, rows);
     return job_.Finish();
   }
 
@@ -195,37 +195,37 @@ class Call {
     }
   }
 
-  // Finds the statistics, and each line's factors.
-  void Settle(line::Lines& lines, bool is_frozen, lanes::Settle& settle) {
-    lines.leaves = true;
-    if (!is_frozen) settle.pieces.left = job_.Run(lanes::Summarize(), lines);
-    settle.pieces.grouping = GroupingOf(lines);
+  // Finds the statistics, and each row's factors.
+  void Settle(row::Rows& rows, bool is_frozen, lanes::Settle& settle) {
+    rows.writes_partials = true;
+    if (!is_frozen) settle.pieces.partials = job_.Run(lanes::Summarize(), rows);
+    settle.pieces.grouping = GroupingOf(rows);
     settle.channels = channels_;
     settle.is_batch = !groups_;
-    AllocateFactors(lines, {&settle.factors.middle, &settle.factors.slope,
-                            &settle.factors.intercept});
-    job_.Run(settle, line::Teams{settle.pieces.grouping.statistics,
-                                 settle.pieces.OfEach()});
+    AllocateFactors(rows, {&settle.factors.middle, &settle.factors.slope,
+                           &settle.factors.intercept});
+    job_.Run(settle, row::TaskGroups{settle.pieces.grouping.statistics,
+                                     settle.pieces.OfEach()});
   }
 
-  // Having each line's mean saves a pass over the input. If lines share means,
+  // Having each row's mean saves a pass over the input. If rows share means,
   // a CPU copies them out. On a GPU that copy would be one more launch, and the
   // pass costs less.
-  line::Leftovers SummarizeGradient(const line::Lines& lines, Array mean) {
+  row::Partials SummarizeGradient(const row::Rows& rows, Array mean) {
     lanes::SummarizeGradient summarize = {};
-    const auto [layers, statistics, each] = GroupingOf(lines);
+    const auto [layers, statistics, each] = GroupingOf(rows);
     // A GPU thread loads the means of four columns as one vector.
     const bool is_aligned =
         reinterpret_cast<intptr_t>(mean.data) % (4 * SizeOf(mean.dtype)) == 0;
-    if (layers == 1 && each == 1 && mean.dtype == Widened(lines.dtype) &&
+    if (layers == 1 && each == 1 && mean.dtype == Widened(rows.dtype) &&
         is_aligned) {
       summarize.mean = mean;
     } else if (job_.on_cpu() && input_.numel() > 0) {
-      const View by_line(mean.data, mean.dtype, {layers, statistics, each},
-                         {0, 1, 0}, Device::Cpu());
-      summarize.mean = job_.Read(by_line, Widened(lines.dtype));
+      const View by_row(mean.data, mean.dtype, {layers, statistics, each},
+                        {0, 1, 0}, Device::Cpu());
+      summarize.mean = job_.Read(by_row, Widened(rows.dtype));
     }
-    return job_.Run(summarize, lines);
+    return job_.Run(summarize, rows);
   }
 
   // Channels are columns if they lie innermost, and else rows. Where each has
@@ -243,7 +243,7 @@ class Call {
                   (!input_.is_row_major() && SuggestsChannelsLast(input_))) {
       arrangement_ = {std::move(order), 1, groups_ ? rank - 2 : rank - 1};
     } else {
-      arrangement_ = line::Arrangement::RowMajor(rank, 2, rank - 2);
+      arrangement_ = row::Arrangement::RowMajor(rank, 2, rank - 2);
     }
   }
 
@@ -253,45 +253,44 @@ class Call {
                       Fit::kInPlace, arrangement_.order);
   }
 
-  line::Grouping GroupingOf(const line::Lines& lines) const {
-    if (!groups_) return {lines.Count() / channels_, channels_};
+  row::Grouping GroupingOf(const row::Rows& rows) const {
+    if (!groups_) return {rows.Count() / channels_, channels_};
     return {1, input_.sizes()[0] * *groups_, channels_ / *groups_};
   }
 
-  bool FitsGroupInRow(const line::Lines& lines) const {
-    return groups_ && lines.inner == 1 &&
-           channels_ / *groups_ * lines.length <= kLongestGroupRow &&
-           lines.outer <= std::numeric_limits<int32_t>::max();
+  bool FitsGroupInRow(const row::Rows& rows) const {
+    return groups_ && rows.inner == 1 &&
+           channels_ / *groups_ * rows.length <= kLongestGroupRow &&
+           rows.outer <= std::numeric_limits<int32_t>::max();
   }
 
-  line::Lines GroupRows(line::Lines lines, Array output, Array weight,
-                        Array bias) {
-    if (lines.inputs[0].data && lines.inputs[0].outer_stride != lines.length) {
-      lines.inputs[0].data = job_.Read(input_).data;
+  row::Rows GroupRows(row::Rows rows, Array output, Array weight, Array bias) {
+    if (rows.inputs[0].data && rows.inputs[0].outer_stride != rows.length) {
+      rows.inputs[0].data = job_.Read(input_).data;
     }
     const int64_t each = channels_ / *groups_;
-    lines.channel_length = lines.length;
-    lines.groups = *groups_;
-    lines.outer /= each;
-    lines.inputs[0].outer_stride = lines.length *= each;
-    lines.output = output;
-    lines.backwards = true;
-    lines.weight = weight;
-    lines.bias = bias;
-    return lines;
+    rows.channel_length = rows.length;
+    rows.groups = *groups_;
+    rows.outer /= each;
+    rows.inputs[0].outer_stride = rows.length *= each;
+    rows.output = output;
+    rows.backwards = true;
+    rows.weight = weight;
+    rows.bias = bias;
+    return rows;
   }
 
-  // A number for each line, in each array.
-  void AllocateFactors(const line::Lines& lines,
+  // A number for each row, in each array.
+  void AllocateFactors(const row::Rows& rows,
                        std::initializer_list<Array*> arrays) {
     int64_t count = 0;
-    if (__builtin_mul_overflow(std::ssize(arrays), lines.Count(), &count)) {
+    if (__builtin_mul_overflow(std::ssize(arrays), rows.Count(), &count)) {
       count = std::numeric_limits<int64_t>::max();  // Which is refused too.
     }
-    Array next = job_.Allocate(Widened(lines.dtype), count);
+    Array next = job_.Allocate(Widened(rows.dtype), count);
     for (Array* array : arrays) {
       *array = next;
-      if (next.data != nullptr) next.data += lines.Count() * SizeOf(next.dtype);
+      if (next.data != nullptr) next.data += rows.Count() * SizeOf(next.dtype);
     }
   }
 
@@ -300,7 +299,7 @@ class Call {
   const std::optional<int64_t> groups_;
   int64_t channels_ = 0;
   TensorSpec statistics_;
-  line::Arrangement arrangement_;
+  row::Arrangement arrangement_;
 };
 
 }  // namespace

@@ -6,19 +6,19 @@
 struct Targets {
   struct Pick {
     int64_t offset;  // Of the score, or -1 if there is none.
-    double weight;   // Then 0, or NaN for a bad target.
+    double weight;   // Without a score it is 0, or NaN for a bad target.
   };
 
-  template <class Team>
-  GEMOPS_LINE Pick At(Team& team, int64_t i) const {
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE Pick At(TaskGroup& group, int64_t i) const {
     const int64_t target = reinterpret_cast<const int64_t*>(targets.data)[i];
     if (target == ignored) return {-1, 0};
     if (target < 0 || target >= classes) {
-      team.ReportBadIndex();
+      group.ReportBadIndex();
       return {-1, NotANumber<double>()};
     }
     return {(i / inner * classes + target) * inner + i % inner,
-            weights.data != nullptr ? team.Load(weights, target) : 1};
+            weights.data != nullptr ? group.Load(weights, target) : 1};
   }
 
   Array targets;
@@ -30,10 +30,11 @@ struct Targets {
 };
 
 struct Conclusion {
-  template <class Team>
-  GEMOPS_LINE void Store(Team& team, int64_t i, Pair<double> sums) const {
-    team.StoreOnce(loss, i, divides ? sums.first / sums.second : sums.first);
-    team.StoreOnce(weight, i, sums.second);
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE void Store(TaskGroup& group, int64_t i,
+                               Pair<double> sums) const {
+    group.StoreOnce(loss, i, divides ? sums.first / sums.second : sums.first);
+    group.StoreOnce(weight, i, sums.second);
   }
 
   Array loss;
@@ -41,26 +42,26 @@ struct Conclusion {
   bool divides = false;
 };
 
-// A team for each run of `run` targets.
+// One task group takes each run of `run` targets.
 struct SumLosses {
-  template <class Team>
-  GEMOPS_LINE void Run(Team& team, int64_t part) const {
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE void Run(TaskGroup& group, int64_t part) const {
     const int64_t first = part * run;
     const int64_t count =
         targets.count - first < run ? targets.count - first : run;
-    const auto term = [&](int64_t i) GEMOPS_EACH -> Pair<double> {
-      const Targets::Pick pick = targets.At(team, first + i);
+    const auto term = [&](int64_t i) GEMOPS_LAMBDA -> Pair<double> {
+      const Targets::Pick pick = targets.At(group, first + i);
       if (pick.offset < 0) return {pick.weight, pick.weight};
-      double score = team.Load(scores, pick.offset);
-      if (exponents.peak.data != nullptr) {
-        const double peak = team.Load(exponents.peak, first + i);
-        score = IsBounded(peak)
-                    ? score - peak - team.Load(exponents.excess, first + i)
+      double score = group.Load(scores, pick.offset);
+      if (exponents.maximum.data != nullptr) {
+        const double maximum = group.Load(exponents.maximum, first + i);
+        score = IsBounded(maximum)
+                    ? score - maximum - group.Load(exponents.excess, first + i)
                     : NotANumber<double>();
       }
       return {-pick.weight * score, pick.weight};
     };
-    to.Store(team, part, team.template Fold<Total>(count, term));
+    to.Store(group, part, group.template Reduce<Total>(count, term));
   }
 
   Targets targets;
@@ -71,12 +72,13 @@ struct SumLosses {
 };
 
 struct MergeLosses {
-  template <class Team>
-  GEMOPS_LINE void Run(Team& team, int64_t) const {
-    to.Store(team, 0,
-             team.template Fold<Total>(
-                 count, [&](int64_t i) GEMOPS_EACH -> Pair<double> {
-                   return {team.Load(from.loss, i), team.Load(from.weight, i)};
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE void Run(TaskGroup& group, int64_t) const {
+    to.Store(group, 0,
+             group.template Reduce<Total>(
+                 count, [&](int64_t i) GEMOPS_LAMBDA -> Pair<double> {
+                   return {group.Load(from.loss, i),
+                           group.Load(from.weight, i)};
                  }));
   }
 
@@ -85,15 +87,16 @@ struct MergeLosses {
   Conclusion to;
 };
 
-// A team for each target. The other scores' gradients are zero already.
+// One task group takes each target. The gradients of the other scores are
+// already zero.
 struct PlaceGradient {
-  template <class Team>
-  GEMOPS_LINE void Run(Team& team, int64_t i) const {
-    const Targets::Pick pick = targets.At(team, i);
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE void Run(TaskGroup& group, int64_t i) const {
+    const Targets::Pick pick = targets.At(group, i);
     if (pick.offset < 0) return;
-    double slope = team.Load(grad, is_reduced ? 0 : i);
-    if (divisor.data != nullptr) slope /= team.Load(divisor, 0);
-    team.StoreOnce(out, pick.offset, -pick.weight * slope);
+    double slope = group.Load(grad, is_reduced ? 0 : i);
+    if (divisor.data != nullptr) slope /= group.Load(divisor, 0);
+    group.StoreOnce(out, pick.offset, -pick.weight * slope);
   }
 
   Targets targets;

@@ -19,14 +19,14 @@ namespace {
 }  // namespace
 }  // namespace lanes
 
-GEMOPS_LINE_SHEET(ClassLossPrograms);
+GEMOPS_ROW_OP_GROUP(ClassLossPrograms);
 
 namespace {
 
-using line::Array;
-using line::Fit;
+using row::Array;
+using row::Fit;
 
-// The most losses that one team adds up.
+// The most losses that one task group adds up.
 constexpr int64_t kRun = 2048;
 
 int ClassDim(const View& input) { return input.rank() > 1 ? 1 : 0; }
@@ -104,16 +104,16 @@ absl::Status Forward(const Stream& stream, const View& input, bool has_logits,
   if (!sizes.empty()) {
     sum.run = 1;
     sum.to.weight = {};
-    job.Run(sum, line::Teams{targets.count});
+    job.Run(sum, row::TaskGroups{targets.count});
     job.Fill(to.weight, 1, 0);
   } else if (targets.count <= kRun) {
-    job.Run(sum, line::Teams{1, targets.count});
+    job.Run(sum, row::TaskGroups{1, targets.count});
   } else {
     const int64_t runs = (targets.count - 1) / kRun + 1;
     sum.to = {job.Allocate(DType::kFloat64, runs),
               job.Allocate(DType::kFloat64, runs)};
-    job.Run(sum, line::Teams{runs, kRun});
-    job.Run(lanes::MergeLosses{sum.to, runs, to}, line::Teams{1, runs});
+    job.Run(sum, row::TaskGroups{runs, kRun});
+    job.Run(lanes::MergeLosses{sum.to, runs, to}, row::TaskGroups{1, runs});
   }
   return job.Finish();
 }
@@ -137,7 +137,7 @@ absl::Status Backward(const Stream& stream, const View& grad, const View& input,
                                           : Array(),
                                       gradient};
   job.Fill(gradient, input.numel(), 0);
-  job.Run(place, line::Teams{targets.count});
+  job.Run(place, row::TaskGroups{targets.count});
   return job.Finish();
 }
 

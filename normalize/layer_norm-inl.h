@@ -3,34 +3,34 @@
 #include "gemops/normalize/row_norm-inl.h"
 
 template <bool kCenters>
-using Forward = NormalizeRow<kCenters, line::Weights::kByPosition>;
+using Forward = NormalizeRow<kCenters, row::Weights::kByPosition>;
 
-// One read gives the input's gradient, and the terms of the other two.
+// Reads each row once, to store the input's gradient and to accumulate the
+// terms of the weight's and the bias's.
 template <bool kCenters>
 struct Backward {
-  static constexpr line::Rules kRules = {.inputs = 2,
-                                         .passes = 3,
-                                         .weights = line::Weights::kByPosition,
-                                         .stores = true,
-                                         .accumulates = true};
+  static constexpr row::RowRules kRules = {.inputs = 2,
+                                           .passes = 3,
+                                           .weights = row::Weights::kByPosition,
+                                           .stores = true,
+                                           .accumulates = true};
 
-  template <class Line, class V = typename Line::V>
-  GEMOPS_LINE void Run(Line& line) const {
-    const V inverse = line.Read(rstd);
-    const Standardizer<V> standard(kCenters ? line.Read(mean) : Splat<V>(0),
+  template <class Row, class V = typename Row::V>
+  GEMOPS_ROW_INLINE void Run(Row& row) const {
+    const V inverse = row.Read(rstd);
+    const Standardizer<V> standard(kCenters ? row.Read(mean) : Splat<V>(0),
                                    inverse);
-    line.Accumulate([&](Element<V> e) GEMOPS_EACH -> Pair<V> {
+    row.Accumulate([&](Element<V> e) GEMOPS_LAMBDA -> Pair<V> {
       return {Mul(e.y, standard(e.x)), e.y};
     });
     const Pair<V> sums =
-        line.template Fold<Total>([&](Element<V> e) GEMOPS_EACH -> Pair<V> {
+        row.template Reduce<Total>([&](Element<V> e) GEMOPS_LAMBDA -> Pair<V> {
           const V slope = Mul(e.y, e.weight);
           return {Mul(slope, standard(e.x)), slope};
         });
-    const V tilt = Neg(Div(sums.first, line.count()));
-    const V level =
-        kCenters ? Neg(Div(sums.second, line.count())) : Splat<V>(0);
-    line.Store([&](Element<V> e) GEMOPS_EACH {
+    const V tilt = Neg(Div(sums.first, row.count()));
+    const V level = kCenters ? Neg(Div(sums.second, row.count())) : Splat<V>(0);
+    row.Store([&](Element<V> e) GEMOPS_LAMBDA {
       return Mul(MulAdd(standard(e.x), tilt, MulAdd(e.y, e.weight, level)),
                  inverse);
     });
@@ -40,16 +40,16 @@ struct Backward {
   Array rstd;
 };
 
-// Adds up what those accumulated.
+// Adds up the accumulated terms into the gradients of the weight and the bias.
 struct SumColumns {
-  static constexpr line::Rules kRules = {.inputs = 2, .hot = false};
+  static constexpr row::RowRules kRules = {.inputs = 2, .hot = false};
 
-  template <class Line, class V = typename Line::V>
-  GEMOPS_LINE void Run(Line& line) const {
-    const Pair<V> sums = line.template Fold<Total>(
-        [](Element<V> e) GEMOPS_EACH -> Pair<V> { return {e.x, e.y}; });
-    line.Write(weight, sums.first);
-    line.Write(bias, sums.second);
+  template <class Row, class V = typename Row::V>
+  GEMOPS_ROW_INLINE void Run(Row& row) const {
+    const Pair<V> sums = row.template Reduce<Total>(
+        [](Element<V> e) GEMOPS_LAMBDA -> Pair<V> { return {e.x, e.y}; });
+    row.Write(weight, sums.first);
+    row.Write(bias, sums.second);
   }
 
   Array weight;

@@ -20,15 +20,15 @@ namespace {
 }  // namespace
 }  // namespace lanes
 
-GEMOPS_LINE_SHEET(LayerNormPrograms);
+GEMOPS_ROW_OP_GROUP(LayerNormPrograms);
 
 namespace {
 
-using line::Array;
-using line::Fit;
+using row::Array;
+using row::Fit;
 
 struct Shape {
-  line::Arrangement rows;
+  row::Arrangement rows;
   TensorSpec statistics;
 };
 
@@ -53,7 +53,7 @@ absl::StatusOr<Shape> Accept(Job& job, const View& input, DimSpan shape,
       job.Accept("weight", weight, shape, {input.dtype(), wide}));
   Dims sizes(input.sizes().begin(), input.sizes().end());
   std::fill(sizes.begin() + first, sizes.end(), 1);
-  return Shape{line::Arrangement::RowMajor(input.rank(), first, count),
+  return Shape{row::Arrangement::RowMajor(input.rank(), first, count),
                RowMajorSpec(wide, sizes)};
 }
 
@@ -74,11 +74,11 @@ absl::Status Forward(const Stream& stream, const View& input, DimSpan shape,
       kCenters ? job.Write("mean", out.mean, own.statistics, Fit::kAnyFloat)
                : Array(),
       job.Write("rstd", out.rstd, own.statistics, Fit::kAnyFloat)};
-  line::Lines lines = job.ReadLines(own.rows, dtype, input);
-  lines.output = values;
-  lines.weight = job.Read(affine.weight);
-  lines.bias = job.Read(affine.bias);
-  job.Run(program, lines);
+  row::Rows rows = job.ReadRows(own.rows, dtype, input);
+  rows.output = values;
+  rows.weight = job.Read(affine.weight);
+  rows.bias = job.Read(affine.bias);
+  job.Run(program, rows);
   return job.Finish();
 }
 
@@ -105,24 +105,24 @@ absl::Status Backward(const Stream& stream, const View& grad, const View& input,
   const lanes::SumColumns totals = {
       job.Write("weight's gradient", out.weight, along, Fit::kAnyFloat),
       job.Write("bias's gradient", out.bias, along, Fit::kAnyFloat)};
-  line::Lines lines = job.ReadLines(own.rows, dtype, input, &grad);
-  lines.output = gradient;
-  lines.weight = job.Read(weight);
-  lines.leaves = out.weight || out.bias;
-  const line::Leftovers sums = job.Run(
+  row::Rows rows = job.ReadRows(own.rows, dtype, input, &grad);
+  rows.output = gradient;
+  rows.weight = job.Read(weight);
+  rows.writes_partials = out.weight || out.bias;
+  const row::Partials sums = job.Run(
       lanes::Backward<kCenters>{kCenters ? job.Read(mean, wide) : Array(),
                                 job.Read(rstd, wide)},
-      lines);
+      rows);
   if (const std::byte* const first = sums.array.data) {
-    const int64_t each = sums.pieces * lines.length;
+    const int64_t each = sums.pieces * rows.length;
     job.Run(totals,
             {.dtype = wide,
              .length = sums.pieces,
-             .inner = lines.length,
+             .inner = rows.length,
              .inputs = {{first, each}, {first + each * SizeOf(wide), each}}});
   } else {
-    job.Fill(totals.weight, lines.length, 0);
-    job.Fill(totals.bias, lines.length, 0);
+    job.Fill(totals.weight, rows.length, 0);
+    job.Fill(totals.bias, rows.length, 0);
   }
   return job.Finish();
 }

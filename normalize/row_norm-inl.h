@@ -2,29 +2,29 @@
 
 #include "gemops/engines/row/moments-inl.h"
 
-template <bool kCenters, line::Weights kWeights>
+template <bool kCenters, row::Weights kWeights>
 struct NormalizeRow {
-  static constexpr line::Rules kRules = {
+  static constexpr row::RowRules kRules = {
       .passes = kCenters ? 3 : 2, .weights = kWeights, .stores = true};
 
-  template <class Line, class V = typename Line::V>
-  GEMOPS_LINE void Run(Line& line) const {
-    const Moments<V> m = [&]() GEMOPS_EACH {
+  template <class Row, class V = typename Row::V>
+  GEMOPS_ROW_INLINE void Run(Row& row) const {
+    const Moments<V> m = [&]() GEMOPS_LAMBDA {
       if constexpr (kCenters) {
-        return MomentsOf<Tiny::kIgnored>(line);
+        return MomentsOf<Tiny::kIgnored>(row);
       } else {
-        return SquaresOf<Tiny::kIgnored>(line);
+        return SquaresOf<Tiny::kIgnored>(row);
       }
     }();
-    const Pair<V> inverse = m.InverseDeviations(line.count(), epsilon);
-    line.Store([&](Element<V> e) GEMOPS_EACH {
-      const V away = kCenters
-                         ? Sub(MulAdd(e.x, m.scale, Neg(m.pivot)), m.offset)
-                         : Mul(e.x, m.scale);
-      return MulAdd(Mul(away, inverse.first), e.weight, e.bias);
+    const Pair<V> inverse = m.InverseDeviations(row.count(), epsilon);
+    row.Store([&](Element<V> e) GEMOPS_LAMBDA {
+      const V deviation =
+          kCenters ? Sub(MulAdd(e.x, m.scale, Neg(m.pivot)), m.offset)
+                   : Mul(e.x, m.scale);
+      return MulAdd(Mul(deviation, inverse.first), e.weight, e.bias);
     });
-    if constexpr (kCenters) line.Write(mean, m.Mean());
-    line.Write(rstd, inverse.second);
+    if constexpr (kCenters) row.Write(mean, m.Mean());
+    row.Write(rstd, inverse.second);
   }
 
   double epsilon;

@@ -17,7 +17,7 @@ namespace {
 }  // namespace
 }  // namespace lanes
 
-GEMOPS_LINE_SHEET(SoftmaxPrograms);
+GEMOPS_ROW_OP_GROUP(SoftmaxPrograms);
 
 namespace {
 
@@ -42,13 +42,13 @@ absl::Status Run(const Stream& stream, const View& input, const View* grad,
         absl::StrCat("the result of ", own, " cannot be ", result));
   }
 
-  const line::Array output = job.Write(
-      "out", out, RowMajorSpec(result, input.sizes()), line::Fit::kInPlace);
-  line::Lines lines = job.ReadLines(
-      line::Arrangement::RowMajor(input.rank(), dim, std::min(input.rank(), 1)),
+  const row::Array output = job.Write(
+      "out", out, RowMajorSpec(result, input.sizes()), row::Fit::kInPlace);
+  row::Rows rows = job.ReadRows(
+      row::Arrangement::RowMajor(input.rank(), dim, std::min(input.rank(), 1)),
       own, input, grad);
-  lines.output = output;
-  job.Run(Program(), lines);
+  rows.output = output;
+  job.Run(Program(), rows);
   return job.Finish();
 }
 

@@ -29,8 +29,8 @@ inline constexpr int kSourceSlot = 1;
 // The slots of a reduction, which may leave either output unused.
 inline constexpr int kValuesSlot = 0;
 inline constexpr int kIndicesSlot = 1;
-inline constexpr int kFoldedSlot = 2;
-inline constexpr int kFoldSlots = 3;
+inline constexpr int kReduceInputSlot = 2;
+inline constexpr int kReduceSlots = 3;
 
 // One number, held in the iteration itself.
 struct Immediate {

@@ -80,9 +80,9 @@ def gemops_op(name, functors = [], programs = False, fragments = [], uses = []):
     Args:
       name: the op.
       functors: the reducers in <name>-inl.h, which are compiled into kernels.
-      programs: whether that file is instead a sheet for the Line engine.
+      programs: whether that file is instead an op group for the row engine.
       fragments: the libraries of what that file includes.
-      uses: the sheets, or other ops' functors, whose kernels it launches.
+      uses: the op groups, or other ops' functors, whose kernels it launches.
     """
     family = native.package_name()
     if functors or programs:

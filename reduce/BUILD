@@ -60,8 +60,8 @@ gemops_library(
 
 gemops_library(
     name = "front_end",
-    srcs = ["fold.cc"],
-    hdrs = ["fold.h"],
+    srcs = ["front_end.cc"],
+    hdrs = ["front_end.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
         ":arguments",
@@ -71,8 +71,8 @@ gemops_library(
 
 gemops_library(
     name = "lines",
-    srcs = ["lines.cc"],
-    hdrs = ["lines.h"],
+    srcs = ["row_reduction.cc"],
+    hdrs = ["row_reduction.h"],
     deps = [
         ":front_end",
         "//engines/row:job",

@@ -1,6 +1,6 @@
 #include "gemops/reduce/all.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -8,7 +8,7 @@ GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
 
 absl::Status AllInto(const Stream& stream, const View& input, DimSpan dims,
                      bool keepdim, const Output& out) {
-  return reduce::Fold(
+  return reduce::Reduce(
       reduce::TruthRules("all", kNonzeroCount, Finish::kAll, input.dtype()),
       stream, input, dims, keepdim, {.values = &out});
 }

@@ -1,6 +1,6 @@
 #include "gemops/reduce/amax.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -8,12 +8,12 @@ GEMOPS_KERNEL(Greatest, "max");
 
 absl::Status AmaxInto(const Stream& stream, const View& input, DimSpan dims,
                       bool keepdim, const Output& out) {
-  return reduce::Fold({.name = "amax",
-                       .kernel = kGreatest,
-                       .result = input.dtype(),
-                       .needs_elements = true,
-                       .fuses_as = ReduceOp::kMax},
-                      stream, input, dims, keepdim, {.values = &out});
+  return reduce::Reduce({.name = "amax",
+                         .kernel = kGreatest,
+                         .result = input.dtype(),
+                         .needs_elements = true,
+                         .fuses_as = ReduceOp::kMax},
+                        stream, input, dims, keepdim, {.values = &out});
 }
 
 absl::StatusOr<Tensor> Amax(const Stream& stream, const View& input,

@@ -1,6 +1,6 @@
 #include "gemops/reduce/amin.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -8,12 +8,12 @@ GEMOPS_KERNEL(Least, "min");
 
 absl::Status AminInto(const Stream& stream, const View& input, DimSpan dims,
                       bool keepdim, const Output& out) {
-  return reduce::Fold({.name = "amin",
-                       .kernel = kLeast,
-                       .result = input.dtype(),
-                       .needs_elements = true,
-                       .fuses_as = ReduceOp::kMin},
-                      stream, input, dims, keepdim, {.values = &out});
+  return reduce::Reduce({.name = "amin",
+                         .kernel = kLeast,
+                         .result = input.dtype(),
+                         .needs_elements = true,
+                         .fuses_as = ReduceOp::kMin},
+                        stream, input, dims, keepdim, {.values = &out});
 }
 
 absl::StatusOr<Tensor> Amin(const Stream& stream, const View& input,

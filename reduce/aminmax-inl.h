@@ -1,16 +1,17 @@
 // The least element is minus the greatest of their negatives.
 struct Range {
-  static constexpr line::Rules kRules = {.in_pieces = true, .lists = true};
+  static constexpr row::RowRules kRules = {.in_pieces = true, .lists = true};
 
-  template <class Line, class V = typename Line::V>
-  GEMOPS_LINE void Run(Line& line) const {
-    const Pair<V> peaks = line.template Fold<Peak>(
-        [](Element<V> e) GEMOPS_EACH -> Pair<V> { return {e.x, Neg(e.x)}; });
-    if (line.leaves()) {
-      return line.Leave(peaks.first, peaks.second, peaks.first, peaks.first);
+  template <class Row, class V = typename Row::V>
+  GEMOPS_ROW_INLINE void Run(Row& row) const {
+    const Pair<V> maxima = row.template Reduce<Maximum>(
+        [](Element<V> e) GEMOPS_LAMBDA -> Pair<V> { return {e.x, Neg(e.x)}; });
+    if (row.writes_partials()) {
+      return row.WritePartial(maxima.first, maxima.second, maxima.first,
+                              maxima.first);
     }
-    line.Write(greatest, peaks.first);
-    line.Write(least, Neg(peaks.second));
+    row.Write(greatest, maxima.first);
+    row.Write(least, Neg(maxima.second));
   }
 
   Array least;
@@ -18,15 +19,15 @@ struct Range {
 };
 
 struct MergeRanges {
-  template <class Team>
-  GEMOPS_LINE void Run(Team& team, int64_t statistic) const {
-    const Pair<double> peaks = team.template Fold<Peak>(
-        pieces.OfEach(), [&](int64_t i) GEMOPS_EACH -> Pair<double> {
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE void Run(TaskGroup& group, int64_t statistic) const {
+    const Pair<double> maxima = group.template Reduce<Maximum>(
+        pieces.OfEach(), [&](int64_t i) GEMOPS_LAMBDA -> Pair<double> {
           const Pieces::Piece piece = pieces.At(statistic, i);
           return {piece.values[0], piece.values[1]};
         });
-    team.StoreOnce(to.greatest, statistic, peaks.first);
-    team.StoreOnce(to.least, statistic, -peaks.second);
+    group.StoreOnce(to.greatest, statistic, maxima.first);
+    group.StoreOnce(to.least, statistic, -maxima.second);
   }
 
   Pieces pieces;

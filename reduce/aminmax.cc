@@ -7,7 +7,7 @@
 #include "gemops/ops/overlap.h"
 #include "gemops/reduce/amax.h"
 #include "gemops/reduce/amin.h"
-#include "gemops/reduce/lines.h"
+#include "gemops/reduce/row_reduction.h"
 
 namespace gemops {
 namespace lanes {
@@ -16,11 +16,11 @@ namespace {
 }  // namespace
 }  // namespace lanes
 
-GEMOPS_LINE_SHEET(AminmaxPrograms);
+GEMOPS_ROW_OP_GROUP(AminmaxPrograms);
 
 namespace {
 
-using line::Array;
+using row::Array;
 
 absl::Status RunOnInts(const Stream& stream, const View& input, DimSpan dims,
                        bool keepdim, const Output& least,
@@ -47,13 +47,14 @@ absl::Status RunOne(const Stream& stream, const View& input, DimSpan dims,
   }
   Job job(stream);
   GEMOPS_RETURN_IF_ERROR(job.Accept("input", input));
-  GEMOPS_DECLARE_OR_RETURN(plan, reduce::LinePlan::Of(input, dims, keepdim));
+  GEMOPS_DECLARE_OR_RETURN(reduction,
+                           reduce::RowReduction::Of(input, dims, keepdim));
   GEMOPS_RETURN_IF_ERROR(
-      reduce::CheckHasElements(input, plan.reduced(), !dims.empty()));
+      reduce::CheckHasElements(input, reduction.reduced(), !dims.empty()));
   const lanes::Range program = {
-      plan.Write(job, "least", least, input.dtype()),
-      plan.Write(job, "greatest", greatest, input.dtype())};
-  plan.Run<lanes::MergeRanges>(job, program, input.dtype());
+      reduction.Write(job, "least", least, input.dtype()),
+      reduction.Write(job, "greatest", greatest, input.dtype())};
+  reduction.Run<lanes::MergeRanges>(job, program, input.dtype());
   return job.Finish();
 }
 
@@ -65,10 +66,10 @@ absl::Status RunEach(const Stream& stream, absl::Span<const View> inputs,
   const DType dtype = inputs[0].dtype();
   const int64_t count = std::ssize(inputs);
   const Array maxima =
-      job.Write("out", out, {dtype, {count}, {1}}, line::Fit::kSameDType);
+      job.Write("out", out, {dtype, {count}, {1}}, row::Fit::kSameDType);
   if (IsFloating(dtype)) {
     reduce::ReduceEach<lanes::MergeRanges>(
-        job, inputs, dtype, maxima, -INFINITY, /*leaves=*/false,
+        job, inputs, dtype, maxima, -INFINITY, /*writes_partials=*/false,
         [](Array to) { return lanes::Range{{}, to}; });
     return job.Finish();
   }

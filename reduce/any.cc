@@ -1,6 +1,6 @@
 #include "gemops/reduce/any.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -8,7 +8,7 @@ GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
 
 absl::Status AnyInto(const Stream& stream, const View& input, DimSpan dims,
                      bool keepdim, const Output& out) {
-  return reduce::Fold(
+  return reduce::Reduce(
       reduce::TruthRules("any", kNonzeroCount, Finish::kAny, input.dtype()),
       stream, input, dims, keepdim, {.values = &out});
 }

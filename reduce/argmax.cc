@@ -1,6 +1,6 @@
 #include "gemops/reduce/argmax.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 

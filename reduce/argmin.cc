@@ -1,6 +1,6 @@
 #include "gemops/reduce/argmin.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 

@@ -1,6 +1,6 @@
 #include "gemops/reduce/count_nonzero.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -8,10 +8,11 @@ GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
 
 absl::Status CountNonzeroInto(const Stream& stream, const View& input,
                               DimSpan dims, const Output& out) {
-  return reduce::Fold({.name = "count_nonzero",
-                       .kernel = kNonzeroCount,
-                       .result = DType::kInt64},
-                      stream, input, dims, /*keepdim=*/false, {.values = &out});
+  return reduce::Reduce({.name = "count_nonzero",
+                         .kernel = kNonzeroCount,
+                         .result = DType::kInt64},
+                        stream, input, dims, /*keepdim=*/false,
+                        {.values = &out});
 }
 
 absl::StatusOr<Tensor> CountNonzero(const Stream& stream, const View& input,

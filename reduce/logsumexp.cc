@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "gemops/ops/checks.h"
-#include "gemops/reduce/lines.h"
+#include "gemops/reduce/row_reduction.h"
 
 namespace gemops {
 namespace lanes {
@@ -12,7 +12,7 @@ namespace {
 }  // namespace
 }  // namespace lanes
 
-GEMOPS_LINE_SHEET(LogsumexpPrograms);
+GEMOPS_ROW_OP_GROUP(LogsumexpPrograms);
 
 namespace {
 
@@ -20,12 +20,14 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan dims,
                  bool keepdim, const Output& out) {
   Job job(stream);
   GEMOPS_RETURN_IF_ERROR(job.Accept("input", input));
-  GEMOPS_DECLARE_OR_RETURN(plan, reduce::LinePlan::Of(input, dims, keepdim));
+  GEMOPS_DECLARE_OR_RETURN(reduction,
+                           reduce::RowReduction::Of(input, dims, keepdim));
   const DType dtype =
       IsFloating(input.dtype()) ? input.dtype() : DType::kFloat32;
-  const lanes::SumExponents program = {plan.Write(job, "out", out, dtype)};
-  if (plan.is_empty()) job.Fill(program.peak, plan.outputs(), -INFINITY);
-  plan.Run<lanes::MergeExponents>(job, program, dtype);
+  const lanes::SumExponents program = {reduction.Write(job, "out", out, dtype)};
+  if (reduction.is_empty())
+    job.Fill(program.maximum, reduction.outputs(), -INFINITY);
+  reduction.Run<lanes::MergeExponents>(job, program, dtype);
   return job.Finish();
 }
 

@@ -1,6 +1,6 @@
 #include "gemops/reduce/max.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -9,21 +9,21 @@ GEMOPS_KERNEL(FirstGreatest, "max_with_index");
 
 absl::Status MaxInto(const Stream& stream, const View& input,
                      const Output& out) {
-  return reduce::Fold({.name = "max",
-                       .kernel = kGreatest,
-                       .result = input.dtype(),
-                       .needs_elements = true},
-                      stream, input, {}, /*keepdim=*/false, {.values = &out});
+  return reduce::Reduce({.name = "max",
+                         .kernel = kGreatest,
+                         .result = input.dtype(),
+                         .needs_elements = true},
+                        stream, input, {}, /*keepdim=*/false, {.values = &out});
 }
 
 absl::Status MaxInto(const Stream& stream, const View& input, int64_t dim,
                      bool keepdim, const Output& values,
                      const Output& indices) {
-  return reduce::Fold({.name = "max",
-                       .kernel = kFirstGreatest,
-                       .result = input.dtype(),
-                       .needs_elements = true},
-                      stream, input, {dim}, keepdim, {&values, &indices});
+  return reduce::Reduce({.name = "max",
+                         .kernel = kFirstGreatest,
+                         .result = input.dtype(),
+                         .needs_elements = true},
+                        stream, input, {dim}, keepdim, {&values, &indices});
 }
 
 absl::StatusOr<Tensor> Max(const Stream& stream, const View& input) {

@@ -1,7 +1,7 @@
 #include "gemops/reduce/mean.h"
 
 #include "absl/strings/str_cat.h"
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -27,14 +27,14 @@ absl::StatusOr<DType> MeanComputeDType(DType input, DType result) {
 absl::Status MeanInto(const Stream& stream, const View& input, DimSpan dims,
                       bool keepdim, std::optional<DType> dtype,
                       const Output& out) {
-  return reduce::Fold({.name = "mean",
-                       .kernel = kSummation,
-                       .result = dtype.value_or(input.dtype()),
-                       .finish = Finish::kMean,
-                       .follows_out = !dtype.has_value(),
-                       .compute_dtype = MeanComputeDType,
-                       .fuses_as = ReduceOp::kSum},
-                      stream, input, dims, keepdim, {.values = &out});
+  return reduce::Reduce({.name = "mean",
+                         .kernel = kSummation,
+                         .result = dtype.value_or(input.dtype()),
+                         .finish = Finish::kMean,
+                         .follows_out = !dtype.has_value(),
+                         .compute_dtype = MeanComputeDType,
+                         .fuses_as = ReduceOp::kSum},
+                        stream, input, dims, keepdim, {.values = &out});
 }
 
 absl::StatusOr<Tensor> Mean(const Stream& stream, const View& input,

@@ -1,6 +1,6 @@
 #include "gemops/reduce/min.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -9,21 +9,21 @@ GEMOPS_KERNEL(FirstLeast, "min_with_index");
 
 absl::Status MinInto(const Stream& stream, const View& input,
                      const Output& out) {
-  return reduce::Fold({.name = "min",
-                       .kernel = kLeast,
-                       .result = input.dtype(),
-                       .needs_elements = true},
-                      stream, input, {}, /*keepdim=*/false, {.values = &out});
+  return reduce::Reduce({.name = "min",
+                         .kernel = kLeast,
+                         .result = input.dtype(),
+                         .needs_elements = true},
+                        stream, input, {}, /*keepdim=*/false, {.values = &out});
 }
 
 absl::Status MinInto(const Stream& stream, const View& input, int64_t dim,
                      bool keepdim, const Output& values,
                      const Output& indices) {
-  return reduce::Fold({.name = "min",
-                       .kernel = kFirstLeast,
-                       .result = input.dtype(),
-                       .needs_elements = true},
-                      stream, input, {dim}, keepdim, {&values, &indices});
+  return reduce::Reduce({.name = "min",
+                         .kernel = kFirstLeast,
+                         .result = input.dtype(),
+                         .needs_elements = true},
+                        stream, input, {dim}, keepdim, {&values, &indices});
 }
 
 absl::StatusOr<Tensor> Min(const Stream& stream, const View& input) {

@@ -1,6 +1,6 @@
 #include "gemops/reduce/nansum.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -10,7 +10,7 @@ GEMOPS_KERNEL(NumberSummation, "nansum");
 absl::Status NanSumInto(const Stream& stream, const View& input, DimSpan dims,
                         bool keepdim, std::optional<DType> dtype,
                         const Output& out) {
-  reduce::Rules rules =
+  reduce::ReduceRules rules =
       reduce::SumRules("nansum", kSummation, input.dtype(), dtype);
   if (rules.result == DType::kBool && IsFloating(input.dtype())) {
     return absl::UnimplementedError(
@@ -21,7 +21,7 @@ absl::Status NanSumInto(const Stream& stream, const View& input, DimSpan dims,
     rules.kernel = kNumberSummation;
   }
   rules.follows_out = false;
-  return reduce::Fold(rules, stream, input, dims, keepdim, {.values = &out});
+  return reduce::Reduce(rules, stream, input, dims, keepdim, {.values = &out});
 }
 
 absl::StatusOr<Tensor> NanSum(const Stream& stream, const View& input,

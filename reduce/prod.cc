@@ -1,7 +1,7 @@
 #include "gemops/reduce/prod.h"
 
 #include "gemops/device/status_macros.h"
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -27,7 +27,7 @@ absl::Status AlongDim(const Stream& stream, const View& input,
 absl::Status ProdInto(const Stream& stream, const View& input, DimSpan dims,
                       bool keepdim, std::optional<DType> dtype,
                       const Output& out) {
-  reduce::Rules rules =
+  reduce::ReduceRules rules =
       reduce::SumRules("prod", kProduct, input.dtype(), dtype);
   rules.compute_dtype = MultipliedDType;
   if (dtype == DType::kBool) {
@@ -35,7 +35,7 @@ absl::Status ProdInto(const Stream& stream, const View& input, DimSpan dims,
         reduce::TruthRules("prod", kNonzeroCount, Finish::kAll, DType::kBool);
   }
   rules.follows_out = false;
-  return reduce::Fold(rules, stream, input, dims, keepdim, {.values = &out});
+  return reduce::Reduce(rules, stream, input, dims, keepdim, {.values = &out});
 }
 
 absl::StatusOr<Tensor> Prod(const Stream& stream, const View& input,

@@ -1,6 +1,6 @@
 #include "gemops/reduce/sum.h"
 
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 
 namespace gemops {
 
@@ -9,10 +9,10 @@ GEMOPS_KERNEL(Summation, "sum");
 absl::Status SumInto(const Stream& stream, const View& input, DimSpan dims,
                      bool keepdim, std::optional<DType> dtype,
                      const Output& out) {
-  reduce::Rules rules =
+  reduce::ReduceRules rules =
       reduce::SumRules("sum", kSummation, input.dtype(), dtype);
   rules.fuses_as = ReduceOp::kSum;
-  return reduce::Fold(rules, stream, input, dims, keepdim, {.values = &out});
+  return reduce::Reduce(rules, stream, input, dims, keepdim, {.values = &out});
 }
 
 absl::StatusOr<Tensor> Sum(const Stream& stream, const View& input,

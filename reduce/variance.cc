@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "gemops/ops/checks.h"
-#include "gemops/reduce/lines.h"
+#include "gemops/reduce/row_reduction.h"
 
 namespace gemops {
 namespace lanes {
@@ -15,7 +15,7 @@ namespace {
 }  // namespace
 }  // namespace lanes
 
-GEMOPS_LINE_SHEET(VariancePrograms);
+GEMOPS_ROW_OP_GROUP(VariancePrograms);
 
 namespace {
 
@@ -32,16 +32,17 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan dims,
                  const Output& out, const Output* mean) {
   Job job(stream);
   GEMOPS_RETURN_IF_ERROR(job.AcceptFloats("input", input));
-  GEMOPS_DECLARE_OR_RETURN(plan, reduce::LinePlan::Of(input, dims, keepdim));
+  GEMOPS_DECLARE_OR_RETURN(reduction,
+                           reduce::RowReduction::Of(input, dims, keepdim));
   const lanes::Variance program = {
-      std::max(ElementsOfEach(input, plan.reduced()) - correction, 0.0),
-      takes_root, plan.Write(job, "out", out, input.dtype()),
-      mean ? plan.Write(job, "mean", *mean, input.dtype()) : line::Array()};
-  if (plan.is_empty()) {
-    job.Fill(program.out, plan.outputs(), NAN);
-    job.Fill(program.mean, plan.outputs(), NAN);
+      std::max(ElementsOfEach(input, reduction.reduced()) - correction, 0.0),
+      takes_root, reduction.Write(job, "out", out, input.dtype()),
+      mean ? reduction.Write(job, "mean", *mean, input.dtype()) : row::Array()};
+  if (reduction.is_empty()) {
+    job.Fill(program.out, reduction.outputs(), NAN);
+    job.Fill(program.mean, reduction.outputs(), NAN);
   }
-  plan.Run<lanes::MergeVariances>(job, program, input.dtype());
+  reduction.Run<lanes::MergeVariances>(job, program, input.dtype());
   return job.Finish();
 }
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/ops/checks.h"
-#include "gemops/reduce/lines.h"
+#include "gemops/reduce/row_reduction.h"
 
 namespace gemops {
 namespace lanes {
@@ -14,11 +14,11 @@ namespace {
 }  // namespace
 }  // namespace lanes
 
-GEMOPS_LINE_SHEET(VectorNormPrograms);
+GEMOPS_ROW_OP_GROUP(VectorNormPrograms);
 
 namespace {
 
-using line::Array;
+using row::Array;
 
 bool NeedsElements(double order) { return order < 0 || std::isinf(order); }
 
@@ -39,8 +39,8 @@ absl::StatusOr<DTypes> Check(DType input, double order,
   return DTypes{Widened(input) == Widened(result) ? input : result, result};
 }
 
-// Calls `run(merge, make, padding, leaves)` for the order, where only the type
-// of `merge` counts; see reduce::ReduceEach.
+// Calls `run(merge, make, padding, writes_partials)` for the order, where only
+// the type of `merge` counts; see reduce::ReduceEach.
 template <class Run>
 void ForOrder(double order, Run run) {
   const double padding = order < 0 ? -INFINITY : 0;
@@ -66,16 +66,19 @@ absl::Status RunOne(const Stream& stream, const View& input, double order,
   Job job(stream);
   GEMOPS_RETURN_IF_ERROR(job.AcceptFloats("input", input));
   GEMOPS_DECLARE_OR_RETURN(dtypes, Check(input.dtype(), order, dtype));
-  GEMOPS_DECLARE_OR_RETURN(plan, reduce::LinePlan::Of(input, dims, keepdim));
+  GEMOPS_DECLARE_OR_RETURN(reduction,
+                           reduce::RowReduction::Of(input, dims, keepdim));
   if (NeedsElements(order)) {
-    GEMOPS_RETURN_IF_ERROR(reduce::CheckHasElements(input, plan.reduced(),
+    GEMOPS_RETURN_IF_ERROR(reduce::CheckHasElements(input, reduction.reduced(),
                                                     /*is_index_error=*/false));
   }
-  const Array norms = plan.Write(job, "out", out, dtypes.result);
-  if (plan.is_empty()) job.Fill(norms, plan.outputs(), 0);
-  ForOrder(order, [&]<class Merge>(Merge, auto make, double, bool leaves) {
-    plan.template Run<Merge>(job, make(norms), dtypes.read, leaves);
-  });
+  const Array norms = reduction.Write(job, "out", out, dtypes.result);
+  if (reduction.is_empty()) job.Fill(norms, reduction.outputs(), 0);
+  ForOrder(order,
+           [&]<class Merge>(Merge, auto make, double, bool writes_partials) {
+             reduction.template Run<Merge>(job, make(norms), dtypes.read,
+                                           writes_partials);
+           });
   return job.Finish();
 }
 
@@ -87,12 +90,12 @@ absl::Status RunEach(const Stream& stream, absl::Span<const View> inputs,
   GEMOPS_DECLARE_OR_RETURN(dtypes, Check(inputs[0].dtype(), order, dtype));
   const Array norms =
       job.Write("out", out, {dtypes.result, {std::ssize(inputs)}, {1}},
-                line::Fit::kSameDType);
-  ForOrder(order,
-           [&]<class Merge>(Merge, auto make, double padding, bool leaves) {
-             reduce::ReduceEach<Merge>(job, inputs, dtypes.read, norms, padding,
-                                       leaves, make);
-           });
+                row::Fit::kSameDType);
+  ForOrder(order, [&]<class Merge>(Merge, auto make, double padding,
+                                   bool writes_partials) {
+    reduce::ReduceEach<Merge>(job, inputs, dtypes.read, norms, padding,
+                              writes_partials, make);
+  });
   return job.Finish();
 }
 

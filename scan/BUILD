@@ -22,5 +22,7 @@ gemops_library(
         "//engines/map:copy",
         "//engines/scan:accelerator",
         "//engines/scan/cpu",
+        "//engines/select:accelerator",
+        "//engines/select/cpu",
     ],
 )

@@ -33,7 +33,7 @@ absl::Status Launch(const Stream& stream, Scanner scanner, const View& input,
   const bool is_narrow = !IsFloating(dtype) && SizeOf(dtype) < 4;
   return scan::RunStaged(
       stream, {"scan", is_narrow ? DType::kInt32 : dtype, order, true}, input,
-      results, [&](const Stream& own, const scan::Arrays& arrays) {
+      results, [&](const Stream& own, const DenseArrays& arrays) {
         return scan::Run(own, scan::Scan{arrays, scanner, outer, length,
                                          input.numel() / outer / length});
       });

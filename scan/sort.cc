@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
-#include "gemops/engines/scan/engine.h"
+#include "gemops/engines/select/engine.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"
 #include "gemops/ops/dim_order.h"
@@ -46,11 +46,11 @@ absl::Status Select(const Stream& stream, const View& input,
   return scan::RunStaged(
       stream,
       {"sort", SizeOf(dtype) == 1 ? DType::kInt16 : dtype, order, false}, input,
-      results, [&](const Stream& own, const scan::Arrays& arrays) {
-        return scan::Run(
-            own,
-            scan::Selection{arrays, scan::Ranking::Of(arrays.dtype, descending),
-                            input.numel() / length, length, kept});
+      results, [&](const Stream& own, const DenseArrays& arrays) {
+        return select::Run(
+            own, select::TopKWork{arrays,
+                                  select::Ranking::Of(arrays.dtype, descending),
+                                  input.numel() / length, length, kept});
       });
 }
 

@@ -88,7 +88,7 @@ absl::StatusOr<Results> Resolve(const Stream& stream, const View& input,
 absl::Status RunStaged(
     const Stream& stream, const Staging& staging, const View& input,
     const Results& results,
-    absl::FunctionRef<absl::Status(const Stream&, const Arrays&)> run) {
+    absl::FunctionRef<absl::Status(const Stream&, const DenseArrays&)> run) {
   if (!stream.device().is_cpu() && !AcceleratorHasKernels()) {
     const auto given = [](const auto& view) { return view ? &*view : nullptr; };
     return RunOnImages(

@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "gemops/device/stream.h"
-#include "gemops/engines/scan/work.h"
+#include "gemops/engines/dense_arrays.h"
 #include "gemops/ops/output.h"
 #include "gemops/ops/tensor.h"
 
@@ -49,7 +49,7 @@ struct Staging {
 absl::Status RunStaged(
     const Stream& stream, const Staging& staging, const View& input,
     const Results& results,
-    absl::FunctionRef<absl::Status(const Stream&, const Arrays&)> run);
+    absl::FunctionRef<absl::Status(const Stream&, const DenseArrays&)> run);
 
 }  // namespace gemops::scan
 

@@ -43,18 +43,19 @@ inline constexpr uint32_t kAllLanes = ~0U;
 template <class T>
 struct WordsOf {
   static_assert(sizeof(T) % sizeof(uint32_t) == 0);
+  static constexpr int kCount = sizeof(T) / sizeof(uint32_t);
 
-  uint32_t word[sizeof(T) / sizeof(uint32_t)];
+  uint32_t word[kCount];
 };
 
 // Replaces each 32-bit word of a trivially copyable value with `f(word)`.
 template <class T, class Function>
 __device__ __forceinline__ T MapWords(T value, Function f) {
   WordsOf<T> words;
-  std::memcpy(&words, &value, sizeof(T));
+  memcpy(&words, &value, sizeof(T));
 #pragma unroll
   for (uint32_t& word : words.word) word = f(word);
-  std::memcpy(static_cast<void*>(&value), &words, sizeof(T));
+  memcpy(static_cast<void*>(&value), &words, sizeof(T));
   return value;
 }
 
@@ -178,12 +179,6 @@ __device__ __forceinline__ void PrefetchBulk(uintptr_t address,
 template <class T>
 __device__ __forceinline__ T LoadStreaming(const T* from) {
   return __ldcs(from);
-}
-
-// Loads a value that no thread writes, through the read-only cache.
-template <class T>
-__device__ __forceinline__ T LoadReadOnly(const T* from) {
-  return __ldg(from);
 }
 
 // A hint for the next two functions: whether the L2 cache should evict what

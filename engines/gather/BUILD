@@ -1,4 +1,6 @@
-# The gather engine. It reads and writes tables at indices.
+# The gather engine reads and writes a table at positions that a tensor of
+# indices gives. It runs the gathers, the scatters and the embeddings. Writes
+# that must combine in a fixed order are sorted and reduced by segment.
 
 load("//device:vendors.bzl", "vendor_library")
 load("//tools:library.bzl", "gemops_library")
@@ -18,22 +20,27 @@ gemops_library(
         "segments.h",
     ],
     deps = [
-        ":lookup",
+        ":work",
         "//ops:internal",
     ],
 )
 
 # Free of Abseil and Highway, for nvcc.
 gemops_library(
-    name = "lookup",
-    hdrs = [
-        "bounds.h",
-        "lookup.h",
-    ],
+    name = "work",
+    hdrs = ["work.h"],
     deps = [
         ":combine",
+        ":lookup",
         "//ops:kernel",
     ],
+)
+
+# How one index is looked up. Fused kernels use it too.
+gemops_library(
+    name = "lookup",
+    hdrs = ["bounds.h"],
+    deps = ["//ops:kernel"],
 )
 
 gemops_library(

@@ -1,4 +1,4 @@
-// Free of Abseil, for the GPU's compilers.
+// The range check of an index. Free of Abseil, for nvcc and NVRTC.
 
 #ifndef GEMOPS_ENGINES_GATHER_BOUNDS_H_
 #define GEMOPS_ENGINES_GATHER_BOUNDS_H_

@@ -3,20 +3,23 @@
 
 #include "absl/status/status.h"
 #include "gemops/device/stream.h"
-#include "gemops/engines/gather/lookup.h"
 #include "gemops/engines/gather/segments.h"
+#include "gemops/engines/gather/work.h"
 
 namespace gemops::index {
 
-// One back end's kernels. A GPU's report a bad index through their stream. Of
-// the CPU's only `gather` may meet one, and gives a bare kOutOfRange.
+// One back end's kernels. On a GPU, they report a bad index through their
+// stream. On the CPU, only `gather` may be given a bad index, and it returns
+// kOutOfRange without a message.
 struct Engine {
-  absl::Status (*gather)(const Stream&, const Lookup&);
-  // Each write goes straight to the table, which it includes. There is no mean.
-  // On the CPU, halves are only replaced; on a GPU, bytes are.
+  absl::Status (*gather)(const Stream&, const GatherWork&);
+  // Applies each write directly to the table, whose old value always takes
+  // part. It cannot take a mean. It can only replace, not combine, 16-bit
+  // floats on the CPU and bytes on a GPU.
   absl::Status (*scatter)(const Stream&, const Update&);
-  // The writes are sorted, and those to one element are combined first.
-  absl::Status (*fold)(const Stream&, const Update&, const Segments&);
+  // Sorts the writes, and combines those to one element before storing it.
+  absl::Status (*reduce_segments)(const Stream&, const Update&,
+                                  const Segments&);
   absl::Status (*join)(const Stream&, const Joining&);
 };
 

@@ -1,4 +1,5 @@
-// An update as entries to sort, so that those for one place make a segment.
+// Describes a scatter as entries to sort by destination. The entries with the
+// same destination then form one segment, which is reduced and stored once.
 
 #ifndef GEMOPS_ENGINES_GATHER_SEGMENTS_H_
 #define GEMOPS_ENGINES_GATHER_SEGMENTS_H_
@@ -7,30 +8,31 @@
 #include <bit>
 #include <cstdint>
 
-#include "gemops/engines/gather/lookup.h"
+#include "gemops/engines/gather/work.h"
 
 namespace gemops::index {
 
-// Its "strides" number the lines of the table, along which the index picks.
-inline constexpr int kLineSlot = kLookupSlots;
+// A slice is the elements of the table among which one index picks. This slot's
+// strides number the slices, instead of counting bytes.
+inline constexpr int kSliceSlot = kGatherSlots;
 
 struct Segments {
-  explicit Segments(const Lookup& lookup)
-      : position_bits(std::bit_width<uint64_t>(lookup.bounds.size)) {
-    uint64_t lines = 1;
-    for (NestAxis axis : lookup.iteration.loop) {
+  explicit Segments(const GatherWork& work)
+      : position_bits(std::bit_width<uint64_t>(work.bounds.size)) {
+    uint64_t slices = 1;
+    for (NestAxis axis : work.iteration.loop) {
       const bool moves = axis.stride[kTableSlot] != 0;
       if (moves && axis.stride[kIndexSlot] == 0) {
         columns.Append(axis);
         continue;
       }
       if (moves) {
-        axis.stride[kLineSlot] = static_cast<int64_t>(lines);
-        lines *= axis.size;
+        axis.stride[kSliceSlot] = static_cast<int64_t>(slices);
+        slices *= axis.size;
       }
       entries.Append(axis);
     }
-    key_bits = position_bits + std::bit_width(lines - 1);
+    key_bits = position_bits + std::bit_width(slices - 1);
     entry_bits = std::bit_width<uint64_t>(entries.Count() - 1);
   }
 
@@ -39,8 +41,8 @@ struct Segments {
            key_bits + entry_bits < 64;
   }
 
-  // An entry has one index for all of the columns. Its key is its line and then
-  // its position, which is the table's size if it writes nothing.
+  // An entry has one index for all of the columns. Its key is its slice and
+  // then its position, which is the table's size if it writes nothing.
   Nest entries;
   Nest columns;
   int position_bits;

@@ -1,4 +1,6 @@
-# The join engine. It copies many inputs, side by side, into one output.
+# The join engine copies many inputs, side by side, into one output. It runs cat
+# and stack. It divides the output among the threads, so inputs of very
+# different sizes do not unbalance them.
 
 load("//device:vendors.bzl", "vendor_library")
 load("//tools:library.bzl", "gemops_library")

@@ -1,4 +1,7 @@
-# The Map engine. It runs pointwise ops, and the copies of shape ops.
+# The map engine computes each output element from the input elements at the
+# same position. It runs the pointwise ops, and the copies of the shape ops.
+# Common dtypes and layouts get a kernel for each op, and an interpreter serves
+# the rest.
 
 load("//device:vendors.bzl", "by_vendor")
 load("//ops:kernel.bzl", "gemops_accelerator_loops", "gemops_loops")

@@ -1,5 +1,5 @@
-// Conversions of the 8-bit floats. The engine sees their bits as a uint8, and
-// so these see them as a whole number, the code.
+// Conversions of the 8-bit floats. The engine loads and stores their bits as a
+// uint8, so these functors see the bits as a whole number, called the code.
 
 template <DType kDType>
 struct Float8 {

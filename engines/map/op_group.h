@@ -49,8 +49,9 @@ struct MapRules {
   bool ints_become_floats = false;
   // The dtypes that get loops of their own. Others are interpreted.
   DTypeSet tuned = kModelDTypes;
-  // Whether its arithmetic is long. Interpreting then costs nothing to speak
-  // of, so the CPU always does, and a GPU's interpreter does not inline it.
+  // Whether its arithmetic is long. The interpreter's overhead is then
+  // negligible, so the CPU always interprets the op, and a GPU's interpreter
+  // does not inline it.
   bool heavy = false;
   // Whether the CPU, given millions of 16-bit floats, is faster to compute the
   // 65,536 possible results and look each up. The op must have one input, or be

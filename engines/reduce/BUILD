@@ -1,4 +1,6 @@
-# The reduce engine. It runs the reductions that read each element once.
+# The reduce engine runs the reductions that read each element once, such as sum
+# and argmax, over any dims. An op supplies a functor; see reducer-inl.h.
+# Partial results are merged in a fixed order, so results are reproducible.
 
 load("//tools:library.bzl", "gemops_library")
 

@@ -9,7 +9,7 @@
 // length.
 
 struct Reducer {
-  // Those that it is compiled for.
+  // The dtypes that the functor is compiled for.
   static constexpr DTypeSet kDTypes = kAnyDType;
 
   // Whether the input may have another dtype than the iteration's.
@@ -19,7 +19,8 @@ struct Reducer {
   //   template <class V> static Mask Beats(V challenger, V best);
   static constexpr bool kFindsIndex = false;
 
-  // For an input of type T: what its elements are read as, then merged in.
+  // For an input of type T: the type that its elements are read as, the type of
+  // a lane, and the type of a total.
   template <class T>
   using Element = T;
   template <class T>
@@ -51,7 +52,8 @@ struct Partial {
   Index index;
 };
 
-// Partials merge in any order to the same index.
+// Merges two partials. Ties go to the lower index, so the order of merging
+// cannot change the index found.
 template <class Op, class Value, class Index>
 GEMOPS_LANES Partial<Value, Index> MergePartials(Partial<Value, Index> a,
                                                  Partial<Value, Index> b) {

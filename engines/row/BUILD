@@ -1,5 +1,6 @@
-# The Line engine. It runs softmax and the norms, and the reductions that pass
-# over their elements more than once.
+# The row engine runs ops that pass over each row more than once: softmax, the
+# norms, and reductions such as variance. It brings a row on chip and runs the
+# op's program over it; see program-inl.h. A column counts as a strided row.
 
 load("//tools:library.bzl", "gemops_library")
 

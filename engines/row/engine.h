@@ -1,4 +1,4 @@
-// What each back end of the Line engine offers.
+// The functions that each back end of the row engine provides.
 
 #ifndef GEMOPS_ENGINES_ROW_ENGINE_H_
 #define GEMOPS_ENGINES_ROW_ENGINE_H_
@@ -15,7 +15,7 @@
 #include "gemops/device/stream.h"
 #include "gemops/engines/row/work.h"
 
-namespace gemops::line {
+namespace gemops::row {
 
 // Working memory from a stream's allocator, returned in stream order.
 class Arena {
@@ -49,7 +49,7 @@ class Arena {
   absl::InlinedVector<std::pair<void*, size_t>, 8> blocks_;
 };
 
-// A dense array that is one line.
+// A dense array that is one row.
 struct Listed {
   const std::byte* data;
   int64_t length;
@@ -57,22 +57,25 @@ struct Listed {
 
 inline constexpr size_t kMostListed = 128;
 
-// Each works on the arena's stream, and what it leaves lies in the arena.
+// Each function works on the arena's stream, and allocates its partials in the
+// arena.
 struct Engine {
-  // There is at least one line, and it has elements.
-  absl::StatusOr<Leftovers> (*run_lines)(const Compiled& loops,
-                                         const Program& program,
-                                         const Lines& lines, Arena& arena);
-  absl::Status (*run_teams)(const Compiled& loops, const Program& program,
-                            Teams teams, Arena& arena);
-  // Null on the CPU. At most kMostListed lines leave summaries, and those with
-  // fewer pieces than others have theirs padded with `padding`.
-  absl::StatusOr<Leftovers> (*run_list)(const Compiled& loops,
-                                        const Program& program, DType dtype,
-                                        absl::Span<const Listed> list,
-                                        double padding, Arena& arena) = nullptr;
+  // There is at least one row, and it has elements.
+  absl::StatusOr<Partials> (*run_rows)(const Compiled& loops,
+                                       const ProgramBytes& program,
+                                       const Rows& rows, Arena& arena);
+  absl::Status (*run_task_groups)(const Compiled& loops,
+                                  const ProgramBytes& program,
+                                  TaskGroups task_groups, Arena& arena);
+  // Runs a program on at most kMostListed separate arrays, each of which writes
+  // partials. Arrays with fewer pieces than others get extra partials filled
+  // with `padding`. This is null on the CPU.
+  absl::StatusOr<Partials> (*run_list)(const Compiled& loops,
+                                       const ProgramBytes& program, DType dtype,
+                                       absl::Span<const Listed> list,
+                                       double padding, Arena& arena) = nullptr;
 };
 
-}  // namespace gemops::line
+}  // namespace gemops::row
 
 #endif  // GEMOPS_ENGINES_ROW_ENGINE_H_

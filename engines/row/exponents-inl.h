@@ -1,42 +1,43 @@
-// The logarithm of a sum of exponentials, as `peak` + `excess`. If there is no
-// array for the excess, the one for the peak gets their sum.
+// Programs that compute log(sum(exp(x))) as `maximum` + `excess`. If there is
+// no array for the excess, the array for the maximum gets the sum of the two.
 
 struct SumExponents {
-  static constexpr line::Rules kRules = {.passes = 2, .in_pieces = true};
+  static constexpr row::RowRules kRules = {.passes = 2, .in_pieces = true};
 
-  template <class Line, class V = typename Line::V>
-  GEMOPS_LINE void Run(Line& line) const {
-    const V top =
-        line.template Fold<Peak>([](Element<V> e) GEMOPS_EACH { return e.x; });
-    const V sum = line.template Fold<Total>(
-        [&](Element<V> e) GEMOPS_EACH { return SummedDecay(Sub(e.x, top)); });
-    // An infinite peak is the answer, whatever the sum has become.
+  template <class Row, class V = typename Row::V>
+  GEMOPS_ROW_INLINE void Run(Row& row) const {
+    const V top = row.template Reduce<Maximum>(
+        [](Element<V> e) GEMOPS_LAMBDA { return e.x; });
+    const V sum = row.template Reduce<Total>(
+        [&](Element<V> e) GEMOPS_LAMBDA { return ExpForSum(Sub(e.x, top)); });
+    // An infinite maximum is the answer, whatever the sum has become.
     const V total = IfThenElse(IsBounded(top), sum, Splat<V>(1));
-    if (line.leaves()) return line.Leave(top, total, top, top);
+    if (row.writes_partials()) return row.WritePartial(top, total, top, top);
     const V logarithm = Logarithm(total);
-    line.Write(peak, excess.data ? top : Add(top, logarithm));
-    line.Write(excess, logarithm);
+    row.Write(maximum, excess.data ? top : Add(top, logarithm));
+    row.Write(excess, logarithm);
   }
 
-  Array peak;
+  Array maximum;
   Array excess = {};
 };
 
 struct MergeExponents {
-  template <class Team>
-  GEMOPS_LINE void Run(Team& team, int64_t statistic) const {
-    const double top =
-        team.template Fold<Peak>(pieces.OfEach(), [&](int64_t i) GEMOPS_EACH {
+  template <class TaskGroup>
+  GEMOPS_ROW_INLINE void Run(TaskGroup& group, int64_t statistic) const {
+    const double top = group.template Reduce<Maximum>(
+        pieces.OfEach(), [&](int64_t i) GEMOPS_LAMBDA {
           return pieces.At(statistic, i).values[0];
         });
-    const double sum =
-        team.template Fold<Total>(pieces.OfEach(), [&](int64_t i) GEMOPS_EACH {
+    const double sum = group.template Reduce<Total>(
+        pieces.OfEach(), [&](int64_t i) GEMOPS_LAMBDA {
           const Pieces::Piece piece = pieces.At(statistic, i);
-          return piece.values[1] * Decay(piece.values[0] - top);
+          return piece.values[1] * ExpOfNonPositive(piece.values[0] - top);
         });
     const double logarithm = IsBounded(top) ? Logarithm(sum) : 0;
-    team.StoreOnce(to.peak, statistic, to.excess.data ? top : top + logarithm);
-    team.StoreOnce(to.excess, statistic, logarithm);
+    group.StoreOnce(to.maximum, statistic,
+                    to.excess.data ? top : top + logarithm);
+    group.StoreOnce(to.excess, statistic, logarithm);
   }
 
   Pieces pieces;

@@ -17,7 +17,7 @@
 #include "gemops/ops/overlap.h"
 #include "gemops/ops/transfer.h"
 
-namespace gemops::line {
+namespace gemops::row {
 namespace {
 
 bool LiesIn(const View& view, DimSpan order) {
@@ -187,19 +187,19 @@ Array Job::Read(const View& view, DType dtype, DimSpan order) {
   return ArrayOf(copy);
 }
 
-Lines Job::ReadLines(const Arrangement& arrangement, DType dtype, const View& x,
-                     const View* y) {
+Rows Job::ReadRows(const Arrangement& arrangement, DType dtype, const View& x,
+                   const View* y) {
   const DimSpan order = arrangement.order;
-  const int dense_dims = arrangement.inner_dims + arrangement.line_dims;
-  Lines lines = {.dtype = dtype};
+  const int dense_dims = arrangement.inner_dims + arrangement.row_dims;
+  Rows rows = {.dtype = dtype};
   for (int i = 0; i < x.rank(); ++i) {
-    int64_t& axis = i < arrangement.inner_dims ? lines.inner
-                    : i < dense_dims           ? lines.length
-                                               : lines.outer;
+    int64_t& axis = i < arrangement.inner_dims ? rows.inner
+                    : i < dense_dims           ? rows.length
+                                               : rows.outer;
     axis = lanes::Mul(axis, x.sizes()[order[i]]);  // An empty view's may wrap.
   }
-  if (x.numel() == 0) return lines;
-  const int64_t plane = lines.length * lines.inner;
+  if (x.numel() == 0) return rows;
+  const int64_t plane = rows.length * rows.inner;
   const auto read = [&](const View& view) -> Input {
     if (!host_ && view.dtype() == dtype &&
         JointStride(view, order.first(dense_dims), 1) == 1) {
@@ -208,9 +208,9 @@ Lines Job::ReadLines(const Arrangement& arrangement, DType dtype, const View& x,
     }
     return {Read(view, dtype, order).data, plane};
   };
-  lines.inputs[0] = read(x);
-  if (y != nullptr) lines.inputs[1] = read(*y);
-  return lines;
+  rows.inputs[0] = read(x);
+  if (y != nullptr) rows.inputs[1] = read(*y);
+  return rows;
 }
 
 Array Job::Allocate(DType dtype, int64_t count) {
@@ -225,20 +225,22 @@ void Job::Fill(Array array, int64_t count, double value) {
                        {array.data, array.dtype, {count}, stream.device()});
 }
 
-Leftovers Job::RunLines(int index, const Program& program, const Lines& lines) {
-  if (!ok() || lines.inputs[0].data == nullptr) return {};
+Partials Job::RunRows(int index, const ProgramBytes& program,
+                      const Rows& rows) {
+  if (!ok() || rows.inputs[0].data == nullptr) return {};
   const Compiled& loops = *entry_(index);
-  return ValueOrEmpty(loops.engine->run_lines(loops, program, lines, arena_));
+  return ValueOrEmpty(loops.engine->run_rows(loops, program, rows, arena_));
 }
 
-void Job::RunTeams(int index, const Program& program, Teams teams) {
-  if (!ok() || teams.count == 0) return;
+void Job::RunTaskGroups(int index, const ProgramBytes& program,
+                        TaskGroups task_groups) {
+  if (!ok() || task_groups.count == 0) return;
   const Compiled& loops = *entry_(index);
-  status_ = loops.engine->run_teams(loops, program, teams, arena_);
+  status_ = loops.engine->run_task_groups(loops, program, task_groups, arena_);
 }
 
-Leftovers Job::RunList(int index, const Program& program, DType dtype,
-                       absl::Span<const Listed> list, double padding) {
+Partials Job::RunList(int index, const ProgramBytes& program, DType dtype,
+                      absl::Span<const Listed> list, double padding) {
   if (!ok()) return {};
   const Compiled& loops = *entry_(index);
   return ValueOrEmpty(
@@ -254,4 +256,4 @@ absl::Status Job::Finish() {
   return status_;
 }
 
-}  // namespace gemops::line
+}  // namespace gemops::row

@@ -1,5 +1,5 @@
-// One call of an op on the Line engine: it checks the arguments, copies those
-// that do not lie as the engine needs them, and runs the programs of a sheet.
+// One call of an op on the row engine. A Job checks the arguments, copies those
+// whose layout the engine cannot take, and runs the programs of an op group.
 
 #ifndef GEMOPS_ENGINES_ROW_JOB_H_
 #define GEMOPS_ENGINES_ROW_JOB_H_
@@ -24,35 +24,37 @@
 #include "gemops/ops/tensor.h"
 #include "gemops/ops/view.h"
 
-#define GEMOPS_LINE GEMOPS_LANES
-#define GEMOPS_EACH
+#define GEMOPS_ROW_INLINE GEMOPS_LANES
+#define GEMOPS_LAMBDA
 
 namespace gemops::lanes {
 #include "gemops/engines/row/program-inl.h"
 }  // namespace gemops::lanes
 
-namespace gemops::line {
+namespace gemops::row {
 
-// How a tensor's dims become lines. Of `order`, which lists them innermost
-// first, `inner_dims` make the inner axis and the next `line_dims` the length.
+// How a tensor's dims become rows. `order` lists the dims, innermost first. The
+// first `inner_dims` of them make the inner axis, and the next `row_dims` make
+// the length.
 struct Arrangement {
-  // Lines along `count` dims from `first` on.
+  // Rows along `count` dims from `first` on.
   static Arrangement RowMajor(int rank, int first, int count);
 
   Dims order;
   int inner_dims;
-  int line_dims;
+  int row_dims;
 };
 
-// What a given output must be like, beyond its sizes.
+// What an output that the caller supplies must satisfy, besides its sizes.
 enum class Fit : uint8_t {
   kSameDType,
   kInPlace,  // The same, but it may be the very view that an input is.
   kAnyFloat,
 };
 
-// Accept every input, then Write every output, then do the rest. After the
-// first error those later steps do nothing, and Finish() returns it.
+// An op calls Accept for every input, then Write for every output, and then the
+// other functions. After the first error the later steps do nothing, and
+// Finish() returns that error.
 class Job {
  public:
   using Entry = const Compiled* (*)(int index);
@@ -66,9 +68,10 @@ class Job {
 
   // Refuses a view that is invalid or elsewhere. It must outlive the job.
   absl::Status Accept(std::string_view name, const View& view);
-  // The same, and one that is not of floats.
+  // As Accept, but also refuses a view whose dtype is not a float.
   absl::Status AcceptFloats(std::string_view name, const View& view);
-  // The same, and one that has other sizes or none of `dtypes`.
+  // As Accept, but also refuses a view with other sizes, or with none of
+  // `dtypes`.
   absl::Status Accept(std::string_view name, const View& view, DimSpan sizes,
                       std::initializer_list<DType> dtypes);
   absl::Status Accept(std::string_view name, const std::optional<View>& view,
@@ -76,40 +79,44 @@ class Job {
     return view ? Accept(name, *view, sizes, dtypes) : absl::OkStatus();
   }
 
-  // Where to write a result, dense in `order` or else row-major.
+  // Returns the array to write a result to, which is dense in `order`, or
+  // row-major if that is empty.
   Array Write(std::string_view name, const Output& output,
               const TensorSpec& spec, Fit fit, DimSpan order = {});
   Array Write(std::string_view name, const std::optional<Output>& output,
               const TensorSpec& spec, Fit fit, DimSpan order = {}) {
     return output ? Write(name, *output, spec, fit, order) : Array();
   }
-  // An accepted view, to read and to write.
+  // Returns an array through which an accepted view is both read and written.
   Array Update(std::string_view name, const MutableView& view);
 
-  // An accepted view's elements, likewise dense, and converted if need be.
+  // Returns an accepted view's elements as `dtype`, dense in `order`. It copies
+  // them if need be.
   Array Read(const View& view, DType dtype, DimSpan order = {});
   Array Read(const View& view) { return Read(view, view.dtype()); }
   Array Read(const std::optional<View>& view) {
     return view ? Read(*view) : Array();
   }
-  // The lines of one or two accepted views of the same sizes.
-  Lines ReadLines(const Arrangement& arrangement, DType dtype, const View& x,
-                  const View* y = nullptr);
+  // The rows of one or two accepted views of the same sizes.
+  Rows ReadRows(const Arrangement& arrangement, DType dtype, const View& x,
+                const View* y = nullptr);
 
   Array Allocate(DType dtype, int64_t count);
   // Sets the first `count` numbers, if there is an array.
   void Fill(Array array, int64_t count, double value);
 
-  // Moves results that were written to copies.
+  // Copies results from temporary arrays to their outputs, and returns the
+  // first error.
   absl::Status Finish();
 
  protected:
-  // `index` is the program's place in its sheet. Without elements, nothing
+  // `index` is the program's place in its op group. Without elements, nothing
   // runs.
-  Leftovers RunLines(int index, const Program& program, const Lines& lines);
-  void RunTeams(int index, const Program& program, Teams teams);
-  Leftovers RunList(int index, const Program& program, DType dtype,
-                    absl::Span<const Listed> list, double padding);
+  Partials RunRows(int index, const ProgramBytes& program, const Rows& rows);
+  void RunTaskGroups(int index, const ProgramBytes& program,
+                     TaskGroups task_groups);
+  Partials RunList(int index, const ProgramBytes& program, DType dtype,
+                   absl::Span<const Listed> list, double padding);
 
  private:
   struct Written {
@@ -140,58 +147,60 @@ class JobOf : public Job {
  public:
   explicit JobOf(const Stream& stream) : Job(stream, kOnCpu, kOnAccelerator) {}
 
-  template <lanes::ForLines P>
-  Leftovers Run(const P& program, const Lines& lines) {
-    return RunLines(OpGroup::template IndexOf<P>(), BytesOf(program), lines);
+  template <lanes::ForRows P>
+  Partials Run(const P& program, const Rows& rows) {
+    return RunRows(OpGroup::template IndexOf<P>(), BytesOf(program), rows);
   }
 
   template <class P>
-  void Run(const P& program, Teams teams) {
-    RunTeams(OpGroup::template IndexOf<P>(), BytesOf(program), teams);
+  void Run(const P& program, TaskGroups task_groups) {
+    RunTaskGroups(OpGroup::template IndexOf<P>(), BytesOf(program),
+                  task_groups);
   }
 
   // Not on the CPU; see Engine::run_list.
-  template <lanes::ForLines P>
-  Leftovers Run(const P& program, DType dtype, absl::Span<const Listed> list,
-                double padding) {
+  template <lanes::ForRows P>
+  Partials Run(const P& program, DType dtype, absl::Span<const Listed> list,
+               double padding) {
     return RunList(OpGroup::template IndexOf<P>(), BytesOf(program), dtype,
                    list, padding);
   }
 
-  // Runs `program`, and if that leaves summaries, `Merge{pieces, program}` for
-  // each statistic.
-  template <class Merge, lanes::ForLines P>
-  void Reduce(const P& program, Lines lines, Grouping grouping) {
-    lines.leaves |= grouping.LinesOfEach() > 1;
-    const lanes::Pieces pieces = {Run(program, lines), grouping};
-    if (pieces.left.array.data == nullptr) return;
-    Run(Merge{pieces, program}, Teams{grouping.statistics, pieces.OfEach()});
+  // Runs `program`. If that writes partials, this then runs `Merge{pieces,
+  // program}` for each statistic.
+  template <class Merge, lanes::ForRows P>
+  void Reduce(const P& program, Rows rows, Grouping grouping) {
+    rows.writes_partials |= grouping.RowsOfEach() > 1;
+    const lanes::Pieces pieces = {Run(program, rows), grouping};
+    if (pieces.partials.array.data == nullptr) return;
+    Run(Merge{pieces, program},
+        TaskGroups{grouping.statistics, pieces.OfEach()});
   }
 
  private:
   template <class P>
-  static Program BytesOf(const P& program) {
-    static_assert(sizeof(P) <= sizeof(Program) &&
+  static ProgramBytes BytesOf(const P& program) {
+    static_assert(sizeof(P) <= sizeof(ProgramBytes) &&
                   std::is_trivially_copyable_v<P>);
-    Program bytes;
+    ProgramBytes bytes;
     std::memcpy(&bytes, &program, sizeof(P));
     return bytes;
   }
 };
 
-}  // namespace gemops::line
+}  // namespace gemops::row
 
 // Defines `Job`, for the lanes::OpGroup that the file has included and its
 // BUILD rule has compiled under this name. Use it in namespace gemops.
-#define GEMOPS_LINE_SHEET(Name)                                  \
-  namespace compiled {                                           \
-  const line::Compiled* Name##OnCpu(int);                        \
-  const line::Compiled* Name##OnAccelerator(int);                \
-  }                                                              \
-  namespace {                                                    \
-  using Job = line::JobOf<lanes::OpGroup, compiled::Name##OnCpu, \
-                          compiled::Name##OnAccelerator>;        \
-  }                                                              \
+#define GEMOPS_ROW_OP_GROUP(Name)                               \
+  namespace compiled {                                          \
+  const row::Compiled* Name##OnCpu(int);                        \
+  const row::Compiled* Name##OnAccelerator(int);                \
+  }                                                             \
+  namespace {                                                   \
+  using Job = row::JobOf<lanes::OpGroup, compiled::Name##OnCpu, \
+                         compiled::Name##OnAccelerator>;        \
+  }                                                             \
   static_assert(true)
 
 #endif  // GEMOPS_ENGINES_ROW_JOB_H_

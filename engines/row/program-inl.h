@@ -1,35 +1,42 @@
-// What the Line engine's programs are written with. A program is a struct whose
-// members are its arguments, and a sheet ends with `using OpGroup =
-// Programs<...>`.
+// The interface that the row engine's programs are written against. A program
+// is a struct whose members are its arguments. An op group is a file of
+// programs that ends with `using OpGroup = Programs<...>`.
 //
-// A program for lines has `kRules`, and `template <class Line> Run(Line&)`. Its
-// values are of type Line::V, and each is the same for all of a line. Given a
-// function `f` of an Element<V>, a Line has:
+// A row program has `kRules`, and `template <class Row> Run(Row&)`. Its values
+// have the type Row::V, and each is the same for all elements of a row. Given a
+// function `f` of an Element<V>, a Row has these members:
 //
-//   Fold<Merge>(f)       all results merged, be they values or Pairs
+//   Reduce<Merge>(f)     merges all results of `f`, which are values or Pairs
 //   Store(f)             writes each result to the output
-//   SumKeeping(f)        Fold<Total>(f), and the line may keep each result
-//   StoreKept(f, scale)  then writes those, times `scale`
-//   Accumulate(f)        adds Pairs into sums over the lines, by position
-//   count()              the number of elements
-//   All(mask)            false if it fails for this line, or maybe a neighbour
-//   Read(array)          this line's number in an array of V's dtype
-//   Write(array, v)      sets that in an array of any float, if there is one
-//   leaves(), Leave(a, b, c, d)   whether to leave a summary, and doing so
+//   SumKeeping(f)        is Reduce<Total>(f), but may keep each result on chip
+//   StoreKept(f, scale)  then writes those results, times `scale`
+//   Accumulate(f)        adds Pairs into sums over the rows, one per position
+//   count()              is the number of elements
+//   All(mask)            is false if `mask` fails for this row, and may be
+//                        false if it fails for a row that is computed beside it
+//   Read(array)          loads this row's element of an array of V's dtype
+//   Write(array, v)      stores it in an array of any float, if not null
+//   writes_partials()    says whether to write a partial in place of a result
+//   WritePartial(a, b, c, d)   writes that partial
 //
-// The order of a fold follows from the line's length and the kind of layout.
+// The order in which a reduction combines depends only on the row's length and
+// the kind of layout.
 //
-// A program for teams has `template <class Team> Run(Team&, int64_t part)`. All
-// of a team's threads run that, and share its loops. A Team has:
+// A task program has `template <class TaskGroup> Run(TaskGroup&, int64_t
+// part)`. Every thread of the group runs it, and they share the iterations of
+// its loops. A TaskGroup has these members:
 //
-//   Fold<Merge>(count, f), ForEach(count, f)   with `f` of an index
-//   Load(array, i), Store(array, i, value)     of any float
-//   StoreOnce(array, i, value)                 outside a loop
-//   Foresee(array, i)                          a hint that it will load that
-//   All(holds), ReportBadIndex()
+//   Reduce<Merge>(count, f)      merges f(i) for each i below `count`
+//   ForEach(count, f)            calls f(i) for each
+//   Load(array, i)               loads from an array of any float
+//   Store(array, i, value)       stores to one, inside a loop
+//   StoreOnce(array, i, value)   stores to one, outside a loop
+//   Prefetch(array, i)           hints that a load will follow
+//   All(holds)                   is as a Row's
+//   ReportBadIndex()             reports an index that is out of range
 //
-// The including file defines GEMOPS_LINE for functions and GEMOPS_EACH for
-// lambdas.
+// The including file defines GEMOPS_ROW_INLINE for functions and GEMOPS_LAMBDA
+// for lambdas.
 
 // clang-format off
 #include "gemops/ops/math/numbers-inl.h"
@@ -37,7 +44,7 @@
 #include "gemops/ops/math/logarithm-inl.h"
 // clang-format on
 
-using line::Array;
+using row::Array;
 
 template <class V>
 struct Element {
@@ -59,61 +66,62 @@ struct Programs {
 };
 
 template <class Program>
-concept ForLines = requires { Program::kRules; };
+concept ForRows = requires { Program::kRules; };
 
 struct Total {
   static constexpr double kNeutral = 0;
 
   template <class V>
-  static GEMOPS_LINE V Of(V a, V b) {
+  static GEMOPS_ROW_INLINE V Of(V a, V b) {
     return Add(a, b);
   }
 };
 
-struct Peak {
+struct Maximum {
   static constexpr double kNeutral = -std::numeric_limits<double>::infinity();
 
   template <class V>
-  static GEMOPS_LINE V Of(V a, V b) {
+  static GEMOPS_ROW_INLINE V Of(V a, V b) {
     return MaxOrNaN(a, b);
   }
 };
 
-// A Merge, for results of type R.
+// Applies a Merge, such as Total, to results of type R: values, or Pairs of
+// them.
 template <class Merge, class R>
 struct Merging {
-  static GEMOPS_LINE R Neutral() { return Splat<R>(Merge::kNeutral); }
-  static GEMOPS_LINE R Of(R a, R b) { return Merge::Of(a, b); }
+  static GEMOPS_ROW_INLINE R Neutral() { return Splat<R>(Merge::kNeutral); }
+  static GEMOPS_ROW_INLINE R Of(R a, R b) { return Merge::Of(a, b); }
 
   // Applies `f` to each value in a result.
   template <class Function>
-  static GEMOPS_LINE R Map(R a, Function f) {
+  static GEMOPS_ROW_INLINE R Map(R a, Function f) {
     return f(a);
   }
 };
 
 template <class Merge, class V>
 struct Merging<Merge, Pair<V>> {
-  static GEMOPS_LINE Pair<V> Neutral() {
+  static GEMOPS_ROW_INLINE Pair<V> Neutral() {
     return {Splat<V>(Merge::kNeutral), Splat<V>(Merge::kNeutral)};
   }
-  static GEMOPS_LINE Pair<V> Of(Pair<V> a, Pair<V> b) {
+  static GEMOPS_ROW_INLINE Pair<V> Of(Pair<V> a, Pair<V> b) {
     return {Merge::Of(a.first, b.first), Merge::Of(a.second, b.second)};
   }
   template <class Function>
-  static GEMOPS_LINE Pair<V> Map(Pair<V> a, Function f) {
+  static GEMOPS_ROW_INLINE Pair<V> Map(Pair<V> a, Function f) {
     return {f(a.first), f(a.second)};
   }
 };
 
 template <class V>
-GEMOPS_LINE auto IsBounded(V a) {
+GEMOPS_ROW_INLINE auto IsBounded(V a) {
   return Lt(Abs(a), Infinity<V>());
 }
 
 // e^a, for an `a` that is not positive.
 template <FloatLanes V>
-GEMOPS_LINE V Decay(V a) {
+GEMOPS_ROW_INLINE V ExpOfNonPositive(V a) {
   if constexpr (OneLane<V>) {
     return std::exp(a);
   } else {
@@ -130,28 +138,29 @@ GEMOPS_LINE V Decay(V a) {
 // extra error of ApproximateExp grows with -a, where the term is too small to
 // affect the sum.
 template <FloatLanes V>
-GEMOPS_LINE V SummedDecay(V a) {
+GEMOPS_ROW_INLINE V ExpForSum(V a) {
   if constexpr (OneLane<V>) {
     return ApproximateExp(a);
   } else {
-    return Decay(a);
+    return ExpOfNonPositive(a);
   }
 }
 
-// (x - middle) * slope, where the difference may be too large for a float.
+// Computes (x - middle) * slope. It halves both terms first, since their
+// difference may be too large for a float.
 template <class V>
 class Standardizer {
  public:
-  GEMOPS_LINE Standardizer(V middle, V slope)
+  GEMOPS_ROW_INLINE Standardizer(V middle, V slope)
       : half_middle_(Mul(middle, Splat<V>(-0.5))), slope_(Add(slope, slope)) {}
 
-  GEMOPS_LINE V operator()(V x) const { return Mul(HalfWay(x), slope_); }
-  GEMOPS_LINE V Plus(V x, V intercept) const {
+  GEMOPS_ROW_INLINE V operator()(V x) const { return Mul(HalfWay(x), slope_); }
+  GEMOPS_ROW_INLINE V Plus(V x, V intercept) const {
     return MulAdd(HalfWay(x), slope_, intercept);
   }
 
  private:
-  GEMOPS_LINE V HalfWay(V x) const {
+  GEMOPS_ROW_INLINE V HalfWay(V x) const {
     return MulAdd(x, Splat<V>(0.5), half_middle_);
   }
 
@@ -159,37 +168,37 @@ class Standardizer {
   V slope_;
 };
 
-// For a team: the summaries that make up each statistic.
+// A task group's view of the partials that make up each statistic.
 struct Pieces {
   struct Piece {
     double values[4];
     double count;
-    int64_t line;
+    int64_t row;
   };
 
   constexpr int64_t OfEach() const {
-    return grouping.LinesOfEach() * left.pieces;
+    return grouping.RowsOfEach() * partials.pieces;
   }
   constexpr double ElementsOfEach() const {
-    return static_cast<double>(grouping.LinesOfEach() * left.length);
+    return static_cast<double>(grouping.RowsOfEach() * partials.length);
   }
 
-  GEMOPS_LINE Piece At(int64_t statistic, int64_t i) const {
-    const bool is_one_line = grouping.LinesOfEach() == 1;
-    const int64_t piece = is_one_line ? i : i % left.pieces;
-    const int64_t line =
-        is_one_line ? statistic : grouping.Line(statistic, i / left.pieces);
-    const int64_t rest = left.length - piece * left.piece_length;
+  GEMOPS_ROW_INLINE Piece At(int64_t statistic, int64_t i) const {
+    const bool is_one_row = grouping.RowsOfEach() == 1;
+    const int64_t piece = is_one_row ? i : i % partials.pieces;
+    const int64_t row =
+        is_one_row ? statistic : grouping.Row(statistic, i / partials.pieces);
+    const int64_t rest = partials.length - piece * partials.piece_length;
     const auto count = static_cast<double>(
-        rest < left.piece_length ? rest : left.piece_length);
-    const auto load = [&]<class L>(L) GEMOPS_EACH -> Piece {
-      const auto [v] = reinterpret_cast<const line::Summary<L>*>(
-          left.array.data)[line * left.pieces + piece];
-      return {{v[0], v[1], v[2], v[3]}, count, line};
+        rest < partials.piece_length ? rest : partials.piece_length);
+    const auto load = [&]<class L>(L) GEMOPS_LAMBDA -> Piece {
+      const auto [v] = reinterpret_cast<const row::RowPartial<L>*>(
+          partials.array.data)[row * partials.pieces + piece];
+      return {{v[0], v[1], v[2], v[3]}, count, row};
     };
-    return left.array.dtype == DType::kFloat32 ? load(0.0F) : load(0.0);
+    return partials.array.dtype == DType::kFloat32 ? load(0.0F) : load(0.0);
   }
 
-  line::Leftovers left;
-  line::Grouping grouping;
+  row::Partials partials;
+  row::Grouping grouping;
 };

@@ -1,8 +1,9 @@
-// The Line engine's work. Free of Abseil and Highway, for nvcc.
+// The work of the row engine. Free of Abseil and Highway, for nvcc.
 //
-// A tensor is seen as [outer, length, inner], and a line is the `length`
-// elements at one outer and one inner position: a row if `inner` is 1, else a
-// column. The engine brings a line on chip, and runs a program over it.
+// The engine sees a tensor as [outer, length, inner]. A row is the `length`
+// elements at one outer and one inner position. It is contiguous if `inner` is
+// 1; otherwise it is strided, and is also called a column. The engine brings a
+// row on chip, and runs a program over it.
 
 #ifndef GEMOPS_ENGINES_ROW_WORK_H_
 #define GEMOPS_ENGINES_ROW_WORK_H_
@@ -12,31 +13,33 @@
 
 #include "gemops/device/dtype.h"
 
-namespace gemops::line {
+namespace gemops::row {
 
-// Dense numbers on the device that runs a program.
+// A dense array in the memory of the device that runs a program.
 struct Array {
   std::byte* data = nullptr;  // Null if there are none.
   DType dtype = DType::kFloat32;
 };
 
-// What an element's weight and bias go by.
+// What indexes the weight and the bias of an element.
 enum class Weights : uint8_t { kNone, kByPosition, kByChannel };
 
 // What the engine must know of a program; see program-inl.h.
-struct Rules {
+struct RowRules {
   int inputs = 1;
-  int passes = 1;                    // Over each line, for pacing prefetches.
-  Weights weights = Weights::kNone;  // Any other is for rows only.
-  // Which of these it calls: Store or StoreKept, StoreKept, Accumulate.
+  int passes = 1;  // The passes over each row, which pace the prefetches.
+  Weights weights = Weights::kNone;  // Only contiguous rows may have weights.
+  // Whether the program calls Store or StoreKept, whether it calls StoreKept,
+  // and whether it calls Accumulate.
   bool stores = false;
   bool keeps = false;
   bool accumulates = false;
   // Whether it may store halves as float32, or float32 as float16.
   bool widens = false;
   bool narrows = false;
-  // Whether it may be run on each piece of a long line, as if that were a line.
-  // Unless it stores, it must then leave a summary.
+  // Whether the engine may cut a long row into pieces, and run the program on
+  // each as if it were a row. Unless the program stores, it must then write a
+  // partial for each piece.
   bool in_pieces = false;
   // Whether a GPU may run it on a list of arrays.
   bool lists = false;
@@ -50,80 +53,86 @@ struct Input {
   int64_t outer_stride = 0;  // In elements. The other two axes are dense.
 };
 
-// Line number `o * inner + i` lies at outer position o and inner position i.
-struct Lines {
+// Row number `o * inner + i` lies at outer position o and inner position i.
+struct Rows {
   constexpr int64_t Count() const { return outer * inner; }
 
-  DType dtype = DType::kFloat32;  // A float: that of the inputs.
+  DType dtype = DType::kFloat32;  // The inputs' dtype, a float.
   int64_t outer = 1;
   int64_t length = 1;
   int64_t inner = 1;
   Input inputs[2] = {};
   Array output = {};
 
-  // Each has the inputs' dtype, or the one that those are computed as.
+  // The weight and the bias each have the inputs' dtype, or the dtype in which
+  // the inputs are computed.
   Array weight = {};
   Array bias = {};
-  // For Weights::kByChannel: a row is a group of channels of `channel_length`
-  // elements each, and the rows go round `groups` groups.
+  // For Weights::kByChannel, a row is a group of channels of `channel_length`
+  // elements each, and row number r belongs to group r % `groups`.
   int64_t channel_length = 1;
   int64_t groups = 1;
 
-  // Whether summaries are left even by whole lines, and sums are accumulated.
-  bool leaves = false;
-  // Whether to start at the end, which whatever came before has left in cache.
+  // Whether even a row that is not cut into pieces writes a partial, and
+  // whether Accumulate does anything.
+  bool writes_partials = false;
+  // Whether to start with the last row, which the previous kernel has probably
+  // left in the cache.
   bool backwards = false;
 };
 
 template <class L>
-struct alignas(16) Summary {
+struct alignas(16) RowPartial {
   L values[4];
 };
 
-// What a program left. Summaries lie as [line][piece]. Accumulated sums lie as
-// [2][piece][length], where a piece is some of the lines.
-struct Leftovers {
-  Array array;  // Its data is null if the program left nothing.
+// The partial results of a program, which task groups then merge. RowPartials
+// are laid out as [row][piece]. Accumulated sums are laid out as
+// [2][piece][length], where a piece is a subset of the rows.
+struct Partials {
+  Array array;  // Its data is null if the program wrote no partials.
   int64_t pieces = 1;
   int64_t piece_length = 0;  // The last may be shorter.
   int64_t length = 0;
 };
 
-// Which lines make up each statistic. They lie as [layers][statistics][lines].
+// Which rows make up each statistic, such as one channel's mean. The rows are
+// numbered as [layers][statistics][rows].
 struct Grouping {
-  constexpr int64_t LinesOfEach() const { return layers * lines; }
-  constexpr int64_t Line(int64_t statistic, int64_t i) const {
-    return (i / lines * statistics + statistic) * lines + i % lines;
+  constexpr int64_t RowsOfEach() const { return layers * rows; }
+  constexpr int64_t Row(int64_t statistic, int64_t i) const {
+    return (i / rows * statistics + statistic) * rows + i % rows;
   }
-  constexpr int64_t StatisticOf(int64_t line) const {
-    return line / lines % statistics;
+  constexpr int64_t StatisticOf(int64_t row) const {
+    return row / rows % statistics;
   }
 
   int64_t layers = 1;
   int64_t statistics = 0;
-  int64_t lines = 1;
+  int64_t rows = 1;
 };
 
-// Work that is small beside the lines', such as merging their summaries. A team
-// of threads does each of `count` parts, in float64.
-struct Teams {
+// Work that is small beside that on the rows, such as merging their partials.
+// It has `count` parts, and a group of threads does each part in float64.
+struct TaskGroups {
   int64_t count;
-  int64_t steps = 1;  // How many a team's loops take, at most.
+  int64_t steps = 1;  // The most iterations that a part's loops take.
 };
 
 // A program's members, as bytes: each back end has its own copy of its type.
-struct Program {
+struct ProgramBytes {
   alignas(8) std::byte bytes[384];
 };
 
 struct Engine;  // See engine.h.
 
-// A program, compiled by one back end. Each derives its table of loops from it.
+// A program as one back end has compiled it. Each back end derives its table of
+// loops or kernels from this.
 struct Compiled {
   const Engine* engine;
-  Rules rules;
+  RowRules rules;
 };
 
-}  // namespace gemops::line
+}  // namespace gemops::row
 
 #endif  // GEMOPS_ENGINES_ROW_WORK_H_

@@ -1,4 +1,6 @@
-# The scan and select engines.
+# The scan engine computes running results along one dim of a dense tensor. It
+# runs cumsum, cumprod, logcumsumexp, cummax and cummin; scanners.h has their
+# arithmetic.
 
 load("//device:vendors.bzl", "vendor_library")
 load("//tools:library.bzl", "gemops_library")
@@ -24,9 +26,11 @@ gemops_library(
 gemops_library(
     name = "work",
     hdrs = [
-        "ranking.h",
         "scanners.h",
         "work.h",
     ],
-    deps = ["//device:lanes"],
+    deps = [
+        "//device:lanes",
+        "//engines:dense_arrays",
+    ],
 )

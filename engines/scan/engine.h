@@ -1,3 +1,5 @@
+// The entry points of the scan engine.
+
 #ifndef GEMOPS_ENGINES_SCAN_ENGINE_H_
 #define GEMOPS_ENGINES_SCAN_ENGINE_H_
 
@@ -7,18 +9,18 @@
 
 namespace gemops::scan {
 
-// Each back end's directory defines its own. The last two are only for a build
-// that has accelerator code of ours.
-absl::Status RunOnCpu(const Stream& stream, const Scan& scan);
-absl::Status RunOnCpu(const Stream& stream, const Selection& selection);
+// Whether this build has accelerator kernels of ours, for scans and for sorts.
 bool AcceleratorHasKernels();
-absl::Status RunOnAccelerator(const Stream& stream, const Scan& scan);
-absl::Status RunOnAccelerator(const Stream& stream, const Selection& selection);
 
-template <class Work>
-absl::Status Run(const Stream& stream, const Work& work) {
-  return stream.device().is_cpu() ? RunOnCpu(stream, work)
-                                  : RunOnAccelerator(stream, work);
+// cpu/ defines the first. cuda/ defines the second, or else none/ does, where
+// it returns an error.
+absl::Status RunOnCpu(const Stream& stream, const Scan& scan);
+absl::Status RunOnAccelerator(const Stream& stream, const Scan& scan);
+
+// Runs the work on the stream's device.
+inline absl::Status Run(const Stream& stream, const Scan& scan) {
+  return stream.device().is_cpu() ? RunOnCpu(stream, scan)
+                                  : RunOnAccelerator(stream, scan);
 }
 
 }  // namespace gemops::scan

@@ -1,8 +1,9 @@
 // The arithmetic of scans, on single values of type L. Free of Abseil, for
 // nvcc.
 //
-// A State stands for a run of elements. Lift gives that of one, Merge that of
-// two runs in their order, and Value the result at a run's end.
+// A State summarizes a run of elements. Lift returns the state of one element,
+// Merge that of two adjacent runs in their order, and Value the scan's result
+// at the end of a run.
 
 #ifndef GEMOPS_ENGINES_SCAN_SCANNERS_H_
 #define GEMOPS_ENGINES_SCAN_SCANNERS_H_
@@ -29,8 +30,8 @@ struct Sum {
   GEMOPS_LANES L Value(State s) const { return s; }
 };
 
-// Of floats, it must take one element at a time: a later run's own product could
-// overflow, where the running one is 0.
+// For floats, this must take one element at a time: the product of a later run
+// alone could overflow, even where the running product is 0.
 template <class L>
 struct Product {
   using State = L;
@@ -42,7 +43,8 @@ struct Product {
 };
 // clang-format on
 
-// This one cannot overflow, and so may be regrouped.
+// A product that keeps its exponent apart. It cannot overflow, so its runs may
+// be merged in any grouping.
 template <class L>
 struct ScaledProduct {
   struct State {
@@ -70,9 +72,9 @@ struct ScaledProduct {
 
 template <class L>
 struct LogSumExp {
-  // The sum is e^peak * (1 + rest).
+  // The sum is e^maximum * (1 + rest).
   struct State {
-    L peak;
+    L maximum;
     L rest;
   };
 
@@ -81,13 +83,15 @@ struct LogSumExp {
   }
   GEMOPS_LANES State Lift(L x, int64_t) const { return {x, 0}; }
   GEMOPS_LANES State Merge(State a, State b) const {
-    const State high = a.peak < b.peak ? b : a;
-    const State low = a.peak < b.peak ? a : b;
-    // Two infinities have no difference, and a NaN spoils the rest.
-    const L below = low.peak == high.peak ? 0 : low.peak - high.peak;
-    return {high.peak, high.rest + (1 + low.rest) * std::exp(below)};
+    const State high = a.maximum < b.maximum ? b : a;
+    const State low = a.maximum < b.maximum ? a : b;
+    // Subtracting equal infinities would give NaN. A NaN input still reaches
+    // `rest`.
+    const L below =
+        low.maximum == high.maximum ? 0 : low.maximum - high.maximum;
+    return {high.maximum, high.rest + (1 + low.rest) * std::exp(below)};
   }
-  GEMOPS_LANES L Value(State s) const { return s.peak + std::log1p(s.rest); }
+  GEMOPS_LANES L Value(State s) const { return s.maximum + std::log1p(s.rest); }
 };
 
 template <class L>

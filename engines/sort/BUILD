@@ -1,4 +1,5 @@
-# Highway's and CUB's sorts, for the families that need one.
+# Wrappers of Highway's and CUB's sorts, which are slow to compile and so are
+# compiled once. The gather and select engines use them.
 
 load("//device:vendors.bzl", "CUDA_ONLY")
 load("//third_party/cuda:nvcc.bzl", "nvcc_object")

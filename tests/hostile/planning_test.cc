@@ -15,7 +15,7 @@
 #include "gemops/ops/launch.h"
 #include "gemops/ops/overlap.h"
 #include "gemops/pointwise/map.h"
-#include "gemops/reduce/fold.h"
+#include "gemops/reduce/front_end.h"
 #include "tests/hostile/fuzzer.h"
 #include "tests/support/harness.h"
 
@@ -120,12 +120,12 @@ TEST_F(PlanningTest, Reduction) {
   for (int round = 0; round < kRounds && !HasFailure(); ++round) {
     const View input = fuzzer_.AnyView(arena_, OftenHugeSizes());
     const std::optional<View> out = PlanInto([&](const Output& output) {
-      return reduce::Fold({"fold", kKeepIteration, kFloat32}, Stream(), input,
-                          fuzzer_.SomeDims(input.rank()), fuzzer_.OneIn(2),
-                          {.values = &output});
+      return reduce::Reduce({"reduce", kKeepIteration, kFloat32}, Stream(),
+                            input, fuzzer_.SomeDims(input.rank()),
+                            fuzzer_.OneIn(2), {.values = &output});
     });
     if (!out.has_value()) continue;
-    ExpectSpans(*launched, kFoldedSlot, input);
+    ExpectSpans(*launched, kReduceInputSlot, input);
     EXPECT_EQ(launched->reduced.Count() * out->numel(), input.numel());
     CountIfHuge(input);
   }

@@ -51,9 +51,9 @@ GEMOPS_ON_ALL_BACKENDS(NormTest);
 
 TEST_P(NormTest, RowsOfEveryKindOfLength) {
   int turn = 0;
-  for (const int64_t length : kLineLengths) {
+  for (const int64_t length : kRowLengths) {
     for (const DType dtype : TwoFloats(turn++)) {
-      const Array x = Noise(dtype, Arrange({LinesFor(length), length}));
+      const Array x = Noise(dtype, Arrange({RowsFor(length), length}));
       ExpectBothMatch(kLayer, x);
       if (length < 50000) ExpectBothMatch(kRms, x);
     }

@@ -1,4 +1,4 @@
-// Inputs that reach each way in which the Line engine holds a line.
+// Inputs that reach each way in which the row engine holds a row.
 
 #ifndef GEMOPS_TESTS_NORMALIZE_SHAPES_H_
 #define GEMOPS_TESTS_NORMALIZE_SHAPES_H_
@@ -13,7 +13,7 @@
 namespace gemops::test {
 
 // From a thread's share to more than a cluster's, in whole vectors and not.
-inline constexpr int64_t kLineLengths[] = {
+inline constexpr int64_t kRowLengths[] = {
     1,   2,   3,   8,    16,   24,   31,    32,    33,     96,     127,
     128, 520, 768, 1025, 4096, 4099, 20000, 50257, 131080, 270001, 270008};
 
@@ -23,7 +23,7 @@ inline constexpr std::pair<int64_t, int64_t> kColumnShapes[] = {
     {130, 64}, {784, 24}, {1500, 16}, {9000, 5}, {9000, 8}};
 
 // Short rows come in more than fill a block.
-inline int64_t LinesFor(int64_t length) {
+inline int64_t RowsFor(int64_t length) {
   return length < 100 ? 135 : length < 5000 ? 5 : length < 100000 ? 2 : 1;
 }
 

@@ -22,9 +22,9 @@ GEMOPS_ON_ALL_BACKENDS(SoftmaxTest);
 
 TEST_P(SoftmaxTest, RowsOfEveryKindOfLength) {
   int turn = 0;
-  for (const int64_t length : kLineLengths) {
+  for (const int64_t length : kRowLengths) {
     for (const DType dtype : TwoFloats(turn++)) {
-      ExpectEachMatches(Noise(dtype, Arrange({LinesFor(length), length})), -1);
+      ExpectEachMatches(Noise(dtype, Arrange({RowsFor(length), length})), -1);
     }
   }
 }
@@ -65,12 +65,12 @@ TEST_P(SoftmaxTest, MaskedRowKeepsItsFewLogits) {
   ExpectResult(SoftmaxOf(x), shares);
 }
 
-TEST_P(SoftmaxTest, LargePeakDoesNotSwallowTheLogarithm) {
+TEST_P(SoftmaxTest, LargeMaximumDoesNotSwallowTheLogarithm) {
   ExpectResult(SoftmaxOf(Full(kFloat32, {37}, 3e8), 0, true),
                Full(kFloat32, {37}, -std::log(37)), 1e-6);
 }
 
-TEST_P(SoftmaxTest, RowWithoutAFinitePeakIsNaN) {
+TEST_P(SoftmaxTest, RowWithoutAFiniteMaximumIsNaN) {
   const Array x =
       Values(kFloat32, {4, 2}, {kNaN, 1, kInf, 1, -kInf, -kInf, 7, 7});
   ExpectResult(

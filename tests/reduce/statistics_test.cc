@@ -38,10 +38,10 @@ GEMOPS_ON_ALL_BACKENDS(StatisticsTest);
 
 TEST_P(StatisticsTest, RowsAndColumns) {
   int turn = 0;
-  for (const int64_t length : kLineLengths) {
+  for (const int64_t length : kRowLengths) {
     if (length == 1) continue;  // It has no variance.
     for (const DType dtype : TwoFloats(turn++)) {
-      ExpectEachMatches(Noise(dtype, Arrange({LinesFor(length), length})), {1});
+      ExpectEachMatches(Noise(dtype, Arrange({RowsFor(length), length})), {1});
     }
   }
   for (const auto& [length, inner] : kColumnShapes) {

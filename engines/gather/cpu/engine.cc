@@ -39,9 +39,9 @@ bool GatherStreaming(LookupTile tile) {
   return true;
 }
 
-absl::Status Gather(const Stream& stream, const Lookup& lookup) {
-  const Nest& loop = lookup.iteration.loop;
-  const int64_t element = SizeOf(lookup.iteration.dtype);
+absl::Status Gather(const Stream& stream, const GatherWork& work) {
+  const Nest& loop = work.iteration.loop;
+  const int64_t element = SizeOf(work.iteration.dtype);
   const bool has_rows = loop.AxisOrUnit(0).stride[kIndexSlot] == 0;
   const double bytes = static_cast<double>(loop.Count()) *
                        static_cast<double>(2 * element + (has_rows ? 0 : 8));
@@ -53,11 +53,11 @@ absl::Status Gather(const Stream& stream, const Lookup& lookup) {
       has_rows && width * element >= cpu::kStreamingRowBytes
           ? cpu::kTaskBytes / 2
           : cpu::kStageBytes;
-  const cpu::TiledNest tiles(loop, kLookupSlots, 1, 0,
+  const cpu::TiledNest tiles(loop, kGatherSlots, 1, 0,
                              {capacity / element / width, width});
   std::atomic<bool> ok = true;
   const auto gather = [&](const Offsets& offsets, cpu::Extent extent) {
-    const LookupTile tile = LookupTile::Of(lookup, offsets, extent);
+    const LookupTile tile = LookupTile::Of(work, offsets, extent);
     PrefetchWholeRow(tile);
     if (!(streams ? GatherStreaming(tile) : GatherTile(tile))) ok = false;
   };
@@ -98,7 +98,8 @@ absl::Status Join(const Stream& stream, const Joining& joining) {
 }  // namespace
 
 const Engine* CpuEngine() {
-  static constexpr Engine kEngine = {Gather, ScatterOnCpu, FoldOnCpu, Join};
+  static constexpr Engine kEngine = {Gather, ScatterOnCpu, ReduceSegmentsOnCpu,
+                                     Join};
   return &kEngine;
 }
 

@@ -8,8 +8,8 @@
 namespace gemops::index {
 
 absl::Status ScatterOnCpu(const Stream& stream, const Update& update);
-absl::Status FoldOnCpu(const Stream& stream, const Update& update,
-                       const Segments& segments);
+absl::Status ReduceSegmentsOnCpu(const Stream& stream, const Update& update,
+                                 const Segments& segments);
 
 }  // namespace gemops::index
 

@@ -1,5 +1,5 @@
-// Writes that go straight to the table. Each element has one thread, which
-// meets its writes in their order.
+// Scatters that write directly to the table. Each element of the table belongs
+// to one thread, which applies the writes to it in their order.
 
 #include <algorithm>
 #include <atomic>
@@ -42,7 +42,8 @@ struct Scatterer {
     }
   }
 
-  static void Rows(const LookupTile tile, const Rules& rules, Share share) {
+  static void Rows(const LookupTile tile, const ScatterRules& rules,
+                   Share share) {
     const T scale = LoadAt<T>(rules.scale.bytes);
     std::pair<std::byte*, const std::byte*> own[kTileRows];
     int64_t count = 0;
@@ -75,7 +76,7 @@ struct Scatterer {
   }
 
   template <class Index>
-  static void Elements(const LookupTile tile, const Rules rules) {
+  static void Elements(const LookupTile tile, const ScatterRules rules) {
     const T scale = LoadAt<T>(rules.scale.bytes);
     const auto size = static_cast<uint64_t>(tile.bounds.size);
     for (int64_t row = 0; row < tile.extent.rows; ++row) {
@@ -98,14 +99,15 @@ struct Scatterer {
     }
   }
 
-  static void Run(const LookupTile& tile, const Rules& rules, Share share) {
+  static void Run(const LookupTile& tile, const ScatterRules& rules,
+                  Share share) {
     if (tile.index.column_stride == 0) return Rows(tile, rules, share);
     tile.index.dtype == DType::kInt64 ? Elements<int64_t>(tile, rules)
                                       : Elements<int32_t>(tile, rules);
   }
 };
 
-using Loop = void (*)(const LookupTile&, const Rules&, Share);
+using Loop = void (*)(const LookupTile&, const ScatterRules&, Share);
 
 Loop LoopFor(DType dtype, Combine combine) {
   Loop loop = nullptr;
@@ -172,16 +174,16 @@ absl::Status ScatterOnCpu(const Stream& stream, const Update& update) {
     if (split.axis >= 0) {
       NestAxis& axis = loop.axes[split.axis];
       axis.size = std::min(end * split.step, axis.size) - begin * split.step;
-      for (int s = 0; s < kLookupSlots; ++s) {
+      for (int s = 0; s < kGatherSlots; ++s) {
         start[s] = begin * split.step * axis.stride[s];
       }
     } else if (split.pieces > 1) {
       share = {begin * split.step, end * split.step};
     }
-    const cpu::TiledNest tiles(loop, kLookupSlots, 1, 0,
+    const cpu::TiledNest tiles(loop, kGatherSlots, 1, 0,
                                {kTileRows, loop.AxisOrUnit(0).size});
     tiles.Visit(0, tiles.count(), [&](Offsets offsets, cpu::Extent extent) {
-      for (int s = 0; s < kLookupSlots; ++s) offsets[s] += start[s];
+      for (int s = 0; s < kGatherSlots; ++s) offsets[s] += start[s];
       run(LookupTile::Of(update, offsets, extent), update.rules, share);
     });
   };

@@ -109,9 +109,9 @@ bool AreWithin(const std::byte* data, int64_t stride, int64_t count,
 
 }  // namespace
 
-LookupTile LookupTile::Of(const Lookup& lookup, const Offsets& offsets,
+LookupTile LookupTile::Of(const GatherWork& work, const Offsets& offsets,
                           cpu::Extent extent) {
-  const Iteration& iteration = lookup.iteration;
+  const Iteration& iteration = work.iteration;
   const auto tile_of = [&](int s) -> cpu::Tile {
     return {DataOf(iteration.slots[s]) + offsets[s],
             s == kIndexSlot ? iteration.slots[s].dtype : iteration.dtype,
@@ -119,7 +119,7 @@ LookupTile LookupTile::Of(const Lookup& lookup, const Offsets& offsets,
             iteration.loop.AxisOrUnit(0).stride[s]};
   };
   return {tile_of(kDenseSlot), tile_of(kTableSlot), tile_of(kIndexSlot), extent,
-          lookup.bounds};
+          work.bounds};
 }
 
 bool GatherTile(const LookupTile& tile, bool streaming) {

@@ -1,4 +1,4 @@
-// Two-dimensional pieces of a lookup, on the CPU.
+// Two-dimensional pieces of a gather or a scatter, on the CPU.
 
 #ifndef GEMOPS_ENGINES_GATHER_CPU_TILES_H_
 #define GEMOPS_ENGINES_GATHER_CPU_TILES_H_
@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "gemops/device/executor.h"
-#include "gemops/engines/gather/lookup.h"
+#include "gemops/engines/gather/work.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/view.h"
 
@@ -34,7 +34,7 @@ inline std::byte* DataOf(const Slot& slot) {
              : slot.data;
 }
 
-// The hardware cannot foresee a table's rows, but it follows one that has
+// The hardware cannot prefetch a table's rows, but it follows one that has
 // begun.
 inline void PrefetchRow(const std::byte* row, int64_t bytes) {
   const int64_t reach = std::min(bytes, cpu::kShortRowBytes);
@@ -52,7 +52,7 @@ inline int64_t RowsAhead(int64_t bytes) {
 
 struct LookupTile {
   // Columns lie along the loop's first axis, and rows along its second.
-  static LookupTile Of(const Lookup& lookup, const Offsets& offsets,
+  static LookupTile Of(const GatherWork& work, const Offsets& offsets,
                        cpu::Extent extent);
 
   // Whether one index stands for each whole row.

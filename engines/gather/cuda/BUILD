@@ -3,7 +3,7 @@ load("//third_party/cuda:nvcc.bzl", "nvcc_object")
 load("//tools:library.bzl", "gemops_library")
 
 KERNELS = [
-    "lookups",
+    "gather_scatter",
     "segments",
 ]
 
@@ -35,7 +35,7 @@ gemops_library(
     ]),
     deps = [
         "//device/cuda:bad_index",
-        "//engines/gather:lookup",
+        "//engines/gather:work",
         "//ops/cuda:kernels",
     ],
 )

@@ -70,7 +70,7 @@ int PackBytes(const Iteration& iteration, Bounds bounds, const Nest& loop,
   return bytes;
 }
 
-// How a lookup's threads share its elements.
+// How a gather or a scatter's threads share its elements.
 struct Split {
   int pack_bytes;
   bool in_rows;
@@ -85,22 +85,22 @@ Split WidestSplit(const Iteration& iteration, Bounds bounds) {
 
 // `choose` takes the widest split, and gives a kernel and the split it needs.
 template <class Choose>
-absl::Status LaunchLookup(const Stream& stream, const Lookup& lookup,
-                          const Rules& rules, Choose choose) {
+absl::Status LaunchGatherOrScatter(const Stream& stream, const GatherWork& work,
+                                   const ScatterRules& rules, Choose choose) {
   return cuda::LaunchInParts(
-      lookup.iteration, INT64_MAX, [&](const Iteration& part) {
-        const auto [kernel, split] = choose(WidestSplit(part, lookup.bounds));
+      work.iteration, INT64_MAX, [&](const Iteration& part) {
+        const auto [kernel, split] = choose(WidestSplit(part, work.bounds));
         const int element = SizeOf(part.dtype);
         Nest packs = cuda::Coarsen(part.loop, split.pack_bytes / element);
-        LookupArguments args;
+        GatherArguments args;
         if (split.in_rows) {
           args.packs = packs.axes[0].size;
           packs.axes[0].size = CeilDiv(packs.axes[0].size, kRowItems);
-          args.crew = cuda::Divider(packs.axes[0].size);
+          args.group_size = cuda::Divider(packs.axes[0].size);
         }
         args.dense = DenseOf(part);
         args.table = part.slots[kTableSlot].data;
-        args.indices = IndicesOf(stream, part.slots[kIndexSlot], lookup.bounds);
+        args.indices = IndicesOf(stream, part.slots[kIndexSlot], work.bounds);
         args.rules = rules;
         args.streams =
             args.dense.data != nullptr &&
@@ -110,13 +110,13 @@ absl::Status LaunchLookup(const Stream& stream, const Lookup& lookup,
         return Launcher::Of(stream).LaunchKernel(
             kernel,
             CeilDiv(args.count,
-                    int64_t{kThreads} * (split.in_rows ? 1 : kLookupItems)),
+                    int64_t{kThreads} * (split.in_rows ? 1 : kGatherItems)),
             &args);
       });
 }
 
-absl::Status Gather(const Stream& stream, const Lookup& lookup) {
-  return LaunchLookup(stream, lookup, {}, [](Split split) {
+absl::Status Gather(const Stream& stream, const GatherWork& work) {
+  return LaunchGatherOrScatter(stream, work, {}, [](Split split) {
     return std::pair(GatherKernel(split.pack_bytes, split.in_rows), split);
   });
 }
@@ -124,7 +124,7 @@ absl::Status Gather(const Stream& stream, const Lookup& lookup) {
 absl::Status Scatter(const Stream& stream, const Update& update) {
   const DType dtype = update.iteration.dtype;
   const Combine combine = update.rules.combine;
-  return LaunchLookup(stream, update, update.rules, [&](Split split) {
+  return LaunchGatherOrScatter(stream, update, update.rules, [&](Split split) {
     if (combine == Combine::kReplace) {
       return std::pair(ReplaceKernel(split.pack_bytes, split.in_rows), split);
     }
@@ -175,8 +175,8 @@ absl::Status SortEntries(const Stream& stream, const Update& update,
   return pairs.Sort(segments.key_bits);
 }
 
-absl::Status Fold(const Stream& stream, const Update& update,
-                  const Segments& segments) {
+absl::Status ReduceSegments(const Stream& stream, const Update& update,
+                            const Segments& segments) {
   const Iteration& iteration = update.iteration;
   const int element = SizeOf(iteration.dtype);
   const int64_t count = segments.entries.Count();
@@ -195,29 +195,31 @@ absl::Status Fold(const Stream& stream, const Update& update,
                                  segments.entries) == kVectorBytes;
   const Nest packs =
       cuda::Coarsen(segments.columns, vectors ? kVectorBytes / element : 1);
-  FoldArguments args;
+  SegmentArguments args;
   args.dense = DenseOf(iteration);
   args.table = iteration.slots[kTableSlot].data;
   args.bounds = update.bounds;
   args.rules = update.rules;
   args.entries = EntriesOf(pairs, segments);
   args.packs = packs.Count();
-  // The widest crew that leaves few threads idle.
-  uint32_t crew = std::min<uint32_t>(std::bit_ceil(args.packs), kFoldThreads);
-  while (crew > cuda::kWarp && -args.packs % crew > args.packs / 8) crew /= 2;
-  args.crew_bits = std::countr_zero(crew);
-  args.strips = cuda::Divider(CeilDiv(args.packs, crew));
+  // The widest thread group that leaves few threads idle.
+  uint32_t group_size =
+      std::min<uint32_t>(std::bit_ceil(args.packs), kSegmentThreads);
+  while (group_size > cuda::kWarp && -args.packs % group_size > args.packs / 8)
+    group_size /= 2;
+  args.group_shift = std::countr_zero(group_size);
+  args.strips = cuda::Divider(CeilDiv(args.packs, group_size));
   args.entry_walker.Follow(segments.entries, [](int s) { return s; });
   args.column_walker.Follow(packs, [](int s) { return s; });
   const auto launch = [&](const void* kernel, int64_t rows) {
     return Launcher::Of(stream).LaunchKernel(
         kernel,
-        {CeilDiv(rows, kFoldThreads / crew) * args.strips.divisor,
-         kFoldThreads},
+        {CeilDiv(rows, kSegmentThreads / group_size) * args.strips.divisor,
+         kSegmentThreads},
         &args);
   };
 
-  const FoldKernels kernels = FoldKernelsFor(iteration.dtype, vectors);
+  const SegmentKernels kernels = SegmentKernelsFor(iteration.dtype, vectors);
   std::byte* next = totals.data();
   args.levels = 0;
   for (int64_t runs = count >> kLevelBits; runs >= kLeastRuns;
@@ -239,7 +241,7 @@ absl::Status Fold(const Stream& stream, const Update& update,
 }  // namespace
 
 const Engine* AcceleratorEngine() {
-  static constexpr Engine kEngine = {Gather, Scatter, Fold, Join};
+  static constexpr Engine kEngine = {Gather, Scatter, ReduceSegments, Join};
   return &kEngine;
 }
 

@@ -1,4 +1,4 @@
-// The contract between this family's host code and its CUDA kernels.
+// The contract between the gather engine's host code and its CUDA kernels.
 
 #ifndef GEMOPS_ENGINES_GATHER_CUDA_KERNELS_H_
 #define GEMOPS_ENGINES_GATHER_CUDA_KERNELS_H_
@@ -6,13 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "gemops/engines/gather/lookup.h"
+#include "gemops/engines/gather/work.h"
 #include "gemops/ops/cuda/walker.h"
 
 namespace gemops::index {
 
 // Each thread has this many packs, and so as many indices, in flight.
-inline constexpr int kLookupItems = 4;
+inline constexpr int kGatherItems = 4;
 // Or it has this many narrow packs of one row, which share an index.
 inline constexpr int kRowItems = 8;
 inline constexpr int kWidestRowPack = 4;
@@ -30,19 +30,19 @@ struct Dense {
   uint64_t number;
 };
 
-struct LookupArguments {
+struct GatherArguments {
   Dense dense;
   std::byte* table;
   Indices indices;
-  Rules rules;
+  ScatterRules rules;
   // Whether a source would push the table out of L2.
   bool streams;
   uint32_t count;
-  // For packs of one row: the walker's first axis has `crew` of the row's
-  // `packs`, and a thread's next pack is `crew` further.
-  cuda::Divider crew;
+  // For packs of one row: the walker's first axis has `group_size` of the row's
+  // `packs`, and a thread's next pack is `group_size` further.
+  cuda::Divider group_size;
   uint32_t packs;
-  cuda::Walker<int64_t, kLookupSlots> walker;
+  cuda::Walker<int64_t, kGatherSlots> walker;
 };
 
 // Their packs are of 1 to 16 bytes.
@@ -75,7 +75,7 @@ struct KeyArguments {
   Entries entries;
   Indices indices;
   int64_t skipped;
-  cuda::Walker<int64_t, 2> walker;  // Of the index and the line.
+  cuda::Walker<int64_t, 2> walker;  // Of the index and the slice.
 };
 
 const void* KeyKernel();
@@ -84,18 +84,18 @@ const void* KeyKernel();
 // each aligned run of 32^l entries that lies within one.
 inline constexpr int kLevelBits = 5;
 inline constexpr int kMaxLevels = 6;
-inline constexpr int kFoldThreads = 128;
+inline constexpr int kSegmentThreads = 128;
 
-struct FoldArguments {
+struct SegmentArguments {
   Dense dense;
   std::byte* table;
   Bounds bounds;
-  Rules rules;
+  ScatterRules rules;
   Entries entries;
   uint32_t packs;        // Of the columns.
-  int crew_bits;         // 2^this threads of a block lie along those.
-  cuda::Divider strips;  // How many crews that takes.
-  uint32_t group;  // A thread folds the segments that start among so many.
+  int group_shift;       // 2^this threads of a block lie along those.
+  cuda::Divider strips;  // How many thread groups that takes.
+  uint32_t group;  // A thread reduces the segments that start among so many.
   int levels;      // Those that are complete.
   std::byte* totals[kMaxLevels + 1];
   // Each of the dense side and of the table.
@@ -105,11 +105,11 @@ struct FoldArguments {
 
 // One completes the next level, and the other stores the segments' totals. Only
 // floats come in vectors.
-struct FoldKernels {
+struct SegmentKernels {
   const void* climb;
   const void* store;
 };
-FoldKernels FoldKernelsFor(DType dtype, bool vectors);
+SegmentKernels SegmentKernelsFor(DType dtype, bool vectors);
 
 }  // namespace gemops::index
 

@@ -1,4 +1,5 @@
-// The kernels on either side of a sort of the entries.
+// The kernels of a sorted scatter: those that make the keys before the sort,
+// and those that reduce each segment after it.
 
 #include <cstdint>
 
@@ -30,19 +31,20 @@ __global__ void __launch_bounds__(cuda::kThreads)
 
 // A thread's pack of columns, and its running total of them.
 template <class T, int kWidth>
-class Folder {
+class SegmentReducer {
  public:
   using L = cuda::Register<T>;
   struct alignas(sizeof(L) * kWidth < 16 ? sizeof(L) * kWidth : 16) Total {
     L lane[kWidth];
   };
 
-  __device__ explicit Folder(const FoldArguments& args) : args_(args) {
+  __device__ explicit SegmentReducer(const SegmentArguments& args)
+      : args_(args) {
     const uint32_t band = args.strips.Divide(blockIdx.x);
     const uint32_t strip = blockIdx.x - band * args.strips.divisor;
-    const uint32_t depth = threadIdx.x >> args.crew_bits;
-    pack_ = ((strip - depth) << args.crew_bits) + threadIdx.x;
-    row_ = band * (kFoldThreads >> args.crew_bits) + depth;
+    const uint32_t depth = threadIdx.x >> args.group_shift;
+    pack_ = ((strip - depth) << args.group_shift) + threadIdx.x;
+    row_ = band * (kSegmentThreads >> args.group_shift) + depth;
     args.column_walker.Locate({pack_}, column_);
     cuda::AwaitPriorKernel();
   }
@@ -139,26 +141,26 @@ class Folder {
     }
   }
 
-  const FoldArguments& args_;
+  const SegmentArguments& args_;
   uint32_t pack_;
   uint32_t row_;
   int64_t column_[2][1];
 };
 
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kFoldThreads)
-    Climb(const __grid_constant__ FoldArguments args) {
-  const Folder<T, kWidth> folder(args);
+__global__ void __launch_bounds__(kSegmentThreads)
+    Climb(const __grid_constant__ SegmentArguments args) {
+  const SegmentReducer<T, kWidth> reducer(args);
   const int shift = (args.levels + 1) * kLevelBits;
-  const uint32_t run = folder.row();
+  const uint32_t run = reducer.row();
   const uint64_t* keys = args.entries.keys;
-  if (!folder.has_columns() || run >= args.entries.count >> shift ||
+  if (!reducer.has_columns() || run >= args.entries.count >> shift ||
       keys[run << shift] != keys[((run + 1) << shift) - 1]) {
     return;
   }
-  auto total = folder.Start();
-  folder.Take(args.levels, run << kLevelBits, (run + 1) << kLevelBits, total);
-  *folder.TotalAt(args.levels + 1, run) = total;
+  auto total = reducer.Start();
+  reducer.Take(args.levels, run << kLevelBits, (run + 1) << kLevelBits, total);
+  *reducer.TotalAt(args.levels + 1, run) = total;
 }
 
 // Where the segment that has entry `last` ends.
@@ -176,23 +178,23 @@ __device__ uint32_t EndOf(const Entries& entries, uint32_t last) {
 }
 
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kFoldThreads)
-    StoreSegments(const __grid_constant__ FoldArguments args) {
-  const Folder<T, kWidth> folder(args);
+__global__ void __launch_bounds__(kSegmentThreads)
+    StoreSegments(const __grid_constant__ SegmentArguments args) {
+  const SegmentReducer<T, kWidth> reducer(args);
   const Entries& entries = args.entries;
-  uint32_t begin = folder.row() * args.group;
-  if (!folder.has_columns() || begin >= entries.count) return;
+  uint32_t begin = reducer.row() * args.group;
+  if (!reducer.has_columns() || begin >= entries.count) return;
   const uint32_t limit = min(begin + args.group, entries.count);
   if (begin > 0) {
     const uint64_t before = entries.keys[begin - 1];
     while (begin < limit && entries.keys[begin] == before) ++begin;
   }
   for (uint32_t end = 0; begin < limit; begin = end) {
-    std::byte* place = folder.PlaceOf(begin);
-    auto total = folder.Start(args.rules.includes_self ? place : nullptr);
+    std::byte* place = reducer.PlaceOf(begin);
+    auto total = reducer.Start(args.rules.includes_self ? place : nullptr);
     end = EndOf(entries, begin);
     if (place == nullptr) continue;
-    folder.TakeSegment(begin, end, total);
+    reducer.TakeSegment(begin, end, total);
     if (args.rules.combine == Combine::kMean) {
       for (auto& lane : total.lane) {
         // NOLINTNEXTLINE(*-char-misuse): an int8 is a number.
@@ -205,7 +207,7 @@ __global__ void __launch_bounds__(kFoldThreads)
 }
 
 template <class T, int kWidth>
-FoldKernels KernelsOf() {
+SegmentKernels KernelsOf() {
   return {reinterpret_cast<const void*>(Climb<T, kWidth>),
           reinterpret_cast<const void*>(StoreSegments<T, kWidth>)};
 }
@@ -214,7 +216,7 @@ FoldKernels KernelsOf() {
 
 const void* KeyKernel() { return reinterpret_cast<const void*>(WriteKeys); }
 
-FoldKernels FoldKernelsFor(DType dtype, bool vectors) {
+SegmentKernels SegmentKernelsFor(DType dtype, bool vectors) {
   return VisitDType(dtype, [&]<class T>(T) {
     if constexpr (lanes::kIsFloating<T>) {
       if (vectors) return KernelsOf<T, cuda::kPerVector<T>>();

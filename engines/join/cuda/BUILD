@@ -7,8 +7,8 @@ gemops_library(
     name = "cuda",
     srcs = [
         "join.cc",
+        ":interleave_kernels",
         ":join_kernels",
-        ":weave_kernels",
     ],
     tags = ["manual"],
     deps = [
@@ -26,8 +26,8 @@ nvcc_object(
 )
 
 nvcc_object(
-    name = "weave_kernels",
-    src = "weave.cu",
+    name = "interleave_kernels",
+    src = "interleave.cu",
     tags = ["manual"],
     deps = [":join_arguments"],
 )
@@ -35,8 +35,8 @@ nvcc_object(
 gemops_library(
     name = "join_arguments",
     hdrs = [
+        "interleave.h",
         "join.h",
-        "weave.h",
     ],
     deps = ["//ops/cuda:kernels"],
 )

@@ -8,8 +8,8 @@
 #include "gemops/device/cuda/block.h"
 #include "gemops/device/cuda/launcher.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/join/cuda/interleave.h"
 #include "gemops/engines/join/cuda/join.h"
-#include "gemops/engines/join/cuda/weave.h"
 
 namespace gemops::shape {
 namespace {
@@ -118,9 +118,9 @@ bool SuitsWeaving(const Join& join) {
          std::ranges::all_of(join.pieces, is_dense);
 }
 
-absl::Status Weave(const Stream& stream, const Join& join) {
+absl::Status InterleaveRows(const Stream& stream, const Join& join) {
   const auto whole = [](int64_t rows) { return rows - rows % kVectorBytes; };
-  cuda::WeaveArguments args = {
+  cuda::InterleaveArguments args = {
       .out = join.out,
       .width = static_cast<uint32_t>(join.row_stride),
       .rows = whole(join.rows),
@@ -136,7 +136,7 @@ absl::Status Weave(const Stream& stream, const Join& join) {
     piece.data += args.rows * piece.row_stride;
   }
   GEMOPS_RETURN_IF_ERROR(cuda::Launcher::Of(stream).LaunchKernel(
-      cuda::WeaveKernel(static_cast<int>(unit)),
+      cuda::InterleaveKernel(static_cast<int>(unit)),
       cuda::CeilDiv(args.rows, args.rows_per_block), &args));
   if (args.rows == join.rows) return absl::OkStatus();
   return JoinBatch(stream,
@@ -147,7 +147,7 @@ absl::Status Weave(const Stream& stream, const Join& join) {
 
 absl::Status Run(const CompiledOf<Join>&, const Stream& stream,
                  const Join& join) {
-  if (SuitsWeaving(join)) return Weave(stream, join);
+  if (SuitsWeaving(join)) return InterleaveRows(stream, join);
   const bool converts = std::ranges::any_of(
       join.pieces,
       [&](const Piece& piece) { return piece.dtype != join.dtype; });

@@ -1,5 +1,5 @@
-// Iterations in which no two axes make a tile worth its set-up, as in a
-// broadcast over many short dims.
+// Runs iterations in which no two axes make a tile large enough to pay for its
+// set-up, such as a broadcast over many short dims.
 
 #ifndef GEMOPS_ENGINES_MAP_CPU_BLOCKS_H_
 #define GEMOPS_ENGINES_MAP_CPU_BLOCKS_H_

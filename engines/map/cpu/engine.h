@@ -1,4 +1,4 @@
-// The contract between the CPU's Map engine and an op group's loops.
+// The contract between the CPU's map engine and an op group's loops.
 
 #ifndef GEMOPS_ENGINES_MAP_CPU_ENGINE_H_
 #define GEMOPS_ENGINES_MAP_CPU_ENGINE_H_

@@ -1,4 +1,5 @@
-// What every way of cutting an iteration into tiles does with each of them.
+// Runs an op's loop on one tile. Every way of cutting an iteration into tiles
+// uses this.
 
 #ifndef GEMOPS_ENGINES_MAP_CPU_FEED_H_
 #define GEMOPS_ENGINES_MAP_CPU_FEED_H_

@@ -1,5 +1,6 @@
-// Long arithmetic on many 16-bit floats, through a table of all its results.
-// The op's own step fills the table, so the bits are those of any other path.
+// Runs an expensive op on many 16-bit floats by looking each up in a table of
+// all possible results. The op's own code fills the table, so the results have
+// the same bits as on any other path.
 
 #ifndef GEMOPS_ENGINES_MAP_CPU_LOOKUP_H_
 #define GEMOPS_ENGINES_MAP_CPU_LOOKUP_H_

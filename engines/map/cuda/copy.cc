@@ -1,4 +1,5 @@
-// A copy is the identity op group's work, unless it transposes narrow elements.
+// Copies on a GPU. They run as the identity op, except for transposes of narrow
+// elements, which have their own kernels.
 
 #include <algorithm>
 #include <cstdint>

@@ -1,5 +1,6 @@
-// The hot path where rows do not make whole vectors: a dense tensor with a
-// value for each row, column or channel. Vectors run on from row to row.
+// The fast path for a dense tensor with a broadcast value for each row, column
+// or channel, where the rows are not a whole number of vectors. A vector may
+// span the end of one row and the start of the next.
 
 #ifndef GEMOPS_ENGINES_MAP_CUDA_CYCLES_CUH_
 #define GEMOPS_ENGINES_MAP_CUDA_CYCLES_CUH_

@@ -1,4 +1,4 @@
-// The contract between the CUDA Map engine and an op group's kernels.
+// The contract between the CUDA map engine and an op group's kernels.
 
 #ifndef GEMOPS_ENGINES_MAP_CUDA_ENGINE_H_
 #define GEMOPS_ENGINES_MAP_CUDA_ENGINE_H_

@@ -1,4 +1,4 @@
-// What the Map engine's kernels share: a thread's work, and its arithmetic.
+// What the map engine's kernels share: a thread's work, and its arithmetic.
 
 #ifndef GEMOPS_ENGINES_MAP_CUDA_THREADS_CUH_
 #define GEMOPS_ENGINES_MAP_CUDA_THREADS_CUH_

@@ -18,11 +18,11 @@ gemops_library(
     name = "engine",
     srcs = [
         "engine.cc",
-        "schedule.cc",
+        "tiling.cc",
     ],
     hdrs = [
         "engine.h",
-        "schedule.h",
+        "tiling.h",
     ],
     implementation_deps = ["//ops:internal"],
     deps = [

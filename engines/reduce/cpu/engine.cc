@@ -1,4 +1,4 @@
-// Runs a reduction's schedule: folds tiles into partials, merges those in a
+// Runs a reduction's tiling: reduces tiles into partials, merges those in a
 // fixed order, and writes the results.
 
 #include "gemops/engines/reduce/cpu/engine.h"
@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "gemops/device/status_macros.h"
-#include "gemops/engines/reduce/cpu/schedule.h"
+#include "gemops/engines/reduce/cpu/tiling.h"
 #include "gemops/ops/cpu/copy.h"
 #include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/cpu/tuning.h"
@@ -29,7 +29,7 @@ constexpr int kCounterSlot = kValuesSlot;
 constexpr int64_t kWordBytes = sizeof(int64_t);
 
 struct Strip {
-  Partials partials() { return {totals, indices}; }
+  Accumulators partials() { return {totals, indices}; }
 
   alignas(kCacheLine) std::byte totals[kMaxStrip * kWordBytes];
   alignas(kCacheLine) int64_t indices[kMaxStrip];
@@ -70,7 +70,7 @@ bool FindsIndices(const Iteration& iteration) {
 int LayerAxis(int64_t layers) { return layers > 1 ? 1 : kMaxRank; }
 
 // Makes means or truths of `outputs` totals, if the iteration asks for them.
-void FinishTotals(const Iteration& iteration, Partials partials,
+void FinishTotals(const Iteration& iteration, Accumulators partials,
                   int64_t outputs) {
   if (iteration.finish == Finish::kTotal) return;
   const int64_t count = iteration.reduced.Count();
@@ -83,35 +83,34 @@ void FinishTotals(const Iteration& iteration, Partials partials,
   for (int64_t i = 0; i < outputs; ++i) totals[i] = totals[i] >= least;
 }
 
-class Folder {
+class TileReducer {
  public:
   // Each element of `iteration` stands for `copies` equal ones. With
   // `is_counted`, its reduced loop counts indices already.
-  Folder(const FoldLoops& loops, const Iteration& iteration, int64_t copies,
-         bool is_counted = false)
+  TileReducer(const ReduceLoops& loops, const Iteration& iteration,
+              int64_t copies, bool is_counted = false)
       : loops_(loops),
         iteration_(iteration),
         copies_(copies),
-        schedule_(iteration, /*layers_reduced=*/!is_counted),
+        tiling_(iteration, /*layers_reduced=*/!is_counted),
         counted_(is_counted ? iteration.reduced
                             : WithIndices(iteration.reduced)),
         index_step_(
-            counted_.AxisOrUnit(schedule_.reduced_axis).stride[kCounterSlot]),
-        kept_(iteration.loop, kFoldSlots, LayerAxis(schedule_.kept_layers),
-              schedule_.kept_axis,
-              {schedule_.kept_layers, schedule_.tile_kept}),
-        reduced_(counted_, kFoldSlots, LayerAxis(schedule_.reduced_layers),
-                 schedule_.reduced_axis,
-                 {schedule_.reduced_layers, schedule_.tile_reduced}),
+            counted_.AxisOrUnit(tiling_.reduced_axis).stride[kCounterSlot]),
+        kept_(iteration.loop, kReduceSlots, LayerAxis(tiling_.kept_layers),
+              tiling_.kept_axis, {tiling_.kept_layers, tiling_.tile_kept}),
+        reduced_(counted_, kReduceSlots, LayerAxis(tiling_.reduced_layers),
+                 tiling_.reduced_axis,
+                 {tiling_.reduced_layers, tiling_.tile_reduced}),
         finds_indices_(FindsIndices(iteration)) {}
 
   absl::Status Run(const Stream& stream) const {
-    const int64_t chunks = schedule_.Chunks(kept_.count(), reduced_.count());
+    const int64_t chunks = tiling_.Chunks(kept_.count(), reduced_.count());
     if (chunks > 1) return RunInChunks(stream, chunks);
-    ForEachKeptTile(stream, schedule_.input_bytes,
+    ForEachKeptTile(stream, tiling_.input_bytes,
                     [&](int64_t, const Offsets& at, Extent outputs) {
                       const Borrowed<Strip> strip;
-                      FoldTiles(at, outputs, 0, reduced_.count(), *strip);
+                      ReduceTiles(at, outputs, 0, reduced_.count(), *strip);
                       Write(at, outputs, strip->partials());
                     });
     return absl::OkStatus();
@@ -132,11 +131,10 @@ class Folder {
 
   absl::Status RunInChunks(const Stream& stream, int64_t chunks) const {
     const int64_t pieces = kept_.count() * chunks;
-    const int64_t half =
-        schedule_.kept_layers * schedule_.tile_kept * kWordBytes;
+    const int64_t half = tiling_.kept_layers * tiling_.tile_kept * kWordBytes;
     Scratch scratch(stream);
     GEMOPS_RETURN_IF_ERROR(scratch.Allocate(pieces * 2 * half));
-    const auto saved = [&](int64_t tile, int64_t chunk) -> Partials {
+    const auto saved = [&](int64_t tile, int64_t chunk) -> Accumulators {
       std::byte* totals = scratch.data() + (tile * chunks + chunk) * 2 * half;
       return {totals, reinterpret_cast<int64_t*>(totals + half)};
     };
@@ -144,11 +142,11 @@ class Folder {
       return reduced_.count() * chunk / chunks;
     };
 
-    const auto fold_piece = [&](int64_t tile, int64_t chunk) {
+    const auto reduce_piece = [&](int64_t tile, int64_t chunk) {
       kept_.Visit(tile, tile + 1, [&](const Offsets& at, Extent extent) {
         const Borrowed<Strip> strip;
-        FoldTiles(at, extent, first_of(chunk), first_of(chunk + 1), *strip);
-        const Partials to = saved(tile, chunk);
+        ReduceTiles(at, extent, first_of(chunk), first_of(chunk + 1), *strip);
+        const Accumulators to = saved(tile, chunk);
         std::memcpy(to.totals, strip->totals,
                     extent.Count() * SizeOf(loops_.total));
         if (finds_indices_) {
@@ -156,10 +154,10 @@ class Folder {
         }
       });
     };
-    ParallelForBytes(stream.executor(), pieces, schedule_.input_bytes,
+    ParallelForBytes(stream.executor(), pieces, tiling_.input_bytes,
                      [&](int64_t begin, int64_t end) {
                        for (int64_t piece = begin; piece < end; ++piece) {
-                         fold_piece(piece / chunks, piece % chunks);
+                         reduce_piece(piece / chunks, piece % chunks);
                        }
                      });
 
@@ -174,54 +172,55 @@ class Folder {
     return absl::OkStatus();
   }
 
-  // Folds reduced tiles [begin, end) of the `outputs` outputs at `at`.
-  void FoldTiles(const Offsets& at, Extent outputs, int64_t begin, int64_t end,
-                 Strip& strip) const {
-    const Slot& input = iteration_.slots[kFoldedSlot];
+  // Reduces reduced tiles [begin, end) of the `outputs` outputs at `at`.
+  void ReduceTiles(const Offsets& at, Extent outputs, int64_t begin,
+                   int64_t end, Strip& strip) const {
+    const Slot& input = iteration_.slots[kReduceInputSlot];
     const Borrowed<Stage> stage;
     bool fresh = true;
     reduced_.Visit(begin, end, [&](const Offsets& offsets, Extent along) {
-      Tile tile = {input.data + at[kFoldedSlot] + offsets[kFoldedSlot],
-                   input.dtype, schedule_.kept.stride[kFoldedSlot],
-                   schedule_.reduced.stride[kFoldedSlot]};
+      Tile tile = {
+          input.data + at[kReduceInputSlot] + offsets[kReduceInputSlot],
+          input.dtype, tiling_.kept.stride[kReduceInputSlot],
+          tiling_.reduced.stride[kReduceInputSlot]};
       Extent extent = {outputs.columns, along.columns};
-      if (!schedule_.by_rows) {
+      if (!tiling_.by_rows) {
         tile = tile.Transposed();
         std::swap(extent.rows, extent.columns);
       }
-      if (schedule_.staged) {
+      if (tiling_.staged) {
         const int64_t layers = outputs.rows * along.rows;
         const Tile dense = Tile::Dense(stage->bytes, iteration_.dtype,
                                        layers * extent.columns);
         const Nest& layered =
             outputs.rows > 1 ? iteration_.loop : iteration_.reduced;
         StageLayers(tile, extent, layers,
-                    layered.AxisOrUnit(1).stride[kFoldedSlot], dense);
+                    layered.AxisOrUnit(1).stride[kReduceInputSlot], dense);
         tile = dense;
         extent.columns *= layers;
       }
-      const FoldTile work = {tile.data,   tile.row_stride,
-                             extent,      offsets[kCounterSlot],
-                             index_step_, fresh};
-      if (schedule_.by_rows) {
+      const ReduceTile work = {tile.data,   tile.row_stride,
+                               extent,      offsets[kCounterSlot],
+                               index_step_, fresh};
+      if (tiling_.by_rows) {
         loops_.rows(work, strip.partials());
       } else {
-        FoldJoinedRows(work, strip);
+        ReduceJoinedRows(work, strip);
       }
       fresh = false;
     });
     Unjoin(outputs.columns, strip);
   }
 
-  void FoldJoinedRows(const FoldTile& tile, Strip& strip) const {
-    const int64_t joined = schedule_.rows_joined;
+  void ReduceJoinedRows(const ReduceTile& tile, Strip& strip) const {
+    const int64_t joined = tiling_.rows_joined;
     const auto [rows, columns] = tile.extent;
-    FoldTile wide = {tile.data,
-                     tile.row_stride * joined,
-                     {rows / joined, columns * joined},
-                     tile.first_index,
-                     tile.index_step * joined,
-                     tile.fresh};
+    ReduceTile wide = {tile.data,
+                       tile.row_stride * joined,
+                       {rows / joined, columns * joined},
+                       tile.first_index,
+                       tile.index_step * joined,
+                       tile.fresh};
     loops_.columns(wide, strip.partials());
     if (rows % joined == 0) return;
     wide.data += wide.extent.rows * wide.row_stride;
@@ -233,10 +232,10 @@ class Folder {
 
   // Merges the partials of joined rows down to one row's.
   void Unjoin(int64_t outputs, Strip& strip) const {
-    for (int64_t rows = schedule_.rows_joined / 2; rows > 0; rows /= 2) {
+    for (int64_t rows = tiling_.rows_joined / 2; rows > 0; rows /= 2) {
       const int64_t count = rows * outputs;
-      const Partials later = {strip.totals + count * SizeOf(loops_.total),
-                              strip.indices + count};
+      const Accumulators later = {strip.totals + count * SizeOf(loops_.total),
+                                  strip.indices + count};
       for (int64_t i = 0; finds_indices_ && i < count; ++i) {
         later.indices[i] += rows * index_step_;
       }
@@ -245,7 +244,8 @@ class Folder {
   }
 
   // Merges `copies_` of each total, by doubling.
-  [[gnu::noinline]] void MergeCopies(Partials partials, int64_t outputs) const {
+  [[gnu::noinline]] void MergeCopies(Accumulators partials,
+                                     int64_t outputs) const {
     const Borrowed<Strip> once;
     std::memcpy(once->totals, partials.totals, outputs * SizeOf(loops_.total));
     for (uint64_t bit = std::bit_floor<uint64_t>(copies_) / 2; bit != 0;
@@ -255,7 +255,7 @@ class Folder {
     }
   }
 
-  void Write(const Offsets& at, Extent outputs, Partials partials) const {
+  void Write(const Offsets& at, Extent outputs, Accumulators partials) const {
     FinishTotals(iteration_, partials, outputs.Count());
     // Copies change neither a mean nor a truth.
     if (iteration_.finish == Finish::kTotal && copies_ > 1) {
@@ -265,7 +265,7 @@ class Folder {
       const Slot& out = iteration_.slots[s];
       if (out.data == nullptr) return;
       const int64_t stride =
-          outputs.columns == 1 ? SizeOf(out.dtype) : schedule_.kept.stride[s];
+          outputs.columns == 1 ? SizeOf(out.dtype) : tiling_.kept.stride[s];
       CopyTile(Tile::Dense(from, dtype, outputs.columns),
                {out.data + at[s], out.dtype,
                 iteration_.loop.AxisOrUnit(1).stride[s], stride},
@@ -275,10 +275,10 @@ class Folder {
     write(kIndicesSlot, partials.indices, DType::kInt64);
   }
 
-  const FoldLoops& loops_;
+  const ReduceLoops& loops_;
   const Iteration& iteration_;
   const int64_t copies_;
-  const FoldSchedule schedule_;
+  const ReduceTiling tiling_;
   const Nest counted_;
   const int64_t index_step_;
   const TiledNest kept_;
@@ -287,8 +287,9 @@ class Folder {
 };
 
 // Fills the output with what the total of no elements finishes as.
-[[gnu::noinline]] void FoldNothing(const FoldLoops& loops, const Stream& stream,
-                                   const Iteration& iteration) {
+[[gnu::noinline]] void ReduceNothing(const ReduceLoops& loops,
+                                     const Stream& stream,
+                                     const Iteration& iteration) {
   const double result = iteration.finish == Finish::kMean
                             ? std::numeric_limits<double>::quiet_NaN()
                         : iteration.finish == Finish::kAll ? 1
@@ -308,13 +309,13 @@ bool FlushesDenormals() {
 }
 
 // Each output has one element: its index is 0, and its truth is a cast.
-[[gnu::noinline]] void FoldSingles(const Stream& stream,
-                                   const Iteration& iteration) {
+[[gnu::noinline]] void ReduceSingles(const Stream& stream,
+                                     const Iteration& iteration) {
   for (const int s : {kValuesSlot, kIndicesSlot}) {
     if (iteration.slots[s].data == nullptr) continue;
     Iteration copy;
     copy.slots[kResultSlot] = iteration.slots[s];
-    copy.slots[kSourceSlot] = iteration.slots[kFoldedSlot];
+    copy.slots[kSourceSlot] = iteration.slots[kReduceInputSlot];
     if (s == kIndicesSlot) {
       copy.slots[kSourceSlot] = {
           Slot::Role::kImmediate, DType::kInt64, DType::kInt64, nullptr, {}};
@@ -329,7 +330,7 @@ bool FlushesDenormals() {
       NestAxis moved = {axis.size, {}};
       moved.stride[kResultSlot] = axis.stride[s];
       if (s == kValuesSlot) {
-        moved.stride[kSourceSlot] = axis.stride[kFoldedSlot];
+        moved.stride[kSourceSlot] = axis.stride[kReduceInputSlot];
       }
       copy.loop.Append(moved);
     }
@@ -337,44 +338,48 @@ bool FlushesDenormals() {
   }
 }
 
-bool IsExpanded(const NestAxis& axis) { return axis.stride[kFoldedSlot] == 0; }
+bool IsExpanded(const NestAxis& axis) {
+  return axis.stride[kReduceInputSlot] == 0;
+}
 
 // Reads only the first element along each expanded axis.
-[[gnu::noinline]] absl::Status FoldExpanded(const FoldLoops& loops,
-                                            const Stream& stream,
-                                            const Iteration& iteration) {
+[[gnu::noinline]] absl::Status ReduceExpanded(const ReduceLoops& loops,
+                                              const Stream& stream,
+                                              const Iteration& iteration) {
   Iteration distinct = iteration;
   distinct.reduced.rank = 0;
   for (const NestAxis& axis : iteration.reduced) {
     if (!IsExpanded(axis)) distinct.reduced.Append(axis);
   }
   const int64_t copies = iteration.reduced.Count() / distinct.reduced.Count();
-  return Folder(loops, distinct, copies).Run(stream);
+  return TileReducer(loops, distinct, copies).Run(stream);
 }
 
 // Indices count in row-major order, but partials merge to the first in any. So
 // the `dense` axis can go innermost.
-[[gnu::noinline]] absl::Status FoldAlong(int64_t dense, const FoldLoops& loops,
-                                         const Stream& stream,
-                                         const Iteration& iteration) {
+[[gnu::noinline]] absl::Status ReduceAlong(int64_t dense,
+                                           const ReduceLoops& loops,
+                                           const Stream& stream,
+                                           const Iteration& iteration) {
   Iteration turned = iteration;
   turned.reduced = WithIndices(iteration.reduced);
   std::swap(turned.reduced.axes[0], turned.reduced.axes[dense]);
-  return Folder(loops, turned, /*copies=*/1, /*is_counted=*/true).Run(stream);
+  return TileReducer(loops, turned, /*copies=*/1, /*is_counted=*/true)
+      .Run(stream);
 }
 
-// Folds a few dense rows into dense outputs, if that is all there is to do. A
-// schedule would take a tenth of such a call.
-bool FoldOneTile(const FoldLoops& loops, const Iteration& iteration) {
+// Reduces a few dense rows into dense outputs, if that is all there is to do. A
+// tiling would take a tenth of such a call.
+bool ReduceOneTile(const ReduceLoops& loops, const Iteration& iteration) {
   constexpr int64_t kMostRows = 128;
   const NestAxis& kept = iteration.loop.AxisOrUnit(0);
   const NestAxis& row = iteration.reduced.axes[0];
-  const Slot& input = iteration.slots[kFoldedSlot];
+  const Slot& input = iteration.slots[kReduceInputSlot];
   const int64_t element = SizeOf(iteration.dtype);
   if (iteration.loop.rank > 1 || iteration.reduced.rank != 1 ||
-      input.dtype != iteration.dtype || row.stride[kFoldedSlot] != element ||
-      kept.size > kMostRows || row.size < kShortRow ||
-      kept.size * row.size > kTaskBytes / kWordBytes) {
+      input.dtype != iteration.dtype ||
+      row.stride[kReduceInputSlot] != element || kept.size > kMostRows ||
+      row.size < kShortRow || kept.size * row.size > kTaskBytes / kWordBytes) {
     return false;
   }
   for (const int s : {kValuesSlot, kIndicesSlot}) {
@@ -384,11 +389,15 @@ bool FoldOneTile(const FoldLoops& loops, const Iteration& iteration) {
     }
   }
   alignas(kCacheLine) std::byte totals[kMostRows * kWordBytes];
-  const Partials partials = {
+  const Accumulators partials = {
       totals, reinterpret_cast<int64_t*>(iteration.slots[kIndicesSlot].data)};
-  loops.rows(
-      {input.data, kept.stride[kFoldedSlot], {kept.size, row.size}, 0, 1, true},
-      partials);
+  loops.rows({input.data,
+              kept.stride[kReduceInputSlot],
+              {kept.size, row.size},
+              0,
+              1,
+              true},
+             partials);
   FinishTotals(iteration, partials, kept.size);
   if (const Slot& out = iteration.slots[kValuesSlot]; out.data != nullptr) {
     Cast(totals, loops.total, out.data, out.dtype, kept.size);
@@ -396,44 +405,45 @@ bool FoldOneTile(const FoldLoops& loops, const Iteration& iteration) {
   return true;
 }
 
-[[gnu::noinline]] absl::Status FoldInTiles(const FoldLoops& loops,
-                                           const Stream& stream,
-                                           const Iteration& iteration) {
+[[gnu::noinline]] absl::Status ReduceInTiles(const ReduceLoops& loops,
+                                             const Stream& stream,
+                                             const Iteration& iteration) {
   const bool is_truth =
       iteration.finish == Finish::kAny || iteration.finish == Finish::kAll;
   if (iteration.reduced.Count() == 1 &&
       (FindsIndices(iteration) || (is_truth && !FlushesDenormals()))) {
-    FoldSingles(stream, iteration);
+    ReduceSingles(stream, iteration);
     return absl::OkStatus();
   }
   if (!FindsIndices(iteration) &&
       std::ranges::any_of(iteration.reduced, IsExpanded)) {
-    return FoldExpanded(loops, stream, iteration);
+    return ReduceExpanded(loops, stream, iteration);
   }
   for (int i = 1; FindsIndices(iteration) && i < iteration.reduced.rank; ++i) {
     const NestAxis& axis = iteration.reduced.axes[i];
-    if (axis.stride[kFoldedSlot] == SizeOf(iteration.dtype) &&
+    if (axis.stride[kReduceInputSlot] == SizeOf(iteration.dtype) &&
         axis.size >= kShortRow) {
-      return FoldAlong(i, loops, stream, iteration);
+      return ReduceAlong(i, loops, stream, iteration);
     }
   }
-  return Folder(loops, iteration, /*copies=*/1).Run(stream);
+  return TileReducer(loops, iteration, /*copies=*/1).Run(stream);
 }
 
-absl::Status Fold(const Compiled& kernel, const Stream& stream,
-                  const Iteration& iteration) {
-  const FoldLoops& loops = static_cast<const FoldKernel&>(kernel)
-                               .by_dtype[static_cast<int>(iteration.dtype)];
+absl::Status Reduce(const Compiled& kernel, const Stream& stream,
+                    const Iteration& iteration) {
+  const ReduceLoops& loops = static_cast<const ReduceKernel&>(kernel)
+                                 .by_dtype[static_cast<int>(iteration.dtype)];
   if (iteration.reduced.Count() == 0) {
-    FoldNothing(loops, stream, iteration);
+    ReduceNothing(loops, stream, iteration);
     return absl::OkStatus();
   }
-  return FoldOneTile(loops, iteration) ? absl::OkStatus()
-                                       : FoldInTiles(loops, stream, iteration);
+  return ReduceOneTile(loops, iteration)
+             ? absl::OkStatus()
+             : ReduceInTiles(loops, stream, iteration);
 }
 
 }  // namespace
 
-const Engine kFoldEngine = {Fold};
+const Engine kReduceEngine = {Reduce};
 
 }  // namespace gemops::cpu

@@ -1,4 +1,4 @@
-// The contract between the CPU's reduction engine and a kernel's loops.
+// The contract between the CPU's reduce engine and a kernel's loops.
 
 #ifndef GEMOPS_ENGINES_REDUCE_CPU_ENGINE_H_
 #define GEMOPS_ENGINES_REDUCE_CPU_ENGINE_H_
@@ -20,13 +20,13 @@ inline constexpr int64_t kMaxSteps = 128;
 inline constexpr int64_t kMaxStrip = 2048;
 
 // The running results of adjacent outputs.
-struct Partials {
+struct Accumulators {
   std::byte* totals;
   int64_t* indices;  // Unused unless the kernel finds them.
 };
 
 // Dense rows of the iteration's dtype.
-struct FoldTile {
+struct ReduceTile {
   const std::byte* data;
   int64_t row_stride;
   Extent extent;
@@ -38,21 +38,21 @@ struct FoldTile {
   bool fresh;
 };
 
-struct FoldLoops {
+struct ReduceLoops {
   DType total;
   double identity;
-  // Folds each row into one partial.
-  void (*rows)(const FoldTile& tile, Partials into);
-  // Folds each column, of at most kMaxSteps elements, into one partial.
-  void (*columns)(const FoldTile& tile, Partials into);
-  void (*merge)(Partials from, Partials into, int64_t count);
+  // Reduces each row into one partial.
+  void (*rows)(const ReduceTile& tile, Accumulators into);
+  // Reduces each column, of at most kMaxSteps elements, into one partial.
+  void (*columns)(const ReduceTile& tile, Accumulators into);
+  void (*merge)(Accumulators from, Accumulators into, int64_t count);
 };
 
-struct FoldKernel : Compiled {
-  FoldLoops by_dtype[kDTypeCount];
+struct ReduceKernel : Compiled {
+  ReduceLoops by_dtype[kDTypeCount];
 };
 
-extern const Engine kFoldEngine;
+extern const Engine kReduceEngine;
 
 }  // namespace gemops::cpu
 

@@ -1,4 +1,4 @@
-// The Highway loops of one reduction kernel; see ops/kernel.bzl.
+// The Highway loops of one reducer; see ops/kernel.bzl.
 
 #include <algorithm>
 #include <array>
@@ -32,9 +32,9 @@ constexpr int kStretchLines = 16;
 constexpr int64_t kGroupedRowBytes = 256;
 
 template <class Op, class T>
-class Fold {
+class Reduce {
  public:
-  static constexpr cpu::FoldLoops Loops() {
+  static constexpr cpu::ReduceLoops Loops() {
     return {DTypeOf<Total>(), static_cast<double>(kIdentity), Rows, Columns,
             Merge};
   }
@@ -124,7 +124,7 @@ class Fold {
     }
   }
 
-  // Folds runs of `length` elements, each to its own result. To find an index
+  // Reduces runs of `length` elements, each to its own result. To find an index
   // it notes only the winning block, and searches that afterwards.
   template <int kRuns>
   static HWY_NOINLINE std::array<Result, kRuns> Runs(
@@ -186,19 +186,19 @@ class Fold {
     return result;
   }
 
-  static HWY_INLINE Result Get(cpu::Partials from, int64_t i) {
+  static HWY_INLINE Result Get(cpu::Accumulators from, int64_t i) {
     return {reinterpret_cast<const Total*>(from.totals)[i],
             Op::kFindsIndex ? from.indices[i] : 0};
   }
 
-  static HWY_INLINE void Put(Result result, bool fresh, cpu::Partials into,
+  static HWY_INLINE void Put(Result result, bool fresh, cpu::Accumulators into,
                              int64_t i) {
     if (!fresh) result = MergePartials<Op>(Get(into, i), result);
     reinterpret_cast<Total*>(into.totals)[i] = result.value;
     if constexpr (Op::kFindsIndex) into.indices[i] = result.index;
   }
 
-  static void Rows(const cpu::FoldTile& tile, cpu::Partials into) {
+  static void Rows(const cpu::ReduceTile& tile, cpu::Accumulators into) {
     const auto [rows, length] = tile.extent;
     const auto put = [&](Result result, int64_t row) {
       result.index = tile.first_index + result.index * tile.index_step;
@@ -243,7 +243,7 @@ class Fold {
 
   // Merges kRows rows, `apart` rows apart from `row` on, into the strip.
   template <int kRows>
-  static HWY_INLINE void Sweep(const cpu::FoldTile& tile, int64_t row,
+  static HWY_INLINE void Sweep(const cpu::ReduceTile& tile, int64_t row,
                                int64_t apart, Strip& strip) {
     static_assert(kRows == 1 || kRows == 4);
     const std::byte* data = tile.data + row * tile.row_stride;
@@ -292,8 +292,8 @@ class Fold {
                  HWY_ATTR { return LoadSome(from, i, columns); });
   }
 
-  static void Columns(const cpu::FoldTile& given, cpu::Partials into) {
-    const cpu::FoldTile tile = given;  // A copy cannot alias the stores.
+  static void Columns(const cpu::ReduceTile& given, cpu::Accumulators into) {
+    const cpu::ReduceTile tile = given;  // A copy cannot alias the stores.
     const auto [rows, columns] = tile.extent;
     const cpu::Borrowed<Strip> borrowed;
     Strip& HWY_RESTRICT strip = *borrowed;
@@ -321,17 +321,18 @@ class Fold {
     }
   }
 
-  static void Merge(cpu::Partials from, cpu::Partials into, int64_t count) {
+  static void Merge(cpu::Accumulators from, cpu::Accumulators into,
+                    int64_t count) {
     for (int64_t i = 0; i < count; ++i) Put(Get(from, i), false, into, i);
   }
 };
 
 const Compiled* Loops() {
   using Op = GEMOPS_FUNCTOR;
-  static constexpr cpu::FoldKernel kKernel = [] {
-    cpu::FoldKernel kernel = {{&cpu::kFoldEngine}, {}};
+  static constexpr cpu::ReduceKernel kKernel = [] {
+    cpu::ReduceKernel kernel = {{&cpu::kReduceEngine}, {}};
     ForEachDTypeIn<Op::kDTypes>([&]<class T>(T, int index) {
-      kernel.by_dtype[index] = Fold<Op, T>::Loops();
+      kernel.by_dtype[index] = Reduce<Op, T>::Loops();
     });
     return kernel;
   }();

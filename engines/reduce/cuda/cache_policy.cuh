@@ -12,9 +12,10 @@ namespace gemops::cuda {
 
 // Reads 16-byte vectors, and tells the L2 cache whether to drop them first.
 //
-// An input too large for the cache should go first: otherwise its start pushes
-// out its end, which the kernel that wrote it has just left there. A smaller
-// one should stay, since a norm or a softmax reads it again.
+// An input too large for the cache should be evicted first. Otherwise its start
+// pushes out its end, which the kernel that wrote it has just left there. A
+// smaller input should stay, since a norm or a softmax reads it again. GPUs
+// before sm_80 take no such hints.
 class CachePolicy {
  public:
   __device__ explicit CachePolicy([[maybe_unused]] bool evicts_first) {

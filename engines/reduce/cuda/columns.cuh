@@ -34,12 +34,12 @@ class ResultMatrix {
 
 template <class Op, class T, int kWidth>
 __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
-    FoldColumns(const __grid_constant__ Arguments args) {
+    ReduceColumns(const __grid_constant__ Arguments args) {
   using R = Reading<Op, T>;
   using Result = typename R::Result;
   constexpr int kLoads = LoadsInFlight(kWidth);
-  // Totals are wide and slow, so a lane takes in 64 elements before it joins
-  // one.
+  // Arithmetic on totals is wide and slow, so a narrow lane takes in 64
+  // elements before it is merged into its total.
   constexpr int kRoundsPerLane = 64 / kLoads;
 
   const uint32_t y = args.across.Divide(threadIdx.x);
@@ -94,8 +94,9 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
     }
   }
 
-  // The block's results form a matrix with a column for each output. Merging
-  // its rows overlaps no loads, so it takes few steps, of four rows to one.
+  // The block's results form a matrix with a column for each output. No loads
+  // are in flight while its rows are merged, so that takes few steps, each of
+  // which merges four rows into one.
   __shared__ ResultMatrix<Op, typename R::Total, kThreads * kWidth> matrix;
   for (int e = 0; e < kWidth; ++e) {
     matrix.Put(threadIdx.x * kWidth + e, results[e]);

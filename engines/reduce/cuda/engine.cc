@@ -55,10 +55,10 @@ constexpr Nest kOnce = {};
 
 // The bytes of input that an iteration reads, not counting repeats.
 double DistinctBytes(const Iteration& iteration) {
-  double bytes = SizeOf(iteration.slots[kFoldedSlot].dtype);
+  double bytes = SizeOf(iteration.slots[kReduceInputSlot].dtype);
   for (const Nest* loop : {&iteration.loop, &iteration.reduced}) {
     for (const NestAxis& axis : *loop) {
-      if (axis.stride[kFoldedSlot] != 0) {
+      if (axis.stride[kReduceInputSlot] != 0) {
         bytes *= static_cast<double>(axis.size);
       }
     }
@@ -73,7 +73,8 @@ int64_t CeilPowerOfTwo(int64_t n) {
 // One launch: a kernel, with its grid.
 class Pass {
  public:
-  Pass(const Iteration& iteration, int64_t multiprocessors, FoldArguments& args)
+  Pass(const Iteration& iteration, int64_t multiprocessors,
+       ReduceArguments& args)
       : iteration_(iteration),
         args_(args),
         multiprocessors_(multiprocessors),
@@ -81,8 +82,8 @@ class Pass {
         outputs_(iteration.loop.Count()),
         kept_(iteration.loop.AxisOrUnit(0)),
         reduced_(iteration.reduced.AxisOrUnit(0)),
-        converts_(iteration.slots[kFoldedSlot].dtype != iteration.dtype) {
-    std::copy_n(iteration.slots, kFoldSlots, args.slots);
+        converts_(iteration.slots[kReduceInputSlot].dtype != iteration.dtype) {
+    std::copy_n(iteration.slots, kReduceSlots, args.slots);
     args.finish = iteration.finish;
     args.outputs = outputs_;
     args.length = 0;
@@ -92,8 +93,8 @@ class Pass {
     if (const int64_t columns = SlabColumns()) {
       LayOutSlabs(columns);
     } else if (outputs_ == 1 || reduced_.size == 0 ||
-               Spacing(reduced_.stride[kFoldedSlot]) <
-                   Spacing(kept_.stride[kFoldedSlot])) {
+               Spacing(reduced_.stride[kReduceInputSlot]) <
+                   Spacing(kept_.stride[kReduceInputSlot])) {
       LayOutRows();
     } else {
       LayOutColumns();
@@ -106,22 +107,23 @@ class Pass {
 
  private:
   bool IsDense(const NestAxis& axis) const {
-    return !converts_ && axis.stride[kFoldedSlot] == element_;
+    return !converts_ && axis.stride[kReduceInputSlot] == element_;
   }
 
   // Whether `width` elements of the dense innermost axis of `along` are always
   // one aligned load.
   bool HasVectors(const Nest& along, const Nest& other, int64_t width) const {
     return IsDense(along.AxisOrUnit(0)) && along.axes[0].size % width == 0 &&
-           IsAligned(iteration_, kFoldedSlot, along, 1, width * element_) &&
-           IsAligned(iteration_, kFoldedSlot, other, 0, width * element_);
+           IsAligned(iteration_, kReduceInputSlot, along, 1,
+                     width * element_) &&
+           IsAligned(iteration_, kReduceInputSlot, other, 0, width * element_);
   }
 
   void SetItems(const Nest& items) {
     args_.items = items.Count();
     // A loop that never runs has no offsets to find.
     args_.reduced.Follow(args_.items ? items : kOnce,
-                         [](int) { return kFoldedSlot; });
+                         [](int) { return kReduceInputSlot; });
   }
 
   // How many threads of a block, from `group` up to `most`, should share the
@@ -199,7 +201,7 @@ class Pass {
   void ShareRuns(int64_t width, int64_t group) {
     const NestAxis& runs = iteration_.reduced.axes[1];
     args_.runs = runs.size;
-    args_.run_stride = runs.stride[kFoldedSlot];
+    args_.run_stride = runs.stride[kReduceInputSlot];
     Nest one;
     one.Append(reduced_);
     SetItems(Coarsen(one, width));
@@ -216,7 +218,7 @@ class Pass {
     const Nest& loop = iteration_.loop;
     if (iteration_.reduced.rank > 1 || bytes == 0 ||
         loop.rank != (is_row ? 1 : 2) ||
-        loop.axes[loop.rank - 1].stride[kFoldedSlot] != bytes) {
+        loop.axes[loop.rank - 1].stride[kReduceInputSlot] != bytes) {
       return 0;
     }
     if (is_row) {
@@ -225,7 +227,8 @@ class Pass {
       return bytes <= (aligned ? kShortAlignedRowBytes : kShortRowBytes);
     }
     const bool is_small_matrix =
-        IsDense(kept_) && reduced_.stride[kFoldedSlot] == columns * element_ &&
+        IsDense(kept_) &&
+        reduced_.stride[kReduceInputSlot] == columns * element_ &&
         bytes <= kSlabTileBytes / 2 && reduced_.size <= kWarp * kSlabShare;
     return is_small_matrix && (columns * element_ < kNarrowRowBytes ||
                                !HasVectors(loop, iteration_.reduced,
@@ -307,8 +310,8 @@ class Pass {
     const int64_t across = kept_.size * joined / width;
     if (iteration_.loop.rank != 1 || iteration_.reduced.rank != 1 ||
         !IsDense(kept_) ||
-        reduced_.stride[kFoldedSlot] != kept_.size * element_ ||
-        !IsAligned(iteration_, kFoldedSlot, kOnce, 0, width * element_) ||
+        reduced_.stride[kReduceInputSlot] != kept_.size * element_ ||
+        !IsAligned(iteration_, kReduceInputSlot, kOnce, 0, width * element_) ||
         across > kThreads) {
       return false;
     }
@@ -322,7 +325,7 @@ class Pass {
   }
 
   const Iteration& iteration_;
-  FoldArguments& args_;
+  ReduceArguments& args_;
   const int64_t multiprocessors_;
   const int64_t element_;
   const int64_t outputs_;
@@ -347,13 +350,13 @@ void ForEachStretch(const Iteration& iteration, int64_t first_index,
     const auto stretch = std::make_unique<Iteration>(iteration);
     --stretch->reduced.rank;
     stretch->reduced.Append({std::min(step, outer.size - i), outer.stride});
-    stretch->slots[kFoldedSlot].data += i * outer.stride[kFoldedSlot];
+    stretch->slots[kReduceInputSlot].data += i * outer.stride[kReduceInputSlot];
     ForEachStretch(*stretch, first_index + i * inner, visit);
   }
 }
 
 // How many rows of a dense matrix make whole vectors, if its columns are better
-// folded so, as those of a wider matrix. Narrower ones are joined in a block.
+// reduced so, as those of a wider matrix. Narrower ones are joined in a block.
 int64_t RowsToJoin(const Iteration& iteration) {
   const NestAxis& row = iteration.loop.AxisOrUnit(0);
   const NestAxis& column = iteration.reduced.AxisOrUnit(0);
@@ -362,11 +365,11 @@ int64_t RowsToJoin(const Iteration& iteration) {
   const int64_t joined = width / std::gcd(row.size, width);
   const bool suits =
       element < 4 && iteration.slots[kIndicesSlot].data == nullptr &&
-      iteration.slots[kFoldedSlot].dtype == iteration.dtype &&
+      iteration.slots[kReduceInputSlot].dtype == iteration.dtype &&
       iteration.loop.rank == 1 && iteration.reduced.rank == 1 &&
-      row.stride[kFoldedSlot] == element &&
-      column.stride[kFoldedSlot] == row.size * element &&
-      IsAligned(iteration, kFoldedSlot, kOnce, 0, width * element) &&
+      row.stride[kReduceInputSlot] == element &&
+      column.stride[kReduceInputSlot] == row.size * element &&
+      IsAligned(iteration, kReduceInputSlot, kOnce, 0, width * element) &&
       row.size * joined > kThreads * width &&
       row.size * (joined + 1) * kPartialBytes <= kMostPartialBytes &&
       column.size <= kMaxCount &&
@@ -375,9 +378,9 @@ int64_t RowsToJoin(const Iteration& iteration) {
 }
 
 // Leaves a layer of partials for each joined row, and one for the last rows.
-absl::Status FoldJoined(
+absl::Status ReduceJoined(
     const Iteration& iteration, int64_t joined, const Stream& stream,
-    FoldArguments& args, Scratch& scratch,
+    ReduceArguments& args, Scratch& scratch,
     absl::FunctionRef<absl::Status(Sweep, int64_t)> launch) {
   const int64_t multiprocessors = Launcher::Of(stream).multiprocessors();
   const int64_t outputs = iteration.loop.Count();
@@ -387,7 +390,7 @@ absl::Status FoldJoined(
   const int64_t wide_rows = (column.size - 2) / joined;
   part->loop.axes[0].size *= joined;
   column.size = wide_rows;
-  column.stride[kFoldedSlot] *= joined;
+  column.stride[kReduceInputSlot] *= joined;
   const Pass wide(*part, multiprocessors, args);
   const Divider splits = args.splits;
   const int64_t layer_bytes = outputs * splits.divisor * kPartialBytes;
@@ -397,7 +400,8 @@ absl::Status FoldJoined(
   args.first_partial = 0;
   GEMOPS_RETURN_IF_ERROR(launch(wide.sweep(), wide.blocks()));
 
-  part->slots[kFoldedSlot].data += wide_rows * column.stride[kFoldedSlot];
+  part->slots[kReduceInputSlot].data +=
+      wide_rows * column.stride[kReduceInputSlot];
   part->loop = iteration.loop;
   column = iteration.reduced.axes[0];
   column.size -= wide_rows * joined;
@@ -410,10 +414,10 @@ absl::Status FoldJoined(
   return absl::OkStatus();
 }
 
-absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
-                      const Iteration& iteration) {
+absl::Status ReducePart(const ReduceKernels& kernels, const Stream& stream,
+                        const Iteration& iteration) {
   Launcher& launcher = Launcher::Of(stream);
-  FoldArguments args;
+  ReduceArguments args;
   args.count = static_cast<double>(iteration.reduced.Count());
   args.exact_reciprocal =
       std::has_single_bit<uint64_t>(iteration.reduced.Count()) ? 1 / args.count
@@ -439,7 +443,7 @@ absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
   Scratch scratch(stream);
   if (const int64_t joined = RowsToJoin(iteration); joined > 1) {
     GEMOPS_RETURN_IF_ERROR(
-        FoldJoined(iteration, joined, stream, args, scratch, launch));
+        ReduceJoined(iteration, joined, stream, args, scratch, launch));
     return merge();
   }
   int64_t partials = 0;
@@ -470,17 +474,18 @@ absl::Status FoldPart(const FoldKernels& kernels, const Stream& stream,
   return status.ok() ? merge() : status;
 }
 
-absl::Status Fold(const Compiled& kernels, const Stream& stream,
-                  const Iteration& iteration) {
-  return LaunchInParts(
-      iteration, std::numeric_limits<int64_t>::max(),
-      [&](const Iteration& part) {
-        return FoldPart(static_cast<const FoldKernels&>(kernels), stream, part);
-      });
+absl::Status Reduce(const Compiled& kernels, const Stream& stream,
+                    const Iteration& iteration) {
+  return LaunchInParts(iteration, std::numeric_limits<int64_t>::max(),
+                       [&](const Iteration& part) {
+                         return ReducePart(
+                             static_cast<const ReduceKernels&>(kernels), stream,
+                             part);
+                       });
 }
 
 }  // namespace
 
-const Engine kFoldEngine = {Fold};
+const Engine kReduceEngine = {Reduce};
 
 }  // namespace gemops::cuda

@@ -1,4 +1,4 @@
-// The contract between the CUDA reduction engine and its kernels.
+// The contract between the CUDA reduce engine and its kernels.
 
 #ifndef GEMOPS_ENGINES_REDUCE_CUDA_ENGINE_H_
 #define GEMOPS_ENGINES_REDUCE_CUDA_ENGINE_H_
@@ -19,7 +19,8 @@ enum class Sweep {
   // A group of threads runs along each output's elements.
   kRowVectors,
   kRowElements,
-  // Likewise, through shared memory: dense rows or matrices that are small.
+  // The same, for small dense rows or matrices ("slabs"), which are staged in
+  // shared memory.
   kSlabVectors,
   kSlabElements,
   // Threads run across the outputs, and a block's rows along their elements.
@@ -29,11 +30,12 @@ enum class Sweep {
   kPartials,
 };
 
-// The loads that a thread issues before it uses any: 64 bytes of vectors, with
-// which two blocks a multiprocessor keep the memory busy.
+// The loads that a thread issues before it uses any. That is 64 bytes of
+// vectors, with which two blocks on each multiprocessor keep the memory busy.
 constexpr int LoadsInFlight(int width) { return width > 1 ? 4 : 8; }
 
-// Kernels use few enough registers for a multiprocessor to hold this many.
+// Kernels use few enough registers for a multiprocessor to hold this many
+// blocks.
 inline constexpr int kResidentBlocks = 4;
 
 // A thread keeps a partial for each column of its vector, so at most 8.
@@ -48,8 +50,8 @@ inline constexpr int kPartialBytes = 16;
 
 inline constexpr int kTinyRow = 7;
 
-struct FoldArguments {
-  Slot slots[kFoldSlots];
+struct ReduceArguments {
+  Slot slots[kReduceSlots];
   Finish finish;
   double count;             // The elements of one output, over all launches.
   double exact_reciprocal;  // Of `count`, or 0 if it has none.
@@ -59,8 +61,8 @@ struct FoldArguments {
   uint32_t items;       // Of one output, in this launch.
   int64_t first_index;  // Of this launch's first element.
 
-  // The blocks that share an output's items. Unless `partials` is null they
-  // leave their results in [output][first_partial + split] there.
+  // How many blocks share an output's items. Unless `partials` is null, each
+  // writes its result to partials[output][first_partial + split].
   Divider splits;
   std::byte* partials;
   uint32_t first_partial;
@@ -69,7 +71,7 @@ struct FoldArguments {
   // there are several, each has one partial for each split.
   uint32_t layers;
 
-  // For rows: 1 << group_shift threads fold each output.
+  // For rows: 1 << group_shift threads reduce each output.
   uint32_t group_shift;
   // If not 0, each output is `runs` runs of this many elements, at any
   // alignment. If there are several, 1 << run_shift threads take each.
@@ -79,27 +81,27 @@ struct FoldArguments {
   int64_t run_stride;
   // For slabs, each of which has `across` columns of `length` elements.
   uint32_t outputs_per_block;
-  // Whether they are rows of at most kTinyRow elements, with a thread each, and
-  // the outputs are dense and of their dtype.
+  // Whether the slabs are rows of at most kTinyRow elements, with a thread for
+  // each, and the outputs are dense and have the input's dtype.
   bool are_tiny;
 
   // For columns: the threads across a block, and the outputs that they cover.
-  // Where that is fewer than their elements, an item spans `joined` rows, and
-  // `tail` elements follow the last item.
+  // If those threads load more elements than there are outputs, they span
+  // `joined` rows at once, and `tail` elements follow the last item.
   Divider across;
   Divider period;
   uint32_t joined;
   uint32_t tail;
 
-  Walker<int64_t, kFoldSlots> kept;
+  Walker<int64_t, kReduceSlots> kept;
   Walker<int64_t, 1> reduced;
 };
 
-struct FoldKernels : Compiled {
+struct ReduceKernels : Compiled {
   const void* by_dtype[kDTypeCount][7];  // Then by Sweep.
 };
 
-extern const Engine kFoldEngine;
+extern const Engine kReduceEngine;
 
 }  // namespace gemops::cuda
 

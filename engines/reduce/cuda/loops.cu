@@ -1,4 +1,4 @@
-// The CUDA kernels of one reduction kernel; see ops/kernel.bzl.
+// The CUDA kernels of one reducer; see ops/kernel.bzl.
 
 #include <cstdint>
 #include <limits>
@@ -19,20 +19,20 @@ namespace cuda {
 namespace {
 
 template <class Op>
-FoldKernels KernelsOf() {
-  FoldKernels kernels = {{&kFoldEngine}, {}};
+ReduceKernels KernelsOf() {
+  ReduceKernels kernels = {{&kReduceEngine}, {}};
   ForEachDTypeIn<Op::kDTypes>([&]<class T>(T, int index) {
     const auto set = [&](Sweep sweep, void (*kernel)(Arguments)) {
       kernels.by_dtype[index][static_cast<int>(sweep)] =
           reinterpret_cast<const void*>(kernel);
     };
-    set(Sweep::kRowVectors, FoldRows<Op, T, kPerVector<T>>);
-    set(Sweep::kRowElements, FoldRows<Op, T, 1>);
-    set(Sweep::kSlabVectors, FoldSlabs<Op, T, kPerVector<T>>);
-    set(Sweep::kSlabElements, FoldSlabs<Op, T, 1>);
-    set(Sweep::kColumnVectors, FoldColumns<Op, T, ColumnWidth(DTypeOf<T>())>);
-    set(Sweep::kColumnElements, FoldColumns<Op, T, 1>);
-    set(Sweep::kPartials, FoldPartials<Op, typename Reading<Op, T>::Total>);
+    set(Sweep::kRowVectors, ReduceRows<Op, T, kPerVector<T>>);
+    set(Sweep::kRowElements, ReduceRows<Op, T, 1>);
+    set(Sweep::kSlabVectors, ReduceSlabs<Op, T, kPerVector<T>>);
+    set(Sweep::kSlabElements, ReduceSlabs<Op, T, 1>);
+    set(Sweep::kColumnVectors, ReduceColumns<Op, T, ColumnWidth(DTypeOf<T>())>);
+    set(Sweep::kColumnElements, ReduceColumns<Op, T, 1>);
+    set(Sweep::kPartials, ReducePartials<Op, typename Reading<Op, T>::Total>);
   });
   return kernels;
 }
@@ -42,7 +42,7 @@ FoldKernels KernelsOf() {
 
 namespace compiled {
 const Compiled* GEMOPS_ENTRY(int) {
-  static const cuda::FoldKernels kKernels =
+  static const cuda::ReduceKernels kKernels =
       cuda::KernelsOf<lanes::GEMOPS_FUNCTOR>();
   return &kKernels;
 }

@@ -21,7 +21,7 @@ namespace gemops::cuda {
 
 using lanes::MergePartials;
 using lanes::Partial;
-using Arguments = FoldArguments;
+using Arguments = ReduceArguments;
 
 // An op's types and arithmetic for one dtype.
 template <class Op, class T>
@@ -84,7 +84,7 @@ struct Reading {
       }
     };
     if constexpr (Op::kConverts && kWidth == 1) {
-      VisitDType(args.slots[kFoldedSlot].dtype, load);
+      VisitDType(args.slots[kReduceInputSlot].dtype, load);
     } else {
       load(T{});
     }
@@ -128,7 +128,8 @@ __device__ __forceinline__ Result MergeGroup(Result result, uint32_t shift) {
     return Own{MergePartials<Op>(a.result, b.result)};
   };
   const auto merge_lanes = [&](uint32_t width) {
-    result = WarpReduce<Butterfly::kHalvingLoop>(Own{result}, merge, width).result;
+    result =
+        WarpReduce<Butterfly::kHalvingLoop>(Own{result}, merge, width).result;
   };
   const uint32_t group = 1U << shift;
   merge_lanes(min(group, kWarp));
@@ -162,7 +163,7 @@ template <class Op, class Total>
 __device__ __forceinline__ void WriteOutput(const Arguments& args,
                                             uint32_t output, Total total,
                                             int64_t index) {
-  int64_t at[kFoldSlots][1];
+  int64_t at[kReduceSlots][1];
   args.kept.Locate({output}, at);
   if constexpr (!Op::kFindsIndex) total = Finished(args, total);
   if (std::byte* values = args.slots[kValuesSlot].data) {
@@ -188,7 +189,8 @@ __device__ __forceinline__ Saved<Total>* SavedFor(const Arguments& args,
          uint64_t{output} * args.partials_per_output;
 }
 
-// Hands on a block's result for one output.
+// Writes a block's result for one output: to the output itself, or as a partial
+// if several blocks share it.
 template <class Op, class Total>
 __device__ __forceinline__ void Deliver(const Arguments& args, uint32_t output,
                                         uint32_t split,
@@ -204,14 +206,14 @@ __device__ __forceinline__ void Deliver(const Arguments& args, uint32_t output,
 
 __device__ __forceinline__ const std::byte* InputOf(const Arguments& args,
                                                     uint32_t output) {
-  int64_t at[kFoldSlots][1];
+  int64_t at[kReduceSlots][1];
   args.kept.Locate({output}, at);
-  return args.slots[kFoldedSlot].data + at[kFoldedSlot][0];
+  return args.slots[kReduceInputSlot].data + at[kReduceInputSlot][0];
 }
 
 template <class Op, class Total>
 __global__ void __launch_bounds__(kThreads)
-    FoldPartials(const __grid_constant__ Arguments args) {
+    ReducePartials(const __grid_constant__ Arguments args) {
   const uint32_t group = 1U << args.group_shift;
   const uint32_t member = threadIdx.x & (group - 1);
   const uint32_t output = blockIdx.x * (kThreads >> args.group_shift) +

@@ -10,11 +10,11 @@
 
 namespace gemops::cuda {
 
-// Folds one thread's items of one output, in rounds of at most 128 elements.
+// Reduces one thread's items of one output, in rounds of at most 128 elements.
 // To find an index it notes only the winning item, and searches that at the
 // end.
 template <class Op, class T, int kWidth>
-class RowFolder {
+class RowAccumulator {
   using R = Reading<Op, T>;
 
  public:
@@ -57,7 +57,7 @@ class RowFolder {
 
 template <class Op, class T, int kWidth>
 __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
-    FoldRows(const __grid_constant__ Arguments args) {
+    ReduceRows(const __grid_constant__ Arguments args) {
   using R = Reading<Op, T>;
   using Lane = typename R::Lane;
 
@@ -78,7 +78,7 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
   const uint32_t step = is_shared ? round * args.splits.divisor : round;
   AwaitPriorKernel();
 
-  RowFolder<Op, T, kWidth> folder;
+  RowAccumulator<Op, T, kWidth> accumulator;
   typename R::Result edges = R::Nothing();
 #pragma unroll 1
   for (uint32_t run = ((split - share) * group + member) >> args.run_shift;
@@ -103,18 +103,18 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
     }
     const uint32_t origin = run * args.length;
     for (uint32_t first = share * round + lane; first < items; first += step) {
-      R::template Round<kWidth>(args, start, first, lanes, items,
-                                [&](const auto& item, uint32_t i) {
-                                  folder.Take(item, origin + head + i * kWidth);
-                                });
-      folder.EndRound();
+      R::template Round<kWidth>(
+          args, start, first, lanes, items, [&](const auto& item, uint32_t i) {
+            accumulator.Take(item, origin + head + i * kWidth);
+          });
+      accumulator.EndRound();
     }
     if (kWidth > 1 && args.length != 0) {
       R::Step(edges, before, origin + lane);
       R::Step(edges, after, origin + head + items * kWidth + lane);
     }
   }
-  typename R::Result result = folder.Finish();
+  typename R::Result result = accumulator.Finish();
   if (kWidth > 1 && args.length != 0) result = MergePartials<Op>(result, edges);
 
   result = MergeGroup<Op>(result, args.group_shift);

@@ -1,7 +1,7 @@
 // The kernel for a dense input that falls into small slabs, each of which is
 // all that a few outputs need: short rows, or small matrices whose columns are
-// folded. A block copies many slabs into shared memory, as aligned vectors
-// whatever their size, and folds them from there.
+// reduced. A block copies many slabs into shared memory, as aligned vectors
+// whatever their size, and reduces them from there.
 
 #ifndef GEMOPS_ENGINES_REDUCE_CUDA_SLABS_CUH_
 #define GEMOPS_ENGINES_REDUCE_CUDA_SLABS_CUH_
@@ -41,40 +41,43 @@ __device__ __forceinline__ const std::byte* StageSlabs(const std::byte* data,
   return tile;
 }
 
-// Finding and writing an output would cost more than such a row does.
+// Reduces rows of a few elements into a dense output. WriteOutput would cost
+// more than such a row does.
 template <class Op, class T>
-__device__ __forceinline__ void FoldTinyRows(const Arguments& args,
-                                             const std::byte* tile,
-                                             uint32_t rows, std::byte* to) {
+__device__ __forceinline__ void ReduceTinyRows(const Arguments& args,
+                                               const std::byte* tile,
+                                               uint32_t rows, std::byte* to) {
 #pragma unroll 1
   for (uint32_t row = threadIdx.x; row < rows; row += kThreads) {
     const std::byte* data = tile + row * args.length * sizeof(T);
-    RowFolder<Op, T, 1> folder;
+    RowAccumulator<Op, T, 1> accumulator;
 #pragma unroll
     for (uint32_t i = 0; i < kTinyRow; ++i) {
-      if (i < args.length) folder.Take(LoadPack<T, 1>(data + i * sizeof(T)), i);
+      if (i < args.length)
+        accumulator.Take(LoadPack<T, 1>(data + i * sizeof(T)), i);
     }
-    folder.EndRound();
-    StoreAs<T>(Finished(args, folder.Finish().value), to + row * sizeof(T));
+    accumulator.EndRound();
+    StoreAs<T>(Finished(args, accumulator.Finish().value),
+               to + row * sizeof(T));
   }
 }
 
 template <class Op, class T, int kWidth>
 __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentSlabBlocks))
-    FoldSlabs(const __grid_constant__ Arguments args) {
+    ReduceSlabs(const __grid_constant__ Arguments args) {
   const uint32_t columns = args.across.divisor;
   const uint32_t row_bytes = args.length * sizeof(T);
   const uint32_t first_output = blockIdx.x * args.outputs_per_block;
   const uint32_t outputs =
       min(args.outputs_per_block, args.outputs - first_output);
   const std::byte* tile = StageSlabs<T>(
-      args.slots[kFoldedSlot].data + uint64_t{first_output} * row_bytes,
+      args.slots[kReduceInputSlot].data + uint64_t{first_output} * row_bytes,
       outputs * row_bytes, CachePolicy(args.evicts_first));
 
   if constexpr (kWidth == 1 && !Op::kFindsIndex && lanes::kIsFloating<T> &&
                 std::is_floating_point_v<typename Reading<Op, T>::Total>) {
     if (args.are_tiny) {
-      return FoldTinyRows<Op, T>(
+      return ReduceTinyRows<Op, T>(
           args, tile, outputs,
           args.slots[kValuesSlot].data + uint64_t{first_output} * sizeof(T));
     }
@@ -87,17 +90,18 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentSlabBlocks))
     const uint32_t column = output - args.across.Divide(output) * columns;
     const std::byte* data =
         tile + (output - column) * row_bytes + column * sizeof(T);
-    RowFolder<Op, T, kWidth> folder;
+    RowAccumulator<Op, T, kWidth> accumulator;
     const uint32_t apart = kWidth << shift;
     const uint32_t items =
         (length + apart - 1 - member * kWidth) / kWidth >> shift;
 #pragma unroll(kWidth > 1 ? 1 : 4)
     for (uint32_t n = 0; n < items; ++n) {
       const uint32_t i = member * kWidth + n * apart;
-      folder.Take(LoadPack<T, kWidth>(data + i * (columns * sizeof(T))), i);
+      accumulator.Take(LoadPack<T, kWidth>(data + i * (columns * sizeof(T))),
+                       i);
     }
-    folder.EndRound();
-    const auto result = MergeGroup<Op>(folder.Finish(), shift);
+    accumulator.EndRound();
+    const auto result = MergeGroup<Op>(accumulator.Finish(), shift);
     if (member == 0 && output < outputs) {
       WriteOutput<Op>(args, first_output + output, result.value, result.index);
     }

@@ -9,8 +9,8 @@ gemops_library(
     name = "loops",
     hdrs = [
         "band-inl.h",
-        "line-inl.h",
-        "team-inl.h",
+        "row-inl.h",
+        "task_group-inl.h",
     ],
     deps = [
         ":engine",

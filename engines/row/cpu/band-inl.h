@@ -1,5 +1,6 @@
-// The Line of program-inl.h for a program that only maps columns. It need not
-// walk down each, so it takes a few rows at a time, in the order of memory.
+// The Row of program-inl.h for a program that only maps columns. Such a program
+// need not walk down each column, so this goes through the tile's matrix in the
+// order of memory, a band of kRows matrix rows at a time.
 
 template <class Program, class T, int kRows = cpu::kBandRows,
           bool kIsWhole = true>
@@ -10,23 +11,23 @@ class Band {
  public:
   using V = hn::Vec<D>;
 
-  static void RunTile(const line::Program& bytes, const cpu::LineTile& given) {
-    // Copies cannot alias the stores.
-    const cpu::LineTile tile = given;
+  static void RunTile(const row::ProgramBytes& bytes,
+                      const cpu::RowTile& given) {
+    // The compiler knows that the stores cannot alias these local copies.
+    const cpu::RowTile tile = given;
     const Program program = ProgramFrom<Program>(bytes);
     const int64_t banded = tile.length - tile.length % kRows;
-    const int64_t whole = tile.lines - tile.lines % kLanes;
+    const int64_t whole = tile.rows - tile.rows % kLanes;
     Cover(program, tile, {0, banded}, {0, whole});
     Band<Program, T, 1>::Cover(program, tile, {banded, tile.length},
                                {0, whole});
     Band<Program, T, 1, false>::Cover(program, tile, {0, tile.length},
-                                      {whole, tile.lines});
+                                      {whole, tile.rows});
   }
 
   // Each range is a begin and an end.
-  static HWY_INLINE void Cover(const Program& program,
-                               const cpu::LineTile& tile, Pair<int64_t> rows,
-                               Pair<int64_t> columns) {
+  static HWY_INLINE void Cover(const Program& program, const cpu::RowTile& tile,
+                               Pair<int64_t> rows, Pair<int64_t> columns) {
     if (columns.first == columns.second) return;
     for (int64_t row = rows.first; row < rows.second; row += kRows) {
       for (int64_t i = columns.first; i < columns.second; i += kLanes) {
@@ -38,7 +39,7 @@ class Band {
 
   HWY_INLINE V Read(Array array) const {
     const L* from =
-        reinterpret_cast<const L*>(array.data) + tile_.first_line + column_;
+        reinterpret_cast<const L*>(array.data) + tile_.first_row + column_;
     return kIsWhole ? hn::LoadU(D(), from) : hn::LoadN(D(), from, Rest());
   }
 
@@ -59,10 +60,10 @@ class Band {
  private:
   static constexpr int64_t kLanes = hn::MaxLanes(D());
 
-  HWY_INLINE Band(const cpu::LineTile& tile, int64_t row, int64_t column)
+  HWY_INLINE Band(const cpu::RowTile& tile, int64_t row, int64_t column)
       : tile_(tile), row_(row), column_(column) {}
 
-  HWY_INLINE int64_t Rest() const { return tile_.lines - column_; }
+  HWY_INLINE int64_t Rest() const { return tile_.rows - column_; }
 
   // The rows of every operand have one stride.
   HWY_INLINE int64_t Offset(int row) const {
@@ -71,7 +72,7 @@ class Band {
 
   HWY_INLINE V Load(const std::byte* from) const {
     if (!kIsWhole) return LoadSomeLanes<T>(D(), from, Rest());
-    // Along a long row, or else into the next band.
+    // Prefetches further along a long matrix row, or else in the next band.
     const int64_t stride = tile_.output_stride;
     cpu::Prefetch(from, stride > cpu::kGappedRowBytes
                             ? cpu::kPrefetchBytes
@@ -86,7 +87,7 @@ class Band {
                reinterpret_cast<StoredAs<T>*>(to));
   }
 
-  const cpu::LineTile& tile_;
+  const cpu::RowTile& tile_;
   const int64_t row_;
   const int64_t column_;
 };

@@ -1,4 +1,4 @@
-// The Highway loops of one sheet of the Line engine; see ops/kernel.bzl.
+// The Highway loops of one op group of the row engine; see ops/kernel.bzl.
 
 #include <algorithm>
 #include <array>
@@ -19,8 +19,8 @@
 
 #include "gemops/device/cpu/lanes-inl.h"
 
-#define GEMOPS_LINE GEMOPS_LANES
-#define GEMOPS_EACH HWY_ATTR __attribute__((always_inline))
+#define GEMOPS_ROW_INLINE GEMOPS_LANES
+#define GEMOPS_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace gemops::lanes::HWY_NAMESPACE {
@@ -29,49 +29,49 @@ namespace {
 #include "gemops/engines/row/program-inl.h"
 
 template <class Program>
-HWY_INLINE Program ProgramFrom(const line::Program& bytes) {
+HWY_INLINE Program ProgramFrom(const row::ProgramBytes& bytes) {
   Program program = {};
   std::memcpy(static_cast<void*>(&program), &bytes, sizeof(Program));
   return program;
 }
 
 #include "gemops/engines/row/cpu/band-inl.h"
-#include "gemops/engines/row/cpu/line-inl.h"
-#include "gemops/engines/row/cpu/team-inl.h"
+#include "gemops/engines/row/cpu/row-inl.h"
+#include "gemops/engines/row/cpu/task_group-inl.h"
 #include GEMOPS_PROGRAMS
 
 template <class Program>
-constexpr cpu::LineLoops LoopsOf() {
-  cpu::LineLoops loops = {
-      {&cpu::kLineEngine, {}}, {}, {}, {}, nullptr, HWY_MAX_BYTES};
-  if constexpr (ForLines<Program>) {
+constexpr cpu::RowLoops LoopsOf() {
+  cpu::RowLoops loops = {{&cpu::kRowEngine, {}}, {}, {}, {}, nullptr,
+                         HWY_MAX_BYTES};
+  if constexpr (ForRows<Program>) {
     loops.rules = Program::kRules;
     ForEachDTypeIn<kFloatDTypes>([&]<class T>(T, int index) {
-      constexpr line::Rules kRules = Program::kRules;
+      constexpr row::RowRules kRules = Program::kRules;
       if constexpr (!kIsHalf<T> || (kRules.hot && HWY_MAX_BYTES > 16)) {
-        loops.rows[index] = Line<Program, T, false>::RunTile;
+        loops.rows[index] = Row<Program, T, false>::RunTile;
         constexpr bool kOnlyMaps = kRules.stores && kRules.in_pieces;
         if constexpr (kOnlyMaps) loops.bands[index] = Band<Program, T>::RunTile;
         if constexpr (!kRules.accumulates &&
-                      kRules.weights != line::Weights::kByChannel &&
+                      kRules.weights != row::Weights::kByChannel &&
                       (!kIsHalf<T> || (kRules.in_pieces && !kOnlyMaps))) {
-          loops.columns[index] = Line<Program, T, true>::RunTile;
+          loops.columns[index] = Row<Program, T, true>::RunTile;
         }
       }
     });
   } else {
-    loops.teams = Team::Run<Program>;
+    loops.task_groups = TaskGroup::Run<Program>;
   }
   return loops;
 }
 
 template <class... All>
-const line::Compiled* LoopsIn(Programs<All...>, int index) {
-  static constexpr cpu::LineLoops kLoops[] = {LoopsOf<All>()...};
+const row::Compiled* LoopsIn(Programs<All...>, int index) {
+  static constexpr cpu::RowLoops kLoops[] = {LoopsOf<All>()...};
   return &kLoops[index];
 }
 
-const line::Compiled* Loops(int index) { return LoopsIn(OpGroup(), index); }
+const row::Compiled* Loops(int index) { return LoopsIn(OpGroup(), index); }
 
 }  // namespace
 }  // namespace gemops::lanes::HWY_NAMESPACE
@@ -83,7 +83,7 @@ namespace gemops::compiled {
 using namespace lanes;  // NOLINT: the targets' namespaces are there.
 HWY_EXPORT(Loops);
 
-const line::Compiled* GEMOPS_ENTRY(int index) {
+const row::Compiled* GEMOPS_ENTRY(int index) {
   return HWY_DYNAMIC_DISPATCH(Loops)(index);
 }
 

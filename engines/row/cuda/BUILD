@@ -9,13 +9,13 @@ gemops_library(
     name = "loops",
     srcs = ["engine.cc"],
     hdrs = [
-        "cluster_mail.cuh",
-        "crew.cuh",
+        "cluster_reduction.cuh",
         "engine.h",
-        "line.cuh",
+        "quad.cuh",
+        "row.cuh",
         "stage.cuh",
-        "team.cuh",
-        "words.cuh",
+        "task_group.cuh",
+        "thread_group.cuh",
     ],
     implementation_deps = [
         "//device/cuda:launcher",

@@ -1,7 +1,7 @@
-// Chooses how a GPU's threads hold the lines, and launches them.
+// Chooses how a GPU's threads load the rows, and launches the kernels.
 //
-// For rows, that choice follows from the length and from the GPU's largest
-// cluster alone, and so do their bits.
+// For contiguous rows, the choice depends only on the length and on the GPU's
+// largest cluster, and so do the bits of the results.
 
 #include "gemops/engines/row/cuda/engine.h"
 
@@ -20,15 +20,16 @@
 namespace gemops::cuda {
 namespace {
 
-// For each multiprocessor. Twice this falls out of the L2 cache before its use.
+// How far ahead to prefetch, for each multiprocessor. With twice this much,
+// data falls out of the L2 cache before its use.
 constexpr int64_t kLookaheadBytes = 32 << 10;
-// Up to this many threads would hold a row, each reading a stretch of its own.
+// A row that this few threads would hold gets a policy for short rows.
 constexpr int64_t kFewForVectors = 2;
 constexpr int64_t kFewForElements = 4;
-// The least that is fetched at once.
+// The least that the GPU fetches from memory at once.
 constexpr int64_t kSectorBytes = 32;
-// The threads of many teams each take this many steps.
-constexpr int64_t kTeamSteps = 8;
+// Where task groups are many, each of their threads takes this many steps.
+constexpr int64_t kTaskSteps = 8;
 // The pieces of a listed array: their least length, and their most number.
 constexpr int64_t kListedPiece = 16 << 10;
 constexpr int64_t kMostListedPieces = 1024;
@@ -43,9 +44,9 @@ bool IsMultiple(const void* data, int64_t bytes) {
   return reinterpret_cast<uintptr_t>(data) % bytes == 0;
 }
 
-// At least `wanted` threads, as crews can have them.
-struct Crews {
-  explicit Crews(int64_t wanted, int64_t across = 1, int64_t cluster = 1)
+// The smallest possible shape of thread group that has `wanted` threads.
+struct ThreadGroups {
+  explicit ThreadGroups(int64_t wanted, int64_t across = 1, int64_t cluster = 1)
       : size(wanted <= kWarp
                  ? CeilPowerOfTwo(wanted)
                  : CeilDiv(wanted, cluster * kWarp) * cluster * kWarp),
@@ -54,197 +55,200 @@ struct Crews {
 
   int64_t PerBlock() const { return size <= kWarp ? kSharedBlock / size : 1; }
 
-  Grid GridFor(int64_t crews) const {
+  Grid GridFor(int64_t thread_groups) const {
     const int cluster = 1 << shape.cluster_shift;
-    return {CeilDiv(crews, PerBlock()) * cluster,
+    return {CeilDiv(thread_groups, PerBlock()) * cluster,
             static_cast<int>(size * PerBlock() / cluster), cluster};
   }
 
   int64_t size;
-  CrewShape shape;
+  ThreadGroupShape shape;
 };
 
-class LinePlan {
+class RowLauncher {
  public:
-  LinePlan(const LineKernels& kernels, const line::Lines& lines,
-           line::Arena& arena)
+  RowLauncher(const RowKernels& kernels, const row::Rows& rows,
+              row::Arena& arena)
       : kernels_(kernels),
         rules_(kernels.rules),
         arena_(arena),
         launcher_(Launcher::Of(arena.stream())),
-        size_(SizeOf(lines.dtype)) {
-    args_.lines = lines;
+        size_(SizeOf(rows.dtype)) {
+    args_.rows = rows;
   }
 
-  absl::StatusOr<line::Leftovers> Run(const line::Program& program) {
-    line::Lines& lines = args_.lines;
-    const line::Array home = lines.output;
-    if (lines.inner == 1) {
-      GEMOPS_RETURN_IF_ERROR(PlanRows());
+  absl::StatusOr<row::Partials> Run(const row::ProgramBytes& program) {
+    row::Rows& rows = args_.rows;
+    const row::Array home = rows.output;
+    if (rows.inner == 1) {
+      GEMOPS_RETURN_IF_ERROR(PlanContiguousRows());
     } else {
       PlanColumns();
     }
     args_.program = program;
-    args_.crew = crews_.shape;
-    args_.down = Divider(crews_.size >> crews_.shape.across_shift);
-    const int64_t pieces = CeilDiv(lines.length, args_.piece_length);
+    args_.thread_group = thread_groups_.shape;
+    args_.down =
+        Divider(thread_groups_.size >> thread_groups_.shape.across_shift);
+    const int64_t pieces = CeilDiv(rows.length, args_.piece_length);
     args_.pieces = Divider(pieces);
     args_.tiles = Divider(tiles_);
-    args_.channel_length = Divider(lines.channel_length);
-    args_.groups = Divider(lines.groups);
+    args_.channel_length = Divider(rows.channel_length);
+    args_.groups = Divider(rows.groups);
 
-    line::Leftovers left = {{}, pieces, args_.piece_length, lines.length};
-    const bool accumulates = rules_.accumulates && lines.leaves;
-    if (accumulates) left.pieces = AccumulatingCrews();
-    if (accumulates || (!rules_.stores && (lines.leaves || pieces > 1))) {
-      const int64_t each = accumulates ? 2 * lines.length : 4 * lines.Count();
+    row::Partials partials = {{}, pieces, args_.piece_length, rows.length};
+    const bool accumulates = rules_.accumulates && rows.writes_partials;
+    if (accumulates) partials.pieces = AccumulatingGroups();
+    if (accumulates ||
+        (!rules_.stores && (rows.writes_partials || pieces > 1))) {
+      const int64_t each = accumulates ? 2 * rows.length : 4 * rows.Count();
       GEMOPS_DECLARE_OR_RETURN(
-          array, arena_.Allocate(Widened(lines.dtype), left.pieces * each));
-      left.array = array;
+          array, arena_.Allocate(Widened(rows.dtype), partials.pieces * each));
+      partials.array = array;
     }
-    args_.left = left.array.data;
+    args_.partials = partials.array.data;
     GEMOPS_RETURN_IF_ERROR(
-        Launch(tiles_ * pieces, accumulates ? left.pieces : 0));
-    if (lines.output.data != home.data) {
+        Launch(tiles_ * pieces, accumulates ? partials.pieces : 0));
+    if (rows.output.data != home.data) {
       GEMOPS_RETURN_IF_ERROR(
-          LaunchCopy(arena_.stream(), RowsAt(lines.output), RowsAt(home)));
+          LaunchCopy(arena_.stream(), RowsAt(rows.output), RowsAt(home)));
     }
-    return left;
+    return partials;
   }
 
  private:
-  const void* Kernel(Grip grip) const {
+  const void* Kernel(LoadPolicy policy) const {
     return kernels_
-        .lines[static_cast<int>(args_.lines.dtype)][static_cast<int>(grip)];
+        .rows[static_cast<int>(args_.rows.dtype)][static_cast<int>(policy)];
   }
 
-  // The elements of a line that one thread takes at once.
-  int64_t Share(Grip grip) const {
-    return int64_t{DepthOf(grip, size_, rules_)} *
-           (TakesColumns(grip) ? 1 : WidthOf(grip, size_));
+  // The elements of a row that one thread takes at once.
+  int64_t Share(LoadPolicy policy) const {
+    return int64_t{DepthOf(policy, size_, rules_)} *
+           (TakesColumns(policy) ? 1 : WidthOf(policy, size_));
   }
 
-  bool IsAligned(const line::Input& input, int width) const {
+  bool IsAligned(const row::Input& input, int width) const {
     return IsMultiple(input.data, int64_t{width} * size_) &&
            input.outer_stride % width == 0;
   }
 
   bool IsAligned(int width) const {
-    const line::Lines& lines = args_.lines;
-    return IsAligned(lines.inputs[0], width) &&
-           IsAligned(lines.inputs[1], width) &&
-           IsMultiple(lines.output.data, kVectorBytes) &&
-           IsMultiple(lines.weight.data, kVectorBytes) &&
-           IsMultiple(lines.bias.data, kVectorBytes);
+    const row::Rows& rows = args_.rows;
+    return IsAligned(rows.inputs[0], width) &&
+           IsAligned(rows.inputs[1], width) &&
+           IsMultiple(rows.output.data, kVectorBytes) &&
+           IsMultiple(rows.weight.data, kVectorBytes) &&
+           IsMultiple(rows.bias.data, kVectorBytes);
   }
 
   bool HasWideWeights() const {
-    const line::Lines& lines = args_.lines;
-    return (lines.weight.data && lines.weight.dtype != lines.dtype) ||
-           (lines.bias.data && lines.bias.dtype != lines.dtype);
+    const row::Rows& rows = args_.rows;
+    return (rows.weight.data && rows.weight.dtype != rows.dtype) ||
+           (rows.bias.data && rows.bias.dtype != rows.dtype);
   }
 
   bool CanStage() const {
-    const line::Lines& lines = args_.lines;
-    return Kernel(Grip::kStagedRowElements) &&
-           lines.length > Share(Grip::kStreamedRowElements) &&
-           (!lines.output.data || lines.output.dtype == lines.dtype);
+    const row::Rows& rows = args_.rows;
+    return Kernel(LoadPolicy::kStagedRowElements) &&
+           rows.length > Share(LoadPolicy::kStreamedRowElements) &&
+           (!rows.output.data || rows.output.dtype == rows.dtype);
   }
 
-  MutableView RowsAt(line::Array array) const {
+  MutableView RowsAt(row::Array array) const {
     return {array.data,
             array.dtype,
-            {args_.lines.outer, args_.lines.length},
+            {args_.rows.outer, args_.rows.length},
             arena_.stream().device()};
   }
 
   absl::Status CopyInputsUnless(
-      absl::FunctionRef<bool(const line::Input&)> suits) {
-    line::Lines& lines = args_.lines;
+      absl::FunctionRef<bool(const row::Input&)> suits) {
+    row::Rows& rows = args_.rows;
     const Stream& stream = arena_.stream();
-    for (line::Input& input : absl::MakeSpan(lines.inputs, rules_.inputs)) {
+    for (row::Input& input : absl::MakeSpan(rows.inputs, rules_.inputs)) {
       if (suits(input)) continue;
       GEMOPS_DECLARE_OR_RETURN(
-          copy, arena_.Allocate(lines.dtype, lines.outer * lines.length));
-      const View rows(input.data, lines.dtype, {lines.outer, lines.length},
-                      {input.outer_stride, 1}, stream.device());
-      GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, rows, RowsAt(copy)));
-      input = {copy.data, lines.length};
+          copy, arena_.Allocate(rows.dtype, rows.outer * rows.length));
+      const View source(input.data, rows.dtype, {rows.outer, rows.length},
+                        {input.outer_stride, 1}, stream.device());
+      GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, source, RowsAt(copy)));
+      input = {copy.data, rows.length};
     }
     return absl::OkStatus();
   }
 
-  // Moves operands to where vectors can read them: elements would be summed in
-  // another order.
+  // Copies misaligned operands so that vectors can read them. Reading them by
+  // elements instead would sum in another order, and change the results' bits.
   absl::Status Realign(int width) {
-    line::Lines& lines = args_.lines;
+    row::Rows& rows = args_.rows;
     const Stream& stream = arena_.stream();
-    const int64_t count = lines.outer * lines.length;
+    const int64_t count = rows.outer * rows.length;
     GEMOPS_RETURN_IF_ERROR(CopyInputsUnless(
-        [&](const line::Input& input) { return IsAligned(input, width); }));
-    for (line::Array* along : {&lines.weight, &lines.bias}) {
+        [&](const row::Input& input) { return IsAligned(input, width); }));
+    for (row::Array* along : {&rows.weight, &rows.bias}) {
       if (IsMultiple(along->data, kVectorBytes)) continue;
-      const int64_t size = lines.length / lines.channel_length * lines.groups;
+      const int64_t size = rows.length / rows.channel_length * rows.groups;
       GEMOPS_DECLARE_OR_RETURN(copy, arena_.Allocate(along->dtype, size));
       GEMOPS_RETURN_IF_ERROR(LaunchCopy(
           stream, {along->data, along->dtype, {size}, stream.device()},
           {copy.data, copy.dtype, {size}, stream.device()}));
       *along = copy;
     }
-    if (!IsMultiple(lines.output.data, kVectorBytes)) {
-      GEMOPS_DECLARE_OR_RETURN(copy,
-                               arena_.Allocate(lines.output.dtype, count));
-      lines.output = copy;
+    if (!IsMultiple(rows.output.data, kVectorBytes)) {
+      GEMOPS_DECLARE_OR_RETURN(copy, arena_.Allocate(rows.output.dtype, count));
+      rows.output = copy;
     }
     return absl::OkStatus();
   }
 
-  // Equal pieces, each of at most `most` elements, which is a multiple of
-  // `unit`.
+  // Cuts a row into equal pieces of at most `most` elements. Their length is a
+  // multiple of `unit`, as `most` is.
   void CutPieces(int64_t most, int64_t unit) {
-    const int64_t length = args_.lines.length;
+    const int64_t length = args_.rows.length;
     args_.piece_length = length;
     if (!rules_.in_pieces || length <= most) return;
     args_.piece_length = CeilDiv(length, CeilDiv(length, most) * unit) * unit;
   }
 
-  absl::Status PlanRows() {
-    const line::Lines& lines = args_.lines;
+  absl::Status PlanContiguousRows() {
+    const row::Rows& rows = args_.rows;
     const int width = kVectorBytes / size_;
-    const int64_t run = rules_.weights == line::Weights::kByChannel
-                            ? lines.channel_length
-                            : lines.length;
-    bool vectors = Kernel(Grip::kRowVectors) && run % width == 0;
+    const int64_t run = rules_.weights == row::Weights::kByChannel
+                            ? rows.channel_length
+                            : rows.length;
+    bool vectors = Kernel(LoadPolicy::kRowVectors) && run % width == 0;
     if (vectors && !IsAligned(width)) {
       vectors = !rules_.in_pieces;
       if (vectors) GEMOPS_RETURN_IF_ERROR(Realign(width));
     }
-    grip_ = vectors ? Grip::kRowVectors : Grip::kRowElements;
-    if (!Kernel(grip_)) grip_ = Grip::kStreamedRowElements;
-    CutPieces(kThreads * Share(grip_), kWarp * Share(grip_));
+    policy_ = vectors ? LoadPolicy::kRowVectors : LoadPolicy::kRowElements;
+    if (!Kernel(policy_)) policy_ = LoadPolicy::kStreamedRowElements;
+    CutPieces(kThreads * Share(policy_), kWarp * Share(policy_));
 
     const auto threads = [&] {
-      return CeilDiv(args_.piece_length, Share(grip_));
+      return CeilDiv(args_.piece_length, Share(policy_));
     };
     const int64_t most = std::min(launcher_.largest_cluster(), kMostClustered) *
-                         MostThreads(grip_, rules_);
+                         MostThreads(policy_, rules_);
     if (threads() > most ||
-        (HasWideWeights() && !TakesWideWeights(grip_, rules_))) {
-      grip_ = vectors ? Grip::kStreamedRowVectors : Grip::kStreamedRowElements;
+        (HasWideWeights() && !TakesWideWeights(policy_, rules_))) {
+      policy_ = vectors ? LoadPolicy::kStreamedRowVectors
+                        : LoadPolicy::kStreamedRowElements;
     } else if (!vectors && threads() <= kWarp && CanStage()) {
-      grip_ = Grip::kStagedRowElements;
-      args_.lines.backwards = false;
-      GEMOPS_RETURN_IF_ERROR(CopyInputsUnless([&](const line::Input& input) {
-        return input.outer_stride == lines.length;
+      policy_ = LoadPolicy::kStagedRowElements;
+      args_.rows.backwards = false;
+      GEMOPS_RETURN_IF_ERROR(CopyInputsUnless([&](const row::Input& input) {
+        return input.outer_stride == rows.length;
       }));
     } else if (threads() <= (vectors ? kFewForVectors : kFewForElements)) {
-      grip_ = vectors ? Grip::kShortRowVectors : Grip::kStreamedRowElements;
+      policy_ = vectors ? LoadPolicy::kShortRowVectors
+                        : LoadPolicy::kStreamedRowElements;
     }
     // Two vectors make a sector, which one instruction should write whole.
     const int64_t least =
-        vectors && rules_.stores && lines.length > width ? 2 : 1;
+        vectors && rules_.stores && rows.length > width ? 2 : 1;
     const int64_t wanted = std::clamp(threads(), least, most);
-    crews_ = Crews(wanted, 1, BlocksFor(wanted));
+    thread_groups_ = ThreadGroups(wanted, 1, BlocksFor(wanted));
     return absl::OkStatus();
   }
 
@@ -252,152 +256,161 @@ class LinePlan {
   // blocks, of which one loads while another computes.
   int64_t BlocksFor(int64_t threads) const {
     if (rules_.accumulates) {
-      return CeilPowerOfTwo(CeilDiv(threads, MostThreads(grip_, rules_)));
+      return CeilPowerOfTwo(CeilDiv(threads, MostThreads(policy_, rules_)));
     }
     return std::min<int64_t>(CeilPowerOfTwo(CeilDiv(threads, kThreads)),
                              launcher_.largest_cluster());
   }
 
   void PlanColumns() {
-    const line::Lines& lines = args_.lines;
-    grip_ = Grip::kColumnVectors;
-    const int64_t most = MostThreads(grip_, rules_);
-    const int quad = WidthOf(grip_, size_);
-    if (!Kernel(grip_) || lines.inner % quad != 0 || !IsAligned(quad) ||
+    const row::Rows& rows = args_.rows;
+    policy_ = LoadPolicy::kColumnVectors;
+    const int64_t most = MostThreads(policy_, rules_);
+    const int quad = WidthOf(policy_, size_);
+    if (!Kernel(policy_) || rows.inner % quad != 0 || !IsAligned(quad) ||
         (!rules_.in_pieces &&
-         lines.length > most * quad * size_ / kSectorBytes * Share(grip_))) {
-      grip_ = Grip::kStreamedColumnElements;
+         rows.length > most * quad * size_ / kSectorBytes * Share(policy_))) {
+      policy_ = LoadPolicy::kStreamedColumnElements;
     }
-    const int64_t items = lines.inner / WidthOf(grip_, size_);
-    const int64_t item_bytes = WidthOf(grip_, size_) * size_;
+    const int64_t items = rows.inner / WidthOf(policy_, size_);
+    const int64_t item_bytes = WidthOf(policy_, size_) * size_;
     int64_t across =
-        std::min<int64_t>({CeilPowerOfTwo(items), MostAcross(grip_),
+        std::min<int64_t>({CeilPowerOfTwo(items), MostAcross(policy_),
                            kBankLineBytes / item_bytes});
     // A streamed piece is read again from the L1 cache.
-    const int64_t rounds = IsHeld(grip_) || rules_.stores ? 1 : 4;
-    CutPieces(kThreads / across * Share(grip_) * rounds, 1);
+    const int64_t rounds = IsHeld(policy_) || rules_.stores ? 1 : 4;
+    CutPieces(kThreads / across * Share(policy_) * rounds, 1);
 
     const int64_t down = CeilDiv(
-        args_.piece_length, Share(grip_) * (rules_.in_pieces ? rounds : 1));
+        args_.piece_length, Share(policy_) * (rules_.in_pieces ? rounds : 1));
     const auto is_scarce = [&] {
-      return CeilDiv(items, across) * lines.outer < launcher_.multiprocessors();
+      return CeilDiv(items, across) * rows.outer < launcher_.multiprocessors();
     };
     while (across * item_bytes > kSectorBytes && across * down > most &&
-           (IsHeld(grip_) || is_scarce())) {
+           (IsHeld(policy_) || is_scarce())) {
       across /= 2;
     }
-    crews_ = Crews(std::min(across * down, most), across);
+    thread_groups_ = ThreadGroups(std::min(across * down, most), across);
     tiles_ = CeilDiv(items, across);
   }
 
-  // As many as run at once, if each then has a few lines to add up.
-  int64_t AccumulatingCrews() const {
-    // Vectors of float32 keep memory busy with fewer, which leave fewer sums.
+  // The number of thread groups that accumulate: as many as can be resident,
+  // provided that each then has a few rows to add up.
+  int64_t AccumulatingGroups() const {
+    // Vectors of float32 keep memory busy with half the threads, which then
+    // write fewer partial sums.
     const int64_t threads =
-        MostThreads(grip_, rules_) / (WidthOf(grip_, size_) == 4 ? 2 : 1);
+        MostThreads(policy_, rules_) / (WidthOf(policy_, size_) == 4 ? 2 : 1);
     const int64_t blocks =
-        std::max<int64_t>(threads / crews_.GridFor(1).threads, 1);
+        std::max<int64_t>(threads / thread_groups_.GridFor(1).threads, 1);
     const int64_t resident =
-        launcher_.multiprocessors() * blocks * crews_.PerBlock() >>
-        crews_.shape.cluster_shift;
-    // With two lines each, their sums would take as much room as the input.
-    const int64_t crews = std::min(resident, CeilDiv(args_.lines.outer, 3));
-    return CeilDiv(crews, crews_.PerBlock()) * crews_.PerBlock();
+        launcher_.multiprocessors() * blocks * thread_groups_.PerBlock() >>
+        thread_groups_.shape.cluster_shift;
+    // With only two rows for each group, the partial sums would be as large as
+    // the input.
+    const int64_t thread_groups =
+        std::min(resident, CeilDiv(args_.rows.outer, 3));
+    return CeilDiv(thread_groups, thread_groups_.PerBlock()) *
+           thread_groups_.PerBlock();
   }
 
-  // Blocks go through dense rows in the order of memory. Short ones are so many
-  // that some are always being loaded.
+  // Blocks go through dense rows in the order of memory, so each can prefetch
+  // for later ones. Short rows need no prefetch, since there are so many that
+  // some are always being loaded.
   Lookahead LookaheadFor(int64_t blocks) const {
-    const line::Lines& lines = args_.lines;
-    const int64_t plane = lines.length * lines.inner;
-    const int64_t total = lines.outer * plane * size_;
+    const row::Rows& rows = args_.rows;
+    const int64_t plane = rows.length * rows.inner;
+    const int64_t total = rows.outer * plane * size_;
     const int64_t ahead =
         launcher_.multiprocessors() * kLookaheadBytes / rules_.inputs;
     const int64_t bytes = CeilDiv(total, blocks * kVectorBytes) * kVectorBytes;
     for (int i = 0; i < rules_.inputs; ++i) {
-      if (lines.inputs[i].outer_stride != plane) return {};
+      if (rows.inputs[i].outer_stride != plane) return {};
     }
-    if (!IsHeld(grip_) || TakesColumns(grip_) || rules_.accumulates ||
+    if (!IsHeld(policy_) || TakesColumns(policy_) || rules_.accumulates ||
         total < 2 * ahead ||
-        (crews_.size < kWarp && grip_ != Grip::kStagedRowElements)) {
+        (thread_groups_.size < kWarp &&
+         policy_ != LoadPolicy::kStagedRowElements)) {
       return {};
     }
-    const bool backwards = lines.backwards;
+    const bool backwards = rows.backwards;
     return {backwards ? total - bytes - ahead : ahead,
             backwards ? -bytes : bytes, static_cast<uint64_t>(total - bytes),
             static_cast<uint32_t>(bytes)};
   }
 
-  // With `crews` of 0, each unit gets its own.
-  absl::Status Launch(int64_t units_per_outer, int64_t crews) {
-    const line::Lines& lines = args_.lines;
-    const int64_t most_units = (kMaxCount / 2) >> crews_.shape.cluster_shift;
+  // If `thread_groups` is 0, each unit gets a thread group of its own.
+  absl::Status Launch(int64_t units_per_outer, int64_t thread_groups) {
+    const row::Rows& rows = args_.rows;
+    const int64_t most_units =
+        (kMaxCount / 2) >> thread_groups_.shape.cluster_shift;
     if (units_per_outer > most_units ||
-        (crews > 0 && lines.outer > most_units)) {
-      return absl::UnimplementedError(
-          "there are too many lines for one launch");
+        (thread_groups > 0 && rows.outer > most_units)) {
+      return absl::UnimplementedError("there are too many rows for one launch");
     }
     const int64_t step = most_units / units_per_outer;
-    for (int64_t first = 0; first < lines.outer; first += step) {
+    for (int64_t first = 0; first < rows.outer; first += step) {
       args_.first_outer = first;
-      args_.units = std::min(step, lines.outer - first) * units_per_outer;
-      args_.crews = crews > 0 ? crews : args_.units;
-      const Grid grid = crews_.GridFor(args_.crews);
-      if (lines.outer <= step) args_.lookahead = LookaheadFor(grid.blocks);
+      args_.units = std::min(step, rows.outer - first) * units_per_outer;
+      args_.thread_groups = thread_groups > 0 ? thread_groups : args_.units;
+      const Grid grid = thread_groups_.GridFor(args_.thread_groups);
+      if (rows.outer <= step) args_.lookahead = LookaheadFor(grid.blocks);
       GEMOPS_RETURN_IF_ERROR(
-          launcher_.LaunchKernel(Kernel(grip_), grid, &args_));
+          launcher_.LaunchKernel(Kernel(policy_), grid, &args_));
     }
     return absl::OkStatus();
   }
 
-  const LineKernels& kernels_;
-  const line::Rules& rules_;
-  line::Arena& arena_;
+  const RowKernels& kernels_;
+  const row::RowRules& rules_;
+  row::Arena& arena_;
   Launcher& launcher_;
   const int size_;
-  LineArguments args_;
-  Grip grip_ = Grip::kStreamedRowElements;
-  Crews crews_{1};
+  RowArguments args_;
+  LoadPolicy policy_ = LoadPolicy::kStreamedRowElements;
+  ThreadGroups thread_groups_{1};
   int64_t tiles_ = 1;
 };
 
-absl::StatusOr<line::Leftovers> RunLines(const line::Compiled& kernels,
-                                         const line::Program& program,
-                                         const line::Lines& lines,
-                                         line::Arena& arena) {
-  return LinePlan(static_cast<const LineKernels&>(kernels), lines, arena)
+absl::StatusOr<row::Partials> RunRows(const row::Compiled& kernels,
+                                      const row::ProgramBytes& program,
+                                      const row::Rows& rows,
+                                      row::Arena& arena) {
+  return RowLauncher(static_cast<const RowKernels&>(kernels), rows, arena)
       .Run(program);
 }
 
-absl::Status RunTeams(const line::Compiled& kernels,
-                      const line::Program& program, line::Teams teams,
-                      line::Arena& arena) {
+absl::Status RunTaskGroups(const row::Compiled& kernels,
+                           const row::ProgramBytes& program,
+                           row::TaskGroups task_groups, row::Arena& arena) {
   Launcher& launcher = Launcher::Of(arena.stream());
-  // They are bound by the latency of their steps, so all should run at once.
+  // Task groups are bound by the latency of their steps, so all should run at
+  // once.
   constexpr int64_t kLargest = int64_t{kWarp} * kWarp;
   const auto fitting = static_cast<int64_t>(
       std::bit_floor<uint64_t>(launcher.multiprocessors() * kLargest /
-                               std::max<int64_t>(teams.count, 1)));
-  const Crews crews(std::clamp<int64_t>(
-      std::min(teams.steps,
-               std::max(fitting, CeilDiv(teams.steps, kTeamSteps))),
+                               std::max<int64_t>(task_groups.count, 1)));
+  const ThreadGroups thread_groups(std::clamp<int64_t>(
+      std::min(task_groups.steps,
+               std::max(fitting, CeilDiv(task_groups.steps, kTaskSteps))),
       1, kLargest));
-  TeamArguments args = {crews.shape, 0, 0, launcher.bad_index(), program};
-  for (; args.first < teams.count; args.first += args.count) {
-    args.count = std::min(teams.count - args.first, kMaxCount);
-    GEMOPS_RETURN_IF_ERROR(
-        launcher.LaunchKernel(static_cast<const LineKernels&>(kernels).teams,
-                              crews.GridFor(args.count), &args));
+  TaskGroupArguments args = {thread_groups.shape, 0, 0, launcher.bad_index(),
+                             program};
+  for (; args.first < task_groups.count; args.first += args.count) {
+    args.count = std::min(task_groups.count - args.first, kMaxCount);
+    GEMOPS_RETURN_IF_ERROR(launcher.LaunchKernel(
+        static_cast<const RowKernels&>(kernels).task_groups,
+        thread_groups.GridFor(args.count), &args));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<line::Leftovers> RunList(const line::Compiled& kernels,
-                                        const line::Program& program,
-                                        DType dtype,
-                                        absl::Span<const line::Listed> list,
-                                        double padding, line::Arena& arena) {
-  static_assert(line::kMostListed <= List<int>::kCapacity);
+absl::StatusOr<row::Partials> RunList(const row::Compiled& kernels,
+                                      const row::ProgramBytes& program,
+                                      DType dtype,
+                                      absl::Span<const row::Listed> list,
+                                      double padding, row::Arena& arena) {
+  static_assert(row::kMostListed <= List<int>::kCapacity);
   const auto piece_length = [](int64_t length) {
     return CeilDiv(std::max<int64_t>(length, 1),
                    kMostListedPieces * kListedPiece) *
@@ -409,15 +422,15 @@ absl::StatusOr<line::Leftovers> RunList(const line::Compiled& kernels,
   }
   const Stream& stream = arena.stream();
   const int64_t count = 4 * pieces * std::ssize(list);
-  GEMOPS_DECLARE_OR_RETURN(left, arena.Allocate(Widened(dtype), count));
+  GEMOPS_DECLARE_OR_RETURN(partials, arena.Allocate(Widened(dtype), count));
   GEMOPS_RETURN_IF_ERROR(
       LaunchFill(stream, View(&padding, {}),
-                 {left.data, left.dtype, {count}, stream.device()}));
+                 {partials.data, partials.dtype, {count}, stream.device()}));
 
-  const auto args = std::make_unique<LineListArguments>();
-  args->common.crew = Crews(kThreads).shape;
+  const auto args = std::make_unique<RowListArguments>();
+  args->common.thread_group = ThreadGroups(kThreads).shape;
   args->common.down = Divider(kThreads);
-  args->common.left = left.data;
+  args->common.partials = partials.data;
   args->common.program = program;
   for (int64_t i = 0; i < std::ssize(list); ++i) {
     const auto [data, length] = list[i];
@@ -427,15 +440,15 @@ absl::StatusOr<line::Leftovers> RunList(const line::Compiled& kernels,
   }
   if (args->items.size > 0) {
     GEMOPS_RETURN_IF_ERROR(Launcher::Of(stream).LaunchKernel(
-        static_cast<const LineKernels&>(kernels).list[static_cast<int>(dtype)],
+        static_cast<const RowKernels&>(kernels).list[static_cast<int>(dtype)],
         args->items.blocks(), args.get()));
   }
-  // To the teams, each piece has one element.
-  return line::Leftovers{left, pieces, 1, pieces};
+  // To the task groups, each piece has one element.
+  return row::Partials{partials, pieces, 1, pieces};
 }
 
 }  // namespace
 
-const line::Engine kLineEngine = {RunLines, RunTeams, RunList};
+const row::Engine kRowEngine = {RunRows, RunTaskGroups, RunList};
 
 }  // namespace gemops::cuda

@@ -1,4 +1,4 @@
-// The contract between the CUDA Line engine and a sheet's kernels.
+// The contract between the CUDA row engine and an op group's kernels.
 
 #ifndef GEMOPS_ENGINES_ROW_CUDA_ENGINE_H_
 #define GEMOPS_ENGINES_ROW_CUDA_ENGINE_H_
@@ -14,83 +14,90 @@
 
 namespace gemops::cuda {
 
-// How a kernel's threads hold a line. An "item" is what one load fetches. A
-// held line stays in registers; a streamed one may be read again in each pass.
-enum class Grip : uint8_t {
+// How a kernel's threads load a row. An "item" is what one load fetches. A held
+// row stays in registers, and a streamed one may be read again in each pass.
+// "Row" in these names means a contiguous row, and "column" a strided one.
+enum class LoadPolicy : uint8_t {
   kRowVectors,
   kShortRowVectors,  // With few registers, so that more threads are in flight.
   kRowElements,
-  kStagedRowElements,  // For crews within a warp; see stage.cuh.
+  kStagedRowElements,  // For thread groups within a warp; see stage.cuh.
   kColumnVectors,
   kStreamedRowVectors,
   kStreamedRowElements,
   kStreamedColumnElements,
 };
-inline constexpr int kGrips = 8;
+inline constexpr int kLoadPolicies = 8;
 
-constexpr bool IsHeld(Grip grip) { return grip < Grip::kStreamedRowVectors; }
+constexpr bool IsHeld(LoadPolicy policy) {
+  return policy < LoadPolicy::kStreamedRowVectors;
+}
 
-constexpr bool TakesColumns(Grip grip) {
-  return grip == Grip::kColumnVectors || grip == Grip::kStreamedColumnElements;
+constexpr bool TakesColumns(LoadPolicy policy) {
+  return policy == LoadPolicy::kColumnVectors ||
+         policy == LoadPolicy::kStreamedColumnElements;
 }
 
 // The elements in an item, given their size.
-constexpr int WidthOf(Grip grip, int size) {
-  if (grip == Grip::kColumnVectors) return 4;
-  return grip <= Grip::kShortRowVectors || grip == Grip::kStreamedRowVectors
+constexpr int WidthOf(LoadPolicy policy, int size) {
+  if (policy == LoadPolicy::kColumnVectors) return 4;
+  return policy <= LoadPolicy::kShortRowVectors ||
+                 policy == LoadPolicy::kStreamedRowVectors
              ? kVectorBytes / size
              : 1;
 }
 
-// The items of each input that a thread has at once. Held, they take at most 32
-// registers, and so do the results that are kept or accumulated.
-constexpr int DepthOf(Grip grip, int size, const line::Rules& rules) {
-  const int width = WidthOf(grip, size);
-  if (grip == Grip::kShortRowVectors) return 2;
-  if (!IsHeld(grip)) return width > 1 ? 4 : 8;
+// The number of items of each input that a thread has at once. Held items take
+// at most 32 registers, and so do the results that are kept or accumulated.
+constexpr int DepthOf(LoadPolicy policy, int size, const row::RowRules& rules) {
+  const int width = WidthOf(policy, size);
+  if (policy == LoadPolicy::kShortRowVectors) return 2;
+  if (!IsHeld(policy)) return width > 1 ? 4 : 8;
   const int fitting = 32 / (std::max(width * size / 4, 1) * rules.inputs);
-  if (TakesColumns(grip) && !rules.keeps) return fitting;
+  if (TakesColumns(policy) && !rules.keeps) return fitting;
   return std::min(fitting, (rules.accumulates ? 16 : 32) / width);
 }
 
-// Whether halves may have float32 weights. Asking for each item would slow the
-// kernels that hold them.
-constexpr bool TakesWideWeights(Grip grip, const line::Rules& rules) {
-  return !IsHeld(grip) || rules.accumulates;
+// Whether 16-bit inputs may have float32 weights. Checking the weights' dtype
+// for each item would slow the kernels that hold their rows.
+constexpr bool TakesWideWeights(LoadPolicy policy, const row::RowRules& rules) {
+  return !IsHeld(policy) || rules.accumulates;
 }
 
-// Crews within a warp share blocks of this many threads.
+// ThreadGroups within a warp share blocks of this many threads.
 inline constexpr int kSharedBlock = 128;
 
-// The most in a block.
-constexpr int MostThreads(Grip grip, const line::Rules& rules) {
-  if (grip == Grip::kStagedRowElements) return kSharedBlock;
-  if (TakesColumns(grip) && rules.in_pieces) return kThreads;
-  return rules.accumulates || TakesColumns(grip) ? 512 : 1024;
+// The most threads in a block.
+constexpr int MostThreads(LoadPolicy policy, const row::RowRules& rules) {
+  if (policy == LoadPolicy::kStagedRowElements) return kSharedBlock;
+  if (TakesColumns(policy) && rules.in_pieces) return kThreads;
+  return rules.accumulates || TakesColumns(policy) ? 512 : 1024;
 }
 
 // How many such blocks a multiprocessor must fit, which bounds their registers.
-constexpr int LeastBlocks(Grip grip, const line::Rules& rules) {
-  if (grip == Grip::kStagedRowElements) return 8;
-  return TakesColumns(grip) && rules.in_pieces ? 3 : 1;
+constexpr int LeastBlocks(LoadPolicy policy, const row::RowRules& rules) {
+  if (policy == LoadPolicy::kStagedRowElements) return 8;
+  return TakesColumns(policy) && rules.in_pieces ? 3 : 1;
 }
 
-// The most lines side by side in a crew, counting an item's as one.
-constexpr int MostAcross(Grip grip) {
-  if (!TakesColumns(grip)) return 1;
-  return grip == Grip::kColumnVectors ? 16 : kWarp;
+// The most columns that a thread group takes side by side, counting those of
+// one item as one.
+constexpr int MostAcross(LoadPolicy policy) {
+  if (!TakesColumns(policy)) return 1;
+  return policy == LoadPolicy::kColumnVectors ? 16 : kWarp;
 }
 
-// A crew has at most this many times the threads of the largest block.
+// A thread group has at most this many times the threads of the largest block.
 inline constexpr int kMostClustered = 8;
 
-// The threads that share a line: part of a warp, or a block, or a cluster.
-// Adjacent ones take adjacent columns, and the rest lie down the line.
-struct CrewShape {
+// The shape of the group of threads that share a row: part of a warp, a block,
+// or a cluster. Adjacent threads take adjacent columns, and the others are
+// spread along the row. Each shift is the base-2 logarithm of a count.
+struct ThreadGroupShape {
   uint32_t across_shift;
-  uint32_t lane_shift;  // Of its threads in one warp.
+  uint32_t lane_shift;  // Of the group's threads in one warp.
   uint32_t cluster_shift;
-  uint32_t warps;  // In all its blocks.
+  uint32_t warps;  // In all of the group's blocks.
 };
 
 // Each block has the L2 cache fetch a stretch of the inputs that later blocks
@@ -102,14 +109,16 @@ struct Lookahead {
   uint32_t bytes = 0;
 };
 
-// A unit is a crew's work: a piece of the lines that lie across it.
-struct LineArguments {
-  line::Lines lines;
-  CrewShape crew;
-  Divider down;  // A crew's threads along the line.
+// A unit is the work of one thread group: one piece of each of the rows that it
+// takes side by side.
+struct RowArguments {
+  row::Rows rows;
+  ThreadGroupShape thread_group;
+  Divider down;  // A thread group's threads along the row.
   uint32_t units;
-  // A crew that accumulates takes every so many units.
-  uint32_t crews;
+  // The number of thread groups. One that accumulates takes every unit at this
+  // step.
+  uint32_t thread_groups;
   int64_t first_outer;
   Divider tiles;  // The units across the inner axis.
   Divider pieces;
@@ -117,38 +126,39 @@ struct LineArguments {
   Divider channel_length;
   Divider groups;
   Lookahead lookahead;
-  std::byte* left;  // Perhaps null.
-  line::Program program;
+  std::byte* partials;  // Perhaps null.
+  row::ProgramBytes program;
 };
 
-struct LineListArguments {
+struct RowListArguments {
   struct Item {
     const std::byte* data;
     int64_t length;
     int64_t piece_length;
-    int64_t first_summary;
+    int64_t first_partial;
   };
 
-  LineArguments common;
+  RowArguments common;
   List<Item> items;
 };
 
-struct TeamArguments {
-  CrewShape crew;
+struct TaskGroupArguments {
+  ThreadGroupShape thread_group;
   uint32_t count;
   int64_t first;
   int* bad_index;
-  line::Program program;
+  row::ProgramBytes program;
 };
 
-// Null where there is none. The first index is the dtype's.
-struct LineKernels : line::Compiled {
-  const void* lines[kDTypeCount][kGrips];
+// A program's kernels, indexed first by dtype. Those that were not compiled are
+// null.
+struct RowKernels : row::Compiled {
+  const void* rows[kDTypeCount][kLoadPolicies];
   const void* list[kDTypeCount];
-  const void* teams;
+  const void* task_groups;
 };
 
-extern const line::Engine kLineEngine;
+extern const row::Engine kRowEngine;
 
 }  // namespace gemops::cuda
 

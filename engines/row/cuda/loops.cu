@@ -1,11 +1,11 @@
-// The CUDA kernels of one sheet of the Line engine; see ops/kernel.bzl.
+// The CUDA kernels of one op group of the row engine; see ops/kernel.bzl.
 
 #include <cstdint>
 #include <utility>
 
 #include "gemops/device/dtype_set.h"
-#include "gemops/engines/row/cuda/line.cuh"
-#include "gemops/engines/row/cuda/team.cuh"
+#include "gemops/engines/row/cuda/row.cuh"
+#include "gemops/engines/row/cuda/task_group.cuh"
 
 namespace gemops {
 namespace lanes {
@@ -18,112 +18,117 @@ namespace cuda {
 namespace {
 
 template <int kInputs>
-__device__ __forceinline__ void LookAhead(const LineArguments& args) {
+__device__ __forceinline__ void LookAhead(const RowArguments& args) {
   if constexpr (kHasBulkPrefetch) {
     const auto [first, step, end, bytes] = args.lookahead;
     if (threadIdx.x != 0 || bytes == 0) return;
     const uint64_t at = first + blockIdx.x * step;
     for (int i = 0; i < kInputs && at < end; ++i) {
-      const auto start = reinterpret_cast<uintptr_t>(args.lines.inputs[i].data);
+      const auto start = reinterpret_cast<uintptr_t>(args.rows.inputs[i].data);
       PrefetchBulk((start + at) / kVectorBytes * kVectorBytes, bytes);
     }
   }
 }
 
-template <class Program, class T, Grip kGrip>
-__global__ void __launch_bounds__(MostThreads(kGrip, Program::kRules),
-                                  LeastBlocks(kGrip, Program::kRules))
-    RunLines(const __grid_constant__ LineArguments args) {
+template <class Program, class T, LoadPolicy kPolicy>
+__global__ void __launch_bounds__(MostThreads(kPolicy, Program::kRules),
+                                  LeastBlocks(kPolicy, Program::kRules))
+    RunRows(const __grid_constant__ RowArguments args) {
   const auto& program = reinterpret_cast<const Program&>(args.program);
-  Line<Program, T, kGrip> line(args);
-  Place place = line.Locate(line.crew_index());
-  line.InitCluster();
+  Row<Program, T, kPolicy> row(args);
+  Place place = row.Locate(row.group_index());
+  row.InitCluster();
   AwaitPriorKernel();
   if constexpr (Program::kRules.accumulates) {
-    line.AwaitCluster();
-    line.StartSums();
-    for (uint32_t first = 0; first < args.units; first += args.crews) {
-      line.Seek(place);
-      place = line.Locate(first + args.crews + line.crew_index());
-      line.Foresee(place);
-      program.Run(line);
+    row.AwaitCluster();
+    row.StartSums();
+    for (uint32_t first = 0; first < args.units; first += args.thread_groups) {
+      row.Seek(place);
+      place = row.Locate(first + args.thread_groups + row.group_index());
+      row.Prefetch(place);
+      program.Run(row);
     }
-    line.FinishSums();
+    row.FinishSums();
   } else {
-    line.Seek(place);
+    row.Seek(place);
     LookAhead<Program::kRules.inputs>(args);
-    line.AwaitCluster();
-    program.Run(line);
+    row.AwaitCluster();
+    program.Run(row);
   }
 }
 
 // A block takes one piece of one array.
 template <class Program, class T>
 __global__ void __launch_bounds__(kThreads)
-    RunList(const __grid_constant__ LineListArguments args) {
+    RunList(const __grid_constant__ RowListArguments args) {
   uint32_t piece = 0;
-  const LineListArguments::Item& item = args.items.Find(piece);
+  const RowListArguments::Item& item = args.items.Find(piece);
   const int64_t first = piece * item.piece_length;
   Place place = {};
   place.inputs[0] = item.data + first * sizeof(T);
   place.length = min(item.piece_length, item.length - first);
-  place.summary = item.first_summary + piece;
+  place.partial = item.first_partial + piece;
   place.exists = true;
   AwaitPriorKernel();
 
-  const auto run = [&](auto line) {
-    line.Seek(place);
-    reinterpret_cast<const Program&>(args.common.program).Run(line);
+  const auto run = [&](auto row) {
+    row.Seek(place);
+    reinterpret_cast<const Program&>(args.common.program).Run(row);
   };
   const uintptr_t edges =
       reinterpret_cast<uintptr_t>(place.inputs[0]) | place.length * sizeof(T);
   if (edges % kVectorBytes == 0) {
-    run(Line<Program, T, Grip::kStreamedRowVectors>(args.common));
+    run(Row<Program, T, LoadPolicy::kStreamedRowVectors>(args.common));
   } else {
-    run(Line<Program, T, Grip::kStreamedRowElements>(args.common));
+    run(Row<Program, T, LoadPolicy::kStreamedRowElements>(args.common));
   }
 }
 
-constexpr bool HasKernel(Grip grip, DType dtype, const line::Rules& rules) {
-  if (TakesColumns(grip) && rules.weights != line::Weights::kNone) return false;
-  if (grip >= Grip::kStreamedRowElements) return true;
-  if (grip == Grip::kStagedRowElements && rules.accumulates) return false;
-  if (grip == Grip::kStreamedRowVectors && rules.in_pieces) return false;
+constexpr bool HasKernel(LoadPolicy policy, DType dtype,
+                         const row::RowRules& rules) {
+  if (TakesColumns(policy) && rules.weights != row::Weights::kNone)
+    return false;
+  if (policy >= LoadPolicy::kStreamedRowElements) return true;
+  if (policy == LoadPolicy::kStagedRowElements && rules.accumulates)
+    return false;
+  if (policy == LoadPolicy::kStreamedRowVectors && rules.in_pieces)
+    return false;
   return rules.hot && kModelDTypes.Has(dtype);
 }
 
-template <class Program, class T, size_t... kGrip>
-void SetKernels(LineKernels& kernels, std::index_sequence<kGrip...>) {
+template <class Program, class T, size_t... kPolicy>
+void SetKernels(RowKernels& kernels, std::index_sequence<kPolicy...>) {
   constexpr auto kDType = static_cast<int>(DTypeOf<T>());
-  const auto set = [&]<Grip kEach>() {
+  const auto set = [&]<LoadPolicy kEach>() {
     if constexpr (HasKernel(kEach, DTypeOf<T>(), Program::kRules)) {
-      kernels.lines[kDType][static_cast<int>(kEach)] =
-          reinterpret_cast<const void*>(RunLines<Program, T, kEach>);
+      kernels.rows[kDType][static_cast<int>(kEach)] =
+          reinterpret_cast<const void*>(RunRows<Program, T, kEach>);
     }
   };
-  (set.template operator()<static_cast<Grip>(kGrip)>(), ...);
+  (set.template operator()<static_cast<LoadPolicy>(kPolicy)>(), ...);
   if constexpr (Program::kRules.lists) {
     kernels.list[kDType] = reinterpret_cast<const void*>(RunList<Program, T>);
   }
 }
 
 template <class Program>
-LineKernels KernelsOf() {
-  LineKernels kernels = {{&kLineEngine, {}}, {}, {}, nullptr};
-  if constexpr (lanes::ForLines<Program>) {
+RowKernels KernelsOf() {
+  RowKernels kernels = {{&kRowEngine, {}}, {}, {}, nullptr};
+  if constexpr (lanes::ForRows<Program>) {
     kernels.rules = Program::kRules;
     ForEachDTypeIn<kFloatDTypes>([&]<class T>(T, int) {
-      SetKernels<Program, T>(kernels, std::make_index_sequence<kGrips>());
+      SetKernels<Program, T>(kernels,
+                             std::make_index_sequence<kLoadPolicies>());
     });
   } else {
-    kernels.teams = reinterpret_cast<const void*>(RunTeams<Program>);
+    kernels.task_groups = reinterpret_cast<const void*>(RunTaskGroups<Program>);
   }
   return kernels;
 }
 
 template <class... All>
-const line::Compiled* KernelsIn(lanes::Programs<All...>, int index) {
-  static const LineKernels kKernels[] = {KernelsOf<All>()...};
+const row::Compiled* KernelsIn(lanes::Programs<All...>, int index) {
+  static const RowKernels kKernels[] = {KernelsOf<All>()...};
   return &kKernels[index];
 }
 
@@ -131,7 +136,7 @@ const line::Compiled* KernelsIn(lanes::Programs<All...>, int index) {
 }  // namespace cuda
 
 namespace compiled {
-const line::Compiled* GEMOPS_ENTRY(int index) {
+const row::Compiled* GEMOPS_ENTRY(int index) {
   return cuda::KernelsIn(lanes::OpGroup(), index);
 }
 }  // namespace compiled

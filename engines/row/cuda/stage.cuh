@@ -1,5 +1,5 @@
-// Moves a warp's short rows through shared memory. Together they are one run of
-// bytes, which makes aligned vectors whatever their length.
+// Stages a warp's short rows in shared memory. Together the rows are one run of
+// bytes, which can be moved as aligned vectors whatever their length.
 
 #ifndef GEMOPS_ENGINES_ROW_CUDA_STAGE_CUH_
 #define GEMOPS_ENGINES_ROW_CUDA_STAGE_CUH_
@@ -14,7 +14,8 @@
 
 namespace gemops::cuda {
 
-// Each of a warp's kRuns runs has up to kBytes. Every thread makes every call.
+// A warp stages kRuns runs, one for each input, of up to kBytes each. Every
+// thread of the warp must make every call.
 template <class T, int kRuns, int kBytes>
 class Stage {
  public:
@@ -45,7 +46,7 @@ class Stage {
     SyncWarp();
   }
 
-  // From run 0.
+  // Copies run 0 from shared memory to the rows' place in global memory.
   __device__ __forceinline__ void WriteBack(std::byte* row) const {
     SyncWarp();
     Move(CopyOf(row, 0), row, Skew(row),

@@ -1,13 +1,14 @@
-// Stands in for a sheet's CUDA code in every other build; see ops/kernel.bzl.
+// Stands in for an op group's CUDA code in every other build; see
+// ops/kernel.bzl.
 
 namespace gemops {
 
-namespace line {
+namespace row {
 struct Compiled;
-}  // namespace line
+}  // namespace row
 
 namespace compiled {
-const line::Compiled* GEMOPS_ENTRY(int) { return nullptr; }
+const row::Compiled* GEMOPS_ENTRY(int) { return nullptr; }
 }  // namespace compiled
 
 }  // namespace gemops

@@ -3,13 +3,8 @@ load("//third_party/cuda:nvcc.bzl", "nvcc_object")
 load("//tools:library.bzl", "gemops_library")
 
 KERNELS = [
-    "block_sorts",
     "columns",
-    "long_sorts",
-    "narrowing",
-    "picks",
     "rows",
-    "warp_sorts",
 ]
 
 gemops_library(
@@ -21,7 +16,6 @@ gemops_library(
         ":headers",
         "//engines/map:copy",
         "//engines/scan:engine",
-        "//engines/sort:pairs",
         "//ops/cuda:split",
     ],
 )

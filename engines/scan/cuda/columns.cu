@@ -1,5 +1,5 @@
-// Scans down columns. A crew of threads lies across a strip, and a block's
-// crews take a few rows each, one below another.
+// Scans down columns. A group of threads spans the width of a strip, and the
+// groups of a block take a few rows each, one below another.
 
 #include <algorithm>
 #include <cstdint>
@@ -37,33 +37,33 @@ struct alignas(cuda::kVectorBytes) States {
   State of[kWidth];
 };
 
-// Given each crew's total, returns what precedes this thread's, and adds them
-// all to `carry`. Calls must alternate `turn`.
+// Given each thread group's total, returns what precedes this thread's, and
+// adds them all to `carry`. Calls must alternate `turn`.
 template <class S>
 __device__ __forceinline__ States<S> ShareTotals(const S& scanner,
-                                                 States<S> own, int crew_bits,
+                                                 States<S> own, int group_shift,
                                                  int turn, States<S>& carry) {
   __shared__ States<S> of_bands[2][kThreads];
-  const uint32_t crew = 1U << crew_bits;
+  const uint32_t group_size = 1U << group_shift;
   const uint32_t lane = threadIdx.x % kWarp;
-  for (uint32_t apart = crew; apart < kWarp; apart *= 2) {
+  for (uint32_t apart = group_size; apart < kWarp; apart *= 2) {
     const States<S> above = cuda::Shuffle(own, lane - apart);
     if (lane >= apart) own = above.Then(scanner, own);
   }
-  const States<S> above = cuda::Shuffle(own, lane - crew);
+  const States<S> above = cuda::Shuffle(own, lane - group_size);
 
-  // A band is a warp or a crew, whichever is larger.
-  const int band_bits = max(crew_bits, 5);
+  // A band is a warp or a thread group, whichever is larger.
+  const int band_bits = max(group_shift, 5);
   const uint32_t band = threadIdx.x >> band_bits;
-  States<S>* const totals = of_bands[turn] + threadIdx.x % crew;
-  if (lane + crew >= kWarp) totals[band * crew] = own;
+  States<S>* const totals = of_bands[turn] + threadIdx.x % group_size;
+  if (lane + group_size >= kWarp) totals[band * group_size] = own;
   __syncthreads();
   States<S> before = carry;
   for (uint32_t each = 0; each < kThreads >> band_bits; ++each) {
     if (each == band) before = carry;
-    carry = carry.Then(scanner, totals[each * crew]);
+    carry = carry.Then(scanner, totals[each * group_size]);
   }
-  return lane >= crew ? before.Then(scanner, above) : before;
+  return lane >= group_size ? before.Then(scanner, above) : before;
 }
 
 template <class T, class S>
@@ -74,10 +74,10 @@ __global__ void __launch_bounds__(kThreads)
   const S scanner = ScannerOf<S>(scan.scanner);
   const uint32_t piece = args.strips.Divide(blockIdx.x);
   const uint32_t strip = blockIdx.x - piece * args.strips.divisor;
-  const uint32_t depth = threadIdx.x >> args.crew_bits;
-  const uint32_t height = kThreads >> args.crew_bits;
+  const uint32_t depth = threadIdx.x >> args.group_shift;
+  const uint32_t height = kThreads >> args.group_shift;
   const int64_t pack =
-      ((int64_t{strip} - depth) << args.crew_bits) + threadIdx.x;
+      ((int64_t{strip} - depth) << args.group_shift) + threadIdx.x;
   const int64_t all_packs = scan.outer * args.packs;
   const int64_t line = pack / args.packs;
   const int64_t column = (pack - line * args.packs) * kWidth;
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(kThreads)
     for (uint32_t p = depth * share; p < min((depth + 1) * share, piece); ++p) {
       if (width > 0) own = own.Then(scanner, totals[p * all_packs]);
     }
-    ShareTotals(scanner, own, args.crew_bits, 1, carry);
+    ShareTotals(scanner, own, args.group_shift, 1, carry);
   }
 
   int turn = 0;
@@ -132,7 +132,7 @@ __global__ void __launch_bounds__(kThreads)
       if (r > 0) states[r] = states[r - 1].Then(scanner, states[r]);
     }
     const States<S> before =
-        ShareTotals(scanner, states[kRows - 1], args.crew_bits, turn, carry);
+        ShareTotals(scanner, states[kRows - 1], args.group_shift, turn, carry);
     if (args.leaves_totals) continue;
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {

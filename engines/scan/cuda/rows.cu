@@ -21,7 +21,7 @@ class Tree {
   using State = typename S::State;
 
   __device__ Tree(const RowArguments& args, S scanner)
-      : mail_(args.mail), scanner_(scanner) {}
+      : tile_states_(args.tile_states), scanner_(scanner) {}
 
   // For one warp of a tile whose last row has `total` in it. Returns the total
   // of its first row in the `earlier` tiles before.
@@ -51,13 +51,13 @@ class Tree {
   }
 
  private:
-  using Words = WordsOf<State>;
+  using Words = cuda::WordsOf<State>;
   // Each word tells by itself that it has arrived, so no fence is needed.
   static constexpr uint64_t kArrived = uint64_t{1} << 32;
 
   // For the node that ends with a tile.
   __device__ volatile uint64_t* Box(int level, uint32_t tile) const {
-    return mail_ + (size_t{gridDim.x} * level + tile) * Words::kCount;
+    return tile_states_ + (size_t{gridDim.x} * level + tile) * Words::kCount;
   }
 
   __device__ void Post(int level, State state) const {
@@ -82,20 +82,20 @@ class Tree {
     }
   }
 
-  uint64_t* const mail_;
+  uint64_t* const tile_states_;
   const S scanner_;
 };
 
 template <class T, class S>
-struct Rows;
+struct RowScan;
 
 // Each warp takes a run of its tile, a pack for each thread at a time.
 template <class T, class S>
 __global__ void __launch_bounds__(kThreads)
     ScanRows(const __grid_constant__ RowArguments args) {
   using State = typename S::State;
-  constexpr int kWidth = Rows<T, S>::kWidth;
-  constexpr int kPacks = Rows<T, S>::kPacks;
+  constexpr int kWidth = RowScan<T, S>::kWidth;
+  constexpr int kPacks = RowScan<T, S>::kPacks;
   constexpr uint32_t kRun = kWarp * kPacks * kWidth;
   const Scan& scan = args.scan;
   const S scanner = ScannerOf<S>(scan.scanner);
@@ -121,7 +121,7 @@ __global__ void __launch_bounds__(kThreads)
 
   // How many elements of its row precede one of the tile's. Where those reach
   // past the tile's start, it may count fewer of them.
-  const int64_t entered = args.mail != nullptr ? first % scan.length : 0;
+  const int64_t entered = args.tile_states != nullptr ? first % scan.length : 0;
   const uint32_t period = args.period.divisor;
   const auto phase = static_cast<uint32_t>(
       max(period - (scan.length - entered), min(entered, int64_t{1})));
@@ -176,7 +176,7 @@ __global__ void __launch_bounds__(kThreads)
     return total;
   };
   State in_tile = total_of(warp);
-  if (args.mail != nullptr) {
+  if (args.tile_states != nullptr) {
     if (warp == 0) {
       constexpr uint32_t kTile = kThreads / kWarp * kRun;
       const State before = Tree<S>(args, scanner)
@@ -205,7 +205,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class T, class S>
-struct Rows {
+struct RowScan {
   static constexpr int kStateBytes = sizeof(typename S::State);
   static constexpr int kWidth = cuda::kPerVector<T>;
   // A thread's states take 32 registers.
@@ -220,7 +220,7 @@ struct Rows {
 }  // namespace
 
 ScanKernel RowKernel(DType dtype, Scanner scanner) {
-  return KernelOf<Rows>(dtype, scanner);
+  return KernelOf<RowScan>(dtype, scanner);
 }
 
 }  // namespace gemops::scan

@@ -8,8 +8,7 @@
 #include <type_traits>
 
 #include "gemops/device/dtype_set.h"
-#include "gemops/engines/scan/cuda/scans.h"
-#include "gemops/ops/cuda/packs.cuh"
+#include "gemops/engines/scan/cuda/kernels.h"
 #include "gemops/ops/cuda/packs.cuh"
 
 namespace gemops::scan {

@@ -10,8 +10,4 @@ absl::Status RunOnAccelerator(const Stream&, const Scan&) {
   return NoKernelError("scan");
 }
 
-absl::Status RunOnAccelerator(const Stream&, const Selection&) {
-  return NoKernelError("sort");
-}
-
 }  // namespace gemops::scan

@@ -1,0 +1,316 @@
+// Scans on the CPU. They convert a tile at a time to float64 or int64, in a
+// buffer that stays in cache.
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "gemops/engines/scan/engine.h"
+#include "gemops/ops/cpu/tiler.h"
+
+namespace gemops::scan {
+namespace {
+
+using cpu::CeilDiv;
+
+constexpr int64_t kTileElements = 512;
+// With fewer lines and strips than this, threads also share each line. That
+// takes a pass for the pieces' totals.
+constexpr int64_t kEnoughItems = 8;
+constexpr int64_t kPieceElements = 1 << 16;
+// Strips get this narrow before that.
+constexpr int64_t kNarrowStrip = 256;
+// Past the caches, a tile's input is fetched this many tiles ahead.
+constexpr int64_t kTilesAhead = 2;
+
+// Float sums go by groups, which start at multiples of these positions. Along a
+// row, fewer additions then wait for each other. Down columns, fewer round.
+constexpr int64_t kRowGroup = 4;
+constexpr int64_t kColumnGroup = 64;
+
+// Of columns [column, column + width), in the rows of all lines end to end.
+struct Span {
+  int64_t begin;
+  int64_t end;
+  int64_t column;
+  int64_t width;
+};
+
+template <class L, class S>
+class Walker {
+ public:
+  using State = typename S::State;
+
+  Walker(const Scan& scan, bool streams)
+      : scan_(scan), scanner_(ScannerOf<S>(scan.scanner)), streams_(streams) {}
+
+  // Gives a span that starts inside a line the states before it, by column.
+  // A piece's sums start from 0 and are then raised, so that its last is the
+  // next piece's base to the bit, and sums of terms that are not negative never
+  // fall at a seam.
+  void Resume(const State* before, int64_t width) {
+    if constexpr (kHasGroups) {
+      std::copy_n(before, width, bases_);
+      std::fill_n(states_, width, scanner_.Identity());
+      has_bases_ = true;
+    } else {
+      std::copy_n(before, width, states_);
+    }
+  }
+
+  // Those at the end of the last span.
+  const State* states() const { return states_; }
+
+  void Run(Span span, bool stores) {
+    if constexpr (kHasGroups) {
+      if (scan_.inner == 1 && scan_.dtype == DType::kFloat32) {
+        return stores ? SumRows<true>(span) : SumRows<false>(span);
+      }
+    }
+    const int64_t height = kTileElements / span.width;
+    int64_t position = span.begin % scan_.length;
+    std::ranges::fill(groups_, 0);
+    for (int64_t row = span.begin, rows = 0; row < span.end; row += rows) {
+      rows = std::min(height, span.end - row);
+      // No tile cuts a group, since the threads decide where tiles start.
+      if (scan_.inner == 1) {
+        rows -= (position + rows) % scan_.length % kRowGroup;
+      }
+      cpu::Extent extent = {rows, span.width};
+      if (span.width == scan_.inner) extent = {1, extent.Count()};
+      const auto tile_of = [&](const void* data, DType dtype) {
+        return cpu::Tile::Dense(const_cast<void*>(data), dtype, scan_.inner)
+            .At(row, span.column);
+      };
+      const cpu::Tile in = tile_of(scan_.in, scan_.dtype);
+      const auto values =
+          cpu::Tile::Dense(values_, DTypeOf<L>(), extent.columns);
+      cpu::CopyTile(in, values, extent);
+      Prefetch(in, extent, kTilesAhead * height * in.row_stride);
+      scan_.inner == 1 ? Along(rows, position)
+                       : Down(rows, span.width, position);
+      position = (position + rows) % scan_.length;
+      if (!stores) continue;
+      if (has_bases_) AddBases(rows, span.width);
+      Store(values, tile_of(scan_.values, scan_.dtype), extent);
+      if constexpr (FindsIndex<S>) {
+        Store(cpu::Tile::Dense(indices_, DType::kInt64, extent.columns),
+              tile_of(scan_.indices, DType::kInt64), extent);
+      }
+    }
+    CloseGroups(span.width);
+  }
+
+ private:
+  static constexpr bool kHasGroups = std::is_same_v<S, Sum<double>>;
+
+  static void Prefetch(const cpu::Tile& tile, cpu::Extent extent,
+                       int64_t ahead) {
+    for (int64_t row = 0; row < extent.rows; ++row) {
+      for (int64_t at = 0; at < extent.columns * tile.column_stride;
+           at += cpu::kCacheLine) {
+        cpu::Prefetch(tile.At(row, 0).data, ahead + at);
+      }
+    }
+  }
+
+  void Store(const cpu::Tile& from, const cpu::Tile& to, cpu::Extent extent) {
+    cpu::CopyTile(from, to, extent, streams_ && to.SuitsStreaming(extent));
+  }
+
+  void Leave(int64_t i, State state) {
+    values_[i] = scanner_.Value(state);
+    if constexpr (FindsIndex<S>) indices_[i] = state.index;
+  }
+
+  // Along's sums, straight from memory, so that loads overlap the arithmetic.
+  template <bool kStores>
+  void SumRows(Span span) {
+    const auto* in = reinterpret_cast<const float*>(scan_.in);
+    auto* out = reinterpret_cast<float*>(scan_.values);
+    int64_t position = span.begin % scan_.length;
+    const L base = has_bases_ ? bases_[0] : 0;
+    State state = states_[0];
+    for (int64_t i = span.begin; i < span.end; position = 0) {
+      if (position == 0) state = scanner_.Identity();
+      const int64_t end = std::min(span.end, i + scan_.length - position);
+      for (; i + kRowGroup <= end; i += kRowGroup) {
+        L sums[kRowGroup];
+        for (int j = 0; j < kRowGroup; ++j) sums[j] = in[i + j];
+        for (int j = 1; j < kRowGroup; ++j) sums[j] += sums[j - 1];
+        for (int j = 0; kStores && j < kRowGroup; ++j) {
+          out[i + j] = static_cast<float>(base + (state + sums[j]));
+        }
+        state += sums[kRowGroup - 1];
+        cpu::Prefetch(scan_.in,
+                      (i + kTilesAhead * kTileElements) * sizeof(float));
+      }
+      for (; i < end; ++i) {
+        state += in[i];
+        if (kStores) out[i] = static_cast<float>(base + state);
+      }
+    }
+    states_[0] = state;
+  }
+
+  void Along(int64_t count, int64_t position) {
+    const S scanner = scanner_;
+    State state = states_[0];
+    for (int64_t i = 0; i < count; position = 0) {
+      if (position == 0) state = scanner.Identity();
+      const int64_t end = std::min(count, i + scan_.length - position);
+      const int64_t shift = position - i;
+      if constexpr (kHasGroups) {
+        for (; i + kRowGroup <= end; i += kRowGroup) {
+          const L before = state;
+          L group = values_[i];
+          values_[i] = before + group;
+          for (int j = 1; j < kRowGroup; ++j) {
+            group += values_[i + j];
+            values_[i + j] = state = before + group;
+          }
+        }
+      }
+      for (; i < end; ++i) {
+        state = scanner.Merge(state, scanner.Lift(values_[i], i + shift));
+        Leave(i, state);
+      }
+    }
+    states_[0] = state;
+  }
+
+  void Down(int64_t rows, int64_t width, int64_t position) {
+    const S scanner = scanner_;
+    const int64_t length = scan_.length;
+    for (int64_t row = 0; row < rows; ++row) {
+      if (position % kColumnGroup == 0) CloseGroups(width);
+      if (position == 0) std::fill_n(states_, width, scanner.Identity());
+      for (int64_t c = 0, i = row * width; c < width; ++c, ++i) {
+        if constexpr (kHasGroups) {
+          values_[i] = states_[c] + (groups_[c] += values_[i]);
+        } else {
+          states_[c] =
+              scanner.Merge(states_[c], scanner.Lift(values_[i], position));
+          Leave(i, states_[c]);
+        }
+      }
+      if (++position == length) position = 0;
+    }
+  }
+
+  void AddBases(int64_t rows, int64_t width) {
+    if constexpr (kHasGroups) {
+      for (L* row = values_; rows-- > 0; row += width) {
+        for (int64_t c = 0; c < width; ++c) row[c] += bases_[c];
+      }
+    }
+  }
+
+  void CloseGroups(int64_t width) {
+    if constexpr (kHasGroups) {
+      for (int64_t c = 0; c < width; ++c) {
+        states_[c] += std::exchange(groups_[c], 0);
+      }
+    }
+  }
+
+  const Scan scan_;
+  const S scanner_;
+  const bool streams_;
+  alignas(cpu::kCacheLine) L values_[kTileElements];
+  int64_t indices_[FindsIndex<S> ? kTileElements : 1];
+  State states_[kTileElements];
+  L groups_[kHasGroups ? kTileElements : 1];
+  L bases_[kHasGroups ? kTileElements : 1];
+  bool has_bases_ = false;
+};
+
+template <class L, template <class> class ScannerTemplate>
+void RunAs(Executor& executor, const Scan& scan) {
+  using S = ScannerTemplate<L>;
+  using State = typename S::State;
+  constexpr bool kRegroups = !std::is_same_v<S, Product<double>>;
+  const int64_t widest =
+      scan.outer * scan.inner < 2 * kEnoughItems * kTileElements
+          ? kNarrowStrip
+          : kTileElements;
+  const int64_t width = std::min(scan.inner, widest);
+  const int64_t strips = CeilDiv(scan.inner, width);
+  const int64_t piece = kRegroups && scan.outer * strips < kEnoughItems
+                            ? std::min(kPieceElements / width, scan.length)
+                            : scan.length;
+  const int64_t pieces = CeilDiv(scan.length, piece);
+  const double bytes =
+      static_cast<double>(scan.outer * scan.length * scan.inner) *
+      (2 * SizeOf(scan.dtype) + (FindsIndex<S> ? sizeof(int64_t) : 0));
+  const bool streams = bytes >= cpu::StreamingBytes() && scan.in != scan.values;
+  const double work = std::is_same_v<S, LogSumExp<L>> ? 16 * bytes : bytes;
+
+  // Items go by strip, then line, then piece. Each of these has one's states.
+  std::vector<State> states(pieces > 1 ? strips * scan.outer * pieces * width
+                                       : 0);
+  const auto pass = [&](bool stores) {
+    const auto run = [&](int64_t begin, int64_t end) {
+      const auto walker = std::make_unique<Walker<L, S>>(scan, streams);
+      for (int64_t item = begin; item < end;) {
+        const int64_t line = item / pieces % scan.outer;
+        const int64_t column = item / pieces / scan.outer * width;
+        const int64_t first = item % pieces * piece;
+        // Whole lines run on from one to the next.
+        const int64_t count =
+            pieces > 1 ? 1 : std::min(end - item, scan.outer - line);
+        const Span span = {line * scan.length + first,
+                           (line + count - 1) * scan.length +
+                               std::min(first + piece, scan.length),
+                           column, std::min(width, scan.inner - column)};
+        State* own = pieces > 1 ? &states[item * width] : nullptr;
+        if (own) walker->Resume(own, span.width);
+        walker->Run(span, stores);
+        if (own) std::copy_n(walker->states(), span.width, own);
+        item += count;
+      }
+      if (streams) cpu::FinishStreaming();
+    };
+    cpu::ParallelForBytes(executor, strips * scan.outer * pieces, work, run);
+  };
+
+  if (pieces > 1) {
+    const S scanner = ScannerOf<S>(scan.scanner);
+    std::ranges::fill(states, scanner.Identity());
+    pass(/*stores=*/false);
+    for (int64_t lane = 0; lane < strips * scan.outer * width; ++lane) {
+      State before = scanner.Identity();
+      for (int64_t p = 0; p < pieces; ++p) {
+        State& own = states[(lane / width * pieces + p) * width + lane % width];
+        const State after = scanner.Merge(before, own);
+        own = std::exchange(before, after);
+      }
+    }
+  }
+  pass(/*stores=*/true);
+}
+
+template <class L>
+void RunWith(Executor& executor, const Scan& scan) {
+  if (scan.scanner == Scanner::kSum) return RunAs<L, Sum>(executor, scan);
+  if (scan.scanner == Scanner::kProduct) {
+    return RunAs<L, Product>(executor, scan);
+  }
+  if (scan.scanner == Scanner::kLogSumExp) {
+    return RunAs<double, LogSumExp>(executor, scan);
+  }
+  RunAs<L, Extreme>(executor, scan);
+}
+
+}  // namespace
+
+absl::Status RunOnCpu(const Stream& stream, const Scan& scan) {
+  (IsFloating(scan.dtype) ? RunWith<double>
+                          : RunWith<int64_t>)(stream.executor(), scan);
+  return absl::OkStatus();
+}
+
+}  // namespace gemops::scan

@@ -1,0 +1,14 @@
+load("//tools:library.bzl", "gemops_library")
+
+gemops_library(
+    name = "cpu",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = [
+        "//device/cpu:lanes",
+        "//engines/sort:words",
+        "//ops/cpu",
+    ],
+    visibility = ["//:library"],
+    deps = ["//engines/select:engine"],
+)
