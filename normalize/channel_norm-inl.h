@@ -114,7 +114,7 @@ struct Settle {
 // From here on, y is the gradient.
 
 // The gradients need the sums of y and of y * (x - mean). For each piece of a
-// row, this leaves a pivot, the sum of y, the sum of y * (x - pivot), and the
+// row, this writes a pivot, the sum of y, the sum of y * (x - pivot), and the
 // scale of x and the pivot, which is 1 unless that sum overflowed.
 // SettleGradient then adds (pivot - mean) times the sum of y.
 struct SummarizeGradient {

@@ -12,7 +12,7 @@ gemops_family(
             uses = [
                 ":amax",
                 ":amin",
-                ":lines",
+                ":row_reduction",
             ],
         ),
         "any": dict(uses = ["NonzeroCount"]),
@@ -21,7 +21,7 @@ gemops_family(
         "count_nonzero": dict(functors = ["NonzeroCount"]),
         "logsumexp": dict(
             programs = True,
-            uses = [":lines"],
+            uses = [":row_reduction"],
         ),
         "max": dict(functors = [
             "FirstGreatest",
@@ -43,11 +43,11 @@ gemops_family(
         "sum": dict(functors = ["Summation"]),
         "variance": dict(
             programs = True,
-            uses = [":lines"],
+            uses = [":row_reduction"],
         ),
         "vector_norm": dict(
             programs = True,
-            uses = [":lines"],
+            uses = [":row_reduction"],
         ),
     },
 )
@@ -70,7 +70,7 @@ gemops_library(
 )
 
 gemops_library(
-    name = "lines",
+    name = "row_reduction",
     srcs = ["row_reduction.cc"],
     hdrs = ["row_reduction.h"],
     deps = [

@@ -79,7 +79,7 @@ Job::Job(const Stream& stream, Entry on_cpu, Entry on_accelerator)
   if (StreamInternals::allows_host_fallback(stream)) {
     StreamInternals::CountHostFallback(stream);
   } else {
-    status_ = NoKernelError("line");
+    status_ = NoKernelError("row");
   }
 }
 

@@ -12,7 +12,7 @@ namespace gemops::index {
 namespace {
 
 // If a row of the table will be picked from all over, fetching it in
-// order beats waiting for each line in turn.
+// order beats waiting for each cache line in turn.
 void PrefetchWholeRow(const LookupTile& tile) {
   const int64_t bytes = tile.bounds.size * tile.bounds.stride;
   if (tile.has_rows() || tile.table.row_stride == 0 ||
@@ -24,7 +24,8 @@ void PrefetchWholeRow(const LookupTile& tile) {
   }
 }
 
-// Only whole lines can go past the caches, so short runs are joined first.
+// Only whole cache lines can go past the caches, so short runs are joined
+// first.
 bool GatherStreaming(LookupTile tile) {
   const int64_t row_bytes = tile.extent.columns * SizeOf(tile.dense.dtype);
   if (tile.has_rows() && row_bytes >= cpu::kStreamingRowBytes) {

@@ -25,8 +25,8 @@ namespace {
 
 // Loops read this many places at once, which hides the latency of Merge.
 constexpr int kStreams = 4;
-// One stream is read this many lines at a time. With more branches to a row,
-// the CPU no longer predicts its end.
+// One stream is read this many cache lines at a time. With more branches to a
+// row, the CPU no longer predicts its end.
 constexpr int kStretchLines = 16;
 // Up to here, neighbouring rows share their set-up and are still one stream.
 constexpr int64_t kGroupedRowBytes = 256;

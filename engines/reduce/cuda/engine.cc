@@ -44,7 +44,7 @@ constexpr int64_t kShortAlignedRowBytes = 256;
 constexpr int64_t kNarrowRowBytes = 64;
 // Wide rows are joined if the input is this many times their partials.
 constexpr int64_t kLeastJoinedShare = 8;
-// 8 threads across read a full line.
+// 8 threads across read a full cache line.
 constexpr int64_t kLeastAcross = 8;
 // A thread's share of a slab's column, in elements.
 constexpr int64_t kSlabShare = 64;

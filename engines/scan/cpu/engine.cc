@@ -1,5 +1,6 @@
 // Scans on the CPU. They convert a tile at a time to float64 or int64, in a
-// buffer that stays in cache.
+// buffer that stays in cache. A "matrix" is the [length, inner] elements at one
+// outer position.
 
 #include <algorithm>
 #include <cstdint>
@@ -17,8 +18,8 @@ namespace {
 using cpu::CeilDiv;
 
 constexpr int64_t kTileElements = 512;
-// With fewer lines and strips than this, threads also share each line. That
-// takes a pass for the pieces' totals.
+// With fewer matrices and strips than this, threads also share each matrix.
+// That takes a pass for the pieces' totals.
 constexpr int64_t kEnoughItems = 8;
 constexpr int64_t kPieceElements = 1 << 16;
 // Strips get this narrow before that.
@@ -31,7 +32,7 @@ constexpr int64_t kTilesAhead = 2;
 constexpr int64_t kRowGroup = 4;
 constexpr int64_t kColumnGroup = 64;
 
-// Of columns [column, column + width), in the rows of all lines end to end.
+// Of columns [column, column + width), in the rows of all matrices end to end.
 struct Span {
   int64_t begin;
   int64_t end;
@@ -47,7 +48,7 @@ class Walker {
   Walker(const Scan& scan, bool streams)
       : scan_(scan), scanner_(ScannerOf<S>(scan.scanner)), streams_(streams) {}
 
-  // Gives a span that starts inside a line the states before it, by column.
+  // Gives a span that starts inside a matrix the states before it, by column.
   // A piece's sums start from 0 and are then raised, so that its last is the
   // next piece's base to the bit, and sums of terms that are not negative never
   // fall at a seam.
@@ -121,7 +122,7 @@ class Walker {
     cpu::CopyTile(from, to, extent, streams_ && to.SuitsStreaming(extent));
   }
 
-  void Leave(int64_t i, State state) {
+  void StoreResult(int64_t i, State state) {
     values_[i] = scanner_.Value(state);
     if constexpr (FindsIndex<S>) indices_[i] = state.index;
   }
@@ -176,7 +177,7 @@ class Walker {
       }
       for (; i < end; ++i) {
         state = scanner.Merge(state, scanner.Lift(values_[i], i + shift));
-        Leave(i, state);
+        StoreResult(i, state);
       }
     }
     states_[0] = state;
@@ -194,7 +195,7 @@ class Walker {
         } else {
           states_[c] =
               scanner.Merge(states_[c], scanner.Lift(values_[i], position));
-          Leave(i, states_[c]);
+          StoreResult(i, states_[c]);
         }
       }
       if (++position == length) position = 0;
@@ -249,21 +250,21 @@ void RunAs(Executor& executor, const Scan& scan) {
   const bool streams = bytes >= cpu::StreamingBytes() && scan.in != scan.values;
   const double work = std::is_same_v<S, LogSumExp<L>> ? 16 * bytes : bytes;
 
-  // Items go by strip, then line, then piece. Each of these has one's states.
+  // Items go by strip, then matrix, then piece. Each of these has one's states.
   std::vector<State> states(pieces > 1 ? strips * scan.outer * pieces * width
                                        : 0);
   const auto pass = [&](bool stores) {
     const auto run = [&](int64_t begin, int64_t end) {
       const auto walker = std::make_unique<Walker<L, S>>(scan, streams);
       for (int64_t item = begin; item < end;) {
-        const int64_t line = item / pieces % scan.outer;
+        const int64_t matrix = item / pieces % scan.outer;
         const int64_t column = item / pieces / scan.outer * width;
         const int64_t first = item % pieces * piece;
-        // Whole lines run on from one to the next.
+        // Whole matrices run on from one to the next.
         const int64_t count =
-            pieces > 1 ? 1 : std::min(end - item, scan.outer - line);
-        const Span span = {line * scan.length + first,
-                           (line + count - 1) * scan.length +
+            pieces > 1 ? 1 : std::min(end - item, scan.outer - matrix);
+        const Span span = {matrix * scan.length + first,
+                           (matrix + count - 1) * scan.length +
                                std::min(first + piece, scan.length),
                            column, std::min(width, scan.inner - column)};
         State* own = pieces > 1 ? &states[item * width] : nullptr;

@@ -79,13 +79,13 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t pack =
       ((int64_t{strip} - depth) << args.group_shift) + threadIdx.x;
   const int64_t all_packs = scan.outer * args.packs;
-  const int64_t line = pack / args.packs;
-  const int64_t column = (pack - line * args.packs) * kWidth;
+  const int64_t matrix = pack / args.packs;
+  const int64_t column = (pack - matrix * args.packs) * kWidth;
   const int width =
       pack < all_packs
           ? static_cast<int>(min(scan.inner - column, int64_t{kWidth}))
           : 0;
-  const int64_t top = line * scan.length * scan.inner + column;
+  const int64_t top = matrix * scan.length * scan.inner + column;
   const int64_t end = min((piece + 1) * args.piece, scan.length);
   States<S>* const totals = reinterpret_cast<States<S>*>(args.totals) + pack;
   cuda::AwaitPriorKernel();
