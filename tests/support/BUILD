@@ -1,6 +1,8 @@
 # Test data, and the fixtures that run a call on every back end.
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load(":precompiled.bzl", "precompiled_header")
+load(":suite.bzl", "UNOPTIMIZED")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -10,18 +12,23 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(
         ["*.h"],
-        exclude = ["cuda_support.h"],
+        exclude = [
+            "cuda_support.h",
+            "precompiled.h",
+        ],
     ),
     deps = [
         "//device/cpu:highway",
         "//ops",
         "//tests/reference",
         "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:check",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
         "@abseil-cpp//absl/types:span",
         "@googletest//:gtest",
     ],
@@ -34,5 +41,21 @@ cc_library(
     deps = [
         ":support",
         "//device/cuda:runtime",
+    ],
+)
+
+precompiled_header(
+    name = "common_headers",
+    testonly = True,
+    src = "precompiled.h",
+    copts = UNOPTIMIZED,
+    deps = [
+        "@abseil-cpp//absl/container:inlined_vector",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/types:span",
+        "@googletest//:gtest",
     ],
 )

@@ -10,13 +10,23 @@ UNOPTIMIZED = [
     "-U_FORTIFY_SOURCE",
 ]
 
+def _unoptimized_library(**kwargs):
+    """A cc_library of test code that starts from the precompiled header."""
+    precompiled = Label("//tests/support:common_headers")
+    cc_library(
+        testonly = True,
+        additional_compiler_inputs = [precompiled],
+        copts = UNOPTIMIZED + ["-include$(PRECOMPILED_HEADER)"],
+        linkstatic = True,
+        toolchains = [precompiled],
+        **kwargs
+    )
+
 def gemops_test(name, deps, tags = [], target_compatible_with = [], case_linkopts = [], **kwargs):
     """The test in <name>.cc, and its cases as the library <name>_cases."""
-    cc_library(
+    _unoptimized_library(
         name = name + "_cases",
-        testonly = True,
         srcs = [name + ".cc"],
-        copts = UNOPTIMIZED,
         linkopts = case_linkopts,
         target_compatible_with = target_compatible_with,
         deps = deps + [
@@ -61,15 +71,13 @@ def gemops_tests(name, tests, cuda_tests = {}, other_cases = []):
         ),
     )
 
-def test_library(name, deps = [], copts = UNOPTIMIZED, **kwargs):
-    """What several tests share."""
-    cc_library(
-        name = name,
-        testonly = True,
-        copts = copts,
-        deps = deps + ["//tests/support", "@abseil-cpp//absl/strings"],
-        **kwargs
-    )
+def test_library(name, deps = [], **kwargs):
+    """What several tests share. It is not optimized, unless it has `copts`."""
+    deps = deps + ["//tests/support", "@abseil-cpp//absl/strings"]
+    if "copts" in kwargs:
+        cc_library(name = name, testonly = True, deps = deps, **kwargs)
+    else:
+        _unoptimized_library(name = name, deps = deps, **kwargs)
 
 def _compiler_output_impl(ctx):
     toolchain = find_cc_toolchain(ctx)
