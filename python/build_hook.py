@@ -32,8 +32,6 @@ def _build_library(root: Path, scratch: Path) -> Path:
     flags = ["--config=wheel", f"--symlink_prefix={scratch}/", *_cuda_flags()]
     if architectures := os.environ.get("GEMOPS_CUDA_ARCHITECTURES"):
         flags.append(f"--//device:cuda_architectures={architectures}")
-    if os.uname().machine == "x86_64":
-        flags.append("--config=wheel_x86_64")
     subprocess.run(
         [*bazel, "build", *flags, "//python:libgemops.so"], cwd=root, check=True
     )
