@@ -9,8 +9,3 @@ local_repository(
     name = "toy",
     path = "examples/vendor",
 )
-
-local_repository(
-    name = "released_toy",
-    path = "tests/released/ad62141/examples/vendor",
-)

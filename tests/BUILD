@@ -24,19 +24,8 @@ cc_binary(
     ] + ["@googletest//:gtest_main"],
 )
 
-# Short names: //tests:max_test has every test of one op or part.
+# Short names: //tests:max_test has every test of one op.
 SHORT_NAMES = {
-    "device": [
-        "cuda",
-        "dtype",
-        "stream",
-    ],
-    "ops": [
-        "dlpack",
-        "tensor",
-        "transfer",
-        "view",
-    ],
     "reduce": [
         "all",
         "amax",
@@ -55,10 +44,6 @@ SHORT_NAMES = {
         "copy",
         "fill",
         "stack",
-    ],
-    "table": [
-        "contract",
-        "large",
     ],
 }
 

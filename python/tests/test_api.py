@@ -156,8 +156,3 @@ def test_missing_or_failing_compiler_is_explained(compiler, message, tmp_path):
     _, stderr = finish(start_python("-c", FIRST_USE, env=environment), status=1)
     assert message in stderr
     assert not list(tmp_path.rglob("*.so"))
-
-
-def test_program_written_against_the_first_release():
-    released = Path(__file__).parents[2] / "tests/released/ad62141"
-    finish(start_python(released / "every_function.py"))

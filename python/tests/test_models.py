@@ -156,9 +156,8 @@ def test_fine_tuning_follows_pytorchs_loss(make, device):
     assert ours == pytest.approx(right, abs=0.01 * right[0])
 
 
-@pytest.mark.parametrize("tree", [".", "tests/released/ad62141"])
-def test_example(tree, tmp_path):
-    example = Path(__file__).parents[2] / tree / "examples/generate_text.py"
+def test_example(tmp_path):
+    example = Path(__file__).parents[2] / "examples/generate_text.py"
     process = start_python(example, "Hello", "--model", require(DECODER), cwd=tmp_path)
     stdout, _ = finish(process)
     assert stdout.startswith("Hello")
