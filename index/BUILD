@@ -1,23 +1,12 @@
-load("//ops:kernel.bzl", "gemops_family", "gemops_op", "rows_of")
+load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
 
 gemops_family(
     name = "index",
-    aliases = ["scatter"],
-    ops = {"gather": {}},
-    others = ["scatter_rows"],
-)
-
-gemops_op(name = "scatter")
-
-gemops_library(
-    name = "scatter_rows",
-    srcs = ["scatter_rows.cc"],
-    implementation_deps = [
-        ":front_end",
-        ":scatter",
-    ],
-    local_defines = ["GEMOPS_MEMBER=" + rows_of("scatter_rows")],
+    ops = {
+        "gather": {},
+        "scatter": dict(srcs = ["scatter_rows.cc"]),
+    },
 )
 
 gemops_library(

@@ -158,6 +158,8 @@ absl::Status IndexRow(const Stream& stream, const View& input, ViewList indices,
 
 absl::Status EmbeddingInto(const Stream& stream, const View& weight,
                            const View& indices, const Output& out) {
+  GEMOPS_OFFER(stream, "embedding", weight, indices, std::nullopt, std::nullopt,
+               std::nullopt, out);
   return Named("embedding", RunEmbedding(stream, weight, indices, out));
 }
 
@@ -169,6 +171,7 @@ absl::StatusOr<Tensor> Embedding(const Stream& stream, const View& weight,
 absl::Status IndexSelectInto(const Stream& stream, const View& input,
                              int64_t dim, const View& index,
                              const Output& out) {
+  GEMOPS_OFFER(stream, "index_select", input, dim, index, out);
   return Named("index_select", RunIndexSelect(stream, input, dim, index, out));
 }
 
@@ -179,6 +182,7 @@ absl::StatusOr<Tensor> IndexSelect(const Stream& stream, const View& input,
 
 absl::Status GatherInto(const Stream& stream, const View& input, int64_t dim,
                         const View& index, const Output& out) {
+  GEMOPS_OFFER(stream, "gather", input, dim, index, std::nullopt, out);
   return Named("gather", RunGather(stream, input, dim, index, out));
 }
 
@@ -190,6 +194,7 @@ absl::StatusOr<Tensor> Gather(const Stream& stream, const View& input,
 absl::Status IndexInto(const Stream& stream, const View& input,
                        absl::Span<const View> indices, DimSpan dims,
                        const Output& out) {
+  GEMOPS_OFFER(stream, "index", input, indices, dims, out);
   return Named("index", RunIndex(stream, input, indices, dims, out));
 }
 

@@ -4,14 +4,12 @@
 #include <cstdlib>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/engines/gather/cpu/tiles.h"
 #include "gemops/engines/gather/engine.h"
 #include "gemops/ops/checks.h"
-#include "gemops/ops/host_image.h"
 #include "gemops/ops/iterate.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
@@ -129,24 +127,6 @@ absl::Status Locate(const Stream& stream, const View& table,
           BytesAlong(*index, sizes, dim)}});
   }
   return absl::OkStatus();
-}
-
-absl::Status Detour(
-    std::string_view kernel, const Stream& stream, Selection selection,
-    absl::Span<const View* const> views,
-    absl::FunctionRef<absl::Status(const Stream&, const Selection&,
-                                   absl::Span<const MutableView>)>
-        run) {
-  std::vector<const View*> all(views.begin(), views.end());
-  for (const Selection::Key& key : selection.keys) all.push_back(&key.index);
-  return RunOnImages(
-      kernel, stream, all, 1,
-      [&](const Stream& host, absl::Span<const MutableView> images) {
-        for (size_t i = 0; i < selection.keys.size(); ++i) {
-          selection.keys[i].index = images[views.size() + i];
-        }
-        return run(host, selection, images);
-      });
 }
 
 }  // namespace gemops::index

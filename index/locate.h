@@ -3,9 +3,6 @@
 #ifndef GEMOPS_INDEX_LOCATE_H_
 #define GEMOPS_INDEX_LOCATE_H_
 
-#include <string_view>
-
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "gemops/device/stream.h"
 #include "gemops/engines/gather/work.h"
@@ -31,15 +28,6 @@ absl::Status CheckApart(const View& out, const Selection& selection);
 absl::Status Locate(const Stream& stream, const View& table,
                     const Selection& selection, const View* dense,
                     DimSpan order, Tensor& joined, GatherWork& work);
-
-// For a device without our kernels: calls `run` with images of the selection
-// and of `views`, and copies the first of those back.
-absl::Status Detour(
-    std::string_view kernel, const Stream& stream, Selection selection,
-    absl::Span<const View* const> views,
-    absl::FunctionRef<absl::Status(const Stream&, const Selection&,
-                                   absl::Span<const MutableView>)>
-        run);
 
 }  // namespace gemops::index
 

@@ -3,6 +3,7 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/engines/gather/engine.h"
 #include "gemops/index/locate.h"
+#include "gemops/ops/launch.h"
 #include "gemops/ops/layout.h"
 
 namespace gemops::index {
@@ -14,12 +15,7 @@ absl::Status Read(const Stream& stream, const View& table,
     return CheckRange(stream, table, selection, /*reads=*/on_cpu);
   }
   const Engine* engine = EngineFor(stream);
-  if (engine == nullptr) {
-    return Detour("gather", stream, selection, {&out, &table},
-                  [](const Stream& host, const Selection& own, auto images) {
-                    return Read(host, images[1], own, images[0]);
-                  });
-  }
+  if (engine == nullptr) return SkipLaunch(stream);
   Tensor joined;
   GatherWork work;
   GEMOPS_RETURN_IF_ERROR(

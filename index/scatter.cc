@@ -99,7 +99,7 @@ absl::StatusOr<Operand> FillValue(const Operand& value) {
   if (view->rank() != 0) {
     return absl::InvalidArgumentError("value is a tensor that has dims");
   }
-  if (!view->device().is_cpu()) return value;
+  if (!view->device().is_cpu() || IsStorageOnly(view->dtype())) return value;
   GEMOPS_RETURN_IF_ERROR(CheckView("value", *view, Device::Cpu()));
   const auto read = [&]<class T>(T number) {
     cpu::Cast(view->data(), view->dtype(), &number, DTypeOf<T>(), 1);
@@ -161,6 +161,24 @@ absl::Status RunEmbeddingBackward(const Stream& stream, const View& grad,
                       RowMajorSpec(grad.dtype(), sizes), out);
 }
 
+// The word of the row scatter_reduce, which has none for a replacement.
+std::string_view WordFor(Combine combine) {
+  switch (combine) {
+    case Combine::kSum:
+      return "sum";
+    case Combine::kProduct:
+      return "prod";
+    case Combine::kMean:
+      return "mean";
+    case Combine::kMax:
+      return "amax";
+    case Combine::kMin:
+      return "amin";
+    default:
+      return "";
+  }
+}
+
 }  // namespace
 
 absl::Status ScatterReduceInto(const Stream& stream, const View& input,
@@ -168,6 +186,14 @@ absl::Status ScatterReduceInto(const Stream& stream, const View& input,
                                const Operand& source, Combine combine,
                                bool include_self, Ordering ordering,
                                const Output& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("scatter_reduce", input, dim, index, source,
+                      WordFor(combine), include_self,
+                      ordering == Ordering::kNone, out)
+          .If(source.view() != nullptr && !WordFor(combine).empty()),
+      ScatterReduceInto, input, dim, index, source, combine, include_self,
+      ordering, out);
   return Named("scatter_reduce",
                WriteElements(stream, input, dim, index,
                              {source, combine, ordering, include_self}, out));
@@ -184,6 +210,11 @@ absl::StatusOr<Tensor> ScatterReduce(const Stream& stream, const View& input,
 absl::Status ScatterInto(const Stream& stream, const View& input, int64_t dim,
                          const View& index, const Operand& source,
                          Ordering ordering, const Output& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("scatter", input, dim, index, source, std::nullopt,
+                      ordering == Ordering::kNone, out),
+      ScatterInto, input, dim, index, source, ordering, out);
   return Named("scatter",
                WriteElements(stream, input, dim, index,
                              {source, Combine::kReplace, ordering}, out));
@@ -199,6 +230,10 @@ absl::Status ScatterAddInto(const Stream& stream, const View& input,
                             int64_t dim, const View& index,
                             const Operand& source, Ordering ordering,
                             const Output& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("scatter_add", input, dim, index, source,
+                                  ordering == Ordering::kNone, out),
+                  ScatterAddInto, input, dim, index, source, ordering, out);
   return Named("scatter_add",
                WriteElements(stream, input, dim, index,
                              {source, Combine::kSum, ordering}, out));
@@ -215,6 +250,11 @@ absl::Status IndexAddInto(const Stream& stream, const View& input, int64_t dim,
                           const View& index, const View& source,
                           const Scalar& alpha, Ordering ordering,
                           const Output& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("index_add", input, dim, index, source, alpha,
+                                  ordering == Ordering::kNone, out),
+                  IndexAddInto, input, dim, index, source, alpha, ordering,
+                  out);
   return Named("index_add", WriteSlices(stream, input, dim, index,
                                         {.source = source,
                                          .combine = Combine::kSum,
@@ -234,6 +274,10 @@ absl::StatusOr<Tensor> IndexAdd(const Stream& stream, const View& input,
 absl::Status IndexCopyInto(const Stream& stream, const View& input, int64_t dim,
                            const View& index, const View& source,
                            Ordering ordering, const Output& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("index_copy", input, dim, index, source,
+                                  ordering == Ordering::kNone, out),
+                  IndexCopyInto, input, dim, index, source, ordering, out);
   return Named("index_copy",
                WriteSlices(stream, input, dim, index,
                            {source, Combine::kReplace, ordering}, out));
@@ -248,6 +292,7 @@ absl::StatusOr<Tensor> IndexCopy(const Stream& stream, const View& input,
 absl::Status IndexFillInto(const Stream& stream, const View& input, int64_t dim,
                            const View& index, const Operand& value,
                            const Output& out) {
+  GEMOPS_OFFER(stream, "index_fill", input, dim, index, value, out);
   return Named("index_fill",
                RunIndexFill(stream, input, dim, index, value, out));
 }
@@ -262,6 +307,12 @@ absl::Status IndexPutInto(const Stream& stream, const View& input,
                           absl::Span<const View> indices, DimSpan dims,
                           const Operand& source, bool accumulate,
                           Ordering ordering, const Output& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("index_put", input, indices, dims, source,
+                                  accumulate, ordering == Ordering::kNone, out)
+                      .If(source.view() != nullptr),
+                  IndexPutInto, input, indices, dims, source, accumulate,
+                  ordering, out);
   const Combine combine = accumulate ? Combine::kSum : Combine::kReplace;
   return Named("index_put", RunIndexPut(stream, input, indices, dims,
                                         {source, combine, ordering}, out));
@@ -279,6 +330,8 @@ absl::Status EmbeddingBackwardInto(const Stream& stream, const View& grad,
                                    const View& indices, int64_t rows,
                                    std::optional<int64_t> padding,
                                    bool averages, const Output& out) {
+  GEMOPS_OFFER(stream, "embedding_dense_backward", grad, indices, rows, padding,
+               averages, out);
   return Named("embedding_backward",
                RunEmbeddingBackward(stream, grad, indices, rows,
                                     padding.value_or(-1), averages, out));

@@ -8,12 +8,14 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/dtype_set.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/device/stream_internals.h"
 #include "gemops/engines/gather/engine.h"
 #include "gemops/engines/map/copy.h"
 #include "gemops/index/locate.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/dim_order.h"
+#include "gemops/ops/launch.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
 
@@ -185,17 +187,8 @@ absl::Status CheckAndRun(const Stream& stream, const View* input,
   if (CountOf(selection.sizes) == 0 || adds_nothing) {
     return Start(stream, input, out);
   }
-  if (EngineFor(stream) != nullptr) {
-    return Run(stream, input, selection, writing, out);
-  }
-  const View* source = TensorOf(writing.source);
-  return Detour("scatter", stream, selection, {&out, input, source},
-                [&](const Stream& host, const Selection& own, auto images) {
-                  Writing on_host = writing;
-                  if (source != nullptr) on_host.source = images[2];
-                  return CheckAndRun(host, input ? &images[1] : nullptr, own,
-                                     on_host, images[0]);
-                });
+  if (EngineFor(stream) == nullptr) return SkipLaunch(stream);
+  return Run(stream, input, selection, writing, out);
 }
 
 }  // namespace
@@ -204,7 +197,9 @@ absl::Status Write(const Stream& stream, const View* input,
                    const Selection& selection, const Writing& writing,
                    const TensorSpec& spec, const Output& output) {
   const View* source = TensorOf(writing.source);
-  if (source == nullptr || writing.combine != Combine::kReplace) {
+  // In a host fallback, a 0-dim source may have come from the vendor's device.
+  if ((source == nullptr && !StreamInternals::stands_in(stream)) ||
+      writing.combine != Combine::kReplace) {
     GEMOPS_RETURN_IF_ERROR(CheckDType(spec.dtype));
   }
   if (writing.combine == Combine::kMean && spec.dtype == DType::kBool) {

@@ -89,6 +89,8 @@ absl::Status Backward(const pointwise::Functor& functor, const Stream& stream,
 absl::Status MseLossInto(const Stream& stream, const Operand& input,
                          const Operand& target, LossReduction reduction,
                          const Output& out) {
+  GEMOPS_OFFER(stream, "mse_loss", input, target,
+               static_cast<int64_t>(reduction), out);
   return Forward(kSquaredErrorFunctor, stream, {input, target}, reduction, out);
 }
 
@@ -100,6 +102,8 @@ absl::StatusOr<Tensor> MseLoss(const Stream& stream, const Operand& input,
 absl::Status MseLossBackwardInto(const Stream& stream, const Operand& grad,
                                  const Operand& input, const Operand& target,
                                  LossReduction reduction, const Output& out) {
+  GEMOPS_OFFER(stream, "mse_loss_backward", grad, input, target,
+               static_cast<int64_t>(reduction), out);
   return Backward(kSquaredErrorSlopeFunctor, stream, grad, input, target,
                   reduction, out);
 }
@@ -116,6 +120,8 @@ absl::StatusOr<Tensor> MseLossBackward(const Stream& stream,
 absl::Status HuberLossInto(const Stream& stream, const Operand& input,
                            const Operand& target, LossReduction reduction,
                            const Scalar& delta, const Output& out) {
+  GEMOPS_OFFER(stream, "huber_loss", input, target,
+               static_cast<int64_t>(reduction), delta, out);
   GEMOPS_RETURN_IF_ERROR(
       Named("huber_loss", CheckWidth("delta", delta, /*may_be_zero=*/false)));
   return Forward(kHuberErrorFunctor, stream, {input, target, delta}, reduction,
@@ -132,6 +138,8 @@ absl::Status HuberLossBackwardInto(const Stream& stream, const Operand& grad,
                                    const Operand& input, const Operand& target,
                                    LossReduction reduction, const Scalar& delta,
                                    const Output& out) {
+  GEMOPS_OFFER(stream, "huber_loss_backward", grad, input, target,
+               static_cast<int64_t>(reduction), delta, out);
   return Backward(kHuberErrorSlopeFunctor, stream, grad, input, target,
                   reduction, out, delta);
 }
@@ -146,6 +154,8 @@ absl::StatusOr<Tensor> HuberLossBackward(
 absl::Status SmoothL1LossInto(const Stream& stream, const Operand& input,
                               const Operand& target, LossReduction reduction,
                               const Scalar& beta, const Output& out) {
+  GEMOPS_OFFER(stream, "smooth_l1_loss", input, target,
+               static_cast<int64_t>(reduction), beta, out);
   GEMOPS_RETURN_IF_ERROR(
       Named("smooth_l1_loss", CheckWidth("beta", beta, /*may_be_zero=*/true)));
   return Forward(kSmoothErrorFunctor, stream, {input, target, beta}, reduction,
@@ -164,6 +174,8 @@ absl::Status SmoothL1LossBackwardInto(const Stream& stream, const Operand& grad,
                                       const Operand& target,
                                       LossReduction reduction,
                                       const Scalar& beta, const Output& out) {
+  GEMOPS_OFFER(stream, "smooth_l1_loss_backward", grad, input, target,
+               static_cast<int64_t>(reduction), beta, out);
   return Backward(kSmoothErrorSlopeFunctor, stream, grad, input, target,
                   reduction, out, beta);
 }

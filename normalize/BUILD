@@ -1,10 +1,14 @@
-load("//ops:kernel.bzl", "gemops_family", "gemops_op", "rows_of")
+load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
 
 gemops_family(
     name = "normalize",
-    aliases = ["channel_norm"],
     ops = {
+        "channel_norm": dict(
+            srcs = ["channel_rows.cc"],
+            fragments = [":row_norm"],
+            programs = True,
+        ),
         "class_loss": dict(
             programs = True,
             uses = ["//ops:loss_rows"],
@@ -15,23 +19,6 @@ gemops_family(
         ),
         "softmax": dict(programs = True),
     },
-    others = ["channel_rows"],
-)
-
-gemops_op(
-    name = "channel_norm",
-    fragments = [":row_norm"],
-    programs = True,
-)
-
-gemops_library(
-    name = "channel_rows",
-    srcs = ["channel_rows.cc"],
-    implementation_deps = [
-        ":channel_norm",
-        ":front_end",
-    ],
-    local_defines = ["GEMOPS_MEMBER=" + rows_of("channel_rows")],
 )
 
 gemops_library(
@@ -46,6 +33,7 @@ gemops_library(
 gemops_library(
     name = "front_end",
     hdrs = [
+        "offers.h",
         "pytorch.h",
         "results.h",
     ],

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/engines/row/job.h"
+#include "gemops/normalize/offers.h"
 #include "gemops/normalize/results.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
@@ -302,11 +303,38 @@ class Call {
   row::Arrangement arrangement_;
 };
 
+// The product of the sizes of dims [first, last), for the rows' N, C and HxW.
+// The input is not yet checked, so it may lack those dims or overflow.
+int64_t Extent(const View& input, int first, int last) {
+  uint64_t product = 1;
+  for (int dim = first; dim < std::min(last, input.rank()); ++dim) {
+    product *= input.sizes()[dim];
+  }
+  return static_cast<int64_t>(product);
+}
+
+// The rows take both running statistics or neither.
+bool HasBothOrNeither(const RunningStatistics& running) {
+  return running.mean.has_value() == running.variance.has_value();
+}
+
 }  // namespace
+
+static RunningStatistics InPass(Pass& pass, const RunningStatistics& running) {
+  return {InPass(pass, running.mean), InPass(pass, running.variance),
+          running.momentum};
+}
 
 absl::Status GroupNormInto(const Stream& stream, const View& input,
                            int64_t groups, const Affine& affine, double epsilon,
                            const NormalizedOutputs& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("native_group_norm", input, affine.weight, affine.bias,
+                      Extent(input, 0, 1), Extent(input, 1, 2),
+                      Extent(input, 2, input.rank()), groups, epsilon,
+                      out.values, out.mean, out.rstd),
+      GroupNormInto, input, groups, affine, epsilon, out);
   return Named(
       "group_norm",
       Call(stream, input, groups).Forward(affine, {}, {}, epsilon, out));
@@ -324,6 +352,13 @@ absl::Status GroupNormBackwardInto(const Stream& stream, const View& grad,
                                    const View& mean, const View& rstd,
                                    const std::optional<View>& weight,
                                    const GradientOutputs& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("native_group_norm_backward", grad, input, mean, rstd,
+                      weight, Extent(input, 0, 1), Extent(input, 1, 2),
+                      Extent(input, 2, input.rank()), groups, MaskOf(out),
+                      out.input, out.weight, out.bias),
+      GroupNormBackwardInto, grad, input, groups, mean, rstd, weight, out);
   return Named(
       "group_norm_backward",
       Call(stream, input, groups).Backward(grad, mean, rstd, weight, {}, out));
@@ -342,6 +377,13 @@ absl::Status BatchNormInto(const Stream& stream, const View& input,
                            const Affine& affine,
                            const RunningStatistics& running, double epsilon,
                            const NormalizedOutputs& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("native_batch_norm", input, affine.weight, affine.bias,
+                      running.mean, running.variance, /*training=*/true,
+                      running.momentum, epsilon, out.values, out.mean, out.rstd)
+          .If(HasBothOrNeither(running)),
+      BatchNormInto, input, affine, running, epsilon, out);
   return Named(
       "batch_norm",
       Call(stream, input, {}).Forward(affine, running, {}, epsilon, out));
@@ -358,6 +400,12 @@ absl::StatusOr<Normalized> BatchNorm(const Stream& stream, const View& input,
 absl::Status BatchStatisticsInto(const Stream& stream, const View& input,
                                  const RunningStatistics& running,
                                  const Output& mean, const Output& variance) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("batch_norm_update_stats", input, running.mean,
+                      running.variance, running.momentum, mean, variance)
+          .If(HasBothOrNeither(running)),
+      BatchStatisticsInto, input, running, mean, variance);
   return Named("batch_statistics",
                Call(stream, input, {}).Statistics(running, mean, variance));
 }
@@ -375,6 +423,12 @@ absl::Status BatchNormBackwardInto(const Stream& stream, const View& grad,
                                    const View& rstd,
                                    const std::optional<View>& weight,
                                    const GradientOutputs& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("native_batch_norm_backward", grad, input,
+                                  weight, std::nullopt, std::nullopt, mean,
+                                  rstd, /*train=*/true, kDefaultEpsilon,
+                                  MaskOf(out), out.input, out.weight, out.bias),
+                  BatchNormBackwardInto, grad, input, mean, rstd, weight, out);
   return Named(
       "batch_norm_backward",
       Call(stream, input, {}).Backward(grad, mean, rstd, weight, {}, out));
@@ -392,6 +446,12 @@ absl::Status FrozenBatchNormInto(const Stream& stream, const View& input,
                                  const View& mean, const View& variance,
                                  const Affine& affine, double epsilon,
                                  const NormalizedOutputs& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("native_batch_norm", input, affine.weight, affine.bias,
+                      mean, variance, /*training=*/false, /*momentum=*/0.0,
+                      epsilon, out.values, out.mean, out.rstd),
+      FrozenBatchNormInto, input, mean, variance, affine, epsilon, out);
   return Named("batch_norm",
                Call(stream, input, {})
                    .Forward(affine, {}, {&mean, &variance}, epsilon, out));
@@ -412,6 +472,13 @@ absl::Status FrozenBatchNormBackwardInto(const Stream& stream, const View& grad,
                                          const std::optional<View>& weight,
                                          double epsilon,
                                          const GradientOutputs& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("native_batch_norm_backward", grad, input, weight, mean,
+                      variance, std::nullopt, std::nullopt, /*train=*/false,
+                      epsilon, MaskOf(out), out.input, out.weight, out.bias),
+      FrozenBatchNormBackwardInto, grad, input, mean, variance, weight, epsilon,
+      out);
   return Named("batch_norm_backward",
                Call(stream, input, {})
                    .Backward(grad, mean, variance, weight, epsilon, out));

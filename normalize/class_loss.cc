@@ -153,12 +153,31 @@ absl::StatusOr<ClassLoss> AllocatingLoss(Into into, const Stream& stream,
   return ClassLoss{std::move(pair.first), std::move(pair.second)};
 }
 
+// The rows are for images, or else for inputs of rank 1 or 2.
+bool AreImages(const View& input, const View& target) {
+  return input.rank() == 4 && target.dtype() == DType::kInt64;
+}
+
 }  // namespace
+
+static ClassLossOptions InPass(Pass& pass, const ClassLossOptions& options) {
+  return {InPass(pass, options.weight), options.reduction,
+          options.ignore_index};
+}
 
 absl::Status NllLossInto(const Stream& stream, const View& input,
                          const View& target, const ClassLossOptions& options,
                          const Output& loss,
                          const std::optional<Output>& total_weight) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL(
+          AreImages(input, target) ? "nll_loss2d_forward" : "nll_loss_forward",
+          input, target, options.weight,
+          static_cast<int64_t>(options.reduction), options.ignore_index, loss,
+          total_weight)
+          .If(input.rank() <= 2 || AreImages(input, target)),
+      NllLossInto, input, target, options, loss, total_weight);
   return Named("nll_loss", Forward(stream, input, /*has_logits=*/false, target,
                                    options, loss, total_weight));
 }
@@ -174,6 +193,13 @@ absl::Status CrossEntropyInto(const Stream& stream, const View& input,
                               const ClassLossOptions& options,
                               const Output& loss,
                               const std::optional<Output>& total_weight) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("cross_entropy", input, target, options.weight,
+                      static_cast<int64_t>(options.reduction),
+                      options.ignore_index, loss)
+          .If(!total_weight),
+      CrossEntropyInto, input, target, options, loss, total_weight);
   return Named("cross_entropy", Forward(stream, input, /*has_logits=*/true,
                                         target, options, loss, total_weight));
 }
@@ -189,6 +215,15 @@ absl::Status NllLossBackwardInto(const Stream& stream, const View& grad,
                                  const View& total_weight,
                                  const ClassLossOptions& options,
                                  const Output& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL(AreImages(input, target) ? "nll_loss2d_backward"
+                                               : "nll_loss_backward",
+                      grad, input, target, options.weight,
+                      static_cast<int64_t>(options.reduction),
+                      options.ignore_index, total_weight, out)
+          .If(input.rank() <= 2 || AreImages(input, target)),
+      NllLossBackwardInto, grad, input, target, total_weight, options, out);
   return Named("nll_loss_backward", Backward(stream, grad, input, target,
                                              total_weight, options, out));
 }

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/engines/row/job.h"
+#include "gemops/normalize/offers.h"
 #include "gemops/normalize/pytorch.h"
 #include "gemops/normalize/results.h"
 #include "gemops/ops/checks.h"
@@ -132,6 +133,11 @@ absl::Status Backward(const Stream& stream, const View& grad, const View& input,
 absl::Status LayerNormInto(const Stream& stream, const View& input,
                            DimSpan shape, const Affine& affine, double epsilon,
                            const NormalizedOutputs& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("native_layer_norm", input, shape, affine.weight,
+                      affine.bias, epsilon, out.values, out.mean, out.rstd),
+      LayerNormInto, input, shape, affine, epsilon, out);
   return Named("layer_norm",
                Forward<true>(stream, input, shape, affine, epsilon, out));
 }
@@ -148,6 +154,12 @@ absl::Status LayerNormBackwardInto(const Stream& stream, const View& grad,
                                    const View& mean, const View& rstd,
                                    const std::optional<View>& weight,
                                    const GradientOutputs& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("native_layer_norm_backward", grad, input,
+                                  shape, mean, rstd, weight, std::nullopt,
+                                  MaskOf(out), out.input, out.weight, out.bias),
+                  LayerNormBackwardInto, grad, input, shape, mean, rstd, weight,
+                  out);
   return Named("layer_norm_backward", Backward<true>(stream, grad, input, shape,
                                                      mean, rstd, weight, out));
 }
@@ -164,6 +176,11 @@ absl::StatusOr<Gradients> LayerNormBackward(const Stream& stream,
 absl::Status RmsNormInto(const Stream& stream, const View& input, DimSpan shape,
                          const Affine& affine, double epsilon,
                          const NormalizedOutputs& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("_fused_rms_norm", input, shape,
+                                  affine.weight, epsilon, out.values, out.rstd)
+                      .If(!affine.bias),
+                  RmsNormInto, input, shape, affine, epsilon, out);
   return Named("rms_norm",
                Forward<false>(stream, input, shape, affine, epsilon, out));
 }
@@ -180,6 +197,12 @@ absl::Status RmsNormBackwardInto(const Stream& stream, const View& grad,
                                  const View& rstd,
                                  const std::optional<View>& weight,
                                  const GradientOutputs& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("_fused_rms_norm_backward", grad, input, shape, rstd,
+                      weight, MaskOf(out, 2), out.input, out.weight)
+          .If(!out.bias),
+      RmsNormBackwardInto, grad, input, shape, rstd, weight, out);
   return Named("rms_norm_backward", Backward<false>(stream, grad, input, shape,
                                                     rstd, rstd, weight, out));
 }

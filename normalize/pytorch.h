@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/device/stream_internals.h"
 #include "gemops/normalize/normalization.h"
 #include "gemops/ops/declare.h"  // IWYU pragma: export
 
@@ -21,7 +22,10 @@ inline constexpr OpFacts kFacts = {Family::kNormalize, kFloatDTypes};
 
 using Maybe = std::optional<View>;
 
-inline bool IsGpu(const Stream& stream) { return !stream.device().is_cpu(); }
+// Whether the call is an accelerator's, even if it has fallen back to the host.
+inline bool IsGpu(const Stream& stream) {
+  return !stream.device().is_cpu() || StreamInternals::stands_in(stream);
+}
 
 // Leaves to PyTorch a call that it refuses, or answers in a way of its own.
 inline absl::Status Require(bool holds, std::string_view otherwise) {

@@ -56,6 +56,11 @@ absl::Status Run(const Stream& stream, const View& input, const View* grad,
 
 absl::Status SoftmaxInto(const Stream& stream, const View& input, int64_t dim,
                          std::optional<DType> dtype, const Output& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("_softmax", input, dim,
+                      dtype.value_or(input.dtype()) != input.dtype(), out),
+      SoftmaxInto, input, dim, dtype, out);
   return Named("softmax",
                Run<lanes::Softmax>(stream, input, nullptr, dim, dtype, out));
 }
@@ -68,6 +73,11 @@ absl::StatusOr<Tensor> Softmax(const Stream& stream, const View& input,
 absl::Status LogSoftmaxInto(const Stream& stream, const View& input,
                             int64_t dim, std::optional<DType> dtype,
                             const Output& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("_log_softmax", input, dim,
+                      dtype.value_or(input.dtype()) != input.dtype(), out),
+      LogSoftmaxInto, input, dim, dtype, out);
   return Named("log_softmax",
                Run<lanes::LogSoftmax>(stream, input, nullptr, dim, dtype, out));
 }
@@ -81,6 +91,10 @@ absl::Status SoftmaxBackwardInto(const Stream& stream, const View& grad,
                                  const View& output, int64_t dim,
                                  std::optional<DType> dtype,
                                  const Output& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("_softmax_backward_data", grad, output, dim,
+                                  dtype.value_or(output.dtype()), out),
+                  SoftmaxBackwardInto, grad, output, dim, dtype, out);
   return Named("softmax_backward", Run<lanes::SoftmaxBackward>(
                                        stream, output, &grad, dim, dtype, out));
 }
@@ -95,6 +109,10 @@ absl::Status LogSoftmaxBackwardInto(const Stream& stream, const View& grad,
                                     const View& output, int64_t dim,
                                     std::optional<DType> dtype,
                                     const Output& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("_log_softmax_backward_data", grad, output,
+                                  dim, dtype.value_or(output.dtype()), out),
+                  LogSoftmaxBackwardInto, grad, output, dim, dtype, out);
   return Named(
       "log_softmax_backward",
       Run<lanes::LogSoftmaxBackward>(stream, output, &grad, dim, dtype, out));

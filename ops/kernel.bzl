@@ -74,7 +74,7 @@ def rows_of(member):
     """The variable that holds a member's rows of the op table."""
     return "k{}Rows".format(camel_case(member))
 
-def gemops_op(name, functors = [], programs = False, fragments = [], uses = []):
+def gemops_op(name, functors = [], programs = False, fragments = [], uses = [], srcs = []):
     """The public target of an op that is written out in <name>.cc.
 
     Args:
@@ -83,6 +83,7 @@ def gemops_op(name, functors = [], programs = False, fragments = [], uses = []):
       programs: whether that file is instead an op group for the row engine.
       fragments: the libraries of what that file includes.
       uses: the op groups, or other ops' functors, whose kernels it launches.
+      srcs: further sources, such as one for its rows.
     """
     family = native.package_name()
     if functors or programs:
@@ -107,7 +108,7 @@ def gemops_op(name, functors = [], programs = False, fragments = [], uses = []):
         ))
     gemops_library(
         name = name,
-        srcs = [name + ".cc"],
+        srcs = [name + ".cc"] + srcs,
         public = ["{}/{}.h".format(family, name)],
         implementation_deps = [":front_end"] + functors + uses,
         local_defines = ["GEMOPS_MEMBER=" + rows_of(name)],

@@ -160,18 +160,18 @@ extern const Rows GEMOPS_MEMBER;  // See GEMOPS_ROWS.
   return [&]() __attribute__((cold, noinline)) { return __VA_ARGS__; }()
 
 // The RowCall of this library's row `name`, given its arguments and outputs.
-#define GEMOPS_ROW(name, ...) \
+#define GEMOPS_ROW_CALL(name, ...) \
   ::gemops::RowCall(::gemops::members::GEMOPS_MEMBER, name, __VA_ARGS__)
 
 // Begins a function that does just what the row `name` does with these
 // arguments and outputs.
 #define GEMOPS_OFFER(stream, name, ...) \
-  GEMOPS_IF_VENDOR(stream,              \
-                   ::gemops::Offer(stream, GEMOPS_ROW(name, __VA_ARGS__)))
+  GEMOPS_IF_VENDOR(                     \
+      stream, ::gemops::Offer(stream, GEMOPS_ROW_CALL(name, __VA_ARGS__)))
 
 // Begins a function that checks or accepts other things than its row does. The
-// vendor sees `row`, a GEMOPS_ROW. The rest are the function itself and its
-// arguments after the stream, for the passes.
+// vendor sees `row`, a GEMOPS_ROW_CALL. The rest are the function itself and
+// its arguments after the stream, for the passes.
 #define GEMOPS_OFFER_AS(stream, row, ...) \
   GEMOPS_IF_VENDOR(stream, ::gemops::OfferAs(stream, row, __VA_ARGS__))
 

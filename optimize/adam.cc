@@ -10,7 +10,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
-#include "gemops/device/stream_internals.h"
 #include "gemops/engines/map/copy.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
@@ -20,10 +19,30 @@
 #include "gemops/ops/launch.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
-#include "gemops/ops/transfer.h"
 #include "gemops/optimize/work.h"
 
 namespace gemops {
+
+// For OfferAs(), which does not look into the unnamed namespace.
+static std::vector<AdamTensors> InPass(Pass& pass,
+                                       absl::Span<const AdamTensors> tensors) {
+  std::vector<AdamTensors> given;
+  for (const AdamTensors& t : tensors) {
+    given.push_back({InPass(pass, t.parameter), InPass(pass, t.gradient),
+                     InPass(pass, t.mean), InPass(pass, t.mean_square),
+                     InPass(pass, t.peak), InPass(pass, t.step)});
+  }
+  return given;
+}
+
+static AdamOptions InPass(Pass& pass, AdamOptions options) {
+  for (std::optional<View>* view :
+       {&options.learning_rate_view, &options.gradient_scale,
+        &options.found_infinity}) {
+    *view = InPass(pass, *view);
+  }
+  return options;
+}
 
 namespace {
 
@@ -38,11 +57,8 @@ class Step {
   Step(const Stream& stream, const AdamOptions& options)
       : stream_(stream),
         options_(options),
-        loops_(stream.device().is_cpu() ? nullptr
-                                        : optimize::AdamOnAccelerator(0)),
-        through_host_(!stream.device().is_cpu() && loops_ == nullptr) {
-    if (loops_ == nullptr) loops_ = optimize::AdamOnCpu(0);
-  }
+        loops_(stream.device().is_cpu() ? optimize::AdamOnCpu(0)
+                                        : optimize::AdamOnAccelerator(0)) {}
 
   // `at(i)` gives the i-th AdamTensors.
   template <class At>
@@ -55,6 +71,7 @@ class Step {
       }
     }
     if (footprint_.HasConflict()) return OverlapError("an array", "another");
+    if (loops_ == nullptr) return SkipLaunch(stream_);
     for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
       const std::vector<optimize::AdamItem>& items = items_[dtype];
       if (items.empty()) continue;
@@ -63,7 +80,7 @@ class Step {
           *loops_, stream_, {settings_, items.data(), items.size()}));
     }
     for (const auto& [copy, home] : written_copies_) {
-      GEMOPS_RETURN_IF_ERROR(Move(copy, home));
+      GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream_, copy, home));
     }
     return absl::OkStatus();
   }
@@ -74,12 +91,6 @@ class Step {
     if (!(o.beta1 >= 0 && o.beta1 < 1 && o.beta2 >= 0 && o.beta2 < 1)) {
       return absl::InvalidArgumentError(absl::StrCat(
           "the betas are ", o.beta1, " and ", o.beta2, ", not in [0, 1)"));
-    }
-    if (through_host_) {
-      if (!StreamInternals::allows_host_fallback(stream_)) {
-        return NoKernelError("adam");
-      }
-      StreamInternals::CountHostFallback(stream_);
     }
     GEMOPS_DECLARE_OR_RETURN(
         rate, Number("learning_rate_view", o.learning_rate_view));
@@ -103,16 +114,14 @@ class Step {
 
   // Where the kernel finds the one element of `view`, or null if there is none.
   absl::StatusOr<const float*> Number(std::string_view name,
-                                      const std::optional<View>& view) {
+                                      const std::optional<View>& view) const {
     if (!view) return nullptr;
     GEMOPS_RETURN_IF_ERROR(CheckView(name, *view, stream_.device()));
     if (view->dtype() != DType::kFloat32 || view->numel() != 1) {
       return absl::InvalidArgumentError(
           absl::StrCat(name, " is not one float32"));
     }
-    if (!through_host_) return view->data<float>();
-    GEMOPS_DECLARE_OR_RETURN(copy, CopyAs(SpecLike(*view), *view));
-    return copy.data<float>();
+    return view->data<float>();
   }
 
   absl::Status Add(const AdamTensors& tensors) {
@@ -133,12 +142,13 @@ class Step {
     // An array that does not lie as a dense parameter does is updated in a
     // copy.
     optimize::AdamItem item = {parameter.numel(), {}, step};
-    const bool is_dense = !through_host_ && IsDense(parameter);
+    const bool is_dense = IsDense(parameter);
     for (int a = 0; a < kAdamArrays && arrays[a] != nullptr; ++a) {
       const MutableView& array = *arrays[a];
       footprint_.Add(array, is_written(a));
       item.arrays[a] = static_cast<std::byte*>(array.data());
-      if (is_dense && LieAlike(array, parameter)) continue;
+      if (loops_ == nullptr || (is_dense && LieAlike(array, parameter)))
+        continue;
       GEMOPS_DECLARE_OR_RETURN(copy, CopyAs(SpecLike(parameter), array));
       item.arrays[a] = static_cast<std::byte*>(copy.data());
       if (is_written(a)) written_copies_.emplace_back(copy, array);
@@ -176,24 +186,16 @@ class Step {
     return true;
   }
 
-  // A copy where the kernel can reach it, which lasts as long as this object.
+  // A copy that lasts as long as this object.
   absl::StatusOr<MutableView> CopyAs(const TensorSpec& spec, const View& view) {
-    GEMOPS_DECLARE_OR_RETURN(
-        copy, Tensor::Empty(through_host_ ? Stream() : stream_, spec));
-    GEMOPS_RETURN_IF_ERROR(Move(view, copy));
+    GEMOPS_DECLARE_OR_RETURN(copy, Tensor::Empty(stream_, spec));
+    GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream_, view, copy));
     return copies_.emplace_back(std::move(copy));
-  }
-
-  absl::Status Move(const View& from, const MutableView& to) const {
-    return through_host_ ? TransferInto(stream_, from, to)
-                         : LaunchCopy(stream_, from, to);
   }
 
   const Stream& stream_;
   const AdamOptions& options_;
   const CompiledOf<optimize::AdamWork>* loops_;
-  // Whether the vendor's device leaves the work to the CPU.
-  const bool through_host_;
   optimize::AdamSettings settings_ = {};
   std::array<std::vector<optimize::AdamItem>, kDTypeCount> items_;
   Footprint footprint_;
@@ -254,11 +256,42 @@ absl::Status OfLists(const Stream& stream, const ViewList& parameters,
   }));
 }
 
+// Offers an external vendor a step, with its tensors sorted into the row's
+// lists.
+absl::Status OfferStep(const Stream& stream,
+                       absl::Span<const AdamTensors> tensors,
+                       const AdamOptions& o) {
+  std::vector<View> lists[kAdamArrays];
+  std::vector<View> steps;
+  for (const AdamTensors& each : tensors) {
+    lists[optimize::kParameter].push_back(each.parameter);
+    lists[optimize::kGradient].push_back(each.gradient);
+    lists[optimize::kMean].push_back(each.mean);
+    lists[optimize::kMeanSquare].push_back(each.mean_square);
+    if (each.peak) lists[optimize::kPeak].push_back(*each.peak);
+    steps.push_back(each.step);
+  }
+  using List = absl::Span<const View>;
+  const auto& [parameters, gradients, means, squares, peaks] = lists;
+  const Operand rate = o.learning_rate_view ? Operand(*o.learning_rate_view)
+                                            : Operand(o.learning_rate);
+  return OfferAs(
+      stream,
+      GEMOPS_ROW_CALL(o.decoupled ? "_fused_adamw_" : "_fused_adam_",
+                      List(parameters), List(gradients), List(means),
+                      List(squares), List(peaks), List(steps), rate, o.beta1,
+                      o.beta2, o.weight_decay, o.epsilon, !peaks.empty(),
+                      o.maximize, o.gradient_scale, o.found_infinity)
+          .If(peaks.empty() || peaks.size() == tensors.size()),
+      AdamStep, tensors, o);
+}
+
 }  // namespace
 
 absl::Status AdamStep(const Stream& stream,
                       absl::Span<const AdamTensors> tensors,
                       const AdamOptions& options) {
+  GEMOPS_IF_VENDOR(stream, OfferStep(stream, tensors, options));
   return Named("adam",
                Step(stream, options)
                    .Run(tensors.size(), [&](size_t i) -> const AdamTensors& {

@@ -9,9 +9,17 @@
 #include "gemops/pointwise/functors.h"
 
 namespace gemops {
+namespace {
+
+std::string_view WordFor(GeluForm form) {
+  return form == GeluForm::kTanh ? "tanh" : "none";
+}
+
+}  // namespace
 
 absl::Status GeluInto(const Stream& stream, const Operand& a, GeluForm form,
                       const Output& out) {
+  GEMOPS_OFFER(stream, "gelu", a, WordFor(form), out);
   return pointwise::Map(
       "gelu", form == GeluForm::kTanh ? kTanhGeluFunctor : kExactGeluFunctor,
       stream, {a}, out);
@@ -25,6 +33,7 @@ absl::StatusOr<Tensor> Gelu(const Stream& stream, const Operand& a,
 absl::Status GeluBackwardInto(const Stream& stream, const Operand& grad,
                               const Operand& a, GeluForm form,
                               const Output& out) {
+  GEMOPS_OFFER(stream, "gelu_backward", grad, a, WordFor(form), out);
   return pointwise::Map(
       "gelu_backward",
       form == GeluForm::kTanh ? kTanhGeluSlopeFunctor : kExactGeluSlopeFunctor,

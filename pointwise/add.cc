@@ -9,6 +9,7 @@ namespace {
 
 absl::Status Run(const Stream& stream, const Operand& a, const Operand& b,
                  const std::optional<Scalar>& alpha, const Output& out) {
+  GEMOPS_OFFER(stream, "add", a, b, alpha, out);
   if (!alpha || alpha->is_unit()) {
     return pointwise::Map("add", kAdditionFunctor, stream, {a, b}, out);
   }

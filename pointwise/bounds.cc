@@ -58,6 +58,7 @@ absl::Status Bound(std::string_view name, const Stream& stream,
 absl::Status ClampInto(const Stream& stream, const Operand& a,
                        const std::optional<Operand>& min,
                        const std::optional<Operand>& max, const Output& out) {
+  GEMOPS_OFFER(stream, "clamp", a, min, max, out);
   if (!min && !max) {
     return absl::InvalidArgumentError("clamp: there is neither min nor max");
   }
@@ -73,6 +74,7 @@ absl::StatusOr<Tensor> Clamp(const Stream& stream, const Operand& a,
 
 absl::Status ClampMinInto(const Stream& stream, const Operand& a,
                           const Operand& min, const Output& out) {
+  GEMOPS_OFFER(stream, "clamp_min", a, min, out);
   return Bound("clamp_min", stream, a, &min, nullptr, out);
 }
 
@@ -83,6 +85,7 @@ absl::StatusOr<Tensor> ClampMin(const Stream& stream, const Operand& a,
 
 absl::Status ClampMaxInto(const Stream& stream, const Operand& a,
                           const Operand& max, const Output& out) {
+  GEMOPS_OFFER(stream, "clamp_max", a, max, out);
   return Bound("clamp_max", stream, a, nullptr, &max, out);
 }
 
@@ -94,6 +97,7 @@ absl::StatusOr<Tensor> ClampMax(const Stream& stream, const Operand& a,
 absl::Status HardtanhInto(const Stream& stream, const Operand& a,
                           const Scalar& min_val, const Scalar& max_val,
                           const Output& out) {
+  GEMOPS_OFFER(stream, "hardtanh", a, min_val, max_val, out);
   const double low = AsDouble(min_val);
   const double high = AsDouble(max_val);
   if (std::isnan(low) || std::isnan(high) ||

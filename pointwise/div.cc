@@ -10,16 +10,18 @@ namespace gemops {
 
 absl::Status DivInto(const Stream& stream, const Operand& a, const Operand& b,
                      Rounding rounding, const Output& out) {
-  const auto divide = [&](const pointwise::Functor& functor) {
+  const auto divide = [&](const pointwise::Functor& functor,
+                          std::optional<std::string_view> mode) {
+    GEMOPS_OFFER(stream, "div", a, b, mode, out);
     return pointwise::Map("div", functor, stream, {a, b}, out);
   };
   switch (rounding) {
     case Rounding::kNone:
-      return divide(kTrueQuotientFunctor);
+      return divide(kTrueQuotientFunctor, std::nullopt);
     case Rounding::kTrunc:
-      return divide(kTruncatedQuotientFunctor);
+      return divide(kTruncatedQuotientFunctor, "trunc");
     case Rounding::kFloor:
-      return divide(kFlooredQuotientFunctor);
+      return divide(kFlooredQuotientFunctor, "floor");
   }
   return absl::InvalidArgumentError(
       absl::StrCat("div: rounding ", static_cast<int>(rounding),

@@ -57,6 +57,7 @@ absl::StatusOr<MutableView> GradientOf(const Stream& stream, const View& grad,
 
 absl::Status GluInto(const Stream& stream, const View& a, int64_t dim,
                      const Output& out) {
+  GEMOPS_OFFER(stream, "glu", a, dim, out);
   GEMOPS_DECLARE_OR_RETURN(halves, Named("glu", Halves(a, dim)));
   return pointwise::Map("glu", kGatedFunctor, stream,
                         {halves.first, halves.second}, out);
@@ -68,6 +69,7 @@ absl::StatusOr<Tensor> Glu(const Stream& stream, const View& a, int64_t dim) {
 
 absl::Status GluBackwardInto(const Stream& stream, const View& grad,
                              const View& a, int64_t dim, const Output& out) {
+  GEMOPS_OFFER(stream, "glu_backward", grad, a, dim, out);
   constexpr std::string_view kName = "glu_backward";
   GEMOPS_DECLARE_OR_RETURN(halves, Named(kName, Halves(a, dim)));
   GEMOPS_DECLARE_OR_RETURN(
@@ -86,6 +88,10 @@ absl::StatusOr<Tensor> GluBackward(const Stream& stream, const View& grad,
 
 absl::Status LogSigmoidInto(const Stream& stream, const Operand& a,
                             const Output& out) {
+  // The table's row has a second output, which this function does not want.
+  static constexpr Op kRow[] = {
+      Declare<LogSigmoidInto>("log_sigmoid_forward(a)", pointwise::kOnFloats)};
+  GEMOPS_IF_VENDOR(stream, Offer(stream, RowCall(kRow, kRow->name, a, out)));
   return pointwise::Map("log_sigmoid", kLogOfSigmoidFunctor, stream, {a}, out);
 }
 
@@ -95,6 +101,7 @@ absl::StatusOr<Tensor> LogSigmoid(const Stream& stream, const Operand& a) {
 
 absl::Status LogSigmoidBackwardInto(const Stream& stream, const Operand& grad,
                                     const Operand& a, const Output& out) {
+  GEMOPS_OFFER(stream, "log_sigmoid_backward", grad, a, std::nullopt, out);
   return pointwise::Map("log_sigmoid_backward", kLogOfSigmoidSlopeFunctor,
                         stream, {grad, a}, out);
 }

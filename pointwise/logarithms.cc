@@ -11,6 +11,7 @@ namespace gemops {
 
 absl::Status LogitInto(const Stream& stream, const Operand& a,
                        const std::optional<Scalar>& eps, const Output& out) {
+  GEMOPS_OFFER(stream, "logit", a, eps, out);
   const bool clamps = eps && AsDouble(*eps) >= 0;
   return pointwise::Map("logit", kLogOddsFunctor, stream,
                         {a, clamps ? *eps : Scalar(-INFINITY)}, out);

@@ -8,6 +8,7 @@ namespace gemops {
 
 absl::Status BitwiseNotInto(const Stream& stream, const Operand& a,
                             const Output& out) {
+  GEMOPS_OFFER(stream, "bitwise_not", a, out);
   if (pointwise::DTypeOf(a) != DType::kBool) {
     return pointwise::Map("bitwise_not", kComplementFunctor, stream, {a}, out);
   }

@@ -5,10 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/cause.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/device/stream_internals.h"
 #include "gemops/ops/batch.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
@@ -22,6 +24,12 @@
 namespace gemops::pointwise {
 namespace {
 
+void PointAt(const View& view, Slot& slot) {
+  slot.role = Slot::Role::kInput;
+  slot.dtype = view.dtype();
+  slot.data = static_cast<std::byte*>(const_cast<void*>(view.data()));
+}
+
 // One element that the host can read goes into the iteration itself.
 void FillInput(const Operand& operand, DType read_as, Slot& slot) {
   const View* view = operand.view();
@@ -32,9 +40,7 @@ void FillInput(const Operand& operand, DType read_as, Slot& slot) {
     slot.dtype = read_as;
     cpu::Cast(data, DTypeOf(operand), &slot.immediate, read_as, 1);
   } else {
-    slot.role = Slot::Role::kInput;
-    slot.dtype = view->dtype();
-    slot.data = static_cast<std::byte*>(const_cast<void*>(data));
+    PointAt(*view, slot);
   }
 }
 
@@ -233,7 +239,10 @@ class Call {
     IterateElementwise(absl::Span(views, iteration.slot_count()), iteration);
 
     if (rules_.divides && IsIntegerZero(iteration.slots[kSourceSlot + 1])) {
-      return ZeroDivisionError();
+      if (!StreamInternals::stands_in(stream_)) return ZeroDivisionError();
+      // The zero came from a vendor's device, where it gives zeros, so the
+      // kernel must meet it as it would in a larger tensor.
+      PointAt(*operands_[1].view(), iteration.slots[kSourceSlot + 1]);
     }
     if (rules_.selects) MoveBitsIfNothingConverts(iteration, rules_.conditions);
     if (batch != nullptr) {
@@ -257,6 +266,13 @@ absl::Status Map(std::string_view name, const Functor& functor,
                  const Stream& stream, absl::Span<const Operand> arguments,
                  const Output& out, const Output* second) {
   return Named(name, Call(functor, stream, arguments).Run(out, second));
+}
+
+absl::Status OfferMap(const Op& op, const Stream& stream,
+                      absl::Span<const Operand> arguments,
+                      absl::Span<const Output> outputs) {
+  const std::vector<Argument> converted(arguments.begin(), arguments.end());
+  return op.Offer(stream, converted.data(), outputs.data());
 }
 
 }  // namespace gemops::pointwise

@@ -37,6 +37,11 @@ absl::Status Map(std::string_view name, const Functor& functor,
                  const Stream& stream, absl::Span<const Operand> arguments,
                  const Output& out, const Output* second = nullptr);
 
+// Offers an external vendor a call of `op`, which takes only operands.
+absl::Status OfferMap(const Op& op, const Stream& stream,
+                      absl::Span<const Operand> arguments,
+                      absl::Span<const Output> outputs);
+
 // The operand's own dtype: bool, int64 or float64 for a number.
 inline DType DTypeOf(const Operand& operand) {
   return operand.view() ? operand.view()->dtype() : operand.scalar().dtype();

@@ -17,7 +17,15 @@ const Compiled* GEMOPS_CPU_ENTRY(int index);
 const Compiled* GEMOPS_ACCELERATOR_ENTRY(int index);
 }  // namespace compiled
 
+// Users' rows have their namespace in their names, so that a vendor cannot take
+// one for an op of the table.
+#define GEMOPS_QUOTE(...) #__VA_ARGS__
+#define GEMOPS_QUOTE_EXPANDED(...) GEMOPS_QUOTE(__VA_ARGS__)
+#define GEMOPS_QUALIFIER GEMOPS_QUOTE_EXPANDED(GEMOPS_NAMESPACE) "::"
+
 namespace {
+
+constexpr bool kIsOurs = std::string_view(GEMOPS_QUALIFIER) == "gemops::";
 
 template <auto kInto>
 consteval Op DeclareMap(std::string_view signature, const MapRules& rules) {
@@ -56,42 +64,51 @@ using ArgumentOf =
       GEMOPS_OP_GROUP,                                                       \
       #Name};
 
-#define GEMOPS_DEFINE_TABLE_ROW(Name, name, arguments) \
-  template <>                                          \
-  constexpr Op kOpAt<Name##Functor::kIndex> =          \
-      DeclareMap<Name##Into>(name #arguments, Name##Functor::kRules);
+#define GEMOPS_DEFINE_TABLE_ROW(Name, name, arguments)                \
+  template <>                                                         \
+  constexpr Op kOpAt<Name##Functor::kIndex> = DeclareMap<Name##Into>( \
+      kIsOurs ? name #arguments : GEMOPS_QUALIFIER name #arguments,   \
+      Name##Functor::kRules);
 
-#define GEMOPS_DEFINE_OP(Name, name, arguments)                         \
-  GEMOPS_DEFINE_FUNCTOR(Name, name, arguments)                          \
-  absl::Status Name##Into(const Stream& stream,                         \
-                          GEMOPS_PARAMETERS(Name, arguments),           \
-                          const Output& out) {                          \
-    return pointwise::Map(name, k##Name##Functor, stream,               \
-                          {GEMOPS_LIST arguments}, out);                \
-  }                                                                     \
-  absl::StatusOr<Tensor> Name(const Stream& stream,                     \
-                              GEMOPS_PARAMETERS(Name, arguments)) {     \
-    return ::gemops::internal::IntoNew(stream, [&](const Output& out) { \
-      return Name##Into(stream, GEMOPS_LIST arguments, out);            \
-    });                                                                 \
-  }                                                                     \
+#define GEMOPS_DEFINE_OP(Name, name, arguments)                              \
+  GEMOPS_DEFINE_FUNCTOR(Name, name, arguments)                               \
+  absl::Status Name##Into(const Stream& stream,                              \
+                          GEMOPS_PARAMETERS(Name, arguments),                \
+                          const Output& out) {                               \
+    GEMOPS_IF_VENDOR(                                                        \
+        stream, pointwise::OfferMap(                                         \
+                    ::gemops::members::GEMOPS_MEMBER[Name##Functor::kIndex], \
+                    stream, {GEMOPS_LIST arguments}, {out}));                \
+    return pointwise::Map(name, k##Name##Functor, stream,                    \
+                          {GEMOPS_LIST arguments}, out);                     \
+  }                                                                          \
+  absl::StatusOr<Tensor> Name(const Stream& stream,                          \
+                              GEMOPS_PARAMETERS(Name, arguments)) {          \
+    return ::gemops::internal::IntoNew(stream, [&](const Output& out) {      \
+      return Name##Into(stream, GEMOPS_LIST arguments, out);                 \
+    });                                                                      \
+  }                                                                          \
   GEMOPS_DEFINE_TABLE_ROW(Name, name, arguments)
 
-#define GEMOPS_DEFINE_PAIR_OP(Name, name, arguments)                       \
-  GEMOPS_DEFINE_FUNCTOR(Name, name, arguments)                             \
-  absl::Status Name##Into(const Stream& stream,                            \
-                          GEMOPS_PARAMETERS(Name, arguments),              \
-                          const Output& first, const Output& second) {     \
-    return pointwise::Map(name, k##Name##Functor, stream,                  \
-                          {GEMOPS_LIST arguments}, first, &second);        \
-  }                                                                        \
-  absl::StatusOr<std::pair<Tensor, Tensor>> Name(                          \
-      const Stream& stream, GEMOPS_PARAMETERS(Name, arguments)) {          \
-    return ::gemops::internal::IntoNewPair(                                \
-        stream, [&](const Output& first, const Output& second) {           \
-          return Name##Into(stream, GEMOPS_LIST arguments, first, second); \
-        });                                                                \
-  }                                                                        \
+#define GEMOPS_DEFINE_PAIR_OP(Name, name, arguments)                         \
+  GEMOPS_DEFINE_FUNCTOR(Name, name, arguments)                               \
+  absl::Status Name##Into(const Stream& stream,                              \
+                          GEMOPS_PARAMETERS(Name, arguments),                \
+                          const Output& first, const Output& second) {       \
+    GEMOPS_IF_VENDOR(                                                        \
+        stream, pointwise::OfferMap(                                         \
+                    ::gemops::members::GEMOPS_MEMBER[Name##Functor::kIndex], \
+                    stream, {GEMOPS_LIST arguments}, {first, second}));      \
+    return pointwise::Map(name, k##Name##Functor, stream,                    \
+                          {GEMOPS_LIST arguments}, first, &second);          \
+  }                                                                          \
+  absl::StatusOr<std::pair<Tensor, Tensor>> Name(                            \
+      const Stream& stream, GEMOPS_PARAMETERS(Name, arguments)) {            \
+    return ::gemops::internal::IntoNewPair(                                  \
+        stream, [&](const Output& first, const Output& second) {             \
+          return Name##Into(stream, GEMOPS_LIST arguments, first, second);   \
+        });                                                                  \
+  }                                                                          \
   GEMOPS_DEFINE_TABLE_ROW(Name, name, arguments)
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -25,6 +25,7 @@ const pointwise::Functor* Shortcut(double exponent) {
 
 absl::Status PowInto(const Stream& stream, const Operand& a, const Operand& b,
                      const Output& out) {
+  GEMOPS_OFFER(stream, "pow", a, b, out);
   if (a.view() != nullptr && b.view() == nullptr &&
       !IsStorageOnly(a.view()->dtype())) {
     const double exponent = AsDouble(b.scalar());

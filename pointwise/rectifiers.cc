@@ -10,6 +10,8 @@ absl::Status LeakyReluBackwardInto(const Stream& stream, const Operand& grad,
                                    const Operand& a,
                                    const Scalar& negative_slope,
                                    const Output& out) {
+  GEMOPS_OFFER(stream, "leaky_relu_backward", grad, a, negative_slope,
+               /*self_is_result=*/false, out);
   return pointwise::Map("leaky_relu_backward", kLeakyReluSlopeFunctor, stream,
                         {grad, a, negative_slope}, out);
 }

@@ -14,6 +14,7 @@ namespace gemops {
 
 absl::Status RoundInto(const Stream& stream, const Operand& a, int64_t decimals,
                        const Output& out) {
+  GEMOPS_OFFER(stream, "round", a, decimals, out);
   if (decimals == 0) {
     return pointwise::Map("round", kNearestFunctor, stream, {a}, out);
   }
@@ -33,6 +34,7 @@ absl::Status NanToNumInto(const Stream& stream, const Operand& a,
                           const std::optional<Scalar>& posinf,
                           const std::optional<Scalar>& neginf,
                           const Output& out) {
+  GEMOPS_OFFER(stream, "nan_to_num", a, nan, posinf, neginf, out);
   const auto replace = [&](Scalar for_nan, Scalar high, Scalar low) {
     return pointwise::Map("nan_to_num", kMadeFiniteFunctor, stream,
                           {a, for_nan, high, low}, out);

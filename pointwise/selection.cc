@@ -15,6 +15,7 @@ namespace gemops {
 absl::Status MaskedFillInto(const Stream& stream, const View& a,
                             const Operand& mask, const Operand& value,
                             const Output& out) {
+  GEMOPS_OFFER(stream, "masked_fill", a, mask, value, out);
   static const pointwise::Functor kFunctor = [] {
     pointwise::Functor functor = InOrder(kWhereFunctor, Order::kRowMajor);
     functor.arguments = ArgumentNames("(mask, value, a)");

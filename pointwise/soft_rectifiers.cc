@@ -10,6 +10,8 @@ absl::Status EluBackwardInto(const Stream& stream, const Operand& grad,
                              const Operand& a, const Scalar& alpha,
                              const Scalar& scale, const Scalar& input_scale,
                              const Output& out) {
+  GEMOPS_OFFER(stream, "elu_backward", grad, a, alpha, scale, input_scale,
+               /*is_result=*/false, out);
   return pointwise::Map("elu_backward", kEluSlopeFunctor, stream,
                         {grad, a, alpha, scale, input_scale}, out);
 }

@@ -8,6 +8,8 @@ GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
 
 absl::Status AllInto(const Stream& stream, const View& input, DimSpan dims,
                      bool keepdim, const Output& out) {
+  GEMOPS_OFFER(stream, "all", input,
+               dims.empty() ? std::nullopt : std::optional(dims), keepdim, out);
   return reduce::Reduce(
       reduce::TruthRules("all", kNonzeroCount, Finish::kAll, input.dtype()),
       stream, input, dims, keepdim, {.values = &out});

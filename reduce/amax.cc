@@ -8,6 +8,7 @@ GEMOPS_KERNEL(Greatest, "max");
 
 absl::Status AmaxInto(const Stream& stream, const View& input, DimSpan dims,
                       bool keepdim, const Output& out) {
+  GEMOPS_OFFER(stream, "amax", input, dims, keepdim, out);
   return reduce::Reduce({.name = "amax",
                          .kernel = kGreatest,
                          .result = input.dtype(),

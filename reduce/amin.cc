@@ -8,6 +8,7 @@ GEMOPS_KERNEL(Least, "min");
 
 absl::Status AminInto(const Stream& stream, const View& input, DimSpan dims,
                       bool keepdim, const Output& out) {
+  GEMOPS_OFFER(stream, "amin", input, dims, keepdim, out);
   return reduce::Reduce({.name = "amin",
                          .kernel = kLeast,
                          .result = input.dtype(),

@@ -102,6 +102,11 @@ absl::Status OfList(const Stream& stream, const ViewList& inputs,
 absl::Status AminmaxInto(const Stream& stream, const View& input, DimSpan dims,
                          bool keepdim, const Output& least,
                          const Output& greatest) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("aminmax", input, reduce::FirstOf(dims),
+                                  keepdim, least, greatest)
+                      .If(dims.size() <= 1),
+                  AminmaxInto, input, dims, keepdim, least, greatest);
   return Named("aminmax",
                RunOne(stream, input, dims, keepdim, least, greatest));
 }
@@ -117,6 +122,7 @@ absl::StatusOr<std::pair<Tensor, Tensor>> Aminmax(const Stream& stream,
 
 absl::Status MaxOfEachInto(const Stream& stream, absl::Span<const View> inputs,
                            const Output& out) {
+  GEMOPS_OFFER(stream, "_foreach_max", inputs, out);
   return Named("max_of_each", RunEach(stream, inputs, out));
 }
 

@@ -8,6 +8,8 @@ GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
 
 absl::Status AnyInto(const Stream& stream, const View& input, DimSpan dims,
                      bool keepdim, const Output& out) {
+  GEMOPS_OFFER(stream, "any", input,
+               dims.empty() ? std::nullopt : std::optional(dims), keepdim, out);
   return reduce::Reduce(
       reduce::TruthRules("any", kNonzeroCount, Finish::kAny, input.dtype()),
       stream, input, dims, keepdim, {.values = &out});

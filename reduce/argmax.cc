@@ -9,6 +9,7 @@ GEMOPS_KERNEL(FirstGreatest, "max_with_index");
 absl::Status ArgmaxInto(const Stream& stream, const View& input,
                         std::optional<int64_t> dim, bool keepdim,
                         const Output& out) {
+  GEMOPS_OFFER(stream, "argmax", input, dim, keepdim, out);
   return reduce::FindIndex("argmax", kFirstGreatest, stream, input, dim,
                            keepdim, out);
 }

@@ -9,6 +9,7 @@ GEMOPS_KERNEL(FirstLeast, "min_with_index");
 absl::Status ArgminInto(const Stream& stream, const View& input,
                         std::optional<int64_t> dim, bool keepdim,
                         const Output& out) {
+  GEMOPS_OFFER(stream, "argmin", input, dim, keepdim, out);
   return reduce::FindIndex("argmin", kFirstLeast, stream, input, dim, keepdim,
                            out);
 }

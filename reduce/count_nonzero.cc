@@ -8,6 +8,7 @@ GEMOPS_KERNEL(NonzeroCount, "count_nonzero");
 
 absl::Status CountNonzeroInto(const Stream& stream, const View& input,
                               DimSpan dims, const Output& out) {
+  GEMOPS_OFFER(stream, "count_nonzero", input, dims, out);
   return reduce::Reduce({.name = "count_nonzero",
                          .kernel = kNonzeroCount,
                          .result = DType::kInt64},

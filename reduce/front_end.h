@@ -71,6 +71,11 @@ absl::Status FindIndex(std::string_view name, const Kernel& kernel,
                        std::optional<int64_t> dim, bool keepdim,
                        const Output& out);
 
+// For a row that takes one dim or none.
+inline std::optional<int64_t> FirstOf(DimSpan dims) {
+  return dims.empty() ? std::nullopt : std::optional(dims.front());
+}
+
 // For the table. These two pick one overload of max or min.
 using OfEverything = absl::Status (*)(const Stream&, const View&,
                                       const Output&);

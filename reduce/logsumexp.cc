@@ -1,6 +1,7 @@
 #include "gemops/reduce/logsumexp.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "gemops/ops/checks.h"
 #include "gemops/reduce/row_reduction.h"
@@ -31,6 +32,14 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan dims,
   return job.Finish();
 }
 
+// The row takes no empty list for all dims.
+Dims Listed(DimSpan dims, int rank) {
+  if (!dims.empty()) return {dims.begin(), dims.end()};
+  Dims all(rank);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
 absl::Status AsPyTorch(const Stream& stream, const View& input, DimSpan dims,
                        bool keepdim, const Output& out) {
   if (dims.empty() && input.rank() > 0) {
@@ -43,6 +52,10 @@ absl::Status AsPyTorch(const Stream& stream, const View& input, DimSpan dims,
 
 absl::Status LogSumExpInto(const Stream& stream, const View& input,
                            DimSpan dims, bool keepdim, const Output& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL("logsumexp", input,
+                                  Listed(dims, input.rank()), keepdim, out),
+                  LogSumExpInto, input, dims, keepdim, out);
   return Named("logsumexp", Run(stream, input, dims, keepdim, out));
 }
 

@@ -9,6 +9,7 @@ GEMOPS_KERNEL(FirstGreatest, "max_with_index");
 
 absl::Status MaxInto(const Stream& stream, const View& input,
                      const Output& out) {
+  GEMOPS_OFFER(stream, "max", input, out);
   return reduce::Reduce({.name = "max",
                          .kernel = kGreatest,
                          .result = input.dtype(),
@@ -19,6 +20,7 @@ absl::Status MaxInto(const Stream& stream, const View& input,
 absl::Status MaxInto(const Stream& stream, const View& input, int64_t dim,
                      bool keepdim, const Output& values,
                      const Output& indices) {
+  GEMOPS_OFFER(stream, "max", input, dim, keepdim, values, indices);
   return reduce::Reduce({.name = "max",
                          .kernel = kFirstGreatest,
                          .result = input.dtype(),

@@ -27,6 +27,7 @@ absl::StatusOr<DType> MeanComputeDType(DType input, DType result) {
 absl::Status MeanInto(const Stream& stream, const View& input, DimSpan dims,
                       bool keepdim, std::optional<DType> dtype,
                       const Output& out) {
+  GEMOPS_OFFER(stream, "mean", input, dims, keepdim, dtype, out);
   return reduce::Reduce({.name = "mean",
                          .kernel = kSummation,
                          .result = dtype.value_or(input.dtype()),

@@ -9,6 +9,7 @@ GEMOPS_KERNEL(FirstLeast, "min_with_index");
 
 absl::Status MinInto(const Stream& stream, const View& input,
                      const Output& out) {
+  GEMOPS_OFFER(stream, "min", input, out);
   return reduce::Reduce({.name = "min",
                          .kernel = kLeast,
                          .result = input.dtype(),
@@ -19,6 +20,7 @@ absl::Status MinInto(const Stream& stream, const View& input,
 absl::Status MinInto(const Stream& stream, const View& input, int64_t dim,
                      bool keepdim, const Output& values,
                      const Output& indices) {
+  GEMOPS_OFFER(stream, "min", input, dim, keepdim, values, indices);
   return reduce::Reduce({.name = "min",
                          .kernel = kFirstLeast,
                          .result = input.dtype(),

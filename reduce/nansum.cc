@@ -10,6 +10,7 @@ GEMOPS_KERNEL(NumberSummation, "nansum");
 absl::Status NanSumInto(const Stream& stream, const View& input, DimSpan dims,
                         bool keepdim, std::optional<DType> dtype,
                         const Output& out) {
+  GEMOPS_OFFER(stream, "nansum", input, dims, keepdim, dtype, out);
   reduce::ReduceRules rules =
       reduce::SumRules("nansum", kSummation, input.dtype(), dtype);
   if (rules.result == DType::kBool && IsFloating(input.dtype())) {

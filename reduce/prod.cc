@@ -27,6 +27,11 @@ absl::Status AlongDim(const Stream& stream, const View& input,
 absl::Status ProdInto(const Stream& stream, const View& input, DimSpan dims,
                       bool keepdim, std::optional<DType> dtype,
                       const Output& out) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL("prod", input, reduce::FirstOf(dims), keepdim, dtype, out)
+          .If(dims.size() <= 1),
+      ProdInto, input, dims, keepdim, dtype, out);
   reduce::ReduceRules rules =
       reduce::SumRules("prod", kProduct, input.dtype(), dtype);
   rules.compute_dtype = MultipliedDType;

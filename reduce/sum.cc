@@ -9,6 +9,7 @@ GEMOPS_KERNEL(Summation, "sum");
 absl::Status SumInto(const Stream& stream, const View& input, DimSpan dims,
                      bool keepdim, std::optional<DType> dtype,
                      const Output& out) {
+  GEMOPS_OFFER(stream, "sum", input, dims, keepdim, dtype, out);
   reduce::ReduceRules rules =
       reduce::SumRules("sum", kSummation, input.dtype(), dtype);
   rules.fuses_as = ReduceOp::kSum;

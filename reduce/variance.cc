@@ -72,6 +72,9 @@ constexpr OpFacts kFacts = {Family::kReduce, kFloatDTypes};
 
 absl::Status VarInto(const Stream& stream, const View& input, DimSpan dims,
                      double correction, bool keepdim, const Output& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL(kVar, input, dims, correction, keepdim, out),
+                  VarInto, input, dims, correction, keepdim, out);
   return Named(kVar, Run(stream, input, dims, correction, keepdim,
                          /*takes_root=*/false, out, nullptr));
 }
@@ -84,6 +87,10 @@ absl::StatusOr<Tensor> Var(const Stream& stream, const View& input,
 absl::Status VarMeanInto(const Stream& stream, const View& input, DimSpan dims,
                          double correction, bool keepdim, const Output& out,
                          const Output& mean) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL(kVarMean, input, dims, correction, keepdim, out, mean),
+      VarMeanInto, input, dims, correction, keepdim, out, mean);
   return Named(kVarMean, Run(stream, input, dims, correction, keepdim,
                              /*takes_root=*/false, out, &mean));
 }
@@ -101,6 +108,9 @@ absl::StatusOr<std::pair<Tensor, Tensor>> VarMean(const Stream& stream,
 
 absl::Status StdInto(const Stream& stream, const View& input, DimSpan dims,
                      double correction, bool keepdim, const Output& out) {
+  GEMOPS_OFFER_AS(stream,
+                  GEMOPS_ROW_CALL(kStd, input, dims, correction, keepdim, out),
+                  StdInto, input, dims, correction, keepdim, out);
   return Named(kStd, Run(stream, input, dims, correction, keepdim,
                          /*takes_root=*/true, out, nullptr));
 }
@@ -113,6 +123,10 @@ absl::StatusOr<Tensor> Std(const Stream& stream, const View& input,
 absl::Status StdMeanInto(const Stream& stream, const View& input, DimSpan dims,
                          double correction, bool keepdim, const Output& out,
                          const Output& mean) {
+  GEMOPS_OFFER_AS(
+      stream,
+      GEMOPS_ROW_CALL(kStdMean, input, dims, correction, keepdim, out, mean),
+      StdMeanInto, input, dims, correction, keepdim, out, mean);
   return Named(kStdMean, Run(stream, input, dims, correction, keepdim,
                              /*takes_root=*/true, out, &mean));
 }

@@ -125,6 +125,8 @@ constexpr OpFacts kFacts = {Family::kReduce, kFloatDTypes};
 absl::Status VectorNormInto(const Stream& stream, const View& input,
                             double order, DimSpan dims, bool keepdim,
                             std::optional<DType> dtype, const Output& out) {
+  GEMOPS_OFFER(stream, "linalg_vector_norm", input, order, dims, keepdim, dtype,
+               out);
   return Named("vector_norm",
                RunOne(stream, input, order, dims, keepdim, dtype, out));
 }
@@ -138,6 +140,7 @@ absl::StatusOr<Tensor> VectorNorm(const Stream& stream, const View& input,
 absl::Status NormOfEachInto(const Stream& stream, absl::Span<const View> inputs,
                             double order, std::optional<DType> dtype,
                             const Output& out) {
+  GEMOPS_OFFER(stream, "_foreach_norm", inputs, order, dtype, out);
   return Named("norm_of_each", RunEach(stream, inputs, order, dtype, out));
 }
 

@@ -32,8 +32,8 @@ absl::Status Launch(const Stream& stream, Scanner scanner, const View& input,
   const DType dtype = results.values->dtype();
   const bool is_narrow = !IsFloating(dtype) && SizeOf(dtype) < 4;
   return scan::RunStaged(
-      stream, {"scan", is_narrow ? DType::kInt32 : dtype, order, true}, input,
-      results, [&](const Stream& own, const DenseArrays& arrays) {
+      stream, {is_narrow ? DType::kInt32 : dtype, order, true}, input, results,
+      [&](const Stream& own, const DenseArrays& arrays) {
         return scan::Run(own, scan::Scan{arrays, scanner, outer, length,
                                          input.numel() / outer / length});
       });
@@ -78,6 +78,7 @@ absl::Status Follow(const Stream& stream, Scanner scanner, const View& input,
 
 absl::Status CumsumInto(const Stream& stream, const View& input, int64_t dim,
                         std::optional<DType> dtype, const Output& out) {
+  GEMOPS_OFFER(stream, "cumsum", input, dim, dtype, out);
   return Named("cumsum",
                Accumulate(stream, Scanner::kSum, input, dim, dtype, out));
 }
@@ -89,6 +90,7 @@ absl::StatusOr<Tensor> Cumsum(const Stream& stream, const View& input,
 
 absl::Status CumprodInto(const Stream& stream, const View& input, int64_t dim,
                          std::optional<DType> dtype, const Output& out) {
+  GEMOPS_OFFER(stream, "cumprod", input, dim, dtype, out);
   return Named("cumprod",
                Accumulate(stream, Scanner::kProduct, input, dim, dtype, out));
 }
@@ -100,6 +102,7 @@ absl::StatusOr<Tensor> Cumprod(const Stream& stream, const View& input,
 
 absl::Status LogcumsumexpInto(const Stream& stream, const View& input,
                               int64_t dim, const Output& out) {
+  GEMOPS_OFFER(stream, "logcumsumexp", input, dim, out);
   return Named("logcumsumexp",
                Follow(stream, Scanner::kLogSumExp, input, dim, out, nullptr));
 }
@@ -111,6 +114,7 @@ absl::StatusOr<Tensor> Logcumsumexp(const Stream& stream, const View& input,
 
 absl::Status CummaxInto(const Stream& stream, const View& input, int64_t dim,
                         const Output& values, const Output& indices) {
+  GEMOPS_OFFER(stream, "cummax", input, dim, values, indices);
   return Named("cummax",
                Follow(stream, Scanner::kMax, input, dim, values, &indices));
 }
@@ -122,6 +126,7 @@ absl::StatusOr<ValuesAndIndices> Cummax(const Stream& stream, const View& input,
 
 absl::Status CumminInto(const Stream& stream, const View& input, int64_t dim,
                         const Output& values, const Output& indices) {
+  GEMOPS_OFFER(stream, "cummin", input, dim, values, indices);
   return Named("cummin",
                Follow(stream, Scanner::kMin, input, dim, values, &indices));
 }

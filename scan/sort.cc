@@ -44,8 +44,7 @@ absl::Status Select(const Stream& stream, const View& input,
     std::rotate(order.begin(), own, own + 1);
   }
   return scan::RunStaged(
-      stream,
-      {"sort", SizeOf(dtype) == 1 ? DType::kInt16 : dtype, order, false}, input,
+      stream, {SizeOf(dtype) == 1 ? DType::kInt16 : dtype, order, false}, input,
       results, [&](const Stream& own, const DenseArrays& arrays) {
         return select::Run(
             own, select::TopKWork{arrays,
@@ -80,6 +79,8 @@ absl::Status TopkRow(const Stream& stream, const View& input, int64_t k,
 absl::Status SortInto(const Stream& stream, const View& input, int64_t dim,
                       bool descending, const Output& values,
                       const Output& indices) {
+  GEMOPS_OFFER(stream, "sort", input, dim, descending, /*stable=*/true, values,
+               indices);
   return Named("sort",
                Select(stream, input, {}, dim, descending, &values, indices));
 }
@@ -91,6 +92,7 @@ absl::StatusOr<ValuesAndIndices> Sort(const Stream& stream, const View& input,
 
 absl::Status ArgsortInto(const Stream& stream, const View& input, int64_t dim,
                          bool descending, const Output& indices) {
+  GEMOPS_OFFER(stream, "argsort", input, dim, descending, indices);
   return Named("argsort",
                Select(stream, input, {}, dim, descending, nullptr, indices));
 }
@@ -103,6 +105,8 @@ absl::StatusOr<Tensor> Argsort(const Stream& stream, const View& input,
 absl::Status TopkInto(const Stream& stream, const View& input, int64_t k,
                       int64_t dim, bool largest, const Output& values,
                       const Output& indices) {
+  GEMOPS_OFFER(stream, "topk", input, k, dim, largest, /*sorted=*/true, values,
+               indices);
   return Named("topk",
                Select(stream, input, k, dim, largest, &values, indices));
 }

@@ -4,11 +4,10 @@
 
 #include "absl/container/inlined_vector.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/device/stream_internals.h"
 #include "gemops/engines/map/copy.h"
-#include "gemops/engines/scan/engine.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
-#include "gemops/ops/host_image.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
 
@@ -89,19 +88,7 @@ absl::Status RunStaged(
     const Stream& stream, const Staging& staging, const View& input,
     const Results& results,
     absl::FunctionRef<absl::Status(const Stream&, const DenseArrays&)> run) {
-  if (!stream.device().is_cpu() && !AcceleratorHasKernels()) {
-    const auto given = [](const auto& view) { return view ? &*view : nullptr; };
-    return RunOnImages(
-        staging.kernel, stream,
-        {given(results.values), given(results.indices), &input}, 2,
-        [&](const Stream& host, absl::Span<const MutableView> images) {
-          Results own;
-          if (results.values) own.values = images[0];
-          if (results.indices) own.indices = images[1];
-          return RunStaged(host, staging, images[2], own, run);
-        });
-  }
-
+  if (StreamInternals::only_checks(stream)) return absl::OkStatus();
   Stage stage(stream, staging.order);
   GEMOPS_DECLARE_OR_RETURN(values,
                            stage.ForResult(results.values, staging.dtype));

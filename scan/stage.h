@@ -4,7 +4,6 @@
 #define GEMOPS_SCAN_STAGE_H_
 
 #include <optional>
-#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -38,7 +37,6 @@ absl::StatusOr<ValuesAndIndices> AllocatingBoth(Into into, const Stream& stream,
 }
 
 struct Staging {
-  std::string_view kernel;
   DType dtype;    // Of the arrays of input and values.
   DimSpan order;  // The dims, from the innermost.
   bool in_place;  // Whether the kernel can write values over its input.

@@ -80,6 +80,14 @@ absl::Status Run(const Stream& stream, const Scalar& start, const Scalar& end,
   return Launch(shape::kRamp, stream, ramp);
 }
 
+absl::Status ArangeAs(const Stream& stream, const Scalar& start,
+                      const Scalar& end, const Scalar& step,
+                      std::optional<DType> dtype, const Output& out) {
+  GEMOPS_OFFER_AS(stream, GEMOPS_ROW_CALL("arange", start, end, step, out),
+                  ArangeAs, start, end, step, dtype, out);
+  return Named("arange", Run(stream, start, end, step, dtype, out));
+}
+
 absl::Status ByDefault(const Stream& stream, const std::optional<Scalar>& start,
                        const Scalar& end, const std::optional<Scalar>& step,
                        const Output& out) {
@@ -91,15 +99,13 @@ absl::Status ByDefault(const Stream& stream, const std::optional<Scalar>& start,
 absl::Status ArangeInto(const Stream& stream, const Scalar& start,
                         const Scalar& end, const Scalar& step,
                         const Output& out) {
-  return Named("arange", Run(stream, start, end, step, std::nullopt, out));
+  return ArangeAs(stream, start, end, step, std::nullopt, out);
 }
 
 absl::StatusOr<Tensor> Arange(const Stream& stream, const Scalar& start,
                               const Scalar& end, const Scalar& step,
                               std::optional<DType> dtype) {
-  return internal::IntoNew(stream, [&](const Output& out) {
-    return Named("arange", Run(stream, start, end, step, dtype, out));
-  });
+  return Allocating(ArangeAs, stream, start, end, step, dtype);
 }
 
 GEMOPS_ROWS(Declare<ByDefault>("arange(start, end, step)",

@@ -10,6 +10,7 @@ namespace gemops {
 
 absl::Status CatInto(const Stream& stream, absl::Span<const View> inputs,
                      int64_t dim, const Output& out) {
+  GEMOPS_OFFER(stream, "cat", inputs, dim, out);
   return Named("cat", shape::Concatenate(stream, inputs, dim, out));
 }
 

@@ -40,6 +40,7 @@ absl::Status Run(const Stream& stream, const View& source,
 
 absl::Status CopyAs(const Stream& stream, const View& source,
                     std::optional<DType> dtype, const Output& out) {
+  GEMOPS_OFFER(stream, "copy", source, dtype, out);
   return Named(
       "copy",
       Run(stream, source,

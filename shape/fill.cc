@@ -10,21 +10,23 @@
 namespace gemops {
 namespace {
 
-absl::Status Run(const Stream& stream, const Scalar& value,
-                 const MutableView& out) {
+absl::Status Check(const Stream& stream, const Scalar& value,
+                   const MutableView& out) {
   GEMOPS_RETURN_IF_ERROR(CheckStoredView("out", out, stream.device()));
   GEMOPS_RETURN_IF_ERROR(CheckFits("value", value, out.dtype()));
   if (OverlapsItself(out)) {
     return Refusal(Cause::kSelfOverlap, "out overlaps itself in memory");
   }
-  return LaunchFill(stream, value.view(), out);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::Status FillInto(const Stream& stream, const Scalar& value,
                       const MutableView& out) {
-  return Named("fill", Run(stream, value, out));
+  GEMOPS_RETURN_IF_ERROR(Named("fill", Check(stream, value, out)));
+  GEMOPS_OFFER(stream, "fill", value, out.sizes(), out.dtype(), Output(out));
+  return Named("fill", LaunchFill(stream, value.view(), out));
 }
 
 absl::StatusOr<Tensor> Fill(const Stream& stream, const Scalar& value,

@@ -38,6 +38,7 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan dims,
 
 absl::Status FlipInto(const Stream& stream, const View& input, DimSpan dims,
                       const Output& out) {
+  GEMOPS_OFFER(stream, "flip", input, dims, out);
   return Named("flip", Run(stream, input, dims, out));
 }
 

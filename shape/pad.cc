@@ -89,6 +89,7 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan pad,
 absl::Status ConstantPadNdInto(const Stream& stream, const View& input,
                                DimSpan pad, const Scalar& value,
                                const Output& out) {
+  GEMOPS_OFFER(stream, "constant_pad_nd", input, pad, value, out);
   return Named("constant_pad_nd", Run(stream, input, pad, value, out));
 }
 

@@ -12,7 +12,7 @@ namespace gemops::shape {
 const Compiled* PatternOnCpu(int row);
 const Compiled* PatternOnAccelerator(int row);
 
-// More than a vendor's plan holds, so that it is not asked.
+// The most parameters that either kernel takes.
 inline constexpr int kPatternParameters = 2;
 
 // Fills its one axis with parameters[0] + i * parameters[1], computed in the

@@ -128,6 +128,7 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan shifts,
 
 absl::Status RollInto(const Stream& stream, const View& input, DimSpan shifts,
                       DimSpan dims, const Output& out) {
+  GEMOPS_OFFER(stream, "roll", input, shifts, dims, out);
   return Named("roll", Run(stream, input, shifts, dims, out));
 }
 

@@ -10,6 +10,7 @@ namespace gemops {
 
 absl::Status StackInto(const Stream& stream, absl::Span<const View> inputs,
                        int64_t dim, const Output& out) {
+  GEMOPS_OFFER(stream, "stack", inputs, dim, out);
   return Named("stack", shape::Stack(stream, inputs, dim, out));
 }
 

@@ -53,6 +53,7 @@ absl::Status Run(const Stream& stream, const View& input, int64_t diagonal,
 
 absl::Status TrilInto(const Stream& stream, const View& input, int64_t diagonal,
                       const Output& out) {
+  GEMOPS_OFFER(stream, "tril", input, diagonal, out);
   return Named("tril", Run(stream, input, diagonal, -1, out));
 }
 
@@ -63,6 +64,7 @@ absl::StatusOr<Tensor> Tril(const Stream& stream, const View& input,
 
 absl::Status TriuInto(const Stream& stream, const View& input, int64_t diagonal,
                       const Output& out) {
+  GEMOPS_OFFER(stream, "triu", input, diagonal, out);
   return Named("triu", Run(stream, input, diagonal, 1, out));
 }
 

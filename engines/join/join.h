@@ -43,12 +43,6 @@ inline constexpr KernelOf<Join> kJoin = {"join", JoinOnCpu, JoinOnAccelerator};
 // A copy for each piece, on any device.
 absl::Status JoinByCopies(const Stream& stream, const Join& join);
 
-// An outside vendor is asked only for copies.
-inline absl::Status LaunchOnVendor(const KernelOf<Join>&, const Stream& stream,
-                                   const Join& join) {
-  return JoinByCopies(stream, join);
-}
-
 }  // namespace gemops::shape
 
 #endif  // GEMOPS_ENGINES_JOIN_JOIN_H_

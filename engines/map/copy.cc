@@ -2,6 +2,7 @@
 
 #include "gemops/ops/cpu/copy.h"
 #include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/declare.h"
 #include "gemops/ops/iterate.h"
 #include "gemops/ops/launch.h"
 #include "gemops/ops/promote.h"
@@ -43,6 +44,16 @@ Kernel Prepare(Iteration& copy) {
   return has_float8 ? ConvertFloat8(copy) : kCopy;
 }
 
+absl::Status CopyChecked(const Stream& stream, const View& source, DType dtype,
+                         const Output& output) {
+  GEMOPS_DECLARE_OR_RETURN(out, output.Resolve({dtype, {}, {}}));
+  return LaunchCopy(stream, source, out);
+}
+
+// A vendor is offered a copy outside any op as it is the op `copy`.
+constexpr Op kCopyRow[] = {
+    Declare<CopyChecked>("copy(source, dtype)", {.family = Family::kShape})};
+
 }  // namespace
 
 Arithmetic Float8Conversion(DType from, DType to) {
@@ -65,6 +76,8 @@ absl::Status LaunchCopy(const Stream& stream, Iteration& copy) {
 
 absl::Status LaunchCopy(const Stream& stream, const View& source,
                         const MutableView& out, Batch* batch) {
+  GEMOPS_IF_VENDOR(stream, Offer(stream, RowCall(kCopyRow, "copy", source,
+                                                 out.dtype(), Output(out))));
   if (out.numel() == 0) return absl::OkStatus();
   Iteration copy = IterateCopy(source, out);
   if (batch == nullptr) return LaunchCopy(stream, copy);

@@ -12,7 +12,6 @@ gemops_library(
     hdrs = ["job.h"],
     implementation_deps = [
         "//engines/map:copy",
-        "//ops",
     ],
     deps = [
         ":engine",

@@ -8,14 +8,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
-#include "gemops/device/stream_internals.h"
 #include "gemops/engines/map/copy.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/launch.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
-#include "gemops/ops/transfer.h"
 
 namespace gemops::row {
 namespace {
@@ -49,13 +47,6 @@ std::optional<int64_t> JointStride(const View& view, DimSpan dims,
   return first.value_or(otherwise);
 }
 
-std::optional<Stream> HostFor(const Stream& stream, Job::Entry on_accelerator) {
-  if (stream.device().is_cpu() || on_accelerator(0) != nullptr) {
-    return std::nullopt;
-  }
-  return *Stream::Create(Device::Cpu(), {.executor = &stream.executor()});
-}
-
 absl::Status CheckIsFloat(std::string_view name, const View& view) {
   if (IsFloating(view.dtype())) return absl::OkStatus();
   return absl::UnimplementedError(
@@ -72,15 +63,10 @@ Arrangement Arrangement::RowMajor(int rank, int first, int count) {
 
 Job::Job(const Stream& stream, Entry on_cpu, Entry on_accelerator)
     : stream_(stream),
-      host_(HostFor(stream, on_accelerator)),
-      entry_(host_ || stream.device().is_cpu() ? on_cpu : on_accelerator),
-      arena_(host_ ? *host_ : stream) {
-  if (!host_) return;
-  if (StreamInternals::allows_host_fallback(stream)) {
-    StreamInternals::CountHostFallback(stream);
-  } else {
-    status_ = NoKernelError("row");
-  }
+      entry_(stream.device().is_cpu() ? on_cpu : on_accelerator),
+      only_checks_(!stream.device().is_cpu() && on_accelerator(0) == nullptr),
+      arena_(stream) {
+  if (only_checks_) status_ = SkipLaunch(stream);
 }
 
 template <class T>
@@ -118,7 +104,7 @@ absl::Status Job::Accept(std::string_view name, const View& view, DimSpan sizes,
 
 Array Job::Write(std::string_view name, const Output& output,
                  const TensorSpec& spec, Fit fit, DimSpan order) {
-  if (!ok()) return {};
+  if (!status_.ok()) return {};
   const absl::StatusOr<MutableView> view =
       ResolveOutput(name, output, spec, stream_);
   if (!view.ok()) {
@@ -131,17 +117,16 @@ Array Job::Write(std::string_view name, const Output& output,
 }
 
 Array Job::Update(std::string_view name, const MutableView& view) {
-  if (ok() && OverlapsItself(view)) {
+  if (status_.ok() && OverlapsItself(view)) {
     status_ = Refusal(Cause::kSelfOverlap,
                       absl::StrCat(name, " overlaps itself in memory"));
   }
   inputs_.erase(std::ranges::find_if(
       inputs_, [&](const auto& input) { return input.second == &view; }));
   const Array array = WriteView(name, view, Fit::kSameDType, {});
-  if (ok() && written_.back().copy) {
+  if (status_.ok() && written_.back().copy) {
     const MutableView& copy = *written_.back().copy;
-    status_ = host_ ? TransferInto(stream_, view, copy)
-                    : LaunchCopy(stream_, view, copy);
+    status_ = LaunchCopy(stream_, view, copy);
   }
   return array;
 }
@@ -149,19 +134,20 @@ Array Job::Update(std::string_view name, const MutableView& view) {
 Array Job::WriteView(std::string_view name, const MutableView& view, Fit fit,
                      DimSpan order) {
   for (const auto& [other, input] : inputs_) {
-    if (ok() && Overlaps(view, *input) &&
+    if (status_.ok() && Overlaps(view, *input) &&
         !(fit == Fit::kInPlace && IsSameView(view, *input))) {
       status_ = OverlapError(name, other);
     }
   }
   for (const Written& other : written_) {
-    if (ok() && Overlaps(view, other.home)) {
+    if (status_.ok() && Overlaps(view, other.home)) {
       status_ = OverlapError(name, other.name);
     }
   }
-  if (!ok()) return {};
+  if (!status_.ok()) return {};
   Written& written = written_.emplace_back(name, view);
-  if (!host_ && LiesIn(view, order)) return ArrayOf(view);
+  if (only_checks_) return {};
+  if (LiesIn(view, order)) return ArrayOf(view);
   return ArrayOf(
       written.copy.emplace(NewView(view.dtype(), view.sizes(), order)));
 }
@@ -171,19 +157,14 @@ MutableView Job::NewView(DType dtype, DimSpan sizes, DimSpan order) {
   for (const int64_t size : sizes) count = lanes::Mul(count, size);
   return {Allocate(dtype, count).data, dtype, sizes,
           order.empty() ? RowMajorStrides(sizes) : DenseStrides(sizes, order),
-          arena_.stream().device()};
+          stream_.device()};
 }
 
 Array Job::Read(const View& view, DType dtype, DimSpan order) {
   if (!ok()) return {};
-  if (host_ && !view.device().is_cpu()) {
-    const MutableView copy = NewView(view.dtype(), view.sizes(), order);
-    if (ok()) status_ = TransferInto(stream_, view, copy);
-    return Read(copy, dtype, order);
-  }
   if (view.dtype() == dtype && LiesIn(view, order)) return ArrayOf(view);
   const MutableView copy = NewView(dtype, view.sizes(), order);
-  if (ok()) status_ = LaunchCopy(arena_.stream(), view, copy);
+  if (ok()) status_ = LaunchCopy(stream_, view, copy);
   return ArrayOf(copy);
 }
 
@@ -201,7 +182,7 @@ Rows Job::ReadRows(const Arrangement& arrangement, DType dtype, const View& x,
   if (x.numel() == 0) return rows;
   const int64_t plane = rows.length * rows.inner;
   const auto read = [&](const View& view) -> Input {
-    if (!host_ && view.dtype() == dtype &&
+    if (view.dtype() == dtype &&
         JointStride(view, order.first(dense_dims), 1) == 1) {
       const auto stride = JointStride(view, order.subspan(dense_dims), plane);
       if (stride) return {ArrayOf(view).data, *stride};
@@ -220,9 +201,8 @@ Array Job::Allocate(DType dtype, int64_t count) {
 
 void Job::Fill(Array array, int64_t count, double value) {
   if (!ok() || array.data == nullptr) return;
-  const Stream& stream = arena_.stream();
-  status_ = LaunchFill(stream, View(&value, {}),
-                       {array.data, array.dtype, {count}, stream.device()});
+  status_ = LaunchFill(stream_, View(&value, {}),
+                       {array.data, array.dtype, {count}, stream_.device()});
 }
 
 Partials Job::RunRows(int index, const ProgramBytes& program,
@@ -250,8 +230,7 @@ Partials Job::RunList(int index, const ProgramBytes& program, DType dtype,
 absl::Status Job::Finish() {
   for (const auto& [name, home, copy] : written_) {
     if (!ok() || !copy) continue;
-    status_ = host_ ? TransferInto(stream_, *copy, home)
-                    : LaunchCopy(stream_, *copy, home);
+    status_ = LaunchCopy(stream_, *copy, home);
   }
   return status_;
 }

@@ -61,9 +61,10 @@ class Job {
 
   Job(const Stream& stream, Entry on_cpu, Entry on_accelerator);
 
-  bool ok() const { return status_.ok(); }
-  // Where the programs run: on the CPU, too, for a vendor's device.
-  const Stream& stream() const { return arena_.stream(); }
+  // Whether the job still does work. It does none after an error, nor on an
+  // external vendor's device, where it only checks the call.
+  bool ok() const { return status_.ok() && !only_checks_; }
+  const Stream& stream() const { return stream_; }
   bool on_cpu() const { return stream().device().is_cpu(); }
 
   // Refuses a view that is invalid or elsewhere. It must outlive the job.
@@ -133,9 +134,8 @@ class Job {
   MutableView NewView(DType dtype, DimSpan sizes, DimSpan order);
 
   const Stream& stream_;
-  // For a vendor's device for which we have no code.
-  const std::optional<Stream> host_;
   const Entry entry_;
+  const bool only_checks_;
   Arena arena_;
   absl::Status status_;
   absl::InlinedVector<std::pair<std::string_view, const View*>, 8> inputs_;

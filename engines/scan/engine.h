@@ -9,11 +9,8 @@
 
 namespace gemops::scan {
 
-// Whether this build has accelerator kernels of ours, for scans and for sorts.
-bool AcceleratorHasKernels();
-
 // cpu/ defines the first. cuda/ defines the second, or else none/ does, where
-// it returns an error.
+// it is SkipLaunch().
 absl::Status RunOnCpu(const Stream& stream, const Scan& scan);
 absl::Status RunOnAccelerator(const Stream& stream, const Scan& scan);
 

@@ -10,7 +10,7 @@
 namespace gemops::select {
 
 // cpu/ defines the first. cuda/ defines the second, or else none/ does, where
-// it returns an error.
+// it is SkipLaunch().
 absl::Status RunOnCpu(const Stream& stream, const TopKWork& work);
 absl::Status RunOnAccelerator(const Stream& stream, const TopKWork& work);
 

@@ -112,8 +112,6 @@ absl::Status LaunchColumns(const Stream& stream, const Scan& scan) {
 
 }  // namespace
 
-bool AcceleratorHasKernels() { return true; }
-
 absl::Status RunOnAccelerator(const Stream& stream, const Scan& scan) {
   return scan.inner == 1 ? LaunchRows(stream, scan)
                          : LaunchColumns(stream, scan);

@@ -4,10 +4,8 @@
 
 namespace gemops::scan {
 
-bool AcceleratorHasKernels() { return false; }
-
-absl::Status RunOnAccelerator(const Stream&, const Scan&) {
-  return NoKernelError("scan");
+absl::Status RunOnAccelerator(const Stream& stream, const Scan&) {
+  return SkipLaunch(stream);
 }
 
 }  // namespace gemops::scan

@@ -4,8 +4,8 @@
 
 namespace gemops::select {
 
-absl::Status RunOnAccelerator(const Stream&, const TopKWork&) {
-  return NoKernelError("sort");
+absl::Status RunOnAccelerator(const Stream& stream, const TopKWork&) {
+  return SkipLaunch(stream);
 }
 
 }  // namespace gemops::select
