@@ -69,7 +69,7 @@ void Aim(const Strip& strip, int64_t begin, int64_t end, Iteration& iteration) {
 
 }  // namespace
 
-bool Batch::Group::Takes(const Kernel& other,
+bool Batch::Group::Takes(const OpKernel& other,
                          const Iteration& iteration) const {
   bool alike = other.cpu == kernel.cpu && other.index == kernel.index &&
                iteration.dtype == first.dtype;
@@ -82,7 +82,7 @@ bool Batch::Group::Takes(const Kernel& other,
   return alike;
 }
 
-absl::Status Batch::Add(const Kernel& kernel, const Stream& stream,
+absl::Status Batch::Add(const OpKernel& kernel, const Stream& stream,
                         const Iteration& iteration,
                         absl::Span<const View* const> views) {
   if (stream.device() != stream_.device() ||

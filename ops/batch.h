@@ -33,7 +33,7 @@ class internal::Batch {
 
   // Takes a call in place of launching it. `views` has the view in each slot,
   // or null for a number.
-  absl::Status Add(const Kernel& kernel, const Stream& stream,
+  absl::Status Add(const OpKernel& kernel, const Stream& stream,
                    const Iteration& iteration,
                    absl::Span<const View* const> views);
 
@@ -50,9 +50,9 @@ class internal::Batch {
  private:
   // Calls that differ only as strips can, or else one call and no strips.
   struct Group {
-    bool Takes(const Kernel& other, const Iteration& iteration) const;
+    bool Takes(const OpKernel& other, const Iteration& iteration) const;
 
-    Kernel kernel;
+    OpKernel kernel;
     Iteration first;
     std::vector<Strip> strips;
   };

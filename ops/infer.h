@@ -26,7 +26,7 @@ struct Arithmetic {
   // Whether the other is the same code on the same dtypes.
   bool operator==(const Arithmetic& other) const;
 
-  Kernel kernel = {};
+  OpKernel kernel = {};
   // Where generated source finds it: its op group's path, and its name there.
   std::string_view file;
   std::string_view functor;

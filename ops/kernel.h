@@ -20,8 +20,9 @@ struct CompiledOf {
   const EngineOf<Work>* engine;
 };
 
+// The way to an op's precompiled loops, on each back end.
 template <class Work>
-struct KernelOf {
+struct OpKernelOf {
   std::string_view name;  // For messages.
   // Each takes `index`. The second returns null if this build has no
   // accelerator code of ours.
@@ -33,18 +34,18 @@ struct KernelOf {
 
 using Engine = EngineOf<Iteration>;
 using Compiled = CompiledOf<Iteration>;
-using Kernel = KernelOf<Iteration>;
+using OpKernel = OpKernelOf<Iteration>;
 
 }  // namespace gemops
 
-// Defines `kFunctor`, the Kernel that the op's BUILD rule compiles from
+// Defines `kFunctor`, the OpKernel that the op's BUILD rule compiles from
 // `struct Functor` in its -inl.h file. Use it in namespace gemops.
-#define GEMOPS_KERNEL(Functor, name)                             \
-  namespace compiled {                                           \
-  const Compiled* Functor##OnCpu(int);                           \
-  const Compiled* Functor##OnAccelerator(int);                   \
-  }                                                              \
-  constexpr Kernel k##Functor = {name, compiled::Functor##OnCpu, \
-                                 compiled::Functor##OnAccelerator}
+#define GEMOPS_KERNEL(Functor, name)                               \
+  namespace compiled {                                             \
+  const Compiled* Functor##OnCpu(int);                             \
+  const Compiled* Functor##OnAccelerator(int);                     \
+  }                                                                \
+  constexpr OpKernel k##Functor = {name, compiled::Functor##OnCpu, \
+                                   compiled::Functor##OnAccelerator}
 
 #endif  // GEMOPS_OPS_KERNEL_H_

@@ -30,7 +30,7 @@ struct EngineOf {
 
 // Runs `work` on the stream's device.
 template <class Work>
-absl::Status Launch(const KernelOf<Work>& kernel, const Stream& stream,
+absl::Status Launch(const OpKernelOf<Work>& kernel, const Stream& stream,
                     const Work& work) {
   const CompiledOf<Work>* loops =
       (stream.device().is_cpu() ? kernel.cpu

@@ -18,7 +18,7 @@ namespace gemops::pointwise {
 // One functor of an op group, as the front end needs it.
 struct Functor {
   MapRules rules;
-  Kernel kernel;
+  OpKernel kernel;
   ArgumentNames arguments;
   // As in Arithmetic.
   std::string_view file;

@@ -207,7 +207,7 @@ absl::StatusOr<DType> SummedDType(DType input, DType result) {
   return reads_as_is ? input : result;
 }
 
-ReduceRules SumRules(std::string_view name, const Kernel& kernel, DType input,
+ReduceRules SumRules(std::string_view name, const OpKernel& kernel, DType input,
                      std::optional<DType> dtype) {
   return {.name = name,
           .kernel = kernel,
@@ -216,7 +216,7 @@ ReduceRules SumRules(std::string_view name, const Kernel& kernel, DType input,
           .compute_dtype = SummedDType};
 }
 
-ReduceRules TruthRules(std::string_view name, const Kernel& kernel,
+ReduceRules TruthRules(std::string_view name, const OpKernel& kernel,
                        Finish finish, DType input) {
   return {.name = name,
           .kernel = kernel,
@@ -226,7 +226,7 @@ ReduceRules TruthRules(std::string_view name, const Kernel& kernel,
           .compute_dtype = CountForTruth};
 }
 
-absl::Status FindIndex(std::string_view name, const Kernel& kernel,
+absl::Status FindIndex(std::string_view name, const OpKernel& kernel,
                        const Stream& stream, const View& input,
                        std::optional<int64_t> dim, bool keepdim,
                        const Output& out) {

@@ -31,7 +31,7 @@ void SetResultSizes(const View& input, DimSet reduced, bool keepdim,
 // An op's rules for one call.
 struct ReduceRules {
   std::string_view name;
-  Kernel kernel;
+  OpKernel kernel;
   // The dtype of new values.
   DType result;
   Finish finish = Finish::kTotal;
@@ -57,16 +57,16 @@ absl::Status Reduce(const ReduceRules& op, const Stream& stream,
                     Destinations destinations);
 
 // The rules of an op whose dtypes are as Sum's, and what it computes in.
-ReduceRules SumRules(std::string_view name, const Kernel& kernel, DType input,
+ReduceRules SumRules(std::string_view name, const OpKernel& kernel, DType input,
                      std::optional<DType> dtype);
 absl::StatusOr<DType> SummedDType(DType input, DType result);
 
 // The rules of an op that finishes a count as true or false.
-ReduceRules TruthRules(std::string_view name, const Kernel& kernel,
+ReduceRules TruthRules(std::string_view name, const OpKernel& kernel,
                        Finish finish, DType input);
 
 // An op that keeps only the indices that `kernel` finds.
-absl::Status FindIndex(std::string_view name, const Kernel& kernel,
+absl::Status FindIndex(std::string_view name, const OpKernel& kernel,
                        const Stream& stream, const View& input,
                        std::optional<int64_t> dim, bool keepdim,
                        const Output& out);

@@ -38,7 +38,8 @@ struct Join {
 // Each back end's directory defines one of these.
 const CompiledOf<Join>* JoinOnCpu(int);
 const CompiledOf<Join>* JoinOnAccelerator(int);
-inline constexpr KernelOf<Join> kJoin = {"join", JoinOnCpu, JoinOnAccelerator};
+inline constexpr OpKernelOf<Join> kJoin = {"join", JoinOnCpu,
+                                           JoinOnAccelerator};
 
 // A copy for each piece, on any device.
 absl::Status JoinByCopies(const Stream& stream, const Join& join);

@@ -27,17 +27,17 @@ GEMOPS_KERNEL(Float8, "float8");
 namespace {
 
 // Has a copy that converts to or from an 8-bit float do so by arithmetic.
-[[gnu::noinline]] Kernel ConvertFloat8(Iteration& copy) {
+[[gnu::noinline]] OpKernel ConvertFloat8(Iteration& copy) {
   Slot& to = copy.slots[kResultSlot];
   Slot& from = copy.slots[kSourceSlot];
-  const Kernel kernel = Float8Conversion(from.dtype, to.dtype).kernel;
+  const OpKernel kernel = Float8Conversion(from.dtype, to.dtype).kernel;
   if (IsStorageOnly(to.dtype)) to.dtype = to.read_as = DType::kUInt8;
   if (IsStorageOnly(from.dtype)) from.dtype = DType::kUInt8;
   copy.dtype = from.read_as = DType::kFloat32;
   return kernel;
 }
 
-Kernel Prepare(Iteration& copy) {
+OpKernel Prepare(Iteration& copy) {
   MoveBitsIfNothingConverts(copy, /*conditions=*/0);
   const bool has_float8 = IsStorageOnly(copy.slots[kResultSlot].dtype) ||
                           IsStorageOnly(copy.slots[kSourceSlot].dtype);
@@ -58,7 +58,7 @@ constexpr Op kCopyRow[] = {
 
 Arithmetic Float8Conversion(DType from, DType to) {
   const bool encodes = IsStorageOnly(to);
-  Kernel kernel = kFloat8;
+  OpKernel kernel = kFloat8;
   kernel.index = 3 * (static_cast<int>(encodes ? to : from) - kDTypeCount) +
                  (IsStorageOnly(from) ? 1 + int{encodes} : 0);
   constexpr std::string_view kFunctors[] = {"ToE4M3", "FromE4M3", "E4M3OfE5M2",

@@ -34,7 +34,7 @@ const Compiled* KeepIteration(int) {
   return &kLoops;
 }
 
-constexpr Kernel kKeepIteration = {"keep_plan", KeepIteration, nullptr};
+constexpr OpKernel kKeepIteration = {"keep_plan", KeepIteration, nullptr};
 
 // The iteration walks `slot` from the view's lowest element exactly to its
 // highest.
