@@ -8,7 +8,7 @@ sh_binary(
     name = "benchmarks",
     srcs = ["benchmarks.sh"],
     data = glob([
-        "*.py",
+        "**/*.py",
         "*.txt",
     ]) + [":librunner.so"],
 )

@@ -1,5 +1,7 @@
 #!/bin/sh
-# Runs alone.py from Bazel's runfiles, where librunner.so is beside it.
-folder=$(dirname "$0")
-[ -d "$0.runfiles" ] && folder=$(echo "$0".runfiles/*/benchmarks)
-exec python3 -B "$folder/alone.py" "$@"
+# Runs the command `native` from Bazel's runfiles or from the folder of tools/pack,
+# where librunner.so is in the package.
+package=$(dirname "$0")
+[ -d "$0.runfiles" ] && package=$(echo "$0".runfiles/*/benchmarks)
+export BUILD_WORKING_DIRECTORY="${BUILD_WORKING_DIRECTORY:-$PWD}"
+cd "$package/.." && exec python3 -B -m benchmarks native "$@"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from inputs import ELEMENT_FORMATS, Input
+from benchmarks.inputs import ELEMENT_FORMATS, Input
 
 _LISTS = {
     *("dim", "dims", "size", "shifts", "pad", "diagonal", "reduction"),

@@ -6,8 +6,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 import torch
 
-from case_file import Case
-from torch_cases import Call, make_call, make_operands
+from benchmarks.case_file import Case
+from benchmarks.torch_cases import Call, make_call, make_operands
 
 # A cat of more inputs than this takes minutes to compile.
 _MAX_OPERANDS = 100

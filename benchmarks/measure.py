@@ -1,12 +1,13 @@
 """Takes cases through a runner: the C++ API alone, or PyTorch beside it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Protocol
 
-from case_file import Case
-from methods import Contender, Method
-from results import TABLE_HEADER, Result, Run, table_row
+from benchmarks.case_file import Case
+from benchmarks.methods import Contender, Method
+from benchmarks.results import Result, Run, table_header, table_row
 
 
 class Runner(Protocol):
@@ -31,17 +32,36 @@ def recording_errors(messages: list[str], prefix: str) -> Iterator[None]:
         messages.append(f"{prefix}: {' '.join(str(error).split())[:300]}")
 
 
-def run_cases(cases: list[Case], runner: Runner, run: Run, quiet: bool = False) -> None:
-    """Adds the limit and each case's result to `run`, printing as it goes."""
+def run_cases(
+    cases: list[Case],
+    runner: Runner,
+    run: Run,
+    quiet: bool = False,
+    time_baseline: Callable[[Case], float] | None = None,
+) -> None:
+    """Adds the limit and each case's result to `run`, printing as it goes.
+
+    `time_baseline` returns another build's seconds for a case. It is called
+    straight after this build has been timed on the same case.
+    """
     run.limit_gb_per_s = runner.method.bytes_per_second(*runner.limit_loops()) / 1e9
     print(f"{run.hardware}; limit {run.limit_gb_per_s:.1f} GB/s")
     if not quiet:
-        print(TABLE_HEADER)
+        print(table_header(time_baseline is not None))
     for case in cases:
         with recording_errors(run.failures, case.name):
-            run.results.append(_measure(case, runner, run))
+            result = _measure(case, runner, run)
+            if time_baseline:
+                with recording_errors(run.notes, f"no baseline for {case.name}"):
+                    seconds = time_baseline(case)
+                    result = replace(result, baseline_us=_microseconds(seconds))
+            run.results.append(result)
             if not quiet:
-                print(table_row(run.results[-1]), flush=True)
+                print(table_row(result), flush=True)
+
+
+def _microseconds(seconds: float) -> float:
+    return round(seconds * 1e6, 3)
 
 
 def _measure(case: Case, runner: Runner, run: Run) -> Result:
@@ -51,4 +71,4 @@ def _measure(case: Case, runner: Runner, run: Run) -> Result:
     total_bytes = case.bytes_read + bytes_written
     limit = total_bytes / (run.limit_gb_per_s * 1e9) + method.launch_seconds
     seconds = [limit, *method.time(contenders, copies)]
-    return Result(case.name, total_bytes, *(round(s * 1e6, 3) for s in seconds))
+    return Result(case.name, total_bytes, *map(_microseconds, seconds))

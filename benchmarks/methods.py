@@ -1,16 +1,17 @@
-"""How calls are timed on each device. Contenders take turns, so drift hits all."""
+"""How the calls of one op are timed on each device, and the limit of memory."""
 
 import contextlib
 import ctypes
+import functools
 import math
 import platform
 import re
-import statistics
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
+
+from benchmarks.timing import medians, take_turns, time_turn
 
 # The size of the sum, and of the copy, whose rate is the limit.
 LIMIT_BYTES = 1 << 30
@@ -75,12 +76,11 @@ class CpuMethod:
         return 1
 
     def time(self, contenders: list[Contender], copies: int) -> list[float]:
-        batches = [(each, self._size_batch(each)) for each in contenders]
-        rounds = [
-            [self._time_batch(contender, calls) for contender, calls in batches]
-            for _ in range(self._repetitions)
+        turns = [
+            functools.partial(self._time_batch, each, self._size_batch(each))
+            for each in contenders
         ]
-        return [statistics.median(timings) for timings in zip(*rounds, strict=True)]
+        return take_turns(turns, self._repetitions)
 
     def _size_batch(self, contender: Contender) -> int:
         calls = 1
@@ -91,12 +91,16 @@ class CpuMethod:
     @staticmethod
     def _time_batch(contender: Contender, calls: int) -> float:
         call = contender.call
-        with contender.scope(calls):
-            call(0)  # Entering the scope may have let the threads fall asleep.
-            start = time.perf_counter()
+
+        def batch() -> None:
             for _ in range(calls):
                 call(0)
-            return (time.perf_counter() - start) / calls
+
+        # Entering the scope may let the threads fall asleep, so a call wakes them.
+        seconds = time_turn(
+            batch, scope=contender.scope(calls), warm_up=lambda: call(0)
+        )
+        return seconds / calls
 
 
 class Gpu(Protocol):
@@ -144,8 +148,7 @@ class GpuMethod:
             for _ in range(1 + self._repetitions)
         ]
         _, *seconds = ([self._gpu.seconds_between(*x) for x in r] for r in rounds)
-        by_contender = zip(*seconds, strict=True)
-        return [statistics.median(replays) / len(calls) for replays in by_contender]
+        return [median / len(calls) for median in medians(seconds)]
 
     def _capture(self, contender: Contender, calls: list[int]) -> Callable[[], None]:
         def body() -> None:

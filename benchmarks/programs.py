@@ -4,6 +4,7 @@ They are a sample. Weights are random, so nothing is downloaded. On the CPU the
 sizes are smaller, and all is float32.
 """
 
+import argparse
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -171,3 +172,17 @@ PROGRAMS: dict[str, Program] = {
 }
 # The programs that are one expression, and no model.
 FORMULAS = ("option_prices", "token_statistics")
+
+
+def add_programs_argument(parser: argparse.ArgumentParser) -> None:
+    """Adds the names of programs. An empty list stands for them all."""
+
+    def known(name: str) -> str:
+        if name not in PROGRAMS:
+            raise argparse.ArgumentTypeError(f"no program is called {name}")
+        return name
+
+    names = f"of {', '.join(PROGRAMS)}"
+    parser.add_argument(
+        "programs", nargs="*", type=known, metavar="PROGRAM", help=names
+    )

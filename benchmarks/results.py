@@ -24,6 +24,7 @@ class Result:
     gemops_us: float
     eager_us: float | None = None
     compile_us: float | None = None
+    baseline_us: float | None = None
 
     @property
     def over_limit(self) -> float:
@@ -36,6 +37,10 @@ class Result:
     @property
     def vs_compile(self) -> float | None:
         return self.compile_us / self.gemops_us if self.compile_us else None
+
+    @property
+    def vs_baseline(self) -> float | None:
+        return self.baseline_us / self.gemops_us if self.baseline_us else None
 
     @property
     def vs_best(self) -> float | None:
@@ -89,18 +94,26 @@ def _text_row(name: str, *cells: str) -> str:
     return f"{name:<36}" + "".join(f"{cell:>11}" for cell in cells)
 
 
-TABLE_HEADER = _text_row(
-    "case", "gemops us", "eager us", "compile us", "over limit", "vs eager", "vs best"
-)
+def table_header(with_baseline: bool) -> str:
+    titles = [
+        "gemops us",
+        "eager us",
+        "compile us",
+        "over limit",
+        "vs eager",
+        "vs best",
+    ]
+    return _text_row("case", *titles, *["base us", "vs base"] * with_baseline)
 
 
 def table_row(result: Result) -> str:
-    """Returns a line under TABLE_HEADER. A "vs" above 1 means gemops is faster."""
+    """Returns a line under the header. A "vs" above 1 means gemops is faster."""
     times = (result.gemops_us, result.eager_us, result.compile_us)
     ratios = (result.over_limit, result.vs_eager, result.vs_best)
-    return _text_row(
-        result.name, *(_figure(us, 1) for us in times), *map(_figure, ratios)
-    )
+    cells = [*(_figure(us, 1) for us in times), *map(_figure, ratios)]
+    if result.baseline_us:
+        cells += [_figure(result.baseline_us, 1), _figure(result.vs_baseline)]
+    return _text_row(result.name, *cells)
 
 
 _MEANS = {
@@ -108,6 +121,7 @@ _MEANS = {
     "vs_eager": "speed-up over eager",
     "vs_compile": "speed-up over torch.compile",
     "vs_best": "speed-up over the faster peer",
+    "vs_baseline": "speed-up over the baseline",
 }
 
 
@@ -125,7 +139,7 @@ def summary(run: Run) -> Iterator[str]:
     losses = sorted(filter(run.is_loss, run.results), key=lambda r: r.vs_best or 1)
     yield f"\nOver {run.tolerance:.0%} slower than the faster peer: {len(losses)}"
     if losses:
-        yield TABLE_HEADER
+        yield table_header(any(result.baseline_us for result in losses))
         yield from map(table_row, losses)
 
 
@@ -145,7 +159,8 @@ def markdown(runs: list[Run]) -> str:
     means.append(["PyTorch", *(run.torch_version for run in runs)])
     means.append(["limit, GB/s", *(_figure(run.limit_gb_per_s, 0) for run in runs)])
     for ratio, label in _MEANS.items():
-        means.append([label, *(_figure(run.mean(ratio)) for run in runs)])
+        if any(run.mean(ratio) for run in runs):
+            means.append([label, *(_figure(run.mean(ratio)) for run in runs)])
     losses = (f"{sum(map(r.is_loss, r.results))} of {len(r.results)}" for r in runs)
     means.append(["losses (bold below)", *losses])
 
@@ -171,6 +186,7 @@ def _markdown_columns(run: Run, names: list[str]) -> Iterator[list[str]]:
         "over_limit": "over limit",
         "vs_eager": "vs eager",
         "vs_compile": "vs compile",
+        "vs_baseline": "vs baseline",
     }.items():
         if run.mean(figure):
             yield [title, *(cell(results.get(name), figure) for name in names)]

@@ -1,4 +1,4 @@
-"""The flags that choose cases, which both commands have."""
+"""The flags that choose cases, which `native` and `ops` both have."""
 
 import argparse
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from case_file import Case, parse_cases
+from benchmarks.case_file import Case, parse_cases
 
 # A row of the op table, as table/table.h describes it.
 Row = dict[str, Any]

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from case_file import Case
-from inputs import Input
+from benchmarks.case_file import Case
+from benchmarks.inputs import Input
 
 Operands = list[torch.Tensor | int | float | None]
 Call = Callable[..., Any]

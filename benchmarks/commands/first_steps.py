@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Times each program's first two compiled steps, in a new process with empty caches."""
 
 import argparse
@@ -6,12 +5,13 @@ import functools
 import multiprocessing
 import os
 import tempfile
-import time
 
 import torch
 
 import gemops
-from programs import PROGRAMS
+from benchmarks.programs import PROGRAMS, add_programs_argument
+from benchmarks.timing import time_turn
+from benchmarks.torch_device import add_device_flag
 
 _BACKENDS = ("aot_eager", "gemops")
 
@@ -21,22 +21,20 @@ def first_steps(name: str, backend: str, device: str) -> float:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         os.environ["XDG_CACHE_HOME"] = os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
         step = PROGRAMS[name](device, functools.partial(torch.compile, backend=backend))
-        start = time.perf_counter()
-        step()
-        step()
-        torch.get_device_module(device).synchronize()
-        return time.perf_counter() - start
+        synchronize = torch.get_device_module(device).synchronize
+        return time_turn(lambda: (step(), step(), synchronize()))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("programs", nargs="*", help=f"of {', '.join(PROGRAMS)}")
-    options = parser.parse_args()
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_device_flag(parser)
+    add_programs_argument(parser)
+
+
+def main(options: argparse.Namespace) -> None:
     print("| Program | aot_eager, s | gemops, s | Ratio |\n|---|--:|--:|--:|")
     # Each process starts with the modules loaded, and with nothing compiled.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["programs", "torch._dynamo"])
+    context.set_forkserver_preload(["benchmarks.programs", "torch._dynamo"])
     with context.Pool(1, maxtasksperchild=1) as pool:
         for name in options.programs or PROGRAMS:
             plain, ours = (
@@ -47,7 +45,3 @@ def main() -> None:
                 f"| {name} | {plain:.2f} | {ours:.2f} | {ours / plain:.2f} |",
                 flush=True,
             )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,32 +1,36 @@
-#!/usr/bin/env python3
 """Times whole programs in eager, on gemops, fused by gemops, and under Inductor."""
 
 import argparse
 import contextlib
+import ctypes
 import functools
 import json
-import multiprocessing
+import os
 import re
 import statistics
 import sys
-import time
 from collections import Counter
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 
 import gemops
-from methods import cpu_model, warm_heap
-from programs import FORMULAS, PROGRAMS, Step
+from benchmarks.methods import warm_heap
+from benchmarks.programs import FORMULAS, PROGRAMS, Step, add_programs_argument
+from benchmarks.timing import take_turns
+from benchmarks.torch_device import add_device_flag, hardware, time_on_device
+from benchmarks.workers import add_baseline_flag, start_worker
 
 # Ops that arithmetic bounds, not memory.
 _HEAVY = re.compile(r"mm$|matmul|conv|attention")
 _OURS = "gemops"
+# The contenders that a baseline has too, and what their names then start with.
+_OF_GEMOPS = (_OURS, "fused")
+_BASELINE = "baseline "
 # The arguments of torch.compile, for each contender that has it.
 _COMPILED = {
     "fused": {"backend": "gemops"},
@@ -35,13 +39,11 @@ _COMPILED = {
 }
 # Inductor records a CUDA graph in the second, and first replays it in the third.
 _UNTIMED_STEPS = 3
-_SHORT_MILLISECONDS = 200
+_SHORT_SECONDS = 0.2
 _OPS_LISTED = 6
 
-Scope = Callable[[], contextlib.AbstractContextManager[object]]
-
-# In a worker process, its program's.
-_contenders: dict[str, tuple[Step, Scope]] = {}
+# In a worker process, the step of each of its program's contenders.
+_steps: dict[str, Step] = {}
 
 
 @dataclass(frozen=True)
@@ -56,19 +58,6 @@ class Measured:
     @property
     def share(self) -> float:
         return self.op_milliseconds[_OURS] / self.op_milliseconds.total()
-
-
-def time_step(step: Step, scope: Scope, device: str, warms: bool = False) -> float:
-    """An untimed step first spares a short one the cost of taking turns."""
-    synchronize = torch.get_device_module(device).synchronize
-    with scope():
-        if warms:
-            step()
-        synchronize()
-        start = time.perf_counter()
-        step()
-        synchronize()
-        return (time.perf_counter() - start) * 1e3
 
 
 def owner_of(event: Any, served: set[str]) -> str | None:
@@ -86,13 +75,13 @@ def owner_of(event: Any, served: set[str]) -> str | None:
 def time_by_op(step: Step, device: str) -> Counter[str]:
     """Profiles eager. An op is gemops's if none of its calls fell back."""
     gemops.reset_stats()
-    time_step(step, gemops.use, device)
+    time_on_device(step, device, on_gemops=True)
     served, declined = (
         {name.partition(".")[0] for name in names}
         for names in (gemops.stats(), gemops.fallback_reasons())
     )
     with torch.profiler.profile() as profile:
-        time_step(step, contextlib.nullcontext, device)
+        time_on_device(step, device, on_gemops=False)
     own = "self_device_time_total" if device == "cuda" else "self_cpu_time_total"
     totals: Counter[str] = Counter()
     for event in profile.events() or []:
@@ -103,24 +92,35 @@ def time_by_op(step: Step, device: str) -> Counter[str]:
     return totals
 
 
+@contextlib.contextmanager
+def without_spinning() -> Iterator[None]:
+    """Keeps OpenMP's waiting threads from spinning on cores that others need.
+
+    OMP_WAIT_POLICY would do so for the whole process, and slow the timed steps.
+    But while there are more OpenMP threads than CPUs, GNU's runtime sleeps at once
+    and LLVM's yields. So a second thread starts a team of that size, which stays
+    idle until that thread ends.
+    """
+    libraries = ctypes.CDLL(torch._C.__file__)
+    do_nothing, team_size = libraries.getpid, len(os.sched_getaffinity(0)) + 1
+    with ThreadPoolExecutor(1) as owner:
+        owner.submit(libraries.GOMP_parallel, do_nothing, None, team_size, 0).result()
+        yield
+
+
+@without_spinning()
 def prepare(program: str, names: list[str], device: str) -> dict[str, str]:
     """Builds and warms a worker's contenders. Returns the errors of those that fail."""
     warm_heap()
-    step = PROGRAMS[program](device, lambda model: model)
-    _contenders.update(
-        {"eager": (step, contextlib.nullcontext), _OURS: (step, gemops.use)}
-    )
+    _steps["eager"] = _steps[_OURS] = PROGRAMS[program](device, lambda model: model)
     errors = {}
     for name in names:
         try:
             if name in _COMPILED:
                 wrap = functools.partial(torch.compile, **_COMPILED[name])
-                _contenders[name] = (
-                    PROGRAMS[program](device, wrap),
-                    contextlib.nullcontext,
-                )
+                _steps[name] = PROGRAMS[program](device, wrap)
             for _ in range(_UNTIMED_STEPS):
-                time_step(*_contenders[name], device)
+                time_on_device(_steps[name], device, name == _OURS)
                 gemops.wait_for_kernels()
         except RuntimeError as error:
             errors[name] = str(error).strip().partition("\n")[0]
@@ -128,14 +128,16 @@ def prepare(program: str, names: list[str], device: str) -> dict[str, str]:
     return errors
 
 
-def take_turn(name: str, device: str, warms: bool) -> float:
-    milliseconds = time_step(*_contenders[name], device, warms)
+def time_step(name: str, device: str, warms: bool) -> float:
+    """An untimed step first spares a short one the cost of taking turns."""
+    step = _steps[name]
+    seconds = time_on_device(step, device, name == _OURS, step if warms else None)
     torch.cuda.empty_cache()  # Other processes share the GPU.
-    return milliseconds
+    return seconds
 
 
 def profile_eager(device: str) -> Counter[str]:
-    return time_by_op(_contenders["eager"][0], device)
+    return time_by_op(_steps["eager"], device)
 
 
 class Race:
@@ -143,19 +145,16 @@ class Race:
 
     def __init__(self, program: str, options: argparse.Namespace) -> None:
         self.program, self._options = program, options
-        own = ["eager", _OURS, "fused"]
+        own = ["eager", *_OF_GEMOPS]
         if options.compile:
             own += ["compile", *["reduce-overhead"] * (options.device == "cuda")]
-        builds = [("", own, sys.path)]
+        builds = [("", own, None)]
         if options.baseline:
-            builds.append(
-                ("baseline ", [_OURS, "fused"], [options.baseline, *sys.path])
-            )
+            builds.append((_BASELINE, list(_OF_GEMOPS), options.baseline))
         self._workers = []
-        for prefix, names, path in builds:
-            worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-            with mock.patch.object(sys, "path", path):  # The new process inherits it.
-                errors = worker.submit(prepare, program, names, options.device)
+        for prefix, names, build in builds:
+            worker = start_worker(build)
+            errors = worker.submit(prepare, program, names, options.device)
             self._workers.append((prefix, names, worker, errors))
 
     def wait(self) -> None:
@@ -167,20 +166,23 @@ class Race:
     def measure(self) -> Measured:
         """Call it once every race has finished waiting. It ends the processes."""
         device, first = self._options.device, self._workers[0][2]
-        warms = device == "cuda" or (
-            first.submit(take_turn, "eager", device, False).result()
-            < _SHORT_MILLISECONDS
-        )
-        times: dict[str, list[float]] = {}
-        for _ in range(self._options.repetitions):
-            for prefix, names, worker, _errors in self._workers:
-                for name in names:
-                    turn = worker.submit(take_turn, name, device, warms)
-                    times.setdefault(prefix + name, []).append(turn.result())
+
+        def turn(worker: ProcessPoolExecutor, name: str, warms: bool) -> float:
+            return worker.submit(time_step, name, device, warms).result()
+
+        warms = device == "cuda" or turn(first, "eager", False) < _SHORT_SECONDS
+        turns = {
+            prefix + name: functools.partial(turn, worker, name, warms)
+            for prefix, names, worker, _ in self._workers
+            for name in names
+        }
+        seconds = take_turns(list(turns.values()), self._options.repetitions)
         by_op = first.submit(profile_eager, device).result()
         for _, _, worker, _ in self._workers:
             worker.shutdown()
-        return Measured({k: statistics.median(v) for k, v in times.items()}, by_op)
+        return Measured(
+            {k: s * 1e3 for k, s in zip(turns, seconds, strict=True)}, by_op
+        )
 
 
 def table_row(name: str, measured: Measured) -> str:
@@ -202,33 +204,32 @@ def print_means(by_name: dict[str, Measured]) -> None:
             speedups = [r.speedup(name) for r in results if name in r.milliseconds]
             mean = statistics.geometric_mean(speedups)
             print(f"{name} over eager, for {len(speedups)} {kind}: {mean:.3f}")
+    for name in _OF_GEMOPS:
+        if speedups := [
+            times[_BASELINE + name] / times[name]
+            for times in (each.milliseconds for each in by_name.values())
+            if name in times and _BASELINE + name in times
+        ]:
+            mean = statistics.geometric_mean(speedups)
+            print(
+                f"{name} over the baseline's, for {len(speedups)} programs: {mean:.3f}"
+            )
 
 
-def hardware(device: str) -> str:
-    if device == "cuda":
-        return torch.cuda.get_device_name()
-    return f"{cpu_model()}, {torch.get_num_threads()} threads"
-
-
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    default = "cuda" if torch.cuda.is_available() else "cpu"
-    add("--device", choices=["cpu", "cuda"], default=default)
-    add("programs", nargs="*", metavar="PROGRAM", help=f"of {', '.join(PROGRAMS)}")
+    add_device_flag(parser)
+    add_programs_argument(parser)
+    add_baseline_flag(parser)
     add("--no-compile", dest="compile", action="store_false", help="no Inductor")
     add("--repetitions", type=int, default=7, help="steps behind a median")
     add("--jobs", type=int, default=1, help="programs that compile at once")
-    add("--baseline", help="a folder with another build, from pip install --target")
-    add("--output", type=Path, help="writes the times here, for programs_chart.py")
-    options = parser.parse_args()
-    if unknown := set(options.programs) - set(PROGRAMS):
-        parser.error(f"no program is called {', '.join(unknown)}")
-    return options
+    add("--output", type=Path, help="writes the times to this JSON file, for `chart`")
 
 
-def main() -> None:
-    options = parse_options()
+def main(options: argparse.Namespace) -> None:
+    if min(options.repetitions, options.jobs) < 1:
+        sys.exit("--repetitions and --jobs must be at least 1.")
     print("| Program | Times, ms | Share | Left to PyTorch, ms |\n|---|---|--:|---|")
     by_name = {}
     names = options.programs or list(PROGRAMS)
@@ -245,7 +246,3 @@ def main() -> None:
         times = {name: each.milliseconds for name, each in by_name.items()}
         run = {"hardware": hardware(options.device), "milliseconds": times}
         options.output.write_text(json.dumps(run, indent=1))
-
-
-if __name__ == "__main__":
-    main()

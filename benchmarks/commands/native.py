@@ -8,20 +8,21 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import selection
-from case_file import Case
-from cuda_driver import DriverGpu
-from measure import run_cases
-from methods import CpuMethod, GpuMethod, Method, cpu_model
-from native import Library, NativeRunner
-from results import Run, summary
+from benchmarks import selection
+from benchmarks.case_file import Case
+from benchmarks.cuda_driver import DriverGpu
+from benchmarks.measure import run_cases
+from benchmarks.methods import CpuMethod, GpuMethod, Method, cpu_model
+from benchmarks.native_runner import Library, NativeRunner
+from benchmarks.results import Run, summary
 
 # One device's run, in the form that --output has.
 Report = dict[str, Any]
 
+_RUNNER = Path(__file__).absolute().parents[1] / "librunner.so"
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("benchmarks", description=__doc__)
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--device", choices=["all", "cpu", "accelerator"], default="all")
     selection.add_flags(parser)
@@ -31,10 +32,6 @@ def parse_options() -> argparse.Namespace:
         parser, "default_allocator", "on a GPU, does not cache blocks as PyTorch does"
     )
     parser.set_defaults(check=True)
-    options = parser.parse_args()
-    if options.output and Path(options.output).suffix not in (".json", ".csv"):
-        parser.error("--output must end in .json or .csv")
-    return options
 
 
 def measure(
@@ -81,13 +78,16 @@ def save(reports: list[Report], path: Path) -> None:
         writer.writerows([*rows[:1], *(row.values() for row in rows)])
 
 
-def main() -> None:
-    library = Library(Path(__file__).absolute().with_name("librunner.so"))
-    # `bazel run` changes the directory; a path means what it did in the shell.
+def main(options: argparse.Namespace) -> None:
+    if options.output and Path(options.output).suffix not in (".json", ".csv"):
+        sys.exit("--output must end in .json or .csv.")
+    if not _RUNNER.exists():
+        sys.exit("This command needs its C++ runner: use ./bazelw run //benchmarks.")
+    library = Library(_RUNNER)
+    # benchmarks.sh changes the directory; a path means what it did in the shell.
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
-    options = parse_options()
     cases = selection.select_cases(options, library.table["ops"])
-    # Only side_by_side.py has lists of calls.
+    # Only `ops` has lists of calls.
     cases = [case for case in cases if not case.op.startswith("_foreach_")]
     devices = [False] if options.device != "accelerator" else []
     if options.device != "cpu":
@@ -101,7 +101,3 @@ def main() -> None:
     if options.output:
         save([report for _, report in measured], Path(options.output))
     sys.exit(1 if any(run.failures for run, _ in measured) else 0)
-
-
-if __name__ == "__main__":
-    main()

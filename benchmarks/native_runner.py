@@ -7,11 +7,11 @@ from ctypes import byref, c_bool, c_char_p, c_double, c_int64, c_void_p
 from pathlib import Path
 from typing import Any
 
-from case_file import Case
-from inputs import Input
-from methods import LIMIT_BYTES, Contender, Method
-from results import Run
-from selection import Row
+from benchmarks.case_file import Case
+from benchmarks.inputs import Input
+from benchmarks.methods import LIMIT_BYTES, Contender, Method
+from benchmarks.results import Run
+from benchmarks.selection import Row
 
 _POSITIONAL = ("tensor", "operand", "condition", "number", "tensors")
 

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Times fused chains of pointwise steps against the time of their bytes."""
 
 import argparse
@@ -10,8 +9,8 @@ import torch
 from torch import Tensor
 
 import gemops
-from methods import Contender, CpuMethod, GpuMethod, Method
-from side_by_side import TorchGpu, TorchRunner
+from benchmarks import torch_device
+from benchmarks.methods import Contender, Method
 
 # Of the running value, and of two other tensors.
 Step = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -60,13 +59,14 @@ def time_chain(steps: list[Step], operands: Tensor, method: Method) -> float:
     return method.time([Contender(lambda _: fused(*inputs))], 1)[0]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    default = "cuda" if torch.cuda.is_available() else "cpu"
-    parser.add_argument("--device", choices=["cpu", "cuda"], default=default)
-    device = parser.parse_args().device
-    method: Method = GpuMethod(TorchGpu(), 0) if device == "cuda" else CpuMethod(15)
-    rate = method.bytes_per_second(*TorchRunner(device, method, False).limit_loops())
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    torch_device.add_device_flag(parser)
+
+
+def main(options: argparse.Namespace) -> None:
+    device = options.device
+    method = torch_device.make_method(device, 15 if device == "cpu" else 0)
+    rate = method.bytes_per_second(*torch_device.limit_loops(device))
     columns = list(itertools.product((torch.float32, torch.bfloat16), (5, 10, 30)))
     names = (f"{str(dtype).removeprefix('torch.')}, {n}" for dtype, n in columns)
     print(f"Time over the limit of {rate / 1e9:.0f} GB/s, by dtype and steps:\n")
@@ -80,7 +80,3 @@ def main() -> None:
             seconds = time_chain(steps, operands.to(dtype), method)
             ratios.append(f"{seconds / (limit + method.launch_seconds):.2f}")
         print(f"| {name} | {' | '.join(ratios)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""Times gemops. `python -m benchmarks --help` lists the commands."""

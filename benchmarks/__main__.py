@@ -1,0 +1,38 @@
+"""Times gemops. Each command has a --help of its own."""
+
+import argparse
+import importlib
+import sys
+
+_COMMANDS = {
+    "native": "the C++ API's ops against the limit of memory; //benchmarks runs it",
+    "ops": "ops under PyTorch: gemops, eager and, on a GPU, torch.compile",
+    "programs": "whole programs: eager, enable(), the gemops back end and Inductor",
+    "first-steps": "those programs' first two compiled steps",
+    "chains": "fused chains of pointwise steps against the limit of memory",
+    "adamw": "an AdamW step over 100 million parameters",
+    "calls": "the cost of a call on a small tensor, beside PyTorch's",
+    "array-calls": "the cost of a call of gemops.arrays, beside NumPy's",
+    "chart": "tables and charts from the --output of ops or programs",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary)
+        # Only the chosen command is imported, since the others may need packages
+        # that are not installed.
+        if [name] == sys.argv[1:2]:
+            module = f"benchmarks.commands.{name.replace('-', '_')}"
+            command = importlib.import_module(module)
+            subparser.description = command.__doc__
+            subparser.set_defaults(main=command.main)
+            command.add_flags(subparser)
+    options = parser.parse_args()
+    options.main(options)
+
+
+if __name__ == "__main__":
+    main()
