@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/fuse/fused.h"
-#include "gemops/fuse/rows.h"
+#include "gemops/fuse/graph/decompose.h"
 #include "gemops/ops/declare.h"
 #include "gemops/ops/named.h"
 

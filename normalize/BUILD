@@ -47,3 +47,12 @@ gemops_library(
     name = "row_norm",
     hdrs = ["row_norm-inl.h"],
 )
+
+gemops_library(
+    name = "decompositions",
+    hdrs = [
+        "layer_norm_decomposition.h",
+        "softmax_decomposition.h",
+    ],
+    visibility = ["//fuse/graph:__pkg__"],
+)

@@ -7,6 +7,7 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/infer.h"
 #include "gemops/ops/iteration.h"
 #include "gemops/pointwise/functors.h"
 
@@ -22,8 +23,14 @@ absl::Status MaskedFillInto(const Stream& stream, const View& a,
     return functor;
   }();
   const auto fill = [&](const View& with) {
-    return pointwise::Map("masked_fill", kFunctor, stream, {mask, with, a},
-                          out);
+    const absl::Status status =
+        pointwise::Map("masked_fill", kFunctor, stream, {mask, with, a}, out);
+    // A view of a number would not outlive this call, as an inference must.
+    Inference* const inference = Inference::Of(out);
+    if (inference != nullptr && status.ok() && value.view() == nullptr) {
+      std::get<MapCall>(inference->call).operands[1] = value.scalar();
+    }
+    return status;
   };
   const auto refuse = [](absl::Status status) {
     return Named("masked_fill", std::move(status));

@@ -17,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace gemops::lanes::HWY_NAMESPACE {
 namespace {
 
-using fuse::Link;
+using fuse::ChainStep;
 using D = hn::ScalableTag<float>;
 using V = hn::Vec<D>;
 constexpr int64_t kLanes = hn::MaxLanes(D());
@@ -49,17 +49,17 @@ class Running {
     for (int i = 0; i < kPairs; ++i) {
       pairs_[i] = load(chain.tiles[chain.first], i);
     }
-    for (const Link& link : chain.links) {
-      const cpu::Tile& tile = chain.tiles[link.operand];
+    for (const ChainStep& step : chain.steps) {
+      const cpu::Tile& tile = chain.tiles[step.operand];
       if (tile.column_stride != 0) {
-        Apply(link.operation, [&](int i) HWY_ATTR { return load(tile, i); });
+        Apply(step.operation, [&](int i) HWY_ATTR { return load(tile, i); });
         continue;
       }
       const std::byte* at = tile.At(row, 0).data;
       const V one = kIsHalf<T> && tile.dtype != DType::kFloat32
                         ? LoadRepeated<T>(D(), at)
                         : LoadRepeated<float>(D(), at);
-      Apply(link.operation, [&](int) HWY_ATTR { return Pair<V>{one, one}; });
+      Apply(step.operation, [&](int) HWY_ATTR { return Pair<V>{one, one}; });
     }
   }
 
@@ -72,23 +72,23 @@ class Running {
 
  private:
   template <class Operand>
-  HWY_INLINE void Apply(Link::Operation operation, Operand operand) {
-    const auto each = [&](auto step) HWY_ATTR __attribute__((always_inline)) {
+  HWY_INLINE void Apply(ChainStep::Operation operation, Operand operand) {
+    const auto each = [&](auto apply) HWY_ATTR __attribute__((always_inline)) {
       HWY_UNROLL(4)
       for (int i = 0; i < kPairs; ++i) {
         const Pair<V> other = operand(i);
-        pairs_[i].first = Rounded<T>(step(pairs_[i].first, other.first));
-        pairs_[i].second = Rounded<T>(step(pairs_[i].second, other.second));
+        pairs_[i].first = Rounded<T>(apply(pairs_[i].first, other.first));
+        pairs_[i].second = Rounded<T>(apply(pairs_[i].second, other.second));
       }
     };
     // clang-format off
     switch (operation) {
-      case Link::kAdd:          return each([](V a, V b) HWY_ATTR { return hn::Add(a, b); });
-      case Link::kSubtract:     return each([](V a, V b) HWY_ATTR { return hn::Sub(a, b); });
-      case Link::kSubtractFrom: return each([](V a, V b) HWY_ATTR { return hn::Sub(b, a); });
-      case Link::kMultiply:     return each([](V a, V b) HWY_ATTR { return hn::Mul(a, b); });
-      case Link::kDivide:       return each([](V a, V b) HWY_ATTR { return hn::Div(a, b); });
-      case Link::kDivideInto:   return each([](V a, V b) HWY_ATTR { return hn::Div(b, a); });
+      case ChainStep::kAdd:          return each([](V a, V b) HWY_ATTR { return hn::Add(a, b); });
+      case ChainStep::kSubtract:     return each([](V a, V b) HWY_ATTR { return hn::Sub(a, b); });
+      case ChainStep::kSubtractFrom: return each([](V a, V b) HWY_ATTR { return hn::Sub(b, a); });
+      case ChainStep::kMultiply:     return each([](V a, V b) HWY_ATTR { return hn::Mul(a, b); });
+      case ChainStep::kDivide:       return each([](V a, V b) HWY_ATTR { return hn::Div(a, b); });
+      case ChainStep::kDivideInto:   return each([](V a, V b) HWY_ATTR { return hn::Div(b, a); });
     }
     // clang-format on
   }
@@ -167,15 +167,21 @@ void fuse::RunChain(const Chain& chain) {
   HWY_DYNAMIC_DISPATCH(RunAnyChain)(chain);
 }
 
-std::optional<fuse::Link::Operation> fuse::Link::Of(
+std::optional<fuse::ChainStep::Operation> fuse::ChainStep::Of(
     const Arithmetic& arithmetic, int position) {
-  const std::string_view functor = arithmetic.functor;
   if (Widened(arithmetic.dtype) != DType::kFloat32) return std::nullopt;
-  if (functor == "Addition") return kAdd;
-  if (functor == "Mul") return kMultiply;
-  if (functor == "Difference") return position == 0 ? kSubtract : kSubtractFrom;
-  if (functor == "TrueQuotient") return position == 0 ? kDivide : kDivideInto;
-  return std::nullopt;
+  switch (arithmetic.algebra) {
+    case Algebra::kAdd:
+      return kAdd;
+    case Algebra::kSubtract:
+      return position == 0 ? kSubtract : kSubtractFrom;
+    case Algebra::kMultiply:
+      return kMultiply;
+    case Algebra::kDivide:
+      return position == 0 ? kDivide : kDivideInto;
+    default:
+      return std::nullopt;
+  }
 }
 
 }  // namespace gemops

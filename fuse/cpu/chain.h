@@ -9,12 +9,12 @@
 
 #include "absl/types/span.h"
 #include "gemops/ops/cpu/tile.h"
-#include "gemops/ops/map_call.h"
+#include "gemops/ops/infer.h"
 
 namespace gemops::fuse {
 
 // What a step makes of the running value and one operand.
-struct Link {
+struct ChainStep {
   enum Operation : uint8_t {
     kAdd,
     kSubtract,
@@ -37,7 +37,7 @@ struct Chain {
   const cpu::Tile* tiles;
   int result;
   int first;  // Its rows are dense.
-  absl::Span<const Link> links;
+  absl::Span<const ChainStep> steps;
   cpu::Extent extent;
   // The tiles to prefetch along.
   absl::Span<const int> streams;

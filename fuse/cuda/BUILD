@@ -7,11 +7,11 @@ package(default_visibility = ["//:library"])
 gemops_library(
     name = "cuda",
     srcs = [
-        "engine.cc",
-        "workshop.cc",
-        ":folds",
+        "back_end.cc",
+        "kernel_cache.cc",
+        ":reduce",
     ],
-    hdrs = ["workshop.h"],
+    hdrs = ["kernel_cache.h"],
     target_compatible_with = CUDA_ONLY,
     deps = [
         ":compiler",
@@ -22,20 +22,20 @@ gemops_library(
     ],
 )
 
-# From a program to a cubin, which needs no GPU.
+# From a kernel to a cubin, which needs no GPU.
 gemops_library(
     name = "compiler",
     srcs = [
-        "kernel_cache.cc",
-        "layout.cc",
+        "disk_cache.cc",
+        "launch_config.cc",
         "nvrtc.cc",
         "nvrtc_library.cc",
         "source.cc",
     ],
     hdrs = [
+        "disk_cache.h",
         "headers.inc",
-        "kernel_cache.h",
-        "layout.h",
+        "launch_config.h",
         "nvrtc.h",
         "nvrtc_library.h",
         "source.h",
@@ -45,7 +45,7 @@ gemops_library(
     target_compatible_with = CUDA_ONLY,
     deps = [
         ":kernels",
-        "//fuse:program",
+        "//fuse/kernel",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/strings",
@@ -55,22 +55,22 @@ gemops_library(
 gemops_library(
     name = "kernels",
     hdrs = [
-        "folds.h",
         "geometry.h",
+        "reduce.h",
         "values.cuh",
         "walk.cuh",
     ],
     deps = [
         "//device/cuda:bad_index",
         "//engines/gather:lookup",
-        "//fuse:form",
+        "//fuse/kernel:traversal",
         "//ops/cuda:kernels",
     ],
 )
 
 nvcc_object(
-    name = "folds",
-    src = "folds.cu",
+    name = "reduce",
+    src = "reduce.cu",
     target_compatible_with = CUDA_ONLY,
     deps = [":kernels"],
 )
@@ -87,7 +87,8 @@ genrule(
         "//device:lanes.h",
         "//device/cuda:bad_index.cuh",
         "//device/cuda:block.h",
-        "//fuse:form.h",
+        "//device/cuda:intrinsics.cuh",
+        "//fuse/kernel:traversal.h",
         "//engines/gather:bounds.h",
         "//include:gemops/device/dtype.h",
         "//ops:algebra.h",

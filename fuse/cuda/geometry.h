@@ -1,5 +1,5 @@
-// How a launch's threads lie over a program's axes. Both tiers take the same,
-// which is why they fold in the same order.
+// How a launch's threads lie over a kernel's axes. Both tiers take the same,
+// which is why they reduce in the same order.
 
 #ifndef GEMOPS_FUSE_CUDA_GEOMETRY_H_
 #define GEMOPS_FUSE_CUDA_GEOMETRY_H_
@@ -7,16 +7,16 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "gemops/fuse/form.h"
+#include "gemops/fuse/kernel/traversal.h"
 #include "gemops/ops/cuda/walker.h"
 
 namespace gemops::fuse {
 
-// A program with more stays interpreted.
+// A kernel with more stays on the first tier.
 inline constexpr int kMaxAxes = 8;
 
-// How many packs a thread has in hand while it folds.
-inline constexpr int kFoldedPacks = 4;
+// How many packs a thread holds while it reduces.
+inline constexpr int kReducedPacks = 4;
 
 // The most threads that share a row.
 inline constexpr int kMostRowThreads = 512;
@@ -27,10 +27,11 @@ struct Geometry {
   int* bad_index;
   uint32_t inner;  // For a map, all axes.
   uint32_t outer;
-  uint32_t piece;  // Of the side that is folded.
+  uint32_t piece;  // Of the side that is reduced.
   uint32_t pieces;
-  uint32_t tail;       // For a map of one axis, the elements after its packs.
-  cuda::Divider crew;  // The threads of a block that lie along the inner side.
+  uint32_t tail;  // For a map of one axis, the elements after its packs.
+  // The threads of a block that lie along the inner axes.
+  cuda::Divider group_size;
   cuda::Divider sizes[kMaxAxes];
 };
 
@@ -45,7 +46,7 @@ struct Arguments : Geometry {
 };
 
 // How the elements of a pack lie.
-enum class Spread : uint8_t {
+enum class AccessPattern : uint8_t {
   kRepeated,   // They are one.
   kPacked,     // Adjacent and aligned.
   kScattered,  // Any other way.

@@ -1,105 +1,170 @@
-// A file has its key, the cubin, and the digest of those two. Its time of
-// modification is that of its last use.
-
 #include "gemops/fuse/cuda/kernel_cache.h"
 
+#include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <cstdlib>
-#include <fstream>
-#include <functional>
-#include <sstream>
+#include <deque>
+#include <map>
+#include <mutex>
 #include <system_error>
+#include <thread>
 #include <utility>
-#include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "gemops/fuse/cuda/nvrtc.h"
+#include "gemops/fuse/fork.h"
+#include "gemops/fuse/fused.h"
 
 namespace gemops::fuse {
+
+class KernelCache {
+ public:
+  static KernelCache& Get() { return *current_; }
+
+  // A forked child has none of the workers, and its copy of the cache may be
+  // locked for ever. So it leaves that one, and starts with an empty one.
+  static void Open() {
+    auto* const opened = new KernelCache;
+    opened->inherited_ = current_;
+    current_ = opened;
+  }
+
+  JitKernel* Request(const KernelSource& source, int architecture) {
+    CloseBeforeExit();
+    const std::lock_guard lock(mutex_);
+    const auto [entry, is_new] =
+        kernels_.try_emplace({source.text, architecture});
+    if (!is_new) return &entry->second;
+    if (kernels_.size() > kMostKernels) {
+      kernels_.erase(entry);
+      ++counts_.failed;
+      counts_.latest_failure =
+          absl::StrCat("a process keeps at most ", kMostKernels, " kernels");
+      return nullptr;
+    }
+    entry->second.name_ = source.kernel_name;
+    queue_.push_back(&*entry);
+    const int most = std::clamp<int>(std::thread::hardware_concurrency() / 2, 1,
+                                     kMostThreads);
+    if (workers_ < most) StartWorker();
+    return &entry->second;
+  }
+
+  KernelCounts Wait() {
+    std::unique_lock lock(mutex_);
+    idle_.wait(lock, [&] { return workers_ == 0; });
+    return counts_;
+  }
+
+  void CountFailure(const absl::Status& error) {
+    const std::lock_guard lock(mutex_);
+    ++counts_.failed;
+    counts_.latest_failure = error.message();
+  }
+
+ private:
+  using Kernels = std::map<std::pair<std::string, int>, JitKernel>;
+
+  static constexpr int kMostThreads = 8;
+
+  // NVRTC crashes if its statics are destroyed while it runs, and it makes some
+  // as it goes. The exiting thread's own variables go before any of those.
+  static void CloseBeforeExit() {
+    struct Closer {
+      ~Closer() { Close(); }
+    };
+    if (syscall(SYS_gettid) == getpid()) {
+      [[maybe_unused]] static thread_local const Closer closer;
+    }
+  }
+
+  static void Close() {
+    KernelCache& cache = Get();
+    cache.is_closed_ = true;
+    cache.Wait();
+  }
+
+  // Without a thread, the groups stay on the first tier.
+  void StartWorker() try {
+    std::thread([this] { Work(); }).detach();
+    ++workers_;
+  } catch (const std::system_error& error) {
+    counts_.latest_failure = error.what();
+  }
+
+  // A child that was forked in the middle of this would hang or crash when it
+  // exits, and NVRTC's static variables are destroyed.
+  absl::StatusOr<Cubin> CompileBetweenForks(const std::string& source,
+                                            int architecture) const {
+    const ForkBlocker blocker;
+    absl::StatusOr<Cubin> cubin = Compile(source, architecture);
+    // For a process whose main thread never asks for a kernel.
+    if (!is_closed_) std::atexit(Close);
+    return cubin;
+  }
+
+  void Work() {
+    std::unique_lock lock(mutex_);
+    while (!queue_.empty() && !is_closed_) {
+      auto& [key, kernel] = *queue_.front();
+      queue_.pop_front();
+      lock.unlock();
+      absl::StatusOr<Cubin> cubin = CompileBetweenForks(key.first, key.second);
+      if (!cubin.ok()) CountFailure(cubin.status());
+      lock.lock();
+      if (!cubin.ok()) continue;
+      ++(cubin->was_cached ? counts_.cached : counts_.compiled);
+      kernel.cubin_ = std::move(cubin->bytes);
+      kernel.awaits_loading_ = true;
+    }
+    if (--workers_ == 0) idle_.notify_all();
+  }
+
+  static inline KernelCache* current_ = nullptr;
+
+  // The parent's, whose kernels the child's plans still point to.
+  const KernelCache* inherited_ = nullptr;
+  std::atomic<bool> is_closed_ = false;
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  Kernels kernels_;
+  std::deque<Kernels::value_type*> queue_;
+  int workers_ = 0;
+  KernelCounts counts_;
+};
+
 namespace {
 
-namespace fs = std::filesystem;
-
-// The folder may be a link to one in which the user keeps other files too.
-bool IsKernelFile(const fs::path& path) {
-  const std::string name = path.stem();  // A partial file ends with a pid.
-  return name.size() == Digest("").size() &&
-         std::ranges::all_of(name, absl::ascii_isxdigit) &&
-         path.extension().string().find_first_not_of(".0123456789") ==
-             std::string::npos;
-}
-
-// Other processes may add and remove files meanwhile.
-void Trim(const fs::path& folder) {
-  struct File {
-    fs::file_time_type last_use;
-    uint64_t bytes;
-    fs::path path;
-  };
-  std::vector<File> files;
-  uint64_t total = 0;
-  std::error_code error;
-  for (fs::directory_iterator each(folder, error);
-       each != fs::directory_iterator(); each.increment(error)) {
-    const uint64_t bytes = each->file_size(error);
-    if (error || !IsKernelFile(each->path())) continue;
-    files.push_back({each->last_write_time(error), bytes, each->path()});
-    total += bytes;
-  }
-  std::ranges::sort(files, {}, &File::last_use);
-  for (const File& file : files) {
-    if (total <= kMostCacheBytes) return;
-    fs::remove(file.path, error);
-    if (!error) total -= file.bytes;
-  }
+// Its priority puts it before the static initialisers of a program that links
+// the library statically, which may call fused functions.
+[[gnu::constructor(101)]] void OpenKernelCache() {
+  KernelCache::Open();
+  pthread_atfork(nullptr, nullptr, KernelCache::Open);
 }
 
 }  // namespace
 
-std::string Digest(std::string_view bytes) {
-  return absl::StrCat(
-      absl::Hex(std::hash<std::string_view>()(bytes), absl::kZeroPad16));
+JitKernel* JitKernel::Request(const KernelSource& source, int architecture) {
+  return KernelCache::Get().Request(source, architecture);
 }
 
-CacheEntry::CacheEntry(std::string key) : key_(std::move(key)) {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  if (cache != nullptr && *cache != 0) {
-    path_ = cache;
-  } else if (home != nullptr) {
-    path_ = fs::path(home) / ".cache";
-  } else {
-    return;
+void* JitKernel::Find(cuda::Launcher& launcher) {
+  if (awaits_loading_ && !launcher.IsCapturing() &&
+      awaits_loading_.exchange(false)) {
+    // The driver keeps its own copy.
+    const std::string cubin = std::move(cubin_);
+    const absl::StatusOr<void*> kernel =
+        launcher.Load(cubin.data(), name_.c_str());
+    if (!kernel.ok()) KernelCache::Get().CountFailure(kernel.status());
+    kernel_ = kernel.value_or(nullptr);
   }
-  path_ /= "gemops/kernels/" + Digest(key_);
+  return kernel_;
 }
 
-std::optional<std::string> CacheEntry::Read() const {
-  std::ostringstream file;
-  file << std::ifstream(path_, std::ios::binary).rdbuf();
-  const std::string_view all = file.view();
-  const size_t end = all.size() - Digest("").size();
-  if (end > all.size() || !all.substr(0, end).starts_with(key_) ||
-      all.substr(end) != Digest(all.substr(0, end))) {
-    return std::nullopt;
-  }
-  std::error_code ignored;
-  fs::last_write_time(path_, fs::file_time_type::clock::now(), ignored);
-  return std::string(all.substr(key_.size(), end - key_.size()));
-}
-
-void CacheEntry::Write(const std::string& cubin) const {
-  if (path_.empty()) return;
-  std::error_code ignored;
-  fs::create_directories(path_.parent_path(), ignored);
-  const std::string partial = absl::StrCat(path_.string(), ".", getpid());
-  const std::string content = key_ + cubin;
-  std::ofstream(partial, std::ios::binary) << content << Digest(content);
-  fs::rename(partial, path_, ignored);
-  fs::remove(partial, ignored);
-  Trim(path_.parent_path());
-}
+KernelCounts WaitForKernels() { return KernelCache::Get().Wait(); }
 
 }  // namespace gemops::fuse

@@ -1,38 +1,42 @@
-// Compiled kernels on disk, in gemops/kernels under the user's cache folder.
-// Many processes may share it. If it is damaged or cannot be written, that only
-// costs time.
+// The kernels that NVRTC has compiled in this process, and the threads that
+// compile them.
 
 #ifndef GEMOPS_FUSE_CUDA_KERNEL_CACHE_H_
 #define GEMOPS_FUSE_CUDA_KERNEL_CACHE_H_
 
-#include <cstdint>
-#include <filesystem>
-#include <optional>
+#include <atomic>
+#include <cstddef>
 #include <string>
-#include <string_view>
+
+#include "gemops/device/cuda/launcher.h"
+#include "gemops/fuse/cuda/source.h"
 
 namespace gemops::fuse {
 
-inline constexpr uint64_t kMostCacheBytes = 256 << 20;
+// A kernel is never unloaded, since a captured CUDA graph or a queued launch
+// may use it. So a process takes on only this many, and further groups stay on
+// the first tier.
+inline constexpr size_t kMostKernels = 8192;
 
-// A hash of `bytes` in 16 hexadecimal digits, which is the same in every run.
-std::string Digest(std::string_view bytes);
-
-class CacheEntry {
+// One source, for one architecture. It lasts as long as the process.
+class JitKernel {
  public:
-  // `key` must hold all that the cubin depends on.
-  explicit CacheEntry(std::string key);
+  // Starts compiling, unless that has been asked for before. Returns null, and
+  // counts a failure, if it is new and there are kMostKernels already.
+  static JitKernel* Request(const KernelSource& source, int architecture);
 
-  // The cubin, if it is there and whole. That counts as a use of it.
-  std::optional<std::string> Read() const;
-
-  // Stores the cubin. Then removes the files that have gone unused for longest,
-  // until the cache has at most kMostCacheBytes.
-  void Write(const std::string& cubin) const;
+  // The kernel to launch, or null while there is none. It never waits for the
+  // compiler, and loads nothing during a capture.
+  void* Find(cuda::Launcher& launcher);
 
  private:
-  const std::string key_;
-  std::filesystem::path path_;  // Empty if the user has no cache folder.
+  friend class KernelCache;
+
+  std::string name_;
+  std::string cubin_;  // Until it is loaded.
+  // Whoever clears this loads the cubin.
+  std::atomic<bool> awaits_loading_ = false;
+  std::atomic<void*> kernel_ = nullptr;
 };
 
 }  // namespace gemops::fuse

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "gemops/device/status_macros.h"
-#include "gemops/fuse/cuda/kernel_cache.h"
+#include "gemops/fuse/cuda/disk_cache.h"
 #include "gemops/fuse/cuda/nvrtc_library.h"
 
 namespace gemops::fuse {

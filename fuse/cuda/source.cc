@@ -1,7 +1,6 @@
 #include "gemops/fuse/cuda/source.h"
 
 #include <algorithm>
-#include <bit>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -13,7 +12,7 @@
 namespace gemops::fuse {
 namespace {
 
-using enum Instruction::Kind;
+using enum Opcode;
 
 constexpr size_t kLongestName = 60;
 
@@ -26,14 +25,14 @@ std::string_view TypeOf(DType dtype) {
   return kTypes[static_cast<int>(dtype)];
 }
 
-std::string_view NameOf(Spread spread) {
+std::string_view NameOf(AccessPattern pattern) {
   constexpr std::string_view kNames[] = {"kRepeated", "kPacked", "kScattered"};
-  return kNames[static_cast<int>(spread)];
+  return kNames[static_cast<int>(pattern)];
 }
 
-std::string_view NameOf(Merge merge) {
+std::string_view NameOf(ReduceOp reduce_op) {
   constexpr std::string_view kNames[] = {"kSum", "kMax", "kMin"};
-  return kNames[static_cast<int>(merge)];
+  return kNames[static_cast<int>(reduce_op)];
 }
 
 std::string Converted(const std::string& value, DType from, DType to) {
@@ -43,30 +42,23 @@ std::string Converted(const std::string& value, DType from, DType to) {
 
 class Writer {
  public:
-  Writer(const Program& program, const Layout& layout, Source& source)
-      : program_(program),
-        all_(program.instructions),
-        layout_(layout),
+  Writer(const Kernel& kernel, const LaunchConfig& config, KernelSource& source)
+      : kernel_(kernel),
+        all_(kernel.instructions),
+        config_(config),
         source_(source),
-        arguments_(all_.size()),
-        bounds_(all_.size()) {
+        accesses_(all_.size()),
+        numbers_(all_.size()) {
     for (size_t i = 0; i < all_.size(); ++i) {
       const Instruction& each = all_[i];
-      std::vector<Immediate>& numbers = source.numbers;
+      std::vector<int64_t>& numbers = source.numbers;
       if (each.access.node >= 0) {
-        arguments_[i] = source.accesses.size();
+        accesses_[i] = source.accesses.size();
         source.accesses.push_back(&each.access);
-        if (!each.gathers()) continue;
-        bounds_[i] = numbers.size();
-        numbers.push_back(std::bit_cast<Immediate>(each.bounds.size));
-        numbers.push_back(std::bit_cast<Immediate>(each.bounds.stride));
-        continue;
       }
-      arguments_[i] = numbers.size();
-      if (each.kind == kNumber) numbers.push_back(each.number);
-      numbers.insert(
-          numbers.end(), each.arithmetic.parameters,
-          each.arithmetic.parameters + each.arithmetic.parameter_count);
+      numbers_[i] = numbers.size();
+      numbers.insert(numbers.end(), each.immediates.begin(),
+                     each.immediates.end());
     }
   }
 
@@ -76,22 +68,22 @@ class Writer {
     text =
         "#include \"gemops/fuse/cuda/walk.cuh\"\n#include "
         "\"gemops/engines/map/op_group.h\"\n";
-    for (size_t i = 0; i < sheets_.size(); ++i) {
+    for (size_t i = 0; i < op_groups_.size(); ++i) {
       absl::SubstituteAndAppend(&text, R"(
-namespace gemops::lanes::sheet$0 {
+namespace gemops::lanes::group$0 {
 #define GEMOPS_OP_GROUP "$1"
 #include "gemops/engines/map/op_group-inl.h"
 #undef GEMOPS_OP_GROUP
 }
 )",
-                                i, sheets_[i]);
+                                i, op_groups_[i]);
     }
     source_.kernel_name = KernelName();
     absl::SubstituteAndAppend(&text, R"(
 namespace gemops::fuse {
 using Args = Arguments<$0, $1, $2>;
 
-struct Program {
+struct Kernel {
 template <class Walk>
 static __device__ __forceinline__ void Run(Walk& walk) {
 $3}
@@ -102,7 +94,7 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
 }
 }
 )",
-                              program_.rank(), source_.accesses.size(),
+                              kernel_.rank(), source_.accesses.size(),
                               source_.numbers.size(), body_, Bounds(),
                               source_.kernel_name, Start());
   }
@@ -112,8 +104,8 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   std::string KernelName() const {
     std::string name = "gemops_fused";
     for (const Instruction& each : all_) {
-      const bool is_named =
-          each.kind == kStep || each.kind == kFold || each.gathers();
+      const bool is_named = each.opcode == kMap || each.opcode == kReduce ||
+                            each.opcode == kGather;
       if (is_named && name.size() < kLongestName) {
         absl::StrAppend(&name, "_", each.name);
       }
@@ -123,23 +115,24 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
 
   // A row that is read again gains by having many blocks at different passes.
   std::string Bounds() const {
-    if (program_.form != Form::kRows) return absl::StrCat(cuda::kThreads);
-    if (!layout_.loops) return absl::StrCat(kMostRowThreads);
+    if (kernel_.traversal != Traversal::kRows)
+      return absl::StrCat(cuda::kThreads);
+    if (!config_.loops) return absl::StrCat(kMostRowThreads);
     // A third block leaves registers for one input.
     const auto inputs = std::ranges::count_if(all_, [&](const Instruction& i) {
-      return i.kind == kLoad && !program_.IsOfRows(i);
+      return i.reads_memory() && !kernel_.IsPerRow(i);
     });
     return absl::StrCat(kMostRowThreads, ", ", inputs == 1 ? 3 : 2);
   }
 
   std::string Start() const {
-    constexpr std::string_view kByForm[] = {
-        "RunMap<Program, $0, $2, $3>(args);",
-        "RowWalk<Args, $0, $1, $2, $3> walk(args); Program::Run(walk);",
-        "ColumnWalk<Args, $0, $1, $2> walk(args); Program::Run(walk);"};
-    return absl::Substitute(kByForm[static_cast<int>(program_.form)],
-                            program_.rank(), program_.inner_rank, layout_.width,
-                            layout_.packs);
+    constexpr std::string_view kByTraversal[] = {
+        "RunMap<Kernel, $0, $2, $3>(args);",
+        "RowWalk<Args, $0, $1, $2, $3> walk(args); Kernel::Run(walk);",
+        "ColumnWalk<Args, $0, $1, $2> walk(args); Kernel::Run(walk);"};
+    return absl::Substitute(kByTraversal[static_cast<int>(kernel_.traversal)],
+                            kernel_.rank(), kernel_.inner_rank, config_.width,
+                            config_.packs);
   }
 
   template <class... Parts>
@@ -149,8 +142,8 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
 
   // Whether it is a load that waits for no step.
   bool IsEarly(size_t i) const {
-    return all_[i].kind == kLoad &&
-           (!all_[i].gathers() || IsEarly(all_[i].operands[0]));
+    return all_[i].reads_memory() &&
+           (all_[i].operands.empty() || IsEarly(all_[i].operands[0]));
   }
 
   // Such loads come first, so that they are all in flight at once.
@@ -170,45 +163,46 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   void WriteBody() {
     written_.resize(all_.size());
     WriteAll([&](size_t i) {
-      return IsEarly(i) && (!layout_.loops || program_.IsOfRows(all_[i]));
+      return IsEarly(i) && (!config_.loops || kernel_.IsPerRow(all_[i]));
     });
-    for (int pass = 0; pass <= program_.PassCount(); ++pass) {
+    for (int pass = 0; pass <= kernel_.PassCount(); ++pass) {
       WriteAll([&](size_t i) {
-        return program_.IsOfRows(all_[i]) && all_[i].stage == pass;
+        return kernel_.IsPerRow(all_[i]) && all_[i].stage == pass;
       });
-      if (pass < program_.PassCount()) WritePass(pass);
+      if (pass < kernel_.PassCount()) WritePass(pass);
     }
-    if (std::ranges::any_of(all_, &Instruction::gathers)) {
+    if (std::ranges::count(all_, kGather, &Instruction::opcode) > 0) {
       Line("walk.ReportAnyBadIndex();");
     }
   }
 
   void WritePass(int pass) {
-    std::vector<size_t> folds;
+    std::vector<size_t> reductions;
     bool sums = false;
     for (size_t i = 0; i < all_.size(); ++i) {
-      if (all_[i].kind != kFold || !program_.Sinks(all_[i], pass)) continue;
-      folds.push_back(i);
-      sums |= all_[i].merge == Merge::kSum;
-      Line("auto total$0 = walk.template Start<Merge::$1>();", i,
-           NameOf(all_[i].merge));
+      if (all_[i].opcode != kReduce || !kernel_.EndsPass(all_[i], pass))
+        continue;
+      reductions.push_back(i);
+      sums |= all_[i].reduce_op == ReduceOp::kSum;
+      Line("auto total$0 = walk.template Start<ReduceOp::$1>();", i,
+           NameOf(all_[i].reduce_op));
     }
     const std::vector<bool> outside = written_;
-    if (layout_.loops) {
+    if (config_.loops) {
       // Where order is no matter, start at the end that is still in cache.
       Line("for (uint32_t b = 0, n = walk.batches(); b < n; ++b) {");
       Line("walk.Take($0);", sums ? "b" : "n - 1 - b");
     }
-    const std::vector<bool> needed = program_.NeededIn(pass);
+    const std::vector<bool> needed = kernel_.NeededIn(pass);
     WriteAll([&](size_t i) { return needed[i]; });
-    if (layout_.loops) {
+    if (config_.loops) {
       Line("}");
       written_ = outside;
     }
-    for (const size_t i : folds) {
+    for (const size_t i : reductions) {
       Line("const auto v$0 = walk.template Finish<$0>(total$0);", i);
       if (all_[i].access.node >= 0) {
-        Line("walk.StoreTotals($0, v$1);", arguments_[i], i);
+        Line("walk.StoreTotals($0, v$1);", accesses_[i], i);
       }
       written_[i] = true;
     }
@@ -218,29 +212,31 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     const Instruction& own = all_[i];
     const int operand = own.operands.empty() ? 0 : own.operands[0];
     const std::string_view type = TypeOf(own.dtype);
-    switch (own.kind) {
+    switch (own.opcode) {
+      case kGather:
+        return WriteGather(i);
       case kLoad:
-        if (own.gathers()) return WriteGather(i);
         return Line(
-            "const auto v$0 = walk.template Load<$1, Spread::$2, $3>($4);", i,
-            type, NameOf(layout_.SpreadOf(own)), own.varies, arguments_[i]);
-      case kNumber:
-        return Line("const auto v$0 = $1;", i,
-                    Number(own.dtype, arguments_[i]));
-      case kStep:
+            "const auto v$0 = walk.template Load<$1, AccessPattern::$2, "
+            "$3>($4);",
+            i, type, NameOf(config_.PatternOf(own)), own.varying_axes,
+            accesses_[i]);
+      case kConstant:
+        return Line("const auto v$0 = $1;", i, Number(own.dtype, numbers_[i]));
+      case kMap:
         return WriteStep(i);
       case kCast:
         return Line("const auto v$0 = Cast<$1>(v$2);", i, type, operand);
-      case kFold:
-        return Line("walk.Fold(total$0, v$1);", i, operand);
+      case kReduce:
+        return Line("walk.Reduce(total$0, v$1);", i, operand);
       case kStore:
-        if (program_.IsOfRows(own)) {
-          return Line("walk.template StoreOnce<$0>($1, v$2);", own.varies,
-                      arguments_[i], operand);
+        if (kernel_.IsPerRow(own)) {
+          return Line("walk.template StoreOnce<$0>($1, v$2);", own.varying_axes,
+                      accesses_[i], operand);
         }
-        return Line("walk.template Store<Spread::$0, $1>($2, v$3);",
-                    NameOf(layout_.SpreadOf(own)), own.varies, arguments_[i],
-                    operand);
+        return Line("walk.template Store<AccessPattern::$0, $1>($2, v$3);",
+                    NameOf(config_.PatternOf(own)), own.varying_axes,
+                    accesses_[i], operand);
     }
   }
 
@@ -252,12 +248,13 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   void WriteGather(size_t i) {
     const Instruction& load = all_[i];
     Line(
-        "const auto v$0 = walk.template Gather<$1, Spread::$2, $3, $4>($5, "
+        "const auto v$0 = walk.template Gather<$1, AccessPattern::$2, $3, "
+        "$4>($5, "
         "v$6, {$7[0], $8[0], $9});",
-        i, TypeOf(load.dtype), NameOf(layout_.SpreadOf(load)), load.varies,
-        (all_[load.operands[0]].varies & 1) != 0, arguments_[i],
-        load.operands[0], Number(DType::kInt64, bounds_[i]),
-        Number(DType::kInt64, bounds_[i] + 1), load.bounds.wraps);
+        i, TypeOf(load.dtype), NameOf(config_.PatternOf(load)),
+        load.varying_axes, (all_[load.operands[0]].varying_axes & 1) != 0,
+        accesses_[i], load.operands[0], Number(DType::kInt64, numbers_[i]),
+        Number(DType::kInt64, numbers_[i] + 1), load.wraps);
   }
 
   void WriteStep(size_t i) {
@@ -270,42 +267,42 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
                                    arithmetic.read_as[operands.size()]));
     }
     for (int p = 0; p < arithmetic.parameter_count; ++p) {
-      operands.push_back(Number(Widened(arithmetic.dtype), arguments_[i] + p));
+      operands.push_back(Number(Widened(arithmetic.dtype), numbers_[i] + p));
     }
     if (arithmetic.divides && !IsFloating(arithmetic.dtype)) {
       Line("walk.CheckDivisor($0);", operands[1]);
     }
-    if (std::ranges::count(sheets_, arithmetic.sheet) == 0) {
-      sheets_.push_back(arithmetic.sheet);
+    if (std::ranges::count(op_groups_, arithmetic.file) == 0) {
+      op_groups_.push_back(arithmetic.file);
     }
-    const bool is_quotient = arithmetic.functor == "TrueQuotient" &&
+    const bool is_quotient = arithmetic.algebra == Algebra::kDivide &&
                              arithmetic.dtype != DType::kFloat64;
     const std::string call = absl::Substitute(
-        "$5<lanes::sheet$0::$1Functor, $2, $3>($4)",
-        std::ranges::find(sheets_, arithmetic.sheet) - sheets_.begin(),
+        "$5<lanes::group$0::$1Functor, $2, $3>($4)",
+        std::ranges::find(op_groups_, arithmetic.file) - op_groups_.begin(),
         arithmetic.functor, TypeOf(arithmetic.dtype), step.output,
         absl::StrJoin(operands, ", "), is_quotient ? "Divide" : "Step");
     Line("const auto v$0 = $1;", i,
          Converted(call, arithmetic.dtype, step.dtype));
   }
 
-  const Program& program_;
+  const Kernel& kernel_;
   const std::vector<Instruction>& all_;
-  const Layout& layout_;
-  Source& source_;
-  // For each instruction, its access or its first number.
-  std::vector<size_t> arguments_;
-  // For each gather, the first of its numbers.
-  std::vector<size_t> bounds_;
+  const LaunchConfig& config_;
+  KernelSource& source_;
+  // For each instruction, where its access and its first number are among the
+  // kernel's arguments.
+  std::vector<size_t> accesses_;
+  std::vector<size_t> numbers_;
   std::vector<bool> written_;
-  std::vector<std::string_view> sheets_;
+  std::vector<std::string_view> op_groups_;
   std::string body_;
 };
 
 }  // namespace
 
-Source::Source(const Program& program, const Layout& layout) {
-  Writer(program, layout, *this).Write();
+KernelSource::KernelSource(const Kernel& kernel, const LaunchConfig& config) {
+  Writer(kernel, config, *this).Write();
 }
 
 }  // namespace gemops::fuse

@@ -4,22 +4,22 @@
 #include <string>
 #include <vector>
 
-#include "gemops/fuse/cuda/layout.h"
-#include "gemops/fuse/program.h"
+#include "gemops/fuse/cuda/launch_config.h"
+#include "gemops/fuse/kernel/kernel.h"
 
 namespace gemops::fuse {
 
-// A program as CUDA C++. The text follows from its steps, its dtypes and its
+// A kernel as CUDA C++. The text follows from its steps, its dtypes and its
 // kind of layout, and has no size, stride or number in it.
-struct Source {
-  Source(const Program& program, const Layout& layout);
+struct KernelSource {
+  KernelSource(const Kernel& kernel, const LaunchConfig& config);
 
   std::string text;
   std::string kernel_name;
 
   // What its Arguments must hold.
   std::vector<const Access*> accesses;
-  std::vector<Immediate> numbers;
+  std::vector<int64_t> numbers;  // The bits of each.
 };
 
 }  // namespace gemops::fuse

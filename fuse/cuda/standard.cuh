@@ -4,7 +4,7 @@
 #ifndef GEMOPS_FUSE_CUDA_STANDARD_CUH_
 #define GEMOPS_FUSE_CUDA_STANDARD_CUH_
 
-// Nor has it this. Rows go by name here, so their numbers need only differ.
+// Nor has it this. Functors go by name here, so their numbers need only differ.
 #define __COUNTER__ __LINE__
 
 // clang-format off

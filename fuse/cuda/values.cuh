@@ -1,4 +1,4 @@
-// A thread's share of a program's values, and the arithmetic on them.
+// A thread's share of a kernel's values, and the arithmetic on them.
 //
 // A value has one number for each of the thread's elements, or one for each of
 // its packs, or just one. A step's result has as many as its longest operand.
@@ -80,19 +80,19 @@ constexpr int MostLanes() {
   return most;
 }
 
-// Output kOutput of a sheet's row, computed as T. The operands are its inputs
-// and then its parameters.
-template <class Row, class T, int kOutput = 0, class... Values>
+// Output kOutput of an op group's functor, computed as T. The operands are its
+// inputs and then its parameters.
+template <class Functor, class T, int kOutput = 0, class... Values>
 __device__ __forceinline__ auto Step(const Values&... operands) {
   constexpr int kCount = MostLanes<Values...>();
   Lanes<T, kCount> result;
 #pragma unroll
   for (int e = 0; e < kCount; ++e) {
     const auto exact =
-        Row::template Apply<Register<T>>(At<kCount>(operands, e)...);
-    if constexpr (Row::kOutputs == 2) {
+        Functor::template Apply<Register<T>>(At<kCount>(operands, e)...);
+    if constexpr (Functor::kOutputs == 2) {
       result.lane[e] = Narrowed<T>(kOutput == 0 ? exact.first : exact.second);
-    } else if constexpr (Row::kRules.selects || Row::kRules.tests) {
+    } else if constexpr (Functor::kRules.selects || Functor::kRules.tests) {
       result.lane[e] = exact;
     } else {
       result.lane[e] = Narrowed<T>(exact);
@@ -101,10 +101,10 @@ __device__ __forceinline__ auto Step(const Values&... operands) {
   return result;
 }
 
-// Step, for a row that divides floats. With the rounded reciprocal of a
+// Step, for a functor that divides floats. With the rounded reciprocal of a
 // divisor, one correction gives the rounded quotient (Brisebarre, Muller and
 // Raina, 2004), as long as nothing leaves the normal range.
-template <class Row, class T, int kOutput, class A, class B>
+template <class Functor, class T, int kOutput, class A, class B>
 __device__ __forceinline__ auto Divide(const A& a, const B& b) {
   if constexpr (B::kCount == 1 && A::kCount > 1) {
     float least = fabsf(b[0]);
@@ -126,7 +126,7 @@ __device__ __forceinline__ auto Divide(const A& a, const B& b) {
       return result;
     }
   }
-  return Step<Row, T>(a, b);
+  return Step<Functor, T>(a, b);
 }
 
 }  // namespace gemops::fuse

@@ -1,7 +1,8 @@
-// How a thread walks each form of program, a batch of packs at a time.
+// How a thread walks its elements in each kind of traversal, a batch of packs
+// at a time. A pack is a run of elements that one access moves.
 //
-// A kernel is `Program::Run(walk)`. NVRTC is given that as straight-line code;
-// the first tier's folds are such programs too.
+// A kernel is `Kernel::Run(walk)`. NVRTC is given that as straight-line code;
+// the first tier's reductions are such kernels too.
 
 #ifndef GEMOPS_FUSE_CUDA_WALK_CUH_
 #define GEMOPS_FUSE_CUDA_WALK_CUH_
@@ -17,26 +18,26 @@
 
 namespace gemops::fuse {
 
-template <Merge kMerge>
-__device__ __forceinline__ float Merged(float a, float b) {
-  if constexpr (kMerge == Merge::kSum) return a + b;
-  return kMerge == Merge::kMax ? lanes::MaxOrNaN(a, b) : lanes::MinOrNaN(a, b);
+template <ReduceOp kOp>
+__device__ __forceinline__ float Combine(float a, float b) {
+  if constexpr (kOp == ReduceOp::kSum) return a + b;
+  return kOp == ReduceOp::kMax ? lanes::MaxOrNaN(a, b) : lanes::MinOrNaN(a, b);
 }
 
-// What a thread has folded so far.
-template <Merge kMerge, int N>
+// What a thread has reduced so far.
+template <ReduceOp kOp, int N>
 struct Total : Lanes<float, N> {
   __device__ Total() {
-    for (float& each : this->lane) each = NeutralOf(kMerge);
+    for (float& each : this->lane) each = IdentityOf(kOp);
   }
 };
 
 // The packs that a thread has in hand. kMoving has a bit for each axis along
 // which they differ. One past the end repeats the last, and is not `wanted`.
 template <class Args, int kRank, int kWidth, int kPacks, uint32_t kMoving>
-class Batch {
+class ThreadTile {
  public:
-  __device__ explicit Batch(const Args& args) : args_(args) {}
+  __device__ explicit ThreadTile(const Args& args) : args_(args) {}
 
   template <class T>
   __device__ Lanes<T, 1> Number(int index) const {
@@ -44,31 +45,31 @@ class Batch {
     return {cuda::Decode<Register<T>, T>(bits)};
   }
 
-  template <class T, Spread kSpread, uint32_t kVaries>
+  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes>
   __device__ auto Load(int access) const {
-    constexpr int kOwnPacks = (kVaries & (kMoving | 1)) != 0 ? kPacks : 1;
-    constexpr int kOwnWidth = kSpread == Spread::kRepeated ? 1 : kWidth;
+    constexpr int kOwnPacks = (kVaryingAxes & (kMoving | 1)) != 0 ? kPacks : 1;
+    constexpr int kOwnWidth = kPattern == AccessPattern::kRepeated ? 1 : kWidth;
     Packs<T, kOwnPacks, kOwnWidth> loaded;
 #pragma unroll
     for (int k = 0; k < kOwnPacks; ++k) {
-      loaded.pack[k] = LoadAt<T, kSpread, kOwnWidth>(
-          access, Address<T, kSpread, kVaries>(access, k));
+      loaded.pack[k] = LoadAt<T, kPattern, kOwnWidth>(
+          access, Address<T, kPattern, kVaryingAxes>(access, k));
     }
     return loaded;
   }
 
   // Load, from where `indices` point. With kByElement, each element of a pack
   // has its own.
-  template <class T, Spread kSpread, uint32_t kVaries, bool kByElement,
-            class Value>
+  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes,
+            bool kByElement, class Value>
   __device__ auto Gather(int access, const Value& indices,
                          const index::Bounds& bounds) {
-    constexpr int kOwnPacks = (kVaries & (kMoving | 1)) != 0 ? kPacks : 1;
-    constexpr int kOwnWidth = kSpread == Spread::kRepeated ? 1 : kWidth;
+    constexpr int kOwnPacks = (kVaryingAxes & (kMoving | 1)) != 0 ? kPacks : 1;
+    constexpr int kOwnWidth = kPattern == AccessPattern::kRepeated ? 1 : kWidth;
     Packs<T, kOwnPacks, kOwnWidth> loaded = {};
 #pragma unroll
     for (int k = 0; k < kOwnPacks; ++k) {
-      const std::byte* first = Address<T, kSpread, kVaries>(access, k);
+      const std::byte* first = Address<T, kPattern, kVaryingAxes>(access, k);
       // Null for an index out of range.
       const auto place_of = [&](int e) {
         const int64_t position = bounds.PositionOf(
@@ -84,18 +85,18 @@ class Batch {
                                  : lanes::BitsOf<T>{0};
         });
       } else if (const std::byte* from = place_of(0)) {
-        loaded.pack[k] = LoadAt<T, kSpread, kOwnWidth>(access, from);
+        loaded.pack[k] = LoadAt<T, kPattern, kOwnWidth>(access, from);
       }
     }
     return loaded;
   }
 
-  // A program that gathers calls this last.
+  // A kernel that gathers calls this last.
   __device__ void ReportAnyBadIndex() const {
     if (has_bad_index_) cuda::ReportBadIndex(args_.bad_index);
   }
 
-  template <Spread kSpread, uint32_t kVaries, class Value>
+  template <AccessPattern kPattern, uint32_t kVaryingAxes, class Value>
   __device__ void Store(int access, const Value& value) const {
     using T = typename Value::Type;
 #pragma unroll
@@ -105,9 +106,9 @@ class Batch {
       for (int e = 0; e < kWidth; ++e) {
         lanes[e] = At<kPacks * kWidth>(value, k * kWidth + e);
       }
-      std::byte* to = Address<T, kSpread, kVaries>(access, k);
+      std::byte* to = Address<T, kPattern, kVaryingAxes>(access, k);
       if (!wanted_[k]) continue;
-      if constexpr (kSpread == Spread::kPacked) {
+      if constexpr (kPattern == AccessPattern::kPacked) {
         cuda::StorePack(cuda::Encode<T, kWidth>(lanes), to);
       } else {
 #pragma unroll
@@ -142,18 +143,18 @@ class Batch {
     }
   }
 
-  template <class T, Spread kSpread, uint32_t kVaries>
+  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes>
   __device__ std::byte* Address(int access, int k) const {
     const auto& own = args_.accesses[access];
     std::byte* at = own.data;
-    if constexpr (kSpread != Spread::kRepeated) {
+    if constexpr (kPattern != AccessPattern::kRepeated) {
       const int64_t stride =
-          kSpread == Spread::kPacked ? sizeof(T) : own.strides[0];
+          kPattern == AccessPattern::kPacked ? sizeof(T) : own.strides[0];
       at += positions_[k][0] * (kWidth * stride);
     }
 #pragma unroll
     for (int axis = 1; axis < kRank; ++axis) {
-      if ((kVaries >> axis & 1) != 0) {
+      if ((kVaryingAxes >> axis & 1) != 0) {
         at += positions_[k][axis] * own.strides[axis];
       }
     }
@@ -165,10 +166,10 @@ class Batch {
     return cuda::BitsAt<T>(cuda::LoadPack<T, 1>(from), 0);
   }
 
-  template <class T, Spread kSpread, int kOwnWidth>
+  template <class T, AccessPattern kPattern, int kOwnWidth>
   __device__ cuda::Pack<T, kOwnWidth> LoadAt(int access,
                                              const std::byte* from) const {
-    if constexpr (kSpread == Spread::kScattered) {
+    if constexpr (kPattern == AccessPattern::kScattered) {
       const int64_t stride = args_.accesses[access].strides[0];
       return cuda::PackBits<T, kOwnWidth>(
           [&](int e) { return BitsFrom<T>(from + e * stride); });
@@ -189,10 +190,10 @@ class Batch {
 
 // One batch, of neighbouring threads' packs.
 template <class Args, int kRank, int kWidth, int kPacks>
-class MapWalk : public Batch<Args, kRank, kWidth, kPacks, ~0U> {
+class MapWalk : public ThreadTile<Args, kRank, kWidth, kPacks, ~0U> {
  public:
   __device__ MapWalk(const Args& args, uint32_t first, uint32_t end)
-      : MapWalk::Batch(args) {
+      : MapWalk::ThreadTile(args) {
 #pragma unroll
     for (int k = 0; k < kPacks; ++k) {
       const uint32_t index = first + k * cuda::kThreads;
@@ -202,34 +203,34 @@ class MapWalk : public Batch<Args, kRank, kWidth, kPacks, ~0U> {
   }
 };
 
-template <class Program, int kRank, int kWidth, int kPacks, class Args>
+template <class Kernel, int kRank, int kWidth, int kPacks, class Args>
 __device__ __forceinline__ void RunMap(const Args& args) {
   const uint32_t first = blockIdx.x * kPacks * cuda::kThreads + threadIdx.x;
   MapWalk<Args, kRank, kWidth, kPacks> walk(args, first, args.inner);
   cuda::AwaitPriorKernel();
-  Program::Run(walk);
+  Kernel::Run(walk);
   if constexpr (kRank == 1 && kWidth > 1) {
     if (first >= args.tail) return;
     const uint32_t last = args.inner * kWidth + first;
     MapWalk<Args, 1, 1, 1> tail(args, last, last + 1);
-    Program::Run(tail);
+    Kernel::Run(tail);
   }
 }
 
-// A crew of threads shares each row. If its first batches cover the row, a
-// program need not loop.
+// A group of threads shares each row. If its first batches cover the row,
+// a kernel need not loop.
 template <class Args, int kRank, int kInnerRank, int kWidth, int kPacks>
 class RowWalk
-    : public Batch<Args, kRank, kWidth, kPacks, (1U << kInnerRank) - 1> {
+    : public ThreadTile<Args, kRank, kWidth, kPacks, (1U << kInnerRank) - 1> {
  public:
-  __device__ explicit RowWalk(const Args& args) : RowWalk::Batch(args) {
-    crew_ = args.crew.divisor;
-    const uint32_t neighbours = args.crew.Divide(threadIdx.x);
-    lane_ = threadIdx.x - neighbours * crew_;
+  __device__ explicit RowWalk(const Args& args) : RowWalk::ThreadTile(args) {
+    group_size_ = args.group_size.divisor;
+    const uint32_t neighbours = args.group_size.Divide(threadIdx.x);
+    lane_ = threadIdx.x - neighbours * group_size_;
     const uint32_t tile =
         args.pieces > 1 ? blockIdx.x / args.pieces : blockIdx.x;
     piece_ = blockIdx.x - tile * args.pieces;
-    row_ = tile * args.crew.Divide(blockDim.x) + neighbours;
+    row_ = tile * args.group_size.Divide(blockDim.x) + neighbours;
     begin_ = piece_ * args.piece;
     end_ = min(begin_ + args.piece, args.inner);
 #pragma unroll
@@ -241,25 +242,26 @@ class RowWalk
   }
 
   __device__ uint32_t batches() const {
-    return this->args_.crew.Divide(end_ - begin_ - 1) / kPacks + 1;
+    return this->args_.group_size.Divide(end_ - begin_ - 1) / kPacks + 1;
   }
 
   __device__ void Take(uint32_t batch) {
 #pragma unroll
     for (int k = 0; k < kPacks; ++k) {
-      const uint32_t index = begin_ + (batch * kPacks + k) * crew_ + lane_;
+      const uint32_t index =
+          begin_ + (batch * kPacks + k) * group_size_ + lane_;
       this->wanted_[k] = index < end_ && row_ < this->args_.outer;
       this->template Move<0, kInnerRank>(k, min(index, end_ - 1));
     }
   }
 
-  template <Merge kMerge>
-  __device__ Total<kMerge, 1> Start() const {
+  template <ReduceOp kOp>
+  __device__ Total<kOp, 1> Start() const {
     return {};
   }
 
-  template <Merge kMerge, class Value>
-  __device__ void Fold(Total<kMerge, 1>& total, const Value& value) const {
+  template <ReduceOp kOp, class Value>
+  __device__ void Reduce(Total<kOp, 1>& total, const Value& value) const {
 #pragma unroll
     for (int k = 0; k < kPacks; ++k) {
       const auto at = [&](int e) {
@@ -267,27 +269,27 @@ class RowWalk
       };
       float pack = at(0);
       if constexpr (kWidth == 4) {
-        pack = Merged<kMerge>(Merged<kMerge>(pack, at(1)),
-                              Merged<kMerge>(at(2), at(3)));
+        pack =
+            Combine<kOp>(Combine<kOp>(pack, at(1)), Combine<kOp>(at(2), at(3)));
       }
-      if (this->wanted_[k]) total.lane[0] = Merged<kMerge>(total.lane[0], pack);
+      if (this->wanted_[k]) total.lane[0] = Combine<kOp>(total.lane[0], pack);
     }
   }
 
-  // Gives the row's total to each of its threads. Each fold of a program has
-  // its own kFold, and so its own shared memory.
-  template <int kFold, Merge kMerge>
-  __device__ Lanes<float, 1> Finish(const Total<kMerge, 1>& own) const {
-    const float in_warp = Shuffled<kMerge>(own[0], crew_);
-    if (crew_ <= cuda::kWarp) return {in_warp};
+  // Gives the row's total to each of its threads. Each reduction of a kernel
+  // has its own kInstruction, and so its own shared memory.
+  template <int kInstruction, ReduceOp kOp>
+  __device__ Lanes<float, 1> Finish(const Total<kOp, 1>& own) const {
+    const float in_warp = WarpTotal<kOp>(own[0], group_size_);
+    if (group_size_ <= cuda::kWarp) return {in_warp};
     __shared__ float of_warps[cuda::kWarp];
     const uint32_t lane = threadIdx.x % cuda::kWarp;
     if (lane == 0) of_warps[threadIdx.x / cuda::kWarp] = in_warp;
     __syncthreads();
-    const float one = lane < crew_ / cuda::kWarp
+    const float one = lane < group_size_ / cuda::kWarp
                           ? of_warps[(threadIdx.x - lane_) / cuda::kWarp + lane]
-                          : NeutralOf(kMerge);
-    return {Shuffled<kMerge>(one, cuda::kWarp)};
+                          : IdentityOf(kOp);
+    return {WarpTotal<kOp>(one, cuda::kWarp)};
   }
 
   __device__ void StoreTotals(int access, const Lanes<float, 1>& total) const {
@@ -295,13 +297,14 @@ class RowWalk
     this->Totals(access)[size_t{piece_} * this->args_.outer + row_] = total[0];
   }
 
-  template <uint32_t kVaries, class Value>
+  template <uint32_t kVaryingAxes, class Value>
   __device__ void StoreOnce(int access, const Value& value) const {
     using T = typename Value::Type;
     if (!Leads()) return;
     cuda::StoreAs<T>(
         value[0],
-        this->template Address<T, Spread::kRepeated, kVaries>(access, 0));
+        this->template Address<T, AccessPattern::kRepeated, kVaryingAxes>(
+            access, 0));
   }
 
  private:
@@ -309,17 +312,13 @@ class RowWalk
     return lane_ == 0 && row_ < this->args_.outer;
   }
 
-  template <Merge kMerge>
-  static __device__ float Shuffled(float total, uint32_t threads) {
-#pragma unroll
-    for (uint32_t apart = cuda::kWarp / 2; apart > 0; apart /= 2) {
-      const float other = __shfl_xor_sync(~0U, total, apart);
-      if (apart < threads) total = Merged<kMerge>(total, other);
-    }
-    return total;
+  template <ReduceOp kOp>
+  static __device__ float WarpTotal(float own, uint32_t threads) {
+    return cuda::WarpReduce(
+        own, [](float a, float b) { return Combine<kOp>(a, b); }, threads);
   }
 
-  uint32_t crew_;
+  uint32_t group_size_;
   uint32_t lane_;
   uint32_t row_;
   uint32_t piece_;
@@ -330,57 +329,59 @@ class RowWalk
 // A thread keeps to one pack of columns, and shares it with those below it.
 template <class Args, int kRank, int kInnerRank, int kWidth>
 class ColumnWalk
-    : public Batch<Args, kRank, kWidth, kFoldedPacks, ~0U << kInnerRank> {
+    : public ThreadTile<Args, kRank, kWidth, kReducedPacks, ~0U << kInnerRank> {
  public:
-  __device__ explicit ColumnWalk(const Args& args) : ColumnWalk::Batch(args) {
-    const uint32_t crew = args.crew.divisor;
-    const uint32_t strips = args.crew.Divide(args.inner - 1) + 1;
+  __device__ explicit ColumnWalk(const Args& args)
+      : ColumnWalk::ThreadTile(args) {
+    const uint32_t group_size = args.group_size.divisor;
+    const uint32_t strips = args.group_size.Divide(args.inner - 1) + 1;
     piece_ = blockIdx.x / strips;
-    depth_ = args.crew.Divide(threadIdx.x);
-    height_ = args.crew.Divide(cuda::kThreads);
-    column_ = (blockIdx.x - piece_ * strips - depth_) * crew + threadIdx.x;
+    depth_ = args.group_size.Divide(threadIdx.x);
+    height_ = args.group_size.Divide(cuda::kThreads);
+    column_ =
+        (blockIdx.x - piece_ * strips - depth_) * group_size + threadIdx.x;
     begin_ = piece_ * args.piece;
     end_ = min(begin_ + args.piece, args.outer);
 #pragma unroll
-    for (int k = 0; k < kFoldedPacks; ++k) {
+    for (int k = 0; k < kReducedPacks; ++k) {
       this->template Move<0, kInnerRank>(k, min(column_, args.inner - 1));
     }
     cuda::AwaitPriorKernel();
   }
 
   __device__ uint32_t batches() const {
-    return (end_ - begin_ - 1) / (height_ * kFoldedPacks) + 1;
+    return (end_ - begin_ - 1) / (height_ * kReducedPacks) + 1;
   }
 
   __device__ void Take(uint32_t batch) {
 #pragma unroll
-    for (int k = 0; k < kFoldedPacks; ++k) {
+    for (int k = 0; k < kReducedPacks; ++k) {
       const uint32_t row =
-          begin_ + (batch * kFoldedPacks + k) * height_ + depth_;
+          begin_ + (batch * kReducedPacks + k) * height_ + depth_;
       this->wanted_[k] = row < end_ && column_ < this->args_.inner;
       this->template Move<kInnerRank, kRank>(k, min(row, end_ - 1));
     }
   }
 
-  template <Merge kMerge>
-  __device__ Total<kMerge, kWidth> Start() const {
+  template <ReduceOp kOp>
+  __device__ Total<kOp, kWidth> Start() const {
     return {};
   }
 
-  template <Merge kMerge, class Value>
-  __device__ void Fold(Total<kMerge, kWidth>& total, const Value& value) const {
+  template <ReduceOp kOp, class Value>
+  __device__ void Reduce(Total<kOp, kWidth>& total, const Value& value) const {
 #pragma unroll
-    for (int e = 0; e < kFoldedPacks * kWidth; ++e) {
+    for (int e = 0; e < kReducedPacks * kWidth; ++e) {
       float& own = total.lane[e % kWidth];
       const float merged =
-          Merged<kMerge>(own, At<kFoldedPacks * kWidth>(value, e));
+          Combine<kOp>(own, At<kReducedPacks * kWidth>(value, e));
       if (this->wanted_[e / kWidth]) own = merged;
     }
   }
 
   // Only the top threads get the columns' totals.
-  template <int kFold, Merge kMerge>
-  __device__ Lanes<float, kWidth> Finish(Total<kMerge, kWidth> own) const {
+  template <int kInstruction, ReduceOp kOp>
+  __device__ Lanes<float, kWidth> Finish(Total<kOp, kWidth> own) const {
     __shared__ float of_threads[kWidth][cuda::kThreads];
     for (uint32_t apart = height_ / 2; apart > 0; apart /= 2) {
       for (int e = 0; e < kWidth && depth_ >= apart && depth_ < 2 * apart;
@@ -388,9 +389,10 @@ class ColumnWalk
         of_threads[e][threadIdx.x] = own[e];
       }
       __syncthreads();
-      const uint32_t below = threadIdx.x + apart * this->args_.crew.divisor;
+      const uint32_t below =
+          threadIdx.x + apart * this->args_.group_size.divisor;
       for (int e = 0; e < kWidth && depth_ < apart; ++e) {
-        own.lane[e] = Merged<kMerge>(own[e], of_threads[e][below]);
+        own.lane[e] = Combine<kOp>(own[e], of_threads[e][below]);
       }
     }
     return own;

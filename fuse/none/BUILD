@@ -2,10 +2,10 @@ load("//tools:library.bzl", "gemops_library")
 
 gemops_library(
     name = "none",
-    srcs = ["engine.cc"],
+    srcs = ["back_end.cc"],
     visibility = ["//fuse:__pkg__"],
     deps = [
         "//fuse:headers",
-        "//fuse:program",
+        "//fuse/kernel",
     ],
 )

@@ -8,7 +8,7 @@ gemops_tests(
     name = "cases",
     cuda_tests = {"cuda_source_test": [
         ":graphs",
-        "//fuse:planner",
+        ":plan_of",
         "//fuse/cuda:compiler",
     ]},
     tests = {
@@ -22,11 +22,12 @@ gemops_tests(
             ":graphs",
             ":peak_allocator",
         ],
+        "plan_test": [":graphs"],
         "random_test": [":graphs"],
         "slabs_test": [
             ":graphs",
             ":peak_allocator",
-            "//fuse:planner",
+            ":plan_of",
         ],
     },
 )
@@ -60,6 +61,12 @@ test_library(
 )
 
 test_library(
+    name = "plan_of",
+    hdrs = ["plan_of.h"],
+    deps = ["//fuse/run"],
+)
+
+test_library(
     name = "graphs",
     srcs = ["random_graph.cc"],
     hdrs = [
@@ -68,7 +75,7 @@ test_library(
     ],
     deps = [
         "//:gemops",
-        "//fuse:program",
+        "//fuse/kernel",
         "//ops:internal",
         "//table",
     ],

@@ -12,9 +12,9 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "gemops/fuse/cuda/disk_cache.h"
 #include "gemops/fuse/cuda/kernel_cache.h"
 #include "gemops/fuse/cuda/nvrtc.h"
-#include "gemops/fuse/cuda/workshop.h"
 #include "gemops/fuse/fused.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -29,11 +29,11 @@ using testing::HasSubstr;
 
 constexpr const char* kRemedy = "pip install \"nvidia-cuda-nvrtc==13.0.*\"";
 
-const fuse::Specialised* Request(const std::string& text) {
-  const fuse::Program empty = {.sizes = {1}, .instructions = {}};
-  fuse::Source source(empty, fuse::Layout(empty));
+const fuse::JitKernel* Request(const std::string& text) {
+  const fuse::Kernel empty = {{.sizes = {1}, .instructions = {}}};
+  fuse::KernelSource source(empty, fuse::LaunchConfig(empty));
   source.text = text;
-  return fuse::Specialised::Request(source, 90);
+  return fuse::JitKernel::Request(source, 90);
 }
 
 class FusedNvrtcTest : public testing::Test {
@@ -138,7 +138,7 @@ TEST_F(FusedNvrtcTest, AChildForkedDuringACompilationWaitsAndExits) {
 TEST_F(FusedNvrtcTest, AProcessKeepsABoundedNumberOfKernels) {
   Choose(Install("13.0"));
   InChild([&] {
-    const fuse::Specialised* first = Request("0");
+    const fuse::JitKernel* first = Request("0");
     for (size_t i = 1; i < fuse::kMostKernels; ++i) {
       ASSERT_NE(Request(absl::StrCat(i)), nullptr);
     }

@@ -10,9 +10,8 @@
 
 #include "gemops/fuse/cuda/nvrtc.h"
 #include "gemops/fuse/cuda/source.h"
-#include "gemops/fuse/schedule.h"
-#include "gemops/fuse/trace.h"
 #include "gemops/table/table.h"
+#include "tests/fuse/plan_of.h"
 #include "tests/fuse/random_graph.h"
 #include "tests/support/harness.h"
 
@@ -25,13 +24,16 @@ using fuse::Expr;
 template <class Body>
 std::vector<std::string> SourcesOf(Body body,
                                    absl::Span<const Operand> inputs) {
-  const fuse::Recording recording = fuse::Record(inputs.size(), body);
+  const fuse::Function function = fuse::Record(inputs.size(), body);
   std::vector<std::string> sources;
-  for (const fuse::Action& action :
-       ScheduleOf(*Trace(recording, Stream(), inputs)).actions) {
-    if (action.is_whole() || action.program.IsOneOp()) continue;
+  const auto plan = PlanOf(function, inputs);
+  for (const fuse::ScheduledLaunch& launch : plan->schedule.launches) {
+    if (!launch.is_fused()) continue;
+    const fuse::Kernel kernel =
+        Evaluate(launch.kernel, fuse::Bindings::Hints());
+    if (kernel.IsSingleOp()) continue;
     sources.push_back(
-        fuse::Source(action.program, fuse::Layout(action.program)).text);
+        fuse::KernelSource(kernel, fuse::LaunchConfig(kernel)).text);
   }
   return sources;
 }
@@ -67,9 +69,9 @@ class FusedCompilerTest : public testing::Test {
   const fs::path cache_ = fs::path(testing::TempDir()) / "fused_cache";
 };
 
-TEST_F(FusedCompilerTest, CompilesEverySheetAndForm) {
+TEST_F(FusedCompilerTest, CompilesEveryOpGroupAndTraversal) {
   std::vector<std::string> sources = NormSources(2, 50001, 2);
-  std::set<std::string> sheets;
+  std::set<std::string> op_groups;
   for (const Op* op : AllOps()) {
     if (op->facts.family != Family::kPointwise) continue;
     for (const DType dtype : {kBFloat16, kInt8}) {
@@ -77,7 +79,8 @@ TEST_F(FusedCompilerTest, CompilesEverySheetAndForm) {
       for (const std::string& source :
            graph ? SourcesOf(*graph) : std::vector<std::string>()) {
         const bool is_new =
-            sheets.insert(source.substr(0, source.find("using Args"))).second;
+            op_groups.insert(source.substr(0, source.find("using Args")))
+                .second;
         if (is_new || GraphCount(0) > 0) {
           sources.push_back(source);
         }

@@ -7,11 +7,10 @@
 #include <limits>
 #include <vector>
 
-#include "gemops/fuse/schedule.h"
-#include "gemops/fuse/stepwise.h"
-#include "gemops/fuse/trace.h"
+#include "gemops/fuse/kernel/stepwise.h"
 #include "gemops/ops/layout.h"
 #include "tests/fuse/peak_allocator.h"
+#include "tests/fuse/plan_of.h"
 #include "tests/fuse/random_graph.h"
 #include "tests/support/harness.h"
 
@@ -20,8 +19,7 @@ namespace {
 
 using fuse::Apply;
 using fuse::Expr;
-using fuse::Form;
-using fuse::Program;
+using fuse::Traversal;
 
 using Body = absl::FunctionRef<Expr(absl::Span<const Expr>)>;
 
@@ -29,14 +27,15 @@ constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 constexpr int64_t kUsualBudget = -1;
 
 // A total that changes if an element is lost, moved or put in another piece.
-void FoldInOrder(const Program& program, const fuse::DenseFold& slab) {
-  const bool by_rows = program.form == Form::kRows;
+void ReduceInOrder(const fuse::Kernel& kernel,
+                   const fuse::DenseReduction& slab) {
+  const bool by_rows = kernel.traversal == Traversal::kRows;
   const int64_t kept = by_rows ? slab.outer : slab.inner;
   const int64_t length = by_rows ? slab.inner : slab.outer;
   const auto* elements = reinterpret_cast<const float*>(slab.elements);
   auto* totals = reinterpret_cast<float*>(slab.totals);
-  for (int64_t first = 0; first < length; first += program.piece) {
-    const int64_t end = std::min(first + program.piece, length);
+  for (int64_t first = 0; first < length; first += kernel.piece) {
+    const int64_t end = std::min(first + kernel.piece, length);
     for (int64_t k = 0; k < kept; ++k) {
       float total = 0;
       for (int64_t i = first; i < end; ++i) {
@@ -51,44 +50,46 @@ struct Outcome {
   bool is_ok = true;
   std::vector<std::vector<std::byte>> nodes;
   int64_t peak_bytes = 0;
-  int folds = 0;
+  int reductions = 0;
 };
 
 // Runs a function's groups. What the ops that run whole would write stays zero.
 Outcome RunGroups(Body body, absl::Span<const Operand> inputs, int64_t budget) {
-  const fuse::Recording recording = fuse::Record(inputs.size(), body);
-  const fuse::Graph graph = Trace(recording, Stream(), inputs).value();
+  const fuse::Function function = fuse::Record(inputs.size(), body);
+  const auto plan = PlanOf(function, inputs);
+  const fuse::Graph& graph = plan->graph;
+  const fuse::Bindings hints = fuse::Bindings::Hints();
   Outcome outcome;
   outcome.nodes.resize(graph.nodes.size());
   std::vector<std::byte*> buffers(graph.nodes.size());
-  for (size_t i = 0; i < buffers.size(); ++i) {
-    if (graph.nodes[i].kind != fuse::Node::Kind::kInput) continue;
-    const void* data = inputs[graph.nodes[i].index].view()->data();
+  for (const int i : plan->inputs) {
+    const int input = graph.nodes[i].As<fuse::InputNode>()->index;
+    const void* data = inputs[input].view()->data();
     buffers[i] = static_cast<std::byte*>(const_cast<void*>(data)) -
                  reinterpret_cast<uintptr_t>(data) % fuse::kAlignment;
   }
   PeakAllocator allocator(Stream().allocator());
   const Stream stream =
       Stream::Create(Device::Cpu(), {.allocator = &allocator}).value();
-  for (const fuse::Action& action : ScheduleOf(graph).actions) {
-    for (const int node : action.writes) {
-      const TensorSpec& spec = graph.nodes[node].spec;
+  for (const fuse::ScheduledLaunch& launch : plan->schedule.launches) {
+    for (const int node : launch.writes) {
+      const TensorSpec spec = SpecOf(Evaluate(graph.nodes[node].result, hints));
       outcome.nodes[node].resize(CountOf(spec.sizes) * SizeOf(spec.dtype));
       buffers[node] = outcome.nodes[node].data();
     }
-    if (action.is_whole()) continue;
-    const Program& program = action.program;
-    const auto fold = [&](const fuse::DenseFold& slab) {
-      ++outcome.folds;
-      // A GPU reads vectors whenever the program's innermost axis has them.
-      EXPECT_TRUE(program.sizes[0] % 4 != 0 || slab.inner % 4 == 0);
-      FoldInOrder(program, slab);
+    if (!launch.is_fused()) continue;
+    const fuse::Kernel kernel = Evaluate(launch.kernel, hints);
+    const auto reduce = [&](const fuse::DenseReduction& slab) {
+      ++outcome.reductions;
+      // A GPU reads vectors whenever the kernel's innermost axis has them.
+      EXPECT_TRUE(kernel.sizes[0] % 4 != 0 || slab.inner % 4 == 0);
+      ReduceInOrder(kernel, slab);
       return absl::OkStatus();
     };
-    const fuse::FoldLauncher launch_fold = fold;
+    const fuse::ReductionLauncher launch_reduction = reduce;
     const fuse::Stepwise steps(
-        program, budget == kUsualBudget ? ScratchBudget(program) : budget);
-    outcome.is_ok &= steps.Run(stream, buffers, &launch_fold).ok();
+        kernel, budget == kUsualBudget ? ScratchBudget(kernel) : budget);
+    outcome.is_ok &= steps.Run(stream, buffers, &launch_reduction).ok();
   }
   outcome.peak_bytes = allocator.peak_bytes();
   return outcome;
@@ -99,7 +100,7 @@ Array Noise(DimSpan sizes) {
       .Data(kFloat32, Arrange(sizes), Mix::kOrdinary);
 }
 
-TEST(FusedSlabsTest, FoldsOfEveryShapeKeepTheirBitsAndTheirBudget) {
+TEST(FusedSlabsTest, ReductionsOfEveryShapeKeepTheirBitsAndTheirBudget) {
   struct Case {
     Dims sizes;
     Dims dims;
@@ -113,7 +114,7 @@ TEST(FusedSlabsTest, FoldsOfEveryShapeKeepTheirBitsAndTheirBudget) {
       {{900, 3, 20}, {0}},      // Columns.
       {{31, 43, 50}, {0, 1}},   // Columns whose pieces end within an axis.
       {{260, 3, 204}, {0}},     // Too many columns for one piece of them all.
-      {{5, 300, 68}, {1}},      // Columns on both sides of the folded axis.
+      {{5, 300, 68}, {1}},      // Columns on both sides of the reduced axis.
   };
   for (const auto& [sizes, dims] : cases) {
     SCOPED_TRACE(DimsToString(sizes));
@@ -133,7 +134,7 @@ TEST(FusedSlabsTest, FoldsOfEveryShapeKeepTheirBitsAndTheirBudget) {
       const Outcome cut = RunGroups(body, inputs, budget);
       EXPECT_TRUE(cut.is_ok && cut.nodes == whole.nodes);
       if (budget == 1) {
-        EXPECT_GT(cut.folds, whole.folds);
+        EXPECT_GT(cut.reductions, whole.reductions);
       } else {
         EXPECT_LE(cut.peak_bytes, budget);
       }
@@ -164,12 +165,13 @@ TEST(FusedSlabsTest, LargeWorkHoldsASixteenthOfItsOperandsInFewSlabs) {
   const Outcome outcome = RunGroups(Shares, {x}, kUsualBudget);
   EXPECT_TRUE(outcome.is_ok);
   EXPECT_LE(outcome.peak_bytes, 2 * x.numel() * SizeOf(kFloat32) / 16);
-  EXPECT_LE(outcome.folds, 2 * 20) << "each slab has two";
+  EXPECT_LE(outcome.reductions, 2 * 20) << "each slab has two";
 }
 
 TEST(FusedSlabsTest, SmallWorkIsOneSlab) {
-  EXPECT_EQ(RunGroups(Shares, {Noise({256, 1024}).view()}, kUsualBudget).folds,
-            2);
+  EXPECT_EQ(
+      RunGroups(Shares, {Noise({256, 1024}).view()}, kUsualBudget).reductions,
+      2);
 }
 
 }  // namespace

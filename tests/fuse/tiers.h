@@ -5,7 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "gemops/fuse/fused.h"
-#include "gemops/fuse/tier_probe.h"
+#include "gemops/fuse/kernel/tier_probe.h"
 #include "tests/support/harness.h"
 
 namespace gemops::test {

@@ -43,6 +43,10 @@ class Fused {
   size_t input_count() const;
   size_t output_count() const;
 
+  // How many times it has been planned. A plan serves all the sizes and numbers
+  // of one kind of call: the same dtypes, orders of dims, and broadcasts.
+  int64_t plan_count() const;
+
   // Every result is new memory.
   absl::StatusOr<std::vector<Tensor>> operator()(
       const Stream& stream, absl::Span<const Operand> inputs) const;

@@ -1,0 +1,94 @@
+// A kernel as the CPU runs it: calls of loops on tiles that stay in cache.
+
+#ifndef GEMOPS_FUSE_CPU_TILE_PROGRAM_H_
+#define GEMOPS_FUSE_CPU_TILE_PROGRAM_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "gemops/engines/map/cpu/engine.h"
+#include "gemops/fuse/cpu/chain.h"
+#include "gemops/fuse/kernel/kernel.h"
+#include "gemops/ops/cpu/tile.h"
+
+namespace gemops::fuse {
+
+// Where a value's part of the present tile is.
+struct Location {
+  enum class Kind : uint8_t {
+    kRegister,  // At `offset` in a task's scratch.
+    kRow,       // Likewise, but for a whole row, of which the tile is a part.
+    kMemory,    // At `*access`.
+    kConstant,  // `number`.
+  };
+
+  Kind kind;
+  DType dtype;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+  int64_t offset = 0;
+  const Access* access = nullptr;
+  Immediate number = {};
+};
+
+// One call of a loop.
+struct TileOp {
+  enum class Kind : uint8_t {
+    kCopy,    // To the first location from the second, converting.
+    kMap,     // As `loops` and `iteration` say, with a location for each slot.
+    kChain,   // From the second location through `steps`, into the first.
+    kGather,  // To the first location from the second, by the third along
+              // `bounds`.
+    kReduce,  // Into the first location, by `reduce_op`.
+  };
+
+  Kind kind;
+  absl::InlinedVector<int, 4> locations;
+  // Whether it covers all of a tile's rows, and all of its columns.
+  bool has_rows = false;
+  bool has_columns = false;
+  // Whether the rows of a tile of full width make one run in every location.
+  bool is_flat = false;
+
+  const cpu::MapLoops* loops = nullptr;
+  std::shared_ptr<Iteration> iteration = nullptr;
+  std::vector<ChainStep> steps = {};
+  ReduceOp reduce_op = ReduceOp::kSum;
+  index::Bounds bounds = {};
+};
+
+struct Pass {
+  // A reduction's totals: where they build up, and where they go at the end.
+  struct Total {
+    ReduceOp reduce_op;
+    int running;
+    int finished;
+    int node;  // Negative if they are not stored.
+  };
+
+  std::vector<TileOp> before;  // Once for each tile of rows.
+  std::vector<TileOp> each;    // For each tile.
+  std::vector<Total> totals;
+  // The locations that `each` reads from memory, and that run on in the next
+  // tile.
+  std::vector<int> streams;
+};
+
+struct TileProgram {
+  explicit TileProgram(const Kernel& kernel);
+
+  // Columns lie along axis 0, and rows along this, which may be past the rank.
+  int row_axis;
+  cpu::Extent tile;
+
+  std::vector<Location> locations;
+  std::vector<Pass> passes;
+  int64_t scratch_bytes = 0;
+  int64_t bytes_per_element = 0;  // Of memory traffic.
+};
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_CPU_TILE_PROGRAM_H_

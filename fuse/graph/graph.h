@@ -1,0 +1,111 @@
+// The compiler's first form: a function's tensors, with their dtypes and their
+// symbolic sizes and strides.
+//
+// Each node has the layout that its op would give its result, whether or not it
+// is ever stored. A view is not a node: it is a SymTensor that refers to one.
+
+#ifndef GEMOPS_FUSE_GRAPH_GRAPH_H_
+#define GEMOPS_FUSE_GRAPH_GRAPH_H_
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "gemops/fuse/graph/symbolic.h"
+#include "gemops/fuse/graph/value.h"
+#include "gemops/fuse/kernel/traversal.h"
+#include "gemops/ops/infer.h"
+#include "gemops/ops/op.h"
+
+namespace gemops::fuse {
+
+// The ways in which a node gets its elements. Its operands broadcast to it,
+// except where noted.
+
+// The function's input number `index`.
+struct InputNode {
+  int index;
+};
+
+// The same number everywhere, in the node's dtype.
+struct FillNode {
+  SymInt bits;
+};
+
+// The operand, converted to the node's dtype.
+struct CopyNode {};
+
+// Output number `output` of a pointwise functor of the operands.
+struct MapNode {
+  Arithmetic arithmetic;
+  SymDims parameters = {};  // The bits of each.
+  int output = 0;
+};
+
+// The operands, one after another along `dim`.
+struct ConcatNode {
+  int dim;
+};
+
+// Operand 0 is a table, and operand 1 has indices. Each moves the address in
+// the table by `stride` bytes, and is checked against `size`.
+struct GatherNode {
+  SymInt size;
+  SymInt stride;
+  bool wraps;  // Whether negative indices count from the end.
+};
+
+// A reduction sees its operand as a matrix with rows of `inner` elements, and
+// reduces either each row or each column. It cuts those into pieces of `piece`
+// elements, and gives the float32 totals as [pieces, rows or columns].
+struct ReduceNode {
+  ReduceOp op;
+  Traversal traversal;
+  Dims order;  // The operand's dims in the matrix, innermost first.
+  SymInt inner;
+  SymInt piece;
+};
+
+// Only the op's own kernel can compute it.
+struct UnfusedNode {};
+
+// How to compute a node by its op's own kernel.
+struct OpCall {
+  const Op* op = nullptr;  // Null if a fused kernel must compute the node.
+  SymValue::List arguments = {};
+  size_t output = 0;
+};
+
+struct Node {
+  template <class Kind>
+  const Kind* As() const {
+    return std::get_if<Kind>(&kind);
+  }
+
+  // Whether a kernel can compute any one of its elements where that is needed.
+  bool is_elementwise() const {
+    return !As<InputNode>() && !As<ReduceNode>() && !As<UnfusedNode>();
+  }
+
+  std::variant<InputNode, FillNode, CopyNode, MapNode, ConcatNode, GatherNode,
+               ReduceNode, UnfusedNode>
+      kind;
+  SymTensor result;  // All of it. Only an input's may have gaps or an offset.
+  std::vector<SymTensor> operands = {};
+  OpCall call = {};
+  std::string_view name = {};  // Of the step that it comes from.
+};
+
+struct Graph {
+  std::unique_ptr<ShapeEnv> env;
+  // Operands come before their users.
+  std::vector<Node> nodes = {};
+  // Each has every element of a different node, which is not an input.
+  std::vector<SymTensor> results = {};
+};
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_GRAPH_GRAPH_H_

@@ -1,0 +1,212 @@
+#include "gemops/fuse/graph/reduction.h"
+
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "gemops/device/status_macros.h"
+#include "gemops/ops/layout.h"
+#include "gemops/ops/promote.h"
+
+namespace gemops::fuse {
+namespace {
+
+using MaybeTensor = absl::StatusOr<std::optional<SymTensor>>;
+
+// A row up to this length is one piece, so that steps can follow its totals.
+constexpr int64_t kLongestRow = 1 << 18;
+// A few totals that drop their dims are followed by no such steps, and need
+// more threads than one for each. So their rows are cut sooner.
+constexpr int64_t kLongestLoneRow = 1 << 15;
+constexpr int64_t kFewRows = 64;
+constexpr int64_t kRowPiece = 1 << 13;
+// The kernels count rows and columns in 31 bits.
+constexpr int64_t kLongestSide = int64_t{1} << 30;
+
+bool IsComputedInFloat32(DType dtype) {
+  return Widened(dtype) == DType::kFloat32;
+}
+
+SymInt Clamp(const SymInt& value, int64_t least, int64_t most) {
+  return Min(Max(value, least), most);
+}
+
+SymInt RowPiece(const SymInt& length, const SymInt& rows, bool keeps_dims) {
+  const bool is_cut =
+      length > kLongestLoneRow &&
+      (length > kLongestRow || (!keeps_dims && rows < kFewRows));
+  return is_cut ? kRowPiece : length;
+}
+
+// A GPU wants thousands of blocks that each reduce many elements, while each of
+// its threads adds few enough to stay accurate.
+SymInt ColumnPiece(const Stream& stream, const SymInt& length,
+                   const SymInt& columns) {
+  if (stream.device().is_cpu()) return 256;
+  const SymInt threads = Clamp(1024 / columns, 8, 256);
+  return threads * Clamp(length * columns / (1 << 21), 16, 128);
+}
+
+// Whether `tensor` is all of x * s or x / s, where x has its dtype and sizes,
+// and s is a positive finite number.
+bool IsScaled(const GraphBuilder& builder, const SymTensor& tensor) {
+  constexpr auto kInfinityBits =
+      std::bit_cast<int32_t>(std::numeric_limits<float>::infinity());
+  const Node& node = builder.NodeOf(tensor);
+  const MapNode* map = node.As<MapNode>();
+  if (map == nullptr || (map->arithmetic.algebra != Algebra::kMultiply &&
+                         map->arithmetic.algebra != Algebra::kDivide)) {
+    return false;
+  }
+  const SymTensor& x = node.operands[0];
+  const Node& factor = builder.NodeOf(node.operands[1]);
+  const FillNode* fill = factor.As<FillNode>();
+  // The positive floats are in the order of their bits.
+  return fill != nullptr && factor.result.dtype == DType::kFloat32 &&
+         factor.result.rank() == 0 && fill->bits > 0 &&
+         fill->bits < kInfinityBits && x.dtype == tensor.dtype &&
+         tensor.offset == 0 && tensor.sizes == x.sizes &&
+         tensor.sizes == node.result.sizes &&
+         tensor.strides == node.result.strides;
+}
+
+// Rounding never reverses the order of two values. So the extreme of such a
+// tensor is x's extreme, scaled once and not for each element.
+MaybeTensor AddScaledExtreme(GraphBuilder& builder, const ReduceCall& call,
+                             const SymTensor& input, const SymTensor& layout) {
+  Node scaling = builder.NodeOf(input);
+  // One level is enough, and bounds the recursion.
+  if (IsScaled(builder, scaling.operands[0])) return std::nullopt;
+  GEMOPS_DECLARE_OR_RETURN(
+      extreme, AddReduction(builder, call, scaling.operands[0], layout));
+  if (!extreme) return std::nullopt;
+  scaling.operands[0] = *extreme;
+  scaling.result = layout;
+  return builder.Add(std::move(scaling));
+}
+
+// A shape rule: a tensor's dims, from the innermost in memory.
+absl::StatusOr<Value> DimsInMemoryOrder(const StepArguments& arguments) {
+  Value::List dims;
+  for (const int64_t dim : MemoryOrder(arguments.view())) {
+    dims.emplace_back(Number{DType::kInt64, dim});
+  }
+  return dims;
+}
+
+// A reduction's dims of size over 1, each kind in the order of memory.
+struct SortedDims {
+  Dims reduced;
+  Dims kept;
+  SymInt length = 1;     // How many elements make each total.
+  SymInt count = 1;      // How many totals there are.
+  bool by_rows = false;  // Whether the innermost dim is reduced.
+};
+
+absl::StatusOr<SortedDims> SortDims(GraphBuilder& builder,
+                                    const ReduceCall& call,
+                                    const SymTensor& input) {
+  GEMOPS_DECLARE_OR_RETURN(order, builder.Apply(DimsInMemoryOrder, {input}));
+  SortedDims dims;
+  for (const SymValue& each : *order.list()) {
+    const int64_t dim = each.number()->bits.Specialize();
+    if (input.sizes[dim] == 1) continue;
+    const bool is_reduced = call.reduced[dim];
+    dims.by_rows |= is_reduced && dims.kept.empty();
+    (is_reduced ? dims.reduced : dims.kept).push_back(dim);
+    (is_reduced ? dims.length : dims.count) *= input.sizes[dim];
+  }
+  return dims;
+}
+
+// Dense `totals`, which lie in the order of the kept dims, with the result's
+// sizes.
+SymTensor WithResultSizes(SymTensor totals, const ReduceCall& call,
+                          const SymTensor& input, DimSpan kept,
+                          const SymTensor& layout) {
+  totals.sizes = layout.sizes;
+  totals.strides.assign(input.rank(), 1);
+  for (SymInt stride = 1; const int64_t dim : kept) {
+    totals.strides[dim] = stride;
+    stride *= input.sizes[dim];
+  }
+  for (int dim = input.rank() - 1; dim >= 0 && layout.rank() < input.rank();
+       --dim) {
+    if (call.reduced[dim]) totals.strides.erase(totals.strides.begin() + dim);
+  }
+  return totals;
+}
+
+// `totals` in `layout`: as they are if they lie so, else as a copy.
+SymTensor InLayout(GraphBuilder& builder, SymTensor totals,
+                   const SymTensor& layout) {
+  bool lies_so = totals.dtype == layout.dtype;
+  for (int dim = 0; lies_so && dim < layout.rank(); ++dim) {
+    lies_so =
+        layout.sizes[dim] == 1 || totals.strides[dim] == layout.strides[dim];
+  }
+  if (!lies_so) return builder.Copy(totals, layout);
+  totals.strides = layout.strides;
+  return totals;
+}
+
+const Op& OpThatCombines(ReduceOp op) {
+  if (op == ReduceOp::kSum) return OpNamed("sum");
+  return OpNamed(op == ReduceOp::kMax ? "amax" : "amin");
+}
+
+}  // namespace
+
+MaybeTensor AddReduction(GraphBuilder& builder, const ReduceCall& call,
+                         const SymTensor& input, const SymTensor& layout) {
+  if (!IsComputedInFloat32(input.dtype) ||
+      (layout.dtype != input.dtype && layout.dtype != DType::kFloat32) ||
+      ProductOf(input.sizes) == 0) {
+    return std::nullopt;
+  }
+  if (call.op != ReduceOp::kSum && IsScaled(builder, input)) {
+    GEMOPS_DECLARE_OR_RETURN(scaled,
+                             AddScaledExtreme(builder, call, input, layout));
+    if (scaled) return scaled;
+  }
+  GEMOPS_DECLARE_OR_RETURN(dims, SortDims(builder, call, input));
+  const auto& [reduced, kept, length, count, by_rows] = dims;
+  if (reduced.empty() || Max(length, count) > kLongestSide) return std::nullopt;
+
+  const SymInt piece =
+      by_rows ? RowPiece(length, count, layout.rank() == input.rank())
+              : ColumnPiece(builder.stream(), length, count);
+  const bool is_cut = piece < length;
+  // No step can then follow in the same kernel, so only steps before the
+  // reduction can make fusing it pay.
+  if ((!by_rows || is_cut) && !builder.NodeOf(input).is_elementwise()) {
+    return std::nullopt;
+  }
+
+  Dims order = by_rows ? reduced : kept;
+  for (const int64_t dim : by_rows ? kept : reduced) order.push_back(dim);
+  SymTensor totals = builder.Add(
+      {ReduceNode{call.op, by_rows ? Traversal::kRows : Traversal::kColumns,
+                  order, by_rows ? length : count, piece},
+       {.dtype = DType::kFloat32,
+        .sizes = {is_cut ? (length - 1) / piece + 1 : 1, count},
+        .strides = {count, 1}},
+       {input}});
+  if (is_cut) {
+    GEMOPS_DECLARE_OR_RETURN(
+        combined,
+        builder.CallUnfused(OpThatCombines(call.op), {totals, Integer(0)}));
+    totals = *combined.tensor();
+  }
+  totals = WithResultSizes(std::move(totals), call, input, kept, layout);
+  if (call.is_mean) {
+    GEMOPS_DECLARE_OR_RETURN(
+        means, builder.Call(OpNamed("div"), {totals, Integer(length)}));
+    totals = *means.tensor();
+  }
+  return InLayout(builder, std::move(totals), layout);
+}
+
+}  // namespace gemops::fuse

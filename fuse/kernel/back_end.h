@@ -1,0 +1,36 @@
+// What a back end makes of a kernel.
+
+#ifndef GEMOPS_FUSE_KERNEL_BACK_END_H_
+#define GEMOPS_FUSE_KERNEL_BACK_END_H_
+
+#include <functional>
+
+#include "absl/status/status.h"
+#include "gemops/device/stream.h"
+#include "gemops/fuse/kernel/kernel.h"
+#include "gemops/fuse/kernel/stepwise.h"
+
+namespace gemops::fuse {
+
+// Queues a kernel, to which it refers. Any thread may call it, with a stream of
+// the device that it was compiled for.
+using CompiledKernel = std::function<absl::Status(const Stream&, Buffers)>;
+
+CompiledKernel CompileForCpu(const Kernel& kernel);
+
+// The build's vendor chooses these two. Where the first is false, graphs are
+// left unfused, and the second is never called.
+bool AcceleratorHasFusedKernels();
+CompiledKernel CompileForAccelerator(const Kernel& kernel,
+                                     const Stream& stream);
+
+// On either device, for a kernel without reductions.
+inline CompiledKernel CompileStepwise(const Kernel& kernel) {
+  return [steps = Stepwise(kernel)](const Stream& stream, Buffers buffers) {
+    return steps.Run(stream, buffers);
+  };
+}
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_KERNEL_BACK_END_H_

@@ -1,0 +1,15 @@
+#include "gemops/fuse/kernel/back_end.h"
+
+#include "gemops/fuse/fused.h"
+
+namespace gemops::fuse {
+
+bool AcceleratorHasFusedKernels() { return false; }
+
+CompiledKernel CompileForAccelerator(const Kernel&, const Stream&) {
+  return nullptr;
+}
+
+KernelCounts WaitForKernels() { return {}; }
+
+}  // namespace gemops::fuse

@@ -1,0 +1,14 @@
+# Plans, executables, and the Fused that keeps them.
+
+load("//fuse:defs.bzl", "stage")
+
+stage(
+    name = "run",
+    implementation_deps = [
+        "//fuse:accelerator",
+        "//fuse:fork",
+        "//fuse/cpu",
+        "//table",
+    ],
+    deps = ["//fuse/schedule"],
+)

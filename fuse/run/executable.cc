@@ -1,0 +1,191 @@
+#include "gemops/fuse/run/executable.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/fuse/graph/arguments.h"
+#include "gemops/ops/layout.h"
+
+namespace gemops::fuse {
+namespace {
+
+// Only so many results lend their memory, which keeps choosing among them
+// linear.
+constexpr size_t kMaxLenders = 64;
+
+// Of a node that is not an input, and so is dense.
+size_t BytesOf(const TensorRef& result) {
+  return CountOf(result.sizes) * SizeOf(result.dtype);
+}
+
+// Runs a node's op on its own kernel.
+CompiledKernel CompileUnfused(const Node& node, const Bindings& bindings) {
+  return [&call = node.call, values = Evaluate(node.call.arguments, bindings),
+          result = Evaluate(node.result, bindings)](const Stream& stream,
+                                                    Buffers buffers) {
+    const auto locate = [&](const TensorRef& tensor) {
+      return ViewIn(buffers, tensor, stream.device());
+    };
+    OpArguments arguments;
+    GEMOPS_RETURN_IF_ERROR(arguments.Read(*call.op, values, locate));
+    const MutableView out = locate(result);
+    // An op with two outputs is called once for each that is needed.
+    std::optional<Tensor> unwanted;
+    const auto discard =
+        [&](const TensorSpec& spec) -> absl::StatusOr<MutableView> {
+      GEMOPS_DECLARE_OR_RETURN(tensor, Tensor::Empty(stream, spec));
+      return MutableView(unwanted.emplace(std::move(tensor)));
+    };
+    Output outputs[] = {discard, discard};
+    outputs[call.output] = out;
+    return call.op->run(stream, arguments.data(), outputs);
+  };
+}
+
+CompiledKernel Compile(const Kernel& kernel, const Stream& stream) {
+  if (kernel.IsSingleOp()) return CompileStepwise(kernel);
+  return stream.device().is_cpu() ? CompileForCpu(kernel)
+                                  : CompileForAccelerator(kernel, stream);
+}
+
+// Such as "rows [8, 512]: mul sum div".
+std::string Describe(const Kernel& kernel) {
+  constexpr std::string_view kTraversals[] = {"map", "rows", "columns"};
+  std::vector<std::string_view> steps;
+  for (const Instruction& each : kernel.instructions) {
+    if (each.computes() || each.opcode == Opcode::kReduce)
+      steps.push_back(each.name);
+  }
+  if (steps.empty()) steps.emplace_back("copy");
+  return absl::StrCat(
+      kTraversals[static_cast<int>(kernel.traversal)], " ",
+      DimsToString(Dims(kernel.sizes.rbegin(), kernel.sizes.rend())), ": ",
+      absl::StrJoin(steps, " "));
+}
+
+}  // namespace
+
+MutableView ViewIn(Buffers buffers, const TensorRef& tensor, Device device) {
+  return {CountOf(tensor.sizes) == 0 ? nullptr
+                                     : buffers[tensor.node] + tensor.offset,
+          tensor.dtype, tensor.sizes, tensor.strides, device};
+}
+
+Executable::Executable(std::shared_ptr<const Plan> plan,
+                       const Bindings& bindings, const Stream& stream)
+    : plan_(std::move(plan)),
+      launches_(plan_->schedule.launches.size()),
+      first_result_launch_(static_cast<int>(launches_.size())) {
+  const std::vector<Node>& nodes = plan_->graph.nodes;
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const ScheduledLaunch& scheduled = plan_->schedule.launches[i];
+    Launch& launch = launches_[i];
+    if (scheduled.is_fused()) {
+      launch.kernel = Evaluate(scheduled.kernel, bindings);
+      launch.run = Compile(launch.kernel, stream);
+    } else {
+      launch.run = CompileUnfused(nodes[scheduled.unfused_node], bindings);
+    }
+  }
+  for (int node = 0; node < std::ssize(nodes); ++node) {
+    const auto [first_write, last_read] = plan_->lifetimes[node];
+    if (first_write == Lifetime::kNever) continue;
+    const Buffer buffer = {node,
+                           BytesOf(Evaluate(nodes[node].result, bindings))};
+    launches_[first_write].starts.push_back(buffer);
+    if (plan_->IsResult(node)) {
+      first_result_launch_ = std::min(first_result_launch_, first_write);
+    } else {
+      launches_[last_read].ends.push_back(buffer);
+    }
+  }
+  for (const SymTensor& result : plan_->graph.results) {
+    const TensorRef tensor = Evaluate(result, bindings);
+    results_.push_back({tensor, SpecOf(tensor)});
+  }
+  ChooseBorrowers();
+}
+
+// This goes backwards, so that each result's borrowers follow one another
+// closely right up to the launch that writes it.
+void Executable::ChooseBorrowers() {
+  // For each lender, the launch before which its memory is still unused.
+  std::vector<int> idle_before;
+  for (const Result& result :
+       absl::MakeSpan(results_).subspan(0, kMaxLenders)) {
+    idle_before.push_back(plan_->lifetimes[result.tensor.node].first_write);
+  }
+  for (int launch = static_cast<int>(launches_.size()) - 1;
+       launch > first_result_launch_; --launch) {
+    for (const Buffer& temporary : launches_[launch].ends) {
+      const int first_write = plan_->lifetimes[temporary.node].first_write;
+      // Before that launch, the outputs do not exist yet.
+      if (first_write < first_result_launch_) continue;
+      for (size_t i = 0; i < idle_before.size(); ++i) {
+        if (launch >= idle_before[i] ||
+            temporary.bytes > BytesOf(results_[i].tensor))
+          continue;
+        results_[i].borrowers.push_back(temporary.node);
+        idle_before[i] = first_write;
+        break;
+      }
+    }
+  }
+}
+
+bool Executable::MayOverwrite(int result, int input) const {
+  const int first_write = plan_->lifetimes[result].first_write;
+  const int last_read = plan_->lifetimes[input].last_read;
+  if (last_read != first_write) return last_read < first_write;
+
+  // One launch does both. A map stores last, so that is safe if each element of
+  // the input is read only for the element of the result that replaces it.
+  const ScheduledLaunch& scheduled = plan_->schedule.launches[first_write];
+  const Kernel& kernel = launches_[first_write].kernel;
+  if (!scheduled.is_fused() || kernel.traversal != Traversal::kMap ||
+      std::ranges::count(scheduled.writes, result) > 1) {
+    return false;
+  }
+  const std::vector<Instruction>& all = kernel.instructions;
+  Access in_place = std::ranges::find(all, result, [](const Instruction& each) {
+                      return each.access.node;
+                    })->access;
+  in_place.node = input;
+  const auto is_unsafe = [&](const Instruction& each) {
+    // A plain copy reads its source only when it stores it.
+    if (each.opcode == Opcode::kStore)
+      return all[each.operands[0]].access.node == input;
+    return each.opcode == Opcode::kGather ||
+           (each.access.node == input && each.access != in_place);
+  };
+  return std::ranges::none_of(all, is_unsafe);
+}
+
+std::string Executable::Explain() const {
+  const std::vector<Node>& nodes = plan_->graph.nodes;
+  std::string text;
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const ScheduledLaunch& launch = plan_->schedule.launches[i];
+    absl::StrAppend(
+        &text,
+        launch.is_fused()
+            ? Describe(launches_[i].kernel)
+            : absl::StrCat("whole: ", nodes[launch.unfused_node].call.op->name),
+        "; reads ", launch.reads.size(), ", writes ", launch.writes.size());
+    for (const int node : launch.writes) {
+      if (plan_->IsResult(node)) continue;
+      absl::StrAppend(&text, "; stores ", nodes[node].name, " because ",
+                      plan_->schedule.reasons[node]);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace gemops::fuse

@@ -1,0 +1,82 @@
+// The compiler's third form: a list of launches over a table of buffers, for
+// one call's sizes and numbers.
+
+#ifndef GEMOPS_FUSE_RUN_EXECUTABLE_H_
+#define GEMOPS_FUSE_RUN_EXECUTABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "gemops/device/stream.h"
+#include "gemops/fuse/kernel/back_end.h"
+#include "gemops/fuse/run/plan.h"
+#include "gemops/ops/operand.h"
+#include "gemops/ops/output.h"
+
+namespace gemops::fuse {
+
+// A tensor of a graph, given where the nodes are.
+MutableView ViewIn(Buffers buffers, const TensorRef& tensor, Device device);
+
+// Any thread may use it, with a stream of the device that it was made for.
+class Executable {
+ public:
+  // `bindings` come from the ShapeEnv of the plan's graph.
+  Executable(std::shared_ptr<const Plan> plan, const Bindings& bindings,
+             const Stream& stream);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+
+  // As Fused::Into and Fused::Explain, for inputs of the signature that was
+  // bound.
+  absl::Status Run(const Stream& stream, absl::Span<const Operand> inputs,
+                   absl::Span<const Output> outs) const;
+  std::string Explain() const;
+
+ private:
+  class Execution;
+
+  // A node that some launch writes. Its memory is obtained before the first
+  // such launch, and unless it is a result's, given back after the last that
+  // reads it.
+  struct Buffer {
+    int node;
+    size_t bytes;
+  };
+
+  struct Launch {
+    Kernel kernel = {};  // Empty for an unfused op.
+    CompiledKernel run = nullptr;
+    // The buffers that it is the first to write, and the last to read.
+    std::vector<Buffer> starts = {};
+    std::vector<Buffer> ends = {};
+  };
+
+  struct Result {
+    TensorRef tensor;
+    TensorSpec spec;
+    // The temporaries that use its memory before it is written.
+    std::vector<int> borrowers = {};
+  };
+
+  void ChooseBorrowers();
+
+  // Whether node `result` may be written over node `input`, which has the same
+  // layout.
+  bool MayOverwrite(int result, int input) const;
+
+  const std::shared_ptr<const Plan> plan_;
+  std::vector<Launch> launches_;
+  std::vector<Result> results_;
+  // The first launch that writes any result, or else the number of launches.
+  int first_result_launch_;
+};
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_RUN_EXECUTABLE_H_

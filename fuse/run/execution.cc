@@ -1,0 +1,213 @@
+// One run of an executable: where each buffer lies, and when it is obtained.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/container/fixed_array.h"
+#include "absl/container/inlined_vector.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/engines/map/copy.h"
+#include "gemops/fuse/run/executable.h"
+#include "gemops/ops/checks.h"
+#include "gemops/ops/layout.h"
+#include "gemops/ops/overlap.h"
+
+namespace gemops::fuse {
+namespace {
+
+// The bytes from a view's lowest element to the end of its highest.
+struct MemorySpan {
+  MemorySpan(const View& view, bool is_out, int index)
+      : begin(reinterpret_cast<uintptr_t>(view.lowest())),
+        end(begin + view.byte_span()),
+        is_out(is_out),
+        index(index) {}
+
+  uintptr_t begin;
+  uintptr_t end;
+  bool is_out;
+  int index;  // Of an out, or the node of an input.
+};
+
+// Calls `visit(out, other)` for each two spans that meet, of which one is an
+// out's. It sweeps along memory, so it need not try every pair.
+template <class Visitor>
+void ForEachMeeting(absl::Span<MemorySpan> spans, Visitor visit) {
+  std::ranges::sort(spans, {}, &MemorySpan::begin);
+  absl::InlinedVector<const MemorySpan*, 8> open_inputs;
+  absl::InlinedVector<const MemorySpan*, 8> open_outs;
+  for (const MemorySpan& span : spans) {
+    const auto meet = [&](auto& open) {
+      const auto has_ended = [&](const MemorySpan* each) {
+        return each->end <= span.begin;
+      };
+      open.erase(std::remove_if(open.begin(), open.end(), has_ended),
+                 open.end());
+      for (const MemorySpan* each : open)
+        span.is_out ? visit(span, *each) : visit(*each, span);
+    };
+    meet(open_outs);
+    if (span.is_out) meet(open_inputs);
+    (span.is_out ? open_outs : open_inputs).push_back(&span);
+  }
+}
+
+}  // namespace
+
+class Executable::Execution {
+ public:
+  Execution(const Executable& executable, const Stream& stream,
+            absl::Span<const Operand> inputs)
+      : executable_(executable),
+        plan_(*executable.plan_),
+        stream_(stream),
+        inputs_(inputs),
+        buffers_(plan_.graph.nodes.size(), nullptr),
+        owned_bytes_(buffers_.size(), 0) {
+    for (const int node : plan_.inputs) {
+      const View& input = InputAt(node);
+      buffers_[node] =
+          static_cast<std::byte*>(const_cast<void*>(input.data())) -
+          MisalignmentOf(input);
+    }
+  }
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+
+  ~Execution() {
+    for (int node = 0; owned_count_ > 0; ++node) Release(node);
+  }
+
+  absl::Status Run(absl::Span<const Output> outs) {
+    // The outputs take no memory until a launch needs one. Earlier launches
+    // write only temporaries, so a refused output still leaves no trace.
+    const absl::Span<const Launch> launches = executable_.launches_;
+    GEMOPS_RETURN_IF_ERROR(
+        Queue(launches.first(executable_.first_result_launch_)));
+    GEMOPS_RETURN_IF_ERROR(Resolve(outs));
+    GEMOPS_RETURN_IF_ERROR(
+        Queue(launches.subspan(executable_.first_result_launch_)));
+    for (size_t i = 0; i < outs_.size(); ++i) {
+      if (!outs_[i].is_staged) continue;
+      const View staged =
+          ViewIn(buffers_, executable_.results_[i].tensor, stream_.device());
+      GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream_, staged, outs_[i].view));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Out {
+    MutableView view;
+    // Whether the result is computed elsewhere, and copied here at the end.
+    bool is_staged;
+    bool holds_an_input = false;
+  };
+
+  const View& InputAt(int node) const {
+    return *inputs_[plan_.graph.nodes[node].As<InputNode>()->index].view();
+  }
+
+  // Whether kernels can write a result straight into `out`, inputs aside.
+  bool HasLayoutOf(const TensorSpec& spec, const MutableView& out) const {
+    return MisalignmentOf(out) == 0 &&
+           (SameDims(out.strides(), spec.strides) ||
+            IsSameView(out, View(out.data(), spec.dtype, spec.sizes,
+                                 spec.strides, out.device())));
+  }
+
+  // Obtains the outputs, and makes them the results' buffers where they can be.
+  absl::Status Resolve(absl::Span<const Output> outs) {
+    for (size_t i = 0; i < outs.size(); ++i) {
+      const TensorSpec& spec = executable_.results_[i].spec;
+      GEMOPS_DECLARE_OR_RETURN(out,
+                               ResolveOutput("out", outs[i], spec, stream_));
+      GEMOPS_RETURN_IF_ERROR(CheckSameDType("out", spec.dtype, out));
+      outs_.push_back({out, out.numel() > 0 && !HasLayoutOf(spec, out)});
+    }
+    GEMOPS_RETURN_IF_ERROR(FindOverlaps());
+    for (size_t i = 0; i < outs.size(); ++i) {
+      if (outs_[i].is_staged || outs_[i].view.numel() == 0) continue;
+      const Result& result = executable_.results_[i];
+      auto* const memory = static_cast<std::byte*>(outs_[i].view.data());
+      buffers_[result.tensor.node] = memory;
+      if (outs_[i].holds_an_input) continue;
+      for (const int node : result.borrowers) buffers_[node] = memory;
+    }
+    return absl::OkStatus();
+  }
+
+  // Refuses outputs that overlap one another, and stages each whose kernel
+  // would destroy an input that is still needed.
+  absl::Status FindOverlaps() {
+    absl::InlinedVector<MemorySpan, 16> spans;
+    for (const int node : plan_.inputs)
+      spans.emplace_back(InputAt(node), false, node);
+    for (int i = 0; i < std::ssize(outs_); ++i)
+      spans.emplace_back(outs_[i].view, true, i);
+    bool outs_overlap = false;
+    ForEachMeeting(absl::MakeSpan(spans), [&](const MemorySpan& own,
+                                              const MemorySpan& other) {
+      Out& out = outs_[own.index];
+      if (other.is_out) {
+        outs_overlap =
+            outs_overlap || Overlaps(out.view, outs_[other.index].view);
+        return;
+      }
+      const View& input = InputAt(other.index);
+      if (out.is_staged || !Overlaps(input, out.view)) return;
+      out.holds_an_input = true;
+      out.is_staged =
+          !IsSameView(input, out.view) ||
+          !executable_.MayOverwrite(executable_.results_[own.index].tensor.node,
+                                    other.index);
+    });
+    return outs_overlap ? OverlapError("out", "another out") : absl::OkStatus();
+  }
+
+  absl::Status Queue(absl::Span<const Launch> launches) {
+    for (const Launch& launch : launches) {
+      for (const auto [node, bytes] : launch.starts) {
+        if (buffers_[node] != nullptr) continue;
+        GEMOPS_DECLARE_OR_RETURN(memory, stream_.allocator().Allocate(
+                                             bytes, stream_.native_stream()));
+        buffers_[node] = static_cast<std::byte*>(memory);
+        owned_bytes_[node] = bytes;
+        ++owned_count_;
+      }
+      GEMOPS_RETURN_IF_ERROR(launch.run(stream_, buffers_));
+      for (const Buffer& buffer : launch.ends) Release(buffer.node);
+    }
+    return absl::OkStatus();
+  }
+
+  // Gives back a node's memory, if that was obtained here.
+  void Release(int node) {
+    if (owned_bytes_[node] == 0) return;
+    stream_.allocator().Deallocate(buffers_[node],
+                                   std::exchange(owned_bytes_[node], 0),
+                                   stream_.native_stream());
+    --owned_count_;
+  }
+
+  const Executable& executable_;
+  const Plan& plan_;
+  const Stream& stream_;
+  const absl::Span<const Operand> inputs_;
+  // For each node.
+  absl::FixedArray<std::byte*, 64> buffers_;
+  absl::FixedArray<size_t, 64> owned_bytes_;
+  int owned_count_ = 0;
+  absl::InlinedVector<Out, 4> outs_;
+};
+
+absl::Status Executable::Run(const Stream& stream,
+                             absl::Span<const Operand> inputs,
+                             absl::Span<const Output> outs) const {
+  return Execution(*this, stream, inputs).Run(outs);
+}
+
+}  // namespace gemops::fuse

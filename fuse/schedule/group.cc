@@ -1,0 +1,318 @@
+#include "gemops/fuse/schedule/group.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "gemops/fuse/schedule/coordinates.h"
+#include "gemops/fuse/schedule/iteration_space.h"
+#include "gemops/ops/promote.h"
+
+namespace gemops::fuse {
+namespace {
+
+// A value that is broadcast is computed again for each use, up to this cost.
+constexpr int kMaxRecomputeCost = 3;
+// If it is the same all along the innermost axis, a whole vector shares the
+// cost.
+constexpr int kMaxSharedRecomputeCost = 12;
+
+// In place of an instruction's number, once the attempt has failed.
+constexpr int kFailed = -1;
+
+// The dtype in which a kernel carries values of `dtype`.
+DType Carried(DType dtype) {
+  return IsStorageOnly(dtype) ? DType::kUInt8 : dtype;
+}
+
+// One attempt at a kernel, over axes that are fixed.
+class KernelBuilder {
+ public:
+  KernelBuilder(const Graph& graph, absl::Span<const NodeState> states,
+                const IterationSpace& space, SymDims sizes, int launch)
+      : graph_(graph), states_(states), space_(space), launch_(launch) {
+    kernel_.traversal = space.traversal;
+    kernel_.sizes = std::move(sizes);
+    kernel_.piece = space.piece;
+    while (CountInside(kernel_.inner_rank) < space.inner) ++kernel_.inner_rank;
+  }
+
+  // Nothing if the space first needs a further cut, at wanted_cut().
+  std::optional<Outcome> Build(absl::Span<const Member> members) {
+    std::vector<SymInstruction> stores;
+    for (const Member& member : members) {
+      const Node& node = graph_.nodes[member.node];
+      member_ = {member.node, kernel_.sizes,
+                 OverKernelAxes(member.access, member.sizes,
+                                *space_.UnitOf(member), kernel_.sizes)};
+      member_start_ = size();
+      shares_values_ = false;
+      const int value = Lower(member_.access, 0);
+      if (value == kFailed) return obstacle_;
+      ++accesses_;
+      if (node.As<ReduceNode>()) {
+        AddReduction(node, value);
+      } else {
+        stores.push_back({.opcode = Opcode::kStore,
+                          .dtype = Carried(node.result.dtype),
+                          .operands = {value},
+                          .access = member_.access,
+                          .name = node.name});
+      }
+      if (members.size() > 1 && IsOverfull()) return CannotFuse();
+    }
+    for (SymInstruction& store : stores) Emit(std::move(store));
+    return Built{std::move(kernel_), shares_values_};
+  }
+
+  const SymInt& wanted_cut() const { return wanted_cut_; }
+
+ private:
+  int size() const { return static_cast<int>(kernel_.instructions.size()); }
+
+  // How many elements the axes inside `axis` span.
+  SymInt CountInside(int axis) const {
+    return ProductOf(absl::MakeConstSpan(kernel_.sizes).first(axis));
+  }
+
+  int Emit(SymInstruction instruction) {
+    steps_ += instruction.computes();
+    accesses_ += instruction.reads_memory();
+    kernel_.instructions.push_back(std::move(instruction));
+    return size() - 1;
+  }
+
+  int EmitConstant(DType dtype, const SymInt& bits) {
+    return Emit(
+        {.opcode = Opcode::kConstant, .dtype = dtype, .immediates = {bits}});
+  }
+
+  int EmitCast(int value, DType dtype) {
+    const SymInstruction& from = kernel_.instructions[value];
+    if (from.dtype == dtype) return value;
+    if (from.opcode == Opcode::kConstant) {
+      return EmitConstant(dtype, from.immediates[0].Convert(from.dtype, dtype));
+    }
+    return Emit({.opcode = Opcode::kCast,
+                 .dtype = dtype,
+                 .operands = {value},
+                 .name = "cast"});
+  }
+
+  bool IsOverfull() const {
+    return steps_ > kMaxSteps || accesses_ > kMaxAccesses;
+  }
+
+  int Fail(Outcome obstacle) {
+    obstacle_ = std::move(obstacle);
+    return kFailed;
+  }
+
+  void AddReduction(const Node& node, int value) {
+    const int totals = Emit({.opcode = Opcode::kReduce,
+                             .dtype = DType::kFloat32,
+                             .operands = {EmitCast(value, DType::kFloat32)},
+                             .access = {member_.node},
+                             .reduce_op = node.As<ReduceNode>()->op,
+                             .name = node.name});
+    if (!space_.HasWholeRows()) return;
+    // Later members can use each row's total without loading it.
+    const SymAccess each_row = {member_.node, 0, {sizeof(float)}};
+    known_.emplace_back(OverKernelAxes(each_row, {space_.count / space_.inner},
+                                       space_.inner, kernel_.sizes),
+                        totals);
+  }
+
+  // The instruction that has a node's elements at `access`, or kFailed.
+  int Lower(const SymAccess& access, int depth) {
+    const Node& node = graph_.nodes[access.node];
+    for (const auto& [known, value] : known_) {
+      if (known != access) continue;
+      shares_values_ |= value < member_start_ &&
+                        (node.As<ReduceNode>() || !IsBroadcast(access));
+      return value;
+    }
+    if (const auto* fill = node.As<FillNode>())
+      return EmitConstant(node.result.dtype, fill->bits);
+
+    int value = kFailed;
+    if (IsInMemory(access.node)) {
+      value = Emit({Opcode::kLoad, Carried(node.result.dtype), {}, access});
+    } else if (!node.is_elementwise()) {
+      return Fail(CannotFuse());
+    } else if (depth >= kMaxSteps) {
+      return Fail(MustStore{access.node, "the kernel is full"});
+    } else if (CostsTooMuchToRecompute(access)) {
+      return Fail(MustStore{access.node, "it is costly and broadcast"});
+    } else {
+      const int first = size();
+      value = Compute(node, access, depth + 1);
+      if (value == kFailed) return kFailed;
+      if (IsOverfull() && largest_.second >= 0) {
+        return Fail(MustStore{largest_.second, "the kernel is full"});
+      }
+      largest_ = std::max(largest_, {size() - first, access.node});
+    }
+    known_.emplace_back(access, value);
+    return value;
+  }
+
+  bool IsInMemory(int node) const { return states_[node].stored_by < launch_; }
+
+  // Whether several elements of the present member use one of the node's.
+  bool IsBroadcast(const SymAccess& access) const {
+    for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      if (access.strides[axis] == 0 && member_.access.strides[axis] != 0)
+        return true;
+    }
+    return false;
+  }
+
+  bool CostsTooMuchToRecompute(const SymAccess& access) const {
+    const auto is_zero = [](const SymInt& stride) { return stride == 0; };
+    const auto inner =
+        absl::MakeConstSpan(access.strides).first(kernel_.inner_rank);
+    // A kernel of rows computes such a value once for each row.
+    if (space_.traversal == Traversal::kRows &&
+        std::ranges::all_of(inner, is_zero))
+      return false;
+    return IsBroadcast(access) &&
+           states_[access.node].recompute_cost > (is_zero(inner.front())
+                                                      ? kMaxSharedRecomputeCost
+                                                      : kMaxRecomputeCost);
+  }
+
+  int Compute(const Node& node, const SymAccess& access, int depth) {
+    const Coordinates at(node, access, kernel_.sizes);
+    if (!at.fits()) {
+      if (at.split_size() <= 1) {
+        return Fail(
+            MustStore{access.node, "strides cannot follow a view of it"});
+      }
+      wanted_cut_ = at.split_size() * CountInside(at.split_axis());
+      return kFailed;
+    }
+    if (node.As<ConcatNode>()) return Concatenate(node, at, depth);
+    if (node.As<GatherNode>()) return Gather(node, at, depth);
+
+    SymInstruction step = {Opcode::kMap, Carried(node.result.dtype)};
+    for (const SymTensor& operand : node.operands) {
+      step.operands.push_back(Lower(at.Into(operand), depth));
+      if (step.operands.back() == kFailed) return kFailed;
+    }
+    if (node.As<CopyNode>()) return EmitCast(step.operands[0], step.dtype);
+    const MapNode& map = *node.As<MapNode>();
+    step.immediates.assign(map.parameters.begin(), map.parameters.end());
+    step.arithmetic = map.arithmetic;
+    step.output = map.output;
+    step.name = node.name;
+    return Emit(std::move(step));
+  }
+
+  int Gather(const Node& node, const Coordinates& at, int depth) {
+    const SymAccess table = at.Into(node.operands[0]);
+    if (!IsInMemory(table.node))
+      return Fail(MustStore{table.node, "indices pick from it"});
+    const int index = Lower(at.Into(node.operands[1]), depth);
+    if (index == kFailed) return kFailed;
+    if (kernel_.instructions[index].opcode == Opcode::kConstant) {
+      return Fail(MustStore{node.result.node, "its index is one number"});
+    }
+    const GatherNode& gather = *node.As<GatherNode>();
+    return Emit({.opcode = Opcode::kGather,
+                 .dtype = Carried(node.result.dtype),
+                 .operands = {index},
+                 .access = table,
+                 .immediates = {gather.size, gather.stride},
+                 .wraps = gather.wraps,
+                 .name = node.name});
+  }
+
+  // Follows the one operand that has all of these elements, if there is one.
+  int Concatenate(const Node& node, const Coordinates& at, int depth) {
+    const int dim = node.As<ConcatNode>()->dim;
+    const SymTensor* operand = node.operands.data();
+    SymInt start = 0;
+    while (start + operand->sizes[dim] <= at.lowest())
+      start += operand++->sizes[dim];
+    const SymInt end = start + operand->sizes[dim];
+    if (at.highest() < end) {
+      const int value = Lower(at.Into(*operand, start), depth);
+      return value == kFailed ? kFailed : EmitCast(value, node.result.dtype);
+    }
+    const auto [axis, steps] = at.Crosses(end);
+    if (space_.traversal != Traversal::kMap || steps >= member_.sizes[axis]) {
+      return Fail(
+          MustStore{node.result.node, "its seams cross the kernel's axes"});
+    }
+    MustSplit split = {node.result.node, {member_, member_}};
+    split.parts[0].sizes[axis] = steps;
+    split.parts[1].sizes[axis] -= steps;
+    split.parts[1].access.offset += steps * member_.access.strides[axis];
+    return Fail(std::move(split));
+  }
+
+  const Graph& graph_;
+  const absl::Span<const NodeState> states_;
+  const IterationSpace& space_;
+  const int launch_;
+
+  SymKernel kernel_;
+  // The instruction for each access that has been lowered.
+  std::vector<std::pair<SymAccess, int>> known_;
+  int steps_ = 0;
+  int accesses_ = 0;
+  // Of the computed nodes, the one that took most instructions: how many, and
+  // its number. It is the one to store if the kernel overflows.
+  std::pair<int, int> largest_ = {0, -1};
+
+  // The member that is being lowered, over the kernel's axes.
+  Member member_ = {};
+  int member_start_ = 0;  // Its first instruction.
+  bool shares_values_ = false;
+
+  std::optional<Outcome> obstacle_;
+  SymInt wanted_cut_ = 0;
+};
+
+}  // namespace
+
+Member Member::Of(const Graph& graph, int node) {
+  const Node& own = graph.nodes[node];
+  const auto* reduce = own.As<ReduceNode>();
+  if (reduce == nullptr) {
+    return {node,
+            {ProductOf(own.result.sizes)},
+            {node, 0, {SizeOf(own.result.dtype)}}};
+  }
+  const SymTensor& operand = own.operands.front();
+  Member member = {node, {}, {operand.node, operand.offset}};
+  SymDims& strides = member.access.strides;
+  for (const int64_t dim : reduce->order) {
+    const SymInt stride = operand.strides[dim] * SizeOf(operand.dtype);
+    if (!strides.empty() && stride == strides.back() * member.sizes.back()) {
+      member.sizes.back() *= operand.sizes[dim];
+    } else {
+      member.sizes.push_back(operand.sizes[dim]);
+      strides.push_back(stride);
+    }
+  }
+  return member;
+}
+
+Outcome BuildKernel(const Graph& graph, absl::Span<const NodeState> states,
+                    absl::Span<const Member> members, int launch) {
+  std::optional<IterationSpace> space = IterationSpace::Of(graph, members);
+  while (space) {
+    std::optional<SymDims> sizes = space->Sizes();
+    if (!sizes) break;
+    KernelBuilder builder(graph, states, *space, *std::move(sizes), launch);
+    if (std::optional<Outcome> outcome = builder.Build(members))
+      return *std::move(outcome);
+    space->cuts.insert(builder.wanted_cut());
+  }
+  return CannotFuse();
+}
+
+}  // namespace gemops::fuse

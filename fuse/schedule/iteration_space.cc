@@ -1,0 +1,74 @@
+#include "gemops/fuse/schedule/iteration_space.h"
+
+#include <cstddef>
+
+namespace gemops::fuse {
+
+std::optional<IterationSpace> IterationSpace::Of(
+    const Graph& graph, absl::Span<const Member> members) {
+  IterationSpace space;
+  for (const Member& member : members) {
+    const SymInt own = ProductOf(member.sizes);
+    if (own > space.count) space.count = own;
+  }
+  for (const Member& member : members) {
+    const auto* reduce = graph.nodes[member.node].As<ReduceNode>();
+    if (reduce == nullptr) continue;
+    const bool agrees =
+        space.traversal == Traversal::kMap ||
+        (space.traversal == reduce->traversal && space.inner == reduce->inner &&
+         space.piece == reduce->piece);
+    if (!agrees || ProductOf(member.sizes) != space.count) return std::nullopt;
+    space.traversal = reduce->traversal;
+    space.inner = reduce->inner;
+    space.piece = reduce->piece;
+    space.cuts.insert(reduce->inner);
+  }
+  for (const Member& member : members) {
+    const std::optional<SymInt> unit = space.UnitOf(member);
+    if (!unit) return std::nullopt;
+    for (SymInt cut = *unit; const SymInt& size : member.sizes)
+      space.cuts.insert(cut *= size);
+  }
+  return space;
+}
+
+std::optional<SymInt> IterationSpace::UnitOf(const Member& member) const {
+  const SymInt own = ProductOf(member.sizes);
+  if (own == count) return 1;
+  if (HasWholeRows() && own * inner == count) return inner;
+  return std::nullopt;
+}
+
+std::optional<SymDims> IterationSpace::Sizes() const {
+  SymDims sizes;
+  SymInt before = 1;
+  for (const SymInt& cut : cuts) {
+    if (cut % before != 0) return std::nullopt;
+    if (cut > before) sizes.push_back(cut / before);
+    before = cut;
+  }
+  if (sizes.empty()) sizes.emplace_back(1);
+  return sizes;
+}
+
+SymAccess OverKernelAxes(const SymAccess& access, const SymDims& member_sizes,
+                         const SymInt& unit, const SymDims& sizes) {
+  SymAccess result = {access.node, access.offset};
+  // The member's axis in which each of the kernel's lies, and where both start.
+  size_t axis = 0;
+  SymInt axis_start = unit;
+  for (SymInt start = 1; const SymInt& size : sizes) {
+    while (axis < member_sizes.size() &&
+           start >= axis_start * member_sizes[axis]) {
+      axis_start *= member_sizes[axis++];
+    }
+    const bool moves = start >= unit && axis < member_sizes.size();
+    result.strides.push_back(moves ? access.strides[axis] * (start / axis_start)
+                                   : 0);
+    start *= size;
+  }
+  return result;
+}
+
+}  // namespace gemops::fuse
