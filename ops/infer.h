@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
@@ -75,6 +76,17 @@ struct ConcatCall {
   int dim;
 };
 
+// Boxes of the result are views of the arguments, and the rest is `background`.
+struct PasteCall {
+  struct Part {
+    View source;  // It has elements, and the result's dtype and rank.
+    Dims start;   // Where it lies in the result. No two parts overlap.
+  };
+
+  std::vector<Part> parts;
+  Scalar background = 0;
+};
+
 struct Inference {
   // What a call into `out` should fill in, or null if it should run. A front
   // end asks once it has checked its inputs.
@@ -88,7 +100,8 @@ struct Inference {
 
   TensorSpec result;
   // Nothing if only the op's own kernel can compute the result.
-  std::variant<std::monostate, MapCall, ReduceCall, GatherCall, ConcatCall>
+  std::variant<std::monostate, MapCall, ReduceCall, GatherCall, ConcatCall,
+               PasteCall>
       call;
 };
 
