@@ -72,7 +72,13 @@ def gemops_tests(name, tests, cuda_tests = {}, other_cases = []):
     )
 
 def test_library(name, deps = [], **kwargs):
-    """What several tests share. It is not optimized, unless it has `copts`."""
+    """What several tests share.
+
+    Args:
+      name: the library.
+      deps: what it needs beyond //tests/support.
+      **kwargs: as for cc_library. Without `copts`, it is not optimized.
+    """
     deps = deps + ["//tests/support", "@abseil-cpp//absl/strings"]
     if "copts" in kwargs:
         cc_library(name = name, testonly = True, deps = deps, **kwargs)
