@@ -38,7 +38,6 @@ package_group(
         "//ops/...",
         "//optimize/...",
         "//pointwise/...",
-        "//python/...",
         "//reduce/...",
         "//scan/...",
         "//shape/...",

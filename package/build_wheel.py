@@ -80,7 +80,7 @@ def main() -> None:
         whole = scratch / plain.name
         with InWheel(plain, whole) as unpacked:
             libraries = Path(unpacked) / "gemops.libs"
-            for library in libraries.iterdir():
+            for library in libraries.glob("*.so*"):
                 suit_old_runtime(library)
             for release in releases:
                 build_adapter(release, plain, scratch, libraries)

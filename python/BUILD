@@ -1,41 +1,12 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 
-# gemops behind the plain C boundary of c_api.h.
-cc_library(
-    name = "core",
-    srcs = glob([
-        "core/*.cc",
-        "core/*.h",
-    ]),
-    hdrs = ["gemops/_torch/adapter/c_api.h"],
-    visibility = ["//tests:__subpackages__"],
-    deps = [
-        "//c_api",
-        "//c_api:fusion_text",
-        "//c_api:last_error",
-        "//device:internal_headers",
-        "//device/cuda:earlier_fault",
-        "//device/cuda:launcher",
-        "//fuse",
-        "//ops:internal",
-        "//table",
-        "@abseil-cpp//absl/base:no_destructor",
-        "@abseil-cpp//absl/container:inlined_vector",
-        "@abseil-cpp//absl/status",
-        "@abseil-cpp//absl/status:statusor",
-        "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/types:span",
-    ],
-    alwayslink = True,
-)
-
-# The library inside the Python package. The rest of the package is built by
-# pip, and the adapter against the user's PyTorch.
+# The C API as the Python package carries it. The rest of the package is built
+# by pip, and the adapter against the user's PyTorch.
 cc_binary(
     name = "libgemops.so",
-    additional_linker_inputs = ["core/exports.lds"],
+    additional_linker_inputs = ["exports.lds"],
     linkopts = [
-        "-Wl,--version-script=$(location core/exports.lds)",
+        "-Wl,--version-script=$(location exports.lds)",
         "-Wl,-soname,libgemops.so",
         "-Wl,--gc-sections",
         "-Wl,--no-undefined",
@@ -44,5 +15,5 @@ cc_binary(
         "-l:libstdc++.a",
     ],
     linkshared = True,
-    deps = [":core"],
+    deps = ["//c_api"],
 )

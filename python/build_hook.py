@@ -38,15 +38,17 @@ def _build_library(root: Path, scratch: Path) -> Path:
     return (scratch / "bin/python/libgemops.so").resolve()
 
 
+def _libraries_include(root: Path) -> Path:
+    prefix = subprocess.check_output([root / "tools/install", "libraries"], text=True)
+    return Path(prefix.strip()) / "include"
+
+
 def build_module(root: Path, library: Path, module: Path) -> None:
     """Compiles the extension of gemops.arrays, once for every Python from 3.10 on."""
-    libraries = subprocess.check_output(
-        [root / "tools/install", "libraries"], text=True
-    )
     headers = [
         nanobind.include_dir(),
         sysconfig.get_path("include"),
-        f"{libraries.strip()}/include",
+        _libraries_include(root),
     ]
     command = [
         root / "tools/cxx",
@@ -60,6 +62,16 @@ def build_module(root: Path, library: Path, module: Path) -> None:
         *("-shared", library, "-Wl,-rpath,$ORIGIN/gemops.libs", "-o", module),
     ]
     subprocess.run(command, cwd=root, check=True)
+
+
+def copy_headers(root: Path, folder: Path) -> None:
+    """Copies the C API's header and DLPack's, against which the adapter compiles."""
+    for include, header in (
+        (root / "include", "gemops/c_api.h"),
+        (_libraries_include(root), "dlpack/dlpack.h"),
+    ):
+        (folder / header).parent.mkdir(parents=True)
+        shutil.copyfile(include / header, folder / header)
 
 
 def _collect_notices(root: Path, folder: Path) -> None:
@@ -129,6 +141,7 @@ class LibraryHook(BuildHookInterface):
         built = _build_library(root, scratch)
         libraries = scratch / "gemops.libs"
         bundle_libraries(root, built, libraries)
+        copy_headers(root, libraries / "include")
         build_module(root, libraries / built.name, scratch / _MODULE)
         _collect_notices(root, scratch / "notices")
 

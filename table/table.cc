@@ -47,9 +47,11 @@ void AppendOp(std::string* json, const Op* op) {
   absl::StrAppendFormat(
       json,
       R"({"name": "%s", "family": "%s", "outputs": %d, "dtypes": %s, )"
-      R"("ints_become_floats": %v, "serves_pytorch": %v, "parameters": [%s]})",
+      R"("ints_become_floats": %v, "serves_pytorch": %v, "tests_bits": %v, )"
+      R"("parameters": [%s]})",
       op->name, NameOf(op->facts.family), op->outputs, ToJson(op->facts.dtypes),
       op->facts.ints_become_floats, op->facts.serves_pytorch,
+      op->facts.tests_bits,
       absl::StrJoin(op->parameters(), ", ", AppendParameter));
 }
 
@@ -82,8 +84,12 @@ const Op* FindOp(std::string_view name, size_t outputs) {
 }
 
 std::string TableAsJson() {
-  return absl::StrFormat(R"({"dtypes": %s, "ops": [%s]})",
-                         ToJson(DTypeSet{~0U}),
+  std::vector<int> codes(kStoredDTypeCount);
+  for (int i = 0; i < kStoredDTypeCount; ++i) {
+    codes[i] = internal::TraitsOf(static_cast<DType>(i)).dlpack_code;
+  }
+  return absl::StrFormat(R"({"dtypes": %s, "dlpack_codes": [%s], "ops": [%s]})",
+                         ToJson(DTypeSet{~0U}), absl::StrJoin(codes, ", "),
                          absl::StrJoin(AllOps(), ",\n", AppendOp));
 }
 

@@ -20,10 +20,10 @@ const Op* FindOp(std::string_view name, size_t outputs = 1);
 
 // The rows in that order, and the dtypes in theirs, for other languages:
 //
-//   {"dtypes": ["bool", ...],
+//   {"dtypes": ["bool", ...], "dlpack_codes": [6, ...],
 //    "ops": [{"name": "sum", "family": "reduce", "outputs": 1,
 //             "dtypes": ["bool", ...], "ints_become_floats": false,
-//             "serves_pytorch": true,
+//             "serves_pytorch": true, "tests_bits": false,
 //             "parameters": [{"name": "dim", "type": "dims",
 //                             "has_default": true}, ...]}, ...]}
 std::string TableAsJson();

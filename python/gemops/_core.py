@@ -1,4 +1,4 @@
-"""libgemops.so: the kernels, which know nothing of PyTorch."""
+"""libgemops.so: the kernels behind the C API, which know nothing of PyTorch."""
 
 import ctypes
 import functools
@@ -16,21 +16,20 @@ def path() -> str:
 @functools.cache
 def load() -> ctypes.CDLL:
     library = ctypes.CDLL(path())
-    library.GemopsSimdTarget.restype = ctypes.c_char_p
-    library.GemopsVendor.restype = ctypes.c_char_p
-    library.GemopsLastError.restype = ctypes.c_char_p
+    library.gemops_simd_target.restype = ctypes.c_char_p
+    library.gemops_vendor.restype = ctypes.c_char_p
     library.gemops_op_table.restype = ctypes.c_char_p
     return library
 
 
 def simd_target() -> str:
     """The instruction set that CPU kernels use here, such as "AVX2"."""
-    return str(load().GemopsSimdTarget(), "ascii")
+    return str(load().gemops_simd_target(), "ascii")
 
 
 def vendor() -> str:
     """The GPU back end in this build: "cuda" or "none"."""
-    return str(load().GemopsVendor(), "ascii")
+    return str(load().gemops_vendor(), "ascii")
 
 
 @functools.cache

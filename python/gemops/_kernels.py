@@ -19,14 +19,23 @@ class KernelCounts(NamedTuple):
     latest_failure: str
 
 
+class _CKernelCounts(ctypes.Structure):
+    _fields_ = (
+        ("compiled", ctypes.c_int64),
+        ("cached", ctypes.c_int64),
+        ("failed", ctypes.c_int64),
+        ("latest_failure", ctypes.c_char * 1024),
+    )
+
+
 def wait_for_kernels() -> KernelCounts:
     """Waits until the graphs that have run have their own GPU kernels.
 
     Until then they run interpreted, with the same results. Call it after a warm-up
     step, and run one more before timing or capturing a CUDA graph.
     """
-    counts = (ctypes.c_int64 * 3)()
-    if _core.load().GemopsWaitForKernels(counts) != 0:
+    counts = _CKernelCounts()
+    if _core.load().gemops_count_kernels(ctypes.byref(counts)) != 0:
         raise MemoryError
-    failure = _core.load().GemopsLastError().decode(errors="replace")
-    return KernelCounts(counts[0], counts[1], counts[2], failure)
+    failure = counts.latest_failure.decode(errors="replace")
+    return KernelCounts(counts.compiled, counts.cached, counts.failed, failure)

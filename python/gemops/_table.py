@@ -16,9 +16,11 @@ class Op(TypedDict):
     dtypes: list[str]
     ints_become_floats: bool
     serves_pytorch: bool
+    tests_bits: bool
     parameters: list[Parameter]
 
 
 class Table(TypedDict):
     dtypes: list[str]
+    dlpack_codes: list[int]
     ops: list[Op]

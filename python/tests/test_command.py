@@ -11,19 +11,18 @@ import torch
 from torch.profiler import profile
 
 import gemops
-from gemops import _core
 from pretrained import DECODER, require
 from support import finish, start_python
 
 PROGRAMS = Path(__file__).parent / "programs"
-# Wraps the library's entry, so that each exp is a sin.
+# Wraps the library's lookup, so that each exp is a sin.
 FAULT = """
 #include <dlfcn.h>
-int GemopsRun(const void* op, const void* stream, const void* call) {
+#include <string.h>
+int gemops_find_op(const char* name, size_t outputs, void* function) {
   void* library = dlopen("libgemops.so", RTLD_NOW | RTLD_NOLOAD);
-  const void* (*at)(long) = dlsym(library, "GemopsOpAt");
-  __typeof__(&GemopsRun) run = dlsym(library, "GemopsRun");
-  return run(op == at(EXP) ? at(SIN) : op, stream, call);
+  __typeof__(&gemops_find_op) find = dlsym(library, "gemops_find_op");
+  return find(strcmp(name, "exp") == 0 ? "sin" : name, outputs, function);
 }
 """
 
@@ -104,10 +103,8 @@ x.exp()
 
 
 def test_verify_catches_a_planted_fault(script, tmp_path):
-    rows = {op["name"]: row for row, op in enumerate(_core.table()["ops"])}
     fault = tmp_path / "fault.so"
-    macros = [f"-DEXP={rows['exp']}", f"-DSIN={rows['sin']}"]
-    command = ["cc", "-xc", "-", "-shared", "-fPIC", *macros, "-o", fault]
+    command = ["cc", "-xc", "-", "-shared", "-fPIC", "-o", fault]
     subprocess.run(command, input=FAULT, text=True, check=True)
     path = script("import torch; x = torch.zeros(4); x.cos(); x.exp_()")
     _, report = run("-m", "gemops", "--verify", path, LD_PRELOAD=str(fault))

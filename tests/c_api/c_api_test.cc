@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <random>
 #include <set>
@@ -206,6 +207,242 @@ TEST_F(CApiTest, TheCpuHasNoneOfCudasSettings) {
   EXPECT_EQ(gemops_stream_is_capturing(nullptr), 0);
   EXPECT_EQ(gemops_stream_assert_on_bad_index(nullptr), GEMOPS_UNIMPLEMENTED);
   EXPECT_EQ(gemops_stream_keep_at_most(nullptr, 0), GEMOPS_UNIMPLEMENTED);
+  EXPECT_EQ(gemops_stream_use_pytorch_cuda_strides(nullptr),
+            GEMOPS_UNIMPLEMENTED);
+}
+
+TEST_F(CApiTest, RunsOnTheCallersThreads) {
+  Lender lender;
+  const gemops_allocator allocator = lender.Callbacks();
+  gemops_stream* stream = nullptr;
+  ASSERT_EQ(gemops_stream_create_with_allocator({kDLCPU, 0}, nullptr,
+                                                &allocator, &stream),
+            GEMOPS_OK);
+  int loops = 0;
+  gemops_thread_pool pool = {nullptr, nullptr, &loops};
+  EXPECT_EQ(gemops_stream_use_thread_pool(stream, &pool),
+            GEMOPS_INVALID_ARGUMENT);
+  pool.parallel_for = [](void* count, int64_t tasks, gemops_range_function run,
+                         void* work) {
+    ++*static_cast<int*>(count);
+    gemops_parallel_for(tasks, run, work);
+  };
+  EXPECT_EQ(gemops_stream_use_thread_pool(nullptr, &pool),
+            GEMOPS_INVALID_ARGUMENT);
+  ASSERT_EQ(gemops_stream_use_thread_pool(stream, &pool), GEMOPS_OK);
+
+  std::vector<float> ones(1 << 21, 1);
+  tensor_.data = ones.data();
+  sizes_[0] = 1 << 11;
+  sizes_[1] = 1 << 10;
+  ASSERT_EQ(gemops_call(Find("neg").get(), stream, &x_, 1, out_, 1), GEMOPS_OK);
+  EXPECT_GT(loops, 0);
+  EXPECT_EQ(lender.blocks.size(), 1);
+  EXPECT_EQ(Take<float>(out_[0]), std::vector<float>(ones.size(), -1));
+  gemops_stream_destroy(stream);
+}
+
+// Gives each output 64 bytes of its own, and keeps the sizes that it was told.
+struct Results {
+  gemops_output_provider Provider() {
+    return {[](void* self, size_t index, DLTensor* tensor) -> int {
+              auto& results = *static_cast<Results*>(self);
+              results.sizes.assign(tensor->shape, tensor->shape + tensor->ndim);
+              tensor->data = results.memory[index];
+              return !results.declines;
+            },
+            this};
+  }
+
+  template <class T>
+  std::vector<T> Read(size_t index, size_t count) const {
+    std::vector<T> values(count);
+    std::memcpy(values.data(), memory[index], count * sizeof(T));
+    return values;
+  }
+
+  alignas(8) char memory[2][64] = {};
+  std::vector<int64_t> sizes;
+  bool declines = false;
+};
+
+TEST_F(CApiTest, AsksAProviderForEachOutput) {
+  Results results;
+  const gemops_output_provider provider = results.Provider();
+  const gemops_arg args[] = {x_, gemops_int(1)};
+  const auto call = [&](const Function& function) {
+    return gemops_call_with_provider(function.get(), nullptr, args, 2,
+                                     &provider);
+  };
+  results.declines = true;
+  EXPECT_EQ(call(Find("max", 2)), GEMOPS_CANCELLED);
+  EXPECT_THAT(results.Read<float>(0, 2), ElementsAre(0, 0));
+
+  results.declines = false;
+  ASSERT_EQ(call(Find("max", 2)), GEMOPS_OK);
+  EXPECT_THAT(results.sizes, ElementsAre(2));
+  EXPECT_THAT(results.Read<float>(0, 2), ElementsAre(5, 8));
+  EXPECT_THAT(results.Read<int64_t>(1, 2), ElementsAre(1, 0));
+  ASSERT_EQ(call(Fuse("2\nadd %0 %1\nneg %2")), GEMOPS_OK);
+  EXPECT_THAT(results.Read<float>(0, 3), ElementsAre(-2, -6, -4));
+  EXPECT_EQ(
+      gemops_call_with_provider(Find("neg").get(), nullptr, &x_, 1, nullptr),
+      GEMOPS_INVALID_ARGUMENT);
+}
+
+// A provider that always gives `tensor`.
+gemops_output_provider Giving(DLTensor* tensor) {
+  return {[](void* given, size_t, DLTensor* result) {
+            *result = *static_cast<DLTensor*>(given);
+            return 1;
+          },
+          tensor};
+}
+
+TEST_F(CApiTest, ChecksWhatAProviderGives) {
+  DLTensor given = tensor_;
+  const gemops_output_provider provider = Giving(&given);
+  const auto negate = [&] {
+    return gemops_call_with_provider(Find("neg").get(), nullptr, &x_, 1,
+                                     &provider);
+  };
+  given.ndim = 1;
+  EXPECT_EQ(negate(), GEMOPS_INVALID_ARGUMENT);
+  given.ndim = -1;
+  EXPECT_EQ(negate(), GEMOPS_INVALID_ARGUMENT);
+  EXPECT_THAT(gemops_last_error(), HasSubstr("output: ndim -1"));
+  given.ndim = 2;
+  ASSERT_EQ(negate(), GEMOPS_OK);
+  EXPECT_THAT(values_, ElementsAre(-1, -5, -3, -8, 0, 2));
+}
+
+TEST_F(CApiTest, ReadsAndChecksTensorsWithStrides) {
+  int64_t strides[] = {1, 2};
+  tensor_.strides = strides;
+  const Function max = Find("amax");
+  const std::vector<gemops_arg> args = {x_, gemops_int(1)};
+  ASSERT_EQ(Call(max, args), GEMOPS_OK);
+  EXPECT_THAT(Take<float>(out_[0]), ElementsAre(3, 8));
+
+  const DLTensor whole = tensor_;
+  const auto spoiled = [&](auto DLTensor::* field, auto value) {
+    tensor_ = whole;
+    tensor_.*field = value;
+    return Call(max, args);
+  };
+  EXPECT_EQ(spoiled(&DLTensor::data, nullptr), GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(spoiled(&DLTensor::shape, nullptr), GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(spoiled(&DLTensor::ndim, 1 << 30), GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(spoiled(&DLTensor::byte_offset, 1), GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(spoiled(&DLTensor::device, DLDevice{kDLMetal, 0}),
+            GEMOPS_UNIMPLEMENTED);
+  for (const DLDataType dtype :
+       {DLDataType{kDLFloat, 32, 2}, {kDLFloat, 33, 1}, {200, 32, 1}}) {
+    EXPECT_EQ(spoiled(&DLTensor::dtype, dtype), GEMOPS_UNIMPLEMENTED);
+  }
+}
+
+TEST_F(CApiTest, TakesADTypeAsDLPackNamesIt) {
+  DLDataType dtype = {kDLFloat, 64, 1};
+  const std::vector<gemops_arg> args = {x_, {}, {}, gemops_dtype(&dtype)};
+  ASSERT_EQ(Call(Find("sum"), args), GEMOPS_OK);
+  EXPECT_THAT(Take<double>(out_[0]), ElementsAre(15));
+  dtype.code = kDLComplex;
+  EXPECT_EQ(Call(Find("sum"), args), GEMOPS_UNIMPLEMENTED);
+}
+
+// The lengths reach each way of keeping a list's views.
+TEST_F(CApiTest, DescribesALazyListOnDemand) {
+  DLTensor element = tensor_;
+  int64_t one = 1;
+  element.ndim = 1;
+  element.shape = element.strides = &one;
+  const gemops_tensor_source source = {
+      [](void* first, size_t index, DLTensor* tensor) {
+        *tensor = *static_cast<DLTensor*>(first);
+        tensor->byte_offset = index % 2 * sizeof(float);
+      },
+      &element};
+  const Function cat = Find("cat");
+  for (const int64_t length : {2, 14, 15, 20000}) {
+    const std::vector<gemops_arg> args = {gemops_lazy_tensors(&source, length)};
+    element.dtype.code = kDLFloat;
+    ASSERT_EQ(Call(cat, args), GEMOPS_OK);
+    std::vector<float> expected(length);
+    for (int64_t i = 0; i < length; ++i) expected[i] = values_[i % 2];
+    EXPECT_EQ(Take<float>(out_[0]), expected);
+    element.dtype.code = kDLComplex;
+    EXPECT_NE(Call(cat, args), GEMOPS_OK);
+    EXPECT_THAT(gemops_last_error(), HasSubstr("dtype"));
+  }
+  const gemops_tensor_source empty = {};
+  EXPECT_THAT(Refusal(cat, {gemops_lazy_tensors(&empty, 1)}),
+              HasSubstr("null"));
+}
+
+TEST_F(CApiTest, RunsABatchTogether) {
+  Results first;
+  Results second;
+  const Function mul = Find("mul");
+  const auto multiply = [&](std::vector<gemops_output_provider> providers) {
+    gemops_batch* batch = nullptr;
+    EXPECT_EQ(gemops_batch_create(nullptr, &batch), GEMOPS_OK);
+    for (size_t i = 0; i < providers.size(); ++i) {
+      const gemops_arg args[] = {x_, gemops_int(2 + i)};
+      EXPECT_EQ(gemops_batch_add(batch, mul.get(), args, 2, &providers[i]),
+                GEMOPS_OK);
+    }
+    EXPECT_THAT(first.Read<float>(0, 2), ElementsAre(0, 0));
+    const gemops_status status = gemops_batch_run(batch);
+    gemops_batch_destroy(batch);
+    return status;
+  };
+  // The second call would overwrite the input of the first.
+  EXPECT_EQ(multiply({first.Provider(), Giving(&tensor_)}),
+            GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(gemops_last_cause(), GEMOPS_CAUSE_OVERLAP);
+
+  ASSERT_EQ(multiply({first.Provider(), second.Provider()}), GEMOPS_OK);
+  EXPECT_THAT(first.Read<float>(0, 2), ElementsAre(2, 10));
+  EXPECT_THAT(second.Read<float>(0, 2), ElementsAre(3, 15));
+  EXPECT_EQ(gemops_batch_run(nullptr), GEMOPS_INVALID_ARGUMENT);
+}
+
+TEST_F(CApiTest, GivesTheCauseOfTheLatestFailure) {
+  DLTensor out = tensor_;
+  int64_t repeating[] = {0, 0};
+  float one_element = 0;
+  out.data = &one_element;
+  out.strides = repeating;
+  EXPECT_NE(gemops_call_into(Find("neg").get(), nullptr, &x_, 1, &out, 1),
+            GEMOPS_OK);
+  EXPECT_EQ(gemops_last_cause(), GEMOPS_CAUSE_SELF_OVERLAP);
+  tensor_.dtype.code = kDLInt;
+  Refusal(Find("remainder"), {x_, gemops_int(0)});
+  EXPECT_EQ(gemops_last_cause(), GEMOPS_CAUSE_ZERO_DIVISION);
+  Refusal(Find("neg"), {});
+  EXPECT_EQ(gemops_last_cause(), GEMOPS_CAUSE_OTHER);
+}
+
+TEST_F(CApiTest, ExplainsOnlyAFusedFunction) {
+  const char* text = nullptr;
+  ASSERT_EQ(
+      gemops_explain(Fuse("1\nneg %0\nexp %1").get(), nullptr, &x_, 1, &text),
+      GEMOPS_OK);
+  EXPECT_THAT(text, HasSubstr("exp"));
+  EXPECT_EQ(gemops_explain(Find("neg").get(), nullptr, &x_, 1, &text),
+            GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(text, nullptr);
+}
+
+TEST_F(CApiTest, DescribesTheLibrary) {
+  EXPECT_EQ(gemops_vendor(), VendorName());
+  EXPECT_EQ(gemops_simd_target(), SimdTargetName());
+  gemops_kernel_counts counts = {-1, -1, -1, "stale"};
+  ASSERT_EQ(gemops_count_kernels(&counts), GEMOPS_OK);
+  EXPECT_GE(counts.compiled, 0);
+  EXPECT_STRNE(counts.latest_failure, "stale");
+  EXPECT_EQ(gemops_count_kernels(nullptr), GEMOPS_INVALID_ARGUMENT);
 }
 
 // Each argument is drawn again while the op says that its kind is wrong.
@@ -236,6 +473,9 @@ TEST_F(CApiTest, NoArgumentsCrashAnyOp) {
                                         gemops_tensors(list, 1),
                                         gemops_tensors(list + 1, 1),
                                         gemops_tensors(list, 3),
+                                        gemops_lazy_tensors(nullptr, 1),
+                                        gemops_dtype(&index.dtype),
+                                        gemops_dtype(nullptr),
                                         {99, 0, 0, nullptr}};
   std::mt19937 random(5);  // NOLINT(bugprone-random-generator-seed)
   size_t ops_that_ran = 0;

@@ -77,8 +77,7 @@ cc_test(
     srcs = ["c_boundary_test.cc"],
     copts = UNOPTIMIZED,
     deps = [
-        "//python:core",
-        "//table",
+        "//c_api",
         "@googletest//:gtest",
         "@googletest//:gtest_main",
     ],

@@ -1,17 +1,14 @@
-// The C boundary of the Python package, which no exception may cross.
+// The C API, which no exception may cross.
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <new>
-#include <string_view>
 #include <vector>
 
-#include "gemops/table/table.h"
+#include "gemops/c_api.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "python/gemops/_torch/adapter/c_api.h"
 
 namespace {
 
@@ -68,77 +65,95 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr GemopsResources kResources = {
-    .allocator = nullptr,
-    .allocate = nullptr,
-    .deallocate = nullptr,
-    .parallel_for = GemopsParallelFor,
-    .static_thread_count = [] { return 0; }};
+// Makes `call` with no allocations granted, then one, and so on until it
+// succeeds. Each failure must be reported as a status.
+template <class Call>
+void FailEachAllocation(Call call) {
+  for (int granted = 0;; ++granted) {
+    allocations_left = granted;
+    const gemops_status status = call();
+    allocations_left = -1;
+    if (status == GEMOPS_OK) {
+      EXPECT_GT(granted, 0);
+      return;
+    }
+    ASSERT_EQ(status, GEMOPS_OUT_OF_MEMORY);
+    EXPECT_THAT(gemops_last_error(), HasSubstr("out of host memory"));
+  }
+}
 
-// A cat of many columns, which takes memory for its list and for its tiles.
 class CBoundaryTest : public testing::Test {
  protected:
   static constexpr int64_t kColumns = 100;
-  static constexpr int32_t kFloat32 = 8;
 
-  GemopsOutcome Cat(const GemopsStream* stream) {
-    static constexpr int64_t kDim = 1;
-    GemopsCall call = {};
-    call.arguments[0].kind = GemopsArgument::kGemopsList;
-    call.arguments[0].plain = {nullptr, kColumns, 0};
-    call.describe_listed = [](void* test, size_t, GemopsView* view) {
-      static constexpr int64_t kSizes[] = {1000, 1};
-      static constexpr int64_t kStrides[] = {1, 1};
-      *view = {static_cast<CBoundaryTest*>(test)->column_.data(),
-               kSizes,
-               kStrides,
-               2,
-               kFloat32,
-               kGemopsCpu};
-    };
-    call.arguments[1].kind = GemopsArgument::kGemopsDims;
-    call.arguments[1].plain = {&kDim, 1, 0};
-    call.provide_output = [](void* test, size_t, GemopsView* view) {
-      view->data = static_cast<CBoundaryTest*>(test)->joined_.data();
-      return true;
-    };
-    call.context = this;
-    return GemopsRun(cat_, stream, &call);
+  ~CBoundaryTest() override { gemops_function_destroy(function_); }
+
+  void Find(const char* name) {
+    FailEachAllocation([&] { return gemops_find_op(name, 1, &function_); });
   }
 
-  const GemopsOp* cat_ =
-      GemopsOpAt(std::ranges::find(AllOps(), FindOp("cat")) - AllOps().begin());
-  std::vector<float> column_ = std::vector<float>(1000, 7);
-  std::vector<float> joined_ = std::vector<float>(1000 * kColumns);
+  gemops_function* function_ = nullptr;
+  std::vector<float> sevens_ = std::vector<float>(1000, 7);
+  int64_t sizes_[2] = {1000, 1};
+  int64_t strides_[2] = {1, 1};
+  DLTensor column_ = {sevens_.data(), {kDLCPU, 0}, 2, {kDLFloat, 32, 1},
+                      sizes_,         strides_,    0};
+  std::vector<float> result_ = std::vector<float>(1000 * kColumns);
+  const gemops_output_provider provider_ = {
+      [](void* data, size_t, DLTensor* tensor) {
+        tensor->data = data;
+        return 1;
+      },
+      result_.data()};
 };
 
-TEST_F(CBoundaryTest, EachFailedAllocationIsAnOutcome) {
-  static const GemopsStream* stream = nullptr;
-  int granted = 0;
-  for (; stream == nullptr; ++granted) {
-    allocations_left = granted;
-    stream = GemopsOpenStream(kGemopsCpu, nullptr, &kResources);
-    allocations_left = -1;
-  }
-  EXPECT_GT(granted, 1);
+// A cat of many columns takes memory for its list and for its tiles.
+TEST_F(CBoundaryTest, ACallReportsEachFailedAllocation) {
+  const gemops_allocator allocator = {
+      [](void*, size_t bytes) { return std::malloc(bytes); },
+      [](void*, void* data) { std::free(data); }, nullptr};
+  const gemops_thread_pool pool = {
+      [](void*, int64_t tasks, gemops_range_function run, void* work) {
+        gemops_parallel_for(tasks, run, work);
+      },
+      nullptr, nullptr};
+  gemops_stream* stream = nullptr;
+  FailEachAllocation([&] {
+    return gemops_stream_create_with_allocator({kDLCPU, 0}, nullptr, &allocator,
+                                               &stream);
+  });
+  FailEachAllocation(
+      [&] { return gemops_stream_use_thread_pool(stream, &pool); });
+  Find("cat");
 
-  for (granted = 0;; ++granted) {
-    allocations_left = granted;
-    const GemopsOutcome outcome = Cat(stream);
-    allocations_left = -1;
-    if (outcome == kGemopsDone) break;
-    ASSERT_EQ(outcome, kGemopsOutOfMemory);
-    EXPECT_THAT(GemopsLastError(), HasSubstr("out of host memory"));
-  }
-  EXPECT_GT(granted, 1);
-  EXPECT_THAT(joined_, testing::Each(7));
+  const gemops_tensor_source columns = {
+      [](void* column, size_t, DLTensor* tensor) {
+        *tensor = *static_cast<DLTensor*>(column);
+      },
+      &column_};
+  const gemops_arg args[] = {gemops_lazy_tensors(&columns, kColumns),
+                             gemops_int(1)};
+  FailEachAllocation([&] {
+    return gemops_call_with_provider(function_, stream, args, 2, &provider_);
+  });
+  EXPECT_THAT(result_, testing::Each(7));
+  gemops_stream_destroy(stream);
 }
 
-TEST_F(CBoundaryTest, ABuildWithoutCudaNamesTheRemedy) {
-  if (GemopsVendor() != std::string_view("none")) GTEST_SKIP() << "has one";
-  static const auto* const stream = GemopsOpenStream(0, nullptr, &kResources);
-  EXPECT_EQ(Cat(stream), kGemopsUnavailable);
-  EXPECT_THAT(GemopsLastError(), HasSubstr("GEMOPS_CUDA=1"));
+TEST_F(CBoundaryTest, ABatchReportsEachFailedAllocation) {
+  Find("neg");
+  const gemops_arg arg = gemops_tensor(&column_);
+  FailEachAllocation([&] {
+    gemops_batch* batch = nullptr;
+    gemops_status status = gemops_batch_create(nullptr, &batch);
+    if (status == GEMOPS_OK) {
+      status = gemops_batch_add(batch, function_, &arg, 1, &provider_);
+    }
+    if (status == GEMOPS_OK) status = gemops_batch_run(batch);
+    gemops_batch_destroy(batch);
+    return status;
+  });
+  EXPECT_EQ(result_[999], -7);
 }
 
 }  // namespace

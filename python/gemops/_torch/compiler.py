@@ -36,7 +36,8 @@ def fingerprint() -> str:
     pytorch = (torch.__version__, torch.version.git_version, torch.__file__)
     digest = hashlib.sha256(repr((pytorch, os.uname().machine, _FLAGS)).encode())
     digest.update(repr(_core.table()).encode())
-    for source in (Path(schemas.__file__), *sorted(_SOURCES.iterdir())):
+    header = _headers() / "gemops/c_api.h"
+    for source in (Path(schemas.__file__), header, *sorted(_SOURCES.iterdir())):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -50,6 +51,11 @@ def prebuilt() -> Path:
     abi = int(torch.compiled_with_cxx11_abi())
     name = f"adapter-{release}-{torch.version.git_version[:12]}-abi{abi}.so"
     return Path(_core.path()).with_name(name)
+
+
+def _headers() -> Path:
+    """The folder with the C API's header and DLPack's, beside the library."""
+    return Path(_core.path()).with_name("include")
 
 
 def _find_compiler() -> list[str]:
@@ -84,9 +90,10 @@ def build(adapter: Path) -> None:
     units = list(schemas.generate_parts(parts))
     units[0] += "".join(f'#include "{cc}"\n' for cc in sorted(_SOURCES.glob("*.cc")))
     with tempfile.TemporaryDirectory(prefix="gemops-") as folder:
-        (Path(folder) / "overloads.inc").write_text(schemas.generate_include(parts))
+        (Path(folder) / "generated.inc").write_text(schemas.generate_include(parts))
         objects = [f"{folder}/{i}.o" for i in range(parts)]
         command = [*compiler, *_FLAGS, *includes, f"-I{folder}", f"-I{_SOURCES}"]
+        command += [f"-I{_headers()}"]
         commands = ([*command, "-c", "-xc++", "-", "-o", each] for each in objects)
         with ThreadPoolExecutor(parts) as pool:
             list(pool.map(_run, commands, units))

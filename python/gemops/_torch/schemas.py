@@ -1,5 +1,6 @@
 """Matches the rows of the op table with PyTorch's schemas, for the adapter."""
 
+import enum
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -39,15 +40,25 @@ _CUDA_ONLY = (
     "cudnn_batch_norm",
     "cudnn_batch_norm_backward",
 )
+# Those that adapter/op.h tells apart.
+_FAMILIES = ("pointwise", "reduce", "shape", "index")
+
+
+class Kind(enum.IntEnum):
+    """Role::Kind, which adapter/call.h describes."""
+
+    OTHER = 0
+    TENSOR = 1
+    UPDATED = 2
+    PACKED_NUMBERS = 3
 
 
 class Role(NamedTuple):
-    """As in adapter/call.h."""
+    """What an overload's argument is to the op; see adapter/call.h."""
 
     parameter: int
     output: int
-    packs_numbers: bool
-    is_updated: bool
+    kind: Kind
 
 
 class Match(NamedTuple):
@@ -80,11 +91,13 @@ def unmatched() -> list[str]:
 
 
 def generate_include(parts: int) -> str:
-    """Returns overloads.inc, which tells the adapter's sources of the table."""
-    types = (_scalar_type(name) for name in _core.table()["dtypes"])
+    """Returns generated.inc, which tells the adapter's sources of the table."""
+    table = _core.table()
+    dtypes = map(_dtype_entry, table["dtypes"], table["dlpack_codes"])
     return (
         f"#define GEMOPS_PARTS {', '.join(f'Part{i}' for i in range(parts))}\n"
-        f"#define GEMOPS_SCALAR_TYPES {', '.join(types)}\n"
+        f"#define GEMOPS_DTYPES {', '.join(dtypes)}\n"
+        f"#define GEMOPS_OPS {', '.join(map(_op_entry, table['ops']))}\n"
     )
 
 
@@ -104,15 +117,31 @@ def _include(schema: torch.FunctionSchema) -> str:
     return f"#include <ATen/ops/{base}_ops.h>"
 
 
-def _scalar_type(name: str) -> str:
-    """The C++ enumerator of a dtype, which is also how its tensors print a type."""
-    tensor_type = torch.empty(0, dtype=getattr(torch, name), device="cpu").type()
-    return f"at::k{tensor_type.removeprefix('torch.').removesuffix('Tensor')}"
+def _dtype_entry(name: str, dlpack_code: int) -> str:
+    """An element of kDTypes in adapter/tensors.h."""
+    tensor = torch.empty(0, dtype=getattr(torch, name), device="cpu")
+    # A tensor's type has the name of its dtype's C++ enumerator.
+    enumerator = tensor.type().removeprefix("torch.").removesuffix("Tensor")
+    return f"{{at::k{enumerator}, {{{dlpack_code}, {8 * tensor.itemsize}, 1}}}}"
+
+
+def _op_entry(op: Op) -> str:
+    """An initializer of the Op in adapter/op.h."""
+    names = [each["name"] for each in op["parameters"]]
+    fields = (
+        f'"{op["name"]}"',
+        op["outputs"],
+        len(names),
+        f"Family::k{op['family'].title() if op['family'] in _FAMILIES else 'Other'}",
+        names.index("any_order") if "any_order" in names else -1,
+        int(op["tests_bits"]),
+    )
+    return f"{{{', '.join(map(str, fields))}}}"
 
 
 def _creation(match: Match) -> str:
     name = _full_name(match.schema).removeprefix("aten::").replace(".", "_")
-    roles = ", ".join("{%d, %d, %d, %d}" % role for role in match.roles)  # noqa: UP031
+    roles = ", ".join("{%d, %d, Role::Kind(%d)}" % role for role in match.roles)  # noqa: UP031
     op = _core.table()["ops"][match.row]
     carrier = "Call" if match.op == op["name"] else "ListCall"
     is_cuda_only = int(match.op in _CUDA_ONLY)
@@ -143,9 +172,11 @@ def _match_all() -> Iterator[tuple[torch.FunctionSchema, Match | None]]:
 
 def _leaf_schemas(name: str) -> Iterator[torch.FunctionSchema]:
     for each in (name, f"{name}_", *_ALIASES.get(name, ())):
-        yield from filter(
-            _is_leaf, torch._C._jit_get_schemas_for_operator(f"aten::{each}")
-        )
+        packet = getattr(torch.ops.aten, each, None)
+        for overload in packet.overloads() if packet is not None else ():
+            schema = getattr(packet, overload)._schema
+            if _is_leaf(schema):
+                yield schema
 
 
 def _is_leaf(schema: torch.FunctionSchema) -> bool:
@@ -192,9 +223,10 @@ def _roles(op: Op, schema: torch.FunctionSchema) -> list[Role] | None:
         )
         if index is None:
             return None
-        is_updated = index >= 0 and op["parameters"][index]["type"] == "updated"
-        output = outputs if is_written else -1
-        roles.append(Role(index, output, packs_numbers, is_updated))
+        wanted = op["parameters"][index]["type"] if index >= 0 else ""
+        kinds = {"tensor": Kind.TENSOR, "updated": Kind.UPDATED}
+        kind = Kind.PACKED_NUMBERS if packs_numbers else kinds.get(wanted, Kind.OTHER)
+        roles.append(Role(index, outputs if is_written else -1, kind))
         outputs += is_written
 
     returns = ["Tensor"] * op["outputs"]

@@ -9,33 +9,24 @@
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
-#include <cstring>
+#include <limits>
 #include <vector>
 
+#include "errors.h"
 #include "streams.h"
 #include "tensors.h"
 
 namespace gemops::adapter {
-
-void ThrowIfFailed(GemopsOutcome outcome) {
-  TORCH_CHECK_WITH(OutOfMemoryError, outcome != kGemopsOutOfMemory,
-                   "gemops: ", GemopsLastError());
-  TORCH_CHECK(outcome != kGemopsFailed, "gemops: ", GemopsLastError());
-  if (outcome == kGemopsUnavailable) {
-    TORCH_WARN_ONCE(
-        "gemops leaves CUDA tensors to PyTorch: ", GemopsLastError(), ".");
-  }
-}
 
 template <class... Parts>
 void Call::Decline(const Parts&... reason) {
   if (!declined()) decline_reason_ = c10::str(reason...);
 }
 
-inline int32_t Call::Accept(at::ScalarType dtype) {
-  const int32_t accepted = kDTypeOfScalarType[static_cast<size_t>(dtype)];
-  if (accepted == kGemopsNoDType) Decline("dtype ", dtype, " is not supported");
-  return accepted;
+inline bool Call::Accept(at::ScalarType dtype) {
+  if (ToDLDataType(dtype).lanes != 0) return true;
+  Decline("dtype ", dtype, " is not supported");
+  return false;
 }
 
 [[gnu::always_inline]] inline bool Call::Accept(const at::Tensor& tensor) {
@@ -49,33 +40,63 @@ inline int32_t Call::Accept(at::ScalarType dtype) {
   } else {
     has_cpu_ = true;
   }
-  return Accept(tensor.scalar_type()) != kGemopsNoDType;
+  return Accept(tensor.scalar_type());
 }
 
-void Call::Add(Role role, const at::Tensor& tensor) {
+inline void Call::SetNumber(Role role, at::ScalarType type, const void* data) {
+  if (type == at::kDouble) {
+    Add(role, *static_cast<const double*>(data));
+  } else if (type == at::kBool) {
+    Add(role, *static_cast<const bool*>(data));
+  } else {
+    Add(role, *static_cast<const int64_t*>(data));
+  }
+}
+
+inline gemops_arg& Call::SetList(Role role, size_t count) {
+  const auto describe = [](void* context, size_t index,
+                           DLTensor* view) __attribute__((flatten)) {
+    const List& list = *static_cast<List*>(context);
+    const auto* tensor = list.call->input_tensors_[list.first + index];
+    // Add() has made the checks that tensor->data() would repeat.
+    Describe(tensor, tensor->unsafe_storage().data(), *view);
+    const int64_t offset = tensor->storage_offset() * (view->dtype.bits / 8);
+    view->data =
+        tensor->is_empty() ? nullptr : static_cast<char*>(view->data) + offset;
+  };
+  Pointee& pointee = pointees_[role.parameter];
+  pointee.list = {{describe, &pointee.list}, this, input_tensors_.size()};
+  gemops_arg& arg = Set(role, GEMOPS_ARG_LAZY_TENSORS, count);
+  arg.data = &pointee.list.source;
+  return arg;
+}
+
+[[gnu::flatten]] void Call::Add(Role role, const at::Tensor& tensor) {
   if (!Accept(tensor)) return;
   if (role.output >= 0) destinations_.push_back(&tensor);
   if (role.parameter < 0) return;
   in_place_ |= role.output >= 0;
   const c10::TensorImpl* input = tensor.unsafeGetTensorImpl();
-  GemopsView& view = SetOperand(role);
-  Describe(input, role.is_updated ? tensor.mutable_data_ptr() : input->data(),
-           view);
-  if (input->is_wrapped_number()) {
-    view.device = kGemopsNumber;
-  } else {
+  const void* data =
+      role.kind == Role::kUpdated ? tensor.mutable_data_ptr() : input->data();
+  if (!input->is_wrapped_number()) {
     input_tensors_.push_back(input);
+  } else if (role.kind != Role::kTensor) {
+    return SetNumber(role, tensor.scalar_type(), data);
   }
+  DLTensor& view = pointees_[role.parameter].tensor;
+  Describe(input, data, view);
+  Set(role, GEMOPS_ARG_TENSOR).data = &view;
 }
 
-void Call::Add(Role role, const at::ITensorListRef& tensors) {
-  Set(role, GemopsArgument::kGemopsList, nullptr, tensors.size());
+[[gnu::flatten]] void Call::Add(Role role, const at::ITensorListRef& tensors) {
+  SetList(role, tensors.size());
   input_tensors_.reserve(input_tensors_.size() + tensors.size());
   const auto add_each = [&](const auto& list) {
     for (const at::Tensor& input : list) {
       if (!Accept(input)) return;
       input_tensors_.push_back(input.unsafeGetTensorImpl());
-      // Throws if it has no memory, which it must not do under libgemops.so.
+      // This throws for a tensor without memory, which a callback must not do.
       role.output >= 0 ? input.mutable_data_ptr() : input.const_data_ptr();
     }
   };
@@ -88,12 +109,12 @@ void Call::Add(Role role, const c10::List<std::optional<at::Tensor>>& indices) {
   if (std::cmp_greater(indices.size(), input_tensors_.front()->dim())) {
     return Decline("there are more indices than dims");
   }
-  Set(role, GemopsArgument::kGemopsList, nullptr, 0);
-  size_t& count = call_.arguments[role.parameter].plain.count;
+  int64_t& count = SetList(role, 0).integer;
   for (size_t dim = 0; dim < indices.size(); ++dim) {
     std::optional<at::Tensor> index = indices.get(dim);
     if (!index.has_value() || !index->defined()) continue;
-    if (count == listed_.size()) return Decline("there are too many indices");
+    if (count == std::ssize(listed_))
+      return Decline("there are too many indices");
     if (index->dtype() == at::kBool || index->dtype() == at::kByte) {
       return Decline("an index is a mask, of bool or uint8");
     }
@@ -110,43 +131,37 @@ void Call::Add(Role role, const c10::List<std::optional<at::Tensor>>& indices) {
 }
 
 void Call::Add(Role role, const at::Scalar& number) {
-  const at::ScalarType type = number.type();
-  Number& stored = numbers_[role.parameter];
   if (number.isSymbolic()) [[unlikely]] {
     return Decline("a number is symbolic");
   }
-  if (type == at::kBool) {
-    stored.boolean = number.toBool();
-  } else {
-    std::memcpy(&stored, number.data_ptr(), sizeof(stored));
-  }
-  SetOperand(role) = {
-      .data = &stored, .dtype = Accept(type), .device = kGemopsNumber};
+  const at::ScalarType type = number.type();
+  if (type == at::kBool) return Add(role, number.toBool());
+  if (Accept(type)) SetNumber(role, type, number.data_ptr());
 }
 
 void Call::Add(Role role, at::ScalarType dtype) {
-  Set(role, GemopsArgument::kGemopsDType, nullptr, Accept(dtype));
+  Accept(dtype);
+  Set(role, GEMOPS_ARG_DTYPE).data = &ToDLDataType(dtype);
   has_dtype_ = true;
 }
 
-bool Call::Run(const GemopsOp* op) {
+void Call::Add(Role role, std::string_view word) {
+  auto& copy = pointees_[role.parameter].word;
+  if (word.size() >= sizeof(copy) || word.find('\0') != word.npos) {
+    return Decline("no op takes the word ", word);
+  }
+  copy[word.copy(copy, word.size())] = '\0';
+  Set(role, GEMOPS_ARG_WORD).data = copy;
+}
+
+bool Call::Run(const Op& op) {
   if (declined()) return false;
-  call_.context = this;
-  call_.describe_listed = [](void* context, size_t index, GemopsView* view) {
-    const auto* tensor = static_cast<Call*>(context)->input_tensors_[index];
-    Describe(tensor, tensor->data(), *view);
-  };
-  call_.provide_output = [](void* context, size_t index, GemopsView* view) {
-    Call& call = *static_cast<Call*>(context);
-    try {
-      return call.ProvideOutput(index, *view);
-    } catch (...) {
-      call.output_error_ = std::current_exception();
-      return false;
-    }
-  };
+  if (op.tests_bits && MissesDenormals()) {
+    Decline("denormals are flushed to zero");
+    return false;
+  }
   if (!destinations_.empty()) {
-    family_ = GemopsFamilyOf(op);
+    family_ = op.family;
     if (ReadsNumberFromDestination()) {
       Decline("a 0-dim operand is an element of the destination");
       return false;
@@ -155,21 +170,26 @@ bool Call::Run(const GemopsOp* op) {
 
   c10::OptionalDeviceGuard guard;
   if (!device_.is_cpu()) guard.reset_device(device_);
-  GemopsOutcome outcome = Attempt(op);
-  if (outcome == kGemopsOverlap && !destinations_.empty() && !call_.batch) {
-    outcome = AttemptAroundOverlap(op);
+  const gemops_stream* stream = CurrentStream(device_);
+  if (stream == nullptr) [[unlikely]] {
+    Decline(WhyUnavailable(device_));
+    return false;
   }
-  if (outcome == kGemopsDone) {
+  gemops_status status = Attempt(op, stream);
+  if (IsOverlap(status) && !destinations_.empty() && batch_ == nullptr) {
+    status = AttemptAroundOverlap(op, stream, status);
+  }
+  if (status == GEMOPS_OK) {
     FillDestinations();
     return true;
   }
   if (output_error_) std::rethrow_exception(output_error_);
-  ThrowIfFailed(outcome);
-  Decline(GemopsLastError());
+  ThrowUnlessPyTorchShouldTry(status);
+  Decline(gemops_last_error());
   return false;
 }
 
-// They share a storage, but autograd does not take them for views.
+// The elements share a storage, but autograd does not take them for views.
 std::vector<at::Tensor> Call::TakeResults() {
   const at::Tensor all = TakeResult(0);
   std::vector<at::Tensor> each;
@@ -180,49 +200,71 @@ std::vector<at::Tensor> Call::TakeResults() {
   return each;
 }
 
-inline GemopsOutcome Call::Attempt(const GemopsOp* op) {
-  return GemopsRun(op, CurrentStream(device_), &call_);
+[[gnu::always_inline]] inline gemops_status Call::Attempt(
+    const Op& op, const gemops_stream* stream) {
+  const auto provide = [](void* context, size_t index, DLTensor* view) -> int {
+    Call& call = *static_cast<Call*>(context);
+    try {
+      return call.ProvideOutput(index, *view);
+    } catch (...) {
+      call.output_error_ = std::current_exception();
+      return false;
+    }
+  };
+  const gemops_output_provider provider = {provide, this};
+  return batch_ == nullptr
+             ? gemops_call_with_provider(op.function, stream, args_,
+                                         op.parameter_count, &provider)
+             : gemops_batch_add(batch_, op.function, args_, op.parameter_count,
+                                &provider);
 }
 
-// Gives the result of reading every input before the first write.
-GemopsOutcome Call::AttemptAroundOverlap(const GemopsOp* op) {
+// Repeats a call that gemops refused for overlap, so that it gives the result
+// of reading every input before the first write. Returns that `refusal` if
+// PyTorch refuses the call too.
+gemops_status Call::AttemptAroundOverlap(const Op& op,
+                                         const gemops_stream* stream,
+                                         gemops_status refusal) {
   for (const at::Tensor* destination : destinations_) {
-    if (PyTorchRefusesOverlap(*destination)) return kGemopsDeclined;
+    if (PyTorchRefusesOverlap(*destination)) return refusal;
   }
   // As in `x /= x[:, -1:]`, a broadcast input is less to copy than the result.
   std::vector<at::Tensor> copies;
-  for (GemopsArgument& argument : call_.arguments) {
-    if (argument.kind != GemopsArgument::kGemopsOperand) continue;
-    GemopsView& input = argument.view;
-    const at::IntArrayRef sizes(input.sizes, input.rank);
-    if (family_ != kGemopsPointwise || input.device != ToGemops(device_) ||
-        c10::multiply_integers(sizes) >= destinations_[0]->numel()) {
+  const DLDevice own = ToDLDevice(device_);
+  for (size_t i = 0; i < op.parameter_count; ++i) {
+    if (args_[i].kind != GEMOPS_ARG_TENSOR) continue;
+    DLTensor& input = pointees_[i].tensor;
+    if (family_ != Family::kPointwise ||
+        input.device.device_type != own.device_type ||
+        input.device.device_id != own.device_id ||
+        c10::multiply_integers(SizesOf(input)) >= destinations_[0]->numel()) {
       continue;
     }
-    const auto options = at::dtype(kDTypes[input.dtype]).device(device_);
-    copies.push_back(at::from_blob(const_cast<void*>(input.data), sizes,
-                                   {input.strides, input.rank}, options)
-                         .clone());
+    const auto options = at::dtype(ToScalarType(input.dtype)).device(device_);
+    copies.push_back(
+        at::from_blob(input.data, SizesOf(input), StridesOf(input), options)
+            .clone());
     DescribeMutable(copies.back(), input);
   }
   if (!copies.empty()) {
-    const GemopsOutcome outcome = Attempt(op);
-    if (outcome != kGemopsOverlap) return outcome;
+    const gemops_status status = Attempt(op, stream);
+    if (!IsOverlap(status)) return status;
   }
   stages_results_ = true;
-  return Attempt(op);
+  return Attempt(op, stream);
 }
 
-// Its reductions check nothing, and its other ops only what is easy to see.
+// PyTorch's reductions do not check their inputs for overlap. Its other ops
+// refuse only the overlap that at::get_overlap_status can prove.
 bool Call::PyTorchRefusesOverlap(const at::Tensor& destination) const {
   if (at::has_internal_overlap(destination) == at::MemOverlap::Yes) return true;
-  if (family_ == kGemopsReduce) return false;
+  if (family_ == Family::kReduce) return false;
   return std::ranges::any_of(input_tensors_, [&](const auto& input) {
     const at::MemOverlapStatus status =
         at::get_overlap_status(destination.unsafeGetTensorImpl(), input);
-    const bool may_be_it = family_ == kGemopsIndex
+    const bool may_be_it = family_ == Family::kIndex
                                ? in_place_ && &input == input_tensors_.data()
-                               : family_ != kGemopsShape || in_place_;
+                               : family_ != Family::kShape || in_place_;
     return status == at::MemOverlapStatus::Partial ||
            (status == at::MemOverlapStatus::Full && !may_be_it);
   });
@@ -242,9 +284,18 @@ inline bool Call::ReadsNumberFromDestination() const {
          PyTorchRefusesOverlap(destination);
 }
 
-bool Call::ProvideOutput(size_t index, GemopsView& view) {
-  const at::IntArrayRef sizes(view.sizes, view.rank);
-  at::ScalarType dtype = kDTypes[view.dtype];
+// Whether PyTorch would take the input's denormals for zeros, as it does on the
+// CPU after torch.set_flush_denormal(True).
+bool Call::MissesDenormals() const {
+  volatile float denormal = std::numeric_limits<float>::denorm_min();
+  return device_.is_cpu() && !input_tensors_.empty() &&
+         c10::isFloatingType(input_tensors_[0]->dtype().toScalarType()) &&
+         denormal == 0;
+}
+
+bool Call::ProvideOutput(size_t index, DLTensor& view) {
+  const at::IntArrayRef sizes = SizesOf(view);
+  at::ScalarType dtype = ToScalarType(view.dtype);
   if (FollowsDefaultDType(dtype)) {
     Decline("the result has the default dtype, which is not float32");
     return false;
@@ -275,7 +326,7 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
         Decline("an output that is not empty has the wrong sizes");
         return false;
       }
-      if ((is_input && family_ != kGemopsReduce) ||
+      if ((is_input && family_ != Family::kReduce) ||
           PyTorchRefusesOverlap(destination)) {
         Decline("an output of the wrong sizes overlaps an input");
         return false;
@@ -285,22 +336,21 @@ bool Call::ProvideOutput(size_t index, GemopsView& view) {
     if (!stages_results_ && !SharesStorage(index)) {
       // The call may still fail, so the destination gets its new sizes later.
       results_[index] = destination.alias();
-      results_[index].resize_(sizes).as_strided_(sizes,
-                                                 {view.strides, view.rank});
+      results_[index].resize_(sizes).as_strided_(sizes, StridesOf(view));
       DescribeMutable(results_[index], view);
       return true;
     }
     dtype = destination.scalar_type();
+    view.dtype = ToDLDataType(dtype);
   }
 
   results_[index] = Empty(sizes, view.strides, dtype, device_);
-  view.data = results_[index].storage().data();
-  view.dtype = kDTypeOfScalarType[static_cast<size_t>(dtype)];
+  view.data = const_cast<void*>(results_[index].storage().data());
   return true;
 }
 
-// Older releases do not saturate. Copying between such tensors converts
-// nothing.
+// Whether the call converts to float8_e4m3fn, and this PyTorch overflows to NaN
+// there where gemops saturates. A copy from that same dtype converts nothing.
 bool Call::OverflowsOtherwise(at::ScalarType result) const {
   return result == at::kFloat8_e4m3fn && c10::Float8_e4m3fn(1e6F).isnan() &&
          (input_tensors_.size() < 2 || input_tensors_[1]->dtype() != result);
@@ -308,7 +358,8 @@ bool Call::OverflowsOtherwise(at::ScalarType result) const {
 
 // Where no argument names a float type, gemops picks float32 and PyTorch picks
 // torch.get_default_dtype().
-bool Call::FollowsDefaultDType(at::ScalarType result) const {
+[[gnu::always_inline]] inline bool Call::FollowsDefaultDType(
+    at::ScalarType result) const {
   return result == at::kFloat && !has_dtype_ &&
          c10::get_default_dtype_as_scalartype() != at::kFloat &&
          std::ranges::none_of(input_tensors_, [](const c10::TensorImpl* input) {

@@ -17,31 +17,35 @@
 #include <utility>
 #include <vector>
 
-#include "c_api.h"
+#include "gemops/c_api.h"
+#include "op.h"
 
 namespace gemops::adapter {
 
 // What an overload's argument is to the op: one of its parameters, one of its
-// outputs, or, in place, both. The other is -1.
-struct Role {
+// outputs, or both in an in-place call. The index that does not apply is -1.
+struct alignas(4) Role {
+  enum Kind : uint8_t {
+    kOther,
+    // The op needs a tensor, even if PyTorch has only wrapped a number in it.
+    kTensor,
+    // The op may write to it, although the schema does not say so.
+    kUpdated,
+    // It is a tensor that holds a number for each tensor of a list.
+    kPackedNumbers,
+  };
+
   int8_t parameter;
   int8_t output;
-  // Whether it is a tensor that holds a number for each tensor of a list.
-  bool packs_numbers;
-  // Whether the op may write to it, although the schema does not say so.
-  bool is_updated;
+  Kind kind = kOther;
 };
-
-// Throws the errors that PyTorch would not, and warns of a device that is lost.
-void ThrowIfFailed(GemopsOutcome outcome);
 
 // One ATen call on its way to gemops.
 class Call {
  public:
   // With a batch, Run() only checks the call and adds it to that.
-  explicit Call(GemopsBatch* batch = nullptr) {
-    for (auto& each : call_.arguments) each.kind = each.kGemopsDefault;
-    call_.batch = batch;
+  explicit Call(gemops_batch* batch = nullptr) : batch_(batch) {
+    for (gemops_arg& each : args_) each.kind = GEMOPS_ARG_DEFAULT;
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -52,32 +56,29 @@ class Call {
   void Add(Role role, const at::TensorList& tensors) {
     Add(role, at::ITensorListRef(tensors));
   }
-  // Those that are there fill the parameter, and their dims the next.
+  // The indices that are present fill the parameter, and their dims the next
+  // one.
   void Add(Role role, const c10::List<std::optional<at::Tensor>>& indices);
   void Add(Role role, const at::Scalar& number);
   void Add(Role role, at::IntArrayRef dims) {
-    Set(role, GemopsArgument::kGemopsDims, dims.data(), dims.size());
+    Set(role, GEMOPS_ARG_INTS, dims.size()).data = dims.data();
   }
-  void Add(Role role, const int64_t& dim) { Add(role, at::IntArrayRef(dim)); }
+  void Add(Role role, int64_t dim) { Set(role, GEMOPS_ARG_INT, dim); }
   void Add(Role role, c10::SymIntArrayRef dims) {
     Add(role, C10_AS_INTARRAYREF_SLOW(dims));
   }
-  void Add(Role role, const c10::SymInt& dim) {
-    Add(role, numbers_[role.parameter].integer = dim.expect_int());
+  void Add(Role role, const c10::SymInt& dim) { Add(role, dim.expect_int()); }
+  void Add(Role role, double number) {
+    Set(role, GEMOPS_ARG_REAL).real = number;
   }
-  void Add(Role role, double number) { Add(role, at::Scalar(number)); }
-  void Add(Role role, bool flag) {
-    Set(role, GemopsArgument::kGemopsFlag, nullptr, flag);
-  }
+  void Add(Role role, bool flag) { Set(role, GEMOPS_ARG_BOOL, flag); }
   template <size_t kSize>
   void Add(Role role, const std::array<bool, kSize>& mask) {
     std::ranges::copy(mask, listed_.begin());
     Add(role, at::IntArrayRef(listed_.data(), kSize));
   }
   void Add(Role role, at::ScalarType dtype);
-  void Add(Role role, std::string_view word) {
-    Set(role, GemopsArgument::kGemopsWord, word.data(), word.size());
-  }
+  void Add(Role role, std::string_view word);
   void Add(Role role, const at::OptionalIntArrayRef& dims) {
     if (dims.has_value()) Add(role, *dims);
   }
@@ -90,7 +91,7 @@ class Call {
   }
 
   // Returns false, having changed nothing, if PyTorch should take the call.
-  bool Run(const GemopsOp* op);
+  bool Run(const Op& op);
 
   // Whether it has tensors both on the CPU and on a GPU.
   bool spans_devices() const { return has_cpu_ && !device_.is_cpu(); }
@@ -100,59 +101,71 @@ class Call {
 
   // After Run() returned true, if the call has no destinations.
   at::Tensor TakeResult(size_t index) { return std::move(results_[index]); }
-  // The same for an op whose one result is a vector: each of its elements.
+  // The same for an op whose one result is a vector. It gives each element.
   std::vector<at::Tensor> TakeResults();
 
  private:
-  union Number {
-    bool boolean;
-    int64_t integer;
-    double real;
+  // A run of `input_tensors_`, which gemops asks for one at a time.
+  struct List {
+    gemops_tensor_source source;
+    const Call* call;
+    size_t first;
+  };
+  // What an argument points to.
+  union Pointee {
+    DLTensor tensor;
+    List list;
+    char word[sizeof(DLTensor)];
   };
 
-  void Set(Role role, decltype(GemopsArgument::kind) kind, const void* data,
-           size_t count) {
-    call_.arguments[role.parameter].kind = kind;
-    call_.arguments[role.parameter].plain = {data, count,
-                                             input_tensors_.size()};
+  gemops_arg& Set(Role role, gemops_arg_kind kind) {
+    args_[role.parameter].kind = kind;
+    return args_[role.parameter];
   }
-  GemopsView& SetOperand(Role role) {
-    call_.arguments[role.parameter].kind = GemopsArgument::kGemopsOperand;
-    return call_.arguments[role.parameter].view;
+  gemops_arg& Set(Role role, gemops_arg_kind kind, int64_t integer) {
+    args_[role.parameter].integer = integer;
+    return Set(role, kind);
   }
+  // `data` points to a number of that type, which gemops must have.
+  void SetNumber(Role role, at::ScalarType type, const void* data);
+  // The list is the `count` tensors that are next added to `input_tensors_`.
+  gemops_arg& SetList(Role role, size_t count);
 
   template <class... Parts>
   [[gnu::cold, gnu::noinline]] void Decline(const Parts&... reason);
   bool declined() const { return !decline_reason_.empty(); }
-  int32_t Accept(at::ScalarType dtype);
+  bool Accept(at::ScalarType dtype);
   bool Accept(const at::Tensor& tensor);
 
-  GemopsOutcome Attempt(const GemopsOp* op);
-  GemopsOutcome AttemptAroundOverlap(const GemopsOp* op);
+  gemops_status Attempt(const Op& op, const gemops_stream* stream);
+  gemops_status AttemptAroundOverlap(const Op& op, const gemops_stream* stream,
+                                     gemops_status refusal);
   bool PyTorchRefusesOverlap(const at::Tensor& destination) const;
   bool ReadsNumberFromDestination() const;
-  bool ProvideOutput(size_t index, GemopsView& view);
+  bool MissesDenormals() const;
+  bool ProvideOutput(size_t index, DLTensor& view);
   bool OverflowsOtherwise(at::ScalarType result) const;
   bool FollowsDefaultDType(at::ScalarType result) const;
   bool SharesStorage(size_t destination) const;
   void FillDestinations();
 
-  GemopsCall call_;
+  gemops_arg args_[kMaxArguments];
+  Pointee pointees_[kMaxArguments];
+  gemops_batch* const batch_;
   c10::Device device_ = c10::kCPU;
   // The operands that are not numbers, and those of the lists.
   c10::SmallVector<const c10::TensorImpl*, 8> input_tensors_;
   bool has_dtype_ = false;
   bool in_place_ = false;
   bool has_cpu_ = false;
-  GemopsFamily family_ = kGemopsPointwise;
+  Family family_ = Family::kPointwise;
   // Whether results go to temporaries, even where a destination would do.
   bool stages_results_ = false;
-  std::array<Number, kGemopsMaxArguments> numbers_;
-  // For a mask, or for the dims of indices.
+  // Holds an output mask, or the dims of indices.
   std::array<int64_t, 8> listed_;
   std::vector<at::Tensor> moved_indices_;
-  c10::SmallVector<const at::Tensor*, kGemopsMaxResults> destinations_;
-  std::array<at::Tensor, kGemopsMaxResults> results_;
+  c10::SmallVector<const at::Tensor*, kMaxResults> destinations_;
+  std::array<at::Tensor, kMaxResults> results_;
   std::string decline_reason_;
   std::exception_ptr output_error_;
 };

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "errors.h"
 #include "streams.h"
 
 namespace gemops::adapter {
@@ -39,7 +40,7 @@ void ListCall::Add(Role role, at::ArrayRef<at::Scalar> numbers) {
 }
 
 void ListCall::Add(Role role, const at::Tensor& tensor) {
-  if (!role.packs_numbers) {
+  if (role.kind != Role::kPackedNumbers) {
     if (tensor.dim() > 0) Decline("the tensor beside the list has dims");
     arguments_.emplace_back(role, &tensor);
   } else if (tensor.is_cpu() && tensor.dim() == 1 && tensor.is_contiguous()) {
@@ -57,8 +58,13 @@ bool ListCall::Decline(std::string reason) {
   return false;
 }
 
-bool ListCall::AddToBatch(const GemopsOp* op, size_t index,
-                          GemopsBatch* batch) {
+bool ListCall::Succeeds(gemops_status status) {
+  if (status == GEMOPS_OK) return true;
+  ThrowUnlessPyTorchShouldTry(status);
+  return Decline(gemops_last_error());
+}
+
+bool ListCall::AddToBatch(const Op& op, size_t index, gemops_batch* batch) {
   Call call(batch);
   for (const auto& argument : arguments_) {
     std::visit(
@@ -70,25 +76,26 @@ bool ListCall::AddToBatch(const GemopsOp* op, size_t index,
   return true;
 }
 
-bool ListCall::Run(const GemopsOp* op) {
+bool ListCall::Run(const Op& op) {
   if (!decline_reason_.empty()) return false;
   const at::Tensor& leader = first_.front();
   if (!leader.defined() || !(leader.is_cpu() || leader.is_cuda())) {
     return Decline("the first tensor is on no device of ours");
   }
   const c10::DeviceGuard guard(leader.device());
-  const std::unique_ptr<GemopsBatch, void (*)(GemopsBatch*)> batch(
-      GemopsOpenBatch(CurrentStream(leader.device())), GemopsCloseBatch);
-  if (batch == nullptr) return Decline("the device is unavailable");
+  const gemops_stream* stream = CurrentStream(leader.device());
+  if (stream == nullptr) return Decline(WhyUnavailable(leader.device()));
+  gemops_batch* created = nullptr;
+  if (!Succeeds(gemops_batch_create(stream, &created))) return false;
+  const std::unique_ptr<gemops_batch, void (*)(gemops_batch*)> batch(
+      created, gemops_batch_destroy);
   if (!in_place_) results_.reserve(first_.size());
   for (size_t i = 0; i < first_.size(); ++i) {
     if (!AddToBatch(op, i, batch.get())) return false;
   }
-  const GemopsOutcome outcome = GemopsRunBatch(batch.get());
-  ThrowIfFailed(outcome);
-  if (outcome != kGemopsDone) return Decline(GemopsLastError());
+  if (!Succeeds(gemops_batch_run(batch.get()))) return false;
   if (spares_cuda_versions_ && leader.is_cuda()) return true;
-  // For lists, PyTorch leaves this to the kernel.
+  // For lists, PyTorch leaves it to the kernel to bump the versions.
   for (size_t i = 0; in_place_ && i < first_.size(); ++i) {
     first_[i].unsafeGetTensorImpl()->bump_version();
   }

@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "c_api.h"
 #include "call.h"
+#include "gemops/c_api.h"
 
 namespace gemops::adapter {
 
@@ -30,7 +30,7 @@ class ListCall {
   // Has an in-place call leave the version counters of CUDA tensors alone.
   void SpareCudaVersions() { spares_cuda_versions_ = true; }
 
-  bool Run(const GemopsOp* op);
+  bool Run(const Op& op);
   const std::string& decline_reason() const { return decline_reason_; }
   std::vector<at::Tensor> TakeResults() { return std::move(results_); }
 
@@ -39,7 +39,9 @@ class ListCall {
                              const at::Tensor*, const at::Scalar*, bool>;
 
   bool Decline(std::string reason);
-  bool AddToBatch(const GemopsOp* op, size_t index, GemopsBatch* batch);
+  // Declines the call or throws, unless `status` is GEMOPS_OK.
+  bool Succeeds(gemops_status status);
+  bool AddToBatch(const Op& op, size_t index, gemops_batch* batch);
 
   c10::SmallVector<std::pair<Role, Value>, 4> arguments_;
   at::TensorList first_;

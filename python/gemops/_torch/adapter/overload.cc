@@ -24,12 +24,11 @@ Overload::Overload(const char* op, size_t row, bool is_cuda_only,
                    const char* overload_name,
                    Registration::MakeKernel make_kernel)
     : op_name_(op),
-      op_(GemopsOpAt(row)),
+      op_(LoadOp(row)),
       is_cuda_only_(is_cuda_only),
       copies_(op_name_ == "copy_"),
       spares_cuda_versions_(op_name_ == "_foreach_lerp" ||
                             op_name_ == "_foreach_zero_"),
-      any_order_(static_cast<int8_t>(GemopsFindParameter(op_, "any_order"))),
       name_(name, overload_name),
       full_name_(c10::toString(name_)),
       profiler_name_(c10::str("gemops::", op)),
@@ -59,8 +58,8 @@ template <class Carrier>
 bool Overload::Run(Carrier& call, bool counts) {
   if constexpr (std::is_same_v<Carrier, Call>) {
     if (copies_ && call.spans_devices()) return false;
-    if (any_order_ >= 0) {
-      call.Add({any_order_, -1},
+    if (op_.any_order >= 0) {
+      call.Add({op_.any_order, -1},
                !at::globalContext().deterministicAlgorithms());
     }
   } else if (spares_cuda_versions_) {
@@ -88,12 +87,12 @@ template bool Overload::Run(Call&, bool);
 template bool Overload::Run(ListCall&, bool);
 
 bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
-                          torch::jit::Stack& stack) {
+                          c10::Stack& stack) {
   if (watch.load(std::memory_order_relaxed) == Watch::kOff) {
     return RunBoxed(schema, stack, /*counts=*/true);
   }
   const auto box = [&] { return stack; };
-  const auto call = [&](torch::jit::Stack& arguments) {
+  const auto call = [&](c10::Stack& arguments) {
     if (trial == Trial::kOurs && RunBoxed(schema, arguments, false)) return;
     trial = Trial::kTheirs;
     Handle().callBoxed(arguments);
@@ -104,8 +103,8 @@ bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
          });
 }
 
-bool Overload::RunBoxed(const c10::FunctionSchema& schema,
-                        torch::jit::Stack& stack, bool counts) {
+bool Overload::RunBoxed(const c10::FunctionSchema& schema, c10::Stack& stack,
+                        bool counts) {
   Call call;
   std::array<at::DimVector, kMaxRoles> dims;
   std::vector<at::Tensor> tensors;
@@ -128,9 +127,10 @@ bool Overload::RunBoxed(const c10::FunctionSchema& schema,
       call.Add(role, at::TensorList(tensors = value.toTensorVector()));
     } else if (value.isOptionalTensorList()) {
       call.Add(role, value.toOptionalTensorList());
+    } else if (!value.isList()) {
+      call.Add(role, value.toScalar().toLong());
     } else {
-      for (const c10::IValue& each :
-           value.isList() ? value.toListRef() : c10::ArrayRef(value)) {
+      for (const c10::IValue& each : value.toListRef()) {
         dims[i].push_back(each.toScalar().toLong());
       }
       call.Add(role, at::IntArrayRef(dims[i]));

@@ -16,8 +16,8 @@
 #include <utility>
 #include <vector>
 
-#include "c_api.h"
 #include "call.h"
+#include "gemops/c_api.h"
 #include "list_call.h"
 #include "registration.h"
 #include "watch.h"
@@ -51,7 +51,7 @@ class Overload {
   // Serves a boxed call of an overload that writes to no argument but perhaps
   // its first, and leaves its results on the stack. Returns false, having
   // changed nothing, if PyTorch should take it. This needs no takeover.
-  bool ServeBoxed(const c10::FunctionSchema& schema, torch::jit::Stack& stack);
+  bool ServeBoxed(const c10::FunctionSchema& schema, c10::Stack& stack);
 
   struct Stats {
     int64_t handled;
@@ -63,21 +63,21 @@ class Overload {
   void ResetStats();
 
  private:
-  static constexpr size_t kMaxRoles = kGemopsMaxArguments;
+  static constexpr size_t kMaxRoles = kMaxArguments;
 
   // Gives a call's arguments.
-  using Boxer = c10::function_ref<torch::jit::Stack()>;
+  using Boxer = c10::function_ref<c10::Stack()>;
   // Calls the overload on a stack, with the kernel that `trial` names.
-  using Caller = c10::function_ref<void(torch::jit::Stack&)>;
+  using Caller = c10::function_ref<void(c10::Stack&)>;
 
   c10::OperatorHandle Handle() const;
 
   // Runs the call on gemops; false if it was declined.
   template <class Carrier>
   bool Run(Carrier& call, bool counts = true);
-  bool RunBoxed(const c10::FunctionSchema& schema, torch::jit::Stack& stack,
+  bool RunBoxed(const c10::FunctionSchema& schema, c10::Stack& stack,
                 bool counts);
-  // The same through `run`, while `watch` is on.
+  // Times or verifies a call that `run` makes, while `watch` is on.
   bool RunWatched(Boxer box, Caller call,
                   c10::function_ref<bool(bool counts)> run);
   bool RunWatched(c10::DispatchKeySet keys, Boxer box,
@@ -85,19 +85,19 @@ class Overload {
   void Verify(Boxer box, Caller call);
 
   const std::string_view op_name_;
-  const GemopsOp* const op_;
+  const Op op_;
   const bool is_cuda_only_;
-  // A copy between devices is no work of ours, and so no fallback either.
+  // Whether it is copy_. A copy between devices goes to PyTorch, and is not
+  // counted as a fallback.
   const bool copies_;
-  // PyTorch's CUDA forgets to bump some, and a program may rely on that.
+  // Whether PyTorch's CUDA kernel leaves version counters alone, which a
+  // program may rely on.
   const bool spares_cuda_versions_;
-  // The op's parameter that follows torch.use_deterministic_algorithms, or -1.
-  const int8_t any_order_;
   std::array<Role, kMaxRoles> roles_;
   const c10::OperatorName name_;
   const std::string full_name_;
   const std::string profiler_name_;
-  // If not, only a library that has saved our kernel can still call it.
+  // While this is false, only a library that has saved our kernel can call it.
   std::atomic<bool> taken_over_ = false;
   Registration on_cpu_;
   Registration on_cuda_;
@@ -127,8 +127,8 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   const Role* role = roles_.data();
   if (is_on) (call.Add(*role++, args), ...);
   const auto box = [&]() __attribute__((cold)) {
-    torch::jit::Stack arguments;
-    torch::jit::push(arguments, args...);
+    c10::Stack arguments;
+    (arguments.emplace_back(args), ...);
     return arguments;
   };
   const auto run = [&](bool counts) { return Run(call, counts); };
@@ -136,7 +136,12 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
       is_on && (watch.load(std::memory_order_relaxed) == Watch::kOff
                     ? Run(call)
                     : RunWatched(keys, box, run));
-  torch::jit::Stack stack;
+  if constexpr (std::is_same_v<Result, at::Tensor>) {
+    if (handled) [[likely]] {
+      return call.TakeResult(0);
+    }
+  }
+  c10::Stack stack;
   if (!handled) {
     const bool is_cuda = keys.has_backend(c10::BackendComponent::CUDABit);
     stack = (is_cuda ? on_cuda_ : on_cpu_).CallHidden(keys, box);
@@ -147,7 +152,7 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
                    : std::move(stack[index]).toTensor();
   };
   if constexpr (std::is_same_v<Result, at::Tensor>) {
-    return result(call, 0);
+    return std::move(stack[0]).toTensor();
   } else if constexpr (kIsNewTensors<Result>) {
     return [&]<size_t... kEach>(std::index_sequence<kEach...>) {
       return Result(result(call, kEach)...);

@@ -14,7 +14,7 @@ void AppendTensors(const c10::IValue& value, Results& tensors) {
     AppendTensors(each, tensors);
 }
 
-c10::Device DeviceOf(const torch::jit::Stack& arguments) {
+c10::Device DeviceOf(const c10::Stack& arguments) {
   Results tensors;
   for (const c10::IValue& each : arguments) AppendTensors(each, tensors);
   for (const at::Tensor& each : tensors) {
@@ -37,7 +37,7 @@ c10::IValue CopyOf(const c10::IValue& value) {
 
 bool Overload::RunWatched(c10::DispatchKeySet keys, Boxer box,
                           c10::function_ref<bool(bool counts)> run) {
-  const auto call = [&](torch::jit::Stack& stack) {
+  const auto call = [&](c10::Stack& stack) {
     Handle().redispatchBoxed(keys, &stack);
   };
   return RunWatched(box, call, run);
@@ -60,10 +60,10 @@ bool Overload::RunWatched(Boxer box, Caller call,
 void Overload::Verify(Boxer box, Caller call) {
   const auto attempt = [&](Trial whose) {
     trial = Trial::kTheirs;
-    torch::jit::Stack stack = box();
+    c10::Stack stack = box();
     Results written;
     for (size_t i = 0; i < stack.size(); ++i) {
-      if (roles_[i].output < 0 && !roles_[i].is_updated) continue;
+      if (roles_[i].output < 0 && roles_[i].kind != Role::kUpdated) continue;
       AppendTensors(stack[i] = CopyOf(stack[i]), written);
     }
     trial = whose;
@@ -74,7 +74,7 @@ void Overload::Verify(Boxer box, Caller call) {
     return results;
   };
   const c10::IValue first = box().front();
-  const bool sums = GemopsFamilyOf(op_) == kGemopsReduce && first.isTensor();
+  const bool sums = op_.family == Family::kReduce && first.isTensor();
   adapter::Verify(op_name_, attempt, sums ? first.toTensor() : at::Tensor(),
                   findings_);
 }

@@ -66,10 +66,10 @@ bool Registration::IsSaved() const {
   return is_hidden;
 }
 
-torch::jit::Stack Registration::CallHidden(
-    c10::DispatchKeySet keys, c10::function_ref<torch::jit::Stack()> box) {
+c10::Stack Registration::CallHidden(c10::DispatchKeySet keys,
+                                    c10::function_ref<c10::Stack()> box) {
   const auto call = [&](const Hidden* hidden) {
-    torch::jit::Stack stack = box();
+    c10::Stack stack = box();
     const c10::OperatorHandle& op = hidden->kernel.opHandle();
     if (hidden->is_composite) {
       // Without a key, the dispatcher picks whichever composite is now the

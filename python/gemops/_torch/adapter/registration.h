@@ -39,8 +39,8 @@ class Registration {
 
   // Returns the results of the kernel that would run without gemops, given the
   // stack that `box` makes.
-  torch::jit::Stack CallHidden(c10::DispatchKeySet keys,
-                               c10::function_ref<torch::jit::Stack()> box);
+  c10::Stack CallHidden(c10::DispatchKeySet keys,
+                        c10::function_ref<c10::Stack()> box);
 
  private:
   struct Hidden {

@@ -9,7 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <new>
+#include <string>
+#include <utility>
 
 #include "threads.h"
 
@@ -32,24 +33,57 @@ void Deallocate(void* device, void* data) noexcept {
 struct OpenStream {
   OpenStream(c10::Stream key, void* native_stream)
       : key(key), device(key.device()) {
-    const GemopsResources resources = {&device, Allocate, Deallocate,
-                                       ParallelFor, ThreadCount};
-    stream = GemopsOpenStream(ToGemops(device), native_stream, &resources);
-    if (stream == nullptr) throw std::bad_alloc();
+    const gemops_status status = Open(native_stream);
+    if (status == GEMOPS_OK) return;
+    TORCH_CHECK(!device.is_cpu(), "gemops: ", gemops_last_error());
+    failure =
+        status == GEMOPS_UNIMPLEMENTED
+            ? "this build has no CUDA. Install it again with GEMOPS_CUDA=1 set"
+            : c10::str(gemops_last_error(),
+                       ". A build takes such flags from user.bazelrc");
+    gemops_stream_destroy(std::exchange(stream, nullptr));
+  }
+
+  gemops_status Open(void* native_stream) {
+    const gemops_allocator allocator = {Allocate, Deallocate, &device};
+    gemops_status status = gemops_stream_create_with_allocator(
+        ToDLDevice(device), native_stream, &allocator, &stream);
+    if (status != GEMOPS_OK) return status;
+    if (device.is_cpu()) {
+      return gemops_stream_use_thread_pool(stream, &kPyTorchThreads);
+    }
+    status = gemops_stream_use_pytorch_cuda_strides(stream);
+    if (status != GEMOPS_OK) return status;
+    // PyTorch waits for its streams without gemops_stream_synchronize, which is
+    // the only other way to learn of a bad index.
+    return gemops_stream_assert_on_bad_index(stream);
   }
 
   const c10::Stream key;
   c10::Device device;
-  const GemopsStream* stream;
+  gemops_stream* stream = nullptr;
+  std::string failure;  // Why `stream` is null.
   const OpenStream* next = nullptr;
 };
 
-const OpenStream cpu_stream(c10::Stream(c10::Stream::DEFAULT, c10::kCPU),
-                            nullptr);
+const OpenStream& cpu_stream =
+    *new OpenStream(c10::Stream(c10::Stream::DEFAULT, c10::kCPU), nullptr);
 
 // A list that only grows, so that it needs no lock. PyTorch draws its streams
 // from a small pool. Two threads may open the same one, which does no harm.
 std::atomic<const OpenStream*> cuda_streams = nullptr;
+
+const OpenStream& CurrentCudaStream(c10::Device device) {
+  const c10::Stream current =
+      c10::impl::getDeviceGuardImpl(device.type())->getStream(device);
+  for (const OpenStream* open = cuda_streams; open; open = open->next) {
+    if (open->key == current) return *open;
+  }
+  auto* opened = new OpenStream(current, current.native_handle());
+  while (!cuda_streams.compare_exchange_weak(opened->next, opened)) {
+  }
+  return *opened;
+}
 
 }  // namespace
 
@@ -58,17 +92,18 @@ c10::Allocator* AllocatorOf(c10::Device device) {
                          : at::detail::getCUDAHooks().getCUDADeviceAllocator();
 }
 
-const GemopsStream* CurrentStream(c10::Device device) {
+const gemops_stream* CurrentStream(c10::Device device) {
   if (device.is_cpu()) return cpu_stream.stream;
-  const c10::Stream current =
-      c10::impl::getDeviceGuardImpl(device.type())->getStream(device);
-  for (const OpenStream* open = cuda_streams; open; open = open->next) {
-    if (open->key == current) return open->stream;
+  const OpenStream& current = CurrentCudaStream(device);
+  if (current.stream == nullptr) [[unlikely]] {
+    TORCH_WARN_ONCE("gemops leaves CUDA tensors to PyTorch: ", current.failure,
+                    ".");
   }
-  auto* opened = new OpenStream(current, current.native_handle());
-  while (!cuda_streams.compare_exchange_weak(opened->next, opened)) {
-  }
-  return opened->stream;
+  return current.stream;
+}
+
+const char* WhyUnavailable(c10::Device device) {
+  return CurrentCudaStream(device).failure.c_str();
 }
 
 }  // namespace gemops::adapter

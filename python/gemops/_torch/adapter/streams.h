@@ -4,18 +4,23 @@
 #include <c10/core/Allocator.h>
 #include <c10/core/Device.h>
 
-#include "c_api.h"
+#include "gemops/c_api.h"
 
 namespace gemops::adapter {
 
 // The allocator of PyTorch's own tensors on a CPU or CUDA device.
 c10::Allocator* AllocatorOf(c10::Device device);
 
-// PyTorch's current stream on `device`, with its allocator and threads.
-const GemopsStream* CurrentStream(c10::Device device);
+// PyTorch's current stream on `device`, with its allocator and threads. If this
+// build of gemops cannot use that GPU, it warns once and returns null.
+const gemops_stream* CurrentStream(c10::Device device);
 
-inline int32_t ToGemops(c10::Device device) {
-  return device.is_cpu() ? int32_t{kGemopsCpu} : device.index();
+// The reason, after CurrentStream(device) has returned null.
+const char* WhyUnavailable(c10::Device device);
+
+inline DLDevice ToDLDevice(c10::Device device) {
+  return device.is_cpu() ? DLDevice{kDLCPU, 0}
+                         : DLDevice{kDLCUDA, device.index()};
 }
 
 }  // namespace gemops::adapter

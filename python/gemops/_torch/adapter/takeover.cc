@@ -10,13 +10,13 @@
 #include <string>
 #include <vector>
 
-#include "ops.h"
+#include "all_overloads.h"
 
 namespace gemops::adapter {
 namespace {
 
-// A selection has a '1' or a '0' for each overload, and then any text that
-// tells it from equal ones. The latest holds.
+// A selection has a '1' or a '0' for each overload, and then a serial number
+// that tells it from equal ones. The latest selection is the one in effect.
 using Selections = std::vector<std::string>;
 Selections& selections = *new Selections;
 

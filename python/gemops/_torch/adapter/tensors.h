@@ -1,4 +1,4 @@
-// PyTorch's tensors, as libgemops.so sees them.
+// PyTorch's tensors, as the C API takes them.
 
 #ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_TENSORS_H_
 #define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_TENSORS_H_
@@ -10,23 +10,48 @@
 #include <cstdint>
 #include <utility>
 
-#include "c_api.h"
-#include "overloads.inc"
+#include "gemops/c_api.h"
+#include "generated.inc"
 #include "streams.h"
 
 namespace gemops::adapter {
 
-// In the order of gemops::DType; see schemas.py.
-inline constexpr std::array kDTypes = {GEMOPS_SCALAR_TYPES};
+// The dtypes that gemops has, as PyTorch and DLPack name them.
+inline constexpr std::pair<at::ScalarType, DLDataType> kDTypes[] = {
+    GEMOPS_DTYPES};
 
-inline constexpr auto kDTypeOfScalarType = [] {
-  std::array<int8_t, static_cast<size_t>(at::ScalarType::NumOptions)> table;
-  table.fill(kGemopsNoDType);
-  for (size_t i = 0; i < kDTypes.size(); ++i) {
-    table[static_cast<size_t>(kDTypes[i])] = static_cast<int8_t>(i);
-  }
-  return table;
-}();
+// Returns a type with no lanes if gemops lacks the dtype.
+inline const DLDataType& ToDLDataType(at::ScalarType dtype) {
+  static constexpr auto kByScalarType = [] {
+    std::array<DLDataType, static_cast<size_t>(at::ScalarType::NumOptions)>
+        table = {};
+    for (const auto& [own, dlpack] : kDTypes) {
+      table[static_cast<size_t>(own)] = dlpack;
+    }
+    return table;
+  }();
+  return kByScalarType[static_cast<size_t>(dtype)];
+}
+
+// `dtype` must be one that gemops has.
+inline at::ScalarType ToScalarType(DLDataType dtype) {
+  static constexpr auto kByCodeAndBytes = [] {
+    std::array<std::array<at::ScalarType, 16>, 16> table = {};
+    for (const auto& [own, dlpack] : kDTypes) {
+      table.at(dlpack.code).at(dlpack.bits / 8) = own;
+    }
+    return table;
+  }();
+  return kByCodeAndBytes[dtype.code][dtype.bits / 8];
+}
+
+inline at::IntArrayRef SizesOf(const DLTensor& tensor) {
+  return {tensor.shape, static_cast<uint32_t>(tensor.ndim)};
+}
+
+inline at::IntArrayRef StridesOf(const DLTensor& tensor) {
+  return {tensor.strides, static_cast<uint32_t>(tensor.ndim)};
+}
 
 // Any other key, such as that of names or of a negative view, means that the
 // bytes are not the whole tensor.
@@ -44,27 +69,28 @@ inline bool IsPlain(c10::DispatchKeySet keys) {
   return !keys.empty() && (keys | kPlainKeys) == kPlainKeys;
 }
 
-// In place, since copying a new view would stall on the stores just made.
+// Describes a plain tensor whose elements are at `data`. It fills in `view`
+// where it is, since copying a new one would stall on the stores just made.
 [[gnu::always_inline]] inline void Describe(const c10::TensorImpl* tensor,
-                                            const void* data,
-                                            GemopsView& view) {
+                                            const void* data, DLTensor& view) {
   const at::IntArrayRef sizes = tensor->sizes();
-  const int64_t* const strides = tensor->strides().data();
-  const at::ScalarType dtype = tensor->dtype().toScalarType();
-  const int32_t device = ToGemops(tensor->device());
-  view.data = data;
-  view.sizes = sizes.data();
-  view.strides = strides;
-  view.rank = sizes.size();
-  view.dtype = kDTypeOfScalarType[static_cast<size_t>(dtype)];
-  view.device = device;
+  view.data = const_cast<void*>(data);
+  view.ndim = static_cast<int32_t>(sizes.size());
+  view.shape = const_cast<int64_t*>(sizes.data());
+  view.strides = const_cast<int64_t*>(tensor->strides().data());
+  view.byte_offset = 0;
+  view.dtype = ToDLDataType(tensor->dtype().toScalarType());
+  view.device = tensor->key_set().has_backend(c10::BackendComponent::CUDABit)
+                    ? DLDevice{kDLCUDA, tensor->device().index()}
+                    : DLDevice{kDLCPU, 0};
 }
 
-inline void DescribeMutable(const at::Tensor& tensor, GemopsView& view) {
+inline void DescribeMutable(const at::Tensor& tensor, DLTensor& view) {
   Describe(tensor.unsafeGetTensorImpl(), tensor.mutable_data_ptr(), view);
 }
 
-// Given dense strides. PyTorch makes a row-major tensor faster without them.
+// Allocates a tensor with dense `strides`. PyTorch makes a row-major one faster
+// if it is not given them.
 inline at::TensorBase Empty(at::IntArrayRef sizes, const int64_t* strides,
                             at::ScalarType dtype, c10::Device device) {
   const c10::DispatchKeySet keys =

@@ -40,17 +40,22 @@ bool IsForked() {
   return (flags & kForkedWithoutExec) != 0;
 }
 
-// Not if a fork came before this library did.
+// OpenMP is unsafe if the process was forked before this library was loaded.
 const bool openmp_is_safe =
     omp_pause_resource_all != nullptr &&
     pthread_atfork(EndOpenMpThreads, nullptr, nullptr) == 0 && !IsForked();
 
-void OnOwnThreads(int64_t tasks, GemopsRangeFunction run, void* context) {
+// It is 1 within another parallel loop.
+int ThreadCount(void* = nullptr) noexcept {
+  return at::in_parallel_region() ? 1 : at::get_num_threads();
+}
+
+void OnOwnThreads(int64_t tasks, gemops_range_function run, void* context) {
   const int64_t shares = std::min<int64_t>(tasks, ThreadCount());
   auto run_shares = [&](int64_t begin, int64_t end) {
     run(tasks * begin / shares, tasks * end / shares, context);
   };
-  GemopsParallelFor(
+  gemops_parallel_for(
       shares,
       [](int64_t begin, int64_t end, void* function) {
         (*static_cast<decltype(run_shares)*>(function))(begin, end);
@@ -58,9 +63,7 @@ void OnOwnThreads(int64_t tasks, GemopsRangeFunction run, void* context) {
       &run_shares);
 }
 
-}  // namespace
-
-void ParallelFor(int64_t tasks, GemopsRangeFunction run,
+void ParallelFor(void*, int64_t tasks, gemops_range_function run,
                  void* context) noexcept {
   if (!openmp_is_safe) return OnOwnThreads(tasks, run, context);
   // Unlike the at::parallel_for template, this was compiled with PyTorch, so it
@@ -68,8 +71,9 @@ void ParallelFor(int64_t tasks, GemopsRangeFunction run,
   torch_parallel_for(0, tasks, /*grain_size=*/1, run, context);
 }
 
-int ThreadCount() noexcept {
-  return at::in_parallel_region() ? 1 : at::get_num_threads();
-}
+}  // namespace
+
+constinit const gemops_thread_pool kPyTorchThreads = {ParallelFor, ThreadCount,
+                                                      nullptr};
 
 }  // namespace gemops::adapter

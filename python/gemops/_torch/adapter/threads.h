@@ -3,19 +3,13 @@
 #ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_THREADS_H_
 #define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_THREADS_H_
 
-#include <cstdint>
-
-#include "c_api.h"
+#include "gemops/c_api.h"
 
 namespace gemops::adapter {
 
-// Shares tasks among as many threads as torch.get_num_threads() says: PyTorch's
-// own, wherever that cannot hang this process or one forked from it.
-void ParallelFor(int64_t tasks, GemopsRangeFunction run,
-                 void* context) noexcept;
-
-// How many that is: one, within another parallel loop.
-int ThreadCount() noexcept;
+// Shares tasks among as many threads as torch.get_num_threads() says. They are
+// PyTorch's own, wherever that cannot hang this process or one forked from it.
+extern const gemops_thread_pool kPyTorchThreads;
 
 }  // namespace gemops::adapter
 

@@ -17,7 +17,7 @@
 namespace gemops::adapter {
 namespace {
 
-// More than a GPU queues, so that the oldest has ended.
+// This is more launches than a GPU can queue, so the oldest has always ended.
 constexpr size_t kMostPending = 4096;
 
 struct Interval {
@@ -39,7 +39,9 @@ void SettleOldest() {
 }  // namespace
 
 bool CanWatch(c10::Device device) {
-  return !at::in_parallel_region() && GemopsMayWait(CurrentStream(device));
+  if (at::in_parallel_region()) return false;
+  const gemops_stream* stream = CurrentStream(device);
+  return stream != nullptr && !gemops_stream_is_capturing(stream);
 }
 
 void Verify(std::string_view op, c10::function_ref<Results(Trial)> attempt,

@@ -26,7 +26,8 @@ inline std::atomic<Watch> watch = Watch::kOff;
 enum class Trial { kNone, kOurs, kTheirs };
 inline thread_local Trial trial = Trial::kNone;
 
-// Of one overload, or of all fused groups. Guarded by StateMutex().
+// The times and differences of one overload, or of all fused groups. Guarded by
+// StateMutex().
 struct Findings {
   double seconds = 0;
   int64_t verified = 0;
@@ -56,22 +57,27 @@ void Verify(std::string_view op, c10::function_ref<Results(Trial)> attempt,
 bool RunTimed(c10::Device device, Findings& findings,
               c10::function_ref<bool()> run);
 
-// Waits for those. Call it with StateMutex() held.
+// Waits for the GPU's pending times, and adds them. Call it with StateMutex()
+// held.
 void SettleTimes();
 
-// Shows in torch.profiler while it lives.
+// A range in torch.profiler, which lasts as long as this object.
 class ProfilerRange {
  public:
-  explicit ProfilerRange(const std::string& name) {
+  [[gnu::always_inline]] explicit ProfilerRange(const std::string& name) {
     auto callbacks = at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION);
-    if (!callbacks) [[likely]] {
-      return;
+    if (callbacks) [[unlikely]] {
+      Begin(*std::move(callbacks), name);
     }
-    range_.emplace(*std::move(callbacks));
-    range_->before(name);
   }
 
  private:
+  [[gnu::noinline]] void Begin(at::StepCallbacks&& callbacks,
+                               const std::string& name) {
+    range_.emplace(std::move(callbacks));
+    range_->before(name);
+  }
+
   std::optional<at::RecordFunction> range_;
 };
 

@@ -83,13 +83,13 @@ def _is_computed_purely(node: Node) -> bool:
 @functools.cache
 def _is_pure_name(name: str) -> bool:
     """Whether ATen has an op of that name, which writes only if given `out=`."""
-    packet = getattr(aten, name, None)
+    packet: Any = getattr(aten, name, None)
     if name in _SECRETLY_WRITING or not hasattr(packet, "overloads"):
         return name in _CASTS
     return all(
         argument.is_out or not argument.is_write
-        for schema in torch._C._jit_get_schemas_for_operator(f"aten::{name}")
-        for argument in schema.arguments
+        for overload in packet.overloads()
+        for argument in getattr(packet, overload)._schema.arguments
         if "Tensor" in str(argument.type) and "List" not in str(argument.type)
     ) and not name.startswith("_")
 

@@ -1,4 +1,4 @@
-"""Describes a graph as the nested tuples that adapter/graph.h reads."""
+"""Describes a graph as the nested tuples that adapter/runner.h reads."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,6 @@ from gemops._torch.backend.nodes import aten
 from gemops._torch.backend.segments import Segment
 from gemops._torch.backend.steps import Step
 
-_CONSTANT, _SLOT, _LIST = range(3)
 _PLAIN = (type(None), bool, int, float, complex, str, torch.device)
 _ENUMS = (torch.dtype, torch.layout, torch.memory_format)
 # In the order of their numbers, to which PyTorch's bindings do not convert them.
@@ -26,8 +25,14 @@ _MEMORY_FORMATS = (
 
 
 def is_callable_from_cpp(node: Node) -> bool:
-    return isinstance(node.target, OpOverload) and all(
-        map(_is_encodable, nodes.arguments(node).values())
+    """Whether the dispatcher has the node's op, and C++ can hold its arguments.
+
+    Some overloads, such as those for arithmetic on numbers, are not in the dispatcher.
+    """
+    return (
+        isinstance(node.target, OpOverload)
+        and torch._C._dispatch_has_kernel(node.target.name())
+        and all(map(_is_encodable, nodes.arguments(node).values()))
     )
 
 
@@ -46,11 +51,13 @@ def _is_encodable(argument: Any) -> bool:
 
 
 @dataclass
-class _Instruction:
-    description: tuple[Any, ...]
+class _Entry:
+    """A node of the runner, and the slots that it uses."""
+
+    kind: str
+    fields: tuple[Any, ...]
     reads: list[int]
     writes: list[int]
-    is_fused: bool = False
 
 
 @dataclass
@@ -71,24 +78,25 @@ class Encoder:
 
     def block(self, calls: Iterable[Node | Segment], kept: Iterable[int]) -> Any:
         """Frees every slot that it uses, except those `kept`."""
-        instructions: list[_Instruction] = []
+        encoded: list[_Entry] = []
         for call in calls:
-            instructions += (
-                self._op(call) if isinstance(call, Node) else [self._fused(call)]
-            )
+            encoded += self._op(call) if isinstance(call, Node) else [self._fused(call)]
         needed = set(kept)
         entries = []
-        for each in reversed(instructions):
-            spent = {*each.reads, *each.writes} - needed
-            needed |= spent
-            entries.append((each.is_fused, each.description, tuple(spent)))
+        for each in reversed(encoded):
+            last_uses = {*each.reads, *each.writes} - needed
+            needed |= last_uses
+            entries.append((each.kind, each.fields, tuple(last_uses)))
         return tuple(reversed(entries))
 
-    def _op(self, node: Node) -> list[_Instruction]:
+    def _op(self, node: Node) -> list[_Entry]:
         if nodes.is_pick(node):
-            if _result_count(node.all_input_nodes[0]) > 1:
+            source, index = node.args
+            assert isinstance(source, Node)
+            if _result_count(source) > 1:
                 return []
-            return [self._call("aten::__getitem__", "t", node.args, [self.slot(node)])]
+            items, item = self.slot(source), self.slot(node)
+            return [_Entry("getitem", (items, index, item), [items], [item])]
         count = _result_count(node)
         results = [self.slot(node, i if count > 1 else None) for i in range(count)]
         assert isinstance(node.target, OpOverload)
@@ -110,9 +118,7 @@ class Encoder:
         )
         return [self._call(schema.name, schema.overload_name, arguments, results, ours)]
 
-    def _batch_norm(
-        self, arguments: list[Any], results: list[int]
-    ) -> list[_Instruction]:
+    def _batch_norm(self, arguments: list[Any], results: list[int]) -> list[_Entry]:
         """As the op that gemops has, on copies of the running statistics."""
         copies = [
             self._call("aten::clone", "", [running, None], [copy])
@@ -131,27 +137,27 @@ class Encoder:
         arguments: Sequence[Any],
         results: list[int],
         ours: bool = False,
-    ) -> _Instruction:
+    ) -> _Entry:
         reads: list[int] = []
 
         def encoded(argument: Any) -> tuple[int, Any]:
             if isinstance(argument, (list, tuple)):
-                return _LIST, tuple(map(encoded, argument))
+                return "list", tuple(map(encoded, argument))
             if isinstance(argument, torch.memory_format):
-                return _CONSTANT, _MEMORY_FORMATS.index(argument)
+                return "constant", _MEMORY_FORMATS.index(argument)
             if not isinstance(argument, (Node, _Slot)):
-                return _CONSTANT, argument
+                return "constant", argument
             reads.append(
                 self.slot(argument) if isinstance(argument, Node) else argument.index
             )
-            return _SLOT, reads[-1]
+            return "slot", reads[-1]
 
         given = tuple(map(encoded, arguments))
-        return _Instruction(
-            (name, overload, given, tuple(results), ours), reads, results
+        return _Entry(
+            "op", (name, overload, given, tuple(results), ours), reads, results
         )
 
-    def _fused(self, segment: Segment) -> _Instruction:
+    def _fused(self, segment: Segment) -> _Entry:
         inputs = {
             operand: None
             for member in segment.members
@@ -166,7 +172,7 @@ class Encoder:
             else -1
             for each in segment.results
         )
-        description = (
+        fields = (
             _text(list(inputs), segment),
             segment.device,
             tuple(reads),
@@ -175,7 +181,7 @@ class Encoder:
             self.block(segment.members, reads + results),
             self.explains,
         )
-        return _Instruction(description, reads, results, is_fused=True)
+        return _Entry("fused", fields, reads, results)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A graph that runs from C++."""
+"""Runs an ATen graph on the adapter's graph runner, or in part from Python."""
 
 import operator
 import sys
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.fx.passes.split_module import split_module
 
 from gemops._torch.backend import encode, nodes, prologue, segments
@@ -53,8 +53,8 @@ def runner_of(
         if node.users and isinstance(nodes.value(node), torch.SymInt)
     ]
     body: Runner
-    if any(map(_needs_python, graph.nodes)):
-        body = _split(module, options)
+    if in_python := _python_nodes(graph):
+        body = _split(module, in_python, options)
     else:
         body = _Compiled(module, options)
 
@@ -73,23 +73,28 @@ def runner_of(
     return run
 
 
-def _needs_python(node: Node) -> bool:
-    if node.op == "output":
-        return False
-    if node.op in ("placeholder", "get_attr"):
-        is_plain = nodes.is_tensor(node) or nodes.is_number(node)
-        return bool(node.users) and not is_plain
-    if any(
-        each.op != "call_function" and _needs_python(each)
-        for each in node.all_input_nodes
-    ):
-        return True
-    if nodes.is_pick(node):
-        return _needs_python(node.all_input_nodes[0])
-    return node.op != "call_function" or not encode.is_callable_from_cpp(node)
+def _python_nodes(graph: Graph) -> set[Node]:
+    """The calls that only Python can make, and the inputs that only it can hold."""
+    found: set[Node] = set()
+    for node in graph.nodes:
+        if node.op == "output":
+            continue
+        if node.op in ("placeholder", "get_attr"):
+            is_plain = nodes.is_tensor(node) or nodes.is_number(node)
+            needs_python = bool(node.users) and not is_plain
+        elif nodes.is_pick(node):
+            needs_python = not found.isdisjoint(node.all_input_nodes)
+        else:
+            needs_python = not encode.is_callable_from_cpp(node) or any(
+                each.op != "call_function" and each in found
+                for each in node.all_input_nodes
+            )
+        if needs_python:
+            found.add(node)
+    return found
 
 
-def _split(module: GraphModule, options: Options) -> Runner:
+def _split(module: GraphModule, in_python: set[Node], options: Options) -> Runner:
     """Compiles the stretches between the nodes that only Python can call."""
     parts: dict[Node, int] = {}
     latest = 0
@@ -98,7 +103,7 @@ def _split(module: GraphModule, options: Options) -> Runner:
             parts[node] = parts[node.all_input_nodes[0]]
             continue
         # Odd parts stay in Python.
-        if node.op == "call_function" and _needs_python(node) != latest % 2:
+        if node.op == "call_function" and (node in in_python) != latest % 2:
             latest += 1
             if options.explains and latest % 2:
                 print(f"gemops: {node.target} runs from Python", file=sys.stderr)
@@ -107,7 +112,7 @@ def _split(module: GraphModule, options: Options) -> Runner:
     for call in [each for each in whole.graph.nodes if each.op == "call_module"]:
         part = whole.get_submodule(call.target)
         assert isinstance(part, GraphModule)
-        if any(map(_needs_python, part.graph.nodes)):
+        if _python_nodes(part.graph):
             continue
         # Passing a list lets the caller drop its own references first.
         with whole.graph.inserting_before(call):
@@ -125,11 +130,14 @@ class _Part(torch.nn.Module):
 
 
 def _entry(name: str) -> Callable[..., Any]:
-    """One of those in adapter/graph.cc."""
-    return torch._C._jit_get_operation(f"gemops::{name}")[0]
+    """One of the custom ops in adapter/runner_ops.cc, without its Python wrapper."""
+    function: Callable[..., Any] = getattr(torch.ops.gemops, name).op
+    return function
 
 
 class _Compiled:
+    """A graph that runs wholly in C++."""
+
     def __init__(self, module: GraphModule, options: Options) -> None:
         graph = module.graph
         inputs = graph.find_nodes(op="placeholder")
@@ -171,7 +179,8 @@ class _Compiled:
         closer.atexit = False
 
     def __call__(self, inputs: list[Any]) -> Any:
-        numbers = [inputs[i] for i in self._numbers]
+        # PyTorch converts None much faster than an empty list.
+        numbers = [inputs[i] for i in self._numbers] if self._numbers else None
         tensors: list[Any] | None = [inputs[i] for i in self._tensors] + self._constants
         if self._frees_inputs:
             self._hold(tensors)

@@ -1,8 +1,8 @@
-#include "ops.h"
+#include "all_overloads.h"
 
 // schemas.py writes this, and the parts that it names, from the op table and
 // PyTorch's schemas.
-#include "overloads.inc"
+#include "generated.inc"
 
 namespace gemops::adapter {
 
@@ -11,7 +11,8 @@ Part GEMOPS_PARTS;
 
 namespace {
 
-// Made while the library loads: a fork could find a lazy one half made.
+// This is built while the library loads. If it were built on first use, a fork
+// could leave the child with half of it.
 const std::vector<Overload*>& overloads = *[] {
   auto* all = new std::vector<Overload*>;
   for (Part* part : {GEMOPS_PARTS}) {

@@ -1,13 +1,13 @@
-// A call of any op that PyTorch has.
+// A node that calls an op through PyTorch's dispatcher, or on gemops directly.
 
 #include <ATen/ScalarOps.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/core/jit_type.h>
-#include <torch/csrc/jit/runtime/operator.h>
 
 #include <algorithm>
 
-#include "graph.h"
-#include "ops.h"
+#include "all_overloads.h"
+#include "runner.h"
 
 namespace gemops::adapter {
 namespace {
@@ -21,13 +21,14 @@ class Argument {
       type_ = optional->getElementType();
       is_optional_ = true;
     }
-    const c10::IValue& content = PartsOf(description)[1];
-    form_ = static_cast<Form>(PartsOf(description)[0].toInt());
+    const c10::IValue& content = FieldsOf(description)[1];
+    const std::string_view form = FieldsOf(description)[0].toStringView();
+    form_ = form == "constant" ? kConstant : form == "slot" ? kSlot : kList;
     if (form_ == kConstant) constant_ = Converted(content);
     if (form_ == kSlot) slot_ = content.toInt();
     if (form_ != kList) return;
     type_ = type_->expectRef<c10::ListType>().getElementType();
-    for (const c10::IValue& each : PartsOf(content))
+    for (const c10::IValue& each : FieldsOf(content))
       elements_.emplace_back(each, type_);
     const auto is_constant = [](const Argument& a) {
       return a.form_ == kConstant;
@@ -50,7 +51,7 @@ class Argument {
  private:
   enum Form { kConstant, kSlot, kList };
 
-  // As Python's bindings would.
+  // Converts a value to the schema's type, as PyTorch's Python bindings do.
   c10::IValue Converted(const c10::IValue& value) const {
     if (value.isNone() && !is_optional_ &&
         type_->kind() == c10::TensorType::Kind) {
@@ -79,59 +80,55 @@ class Argument {
   std::vector<Argument> elements_;
 };
 
-// Eager expands reshape into a view or a copy before autograd. A graph runs
-// below autograd, where a dispatch mode would get the reshape itself, and give
-// a view whose version does not follow its base's.
-torch::jit::Operation OperationOf(const torch::jit::Operator& op) {
-  return op.schema().name() == "aten::reshape"
-             ? op.getOperationForDispatchKey(
-                   c10::DispatchKey::CompositeImplicitAutograd)
-             : op.getOperation();
-}
-
-// (name, overload, arguments, the results' slots, whether gemops may serve it)
-class OpCall final : public Instruction {
+class OpNode final : public Node {
  public:
-  explicit OpCall(c10::ArrayRef<c10::IValue> parts)
-      : results_(IntsOf(parts[3])) {
-    const c10::OperatorName name(parts[0].toStringRef(),
-                                 parts[1].toStringRef());
-    op_ = torch::jit::findOperatorFor(name);
-    TORCH_CHECK(op_ != nullptr, "gemops: PyTorch has no op ", name);
-    operation_ = OperationOf(*op_);
-    for (const c10::IValue& each : PartsOf(parts[2])) {
+  explicit OpNode(Fields fields)
+      : op_(c10::Dispatcher::singleton().findSchemaOrThrow(
+            fields[0].toStringRef().c_str(), fields[1].toStringRef().c_str())),
+        is_reshape_(op_.operator_name().name == "aten::reshape"),
+        results_(IntsOf(fields[3])) {
+    for (const c10::IValue& each : FieldsOf(fields[2])) {
       arguments_.emplace_back(
-          each, op_->schema().arguments().at(arguments_.size()).type());
+          each, op_.schema().arguments().at(arguments_.size()).type());
     }
-    const auto ours =
-        std::ranges::find(Overloads(), c10::toString(name), &Overload::name);
-    if (parts[4].toBool() && ours != Overloads().end()) ours_ = *ours;
+    if (!fields[4].toBool()) return;
+    const auto ours = std::ranges::find(
+        Overloads(), c10::toString(op_.operator_name()), &Overload::name);
+    if (ours != Overloads().end()) ours_ = *ours;
   }
 
   void Run(Slots& slots) const override {
-    torch::jit::Stack stack;
+    c10::Stack stack;
     stack.reserve(std::max(arguments_.size(), results_.size()));
-    for (const Argument& argument : arguments_)
+    for (const Argument& argument : arguments_) {
       stack.push_back(argument.Read(slots));
-    if (ours_ == nullptr || !ours_->ServeBoxed(op_->schema(), stack))
-      operation_(stack);
+    }
+    if (is_reshape_) {
+      // Eager expands reshape into a view or a copy before autograd. A graph
+      // runs below autograd, where a dispatch mode would get the reshape
+      // itself, and give a view whose version does not follow its base's.
+      op_.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd,
+                                  stack);
+    } else if (ours_ == nullptr || !ours_->ServeBoxed(op_.schema(), stack)) {
+      op_.callBoxed(stack);
+    }
     for (size_t i = 0; i < results_.size(); ++i) {
       slots[results_[i]] = std::move(stack[i]);
     }
   }
 
  private:
-  std::shared_ptr<torch::jit::Operator> op_;
-  mutable torch::jit::Operation operation_ = nullptr;
+  const c10::OperatorHandle op_;
+  const bool is_reshape_;
   Overload* ours_ = nullptr;
   std::vector<Argument> arguments_;
-  std::vector<int64_t> results_;
+  const std::vector<int64_t> results_;
 };
 
 }  // namespace
 
-std::unique_ptr<Instruction> MakeOpCall(const c10::IValue& description) {
-  return std::make_unique<OpCall>(PartsOf(description));
+std::unique_ptr<Node> MakeOpNode(Fields fields) {
+  return std::make_unique<OpNode>(fields);
 }
 
 }  // namespace gemops::adapter

@@ -1,4 +1,0 @@
-{
-  global: Gemops*; gemops_*;
-  local: *;
-};

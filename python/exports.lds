@@ -1,0 +1,4 @@
+{
+  global: gemops_*;
+  local: *;
+};

@@ -1,0 +1,214 @@
+// A node that calls a fused function. If gemops declines it, its ops run one by
+// one, so that each gives PyTorch's result or error.
+
+#include <c10/core/DeviceGuard.h>
+#include <c10/util/ScopeExit.h>
+#include <c10/util/SmallVector.h>
+
+#include <atomic>
+#include <cstdio>
+#include <exception>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "errors.h"
+#include "registration.h"
+#include "runner.h"
+#include "tensors.h"
+#include "watch.h"
+
+namespace gemops::adapter {
+namespace {
+
+// Returns the one function for `text`. A model's layers have the same
+// functions, and so share their plans.
+std::shared_ptr<gemops_function> FunctionFor(const std::string& text) {
+  static auto& known =
+      *new std::unordered_map<std::string, std::weak_ptr<gemops_function>>;
+  static size_t size_after_sweep = 0;
+  const std::lock_guard lock(StateMutex());
+  // Sweeping only when the map has doubled takes constant time for each call.
+  if (known.size() > 2 * size_after_sweep) {
+    std::erase_if(known,
+                  [](const auto& each) { return each.second.expired(); });
+    size_after_sweep = known.size();
+  }
+  std::weak_ptr<gemops_function>& entry = known[text];
+  if (std::shared_ptr<gemops_function> found = entry.lock()) return found;
+  gemops_function* parsed = nullptr;
+  TORCH_CHECK(gemops_fuse(text.c_str(), &parsed) == GEMOPS_OK,
+              "gemops: ", gemops_last_error(), "\nThe function is:\n", text);
+  const std::shared_ptr<gemops_function> made(parsed, gemops_function_destroy);
+  entry = made;
+  return made;
+}
+
+class FusedNode final : public Node {
+ public:
+  explicit FusedNode(Fields fields)
+      : function_(FunctionFor(fields[0].toStringRef())),
+        device_(fields[1].toDevice()),
+        inputs_(IntsOf(fields[2])),
+        results_(IntsOf(fields[3])),
+        destinations_(IntsOf(fields[4])),
+        unfused_(fields[5]),
+        explains_(fields[6].toBool()) {}
+
+  void Run(Slots& slots) const override {
+    const bool explains = explains_ && explains_.exchange(false);
+    const char* refusal = watch.load(std::memory_order_relaxed) == Watch::kOff
+                              ? Attempt(slots, explains)
+                              : AttemptWatched(slots, explains);
+    if (refusal == nullptr) return;
+    if (explains) std::fprintf(stderr, "unfused: %s\n", refusal);
+    unfused_.Run(slots);
+  }
+
+ private:
+  struct Outputs {
+    const FusedNode& call;
+    Slots& slots;
+    std::exception_ptr error;
+  };
+
+  static int Provide(void* context, size_t index, DLTensor* view) {
+    auto& [call, slots, error] = *static_cast<Outputs*>(context);
+    try {
+      c10::IValue& result = slots[call.results_[index]];
+      if (call.destinations_[index] >= 0) {
+        // Autograd forbids some writes to a view, which a result must allow.
+        const at::Tensor& over = slots[call.destinations_[index]].toTensor();
+        result = over.is_view() ? over.tensor_data() : over;
+        DescribeMutable(result.toTensor(), *view);
+        return IsPlain(result.toTensor().key_set());
+      }
+      result = at::Tensor(Empty(SizesOf(*view), view->strides,
+                                ToScalarType(view->dtype), call.device_));
+      view->data = const_cast<void*>(result.toTensor().storage().data());
+      return true;
+    } catch (...) {
+      error = std::current_exception();
+      return false;
+    }
+  }
+
+  // Calls the function. Returns null, or the reason that it was declined.
+  const char* Attempt(Slots& slots, bool explains) const {
+    c10::SmallVector<DLTensor, 8> views;
+    c10::SmallVector<gemops_arg, 8> args;
+    views.resize_for_overwrite(inputs_.size());
+    args.resize_for_overwrite(inputs_.size());
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const c10::IValue& input = slots[inputs_[i]];
+      if (input.isTensor() && IsPlain(input.toTensor().key_set())) {
+        const c10::TensorImpl* tensor = input.unsafeToTensorImpl();
+        Describe(tensor, tensor->data(), views[i]);
+        args[i] = gemops_tensor(&views[i]);
+      } else if (input.isInt()) {
+        args[i] = gemops_int(input.toInt());
+      } else if (input.isDouble()) {
+        args[i] = gemops_real(input.toDouble());
+      } else if (input.isBool()) {
+        args[i] = gemops_bool(input.toBool());
+      } else {
+        return "an input is neither a plain tensor nor a number";
+      }
+    }
+    c10::OptionalDeviceGuard guard;
+    if (!device_.is_cpu()) guard.reset_device(device_);
+    const gemops_stream* stream = CurrentStream(device_);
+    if (stream == nullptr) return WhyUnavailable(device_);
+    const char* explanation = nullptr;
+    if (explains && gemops_explain(function_.get(), stream, args.data(),
+                                   args.size(), &explanation) == GEMOPS_OK) {
+      std::fputs(explanation, stderr);
+    }
+
+    const ProfilerRange range(profiler_name_);
+    Outputs outputs = {*this, slots};
+    const gemops_output_provider provider = {Provide, &outputs};
+    const gemops_status status = gemops_call_with_provider(
+        function_.get(), stream, args.data(), args.size(), &provider);
+    if (status == GEMOPS_OK) return nullptr;
+    if (outputs.error) std::rethrow_exception(outputs.error);
+    ThrowUnlessPyTorchShouldTry(status);
+    return gemops_last_error();
+  }
+
+  const char* AttemptWatched(Slots& slots, bool explains) const {
+    const char* refusal = nullptr;
+    const auto run = [&] {
+      refusal = Attempt(slots, explains);
+      return refusal == nullptr;
+    };
+    if (!CanWatch(device_)) {
+      run();
+    } else {
+      if (watch == Watch::kVerify) VerifyOn(slots);
+      RunTimed(device_, fused_groups.findings, run);
+    }
+    const std::lock_guard lock(StateMutex());
+    fused_groups.calls += refusal == nullptr;
+    return refusal;
+  }
+
+  // Compares the function with its ops one by one, on PyTorch's kernels. It
+  // leaves the slots as they were.
+  void VerifyOn(Slots& slots) const {
+    const auto attempt = [&](Trial whose) {
+      trial = Trial::kTheirs;
+      std::unordered_map<int64_t, c10::IValue> saved;
+      const auto restore = c10::make_scope_exit([&] {
+        for (auto& [slot, value] : saved) slots[slot] = std::move(value);
+      });
+      for (const int64_t slot : results_) saved.emplace(slot, slots[slot]);
+      for (const int64_t slot : destinations_) {
+        if (slot >= 0 && saved.emplace(slot, slots[slot]).second) {
+          slots[slot] = slots[slot].toTensor().clone();
+        }
+      }
+      if (whose == Trial::kTheirs) {
+        unfused_.Run(slots);
+      } else if (Attempt(slots, /*explains=*/false) == nullptr) {
+        trial = Trial::kOurs;
+      }
+      Results results;
+      for (const int64_t slot : results_) {
+        if (slots[slot].isTensor()) results.push_back(slots[slot].toTensor());
+      }
+      return results;
+    };
+    Verify("fused", attempt, LargestInput(slots), fused_groups.findings);
+  }
+
+  // A sum may cancel, so its error is judged against the size of its terms.
+  at::Tensor LargestInput(const Slots& slots) const {
+    at::Tensor largest;
+    for (const int64_t slot : inputs_) {
+      if (!slots[slot].isTensor()) continue;
+      const at::Tensor& input = slots[slot].toTensor();
+      if (!input.is_floating_point()) continue;
+      if (!largest.defined() || input.numel() > largest.numel())
+        largest = input;
+    }
+    return largest;
+  }
+
+  const std::shared_ptr<gemops_function> function_;
+  const std::string profiler_name_ = "gemops::fused";
+  const c10::Device device_;
+  const std::vector<int64_t> inputs_;
+  const std::vector<int64_t> results_;
+  const std::vector<int64_t> destinations_;
+  const Block unfused_;
+  mutable std::atomic<bool> explains_;
+};
+
+}  // namespace
+
+std::unique_ptr<Node> MakeFusedNode(Fields fields) {
+  return std::make_unique<FusedNode>(fields);
+}
+
+}  // namespace gemops::adapter

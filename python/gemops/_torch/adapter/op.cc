@@ -1,0 +1,28 @@
+#include "op.h"
+
+#include <c10/util/Exception.h>
+
+#include <algorithm>
+
+#include "generated.inc"
+
+namespace gemops::adapter {
+namespace {
+
+constexpr Op kOps[] = {GEMOPS_OPS};
+
+static_assert(std::ranges::all_of(kOps, [](const Op& op) {
+  return op.parameter_count <= kMaxArguments && op.output_count <= kMaxResults;
+}));
+
+}  // namespace
+
+Op LoadOp(size_t row) {
+  Op op = kOps[row];
+  TORCH_CHECK(
+      gemops_find_op(op.name, op.output_count, &op.function) == GEMOPS_OK,
+      "gemops: ", gemops_last_error());
+  return op;
+}
+
+}  // namespace gemops::adapter

@@ -1,0 +1,37 @@
+// What the adapter knows of a row of gemops's op table.
+
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_OP_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_OP_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gemops/c_api.h"
+
+namespace gemops::adapter {
+
+inline constexpr size_t kMaxArguments = 16;
+inline constexpr size_t kMaxResults = 4;
+
+// The families of ops for which PyTorch has rules of their own about overlap.
+enum class Family : uint8_t { kPointwise, kReduce, kShape, kIndex, kOther };
+
+// schemas.py writes all but `function` from the table.
+struct Op {
+  const char* name;
+  uint8_t output_count;
+  uint8_t parameter_count;
+  Family family;
+  // The parameter that follows torch.use_deterministic_algorithms, or -1.
+  int8_t any_order;
+  // Whether it tells zero from non-zero by bits, whatever the float mode.
+  bool tests_bits;
+  gemops_function* function = nullptr;
+};
+
+// Returns the table's row of that number, with a function that is never freed.
+Op LoadOp(size_t row);
+
+}  // namespace gemops::adapter
+
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_OP_H_

@@ -1,0 +1,115 @@
+"""The graph runner, on graphs of ATen's ops that are built by hand."""
+
+import contextlib
+import operator
+import threading
+import weakref
+
+import pytest
+import torch
+from torch.fx import Graph, GraphModule
+from torch.fx.passes.fake_tensor_prop import FakeTensorProp
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from gemops._torch import loader
+from gemops._torch.backend import run
+
+aten = torch.ops.aten
+
+
+def runner(build, example, frees_inputs=False):
+    """`build` gets a function that adds a call, and the input. It gives the result."""
+    loader.library()
+    graph = Graph()
+    x = graph.placeholder("x")
+    graph.output([build(lambda op, *args: graph.call_function(op, args), x)])
+    module = GraphModule({}, graph)
+    FakeTensorProp(module).propagate(example)
+    return run.runner_of(module, set(), run.Options(True, frees_inputs, 1 << 30))
+
+
+class Recorder(TorchDispatchMode):
+    """Keeps each op's name, and calls `observe` before the op."""
+
+    def __init__(self, observe=lambda: None):
+        super().__init__()
+        self.ops, self.observed, self._observe = [], [], observe
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.ops.append(op.name())
+        self.observed.append(self._observe())
+        return op(*args, **(kwargs or {}))
+
+
+def two_products(call, x):
+    square = call(aten.mm.default, x, x)
+    return call(aten.mm.default, square, square)
+
+
+@pytest.mark.parametrize("context", [contextlib.nullcontext, torch.inference_mode])
+@pytest.mark.parametrize("frees_inputs", [False, True])
+def test_dispatch_mode_sees_only_the_graphs_own_ops(context, frees_inputs, device):
+    with context():
+        x = torch.eye(2, device=device) * 2
+        compiled = runner(two_products, x, frees_inputs)
+        with Recorder() as mode:
+            (result,) = compiled([x])
+        assert mode.ops == ["aten::mm", "aten::mm"]
+        assert torch.equal(result, x * 8)
+
+
+def test_input_is_freed_after_its_last_use():
+    inputs = [torch.eye(2)]
+    compiled = runner(two_products, inputs[0], frees_inputs=True)
+    storage = weakref.ref(inputs[0].untyped_storage())
+    with Recorder(lambda: storage() is not None) as mode:
+        compiled(inputs)
+    assert mode.observed == [True, False]
+
+
+def test_other_threads_run_meanwhile():
+    """The other thread can see the first write alone only while the graph runs."""
+
+    def build(call, x):
+        call(aten.fill_.Scalar, x, 1)
+        for _ in range(20):
+            call(aten.mm.default, x, x)
+        return call(aten.fill_.Scalar, x, 2)
+
+    x = torch.zeros(256, 256)
+    compiled, view = runner(build, x), x.numpy()
+    is_seen, is_over = threading.Event(), threading.Event()
+
+    def look():
+        while not is_over.is_set():
+            if view[0, 0] == 1:
+                is_seen.set()
+
+    thread = threading.Thread(target=look)
+    thread.start()
+    for _ in range(200):
+        if not is_seen.is_set():
+            compiled([x])
+    is_over.set()
+    thread.join()
+    assert is_seen.is_set()
+
+
+@pytest.mark.parametrize("index", [1, -1])
+def test_item_of_a_returned_list(index, capfd):
+    def build(call, x):
+        return call(operator.getitem, call(aten.tensor_split.sections, x, 3), index)
+
+    x = torch.arange(6.0)
+    assert torch.equal(runner(build, x)([x])[0], x.tensor_split(3)[index])
+    assert "from Python" not in capfd.readouterr().err
+
+
+def test_overload_outside_the_dispatcher_runs_from_python(capfd):
+    def build(call, x):
+        size = call(aten.sym_size.int, x, 0)
+        return call(aten.repeat.default, x, [call(aten.add.int, size, 1)])
+
+    x = torch.arange(2.0)
+    assert torch.equal(runner(build, x)([x])[0], x.repeat(3))
+    assert "aten.add.int runs from Python" in capfd.readouterr().err
