@@ -1,7 +1,17 @@
 """Lets conda-forge's Abseil and Highway load where manylinux_2_28 must.
 
-They come only as shared objects, which ask GCC's runtime for three symbols that
-GCC 8 lacks. Each has an older equal, or is never called.
+That tag promises to work with GCC 8's runtime, as PyTorch's own wheels do. These
+libraries were built with a later GCC, and ask for three symbols that GCC 8 lacks.
+Each has an older equal or is never called, so this module redirects the requests in
+the wheel's private copies. It changes no code, and refuses any other new symbol.
+
+No existing tool or option does this:
+- conda-forge has the pinned versions only as shared objects, and the build compiles
+  no dependency. So they can be neither linked statically nor built on an old sysroot.
+- `patchelf --clear-symbol-version` leaves the library's own list of required versions
+  as it is, and the loader refuses a library by that list alone.
+- auditwheel never bundles libstdc++. It would only raise the tag to one that leaves
+  out RHEL 8 and 9.
 """
 
 import io
