@@ -58,5 +58,5 @@ def _fill(adapter: Path) -> None:
             # A process that does not take the lock sees the whole file or none.
             partial.replace(adapter)
         finally:
-            # Closing would not do, if another thread has forked meanwhile.
+            # Closing the file would not unlock it if another thread has forked.
             fcntl.flock(lock, fcntl.LOCK_UN)

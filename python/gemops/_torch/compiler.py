@@ -26,7 +26,7 @@ _FLAGS = (
     "-fvisibility=hidden",
     f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
 )
-# Each compiler takes a gigabyte, and first reads PyTorch's headers.
+# More would not help: each takes a gigabyte, and must first parse PyTorch's headers.
 _MOST_COMPILERS = 6
 
 
@@ -71,8 +71,8 @@ def _find_compiler() -> list[str]:
 
 def build(adapter: Path) -> None:
     """Compiles the adapter into a shared object."""
-    # Slow to import, and not needed once the adapter is cached. It asks for a GPU,
-    # which must not start CUDA before a program has chosen its devices or forked.
+    # This import is slow, and not needed once the adapter is cached. It also looks for
+    # a GPU, which must not start CUDA before the program has chosen devices or forked.
     with mock.patch.dict(os.environ, PYTORCH_NVML_BASED_CUDA_CHECK="1"):
         from torch.utils import cpp_extension
 

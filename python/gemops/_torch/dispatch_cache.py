@@ -21,7 +21,7 @@ class _CacheWithoutOurKeys(dict[DispatchKey, Any]):
 
 
 def protect(overloads: Iterable[str]) -> None:
-    """Call it before taking over any of these, named as in "aten::div.Scalar"."""
+    """Call it before taking over any of `overloads`, such as "aten::div.Scalar"."""
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
     keys = _OUR_KEYS if torch.version.cuda else _OUR_KEYS[:1]
     for name in overloads:

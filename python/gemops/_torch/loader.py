@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gemops import _core
 
-# No lock guards this, since a forked child could inherit one held.
+# No lock guards this, since a forked child could inherit a lock that is held.
 _loaded: list[ctypes.CDLL] = []
 
 
@@ -15,7 +15,7 @@ class Overload(NamedTuple):
     handled: int
     fallback: int
     reason: str
-    # These are kept only for a report.
+    # The rest are measured only under `python -m gemops`.
     seconds: float
     verified: int
     differing: int
@@ -48,7 +48,7 @@ def is_loaded() -> bool:
 
 
 def _load() -> ctypes.CDLL:
-    # First, since importing it may itself turn gemops on.
+    # PyTorch comes first, since importing it may itself turn gemops on.
     import torch
 
     if torch.__version__ < (2, 11):  # type: ignore[operator]
@@ -60,7 +60,7 @@ def _load() -> ctypes.CDLL:
     adapter = cache.load_adapter()
     adapter.GemopsPushSelection.argtypes = (ctypes.c_char_p,)
     adapter.GemopsPushSelection.restype = None
-    # It is called as __exit__, and ignores the exception's three parts.
+    # This one is called as __exit__, and ignores the exception's three parts.
     adapter.GemopsRemoveSelection.argtypes = (ctypes.c_char_p, *[ctypes.py_object] * 3)
     adapter.GemopsRemoveSelection.restype = None
     adapter.GemopsPopSelection.restype = None
@@ -78,7 +78,7 @@ def overloads() -> list[Overload]:
 
 
 def fused_groups() -> Overload:
-    """What a report has found of them all, as if they were one overload."""
+    """The measurements of all fused groups together, as if they were one overload."""
     return _describe(library(), -1)
 
 

@@ -25,7 +25,7 @@ _ACCEPTED = {
     "updated": {"Tensor"},
     "mask": {"List[bool]"},
 }
-# These are matched in order, and the others by name.
+# Parameters of these types are matched in order, and the others by name.
 _BY_ORDER = {"tensor", "operand", "condition", "tensors"}
 # Further names under which PyTorch has an op.
 _ALIASES = {
@@ -182,9 +182,9 @@ def _leaf_schemas(name: str) -> Iterator[torch.FunctionSchema]:
 def _is_leaf(schema: torch.FunctionSchema) -> bool:
     """Whether the overload has a kernel that does more than call another overload.
 
-    Taking over an implicit composite would cut its gradient. A factory calls the
-    out form. The out form of a list calls the functional one, and so does one that
-    is generated, with an `out0`.
+    An implicit composite does not, and taking it over would cut its gradient. Nor
+    does a factory, which calls its `out=` form. The `out=` form of a `_foreach_` op
+    calls the functional form, as do the generated forms that have an `out0`.
     """
     name = _full_name(schema)
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key

@@ -1,4 +1,4 @@
-"""The environment's variables, which reach workers and ranks too."""
+"""The environment variables that turn gemops on, in workers and ranks too."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ def is_off() -> bool:
 
 
 def on_torch_import() -> None:
-    """PyTorch calls this entry point last, and would not import if it raised."""
+    """The entry point that `import torch` calls last. An exception would fail that."""
     try:
         if is_off():
             return

@@ -8,7 +8,7 @@
 namespace gemops::adapter {
 namespace {
 
-// Wide enough for another order of summation.
+// The tolerance is wide enough for another order of summation.
 double ToleranceOf(at::ScalarType dtype) {
   switch (dtype) {
     case at::kDouble:
@@ -70,7 +70,7 @@ std::string DifferenceOf(std::string_view op, Results ours, Results theirs,
   DropUnspecified(op, ours);
   DropUnspecified(op, theirs);
   for (size_t i = 0; i < ours.size(); ++i) {
-    // Either may compute a gradient that was not asked for.
+    // Either kernel may compute a gradient that was not asked for.
     if (!ours[i].defined() || !theirs[i].defined()) continue;
     const std::string difference = DifferenceOf(ours[i], theirs[i], terms);
     if (!difference.empty()) return c10::str("result ", i, " ", difference);

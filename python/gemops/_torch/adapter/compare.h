@@ -13,7 +13,7 @@ namespace gemops::adapter {
 using Results = std::vector<at::Tensor>;
 
 // Says where two kernels of `op` differ by more than rounding and PyTorch's
-// documentation allow; or nothing. `terms` is what they summed, if anything.
+// documentation allow, or returns "". `terms` is what they summed, if anything.
 std::string DifferenceOf(std::string_view op, Results ours, Results theirs,
                          const at::Tensor& terms);
 

@@ -19,7 +19,7 @@ class NoWarnings final : public c10::WarningHandler {
   void process(const c10::Warning&) override {}
 };
 
-// PyTorch has no other way to tell.
+// Only the error's message tells that a saved kernel has been removed.
 bool SaysKernelWasRemoved(const c10::Error& error) {
   return error.msg().starts_with("SafeKernelFunction has been invalidated");
 }
@@ -35,8 +35,8 @@ void Registration::FindHidden(const c10::OperatorHandle& op) {
 
 void Registration::Register(const c10::OperatorHandle& op) {
   if (handle_.has_value()) return;
-  // PyTorch keeps a record of each look-up for good, so we look only when a
-  // kernel has come or gone.
+  // PyTorch never frees its record of a look-up, so look up the kernel only
+  // when one has been added or removed.
   const Hidden* hidden = hidden_;
   if (hidden == nullptr || hidden->state != op.dumpState()) FindHidden(op);
   NoWarnings no_warnings;
@@ -89,7 +89,8 @@ c10::Stack Registration::CallHidden(c10::DispatchKeySet keys,
   return call(Replace(hidden));
 }
 
-// What lay under a removed kernel shows only while ours is out of the way.
+// Finds the kernel that was under a removed one. The dispatcher gives it only
+// while ours is unregistered.
 const Registration::Hidden* Registration::Replace(const Hidden* removed) {
   const std::lock_guard lock(state_mutex);
   if (hidden_ != removed) return hidden_;

@@ -1,4 +1,4 @@
-"""Which nodes of an ATen graph show the same memory."""
+"""Which nodes of an ATen graph share memory."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ from gemops._torch.backend.nodes import aten, value
 
 
 def is_view(node: Node) -> bool:
-    """Whether it gives views of its first operand, or picks one of several such."""
+    """Whether the node gives views of its first operand, or picks one of them."""
     if nodes.is_pick(node):
         return is_view(nodes.first_operand(node))
     return node.target is aten._unsafe_view.default or (
@@ -20,7 +20,10 @@ def is_view(node: Node) -> bool:
 
 
 def is_fresh(buffer: Node) -> bool:
-    """Whether an op of PyTorch's made it. Another's might return one that it keeps."""
+    """Whether one of PyTorch's own ops allocated the buffer.
+
+    Another library's op might return a tensor that it also keeps.
+    """
     source = nodes.first_operand(buffer) if nodes.is_pick(buffer) else buffer
     return getattr(source.target, "namespace", None) in ("aten", "prims")
 
@@ -36,13 +39,13 @@ def _aliased_operand(node: Node) -> Node | None:
         operands = nodes.first_operand(node).all_input_nodes
     else:
         operands = node.all_input_nodes
-    # An op in place returns its operand, and so may one that no schema describes.
+    # An in-place op returns its operand. An op that has no schema may do so too.
     own = _storages([value(node)])
     return next((each for each in operands if own & _storages([value(each)])), None)
 
 
 class Aliases:
-    """Sorts nodes by their buffer: the node that allocated the memory they show."""
+    """Groups nodes by their buffer, which is the node that allocated their memory."""
 
     def __init__(self, ordered: Iterable[Node], inputs_may_alias: bool = False) -> None:
         """`inputs_may_alias` makes one buffer of inputs whose fakes share a storage."""
@@ -57,14 +60,14 @@ class Aliases:
                         self.merge(node, first_inputs[storage])
 
     def add(self, node: Node) -> None:
-        """Sorts in a node whose operands are known."""
+        """Adds a node whose operands have already been added."""
         operand = _aliased_operand(node)
         buffer = node if operand is None else self._buffers[operand]
         self._buffers[node] = buffer
         self._members.setdefault(buffer, []).append(node)
 
     def merge(self, node: Node, into: Node) -> None:
-        """Notes that the buffer of `node` is now that of `into`."""
+        """Moves `node` and all its aliases to the buffer of `into`."""
         buffer = self._buffers[into]
         moved = self._members.pop(self._buffers[node])
         self._buffers.update(dict.fromkeys(moved, buffer))
@@ -74,11 +77,11 @@ class Aliases:
         return self._buffers[node]
 
     def of(self, node: Node) -> list[Node]:
-        """All nodes that share its buffer, itself included."""
+        """All nodes that share the buffer of `node`, itself included."""
         return self._members[self._buffers[node]]
 
     def readers(self, node: Node) -> list[Node]:
-        """The nodes that read or write its buffer, as opposed to taking a view."""
+        """The nodes that read or write the elements of the buffer of `node`."""
         found = (user for alias in self.of(node) for user in alias.users)
         return [
             user

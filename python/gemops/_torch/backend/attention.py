@@ -1,8 +1,9 @@
 """Keeps attention on the kernels that eager gives it.
 
-Model code leaves out a mask that hides nothing, or only the future, but it cannot
-look at one while it is being traced. With the mask, PyTorch picks a slower kernel or
-a chain of plain ops. This looks at the masks that no input decides.
+In eager mode, model code omits a mask that is all true or causal. It cannot inspect a
+mask while it is being traced, so it passes it, and PyTorch then picks a slower kernel
+or a chain of plain ops. This pass evaluates the masks that depend on no input, and
+drops those two kinds.
 """
 
 import functools
@@ -89,7 +90,7 @@ def _dense_in_order(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
 
 
 def _fits(mask: torch.Tensor, query: torch.Tensor, key: torch.Tensor) -> bool:
-    """Whether it broadcasts to the scores, without making them larger."""
+    """Whether the mask broadcasts to the scores, without making them larger."""
     sizes, of_query, of_key = (
         [nodes.likely(size) for size in reversed(each.shape)]
         for each in (mask, query, key)

@@ -95,7 +95,7 @@ def _is_pure_name(name: str) -> bool:
 
 
 def _is_pure(node: Node) -> bool:
-    """Whether it is on the list of calls that are known to write to no argument."""
+    """Whether the node is a call that is known to write to no argument."""
     if "out" in node.kwargs:
         return False
     if node.op == "call_method":
@@ -110,7 +110,7 @@ def _is_pure(node: Node) -> bool:
 
 
 def _is_never_written(sources: list[Node]) -> bool:
-    """Follows each through its views, and checks every user on the way."""
+    """Whether no node writes to any of `sources`, directly or through a view."""
     seen = set(sources)
     waiting = list(sources)
     while waiting:

@@ -59,14 +59,14 @@ def check_recorded(module: GraphModule) -> None:
 
 
 def _has_history(tensor: Any) -> bool:
-    """Whether autograd has recorded an op that made it, or its base."""
+    """Whether the tensor, or the base that it is a view of, has a grad_fn."""
     return nodes.is_strided(tensor) and (
         (tensor._base if tensor._is_view() else tensor).grad_fn is not None
     )
 
 
 def _writes_list_with_history(node: Node) -> bool:
-    """Whether it is a `_foreach_` op in place on a tensor that autograd has recorded.
+    """Whether the node is an in-place `_foreach_` op on a tensor with a grad_fn.
 
     Tracing can leave such a write out of the backward pass if the tensor has views.
     """
@@ -78,7 +78,7 @@ def _writes_list_with_history(node: Node) -> bool:
 
 
 def _gives_history_to_detached(node: Node) -> bool:
-    """Whether it detaches a tensor to which a later write gives a gradient.
+    """Whether the node detaches a tensor to which a later write gives a gradient.
 
     If that is an input, AOTAutograd returns it without the gradient.
     """
@@ -86,7 +86,10 @@ def _gives_history_to_detached(node: Node) -> bool:
 
 
 def _check_results(graph: Graph, inputs: set[int]) -> None:
-    """`inputs` are the storages of the graph's inputs."""
+    """Raises MustRunEagerlyError for a result that tracing would not reproduce.
+
+    `inputs` are the storages of the graph's inputs.
+    """
     is_dynamic = any(
         isinstance(example(node), torch.SymInt)
         for node in graph.find_nodes(op="placeholder")
@@ -107,7 +110,7 @@ def _check_results(graph: Graph, inputs: set[int]) -> None:
             raise MustRunEagerlyError("it returns a new tensor that has gaps")
         if not result._is_view():
             continue
-        # AOTAutograd takes such views again after the graph, and not as eager did.
+        # AOTAutograd rebuilds such views after the graph, differently from eager.
         is_written = result._version and nodes.storage_of(result) in inputs
         if is_written and (result.requires_grad or is_dynamic):
             raise MustRunEagerlyError("it returns a view of a written input")
@@ -129,7 +132,7 @@ def _is_taken_without_gradient(view: torch.Tensor) -> bool:
 
 
 def check_traced(graph: Graph) -> None:
-    """The same for what tracing has made of it."""
+    """Raises MustRunEagerlyError for an ATen graph that tracing has got wrong."""
     merged = (descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput)
     for node in graph.nodes:
         # No guard would notice if a later call's inputs overlapped in another way.
@@ -142,7 +145,10 @@ def check_traced(graph: Graph) -> None:
 
 
 def _loses_layout(node: Node) -> bool:
-    """Later reshapes would then be traced as copies where they are views, or back."""
+    """Whether the functional form of an in-place op has other strides than its input.
+
+    Tracing would then mistake later reshapes: a view for a copy, or a copy for a view.
+    """
     packet = getattr(node.target, "overloadpacket", None)
     if packet not in (*nodes.INDEXED_UPDATES, aten.masked_fill):
         return False
@@ -196,13 +202,17 @@ def runner_of(module: GraphModule) -> Callable[..., Any]:
 
 
 def _checkpoint(body: GraphModule, *args: Any, **options: Any) -> Any:
-    """Dynamo's own form leaves it to a compiler to repeat the random draws."""
+    """Runs an activation checkpoint eagerly, with the same random numbers both times.
+
+    Dynamo's own op leaves repeating those to a compiler.
+    """
     context = body.meta.get("_checkpoint_context_fn", noop_context_fn)
     options.update(use_reentrant=False, context_fn=context)
     return checkpoint(body, *args, **options)
 
 
-# Dynamo hands these a torch.Stream, whose own methods ignore a torch.cuda.Event.
+# Dynamo gives the next two functions a torch.Stream. They stand in for its methods,
+# which ignore a torch.cuda.Event.
 
 
 def _wait_event(stream: torch.Stream, event: Any) -> None:

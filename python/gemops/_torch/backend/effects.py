@@ -33,7 +33,7 @@ _SKIPPING_FIRST = (
 
 
 def draws(node: Node) -> bool:
-    """Whether it takes numbers from a random generator."""
+    """Whether the node takes numbers from a random generator."""
     return (
         isinstance(node.target, OpOverload)
         and torch.Tag.nondeterministic_seeded in node.target.tags
@@ -42,7 +42,7 @@ def draws(node: Node) -> bool:
 
 
 def may_raise(node: Node) -> bool:
-    """Whether the values of its operands decide if it raises an error."""
+    """Whether the node raises an error for some values of its operands."""
     packet = getattr(node.target, "overloadpacket", None)
     if packet not in _DIVISIONS:
         return packet in _CHECKING_INDICES
@@ -57,7 +57,7 @@ def may_raise(node: Node) -> bool:
 
 
 def partly_read_checks(lowered: Mapping[Node, Lowered]) -> Iterator[Node]:
-    """The steps that may raise, and of whose results fusion might compute only part.
+    """The steps that may raise an error, which fusion could hide by skipping elements.
 
     `lowered` has all steps of a graph, in its order.
     """
@@ -99,12 +99,12 @@ def _candidates() -> frozenset[Any]:
 
 @contextlib.contextmanager
 def kept_by_tracing(keeps: bool = True) -> Iterator[None]:
-    """While it is entered, PyTorch's dead code elimination spares them, or not."""
+    """Sets whether PyTorch's dead code elimination keeps random ops and checks."""
     before = _candidates() & _side_effectful_functions
     _side_effectful_functions.difference_update(before)
     _side_effectful_functions.update(_candidates() if keeps else ())
     try:
-        # This setting of Inductor's decides it for draws, under any back end.
+        # This setting of Inductor's keeps random ops, under any back end.
         with inductor_config.patch(fallback_random=keeps):
             yield
     finally:
@@ -129,7 +129,7 @@ def is_anchor(node: Node) -> bool:
 
 
 def anchor_unneeded(graph: Graph, results: Any) -> None:
-    """Anchors the forward pass's draws and checks that its `results` do not need."""
+    """Anchors the forward pass's random ops and checks that `results` do not need."""
     needed = nodes.ancestors(results)
     for node in list(graph.nodes):
         if node in needed or nodes.is_backward(node):
@@ -139,6 +139,6 @@ def anchor_unneeded(graph: Graph, results: Any) -> None:
 
 
 def drop_anchors(graph: Graph) -> None:
-    """Call it after the last elimination of dead code."""
+    """Removes the anchors. Call it after the last elimination of dead code."""
     for user in graph.find_nodes(op="call_function", target=_anchor):
         graph.erase_node(user)

@@ -31,7 +31,7 @@ def is_callable_from_cpp(node: Node) -> bool:
     """
     return (
         isinstance(node.target, OpOverload)
-        and torch._C._dispatch_has_kernel(node.target.name())
+        and torch._C._dispatch_has_kernel(node.target.name())  # type: ignore[no-untyped-call]
         and all(map(_is_encodable, nodes.arguments(node).values()))
     )
 
@@ -140,7 +140,7 @@ class Encoder:
     ) -> _Entry:
         reads: list[int] = []
 
-        def encoded(argument: Any) -> tuple[int, Any]:
+        def encoded(argument: Any) -> tuple[str, Any]:
             if isinstance(argument, (list, tuple)):
                 return "list", tuple(map(encoded, argument))
             if isinstance(argument, torch.memory_format):

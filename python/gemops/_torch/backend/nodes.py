@@ -36,18 +36,18 @@ VIEW_OF_SCATTER: dict[object, OpOverload] = {
 }
 # A key of node.meta["custom"], which tracing copies from Dynamo's nodes to ATen's.
 IN_PLACE_TAG = "gemops_in_place"
-# A key of node.meta: the backward pass needs the node, though eager's does not, so it
-# must not lie where the program can write.
+# A key of node.meta. Our backward pass needs the node and eager's does not, so it must
+# not share memory with anything that the program can write to.
 PRIVATE_TAG = "gemops_private"
 
 
 def value(node: Node) -> Any:
-    """A fake of what the node gives."""
+    """The node's result, as fake tensors or symbolic numbers."""
     return node.meta.get("val")
 
 
 def example(node: Node) -> Any:
-    """The same for a node of Dynamo's graph."""
+    """As `value`, for a node of Dynamo's graph."""
     return node.meta.get("example_value")
 
 
@@ -85,7 +85,7 @@ def written_operands(node: Node) -> list[Node]:
 
 
 def is_input_update(node: Node) -> bool:
-    """Whether it is one of the copies by which a traced graph updates its inputs."""
+    """Whether the node is a copy by which a traced graph updates an input."""
     return node.target is aten.copy_.default and first_operand(node).op == "placeholder"
 
 
@@ -109,7 +109,7 @@ def was_in_place(node: Node) -> bool:
 
 
 def arguments(node: Node) -> dict[str, Any]:
-    """All of an op's, by name and in its schema's order."""
+    """All of a call's arguments, by name and in the order of its op's schema."""
     assert isinstance(node.target, OpOverload)
     return {
         each.name: (
@@ -140,7 +140,7 @@ def ancestors(roots: Any) -> set[Node]:
 
 
 def same_sizes(a: Sequence[Any], b: Sequence[Any]) -> bool:
-    """Whether they are equal for every call, which adds no guard."""
+    """Whether the sizes are equal in every call. Asking adds no guard."""
     return len(a) == len(b) and statically_known_true(sym_eq(tuple(a), tuple(b)))
 
 
@@ -158,13 +158,13 @@ def _is_row_major(sizes: Sequence[Any], strides: Sequence[Any]) -> bool:
 
 
 def dim_order(tensor: torch.Tensor) -> list[int]:
-    """Its dims from the outermost in memory to the innermost, in the traced call."""
+    """The dims from the outermost in memory to the innermost, in the traced call."""
     strides = [likely(each) for each in tensor.stride()]
     return sorted(range(tensor.ndim), key=strides.__getitem__, reverse=True)
 
 
 def is_dense(tensor: torch.Tensor) -> bool:
-    """Whether its elements fill their span of memory, in any order of the dims."""
+    """Whether the elements fill their span of memory, in any order of the dims."""
     order = dim_order(tensor)
     return _is_row_major(
         [tensor.shape[dim] for dim in order], [tensor.stride(dim) for dim in order]
@@ -184,12 +184,12 @@ def same_layout(a: torch.Tensor, b: torch.Tensor) -> bool:
 
 
 def same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
-    """For two views of one buffer."""
+    """Whether two views of one buffer have the same layout and offset."""
     return same_layout(a, b) and same_sizes([a.storage_offset()], [b.storage_offset()])
 
 
 def has_plain_rows(tensor: torch.Tensor, dim: int) -> bool:
-    """Whether a row op along `dim` can be a fused group's fold."""
+    """Whether an op along `dim`, such as softmax, can fuse as a row reduction."""
     return (
         tensor.dtype in HELD_IN_FLOAT32
         and tensor.ndim > 0
@@ -200,7 +200,7 @@ def has_plain_rows(tensor: torch.Tensor, dim: int) -> bool:
 
 
 def likely(size: Any) -> int:
-    """Its value in the call that was traced, or 1 if data decides that."""
+    """A size's value in the call that was traced, or 1 if it depends on data."""
     return size if isinstance(size, int) else int(size.node.hint or 1)
 
 
@@ -209,7 +209,7 @@ def likely_count(node: Node) -> int:
 
 
 def is_strided(tensor: object) -> bool:
-    """Whether it is a tensor with a storage and strides of its own."""
+    """Whether the object is a tensor with a storage and strides of its own."""
     return (
         isinstance(tensor, torch.Tensor)
         and tensor.layout == torch.strided

@@ -1,9 +1,9 @@
-"""Parts a joint graph into a forward and a backward one.
+"""Partitions a joint graph into a forward and a backward graph.
 
-PyTorch's min-cut partitioner saves few tensors, and has the backward pass compute
-the rest again. Left alone it would also compute again from an input or a result that
-the program has overwritten since, and under a small memory budget it would draw
-random numbers again. This module forbids both.
+PyTorch's min-cut partitioner saves few tensors, and has the backward pass recompute
+the rest. Left alone it would also recompute from an input or a result that the
+program has overwritten since, and under a small memory budget it would draw random
+numbers again. This module forbids both.
 """
 
 from collections.abc import Sequence
@@ -72,15 +72,16 @@ def _is_checkpointed(node: Node) -> bool:
 
 
 def _forbid_recomputing(node: Node) -> None:
-    """The backward pass then gets it, or something made from it, as a saved tensor."""
+    """Makes the backward pass get the node, or a later value, as a saved tensor."""
     node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
 
 
 def _snapshot_what_may_change(graph: Graph, results: Sequence[Any]) -> None:
-    """Has the forward pass read copies of the inputs and results that eager drops.
+    """Makes the forward pass read copies of the inputs and results that may change.
 
-    A program may write to those before the backward pass. The partitioner can then
-    save a copy or anything after it, and the copies that it does not save go again.
+    If eager does not save a tensor, a program may write to it before the backward
+    pass. The partitioner can save the copy instead, or any value computed from it.
+    `_read_past_snapshots` removes the copies that it does not save.
     """
     buffers = Aliases(graph.nodes)
     for node in filter(_reads_saved_tensors, graph.nodes):
@@ -99,12 +100,12 @@ def _snapshot_what_may_change(graph: Graph, results: Sequence[Any]) -> None:
 
 
 def _reads_saved_tensors(node: Node) -> bool:
-    """Whether eager keeps its operands too, and so refuses a write to them."""
+    """Whether eager saves the node's operands too, and so refuses a write to them."""
     return (nodes.is_backward(node) or _is_checkpointed(node)) and _computes(node)
 
 
 def _computes(node: Node) -> bool:
-    """Whether it makes new values from the elements of its operands."""
+    """Whether the node makes new values from the elements of its operands."""
     return (
         node.op == "call_function"
         and nodes.reads_elements(node)
@@ -131,7 +132,7 @@ def _snapshot(alias: Node) -> None:
 
 
 def _read_past_snapshots(forward: GraphModule) -> None:
-    """Leaves a copy only where it is saved, and for that purpose alone."""
+    """Makes the forward pass read the originals, so that only saved copies remain."""
     for copy in list(forward.graph.nodes):
         if _IS_SNAPSHOT not in copy.meta:
             continue
@@ -145,7 +146,10 @@ def _read_past_snapshots(forward: GraphModule) -> None:
 
 
 def _forbid_drawing_again(graph: Graph) -> None:
-    """A checkpoint may, since it restores the generator first."""
+    """Keeps the backward pass from recomputing a random op.
+
+    An activation checkpoint is exempt, since it restores the generator first.
+    """
     for node in graph.nodes:
         # Another library's op may draw without saying so.
         is_foreign = isinstance(node.target, HigherOrderOperator) or (
@@ -160,7 +164,7 @@ def _forbid_drawing_again(graph: Graph) -> None:
 
 
 def _raise_zero_budgets(graph: Graph) -> float:
-    """Raises those that nodes are annotated with, and returns the global one."""
+    """Raises nodes' memory budgets above 0, and returns a global one that is too."""
     for node in graph.nodes:
         for notes, key in (
             (node.meta, "memory_budget"),

@@ -73,7 +73,7 @@ class _Builder:
                     self._sources.setdefault(size.node.expr, (node, dim))
 
     def add(self, node: Node) -> bool:
-        """Has the prologue compute a number, if it can."""
+        """Adds a node to the prologue if it can be computed there, and says so."""
         operands = node.all_input_nodes
         is_known = all(a in self._twins or a in self._positions for a in operands)
         args: Any = node.args

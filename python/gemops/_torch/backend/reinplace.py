@@ -29,7 +29,8 @@ from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.writer import Writer, infer, replace
 
-# These change only some elements, so they gain even if the program made a copy.
+# These ops change only some elements, so writing in place saves work even where the
+# program called their functional form.
 _UPDATES = (*nodes.INDEXED_UPDATES, aten.masked_scatter, aten.copy)
 
 
@@ -42,7 +43,7 @@ def reinplace(graph: Graph) -> None:
 
 
 def wraps_writing_kernel(node: Node) -> bool:
-    """Whether it stands for a custom op or a Triton kernel that writes in place."""
+    """Whether the node wraps a custom op or a Triton kernel that writes in place."""
     return node.target in (
         auto_functionalize.auto_functionalized_v2,
         triton_kernel_wrap.triton_kernel_wrapper_functional,
@@ -51,7 +52,7 @@ def wraps_writing_kernel(node: Node) -> bool:
 
 @dataclass
 class _Placement:
-    """What follows if a node's result is put over the tensor that it updates."""
+    """The effects of writing a node's result over the tensor that it updates."""
 
     # The new fakes of the node and of its views.
     fakes: dict[Node, Any] = field(default_factory=dict)
@@ -111,7 +112,7 @@ def _form_in_place(node: Node) -> OpOverload | None:
 
 
 def _repeats(tensor: torch.Tensor) -> bool:
-    """Whether it is expanded, and so cannot be written."""
+    """Whether the tensor is expanded, and so cannot be written."""
     return any(
         nodes.likely(stride) == 0 and not nodes.same_sizes([size], [1])
         for size, stride in zip(tensor.shape, tensor.stride(), strict=True)
@@ -119,13 +120,13 @@ def _repeats(tensor: torch.Tensor) -> bool:
 
 
 def _bases(node: Node) -> list[Node]:
-    """The tensors that a custom op writes to, or takes the views that it writes to."""
+    """The tensors that a custom op writes to, directly or through views."""
     bases: Any = node.kwargs.get("_all_bases", ())
     return list(bases)
 
 
 def _leaks_into_input(placement: _Placement) -> bool:
-    """Whether a value that is put in an input would be needed after that changes."""
+    """Whether a value written into an input is needed after the input changes."""
     is_final = any(map(nodes.is_input_update, placement.write_backs))
     for node in placement.fakes:
         may_be_returned = is_final and nodes.PRIVATE_TAG not in node.meta
@@ -142,7 +143,7 @@ class _Rewriter:
         self._graph = graph
         self._aliases = Aliases(graph.nodes)
         writes = [each for each in graph.nodes if nodes.mutates(each)]
-        # Any other kind of write, such as set_, changes which memory an input shows.
+        # Any other kind of write, such as set_, changes which memory an input uses.
         only_copies = all(map(nodes.is_input_update, writes))
         # The inputs that a copy has yet to overwrite, and so may be written before.
         self._updated_inputs = set(
@@ -171,7 +172,7 @@ class _Rewriter:
         return self._aliases.buffer(a) is self._aliases.buffer(b)
 
     def _place(self, new: Node | None, old: Node) -> _Placement | None:
-        """Follows `new` through its views, as if it lay where `old` does."""
+        """Infers the views of `new` again, as if it were in the memory of `old`."""
         placement = _Placement()
         waiting = [] if new is None else [(new, value(old))]
         while waiting:
@@ -231,7 +232,7 @@ class _Rewriter:
     def _commit(
         self, placement: _Placement, new: Node | None, old: Node, result: Node
     ) -> None:
-        """Has the users of `new` read `result`, which lies where `old` does."""
+        """Makes the users of `new` read `result`, which is in the memory of `old`."""
         for node, fake in placement.fakes.items():
             node.meta["val"] = fake
         pairs = [] if new is None else [(new, result)]
@@ -273,7 +274,7 @@ class _Rewriter:
         return placement if is_like_new else None
 
     def _apart_from(self, add: Writer, old: Node, arguments: Any) -> Any:
-        """Copies those that the write could change before they are read."""
+        """Clones the arguments that share memory with `old`, which will be written."""
 
         def apart(operand: Node) -> Node:
             if nodes.is_tensor(operand) and self._shares_buffer(operand, old):
@@ -294,7 +295,7 @@ class _Rewriter:
         operands = node.all_input_nodes
         old = result = operands[0]
         if aliases.is_view(old) and not placement.write_backs:
-            # Autograd forbids some writes to a view, which eager's result is not.
+            # Eager's result is not a view, and autograd forbids some writes to one.
             result = self._add(
                 Writer(node).giving(value(old), aten.detach.default, old)
             )
@@ -396,7 +397,7 @@ class _Rewriter:
     def _view(self, add: Writer, view: Any, base: Node, traced_offset: Any) -> Node:
         """Takes from `base` the view that one of PyTorch's ViewInfos describes.
 
-        Those count from the start of the storage, where the traced base lay at
+        Its offsets count from the start of the storage, where the traced base lay at
         `traced_offset`. A copy, or an input of a later call, may lie elsewhere.
         """
 

@@ -1,7 +1,7 @@
 """Rewrites of ATen graphs that let more of them fuse.
 
-Most come before the forward and the backward graph are parted, so that the backward
-one computes again what would cost more to keep.
+Most run before the joint graph is partitioned, so that the backward pass can
+recompute what would cost more to save.
 """
 
 import functools
@@ -20,7 +20,7 @@ from gemops._torch.backend.writer import Writer
 
 @functools.cache
 def decompositions() -> dict[OpOverload, Callable[..., Any]]:
-    """An op on a list becomes one op for each tensor, which can join a chain."""
+    """Decomposes each `_foreach_` op into one op for each tensor, which can fuse."""
     table: dict[OpOverload, Callable[..., Any]] = {aten.detach.default: aten.alias}
     names = [op["name"] for op in _core.table()["ops"] if op["family"] == "pointwise"]
     for name in (*names, "copy"):
@@ -43,7 +43,7 @@ def _for_each(name: str, *arguments: Any, **options: Any) -> list[torch.Tensor]:
 
 
 def expose_steps(module: GraphModule) -> None:
-    """For a graph that is not parted yet, or that has no gradients."""
+    """Decomposes ops in a joint graph, or in one that has no gradients."""
     losses.spell_out(module.graph)
     batch_norm.spell_out_fixed(module.graph)
     module.graph.eliminate_dead_code()
@@ -51,7 +51,7 @@ def expose_steps(module: GraphModule) -> None:
 
 
 def expose_late_steps(module: GraphModule) -> None:
-    """These come after the parting, so that no more is saved for them."""
+    """Decomposes ops after partitioning, so that no more is saved for their steps."""
     _restore_normalized_shapes(module.graph)
     batch_norm.spell_out_training(module.graph)
     batch_norm.spell_out_gradients(module.graph)

@@ -15,7 +15,7 @@ from torch.fx.passes.split_module import split_module
 from gemops._torch.backend import encode, nodes, prologue, segments
 from gemops._torch.backend.eager import MustRunEagerlyError
 
-# It takes its inputs as a list, which it may empty.
+# A compiled graph. It takes its inputs as a list, which it may empty.
 Runner = Callable[[list[Any]], Any]
 
 

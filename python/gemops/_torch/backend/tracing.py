@@ -34,8 +34,8 @@ def compile_graph(
     """Returns a function with the inputs, results and gradients of `module`.
 
     Raises:
-        MustRunEagerlyError: Tracing gets this graph wrong. So may the function, for
-            one call's inputs.
+        MustRunEagerlyError: Tracing gets this graph wrong. The returned function
+            raises it too, for a call whose inputs it cannot take.
     """
     _tag_writes_in_place(module.graph)
     own_faults: list[Exception] = []
@@ -65,8 +65,8 @@ def compile_graph(
         config.patch(
             backward_pass_autocast="off" if autocast == "same_as_forward" else autocast
         ),
-        # That pass redoes arithmetic on Python's floats with tensors, after simplifying
-        # it algebraically, and takes sizes through float32.
+        # This turns off a pass that changes results. It redoes arithmetic on Python's
+        # floats with tensors, simplified algebraically, and rounds sizes to float32.
         mock.patch.dict(os.environ, TENSORIFY_PYTHON_SCALARS="0"),
         effects.kept_by_tracing(),
     ):
@@ -75,8 +75,8 @@ def compile_graph(
         except Exception as error:
             if own_faults or isinstance(error, TorchDynamoException):
                 raise
-            # It refuses some programs that eager runs, such as one that writes to two
-            # views of one input with different dtypes.
+            # AOTAutograd refuses some programs that eager runs, such as one that writes
+            # to two views of one input with different dtypes.
             cause = str(error).strip().partition("\n")[0]
             _log.warning("gemops: AOTAutograd cannot trace a graph: %s", cause)
             raise eager.MustRunEagerlyError("AOTAutograd cannot trace it") from None
@@ -97,7 +97,7 @@ def _tag_writes_in_place(graph: Graph) -> None:
 
 
 def _written_inputs(graph: Graph) -> set[Node]:
-    """Those too that AOTAutograd updates itself, after the graph has run."""
+    """The inputs that are written, by the graph or by AOTAutograd after it."""
     metadata: Any = TracingContext.get().fw_metadata
     inputs = graph.find_nodes(op="placeholder")[len(metadata.tokens) :]
     return {

@@ -15,7 +15,7 @@ from gemops._torch.backend.nodes import aten, value
 
 
 class Writer:
-    """Adds nodes before one that they will stand for."""
+    """Adds nodes before the node that they will replace."""
 
     def __init__(self, old: Node) -> None:
         self._old = old
@@ -58,7 +58,7 @@ class Writer:
 
 
 def infer(near: Node, op: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-    """Runs `op` on fakes of the graph that `near` is in."""
+    """Runs `op` on fake tensors, in the fake mode of the graph that `near` is in."""
     mode = detect_fake_mode(nodes.results(near)) or contextlib.nullcontext()
     with mode, enable_python_dispatcher():
         return op(*args, **kwargs)

@@ -20,7 +20,7 @@ namespace gemops::native {
 
 namespace nb = nanobind;
 
-// Most calls fit, and ask the heap for nothing.
+// A vector whose inline storage spares most calls any allocation.
 template <class T>
 using Few = absl::InlinedVector<T, 8>;
 
@@ -33,12 +33,12 @@ struct Parameter {
   bool is_written;
 };
 
-// Those of one call. It keeps all that they point to.
+// The arguments of one call. It keeps alive all that they point to.
 class Arguments {
  public:
   explicit Arguments(size_t count) { tensors_.reserve(count); }
 
-  // At most `count` times. `value` may be null.
+  // Call it at most `count` times. `value` may be null.
   void Add(const Parameter& parameter, nb::handle value);
   void AddOutput(nb::handle value);
 

@@ -22,8 +22,8 @@ struct Library {
   bool gives_way;
 };
 
-// That of the type of `value`, which may be anything. The result stays valid.
-// The caller holds the GIL.
+// The library of `value`, which may be any object. The result stays valid. The
+// caller holds the GIL.
 const Library& LibraryOf(nb::handle value);
 
 }  // namespace gemops::native
