@@ -9,6 +9,7 @@
 #include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"
 #include "gemops/ops/dim_order.h"
+#include "gemops/ops/infer.h"
 #include "gemops/ops/layout.h"
 #include "gemops/shape/rearrange.h"
 
@@ -77,10 +78,15 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan pad,
   const bool grows =
       std::ranges::any_of(pad, [](int64_t width) { return width > 0; });
   if (grows) GEMOPS_RETURN_IF_ERROR(CheckFits("value", value, input.dtype()));
-  GEMOPS_DECLARE_OR_RETURN(
-      out, shape::ResolveApart(
-               stream, input,
-               grows ? SpecSuggestedBy(input, sizes) : SpecLike(kept), output));
+  const TensorSpec spec =
+      grows ? SpecSuggestedBy(input, sizes) : SpecLike(kept);
+  if (Inference* inference = Inference::Of(output)) {
+    inference->result = spec;
+    if (kept.numel() > 0) inference->call = PasteCall{{{kept, starts}}, value};
+    return absl::OkStatus();
+  }
+  GEMOPS_DECLARE_OR_RETURN(out,
+                           shape::ResolveApart(stream, input, spec, output));
   return Surround(stream, kept, starts, value.view(), out);
 }
 
@@ -99,6 +105,7 @@ absl::StatusOr<Tensor> ConstantPadNd(const Stream& stream, const View& input,
 }
 
 GEMOPS_ROWS(Declare<ConstantPadNdInto>("constant_pad_nd(input, pad, value)",
-                                       {.family = Family::kShape}))
+                                       {.family = Family::kShape,
+                                        .infers = true}))
 
 }  // namespace gemops

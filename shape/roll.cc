@@ -1,6 +1,7 @@
 #include "gemops/shape/roll.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"
 #include "gemops/ops/dim_order.h"
+#include "gemops/ops/infer.h"
 #include "gemops/ops/layout.h"
 #include "gemops/shape/rearrange.h"
 
@@ -61,18 +63,51 @@ TensorSpec SpecOfRoll(const Stream& stream, const View& input, DimSpan shifts,
   return spec;
 }
 
-// Each dim from `dim` on that has a shift cuts the copy in two.
-absl::Status CopyRolled(const Stream& stream, const View& input, DimSpan shifts,
-                        int dim, const MutableView& out) {
+// Calls `visit(part, start)` for each part of `input` that stays in one piece,
+// with where that goes. Each dim from `dim` on that has a shift cuts it in two.
+template <class Visitor>
+absl::Status ForEachPart(const View& input, DimSpan shifts, int dim,
+                         Dims& start, const Visitor& visit) {
   while (dim < input.rank() && shifts[dim] == 0) ++dim;
-  if (dim == input.rank()) return LaunchCopy(stream, input, out);
+  if (dim == input.rank()) return visit(input, start);
   const int64_t size = input.sizes()[dim];
   const int64_t cut = size - shifts[dim];
-  GEMOPS_RETURN_IF_ERROR(CopyRolled(stream, *input.Slice(dim, 0, cut), shifts,
-                                    dim + 1,
-                                    *out.Slice(dim, shifts[dim], size)));
-  return CopyRolled(stream, *input.Slice(dim, cut, size), shifts, dim + 1,
-                    *out.Slice(dim, 0, shifts[dim]));
+  start[dim] = shifts[dim];
+  GEMOPS_RETURN_IF_ERROR(
+      ForEachPart(*input.Slice(dim, 0, cut), shifts, dim + 1, start, visit));
+  start[dim] = 0;
+  return ForEachPart(*input.Slice(dim, cut, size), shifts, dim + 1, start,
+                     visit);
+}
+
+absl::Status CopyRolled(const Stream& stream, const View& input, DimSpan shifts,
+                        const MutableView& out) {
+  Dims start(input.rank());
+  return ForEachPart(
+      input, shifts, 0, start, [&](const View& part, DimSpan at) {
+        auto* first = static_cast<std::byte*>(out.data());
+        for (int dim = 0; dim < out.rank(); ++dim)
+          first += at[dim] * ByteStride(out, dim);
+        return LaunchCopy(stream, part,
+                          MutableView(first, out.dtype(), part.sizes(),
+                                      out.strides(), out.device()));
+      });
+}
+
+// A fused kernel has a load for each part, so it takes only a few shifted dims.
+absl::Status Describe(const View& input, DimSpan shifts, Inference& inference) {
+  constexpr int kMostShiftedDims = 3;
+  if (input.numel() == 0 ||
+      input.rank() - std::ranges::count(shifts, 0) > kMostShiftedDims) {
+    return absl::OkStatus();
+  }
+  PasteCall& call = inference.call.emplace<PasteCall>();
+  Dims start(input.rank());
+  return ForEachPart(input, shifts, 0, start,
+                     [&](const View& part, const Dims& at) {
+                       call.parts.push_back({part, at});
+                       return absl::OkStatus();
+                     });
 }
 
 absl::Status RollFlat(const Stream& stream, const View& input, int64_t shift,
@@ -93,7 +128,7 @@ absl::Status RollFlat(const Stream& stream, const View& input, int64_t shift,
   const View& from = input.is_row_major() ? input : source;
   const MutableView& to = out.is_row_major() ? out : target;
   GEMOPS_RETURN_IF_ERROR(CopyRolled(stream, *from.Reshape({-1}),
-                                    {Wrapped(shift, out.numel())}, 0,
+                                    {Wrapped(shift, out.numel())},
                                     *to.Reshape({-1})));
   return out.is_row_major() ? absl::OkStatus() : LaunchCopy(stream, to, out);
 }
@@ -117,11 +152,17 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan shifts,
         Wrapped(totals[axis] - size + Wrapped(shifts[i], size), size);
   }
   const TensorSpec spec = SpecOfRoll(stream, input, shifts, dims);
+  if (Inference* inference = Inference::Of(output)) {
+    inference->result = spec;
+    // The parts of a flattened roll are not boxes.
+    return dims.empty() ? absl::OkStatus()
+                        : Describe(input, totals, *inference);
+  }
   GEMOPS_DECLARE_OR_RETURN(out,
                            shape::ResolveApart(stream, input, spec, output));
   if (out.numel() == 0) return absl::OkStatus();
   return dims.empty() ? RollFlat(stream, input, shifts[0], out)
-                      : CopyRolled(stream, input, totals, 0, out);
+                      : CopyRolled(stream, input, totals, out);
 }
 
 }  // namespace
@@ -138,6 +179,6 @@ absl::StatusOr<Tensor> Roll(const Stream& stream, const View& input,
 }
 
 GEMOPS_ROWS(Declare<RollInto>("roll(input, shifts, dims)",
-                              {.family = Family::kShape}))
+                              {.family = Family::kShape, .infers = true}))
 
 }  // namespace gemops

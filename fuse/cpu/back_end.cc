@@ -269,7 +269,12 @@ class Task {
                                      At<float>(op.locations[0]));
     }
     if (op.kind == TileOp::Kind::kGather) {
-      return Gather({first, tiles_[op.locations[1]], last, extent, op.bounds});
+      return Gather(
+          {first, tiles_[op.locations[1]], last, extent, BoundsOf(*op.load)});
+    }
+    if (op.kind == TileOp::Kind::kPredicatedLoad) {
+      return PredicatedLoad(*op.load, tiles_[op.locations[1]], last, first,
+                            extent);
     }
     // A value for each row runs as one row of them.
     const bool turns = !op.has_columns;
@@ -285,6 +290,39 @@ class Task {
     }
     if (turns) return cpu::CopyTile(Turned(last), Turned(first), extent);
     cpu::CopyTile(last, first, extent, Streams(op, extent));
+  }
+
+  // Copies the part of the tile that is inside the load's box from `memory`,
+  // and the rest from `outside`.
+  void PredicatedLoad(const Instruction& load, const cpu::Tile& memory,
+                      const cpu::Tile& outside, cpu::Tile result,
+                      Extent extent) const {
+    Extent skipped = {0, 0};
+    Extent inside = extent;
+    bool is_met = true;
+    for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      const auto [begin, end] = WindowOf(load, axis);
+      const int64_t position = positions_[axis];
+      const auto clip = [&](int64_t& first, int64_t& count) {
+        first = std::max<int64_t>(begin - position, 0);
+        count = std::min(count, end - position) - first;
+        is_met &= count > 0;
+      };
+      if (axis == 0) {
+        clip(skipped.columns, inside.columns);
+      } else if (axis == program_.row_axis) {
+        clip(skipped.rows, inside.rows);
+      } else {
+        is_met &= begin <= position && position < end;
+      }
+    }
+    // A value for each row has one column, whose stride must still be dense.
+    if (extent.columns == 1) result.column_stride = SizeOf(result.dtype);
+    if (!is_met || inside.Count() < extent.Count())
+      cpu::CopyTile(outside, result, extent);
+    if (!is_met) return;
+    cpu::CopyTile(memory.At(skipped.rows, skipped.columns),
+                  result.At(skipped.rows, skipped.columns), inside);
   }
 
   void Gather(const index::LookupTile& tile) {

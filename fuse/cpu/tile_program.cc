@@ -213,8 +213,8 @@ class Writer {
           Add({.kind = Location::Kind::kConstant,
                .dtype = own.dtype,
                .number = std::bit_cast<Immediate>(own.immediates[0])});
-    } else if (own.opcode == kGather) {
-      Gather(i, shape);
+    } else if (own.opcode == kGather || own.opcode == kPredicatedLoad) {
+      LoadByOperand(i, shape);
     } else if (own.opcode == kLoad) {
       Load(i);
     } else if (own.opcode == kStore) {
@@ -253,13 +253,14 @@ class Writer {
     Copy(gathered, std::exchange(locations_[i], gathered));
   }
 
-  void Gather(int i, TileOp op) {
+  void LoadByOperand(int i, TileOp op) {
     const Instruction& own = all_[i];
     locations_[i] = ResultLocation(i, op);
-    op.kind = TileOp::Kind::kGather;
+    op.kind = own.opcode == kGather ? TileOp::Kind::kGather
+                                    : TileOp::Kind::kPredicatedLoad;
     op.locations = {locations_[i], Add(InMemory(own)),
                     locations_[own.operands[0]]};
-    op.bounds = BoundsOf(own);
+    op.load = &own;
     Emit(std::move(op));
   }
 

@@ -39,9 +39,10 @@ struct TileOp {
     kCopy,    // To the first location from the second, converting.
     kMap,     // As `loops` and `iteration` say, with a location for each slot.
     kChain,   // From the second location through `steps`, into the first.
-    kGather,  // To the first location from the second, by the third along
-              // `bounds`.
-    kReduce,  // Into the first location, by `reduce_op`.
+    kGather,  // To the first location from the second, by the third.
+    kPredicatedLoad,  // To the first location, from the second or else the
+                      // third.
+    kReduce,          // Into the first location, by `reduce_op`.
   };
 
   Kind kind;
@@ -56,7 +57,7 @@ struct TileOp {
   std::shared_ptr<Iteration> iteration = nullptr;
   std::vector<ChainStep> steps = {};
   ReduceOp reduce_op = ReduceOp::kSum;
-  index::Bounds bounds = {};
+  const Instruction* load = nullptr;  // For a gather or a predicated load.
 };
 
 struct Pass {

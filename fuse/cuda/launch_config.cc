@@ -74,7 +74,11 @@ int64_t ThreadsAcrossColumns(int64_t packs, int64_t length) {
 Kernel TileForTranspose(Kernel kernel) {
   constexpr int64_t kSide = 32;
   const int turned = kernel.TransposedAxis();
-  if (turned == 0) return kernel;
+  // A predicated load's box would not be a box of the split axes.
+  if (turned == 0 ||
+      std::ranges::count(kernel.instructions, Opcode::kPredicatedLoad,
+                         &Instruction::opcode) > 0)
+    return kernel;
   // Short sides are taken whole.
   const auto side_of = [](int64_t size) {
     return size <= 2 * kSide ? size : std::gcd(size, kSide);

@@ -215,6 +215,12 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     switch (own.opcode) {
       case kGather:
         return WriteGather(i);
+      case kPredicatedLoad:
+        return Line(
+            "const auto v$0 = walk.template PredicatedLoad<$1, "
+            "AccessPattern::$2, $3, $4>($5, $6, v$7);",
+            i, type, NameOf(config_.PatternOf(own)), own.varying_axes,
+            kernel_.PredicatedAxes(own), accesses_[i], numbers_[i], operand);
       case kLoad:
         return Line(
             "const auto v$0 = walk.template Load<$1, AccessPattern::$2, "

@@ -91,6 +91,49 @@ class ThreadTile {
     return loaded;
   }
 
+  // Load, at the positions inside a box; elsewhere it gives `outside`. The
+  // numbers from `windows` on have the box's begin and end along each axis.
+  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes,
+            uint32_t kPredicatedAxes, class Value>
+  __device__ auto PredicatedLoad(int access, int windows,
+                                 const Value& outside) const {
+    constexpr int kOwnPacks = (kVaryingAxes & (kMoving | 1)) != 0 ? kPacks : 1;
+    constexpr int kOwnWidth = kPattern == AccessPattern::kRepeated ? 1 : kWidth;
+    const auto holds = [&](int axis, int64_t position) {
+      return (kPredicatedAxes >> axis & 1) == 0 ||
+             (position >= Number<int64_t>(windows + 2 * axis)[0] &&
+              position < Number<int64_t>(windows + 2 * axis + 1)[0]);
+    };
+    Lanes<T, kOwnPacks * kOwnWidth> result;
+#pragma unroll
+    for (int k = 0; k < kOwnPacks; ++k) {
+      bool has_row = true;
+#pragma unroll
+      for (int axis = 1; axis < kRank; ++axis)
+        has_row &= holds(axis, positions_[k][axis]);
+      const auto is_inside = [&](int e) {
+        return has_row && holds(0, int64_t{positions_[k][0]} * kWidth + e);
+      };
+      const std::byte* from = Address<T, kPattern, kVaryingAxes>(access, k);
+      const int64_t stride = args_.accesses[access].strides[0];
+      const auto pack = is_inside(0) && is_inside(kOwnWidth - 1)
+                            ? LoadAt<T, kPattern, kOwnWidth>(access, from)
+                            : cuda::PackBits<T, kOwnWidth>([&](int e) {
+                                return is_inside(e)
+                                           ? BitsFrom<T>(from + e * stride)
+                                           : lanes::BitsOf<T>{0};
+                              });
+#pragma unroll
+      for (int e = 0; e < kOwnWidth; ++e) {
+        const int lane = k * kOwnWidth + e;
+        result.lane[lane] = is_inside(e)
+                                ? cuda::Decode<Register<T>, T>(pack, e)
+                                : At<kOwnPacks * kOwnWidth>(outside, lane);
+      }
+    }
+    return result;
+  }
+
   // A kernel that gathers calls this last.
   __device__ void ReportAnyBadIndex() const {
     if (has_bad_index_) cuda::ReportBadIndex(args_.bad_index);

@@ -81,7 +81,8 @@ absl::StatusOr<Inference> InferOn(const Op& op, const Stream& stream,
 }
 
 // The parts of an inference that sizes and numbers may change: the result's
-// layout, then a map's operands and parameters, or a gather's views and bounds.
+// layout, then a map's operands and parameters, a gather's views and bounds, or
+// a paste's background and then each part with its start.
 Value VaryingPartsOf(const Inference& inference) {
   Value::List parts = {LayoutOf(inference.result)};
   if (const auto* map = std::get_if<MapCall>(&inference.call)) {
@@ -100,6 +101,13 @@ Value VaryingPartsOf(const Inference& inference) {
     parts.insert(parts.end(), {TensorAt(gather->table), TensorAt(gather->index),
                                Number{DType::kInt64, gather->size},
                                Number{DType::kInt64, gather->stride}});
+  } else if (const auto* paste = std::get_if<PasteCall>(&inference.call)) {
+    parts.emplace_back(NumberOf(paste->background));
+    for (const auto& [source, start] : paste->parts) {
+      parts.emplace_back(TensorAt(source));
+      for (const int64_t each : start)
+        parts.emplace_back(Number{DType::kInt64, each});
+    }
   }
   return parts;
 }
@@ -128,6 +136,21 @@ void CollectTensors(const SymValue::List& values,
   for (const SymValue& value : values) {
     if (value.tensor()) tensors.push_back(*value.tensor());
     if (value.list()) CollectTensors(*value.list(), tensors);
+  }
+}
+
+void MakePaste(const SymValue::List& inferred, Node& node) {
+  const auto& [dtype, bits] = *inferred[1].number();
+  PasteNode& paste = node.kind.emplace<PasteNode>(
+      PasteNode{{}, bits.Convert(dtype, node.result.dtype)});
+  node.operands.clear();
+  for (const SymValue& each : absl::MakeSpan(inferred).subspan(2)) {
+    if (each.tensor()) {
+      node.operands.push_back(*each.tensor());
+      paste.starts.emplace_back();
+    } else {
+      paste.starts.back().push_back(each.number()->bits);
+    }
   }
 }
 
@@ -270,6 +293,8 @@ absl::StatusOr<SymValue> GraphBuilder::AddCall(const Op& op,
     node.kind = GatherNode{inferred[3].number()->bits,
                            inferred[4].number()->bits, gather->wraps};
     node.operands = {*inferred[1].tensor(), *inferred[2].tensor()};
+  } else if (std::holds_alternative<PasteCall>(hint.call)) {
+    MakePaste(inferred, node);
   }
   return result;
 }

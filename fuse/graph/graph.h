@@ -49,6 +49,13 @@ struct ConcatNode {
   int dim;
 };
 
+// Each operand fills the box of its own sizes that begins at its `starts`. The
+// rest has the number with these bits.
+struct PasteNode {
+  std::vector<SymDims> starts;
+  SymInt background;
+};
+
 // Operand 0 is a table, and operand 1 has indices. Each moves the address in
 // the table by `stride` bytes, and is checked against `size`.
 struct GatherNode {
@@ -89,8 +96,8 @@ struct Node {
     return !As<InputNode>() && !As<ReduceNode>() && !As<UnfusedNode>();
   }
 
-  std::variant<InputNode, FillNode, CopyNode, MapNode, ConcatNode, GatherNode,
-               ReduceNode, UnfusedNode>
+  std::variant<InputNode, FillNode, CopyNode, MapNode, ConcatNode, PasteNode,
+               GatherNode, ReduceNode, UnfusedNode>
       kind;
   SymTensor result;  // All of it. Only an input's may have gaps or an offset.
   std::vector<SymTensor> operands = {};

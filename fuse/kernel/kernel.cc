@@ -22,6 +22,9 @@ void DropAxis(Kernel& kernel, int axis) {
   for (Instruction& each : kernel.instructions) {
     Dims& strides = each.access.strides;
     if (!strides.empty()) strides.erase(strides.begin() + axis);
+    if (each.opcode != kPredicatedLoad) continue;
+    const auto window = each.immediates.begin() + 2 * ptrdiff_t{axis};
+    each.immediates.erase(window, window + 2);
   }
 }
 
@@ -32,6 +35,7 @@ void MergeAxes(Kernel& kernel) {
   for (int axis = kernel.rank() - 1; axis > 0; --axis) {
     const auto continues = [&](const Instruction& each) {
       const Dims& strides = each.access.strides;
+      if ((kernel.PredicatedAxes(each) >> (axis - 1) & 0b11) != 0) return false;
       return strides.empty() ||
              strides[axis] == strides[axis - 1] * kernel.sizes[axis - 1];
     };
@@ -40,6 +44,10 @@ void MergeAxes(Kernel& kernel) {
       continue;
     }
     kernel.sizes[axis - 1] *= kernel.sizes[axis];
+    for (Instruction& each : kernel.instructions) {
+      if (each.opcode == kPredicatedLoad)
+        each.immediates[2 * axis - 1] = kernel.sizes[axis - 1];
+    }
     DropAxis(kernel, axis);
   }
 }
@@ -66,6 +74,16 @@ int64_t Kernel::PieceCount() const {
   return ((traversal == Traversal::kRows ? InnerCount() : OuterCount()) - 1) /
              piece +
          1;
+}
+
+uint64_t Kernel::PredicatedAxes(const Instruction& instruction) const {
+  uint64_t axes = 0;
+  for (int axis = 0; instruction.opcode == kPredicatedLoad && axis < rank();
+       ++axis) {
+    const auto [begin, end] = WindowOf(instruction, axis);
+    if (end - begin < sizes[axis]) axes |= uint64_t{1} << axis;
+  }
+  return axes;
 }
 
 bool Kernel::EndsPass(const Instruction& instruction, int pass) const {
@@ -122,7 +140,7 @@ void Kernel::Simplify() {
   }
   MergeAxes(*this);
   for (Instruction& each : instructions) {
-    each.varying_axes = 0;
+    each.varying_axes = PredicatedAxes(each);
     each.stage = 0;
     for (const int operand : each.operands) {
       each.varying_axes |= instructions[operand].varying_axes;

@@ -34,33 +34,36 @@ struct BasicAccess {
 };
 
 enum class Opcode : uint8_t {
-  kLoad,      // Reads `access`.
-  kGather,    // Reads `access`, moved by the index that its operand gives.
-  kConstant,  // The same value everywhere.
-  kMap,       // Output number `output` of `arithmetic` of its operands.
-  kCast,      // Converts its operand.
-  kReduce,    // Reduces its operand. If `access` has a node, stores the totals.
-  kStore,     // Writes its operand, which has its dtype, to `access`.
+  kLoad,    // Reads `access`.
+  kGather,  // Reads `access`, moved by the index that its operand gives.
+  kPredicatedLoad,  // Reads `access` inside a box, and is its operand outside.
+  kConstant,        // The same value everywhere.
+  kMap,             // Output number `output` of `arithmetic` of its operands.
+  kCast,            // Converts its operand.
+  kReduce,  // Reduces its operand. If `access` has a node, stores the totals.
+  kStore,   // Writes its operand, which has its dtype, to `access`.
 };
 
 template <class Int>
 struct BasicInstruction {
   bool reads_memory() const {
-    return opcode == Opcode::kLoad || opcode == Opcode::kGather;
+    return opcode == Opcode::kLoad || opcode == Opcode::kGather ||
+           opcode == Opcode::kPredicatedLoad;
   }
   bool writes_memory() const { return access.node >= 0 && !reads_memory(); }
   // Whether, unfused, it would take a kernel that gives a value for each point.
   bool computes() const {
     return opcode == Opcode::kMap || opcode == Opcode::kCast ||
-           opcode == Opcode::kGather;
+           opcode == Opcode::kGather || opcode == Opcode::kPredicatedLoad;
   }
 
   Opcode opcode;
   DType dtype;  // An 8-bit float goes as the uint8 of its bits.
   absl::InlinedVector<int, 3> operands = {};  // Earlier instructions.
   BasicAccess<Int> access = {};
-  // The bits of a constant; those of each parameter of a map; or the size of a
-  // gather's table, and the bytes that each step of its index moves.
+  // The bits of a constant; those of each parameter of a map; the size of a
+  // gather's table, and the bytes that each step of its index moves; or where a
+  // predicated load's box begins and ends along each axis.
   absl::InlinedVector<Int, 3> immediates = {};
   Arithmetic arithmetic = {};
   int output = 0;
@@ -100,6 +103,15 @@ inline index::Bounds BoundsOf(const Instruction& gather) {
   return {gather.immediates[0], gather.immediates[1], gather.wraps};
 }
 
+// The positions along an axis at which a predicated load reads memory.
+struct Window {
+  int64_t begin;
+  int64_t end;
+};
+inline Window WindowOf(const Instruction& load, size_t axis) {
+  return {load.immediates[2 * axis], load.immediates[2 * axis + 1]};
+}
+
 // Sets the parameters with which a map's own loops compute it.
 void SetParameters(const Instruction& map, Iteration& iteration);
 
@@ -117,6 +129,9 @@ struct Kernel : BasicKernel<int64_t> {
     return traversal == Traversal::kRows &&
            (instruction.varying_axes & inner_axes()) == 0;
   }
+
+  // The axes along which a predicated load leaves some positions out, as bits.
+  uint64_t PredicatedAxes(const Instruction& instruction) const;
 
   // A kernel passes along a row again for whatever needs the row's totals.
   int PassCount() const;

@@ -115,6 +115,7 @@ class Stepwise::Stepper {
         GEMOPS_RETURN_IF_ERROR(Allocate(own.dtype, own.varying_axes, result));
       }
       if (own.opcode == kGather) return Gather(own, result);
+      if (own.opcode == kPredicatedLoad) return PredicatedLoad(own, result);
       return own.opcode == kCast ? Copy(values_[own.operands[0]], result)
                                  : Step(own, result);
     }
@@ -216,6 +217,26 @@ class Stepwise::Stepper {
       MoveBitsIfNothingConverts(iteration, arithmetic.conditions);
     }
     return Launch(arithmetic.kernel, stream_, iteration);
+  }
+
+  // Copies the operand, and then the part of the present box that is in memory.
+  absl::Status PredicatedLoad(const Instruction& load, const Storage& result) {
+    GEMOPS_RETURN_IF_ERROR(Copy(values_[load.operands[0]], result));
+    Box inside = *box_;
+    Storage to = {result.dtype, result.data, result.strides};
+    for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      const auto [begin, end] = WindowOf(load, axis);
+      const int64_t start = box_->starts[axis];
+      inside.starts[axis] = std::max(start, begin);
+      inside.sizes[axis] =
+          std::min(start + box_->sizes[axis], end) - inside.starts[axis];
+      if (inside.sizes[axis] <= 0) return absl::OkStatus();
+      to.data += (inside.starts[axis] - start) * to.strides[axis];
+    }
+    const Box* const whole = std::exchange(box_, &inside);
+    const absl::Status status = Copy(InMemory(load), to);
+    box_ = whole;
+    return status;
   }
 
   absl::Status Gather(const Instruction& load, const Storage& result) const {

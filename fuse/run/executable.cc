@@ -162,7 +162,8 @@ bool Executable::MayOverwrite(int result, int input) const {
     if (each.opcode == Opcode::kStore)
       return all[each.operands[0]].access.node == input;
     return each.opcode == Opcode::kGather ||
-           (each.access.node == input && each.access != in_place);
+           (each.access.node == input &&
+            (each.opcode != Opcode::kLoad || each.access != in_place));
   };
   return std::ranges::none_of(all, is_unsafe);
 }

@@ -30,9 +30,12 @@ void Coordinates::FindRuns() {
   }
   std::ranges::sort(
       runs_, [](const Run& a, const Run& b) { return a.stride < b.stride; });
-  const ConcatNode* concat = node_.As<ConcatNode>();
-  const auto is_concatenated = [&](const Run& run) {
-    return concat != nullptr && run.dim == concat->dim;
+  // A dim of which an operand has only a part makes a run of its own.
+  const auto is_cut = [&](const Run& run) {
+    if (const auto* concat = node_.As<ConcatNode>())
+      return run.dim == concat->dim;
+    return node_.As<PasteNode>() &&
+           node_.operands[0].sizes[run.dim] != result.sizes[run.dim];
   };
   for (size_t i = runs_.size(); i-- > 1;) {
     Run& inner = runs_[i - 1];
@@ -40,7 +43,7 @@ void Coordinates::FindRuns() {
       return StrideAlong(operand, node_, runs_[i].dim) ==
              StrideAlong(operand, node_, inner.dim) * inner.size;
     };
-    if (is_concatenated(inner) || is_concatenated(runs_[i]) ||
+    if (is_cut(inner) || is_cut(runs_[i]) ||
         !std::ranges::all_of(node_.operands, continues)) {
       continue;
     }
@@ -95,10 +98,10 @@ SymInt Coordinates::highest() const {
 }
 
 SymAccess Coordinates::Into(const SymTensor& operand,
-                            const SymInt& start) const {
+                            const SymDims& start) const {
   SymAccess access = {operand.node, operand.offset};
   for (const Run& run : runs_) {
-    access.offset += (run.start - (&run == ConcatRun() ? start : 0)) *
+    access.offset += (run.start - (start.empty() ? 0 : start[run.dim])) *
                      StrideAlong(operand, node_, run.dim);
   }
   for (const Move& move : moves_) {
@@ -108,6 +111,36 @@ SymAccess Coordinates::Into(const SymTensor& operand,
             : move.step * StrideAlong(operand, node_, runs_[move.run].dim));
   }
   return access;
+}
+
+std::optional<SymDims> Coordinates::WindowsOf(const SymTensor& operand,
+                                              const SymDims& start,
+                                              const SymDims& sizes) const {
+  SymDims windows;
+  for (const SymInt& size : sizes) windows.insert(windows.end(), {0, size});
+  for (int index = 0; index < std::ssize(runs_); ++index) {
+    const Run& run = runs_[index];
+    if (operand.sizes[run.dim] == node_.result.sizes[run.dim]) continue;
+    const SymInt first = start[run.dim];
+    const SymInt last = first + operand.sizes[run.dim] - 1;
+    if (first <= run.lowest && run.highest <= last) continue;
+    if (run.highest < first || last < run.lowest)
+      return SymDims(windows.size(), 0);
+    if (std::ranges::count(moves_, index, &Move::run) > 1) return std::nullopt;
+
+    const size_t axis =
+        std::ranges::find(moves_, index, &Move::run) - moves_.begin();
+    const bool rises = moves_[axis].step > 0;
+    const SymInt step = Abs(moves_[axis].step);
+    // How far the access has to go to enter the box, and how far it can go in
+    // it.
+    const SymInt to_enter =
+        Max(rises ? first - run.start : run.start - last, 0);
+    const SymInt to_leave = rises ? last - run.start : run.start - first;
+    windows[2 * axis] = (to_enter + step - 1) / step;
+    windows[2 * axis + 1] = Min(to_leave / step + 1, sizes[axis]);
+  }
+  return windows;
 }
 
 Coordinates::Crossing Coordinates::Crosses(const SymInt& border) const {

@@ -4,6 +4,7 @@
 #define GEMOPS_FUSE_SCHEDULE_COORDINATES_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/container/inlined_vector.h"
 #include "gemops/fuse/graph/graph.h"
@@ -28,9 +29,15 @@ class Coordinates {
 
   // The rest is for an access that fits.
 
-  // The same elements of an operand that broadcasts to the node. An operand of
-  // a concatenation begins at `start` along its dim.
-  SymAccess Into(const SymTensor& operand, const SymInt& start = 0) const;
+  // The same elements of an operand. It broadcasts to the node, or else is the
+  // box of it that begins at `start`.
+  SymAccess Into(const SymTensor& operand, const SymDims& start = {}) const;
+
+  // Where along each of the kernel's axes the access begins and ends to lie in
+  // such a box. Nothing if that is not a box of the kernel's axes.
+  std::optional<SymDims> WindowsOf(const SymTensor& operand,
+                                   const SymDims& start,
+                                   const SymDims& sizes) const;
 
   // For a concatenation: the least and the greatest position along its dim.
   SymInt lowest() const;

@@ -194,6 +194,7 @@ class KernelBuilder {
       return kFailed;
     }
     if (node.As<ConcatNode>()) return Concatenate(node, at, depth);
+    if (node.As<PasteNode>()) return Paste(node, at);
     if (node.As<GatherNode>()) return Gather(node, at, depth);
 
     SymInstruction step = {Opcode::kMap, Carried(node.result.dtype)};
@@ -229,6 +230,34 @@ class KernelBuilder {
                  .name = node.name});
   }
 
+  // Loads each part that the access meets over the parts before it.
+  int Paste(const Node& node, const Coordinates& at) {
+    const PasteNode& paste = *node.As<PasteNode>();
+    int value = EmitConstant(node.result.dtype, paste.background);
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const SymTensor& part = node.operands[i];
+      if (!IsInMemory(part.node))
+        return Fail(MustStore{part.node, "it is padded or rolled"});
+      const std::optional<SymDims> windows =
+          at.WindowsOf(part, paste.starts[i], kernel_.sizes);
+      if (!windows)
+        return Fail(
+            MustStore{node.result.node, "its seams cross the kernel's axes"});
+      bool is_met = true;
+      for (size_t end = 1; end < windows->size(); end += 2) {
+        is_met = is_met && (*windows)[end - 1] < (*windows)[end];
+      }
+      if (!is_met) continue;
+      value = Emit({.opcode = Opcode::kPredicatedLoad,
+                    .dtype = node.result.dtype,
+                    .operands = {value},
+                    .access = at.Into(part, paste.starts[i]),
+                    .immediates = {windows->begin(), windows->end()},
+                    .name = node.name});
+    }
+    return value;
+  }
+
   // Follows the one operand that has all of these elements, if there is one.
   int Concatenate(const Node& node, const Coordinates& at, int depth) {
     const int dim = node.As<ConcatNode>()->dim;
@@ -238,7 +267,9 @@ class KernelBuilder {
       start += operand++->sizes[dim];
     const SymInt end = start + operand->sizes[dim];
     if (at.highest() < end) {
-      const int value = Lower(at.Into(*operand, start), depth);
+      SymDims starts(operand->rank(), 0);
+      starts[dim] = start;
+      const int value = Lower(at.Into(*operand, starts), depth);
       return value == kFailed ? kFailed : EmitCast(value, node.result.dtype);
     }
     const auto [axis, steps] = at.Crosses(end);

@@ -18,7 +18,7 @@ int RecomputeCost(const Node& node, absl::Span<const NodeState> states) {
   constexpr int kCostlyStep = 8;
   constexpr int kGreatest = 1000;
   if (!node.is_elementwise()) return 0;
-  int cost = node.As<GatherNode>() ? 1 : 0;
+  int cost = node.As<GatherNode>() || node.As<PasteNode>() ? 1 : 0;
   if (const auto* map = node.As<MapNode>()) {
     const bool is_cheap = map->arithmetic.cheap || map->arithmetic.selects ||
                           node.result.dtype == DType::kBool;
@@ -103,11 +103,10 @@ class Scheduler {
     const auto is_stored = [&](const SymTensor& operand) {
       return IsStored(operand.node);
     };
-    // The join engine is the faster way to concatenate what is in memory
-    // anyway.
+    // Its op's own kernel is the faster way to move what is in memory anyway.
+    const bool only_moves = own.As<ConcatNode>() || own.As<PasteNode>();
     if (own.As<UnfusedNode>() ||
-        (own.As<ConcatNode>() &&
-         std::ranges::all_of(own.operands, is_stored))) {
+        (only_moves && std::ranges::all_of(own.operands, is_stored))) {
       return TryUnfused(node);
     }
 

@@ -440,6 +440,23 @@ TEST_P(FusedTest, ARotationIsOnePass) {
   ExpectPasses(turn, {Noise(kBFloat16, {9, 256}), angles, angles}, 1);
 }
 
+TEST_P(FusedTest, PadsAndRollsAreLoads) {
+  const Fused stencil = Fuse([](const Expr& x) {
+    const Expr padded = Apply("constant_pad_nd", {x, {1, 1, 1, 1}, 10});
+    const Expr above = Slice(Slice(padded, 0, 0, -2), 1, 1, -1);
+    const Expr right = Slice(Slice(padded, 0, 1, -1), 1, 2, {});
+    return Sum(above + right * Apply("roll", {x, {1, -1}, {0, 1}}), -1, true) +
+           x;
+  });
+  const View& x = Up(Values(kFloat32, {2, 3}, {1, 2, 3, 4, 5, 6}));
+  OnEachTier([&] {
+    ExpectBits(Run(stencil, {x}),
+               Up(Values(kFloat32, {2, 3}, {99, 100, 101, 48, 49, 50})));
+  });
+  ExpectPasses(stencil, {x}, 1);
+  ExpectPasses(stencil, {Noise(kBFloat16, {300, 2048})}, 1);
+}
+
 TEST_P(FusedTest, ScaleToFloat8Saturates) {
   if (!on_cpu() && VendorName() != "cuda") GTEST_SKIP();
   const View& x = Up(Vector(kBFloat16, {1, -0.53125, 1e6, -kInf, kNaN}));

@@ -64,6 +64,11 @@ std::vector<Body> Bodies() {
         return Apply("fill_like", {in[0], in[3], kInt8}) +
                Apply("var", {in[1], -1, {}, true});
       },
+      [](Inputs in) {
+        const Expr padded =
+            Apply("constant_pad_nd", {in[0], {in[3], 0}, in[2]});
+        return Slice(padded, -1, in[3], {}) * Apply("roll", {in[1], in[3], 1});
+      },
   };
 }
 

@@ -98,7 +98,7 @@ RandomGraph::RandomGraph(const Stream& stream, uint64_t seed)
   const int64_t steps = random_.Between(1, random_.OneIn(30) ? 200 : 16);
   for (int64_t step = 0; step < steps; ++step) {
     const int a = PickValue();
-    const int64_t kind = random_.Between(0, 16);
+    const int64_t kind = random_.Between(0, 18);
     if (kind < 5) {
       AddOp(*FindOp(random_.Pick(kCommon)), a);
     } else if (kind < 9) {
@@ -111,6 +111,8 @@ RandomGraph::RandomGraph(const Stream& stream, uint64_t seed)
       AddReduction(a);
     } else if (kind < 16) {
       AddGather(a);
+    } else if (kind < 18) {
+      AddPadOrRoll(a);
     } else {
       AddCast(a, random_.OneIn(8) ? kFloat8E4M3FN : random_.Pick(kAllDTypes));
     }
@@ -305,6 +307,32 @@ int RandomGraph::AddView(int a) {
       }
       return add(view.Reshape(sizes), "reshape", {ListOf(sizes)});
   }
+}
+
+int RandomGraph::AddPadOrRoll(int a) {
+  const View& view = known_[a].view;
+  if (view.rank() == 0) return -1;
+  Dims widths;
+  Dims dims;
+  for (int64_t left = random_.Between(1, view.rank()); left > 0; --left) {
+    dims.push_back(random_.Between(0, view.rank() - 1));
+    widths.push_back(random_.OneIn(3) ? 8 : random_.Between(-2, 3));
+  }
+  const std::string how =
+      absl::StrCat(" %", a, " by ", DimsToString(widths), DimsToString(dims));
+  if (random_.OneIn(2)) {
+    return Add(Roll(stream_, view, widths, dims), "roll" + how,
+               [=](const Exprs& values) {
+                 return Apply("roll",
+                              {values[a], ListOf(widths), ListOf(dims)});
+               });
+  }
+  // A pad has two widths for each dim.
+  widths.insert(widths.end(), dims.begin(), dims.end());
+  return Add(ConstantPadNd(stream_, view, widths, 3), "pad" + how,
+             [=](const Exprs& values) {
+               return Apply("constant_pad_nd", {values[a], ListOf(widths), 3});
+             });
 }
 
 int RandomGraph::AddCat(int a) {

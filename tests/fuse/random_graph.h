@@ -74,6 +74,7 @@ class RandomGraph {
   int AddOp(const Op& op, int first);
   int AddView(int a);
   int AddCat(int a);
+  int AddPadOrRoll(int a);
   int AddReduction(int a);
   int AddGather(int a);
   int AddCast(int a, DType dtype);
