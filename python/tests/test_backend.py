@@ -126,6 +126,28 @@ def test_a_bad_index_in_a_fused_lookup_raises_as_eager_does():
         function(torch.ones(4, 3), torch.tensor([1, 4]))
 
 
+def test_padding_and_rolls_are_loads(device, capfd):
+    def stencil(x):
+        padded = torch.nn.functional.pad(x, (1, 1, 1, 1), value=2.5)
+        return padded[:-2, 1:-1] + padded[1:-1, 2:] * x.roll((3, -8), (0, 1))
+
+    x = torch.randn(37, 72, device=device)
+    check_bits(stencil, x)
+    torch.compiler.reset()
+    assert len(passes(explained(stencil, [x], capfd))) == 1
+
+
+def test_a_value_with_many_users(device):
+    def function(x, weight):
+        shared, total = x.float(), 0
+        for i in range(150):
+            total = (total + shared * i) @ weight if i % 50 == 0 else total + shared * i
+        return total, [shared + i for i in range(150)]
+
+    x = torch.randn(160, 128, device=device).half()
+    check_bits(function, x, torch.eye(128, device=device))
+
+
 def test_explains_what_is_left(device, capfd):
     x = torch.rand(4, 4, device=device)
     text = explained(lambda x: ((x @ x).relu() * 2).cfloat().exp(), [x], capfd)

@@ -40,6 +40,8 @@ _STEPS = [
     lambda a, b: torch.zeros_like(a) + b,
     lambda a, b: a.half().amin().float() + b.flip(0),
     lambda a, b: a.flip(-1),
+    lambda a, b: a.roll((1, -2), (0, -1)),
+    lambda a, b: torch.nn.functional.pad(a, (2, 1), value=1)[..., 1:-2],
 ]
 
 

@@ -28,7 +28,7 @@ _CHECKING_INDICES = (
 # These steps may leave some elements of their first argument unread, or all.
 _SKIPPING_FIRST = (
     *("embedding", "gather", "index", "index_select"),
-    *("copy_like", "fill_like"),
+    *("copy_like", "fill_like", "constant_pad_nd"),
 )
 
 

@@ -1,6 +1,8 @@
 """How much memory a graph's tensors take while it runs, for its traced sizes."""
 
+import heapq
 import math
+from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import torch
@@ -15,6 +17,8 @@ from gemops._torch.backend.steps import Kind, Lowered
 # which the rest is left for kernels' scratch memory.
 _MARGIN = 1.06
 _SLACK_BYTES = 1 << 16
+# Positions in a block, of which Budget keeps the greatest need.
+_BLOCK = 128
 
 
 def bytes_of(node: Node) -> int:
@@ -91,41 +95,87 @@ class Budget(_Ledger):
         frees_inputs: bool,
         eager_peak: int,
     ) -> None:
-        super().__init__(ordered, frees_inputs)
+        self._ordered = ordered
         self._lowered = lowered
         self._positions = {node: i for i, node in enumerate(ordered)}
-        self._last_reads = {
-            buffer: max(map(self._positions.__getitem__, readers), default=0)
-            for buffer, readers in self._unread.items()
-        }
+        self._finished: set[Node] = set()
+        self._readers: dict[Node, deque[Node]] = {}
+        # The buffers that have been made, as a heap by the position of their last
+        # read. They move from there to the overdue ones.
+        self._by_last_read: list[tuple[int, int]] = []
+        self._overdue: list[Node] = []
+        self._early: list[Node] = []
+        super().__init__(ordered, frees_inputs)
         profile = in_order(ordered, frees_inputs)
         # What the ops that are not steps need, if no step is early or late.
         self._needed = [
             0 if node in lowered else used
             for node, used in zip(ordered, profile, strict=True)
         ]
+        self._block_needs = [
+            max(self._needed[i : i + _BLOCK]) for i in range(0, len(ordered), _BLOCK)
+        ]
         peak = max(min(eager_peak, max(profile)), *self._needed)
         self._limit = int(peak * _MARGIN) + _SLACK_BYTES
 
-    def _overdue(self, now: int) -> list[Node]:
-        """The buffers that eager has freed by that position, and we have not."""
-        return [each for each in self._live if self._last_reads[each] < now]
+    def run(self, finished: Iterable[Node], made: Iterable[Node]) -> int:
+        finished = list(finished)
+        made = [each for each in made if each in self._unread]
+        self._finished.update(finished)
+        for buffer in made:
+            if buffer in self._live:
+                continue
+            readers = map(self._positions.__getitem__, self.aliases.readers(buffer))
+            entry = (max(readers, default=0), self._positions[buffer])
+            heapq.heappush(self._by_last_read, entry)
+            self._early.append(buffer)
+        return super().run(finished, made)
+
+    def unfinished_readers(self, buffer: Node, now: int) -> list[Node]:
+        """The nodes before that position that have yet to read a buffer."""
+        if buffer not in self._readers:
+            readers = self.aliases.readers(buffer)
+            self._readers[buffer] = deque(sorted(readers))
+        waiting = self._readers[buffer]
+        found = []
+        while waiting and self._positions[waiting[0]] < now:
+            if (reader := waiting.popleft()) not in self._finished:
+                found.append(reader)
+        waiting.extendleft(reversed(found))
+        return found
 
     def _excess(self, now: int) -> int:
-        early = [each for each in self._live if self._positions[each] > now]
-        return sum(self._live[each] for each in (*self._overdue(now), *early))
+        """The bytes that we hold and eager does not. `now` must never go back."""
+        while self._by_last_read and self._by_last_read[0][0] < now:
+            self._overdue.append(self._ordered[heapq.heappop(self._by_last_read)[1]])
+        # Eager has freed the first kind by now, and has yet to make the second.
+        self._overdue = [each for each in self._overdue if each in self._live]
+        self._early = [
+            each
+            for each in self._early
+            if each in self._live and self._positions[each] > now
+        ]
+        return sum(self._live[each] for each in (*self._overdue, *self._early))
+
+    def _most_needed(self, begin: int, end: int) -> int:
+        """The greatest need of the ops at the positions from `begin` up to `end`."""
+        first, last = -(-begin // _BLOCK), end // _BLOCK
+        if first >= last:
+            return max(self._needed[begin:end], default=0)
+        edges = self._needed[begin : first * _BLOCK] + self._needed[last * _BLOCK : end]
+        return max(edges + self._block_needs[first:last])
 
     def overdue_if_short(self, now: int) -> list[Node]:
         """The buffers to free before the op at that position, if it would not fit."""
         fits = self._needed[now] + self._excess(now) <= self._limit
-        return [] if fits else self._overdue(now)
+        return [] if fits else self._overdue
 
     def has_room_for(self, made: Iterable[Node]) -> bool:
         return self.live_bytes + sum(map(bytes_of, made)) <= self._limit
 
     def has_room_early(self, made: Sequence[Node], now: int) -> bool:
         """Whether these fit beside each op from `now` up to the last of them."""
-        needed = max(self._needed[now : self._positions[made[-1]]], default=0)
+        needed = self._most_needed(now, self._positions[made[-1]])
         ahead = sum(bytes_of(each) for each in made if self._positions[each] > now)
         return not needed or needed + self._excess(now) + ahead <= self._limit
 
@@ -148,6 +198,8 @@ class Budget(_Ledger):
         if any(map(effects.may_raise, members)):
             return {}
         chosen: dict[Node, Node] = {}
+        is_result = set(results)
+        order = {node: i for i, node in enumerate(members)}
         for buffer in self._dying_with(dict.fromkeys(spent)):
             read = {
                 each
@@ -162,24 +214,31 @@ class Budget(_Ledger):
                 value(operand)
             ):
                 continue
-            for result in self._made_elementwise_from(operand, members):
-                if result in results and result not in chosen:
+            for result in self._made_elementwise_from(operand, order):
+                if result in is_result and result not in chosen:
                     chosen[result] = operand
                     break
         return chosen
 
     def _made_elementwise_from(
-        self, operand: Node, members: Sequence[Node]
+        self, operand: Node, members: Mapping[Node, int]
     ) -> list[Node]:
-        """The members made from it that have its layout; none if any moves elements."""
-        reached = [operand]
-        for node in members:
-            if not any(each in reached for each in node.all_input_nodes):
+        """The members made from it that have its layout; none if any moves elements.
+
+        `members` gives each one's place in the order of the result.
+        """
+        reached: set[Node] = set()
+        waiting = list(operand.users)
+        while waiting:
+            node = waiting.pop()
+            if node not in members or node in reached:
                 continue
             if not self._leaves_elements_in_place(node):
                 return []
-            reached.append(node)
-        return [n for n in reached[1:] if nodes.same_layout(value(n), value(operand))]
+            reached.add(node)
+            waiting += node.users
+        alike = (n for n in reached if nodes.same_layout(value(n), value(operand)))
+        return sorted(alike, key=members.__getitem__)
 
     def _leaves_elements_in_place(self, node: Node) -> bool:
         kind, step = self._lowered[node]
@@ -204,7 +263,7 @@ class Budget(_Ledger):
         def last_read(node: Node) -> int:
             return max((order.get(r, 0) for r in self.aliases.readers(node)), default=0)
 
-        ends = {n: len(members) if n in results else last_read(n) for n in members}
+        ends = {n: last_read(n) for n in members} | dict.fromkeys(results, len(members))
         # By position: how the bytes change that a cut after it stores, and frees.
         stored, freed = [0] * (len(members) + 1), [0] * len(members)
         for node, i in order.items():

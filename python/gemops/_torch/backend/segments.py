@@ -5,6 +5,7 @@ it depends on, and with those that read the same memory and need not wait. Which
 them share a pass is for the library to decide, once it knows their layouts.
 """
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -24,6 +25,10 @@ _LARGE = 1 << 14
 # The library cuts a chain of over 64 steps itself, but then holds its input, its
 # result and the cuts all at once.
 _LONGEST_CHAIN = 60
+# A segment looks for neighbours among so many users of each value, and so many in
+# all. That keeps scheduling linear where one value has thousands of users.
+_MOST_USERS = 64
+_MOST_VISITED = 1024
 
 
 @dataclass
@@ -60,6 +65,7 @@ class _Scheduler:
         self._nodes = list(graph.nodes)
         self._positions = {node: i for i, node in enumerate(self._nodes)}
         self._done: set[Node] = set()
+        self._waiting_users: dict[Node, deque[Node]] = {}
         self._now = 0
         self._steps: dict[Node, Lowered] = {}
         for node in self._nodes:
@@ -79,7 +85,12 @@ class _Scheduler:
     def _lower(self, node: Node) -> Lowered | str:
         if nodes.is_pick(node) and node.args[0] in self._steps:
             return Lowered(Kind.POINTWISE, Step("pick", *node.args))
-        return steps.lower(node)
+        lowered = steps.lower(node)
+        if isinstance(lowered, str) or lowered.kind is not Kind.CHEAP:
+            return lowered
+        # Each segment that computed it again would have to look at all its users.
+        is_popular = len(node.users) > _MOST_USERS
+        return Lowered(Kind.POINTWISE, lowered.step) if is_popular else lowered
 
     def _find_waits(self) -> None:
         last_write = -1
@@ -219,8 +230,8 @@ class _Scheduler:
 
         take(node)
         early: list[Node] = []
-        while waiting:
-            for user in waiting.pop().users:
+        while waiting and len(early) < _MOST_EARLY and len(seen) < _MOST_VISITED:
+            for user in self._first_waiting_users(waiting.pop()):
                 if user in seen or not self._can_join(user, node):
                     continue
                 seen.add(user)
@@ -233,6 +244,18 @@ class _Scheduler:
                     early.append(user)
                 take(user)
         return members
+
+    def _first_waiting_users(self, node: Node) -> list[Node]:
+        """Up to _MOST_USERS of the steps that use the node and have yet to run."""
+        if node not in self._waiting_users:
+            self._waiting_users[node] = deque(node.users)
+        users = self._waiting_users[node]
+        first: list[Node] = []
+        while users and len(first) < _MOST_USERS:
+            if self._is_pending(user := users.popleft()):
+                first.append(user)
+        users.extendleft(reversed(first))
+        return first
 
     def _can_join(self, user: Node, node: Node) -> bool:
         return (
@@ -257,7 +280,7 @@ class _Scheduler:
         ordered = sorted(members, key=self._positions.__getitem__)
         computing = [each for each in ordered if self._kind(each) is not Kind.VIEW]
         ops = [each for each in computing if not nodes.is_pick(each)]
-        if len(ops) == 1 and self._kind(ops[0]) is Kind.FOLD:
+        if len(ops) == 1 and self._kind(ops[0]) is Kind.STANDALONE:
             self.reasons[ops[0]] = "it has no neighbour to fuse with"
             for each in computing:
                 self._call(each)
@@ -328,7 +351,7 @@ class _Scheduler:
         waiting = [
             reader
             for buffer in buffers
-            for reader in self._memory.aliases.readers(buffer)
+            for reader in self._memory.unfinished_readers(buffer, self._now)
         ]
         seen: set[Node] = set()
         needed = []
@@ -369,7 +392,7 @@ class _Scheduler:
                 for each in node.all_input_nodes
             ):
                 return
-        roots = [each for each in output.all_input_nodes if each not in writes]
+        roots = [n for n in output.all_input_nodes if self._positions[n] < self._now]
         for write in writes:
             into, source = write.all_input_nodes[0], write.all_input_nodes[-1]
             if self._is_pending(source) and _can_write(into, source):
@@ -382,8 +405,9 @@ class _Scheduler:
             else:
                 roots.append(source)
         roots = [self._stored_for(each) for each in roots]
+        wanted = set(roots)
         for members in self._components(roots, written):
-            self._emit(members, [each for each in roots if each in members])
+            self._emit(members, members & wanted)
 
     def _stored_for(self, node: Node) -> Node:
         while self._is_pending(node) and self._kind(node) is Kind.VIEW:

@@ -28,8 +28,9 @@ class Kind(enum.Enum):
     # Costs less to compute again than to read.
     CHEAP = enum.auto()
     POINTWISE = enum.auto()
-    # Has a faster kernel of its own, if it finds no neighbour.
-    FOLD = enum.auto()
+    # A reduction, a gather or the like. If it finds no neighbour to fuse with, its
+    # op's own kernel is faster.
+    STANDALONE = enum.auto()
 
 
 class Lowered(NamedTuple):
@@ -43,6 +44,7 @@ _LONGEST_ROW = 1 << 14
 _WITH_OWN_KERNELS = (
     *("sum", "mean", "amax", "amin"),
     *("embedding", "index_select", "gather"),
+    *("roll", "constant_pad_nd"),
 )
 _LAYOUTS = {
     None: "like",
@@ -138,7 +140,7 @@ _rule(Kind.POINTWISE, aten.ones_like.default)(
 )
 
 
-@_rule(Kind.FOLD, aten.index.Tensor)
+@_rule(Kind.STANDALONE, aten.index.Tensor)
 def _index(_: torch.Tensor, a: Node, indices: list[Node | None]) -> Step | str:
     given = {dim: index for dim, index in enumerate(indices) if index is not None}
     if [value(each).dtype for each in given.values()] in ([torch.int64], [torch.int32]):
@@ -163,20 +165,18 @@ def _softmax(op: str) -> Rule:
     )
 
 
-_rule(Kind.FOLD, aten._softmax.default)(_softmax("softmax"))
-_rule(Kind.FOLD, aten._log_softmax.default)(_softmax("log_softmax"))
+_rule(Kind.STANDALONE, aten._softmax.default)(_softmax("softmax"))
+_rule(Kind.STANDALONE, aten._log_softmax.default)(_softmax("log_softmax"))
 
 
-@_rule(Kind.FOLD, aten._softmax_backward_data.default)
+@_rule(Kind.STANDALONE, aten._softmax_backward_data.default)
 def _softmax_backward(
     result: torch.Tensor, grad: Node, shares: Node, dim: int, _: torch.dtype
 ) -> Step | str:
-    wide, weights = Step("widen", grad), Step("widen", shares)
-    mean = Step("sum", Step("mul", wide, weights), dim, True)
     return (
         _refusal_of_rows(grad, dim)
         or _refusal_of_rows(shares, dim)
-        or Step("cast", Step("mul", weights, Step("sub", wide, mean)), result.dtype)
+        or Step("softmax_backward", grad, shares, dim, result.dtype)
     )
 
 
@@ -188,8 +188,8 @@ def _norm(op: str) -> Rule:
     )
 
 
-_rule(Kind.FOLD, aten.native_layer_norm.default)(_norm("layer_norm"))
-_rule(Kind.FOLD, aten._fused_rms_norm.default)(_norm("rms_norm"))
+_rule(Kind.STANDALONE, aten.native_layer_norm.default)(_norm("layer_norm"))
+_rule(Kind.STANDALONE, aten._fused_rms_norm.default)(_norm("rms_norm"))
 
 
 @functools.cache
@@ -207,7 +207,7 @@ def _rule_of(op: OpOverload) -> tuple[Kind, Rule] | None:
         given = {role.parameter: a for role, a in zip(roles, arguments, strict=True)}
         return Step(row["name"], *map(given.get, range(len(row["parameters"]))))
 
-    kind = Kind.FOLD if row["name"] in _WITH_OWN_KERNELS else Kind.POINTWISE
+    kind = Kind.STANDALONE if row["name"] in _WITH_OWN_KERNELS else Kind.POINTWISE
     return kind, in_the_rows_order
 
 
