@@ -11,6 +11,7 @@ _COMMANDS = {
     "first-steps": "those programs' first two compiled steps",
     "chains": "fused chains of pointwise steps against the limit of memory",
     "adamw": "an AdamW step over 100 million parameters",
+    "scaling": "compiling and running large graphs, and calls with new sizes",
     "calls": "the cost of a call on a small tensor, beside PyTorch's",
     "array-calls": "the cost of a call of gemops.arrays, beside NumPy's",
     "chart": "tables and charts from the --output of ops or programs",
