@@ -26,6 +26,7 @@ gemops_library(
     name = "dlpack",
     srcs = ["dlpack.cc"],
     implementation_deps = [
+        ":kernel",
         "//device:internal_headers",
         "@abseil-cpp//absl/strings",
     ],
