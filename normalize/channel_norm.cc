@@ -320,6 +320,7 @@ bool HasBothOrNeither(const RunningStatistics& running) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): OfferAs() would not find it.
 static RunningStatistics InPass(Pass& pass, const RunningStatistics& running) {
   return {InPass(pass, running.mean), InPass(pass, running.variance),
           running.momentum};

@@ -160,6 +160,7 @@ bool AreImages(const View& input, const View& target) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): OfferAs() would not find it.
 static ClassLossOptions InPass(Pass& pass, const ClassLossOptions& options) {
   return {InPass(pass, options.weight), options.reduction,
           options.ignore_index};

@@ -20,6 +20,7 @@ class HostPass final : public Pass {
   HostPass(Queue& queue, absl::Span<const ResolvedOutput> outputs)
       : queue_(queue), outputs_(outputs) {}
 
+  // NOLINTBEGIN(bugprone-return-const-ref-from-parameter)
   const View& Read(const View& view) override {
     return NeedsImage(view) ? NewImage(view, Use::kRead) : view;
   }
@@ -27,6 +28,7 @@ class HostPass final : public Pass {
   const MutableView& Update(const MutableView& view) override {
     return NeedsImage(view) ? NewImage(view, Use::kUpdated) : view;
   }
+  // NOLINTEND(bugprone-return-const-ref-from-parameter)
 
   absl::Span<const View> Read(absl::Span<const View> views) override {
     return NewImages(views, Use::kRead);

@@ -28,8 +28,10 @@ using RunPass = absl::FunctionRef<absl::Status(const Stream&, Pass&)>;
 // The pass that checks a call. It records the outputs that the op obtains.
 class CheckingPass final : public Pass {
  public:
+  // NOLINTBEGIN(bugprone-return-const-ref-from-parameter)
   const View& Read(const View& view) override { return view; }
   const MutableView& Update(const MutableView& view) override { return view; }
+  // NOLINTEND(bugprone-return-const-ref-from-parameter)
   absl::Span<const View> Read(absl::Span<const View> views) override {
     return views;
   }
@@ -247,6 +249,7 @@ absl::Status OfferRow(const Stream& stream, const Op& op,
 absl::Status Op::Offer(const Stream& stream, const Argument* arguments,
                        const Output* destinations) const {
   std::vector<const Output*> each;
+  each.reserve(outputs);
   for (size_t i = 0; i < outputs; ++i) each.push_back(&destinations[i]);
   return OfferRow(stream, *this, arguments, each);
 }

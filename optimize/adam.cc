@@ -23,7 +23,7 @@
 
 namespace gemops {
 
-// For OfferAs(), which does not look into the unnamed namespace.
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): OfferAs() would not find it.
 static std::vector<AdamTensors> InPass(Pass& pass,
                                        absl::Span<const AdamTensors> tensors) {
   std::vector<AdamTensors> given;
@@ -35,6 +35,7 @@ static std::vector<AdamTensors> InPass(Pass& pass,
   return given;
 }
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): OfferAs() would not find it.
 static AdamOptions InPass(Pass& pass, AdamOptions options) {
   for (std::optional<View>* view :
        {&options.learning_rate_view, &options.gradient_scale,
@@ -147,8 +148,9 @@ class Step {
       const MutableView& array = *arrays[a];
       footprint_.Add(array, is_written(a));
       item.arrays[a] = static_cast<std::byte*>(array.data());
-      if (loops_ == nullptr || (is_dense && LieAlike(array, parameter)))
+      if (loops_ == nullptr || (is_dense && LieAlike(array, parameter))) {
         continue;
+      }
       GEMOPS_DECLARE_OR_RETURN(copy, CopyAs(SpecLike(parameter), array));
       item.arrays[a] = static_cast<std::byte*>(copy.data());
       if (is_written(a)) written_copies_.emplace_back(copy, array);
