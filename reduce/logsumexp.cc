@@ -26,8 +26,9 @@ absl::Status Run(const Stream& stream, const View& input, DimSpan dims,
   const DType dtype =
       IsFloating(input.dtype()) ? input.dtype() : DType::kFloat32;
   const lanes::SumExponents program = {reduction.Write(job, "out", out, dtype)};
-  if (reduction.is_empty())
+  if (reduction.is_empty()) {
     job.Fill(program.maximum, reduction.outputs(), -INFINITY);
+  }
   reduction.Run<lanes::MergeExponents>(job, program, dtype);
   return job.Finish();
 }
