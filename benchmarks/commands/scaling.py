@@ -46,7 +46,7 @@ _COMPILERS: dict[str, Callable[[Graph], Graph]] = {
 
 def seconds_of(compiler: Callable[[Graph], Graph], function: Graph) -> list[float]:
     """Returns the time to the end of the first call, and that of a later call."""
-    x = torch.ones(64, 256)
+    x = torch.ones(16, 16)
     compiled: list[Graph] = []
 
     def first_call() -> None:

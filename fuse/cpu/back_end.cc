@@ -92,12 +92,12 @@ struct Tiling {
   const Side inner;
   const Side outer;
   const double bytes;
-  // The items of work are a grid of these.
+  // Threads share a grid of work items, which is this wide and this high.
   const int64_t across;
   const int64_t down;
 };
 
-// One thread's share of the items.
+// One thread's share of the work items.
 class Task {
  public:
   Task(const Tiling& tiling, Buffers buffers, bool streams)
@@ -276,7 +276,8 @@ class Task {
       return PredicatedLoad(*op.load, tiles_[op.locations[1]], last, first,
                             extent);
     }
-    // A value for each row runs as one row of them.
+    // An op with one value for each row runs on the transposed tile, so that
+    // those values fill its vectors.
     const bool turns = !op.has_columns;
     if (turns || (op.is_flat && extent.columns == program_.tile.columns)) {
       extent = {1, extent.Count()};
@@ -390,7 +391,8 @@ class Task {
 CompiledKernel CompileForCpu(const Kernel& kernel) {
   return [tiling = std::make_shared<const Tiling>(kernel)](const Stream& stream,
                                                            Buffers buffers) {
-    // Arithmetic takes time too, and so is worth sharing.
+    // Each instruction counts as a byte, so that threads also share a long
+    // kernel over little memory.
     const auto elements =
         static_cast<double>(tiling->inner.count() * tiling->outer.count());
     const double work =

@@ -25,7 +25,9 @@ constexpr int64_t kLanes = hn::MaxLanes(D());
 template <class T>
 HWY_INLINE V Rounded(V v) {
   if constexpr (std::is_same_v<T, BFloat16>) {
-    // No NaN here has bits in its lower half, from which this could carry.
+    // This rounds to the nearest even bfloat16 by adding to the bits. A NaN
+    // could carry into its sign that way, but every NaN here has a lower half
+    // of zeros.
     const hn::RebindToUnsigned<D> du;
     const auto bits = hn::BitCast(du, v);
     const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1));
@@ -122,7 +124,8 @@ HWY_INLINE int64_t RunWhole(const fuse::Chain& chain, int64_t row,
   return column;
 }
 
-// Less than a pair goes through buffers.
+// The last elements of a row, fewer than a pair of vectors, go through a
+// buffer.
 template <class T>
 HWY_NOINLINE void RunRest(const fuse::Chain& chain, int64_t row,
                           int64_t column) {

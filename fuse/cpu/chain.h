@@ -1,4 +1,5 @@
-// A run of cheap float steps, whose value stays in registers throughout. Apart,
+// A chain is a run of float additions, subtractions, multiplications and
+// divisions whose running value stays in vector registers. As separate loops,
 // each would spend longer on its loads and stores than on its arithmetic.
 
 #ifndef GEMOPS_FUSE_CPU_CHAIN_H_
@@ -29,19 +30,20 @@ struct ChainStep {
                                      int position);
 
   Operation operation;
-  int operand;  // Among a Chain's tiles.
+  int operand;  // Its number among the chain's tiles.
 };
 
 // Each tile's rows are dense and of the result's dtype, or else one value.
 struct Chain {
   const cpu::Tile* tiles;
   int result;
-  int first;  // Its rows are dense.
+  int first;  // The tile with which the running value starts. Its rows are
+              // dense.
   absl::Span<const ChainStep> steps;
   cpu::Extent extent;
-  // The tiles to prefetch along.
+  // The tiles in memory whose next elements it should prefetch.
   absl::Span<const int> streams;
-  bool streaming;
+  bool streaming;  // Whether it may store past the caches.
 };
 
 void RunChain(const Chain& chain);

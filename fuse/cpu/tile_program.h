@@ -15,11 +15,12 @@
 
 namespace gemops::fuse {
 
-// Where a value's part of the present tile is.
+// Where a value's part of the present tile is. A register is a tile's worth of
+// a thread's scratch memory.
 struct Location {
   enum class Kind : uint8_t {
-    kRegister,  // At `offset` in a task's scratch.
-    kRow,       // Likewise, but for a whole row, of which the tile is a part.
+    kRegister,  // At `offset` in the scratch memory.
+    kRow,       // The same, but a whole row is kept there, for a later pass.
     kMemory,    // At `*access`.
     kConstant,  // `number`.
   };
@@ -60,6 +61,7 @@ struct TileOp {
   const Instruction* load = nullptr;  // For a gather or a predicated load.
 };
 
+// What the kernel does in one pass along its rows. A map has just one.
 struct Pass {
   // A reduction's totals: where they build up, and where they go at the end.
   struct Total {
@@ -80,7 +82,8 @@ struct Pass {
 struct TileProgram {
   explicit TileProgram(const Kernel& kernel);
 
-  // Columns lie along axis 0, and rows along this, which may be past the rank.
+  // A tile's columns lie along axis 0, and its rows along this axis. If the
+  // kernel has no such axis, a tile is one row.
   int row_axis;
   cpu::Extent tile;
 

@@ -29,8 +29,9 @@ bool IsPacked(const Instruction& each, int width) {
          std::all_of(strides.begin() + 1, strides.end(), is_aligned);
 }
 
-// Neighbouring threads' accesses should leave no gaps: so a pack is a vector of
-// the widest dtype that carries bytes, and single if a store cannot be packed.
+// Chooses a map's packs so that neighbouring threads' accesses leave no gaps. A
+// pack is one vector of the widest dtype that the kernel streams, or a single
+// element if some store cannot be packed.
 void ChoosePacks(const Kernel& kernel, LaunchConfig& config) {
   int widest = 1;
   int loads = 0;
@@ -51,7 +52,8 @@ void ChoosePacks(const Kernel& kernel, LaunchConfig& config) {
   config.packs = config.width == 8 && loads > 1 ? 1 : 2;
 }
 
-// By a row's length alone, so that its bits do not depend on its batch.
+// This goes by a row's length alone, so that its bits do not depend on its
+// batch.
 int64_t ThreadsPerRow(int64_t packs, int in_hand) {
   const auto holding = static_cast<uint64_t>(CeilDiv(packs, in_hand));
   if (holding <= kLeastRowThreads) return std::bit_ceil(holding);
@@ -59,7 +61,7 @@ int64_t ThreadsPerRow(int64_t packs, int in_hand) {
   return holding <= 8 * kMostRowThreads ? kThreads : kMostRowThreads;
 }
 
-// A warp lies across the columns, or more threads if those are short.
+// A block has one warp across the columns, or more threads if they are short.
 int64_t ThreadsAcrossColumns(int64_t packs, int64_t length) {
   int64_t group_size = kWarp;
   while (group_size < kThreads &&
@@ -122,7 +124,8 @@ LaunchConfig::LaunchConfig(const Kernel& kernel) {
   threads = kThreads;
   if (kernel.traversal == Traversal::kRows) {
     piece /= width;
-    // Few elements a thread would leave it little but the merges to do.
+    // With only a few elements each, threads would spend their time combining
+    // totals.
     if (width == 1 && piece > 4 * kReducedPacks) packs = 4 * kReducedPacks;
     group_size = ThreadsPerRow(piece, packs);
     loops = piece > group_size * packs;

@@ -8,8 +8,8 @@
 
 namespace gemops::fuse {
 
-// The same map, walked in squares if it has a transposed input: a block's
-// threads then share that one's lines in the L1 cache.
+// If a map has a transposed input, this splits its axes so that it is walked in
+// square tiles. A block's threads then share that input's cache lines.
 Kernel TileForTranspose(Kernel kernel);
 
 // How a kernel is shared among a GPU's threads.
@@ -22,12 +22,13 @@ struct LaunchConfig {
 
   AccessPattern PatternOf(const Instruction& access) const;
 
-  // A kernel is compiled for these.
-  int width = 1;  // The elements in a pack.
-  int packs = kReducedPacks;
-  bool loops = false;
+  // The generated source depends on these three.
+  int width = 1;              // The elements in a pack.
+  int packs = kReducedPacks;  // The packs that a thread holds at once.
+  bool loops = false;  // Whether a thread takes several such batches in turn.
 
-  // And it is given these, if `fits`.
+  // The rest are its launch's arguments. If not `fits`, the kernel has too many
+  // axes or elements for one launch, and stays on the first tier.
   bool fits = false;
   Geometry geometry = {};
   int64_t blocks = 0;

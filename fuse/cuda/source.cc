@@ -100,7 +100,7 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   }
 
  private:
-  // For profilers.
+  // A name that tells a profiler's user which steps it has.
   std::string KernelName() const {
     std::string name = "gemops_fused";
     for (const Instruction& each : all_) {
@@ -113,12 +113,13 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     return name;
   }
 
-  // A row that is read again gains by having many blocks at different passes.
+  // The arguments of __launch_bounds__. Where a row is read again in each pass,
+  // several blocks on one multiprocessor hide one another's waits.
   std::string Bounds() const {
     if (kernel_.traversal != Traversal::kRows)
       return absl::StrCat(cuda::kThreads);
     if (!config_.loops) return absl::StrCat(kMostRowThreads);
-    // A third block leaves registers for one input.
+    // With three blocks, there are registers for only one input.
     const auto inputs = std::ranges::count_if(all_, [&](const Instruction& i) {
       return i.reads_memory() && !kernel_.IsPerRow(i);
     });
@@ -189,7 +190,8 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     }
     const std::vector<bool> outside = written_;
     if (config_.loops) {
-      // Where order is no matter, start at the end that is still in cache.
+      // Unless it sums, the order does not matter, so the pass starts at the
+      // end that is still in cache.
       Line("for (uint32_t b = 0, n = walk.batches(); b < n; ++b) {");
       Line("walk.Take($0);", sums ? "b" : "n - 1 - b");
     }

@@ -1,10 +1,15 @@
 // NVRTC has no standard library and, without a toolkit, no CUDA headers. This
 // stands in for the little of them that the kernels' headers use.
+//
+// CCCL's cuda::std would serve, but NVRTC's package does not bring it. The same
+// headers of CCCL 3.0 are 351 files of 1.5 MB to embed, add over half a second
+// to each kernel's compilation, and lack string_view.
 
 #ifndef GEMOPS_FUSE_CUDA_STANDARD_CUH_
 #define GEMOPS_FUSE_CUDA_STANDARD_CUH_
 
-// Nor has it this. Functors go by name here, so their numbers need only differ.
+// NVRTC has no __COUNTER__ either. Functors go by name here, so their numbers
+// need only differ.
 #define __COUNTER__ __LINE__
 
 // clang-format off

@@ -32,8 +32,9 @@ struct Total : Lanes<float, N> {
   }
 };
 
-// The packs that a thread has in hand. kMoving has a bit for each axis along
-// which they differ. One past the end repeats the last, and is not `wanted`.
+// The packs that a thread holds at once. kMoving has a bit for each axis along
+// which their positions differ. A pack past the end repeats the last one, so
+// that it can be loaded, but is not `wanted`, so it is never stored.
 template <class Args, int kRank, int kWidth, int kPacks, uint32_t kMoving>
 class ThreadTile {
  public:
@@ -369,7 +370,8 @@ class RowWalk
   uint32_t end_;
 };
 
-// A thread keeps to one pack of columns, and shares it with those below it.
+// A thread keeps to one pack of columns. The block's threads below it take
+// other rows of the same columns.
 template <class Args, int kRank, int kInnerRank, int kWidth>
 class ColumnWalk
     : public ThreadTile<Args, kRank, kWidth, kReducedPacks, ~0U << kInnerRank> {
@@ -422,7 +424,7 @@ class ColumnWalk
     }
   }
 
-  // Only the top threads get the columns' totals.
+  // Only the threads in the block's top row get the columns' totals.
   template <int kInstruction, ReduceOp kOp>
   __device__ Lanes<float, kWidth> Finish(Total<kOp, kWidth> own) const {
     __shared__ float of_threads[kWidth][cuda::kThreads];

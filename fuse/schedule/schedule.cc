@@ -29,6 +29,14 @@ int RecomputeCost(const Node& node, absl::Span<const NodeState> states) {
   return std::min(cost, kGreatest);
 }
 
+// Whether no member can join a kernel, since each adds an access.
+bool IsFull(const SymKernel& kernel) {
+  const auto has_access = [](const SymInstruction& each) {
+    return each.access.node >= 0;
+  };
+  return std::ranges::count_if(kernel.instructions, has_access) >= kMaxAccesses;
+}
+
 class Scheduler {
  public:
   explicit Scheduler(const Graph& graph)
@@ -158,7 +166,8 @@ class Scheduler {
 
   bool TryToJoin(const Member& member, int launch) {
     std::vector<Member>& members = members_[launch];
-    if (!schedule_.launches[launch].is_fused()) return false;
+    const ScheduledLaunch& joined = schedule_.launches[launch];
+    if (!joined.is_fused() || IsFull(joined.kernel)) return false;
     members.push_back(member);
     Outcome outcome = BuildKernel(graph_, states_, members, launch);
     auto* built = std::get_if<Built>(&outcome);
