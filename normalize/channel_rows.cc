@@ -82,15 +82,13 @@ absl::Status NativeGroupNormBackward(
   // 2.11 dense ones. Where those differ, only its own kernel knows which.
   const View gradient(input.data(), dense.dtype, dense.sizes, dense.strides,
                       input.device());
-  GEMOPS_RETURN_IF_ERROR(
-      Require(!IsSameView(gradient, input) ||
-                  SameDims(dense.strides, input.strides()),
-              "a dim of size 1 has a stride that is not the dense one"));
-  return GroupNormBackwardInto(
-      stream, grad, input, groups, mean, rstd, weight,
-      {mask.If(0, Respecified{of_input, dense}),
-       mask.If(1, Retyped{of_weight, dtype}),
-       mask.If(2, Retyped{of_bias, dtype})});
+  GEMOPS_RETURN_IF_ERROR(Require(
+      !IsSameView(gradient, input) || SameDims(dense.strides, input.strides()),
+      "a dim of size 1 has a stride that is not the dense one"));
+  return GroupNormBackwardInto(stream, grad, input, groups, mean, rstd, weight,
+                               {mask.If(0, Respecified{of_input, dense}),
+                                mask.If(1, Retyped{of_weight, dtype}),
+                                mask.If(2, Retyped{of_bias, dtype})});
 }
 
 // In inference, `saves` says whether the statistics are written all the same.

@@ -1,41 +1,13 @@
-load("//device:vendors.bzl", "CUDA_ONLY")
-load("//third_party/cuda:nvcc.bzl", "nvcc_object")
-load("//tools:library.bzl", "gemops_library")
+load("//engines:cuda.bzl", "cuda_engine")
 
-KERNELS = [
-    "gather_scatter",
-    "segments",
-]
-
-gemops_library(
+cuda_engine(
     name = "cuda",
-    srcs = glob(["*.cc"]) + KERNELS,
-    target_compatible_with = CUDA_ONLY,
-    visibility = ["//:library"],
-    deps = [
-        ":headers",
-        "//engines/gather:engine",
-        "//engines/sort:pairs",
-        "//ops/cuda:split",
-    ],
-)
-
-[nvcc_object(
-    name = name,
-    src = name + ".cu",
-    target_compatible_with = CUDA_ONLY,
-    deps = [":headers"],
-) for name in KERNELS]
-
-gemops_library(
-    name = "headers",
-    hdrs = glob([
-        "*.cuh",
-        "*.h",
-    ]),
-    deps = [
+    kernel_deps = [
         "//device/cuda:bad_index",
         "//engines/gather:work",
-        "//ops/cuda:kernels",
+    ],
+    deps = [
+        "//engines/gather:engine",
+        "//engines/sort:pairs",
     ],
 )
