@@ -23,7 +23,7 @@ absl::StatusOr<Inference> Infer(const Op& op, const Stream& stream,
         "its outputs cannot be fused on this device");
   };
   const Output outputs[] = {inference.Into(provide), provide};
-  const absl::Status status = op.run(stream, arguments, outputs);
+  absl::Status status = op.run(stream, arguments, outputs);
   if (status.ok() || (has_asked && op.outputs == 1)) return inference;
   return status;
 }

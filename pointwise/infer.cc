@@ -103,8 +103,9 @@ void SetStrides(const Functor& functor, const Stream& stream,
     }
     views.push_back(view);
   }
-  if (functor.rules.order == Order::kByEachBackward)
+  if (functor.rules.order == Order::kByEachBackward) {
     std::ranges::reverse(views);
+  }
   // PyTorch makes a 0-dim tensor of a number in a binary op or a selection, so
   // the operands are not alike. Any other, such as lerp's weight, has no say.
   const bool wraps_a_number = views.size() < operands.size() &&

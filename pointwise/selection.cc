@@ -23,7 +23,7 @@ absl::Status MaskedFillInto(const Stream& stream, const View& a,
     return functor;
   }();
   const auto fill = [&](const View& with) {
-    const absl::Status status =
+    absl::Status status =
         pointwise::Map("masked_fill", kFunctor, stream, {mask, with, a}, out);
     // A view of a number would not outlive this call, as an inference must.
     Inference* const inference = Inference::Of(out);

@@ -86,8 +86,9 @@ absl::Status CopyRolled(const Stream& stream, const View& input, DimSpan shifts,
   return ForEachPart(
       input, shifts, 0, start, [&](const View& part, DimSpan at) {
         auto* first = static_cast<std::byte*>(out.data());
-        for (int dim = 0; dim < out.rank(); ++dim)
+        for (int dim = 0; dim < out.rank(); ++dim) {
           first += at[dim] * ByteStride(out, dim);
+        }
         return LaunchCopy(stream, part,
                           MutableView(first, out.dtype(), part.sizes(),
                                       out.strides(), out.device()));

@@ -319,8 +319,9 @@ class Task {
     }
     // A value for each row has one column, whose stride must still be dense.
     if (extent.columns == 1) result.column_stride = SizeOf(result.dtype);
-    if (!is_met || inside.Count() < extent.Count())
+    if (!is_met || inside.Count() < extent.Count()) {
       cpu::CopyTile(outside, result, extent);
+    }
     if (!is_met) return;
     cpu::CopyTile(memory.At(skipped.rows, skipped.columns),
                   result.At(skipped.rows, skipped.columns), inside);

@@ -103,8 +103,9 @@ class Writer {
 
   void Release(int location) {
     const auto entry = sizes_.extract(location);
-    if (entry)
+    if (entry) {
       spare_.emplace(entry.mapped(), program_.locations[location].offset);
+    }
   }
 
   // Whether a later pass computes something from instruction `i`, which is done
@@ -218,8 +219,9 @@ class Writer {
     } else if (own.opcode == kLoad) {
       Load(i);
     } else if (own.opcode == kStore) {
-      if (locations_[i] < 0)
+      if (locations_[i] < 0) {
         Copy(Add(InMemory(own)), locations_[own.operands[0]]);
+      }
       locations_[i] = 0;
     } else if (own.opcode == kReduce) {
       Reduce(i);

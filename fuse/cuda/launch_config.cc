@@ -65,8 +65,9 @@ int64_t ThreadsPerRow(int64_t packs, int in_hand) {
 int64_t ThreadsAcrossColumns(int64_t packs, int64_t length) {
   int64_t group_size = kWarp;
   while (group_size < kThreads &&
-         kThreads / group_size * kReducedPacks > length)
+         kThreads / group_size * kReducedPacks > length) {
     group_size *= 2;
+  }
   return std::min<int64_t>(group_size,
                            std::bit_ceil(static_cast<uint64_t>(packs)));
 }
@@ -79,8 +80,9 @@ Kernel TileForTranspose(Kernel kernel) {
   // A predicated load's box would not be a box of the split axes.
   if (turned == 0 ||
       std::ranges::count(kernel.instructions, Opcode::kPredicatedLoad,
-                         &Instruction::opcode) > 0)
+                         &Instruction::opcode) > 0) {
     return kernel;
+  }
   // Short sides are taken whole.
   const auto side_of = [](int64_t size) {
     return size <= 2 * kSide ? size : std::gcd(size, kSide);

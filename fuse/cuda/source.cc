@@ -116,8 +116,9 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
   // The arguments of __launch_bounds__. Where a row is read again in each pass,
   // several blocks on one multiprocessor hide one another's waits.
   std::string Bounds() const {
-    if (kernel_.traversal != Traversal::kRows)
+    if (kernel_.traversal != Traversal::kRows) {
       return absl::StrCat(cuda::kThreads);
+    }
     if (!config_.loops) return absl::StrCat(kMostRowThreads);
     // With three blocks, there are registers for only one input.
     const auto inputs = std::ranges::count_if(all_, [&](const Instruction& i) {
@@ -181,8 +182,9 @@ extern "C" __global__ void __launch_bounds__($4) $5(const __grid_constant__ Args
     std::vector<size_t> reductions;
     bool sums = false;
     for (size_t i = 0; i < all_.size(); ++i) {
-      if (all_[i].opcode != kReduce || !kernel_.EndsPass(all_[i], pass))
+      if (all_[i].opcode != kReduce || !kernel_.EndsPass(all_[i], pass)) {
         continue;
+      }
       reductions.push_back(i);
       sums |= all_[i].reduce_op == ReduceOp::kSum;
       Line("auto total$0 = walk.template Start<ReduceOp::$1>();", i,

@@ -110,8 +110,9 @@ class ThreadTile {
     for (int k = 0; k < kOwnPacks; ++k) {
       bool has_row = true;
 #pragma unroll
-      for (int axis = 1; axis < kRank; ++axis)
+      for (int axis = 1; axis < kRank; ++axis) {
         has_row &= holds(axis, positions_[k][axis]);
+      }
       const auto is_inside = [&](int e) {
         return has_row && holds(0, int64_t{positions_[k][0]} * kWidth + e);
       };

@@ -35,8 +35,9 @@ class InputReader {
     const auto dtype = static_cast<DType>(Next().Specialize());
     const int64_t rank = Next().Specialize();
     if (rank == kPlainNumber) return SymNumber{dtype, Next()};
-    if (rank == kHostElement)
+    if (rank == kHostElement) {
       return builder_.Fill({dtype, Next()}, {.dtype = dtype});
+    }
     SymTensor input = {.offset = env_.Unify(Next()), .dtype = dtype};
     for (SymDims* dims : {&input.sizes, &input.strides}) {
       for (int i = 0; i < rank; ++i) dims->push_back(env_.Unify(Next()));
@@ -154,8 +155,9 @@ absl::Status Sign(const Stream& stream, absl::Span<const Operand> inputs,
     if (status.ok() && view->byte_span() >= kMaxBytes) {
       status = absl::ResourceExhaustedError("it spans a terabyte or more");
     }
-    if (!status.ok())
+    if (!status.ok()) {
       return Named(absl::StrCat("input ", &input - inputs.data()), status);
+    }
     if (is_host_element) {
       add_number(NumberAt(view->data(), view->dtype()), kHostElement);
       continue;
@@ -170,9 +172,10 @@ absl::Status Sign(const Stream& stream, absl::Span<const Operand> inputs,
 }
 
 absl::StatusOr<Graph> BuildGraph(const Function& function, const Stream& stream,
-                                 const Signature& signature, bool fuses) {
-  Graph graph = {std::make_unique<ShapeEnv>(signature)};
-  GraphBuilder builder(stream, fuses, graph);
+                                 const Signature& signature,
+                                 GraphOptions options) {
+  Graph graph = {std::make_unique<ShapeEnv>(signature, options.unifies)};
+  GraphBuilder builder(stream, options.fuses, graph);
   SymValue::List values;
   values.reserve(function.steps.size());
   for (InputReader reader(*graph.env, builder);
@@ -191,8 +194,9 @@ absl::StatusOr<Graph> BuildGraph(const Function& function, const Stream& stream,
     absl::StatusOr<SymValue> value = BuildStep(builder, step, values);
     absl::Status status = value.ok() ? CheckNodeCount(graph) : value.status();
     if (!status.ok()) {
-      if (!status.message().starts_with(step.name))
+      if (!status.message().starts_with(step.name)) {
         status = Named(step.name, status);
+      }
       return Named(absl::StrCat("step ", number), status);
     }
     values.push_back(*std::move(value));

@@ -23,11 +23,16 @@ using Signature = absl::InlinedVector<int64_t, 64>;
 absl::Status Sign(const Stream& stream, absl::Span<const Operand> inputs,
                   Signature& signature);
 
+struct GraphOptions {
+  bool fuses;    // If not, every node is left to its op's own kernel.
+  bool unifies;  // As in ShapeEnv.
+};
+
 // The graph for a call of that signature, and for any other that passes the
-// guards of its ShapeEnv. It refers to the function. Unless `fuses`, every node
-// is left to its op's own kernel. An error names the step.
+// guards of its ShapeEnv. It refers to the function. An error names the step.
 absl::StatusOr<Graph> BuildGraph(const Function& function, const Stream& stream,
-                                 const Signature& signature, bool fuses);
+                                 const Signature& signature,
+                                 GraphOptions options);
 
 }  // namespace gemops::fuse
 

@@ -58,15 +58,17 @@ SymValue Unflatten(const Value& value, const SymInt*& next, ShapeEnv& env) {
   if (const TensorRef* hint = value.tensor()) {
     SymTensor tensor = {hint->node, env.Unify(*next++), hint->dtype};
     for (SymDims* dims : {&tensor.sizes, &tensor.strides}) {
-      for (int i = 0; i < hint->rank(); ++i)
+      for (int i = 0; i < hint->rank(); ++i) {
         dims->push_back(env.Unify(*next++));
+      }
     }
     return tensor;
   }
   if (value.number()) return SymNumber{value.number()->dtype, *next++};
   SymValue::List list;
-  for (const Value& each : *value.list())
+  for (const Value& each : *value.list()) {
     list.push_back(Unflatten(each, next, env));
+  }
   return list;
 }
 
@@ -105,8 +107,9 @@ Value VaryingPartsOf(const Inference& inference) {
     parts.emplace_back(NumberOf(paste->background));
     for (const auto& [source, start] : paste->parts) {
       parts.emplace_back(TensorAt(source));
-      for (const int64_t each : start)
+      for (const int64_t each : start) {
         parts.emplace_back(Number{DType::kInt64, each});
+      }
     }
   }
   return parts;
@@ -137,6 +140,17 @@ void CollectTensors(const SymValue::List& values,
     if (value.tensor()) tensors.push_back(*value.tensor());
     if (value.list()) CollectTensors(*value.list(), tensors);
   }
+}
+
+void MakeConcat(int dim, Node& node) {
+  std::erase_if(node.operands, [](const SymTensor& operand) {
+    return ProductOf(operand.sizes) == 0;
+  });
+  ConcatNode concat = {dim};
+  for (SymInt end = 0; const SymTensor& operand : node.operands) {
+    concat.ends.push_back(end += operand.sizes[dim]);
+  }
+  node.kind = std::move(concat);
 }
 
 void MakePaste(const SymValue::List& inferred, Node& node) {
@@ -193,8 +207,9 @@ SymTensor GraphBuilder::Fill(const SymNumber& number, SymTensor layout) {
 SymTensor GraphBuilder::Copy(const SymTensor& source, SymTensor layout) {
   const DType from = source.dtype;
   const DType to = layout.dtype;
-  if (!fuses_)
+  if (!fuses_) {
     return AddUnfused({&OpNamed("copy"), {source, to}}, std::move(layout));
+  }
   Node node = {CopyNode(), std::move(layout), {source}};
   if (from != to && (IsStorageOnly(from) || IsStorageOnly(to))) {
     node.kind = MapNode{Float8Conversion(from, to)};
@@ -280,15 +295,12 @@ absl::StatusOr<SymValue> GraphBuilder::AddCall(const Op& op,
   }
 
   // The others can always fall back on their own kernels.
-  const SymTensor result = AddUnfused({&op, std::move(arguments)}, layout);
+  SymTensor result = AddUnfused({&op, std::move(arguments)}, layout);
   if (!fuses) return result;
   Node& node = graph_.nodes.back();
   const auto* concat = std::get_if<ConcatCall>(&hint.call);
   if (concat != nullptr && !IsStorageOnly(result.dtype)) {
-    node.kind = ConcatNode{concat->dim};
-    std::erase_if(node.operands, [](const SymTensor& operand) {
-      return ProductOf(operand.sizes) == 0;
-    });
+    MakeConcat(concat->dim, node);
   } else if (const auto* gather = std::get_if<GatherCall>(&hint.call)) {
     node.kind = GatherNode{inferred[3].number()->bits,
                            inferred[4].number()->bits, gather->wraps};
@@ -314,7 +326,7 @@ SymValue GraphBuilder::AddMap(const MapCall& call,
     }
   }
   SymTensor layout = *inferred[0].tensor();
-  const SymTensor first = Add({map, layout, operands});
+  SymTensor first = Add({map, layout, operands});
   if (call.arithmetic.outputs == 1) return first;
   map.output = 1;
   layout.dtype = call.second_dtype;

@@ -191,12 +191,14 @@ Result MakeList(GraphBuilder&, List arguments) { return arguments; }
 // sizes(a)
 Result Sizes(GraphBuilder&, List arguments) {
   List sizes;
-  for (const SymInt& size : arguments[0].tensor()->sizes)
+  for (const SymInt& size : arguments[0].tensor()->sizes) {
     sizes.emplace_back(Integer(size));
+  }
   return sizes;
 }
 
 // A function's own inputs are never built as steps.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): as Builtin has it.
 Result ForeignInput(GraphBuilder&, List) {
   return absl::InvalidArgumentError("it belongs to another function");
 }

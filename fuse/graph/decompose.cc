@@ -14,12 +14,15 @@ std::optional<Expr> Decompose(std::string_view name,
   };
   if (is("softmax", 2)) return normalize::DecomposeSoftmax(a[0], a[1]);
   if (is("log_softmax", 2)) return normalize::DecomposeLogSoftmax(a[0], a[1]);
-  if (is("softmax_backward", 4))
+  if (is("softmax_backward", 4)) {
     return normalize::DecomposeSoftmaxBackward(a[0], a[1], a[2], a[3]);
-  if (is("layer_norm", 5))
+  }
+  if (is("layer_norm", 5)) {
     return normalize::DecomposeLayerNorm(a[0], a[1], a[2], a[3], a[4]);
-  if (is("rms_norm", 4))
+  }
+  if (is("rms_norm", 4)) {
     return normalize::DecomposeRmsNorm(a[0], a[1], a[2], a[3]);
+  }
   return std::nullopt;
 }
 

@@ -47,6 +47,7 @@ struct MapNode {
 // The operands, one after another along `dim`.
 struct ConcatNode {
   int dim;
+  std::vector<SymInt> ends = {};  // Where each operand ends along it.
 };
 
 // Each operand fills the box of its own sizes that begins at its `starts`. The

@@ -83,8 +83,9 @@ DimsOf<int64_t> Bindings::operator()(const SymDims& symbols) const {
   return values;
 }
 
-ShapeEnv::ShapeEnv(absl::Span<const int64_t> signature)
+ShapeEnv::ShapeEnv(absl::Span<const int64_t> signature, bool unifies)
     : signature_size_(signature.size()),
+      unifies_(unifies),
       steps_(signature.size(), {Opcode::kGiven}),
       hints_(signature.begin(), signature.end()) {}
 
@@ -108,6 +109,7 @@ std::vector<SymInt> ShapeEnv::Call(Function function,
 
 SymInt ShapeEnv::Unify(const SymInt& symbol) {
   if (symbol.hint() == 0 || symbol.hint() == 1) return symbol.Specialize();
+  if (!unifies_) return symbol;
   const SymInt& first =
       unified_.try_emplace(symbol.hint(), symbol).first->second;
   return symbol == first ? first : symbol;

@@ -111,7 +111,8 @@ class ShapeEnv {
       std::function<bool(const Stream& stream, const Bindings& bindings,
                          absl::Span<int64_t> results)>;
 
-  explicit ShapeEnv(absl::Span<const int64_t> signature);
+  // `unifies` says whether Unify() takes equal hints for one symbol.
+  ShapeEnv(absl::Span<const int64_t> signature, bool unifies);
   ShapeEnv(const ShapeEnv&) = delete;
   ShapeEnv& operator=(const ShapeEnv&) = delete;
 
@@ -121,9 +122,10 @@ class ShapeEnv {
   // A new symbol for each of a function's results, whose hints are given.
   std::vector<SymInt> Call(Function function, absl::Span<const int64_t> hints);
 
-  // The symbol to use for a size, a stride or an offset. Those that have equal
-  // hints share one symbol, and 0 and 1 become constants, each under a guard.
-  // Most later comparisons are then of a symbol with itself, and need no guard.
+  // The symbol to use for a size, a stride or an offset. 0 and 1 become
+  // constants, under a guard. If the environment unifies, those that have equal
+  // hints also share one symbol. Most later comparisons are then of a symbol
+  // with itself, and need no guard; but a mere coincidence is guarded too.
   SymInt Unify(const SymInt& symbol);
 
   // Ends the compilation. No SymInt of this may be computed or compared after.
@@ -177,6 +179,7 @@ class ShapeEnv {
   int IdOf(const SymInt& symbol);
 
   size_t signature_size_;
+  bool unifies_;
   std::vector<Step> steps_;
   std::vector<int64_t> hints_;  // For each step.
   std::vector<Function> functions_;

@@ -32,8 +32,9 @@ TensorRef Evaluate(const SymTensor& tensor, const Bindings& bindings) {
 }
 
 Value Evaluate(const SymValue& value, const Bindings& bindings) {
-  if (const SymTensor* tensor = value.tensor())
+  if (const SymTensor* tensor = value.tensor()) {
     return Evaluate(*tensor, bindings);
+  }
   if (const SymNumber* number = value.number()) {
     return Number{number->dtype, bindings(number->bits)};
   }
@@ -45,8 +46,9 @@ Value Evaluate(const SymValue& value, const Bindings& bindings) {
 Value::List Evaluate(const SymValue::List& values, const Bindings& bindings) {
   Value::List evaluated;
   evaluated.reserve(values.size());
-  for (const SymValue& each : values)
+  for (const SymValue& each : values) {
     evaluated.push_back(Evaluate(each, bindings));
+  }
   return evaluated;
 }
 

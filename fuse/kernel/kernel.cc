@@ -45,8 +45,9 @@ void MergeAxes(Kernel& kernel) {
     }
     kernel.sizes[axis - 1] *= kernel.sizes[axis];
     for (Instruction& each : kernel.instructions) {
-      if (each.opcode == kPredicatedLoad)
+      if (each.opcode == kPredicatedLoad) {
         each.immediates[2 * axis - 1] = kernel.sizes[axis - 1];
+      }
     }
     DropAxis(kernel, axis);
   }
@@ -147,8 +148,9 @@ void Kernel::Simplify() {
       each.stage = std::max(each.stage, instructions[operand].stage);
     }
     for (size_t axis = 0; axis < each.access.strides.size(); ++axis) {
-      if (each.access.strides[axis] != 0)
+      if (each.access.strides[axis] != 0) {
         each.varying_axes |= uint64_t{1} << axis;
+      }
     }
     if (each.opcode != kReduce) continue;
     each.varying_axes = traversal == Traversal::kRows

@@ -168,8 +168,9 @@ void BasicKernel<Int>::DropDeadInstructions() {
   for (size_t i = 0; i < instructions.size(); ++i) {
     if (!is_live[i]) continue;
     new_numbers[i] = static_cast<int>(live.size());
-    for (int& operand : instructions[i].operands)
+    for (int& operand : instructions[i].operands) {
       operand = new_numbers[operand];
+    }
     live.push_back(std::move(instructions[i]));
   }
   instructions = std::move(live);

@@ -53,8 +53,9 @@ int64_t ReachOf(const Kernel& kernel, const Instruction& each) {
   for (size_t axis = 0; axis < each.access.strides.size(); ++axis) {
     add_axis(kernel.sizes[axis], each.access.strides[axis]);
   }
-  if (each.opcode == kGather)
+  if (each.opcode == kGather) {
     add_axis(BoundsOf(each).size, BoundsOf(each).stride);
+  }
   return bytes;
 }
 
@@ -105,8 +106,9 @@ class Stepwise::Stepper {
     } else if (own.opcode == kReduce) {
       return Reduce(i);
     } else if (own.opcode == kStore) {
-      if (i > 0 && owner_.GoesStraightToItsStore(i - 1))
+      if (i > 0 && owner_.GoesStraightToItsStore(i - 1)) {
         return absl::OkStatus();
+      }
       return Copy(values_[own.operands[0]], InMemory(own));
     } else {
       if (owner_.GoesStraightToItsStore(i)) {
@@ -234,7 +236,7 @@ class Stepwise::Stepper {
       to.data += (inside.starts[axis] - start) * to.strides[axis];
     }
     const Box* const whole = std::exchange(box_, &inside);
-    const absl::Status status = Copy(InMemory(load), to);
+    absl::Status status = Copy(InMemory(load), to);
     box_ = whole;
     return status;
   }

@@ -59,8 +59,9 @@ std::string Describe(const Kernel& kernel) {
   constexpr std::string_view kTraversals[] = {"map", "rows", "columns"};
   std::vector<std::string_view> steps;
   for (const Instruction& each : kernel.instructions) {
-    if (each.computes() || each.opcode == Opcode::kReduce)
+    if (each.computes() || each.opcode == Opcode::kReduce) {
       steps.push_back(each.name);
+    }
   }
   if (steps.empty()) steps.emplace_back("copy");
   return absl::StrCat(
@@ -129,8 +130,9 @@ void Executable::ChooseBorrowers() {
       if (first_write < first_result_launch_) continue;
       for (size_t i = 0; i < idle_before.size(); ++i) {
         if (launch >= idle_before[i] ||
-            temporary.bytes > BytesOf(results_[i].tensor))
+            temporary.bytes > BytesOf(results_[i].tensor)) {
           continue;
+        }
         results_[i].borrowers.push_back(temporary.node);
         idle_before[i] = first_write;
         break;
@@ -159,8 +161,9 @@ bool Executable::MayOverwrite(int result, int input) const {
   in_place.node = input;
   const auto is_unsafe = [&](const Instruction& each) {
     // A plain copy reads its source only when it stores it.
-    if (each.opcode == Opcode::kStore)
+    if (each.opcode == Opcode::kStore) {
       return all[each.operands[0]].access.node == input;
+    }
     return each.opcode == Opcode::kGather ||
            (each.access.node == input &&
             (each.opcode != Opcode::kLoad || each.access != in_place));

@@ -46,8 +46,9 @@ void ForEachMeeting(absl::Span<MemorySpan> spans, Visitor visit) {
       };
       open.erase(std::remove_if(open.begin(), open.end(), has_ended),
                  open.end());
-      for (const MemorySpan* each : open)
+      for (const MemorySpan* each : open) {
         span.is_out ? visit(span, *each) : visit(*each, span);
+      }
     };
     meet(open_outs);
     if (span.is_out) meet(open_inputs);
@@ -144,10 +145,12 @@ class Executable::Execution {
   // would destroy an input that is still needed.
   absl::Status FindOverlaps() {
     absl::InlinedVector<MemorySpan, 16> spans;
-    for (const int node : plan_.inputs)
+    for (const int node : plan_.inputs) {
       spans.emplace_back(InputAt(node), false, node);
-    for (int i = 0; i < std::ssize(outs_); ++i)
+    }
+    for (int i = 0; i < std::ssize(outs_); ++i) {
       spans.emplace_back(outs_[i].view, true, i);
+    }
     bool outs_overlap = false;
     ForEachMeeting(absl::MakeSpan(spans), [&](const MemorySpan& own,
                                               const MemorySpan& other) {

@@ -21,6 +21,10 @@ namespace {
 
 // A function keeps this many plans, and drops the one unused for longest.
 constexpr size_t kMaxPlans = 256;
+// Its first few plans assume that integers which are equal in one call always
+// are, which makes them quicker to bind. If it needs more, coincidences may be
+// why, so later plans assume no such thing.
+constexpr int64_t kUnifyingPlans = 3;
 // It keeps this many executables, and then drops them all: they are quick to
 // make again from the plans.
 constexpr size_t kMaxExecutables = 256;
@@ -97,8 +101,8 @@ class Fused::State {
       if (plan->graph.env->Bind(stream, signature, bindings)) return plan;
     }
     bindings = Bindings::Hints();
-    ++plan_count_;
-    return Plan::Make(function_, stream, signature);
+    return Plan::Make(function_, stream, signature,
+                      /*unifies=*/plan_count_++ < kUnifyingPlans);
   }
 
   const Function function_;

@@ -9,11 +9,11 @@
 namespace gemops::fuse {
 
 absl::StatusOr<std::shared_ptr<const Plan>> Plan::Make(
-    const Function& function, const Stream& stream,
-    const Signature& signature) {
+    const Function& function, const Stream& stream, const Signature& signature,
+    bool unifies) {
   const bool fuses = stream.device().is_cpu() || AcceleratorHasFusedKernels();
-  GEMOPS_DECLARE_OR_RETURN(graph,
-                           BuildGraph(function, stream, signature, fuses));
+  GEMOPS_DECLARE_OR_RETURN(
+      graph, BuildGraph(function, stream, signature, {fuses, unifies}));
   Schedule schedule = ScheduleOf(graph);
   graph.env->Freeze();
 

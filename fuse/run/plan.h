@@ -16,10 +16,11 @@ namespace gemops::fuse {
 // It serves every call that passes the guards of its graph's ShapeEnv. Any
 // thread may use it.
 struct Plan {
-  // For a call of that signature. The plan refers to the function.
+  // For a call of that signature. The plan refers to the function. `unifies` is
+  // as in ShapeEnv.
   static absl::StatusOr<std::shared_ptr<const Plan>> Make(
       const Function& function, const Stream& stream,
-      const Signature& signature);
+      const Signature& signature, bool unifies = true);
 
   bool IsResult(int node) const {
     return lifetimes[node].last_read == Lifetime::kNever;

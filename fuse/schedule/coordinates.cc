@@ -32,8 +32,9 @@ void Coordinates::FindRuns() {
       runs_, [](const Run& a, const Run& b) { return a.stride < b.stride; });
   // A dim of which an operand has only a part makes a run of its own.
   const auto is_cut = [&](const Run& run) {
-    if (const auto* concat = node_.As<ConcatNode>())
+    if (const auto* concat = node_.As<ConcatNode>()) {
       return run.dim == concat->dim;
+    }
     return node_.As<PasteNode>() &&
            node_.operands[0].sizes[run.dim] != result.sizes[run.dim];
   };
@@ -124,8 +125,9 @@ std::optional<SymDims> Coordinates::WindowsOf(const SymTensor& operand,
     const SymInt first = start[run.dim];
     const SymInt last = first + operand.sizes[run.dim] - 1;
     if (first <= run.lowest && run.highest <= last) continue;
-    if (run.highest < first || last < run.lowest)
+    if (run.highest < first || last < run.lowest) {
       return SymDims(windows.size(), 0);
+    }
     if (std::ranges::count(moves_, index, &Move::run) > 1) return std::nullopt;
 
     const size_t axis =

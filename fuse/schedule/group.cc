@@ -133,8 +133,9 @@ class KernelBuilder {
                         (node.As<ReduceNode>() || !IsBroadcast(access));
       return value;
     }
-    if (const auto* fill = node.As<FillNode>())
+    if (const auto* fill = node.As<FillNode>()) {
       return EmitConstant(node.result.dtype, fill->bits);
+    }
 
     int value = kFailed;
     if (IsInMemory(access.node)) {
@@ -163,8 +164,9 @@ class KernelBuilder {
   // Whether several elements of the present member use one of the node's.
   bool IsBroadcast(const SymAccess& access) const {
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
-      if (access.strides[axis] == 0 && member_.access.strides[axis] != 0)
+      if (access.strides[axis] == 0 && member_.access.strides[axis] != 0) {
         return true;
+      }
     }
     return false;
   }
@@ -175,8 +177,9 @@ class KernelBuilder {
         absl::MakeConstSpan(access.strides).first(kernel_.inner_rank);
     // A kernel of rows computes such a value once for each row.
     if (space_.traversal == Traversal::kRows &&
-        std::ranges::all_of(inner, is_zero))
+        std::ranges::all_of(inner, is_zero)) {
       return false;
+    }
     return IsBroadcast(access) &&
            states_[access.node].recompute_cost > (is_zero(inner.front())
                                                       ? kMaxSharedRecomputeCost
@@ -213,8 +216,9 @@ class KernelBuilder {
 
   int Gather(const Node& node, const Coordinates& at, int depth) {
     const SymAccess table = at.Into(node.operands[0]);
-    if (!IsInMemory(table.node))
+    if (!IsInMemory(table.node)) {
       return Fail(MustStore{table.node, "indices pick from it"});
+    }
     const int index = Lower(at.Into(node.operands[1]), depth);
     if (index == kFailed) return kFailed;
     if (kernel_.instructions[index].opcode == Opcode::kConstant) {
@@ -236,13 +240,15 @@ class KernelBuilder {
     int value = EmitConstant(node.result.dtype, paste.background);
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const SymTensor& part = node.operands[i];
-      if (!IsInMemory(part.node))
+      if (!IsInMemory(part.node)) {
         return Fail(MustStore{part.node, "it is padded or rolled"});
+      }
       const std::optional<SymDims> windows =
           at.WindowsOf(part, paste.starts[i], kernel_.sizes);
-      if (!windows)
+      if (!windows) {
         return Fail(
             MustStore{node.result.node, "its seams cross the kernel's axes"});
+      }
       bool is_met = true;
       for (size_t end = 1; end < windows->size(); end += 2) {
         is_met = is_met && (*windows)[end - 1] < (*windows)[end];
@@ -260,16 +266,14 @@ class KernelBuilder {
 
   // Follows the one operand that has all of these elements, if there is one.
   int Concatenate(const Node& node, const Coordinates& at, int depth) {
-    const int dim = node.As<ConcatNode>()->dim;
-    const SymTensor* operand = node.operands.data();
-    SymInt start = 0;
-    while (start + operand->sizes[dim] <= at.lowest())
-      start += operand++->sizes[dim];
-    const SymInt end = start + operand->sizes[dim];
+    const auto& [dim, ends] = *node.As<ConcatNode>();
+    const auto found = std::upper_bound(ends.begin(), ends.end(), at.lowest());
+    const SymInt& end = *found;
     if (at.highest() < end) {
-      SymDims starts(operand->rank(), 0);
-      starts[dim] = start;
-      const int value = Lower(at.Into(*operand, starts), depth);
+      const SymTensor& operand = node.operands[found - ends.begin()];
+      SymDims starts(operand.rank(), 0);
+      if (found != ends.begin()) starts[dim] = found[-1];
+      const int value = Lower(at.Into(operand, starts), depth);
       return value == kFailed ? kFailed : EmitCast(value, node.result.dtype);
     }
     const auto [axis, steps] = at.Crosses(end);
@@ -339,8 +343,9 @@ Outcome BuildKernel(const Graph& graph, absl::Span<const NodeState> states,
     std::optional<SymDims> sizes = space->Sizes();
     if (!sizes) break;
     KernelBuilder builder(graph, states, *space, *std::move(sizes), launch);
-    if (std::optional<Outcome> outcome = builder.Build(members))
+    if (std::optional<Outcome> outcome = builder.Build(members)) {
       return *std::move(outcome);
+    }
     space->cuts.insert(builder.wanted_cut());
   }
   return CannotFuse();

@@ -27,8 +27,9 @@ std::optional<IterationSpace> IterationSpace::Of(
   for (const Member& member : members) {
     const std::optional<SymInt> unit = space.UnitOf(member);
     if (!unit) return std::nullopt;
-    for (SymInt cut = *unit; const SymInt& size : member.sizes)
+    for (SymInt cut = *unit; const SymInt& size : member.sizes) {
       space.cuts.insert(cut *= size);
+    }
   }
   return space;
 }

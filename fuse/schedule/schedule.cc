@@ -24,8 +24,9 @@ int RecomputeCost(const Node& node, absl::Span<const NodeState> states) {
                           node.result.dtype == DType::kBool;
     cost = is_cheap ? 1 : kCostlyStep;
   }
-  for (const SymTensor& operand : node.operands)
+  for (const SymTensor& operand : node.operands) {
     cost += states[operand.node].recompute_cost;
+  }
   return std::min(cost, kGreatest);
 }
 
@@ -47,11 +48,13 @@ class Scheduler {
     for (size_t i = 0; i < graph.nodes.size(); ++i) {
       const Node& node = graph.nodes[i];
       states_[i].recompute_cost = RecomputeCost(node, states_);
-      if (node.As<InputNode>() || ProductOf(node.result.sizes) == 0)
+      if (node.As<InputNode>() || ProductOf(node.result.sizes) == 0) {
         states_[i].stored_by = -1;
+      }
     }
-    for (const SymTensor& result : graph.results)
+    for (const SymTensor& result : graph.results) {
       is_result_[result.node] = true;
+    }
   }
 
   Schedule Run() && {
@@ -96,8 +99,9 @@ class Scheduler {
     std::vector<MustStore> missing;
     for (const SymTensor& operand : graph_.nodes[node].operands) {
       launch.reads.push_back(operand.node);
-      if (!IsStored(operand.node))
+      if (!IsStored(operand.node)) {
         missing.push_back({operand.node, "an unfused op reads it"});
+      }
     }
     if (!missing.empty()) return missing;
     states_[node].stored_by = next_launch();
@@ -152,8 +156,9 @@ class Scheduler {
   int Assign(const Member& member, SymKernel alone) {
     int earliest = 0;
     for (const SymInstruction& each : alone.instructions) {
-      if (each.reads_memory())
+      if (each.reads_memory()) {
         earliest = std::max(earliest, states_[each.access.node].stored_by);
+      }
     }
     for (int launch = earliest; launch < next_launch();
          launch = std::max(launch + 1, next_launch() - kLookBack)) {

@@ -22,8 +22,9 @@ Kernel Evaluate(const SymKernel& kernel, const Bindings& bindings) {
                     .reduce_op = each.reduce_op,
                     .wraps = each.wraps,
                     .name = each.name});
-    for (const SymInt& immediate : each.immediates)
+    for (const SymInt& immediate : each.immediates) {
       own.immediates.push_back(bindings(immediate));
+    }
   }
   evaluated.Simplify();
   return evaluated;

@@ -124,6 +124,21 @@ TEST_P(FusedPlanTest, AThousandSizesTakeAHandfulOfPlans) {
   }
 }
 
+// Each size equals some slice's offset in bytes, and another in each call.
+TEST_P(FusedPlanTest, CoincidencesDoNotTakeAPlanForEachSize) {
+  const Fused tails(1, [](Inputs in) {
+    std::vector<Expr> results;
+    results.reserve(64);
+    for (int i = 0; i < 64; ++i) results.push_back(Slice(in[0], 0, i, {}) * 2);
+    return Apply("list", results);
+  });
+  const Uploaded memory(stream(), Ones({200}));
+  for (int64_t size = 100; size < 200; ++size) {
+    ASSERT_OK(tails.Explain(stream(), {*memory.view().Slice(0, 0, size)}));
+  }
+  EXPECT_LE(tails.plan_count(), 6);
+}
+
 TEST_P(FusedPlanTest, AReusedPlanGivesWhatANewOneDoes) {
   constexpr double kNumbers[] = {0.5, 2, 3, -0.5, 1, 0.7, 0, kInf, 1e300};
   constexpr int kCalls = 60;

@@ -205,8 +205,10 @@ absl::Status ReduceSegments(const Stream& stream, const Update& update,
   // The widest thread group that leaves few threads idle.
   uint32_t group_size =
       std::min<uint32_t>(std::bit_ceil(args.packs), kSegmentThreads);
-  while (group_size > cuda::kWarp && -args.packs % group_size > args.packs / 8)
+  while (group_size > cuda::kWarp &&
+         -args.packs % group_size > args.packs / 8) {
     group_size /= 2;
+  }
   args.group_shift = std::countr_zero(group_size);
   args.strips = cuda::Divider(CeilDiv(args.packs, group_size));
   args.entry_walker.Follow(segments.entries, [](int s) { return s; });

@@ -86,13 +86,16 @@ __global__ void __launch_bounds__(kThreads)
 
 constexpr bool HasKernel(LoadPolicy policy, DType dtype,
                          const row::RowRules& rules) {
-  if (TakesColumns(policy) && rules.weights != row::Weights::kNone)
+  if (TakesColumns(policy) && rules.weights != row::Weights::kNone) {
     return false;
+  }
   if (policy >= LoadPolicy::kStreamedRowElements) return true;
-  if (policy == LoadPolicy::kStagedRowElements && rules.accumulates)
+  if (policy == LoadPolicy::kStagedRowElements && rules.accumulates) {
     return false;
-  if (policy == LoadPolicy::kStreamedRowVectors && rules.in_pieces)
+  }
+  if (policy == LoadPolicy::kStreamedRowVectors && rules.in_pieces) {
     return false;
+  }
   return rules.hot && kModelDTypes.Has(dtype);
 }
 

@@ -47,8 +47,9 @@ __global__ void __launch_bounds__(kBlock)
 template <class Bits, int kGroupSize = 1>
 ChunkKernel KernelFor(int64_t length) {
   if constexpr (kGroupSize < kWarp) {
-    if (length > kGroupSize * kItems)
+    if (length > kGroupSize * kItems) {
       return KernelFor<Bits, 2 * kGroupSize>(length);
+    }
   }
   return {reinterpret_cast<const void*>(SortInWarps<Bits, kGroupSize>), kBlock,
           kGroupSize, kGroupSize * kItems};

@@ -1,6 +1,7 @@
 """How much memory a graph's tensors take while it runs, for its traced sizes."""
 
 import heapq
+import itertools
 import math
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -19,6 +20,8 @@ _MARGIN = 1.06
 _SLACK_BYTES = 1 << 16
 # Positions in a block, of which Budget keeps the greatest need.
 _BLOCK = 128
+# Before each op, only the latest of the overdue buffers are candidates for freeing.
+_MOST_CANDIDATES = 16
 
 
 def bytes_of(node: Node) -> int:
@@ -61,8 +64,11 @@ class _Ledger:
                 touched.add(buffer)
         for buffer in touched:
             if not self._unread.get(buffer):
-                self.live_bytes -= self._live.pop(buffer, 0)
+                self._free(buffer)
         return during
+
+    def _free(self, buffer: Node) -> None:
+        self.live_bytes -= self._live.pop(buffer, 0)
 
 
 def made_by(node: Node) -> list[Node]:
@@ -103,7 +109,8 @@ class Budget(_Ledger):
         # The buffers that have been made, as a heap by the position of their last
         # read. They move from there to the overdue ones.
         self._by_last_read: list[tuple[int, int]] = []
-        self._overdue: list[Node] = []
+        self._overdue: dict[Node, int] = {}
+        self._overdue_bytes = 0
         self._early: list[Node] = []
         super().__init__(ordered, frees_inputs)
         profile = in_order(ordered, frees_inputs)
@@ -131,6 +138,10 @@ class Budget(_Ledger):
             self._early.append(buffer)
         return super().run(finished, made)
 
+    def _free(self, buffer: Node) -> None:
+        super()._free(buffer)
+        self._overdue_bytes -= self._overdue.pop(buffer, 0)
+
     def unfinished_readers(self, buffer: Node, now: int) -> list[Node]:
         """The nodes before that position that have yet to read a buffer."""
         if buffer not in self._readers:
@@ -147,15 +158,17 @@ class Budget(_Ledger):
     def _excess(self, now: int) -> int:
         """The bytes that we hold and eager does not. `now` must never go back."""
         while self._by_last_read and self._by_last_read[0][0] < now:
-            self._overdue.append(self._ordered[heapq.heappop(self._by_last_read)[1]])
-        # Eager has freed the first kind by now, and has yet to make the second.
-        self._overdue = [each for each in self._overdue if each in self._live]
+            buffer = self._ordered[heapq.heappop(self._by_last_read)[1]]
+            if buffer in self._live and buffer not in self._overdue:
+                self._overdue[buffer] = self._live[buffer]
+                self._overdue_bytes += self._live[buffer]
+        # Eager has freed the overdue buffers by now, and has yet to make these.
         self._early = [
             each
             for each in self._early
             if each in self._live and self._positions[each] > now
         ]
-        return sum(self._live[each] for each in (*self._overdue, *self._early))
+        return self._overdue_bytes + sum(self._live[each] for each in self._early)
 
     def _most_needed(self, begin: int, end: int) -> int:
         """The greatest need of the ops at the positions from `begin` up to `end`."""
@@ -168,7 +181,8 @@ class Budget(_Ledger):
     def overdue_if_short(self, now: int) -> list[Node]:
         """The buffers to free before the op at that position, if it would not fit."""
         fits = self._needed[now] + self._excess(now) <= self._limit
-        return [] if fits else self._overdue
+        latest = itertools.islice(reversed(self._overdue), _MOST_CANDIDATES)
+        return [] if fits else list(latest)
 
     def has_room_for(self, made: Iterable[Node]) -> bool:
         return self.live_bytes + sum(map(bytes_of, made)) <= self._limit
