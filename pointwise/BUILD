@@ -54,8 +54,8 @@ NAMED = {
 
 [own_name(
     name = name,
-    sheet = sheet,
-) for name, sheet in NAMED.items()]
+    group = group,
+) for name, group in NAMED.items()]
 
 gemops_family(
     name = "pointwise",

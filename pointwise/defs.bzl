@@ -4,7 +4,7 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//ops:kernel.bzl", "camel_case", "gemops_loops", "rows_of")
 load("//tools:library.bzl", "gemops_library")
 
-def _op_group(name, symbol, namespace, sheet, header, fragments, **kwargs):
+def _op_group(name, symbol, namespace, source, header, fragments, **kwargs):
     def quoted(macro, path):
         return '{}=\\"{}\\"'.format(macro, path)
 
@@ -12,14 +12,14 @@ def _op_group(name, symbol, namespace, sheet, header, fragments, **kwargs):
         name = symbol,
         engine = "//engines/map",
         arithmetic = fragments,
-        defines = ['GEMOPS_OP_GROUP="{}"'.format(sheet)],
+        defines = ['GEMOPS_OP_GROUP="{}"'.format(source)],
     )
     gemops_library(
         name = name,
         srcs = [Label("//pointwise:op_group.cc")],
         implementation_deps = loops + [fragments, Label("//pointwise:front_end")],
         local_defines = [
-            quoted("GEMOPS_OP_GROUP", sheet),
+            quoted("GEMOPS_OP_GROUP", source),
             quoted("GEMOPS_HEADER", header),
             "GEMOPS_NAMESPACE=" + namespace,
             "GEMOPS_CPU_ENTRY={}OnCpu".format(symbol),
@@ -48,7 +48,7 @@ def gemops_pointwise(name, sheet, hdr, namespace, fragments = [], **kwargs):
         name = name,
         symbol = camel_case("_".join(namespace.split("::") + [name.replace("-", "_")])),
         namespace = namespace,
-        sheet = folder + sheet,
+        source = folder + sheet,
         header = folder + hdr,
         fragments = name + "_arithmetic",
         deps = [name + "_header"],
@@ -70,7 +70,7 @@ def own_op_group(name, uses = None, deps = []):
         name = generated,
         symbol = camel_case(name) + "Group",
         namespace = "gemops",
-        sheet = "gemops/{}/{}-inl.h".format(package, name),
+        source = "gemops/{}/{}-inl.h".format(package, name),
         header = "gemops/{}/{}.h".format(package, name),
         fragments = name + "_arithmetic",
         public = ["{}/{}.h".format(package, name)],
@@ -87,11 +87,11 @@ def own_op_group(name, uses = None, deps = []):
             deps = [generated],
         )
 
-def own_name(name, sheet):
+def own_name(name, group):
     """For this package: a target and a header <name>.h that stand for an op group's."""
     native.genrule(
         name = name + "_forwarding",
         outs = [name + ".h"],
-        cmd = "echo '#include \"gemops/pointwise/{}.h\"' >$@".format(sheet),
+        cmd = "echo '#include \"gemops/pointwise/{}.h\"' >$@".format(group),
     )
-    gemops_library(name = name, hdrs = [name + ".h"], visibility = ["//visibility:public"], deps = [sheet])
+    gemops_library(name = name, hdrs = [name + ".h"], visibility = ["//visibility:public"], deps = [group])

@@ -21,7 +21,7 @@ struct Sample {
   // `x` is a float matrix, and becomes the call's first input that is not a
   // condition.
   std::function<Call(const Array& x)> call;
-  // The Line engine makes one dense copy of an input with gaps in its lines.
+  // The row engine makes one dense copy of an input with gaps in its rows.
   bool copies_gaps_away = false;
 
   friend std::ostream& operator<<(std::ostream& stream, const Sample& sample) {
