@@ -7,8 +7,6 @@
 #include "gemops/normalize/pytorch.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
-#include "gemops/ops/layout.h"
-#include "gemops/ops/overlap.h"
 
 namespace gemops {
 namespace pytorch {
@@ -77,18 +75,11 @@ absl::Status NativeGroupNormBackward(
   GEMOPS_DECLARE_OR_RETURN(
       dtype, CheckGroups(stream, input, {&mean, &rstd, Given(weight)}, samples,
                          channels, plane));
-  const TensorSpec dense = GroupResult(stream, input);
-  // On dims of size 1, PyTorch 2.14 gives the gradient the input's strides, and
-  // 2.11 dense ones. Where those differ, only its own kernel knows which.
-  const View gradient(input.data(), dense.dtype, dense.sizes, dense.strides,
-                      input.device());
-  GEMOPS_RETURN_IF_ERROR(Require(
-      !IsSameView(gradient, input) || SameDims(dense.strides, input.strides()),
-      "a dim of size 1 has a stride that is not the dense one"));
-  return GroupNormBackwardInto(stream, grad, input, groups, mean, rstd, weight,
-                               {mask.If(0, Respecified{of_input, dense}),
-                                mask.If(1, Retyped{of_weight, dtype}),
-                                mask.If(2, Retyped{of_bias, dtype})});
+  return GroupNormBackwardInto(
+      stream, grad, input, groups, mean, rstd, weight,
+      {mask.If(0, Respecified{of_input, GroupResult(stream, input)}),
+       mask.If(1, Retyped{of_weight, dtype}),
+       mask.If(2, Retyped{of_bias, dtype})});
 }
 
 // In inference, `saves` says whether the statistics are written all the same.

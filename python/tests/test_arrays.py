@@ -114,3 +114,13 @@ def test_a_norm_into_float8():
     assert out.float().tolist() == [0, 0.5625, 1.125, 1.625]
     with pytest.raises(ValueError, match="sizes"):
         ga.rms_norm(x, out=out.repeat(2, 1))
+
+
+def test_group_norms_backward_takes_any_stride_on_a_dim_of_size_1():
+    x = torch.rand(3, 4, 6)[::3]
+    mean, rstd = torch.zeros(1, 2), torch.ones(1, 2)
+    strided, dense = (
+        ga.native_group_norm_backward(a, a, mean, rstd, None, 1, 4, 6, 2, [1, 1, 1])
+        for a in (x, torch.empty(1, 4, 6).copy_(x))
+    )
+    torch.testing.assert_close(strided, dense, rtol=0, atol=0)

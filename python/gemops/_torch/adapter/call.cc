@@ -160,6 +160,7 @@ bool Call::Run(const Op& op) {
     Decline("denormals are flushed to zero");
     return false;
   }
+  strides_vary_by_version_ = op.strides_vary_by_version;
   if (!destinations_.empty()) {
     family_ = op.family;
     if (ReadsNumberFromDestination()) {
@@ -293,6 +294,17 @@ bool Call::MissesDenormals() const {
          denormal == 0;
 }
 
+// Whether a gradient's strides differ from those of the op's input, which
+// follows the incoming gradient, and do so only on dims of size 1.
+bool Call::DiffersFromInputOnlyAtSize1(const DLTensor& result) const {
+  const at::IntArrayRef own = StridesOf(result);
+  const at::IntArrayRef input = input_tensors_[1]->strides();
+  for (size_t dim = 0; dim < own.size(); ++dim) {
+    if (own[dim] != input[dim] && SizesOf(result)[dim] > 1) return false;
+  }
+  return own != input;
+}
+
 bool Call::ProvideOutput(size_t index, DLTensor& view) {
   const at::IntArrayRef sizes = SizesOf(view);
   at::ScalarType dtype = ToScalarType(view.dtype);
@@ -303,6 +315,12 @@ bool Call::ProvideOutput(size_t index, DLTensor& view) {
 
   if (OverflowsOtherwise(dtype)) {
     Decline("this PyTorch converts what float8_e4m3fn cannot hold to NaN");
+    return false;
+  }
+
+  if (strides_vary_by_version_ && index == 0 &&
+      DiffersFromInputOnlyAtSize1(view)) {
+    Decline("PyTorch's versions differ on the stride of a dim of size 1");
     return false;
   }
 

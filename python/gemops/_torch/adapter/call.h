@@ -146,6 +146,7 @@ class Call {
   bool ProvideOutput(size_t index, DLTensor& view);
   bool OverflowsOtherwise(at::ScalarType result) const;
   bool FollowsDefaultDType(at::ScalarType result) const;
+  bool DiffersFromInputOnlyAtSize1(const DLTensor& result) const;
   bool SharesStorage(size_t destination) const;
   void FillDestinations();
 
@@ -161,6 +162,7 @@ class Call {
   Family family_ = Family::kPointwise;
   // Whether results go to temporaries, even where a destination would do.
   bool stages_results_ = false;
+  bool strides_vary_by_version_ = false;  // As in Op.
   // Holds an output mask, or the dims of indices.
   std::array<int64_t, 8> listed_;
   std::vector<at::Tensor> moved_indices_;

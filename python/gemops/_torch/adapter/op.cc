@@ -3,6 +3,7 @@
 #include <c10/util/Exception.h>
 
 #include <algorithm>
+#include <string_view>
 
 #include "generated.inc"
 
@@ -19,6 +20,8 @@ static_assert(std::ranges::all_of(kOps, [](const Op& op) {
 
 Op LoadOp(size_t row) {
   Op op = kOps[row];
+  op.strides_vary_by_version =
+      std::string_view(op.name) == "native_group_norm_backward";
   TORCH_CHECK(
       gemops_find_op(op.name, op.output_count, &op.function) == GEMOPS_OK,
       "gemops: ", gemops_last_error());

@@ -16,7 +16,7 @@ inline constexpr size_t kMaxResults = 4;
 // The families of ops for which PyTorch has rules of their own about overlap.
 enum class Family : uint8_t { kPointwise, kReduce, kShape, kIndex, kOther };
 
-// schemas.py writes all but `function` from the table.
+// schemas.py writes those without a default from the table.
 struct Op {
   const char* name;
   uint8_t output_count;
@@ -26,6 +26,9 @@ struct Op {
   int8_t any_order;
   // Whether it tells zero from non-zero by bits, whatever the float mode.
   bool tests_bits;
+  // Whether it is group norm's backward, whose input gradient has the input's
+  // strides on dims of size 1 in PyTorch 2.14, and dense ones in 2.11.
+  bool strides_vary_by_version = false;
   gemops_function* function = nullptr;
 };
 
