@@ -19,7 +19,8 @@
 namespace gemops::fuse {
 namespace {
 
-// A function keeps this many plans, and drops the one unused for longest.
+// A function keeps this many plans, and drops the one that has gone longest
+// without making an executable.
 constexpr size_t kMaxPlans = 256;
 // Its first few plans assume that integers which are equal in one call always
 // are, which makes them quicker to bind. If it needs more, coincidences may be
@@ -108,7 +109,7 @@ class Fused::State {
   const Function function_;
   std::atomic<int64_t> plan_count_ = 0;
   std::mutex& mutex_ = BorrowForkSafeMutex();
-  Plans plans_;  // The most recently used comes first.
+  Plans plans_;  // The latest to make an executable comes first.
   Executables executables_;
 };
 
