@@ -14,6 +14,5 @@ stage(
         "//fuse:headers",
         "//fuse/kernel:traversal",
         "//ops:internal",
-        "@abseil-cpp//absl/container:flat_hash_map",
     ],
 )

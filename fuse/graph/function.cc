@@ -5,9 +5,9 @@
 #include <iterator>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "gemops/fuse/graph/builtins.h"
 #include "gemops/fuse/graph/decompose.h"
 #include "gemops/table/table.h"
@@ -60,7 +60,7 @@ Expr Apply(std::string_view op, std::vector<Expr> arguments) {
 Function Record(size_t input_count,
                 absl::FunctionRef<Expr(absl::Span<const Expr>)> body) {
   Function function = {input_count, {}, {}};
-  absl::flat_hash_map<const Expr::Term*, size_t> numbers;
+  std::unordered_map<const Expr::Term*, size_t> numbers;
   const auto enter = [&](const Expr::Term& term) {
     numbers[&term] = function.steps.size();
     Function::Step& step =

@@ -11,10 +11,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "gemops/device/dtype.h"
@@ -185,9 +186,10 @@ class ShapeEnv {
   std::vector<Function> functions_;
 
   // Only until it is frozen.
-  absl::flat_hash_map<std::tuple<Opcode, int, int>, int> known_steps_;
-  absl::flat_hash_map<int64_t, int> constants_;
-  absl::flat_hash_map<int64_t, SymInt> unified_;
+  // GCC cannot compile Abseil's hash maps under UBSan.
+  std::map<std::tuple<Opcode, int, int>, int> known_steps_;
+  std::unordered_map<int64_t, int> constants_;
+  std::unordered_map<int64_t, SymInt> unified_;
 };
 
 }  // namespace gemops::fuse
