@@ -6,6 +6,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "c_api/errors.h"
+#include "c_api/stream.h"
 #include "gemops/c_api.h"
 #include "gemops/device/device.h"
 #include "gemops/device/executor.h"
@@ -42,6 +43,14 @@ void gemops_parallel_for(int64_t tasks, gemops_range_function run, void* work) {
 gemops_status gemops_wait_for_kernels() {
   gemops_kernel_counts unused;
   return gemops_count_kernels(&unused);
+}
+
+gemops_status gemops_load_kernels(const gemops_stream* stream, int* are_ready) {
+  return StatusOf([&]() -> absl::Status {
+    GEMOPS_RETURN_IF_ERROR(CheckPointer("are_ready", are_ready));
+    *are_ready = gemops::fuse::LoadKernels(OrDefault(stream).stream);
+    return absl::OkStatus();
+  });
 }
 
 gemops_status gemops_count_kernels(gemops_kernel_counts* counts) {

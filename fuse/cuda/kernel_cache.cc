@@ -13,6 +13,7 @@
 #include <system_error>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "gemops/fuse/cuda/nvrtc.h"
@@ -58,6 +59,22 @@ class KernelCache {
     std::unique_lock lock(mutex_);
     idle_.wait(lock, [&] { return workers_ == 0; });
     return counts_;
+  }
+
+  bool LoadAll(cuda::Launcher& launcher) {
+    std::vector<JitKernel*> compiled;
+    bool is_idle = false;
+    {
+      const std::lock_guard lock(mutex_);
+      is_idle = workers_ == 0;
+      for (auto& [key, kernel] : kernels_) {
+        if (kernel.awaits_loading_ && key.second == launcher.architecture()) {
+          compiled.push_back(&kernel);
+        }
+      }
+    }
+    for (JitKernel* kernel : compiled) kernel->Find(launcher);
+    return is_idle;
   }
 
   void CountFailure(const absl::Status& error) {
@@ -166,5 +183,10 @@ void* JitKernel::Find(cuda::Launcher& launcher) {
 }
 
 KernelCounts WaitForKernels() { return KernelCache::Get().Wait(); }
+
+bool LoadKernels(const Stream& stream) {
+  return stream.device().is_cpu() ||
+         KernelCache::Get().LoadAll(cuda::Launcher::Of(stream));
+}
 
 }  // namespace gemops::fuse

@@ -12,4 +12,6 @@ CompiledKernel CompileForAccelerator(const Kernel&, const Stream&) {
 
 KernelCounts WaitForKernels() { return {}; }
 
+bool LoadKernels(const Stream&) { return true; }
+
 }  // namespace gemops::fuse

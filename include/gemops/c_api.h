@@ -278,6 +278,11 @@ gemops_status gemops_explain(const gemops_function* function,
 // kernels, or have failed to get them. No result depends on this.
 gemops_status gemops_wait_for_kernels(void);
 
+// Loads the kernels that have been compiled for the stream's GPU, so that a
+// graph capture that begins next records them. It never waits: `are_ready`
+// becomes 0 if others are still being compiled, and otherwise 1.
+gemops_status gemops_load_kernels(const gemops_stream* stream, int* are_ready);
+
 // What has become of the GPU kernels that this process has asked for.
 typedef struct gemops_kernel_counts {
   int64_t compiled;

@@ -443,6 +443,10 @@ TEST_F(CApiTest, DescribesTheLibrary) {
   EXPECT_GE(counts.compiled, 0);
   EXPECT_STRNE(counts.latest_failure, "stale");
   EXPECT_EQ(gemops_count_kernels(nullptr), GEMOPS_INVALID_ARGUMENT);
+  int are_ready = 0;
+  ASSERT_EQ(gemops_load_kernels(nullptr, &are_ready), GEMOPS_OK);
+  EXPECT_EQ(are_ready, 1);
+  EXPECT_EQ(gemops_load_kernels(nullptr, nullptr), GEMOPS_INVALID_ARGUMENT);
 }
 
 // Each argument is drawn again while the op says that its kind is wrong.

@@ -97,6 +97,11 @@ struct KernelCounts {
 // a graph capture then switches to its kernel. No result depends on this.
 KernelCounts WaitForKernels();
 
+// Loads the kernels that have been compiled for the stream's GPU, so that a
+// graph capture that begins next records them. It never waits, and returns
+// false if others are still being compiled.
+bool LoadKernels(const Stream& stream);
+
 }  // namespace gemops::fuse
 
 #endif  // GEMOPS_FUSE_FUSED_H_
