@@ -65,13 +65,14 @@ def build_module(root: Path, library: Path, module: Path) -> None:
 
 
 def copy_headers(root: Path, folder: Path) -> None:
-    """Copies the C API's header and DLPack's, against which the adapter compiles."""
-    for include, header in (
-        (root / "include", "gemops/c_api.h"),
-        (_libraries_include(root), "dlpack/dlpack.h"),
+    """Copies the headers against which the adapter compiles."""
+    for source, header in (
+        (root / "include/gemops/c_api.h", "gemops/c_api.h"),
+        (root / "fuse/kernel/liveness.h", "gemops/fuse/kernel/liveness.h"),
+        (_libraries_include(root) / "dlpack/dlpack.h", "dlpack/dlpack.h"),
     ):
         (folder / header).parent.mkdir(parents=True)
-        shutil.copyfile(include / header, folder / header)
+        shutil.copyfile(source, folder / header)
 
 
 def _collect_notices(root: Path, folder: Path) -> None:

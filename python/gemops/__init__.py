@@ -10,7 +10,14 @@ model = torch.compile(model, backend="gemops")
 from importlib import metadata
 
 from gemops._kernels import KernelCounts, wait_for_kernels
-from gemops._torch.stats import Counts, fallback_reasons, reset_stats, stats
+from gemops._torch.stats import (
+    Counts,
+    ReplayCounts,
+    fallback_reasons,
+    replay_stats,
+    reset_stats,
+    stats,
+)
 from gemops._torch.takeover import disable, enable, is_enabled, ops, use
 
 __version__ = metadata.version("gemops")
@@ -18,11 +25,13 @@ __version__ = metadata.version("gemops")
 __all__ = [
     "Counts",
     "KernelCounts",
+    "ReplayCounts",
     "disable",
     "enable",
     "fallback_reasons",
     "is_enabled",
     "ops",
+    "replay_stats",
     "reset_stats",
     "stats",
     "use",

@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 import gemops
 from gemops._torch.backend import rewrite, run
+from gemops._torch.backend.compiled import Options, Settings
 from support import tensors_in
 
 # Their results are memory that nothing has written.
@@ -53,7 +54,7 @@ def check(op, count, device):
             with gemops.use():
                 right = module(*tensors)
             rewrite.expose_steps(module)
-            options = run.Options(explains=False, frees_inputs=False, eager_peak=0)
+            options = Options(Settings(), frees_inputs=False, eager_peak=0)
             runner = run.runner_of(module, set(), options)
             torch.manual_seed(0)
             torch.testing.assert_close(runner(tensors), right, equal_nan=True)

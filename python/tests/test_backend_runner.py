@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from gemops._torch import loader
 from gemops._torch.backend import run
+from gemops._torch.backend.compiled import Options, Settings
 
 aten = torch.ops.aten
 
@@ -25,7 +26,7 @@ def runner(build, example, frees_inputs=False):
     graph.output([build(lambda op, *args: graph.call_function(op, args), x)])
     module = GraphModule({}, graph)
     FakeTensorProp(module).propagate(example)
-    return run.runner_of(module, set(), run.Options(True, frees_inputs, 1 << 30))
+    return run.runner_of(module, set(), Options(Settings(True), frees_inputs, 1 << 30))
 
 
 class Recorder(TorchDispatchMode):

@@ -36,8 +36,8 @@ def fingerprint() -> str:
     pytorch = (torch.__version__, torch.version.git_version, torch.__file__)
     digest = hashlib.sha256(repr((pytorch, os.uname().machine, _FLAGS)).encode())
     digest.update(repr(_core.table()).encode())
-    header = _headers() / "gemops/c_api.h"
-    for source in (Path(schemas.__file__), header, *sorted(_SOURCES.iterdir())):
+    headers = sorted(_headers().glob("gemops/**/*.h"))
+    for source in (Path(schemas.__file__), *headers, *sorted(_SOURCES.iterdir())):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -54,7 +54,7 @@ def prebuilt() -> Path:
 
 
 def _headers() -> Path:
-    """The folder with the C API's header and DLPack's, beside the library."""
+    """The folder with gemops's headers and DLPack's, beside the library."""
     return Path(_core.path()).with_name("include")
 
 

@@ -1,6 +1,7 @@
 """What became of the calls that reached gemops."""
 
-from typing import TypedDict
+import ctypes
+from typing import NamedTuple, TypedDict
 
 from gemops._torch import loader
 
@@ -30,6 +31,22 @@ def fallback_reasons() -> dict[str, str]:
     }
 
 
+class ReplayCounts(NamedTuple):
+    """What the back end has done with CUDA graphs."""
+
+    recorded: int
+    replayed: int
+    # The memory that replays hold now, for backward passes that are yet to run.
+    bytes_held: int
+
+
+def replay_stats() -> ReplayCounts:
+    """Returns how many graphs were recorded and replayed since `reset_stats()`."""
+    counts = (ctypes.c_int64 * len(ReplayCounts._fields))()
+    loader.library().GemopsCountReplays(counts)
+    return ReplayCounts(*counts)
+
+
 def reset_stats() -> None:
-    """Clears `stats()` and `fallback_reasons()`."""
+    """Clears `stats()`, `fallback_reasons()` and the counts of `replay_stats()`."""
     loader.library().GemopsResetStats()

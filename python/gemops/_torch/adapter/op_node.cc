@@ -8,6 +8,7 @@
 
 #include "all_overloads.h"
 #include "runner.h"
+#include "streams.h"
 
 namespace gemops::adapter {
 namespace {
@@ -80,12 +81,38 @@ class Argument {
   std::vector<Argument> elements_;
 };
 
+// Memory-efficient attention returns the seed and offset of its dropout on the
+// GPU in a capture, and otherwise on the CPU. Its backward reads them from the
+// same place, by its own circumstances. Since only one of the two passes may be
+// replayed, this moves them to where the backward will look.
+void MoveAttentionSeeds(const c10::FunctionSchema& schema, c10::Stack& stack) {
+  const auto argument = [&](const char* name) -> c10::IValue& {
+    return stack[schema.argumentIndexWithName(name).value()];
+  };
+  const c10::Device gpu = argument("query").toTensor().device();
+  if (!gpu.is_cuda() || argument("dropout_p").toDouble() == 0) return;
+  const gemops_stream* stream = CurrentStream(gpu);
+  if (stream == nullptr) return;
+  const bool is_capturing = gemops_stream_is_capturing(stream);
+  for (const char* name : {"philox_seed", "philox_offset"}) {
+    const at::Tensor seed = argument(name).toTensor();
+    if (is_capturing && seed.is_cpu()) {
+      argument(name) =
+          seed.new_full({}, seed.item(), seed.options().device(gpu));
+    } else if (!is_capturing && seed.is_cuda()) {
+      argument(name) = seed.cpu();
+    }
+  }
+}
+
 class OpNode final : public Node {
  public:
   explicit OpNode(Fields fields)
       : op_(c10::Dispatcher::singleton().findSchemaOrThrow(
             fields[0].toStringRef().c_str(), fields[1].toStringRef().c_str())),
         is_reshape_(op_.operator_name().name == "aten::reshape"),
+        reads_attention_seeds_(op_.operator_name().name.ends_with(
+            "_efficient_attention_backward")),
         results_(IntsOf(fields[3])) {
     for (const c10::IValue& each : FieldsOf(fields[2])) {
       arguments_.emplace_back(
@@ -103,6 +130,7 @@ class OpNode final : public Node {
     for (const Argument& argument : arguments_) {
       stack.push_back(argument.Read(slots));
     }
+    if (reads_attention_seeds_) MoveAttentionSeeds(op_.schema(), stack);
     if (is_reshape_) {
       // Eager expands reshape into a view or a copy before autograd. A graph
       // runs below autograd, where a dispatch mode would get the reshape
@@ -120,6 +148,7 @@ class OpNode final : public Node {
  private:
   const c10::OperatorHandle op_;
   const bool is_reshape_;
+  const bool reads_attention_seeds_;
   Overload* ours_ = nullptr;
   std::vector<Argument> arguments_;
   const std::vector<int64_t> results_;

@@ -6,9 +6,11 @@
 #define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_RUNNER_H_
 
 #include <ATen/core/ivalue.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 namespace gemops::adapter {
@@ -24,19 +26,48 @@ class Node {
   virtual void Run(Slots& slots) const = 0;
 };
 
-// Nodes that run in order. Each is described as
-//   (kind, fields, the slots to free after it)
-// where the kind is "op", "fused" or "getitem".
+// A node of a block, and what it does with the slots. It is described as
+//   (kind, the node's fields, reads, writes, is_view, draws, in_place,
+//   obstacle)
+// where the kind is "op", "view", "fused" or "getitem".
+struct Entry {
+  std::unique_ptr<Node> node;
+  std::vector<int64_t> reads;
+  std::vector<int64_t> writes;
+  // Whether its results share the memory of the first slot that it reads.
+  bool is_view;
+  // Whether it draws random numbers.
+  bool draws;
+  // The operands for which a copy cannot stand in, such as the written ones.
+  std::vector<int64_t> in_place;
+  // Why a CUDA graph cannot hold it; empty if one can.
+  std::string obstacle;
+  // The slots that no later entry reads.
+  std::vector<int64_t> last_uses = {};
+
+  void FreeLastUses(Slots& slots) const {
+    for (const int64_t slot : last_uses) slots[slot] = c10::IValue();
+  }
+  void Run(Slots& slots) const {
+    node->Run(slots);
+    FreeLastUses(slots);
+  }
+};
+
+using Entries = c10::ArrayRef<Entry>;
+
+// Entries that run in order. It is described as (entries, the slots to keep),
+// and frees every other slot that it uses after the last use.
 class Block {
  public:
   explicit Block(const c10::IValue& description);
-  void Run(Slots& slots) const;
+
+  Entries entries() const { return entries_; }
+  void Run(Slots& slots) const {
+    for (const Entry& entry : entries_) entry.Run(slots);
+  }
 
  private:
-  struct Entry {
-    std::unique_ptr<Node> node;
-    std::vector<int64_t> last_uses;
-  };
   std::vector<Entry> entries_;
 };
 
@@ -46,10 +77,23 @@ class Block {
 // ("list", arguments).
 std::unique_ptr<Node> MakeOpNode(Fields fields);
 
+// A "view" node has the same fields. Its op must give a view that only the
+// layout of its first argument and some ints decide, and that autograd never
+// meets.
+std::unique_ptr<Node> MakeViewNode(Fields fields);
+
 // A "fused" node has the fields
 //   (text, device, input slots, result slots, for each result the slot of the
 //    tensor that it overwrites or -1, a block of its ops, whether to explain)
 std::unique_ptr<Node> MakeFusedNode(Fields fields);
+
+// Whether this thread's calls reach their kernels unseen: no dispatch mode,
+// transform or tracer is active.
+inline bool DispatchesPlainly() {
+  const c10::DispatchKeySet added =
+      c10::impl::tls_local_dispatch_key_set().included_;
+  return c10::default_included_set.isSupersetOf(added);
+}
 
 inline Fields FieldsOf(const c10::IValue& tuple) {
   return tuple.toTupleRef().elements().asArrayRef();

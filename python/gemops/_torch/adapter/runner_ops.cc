@@ -9,21 +9,40 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "replayer.h"
 #include "runner.h"
 
 namespace gemops::adapter {
 namespace {
 
-// It is described as (the number of slots, a block, the results' slots). Its
-// tensor inputs have the first slots, and its numbers the next.
+// It is described as (the number of slots, a block, the results' slots, the
+// options of replay or None). Its tensor inputs have the first slots, and its
+// numbers the next.
 struct GraphRunner {
-  int64_t slot_count;
-  Block body;
-  std::vector<int64_t> results;
+  explicit GraphRunner(Fields fields)
+      : slot_count(fields[0].toInt()),
+        body(fields[1]),
+        results(IntsOf(fields[2])) {
+    if (fields[3].isNone()) return;
+    replay_options.emplace(FieldsOf(fields[3]), slot_count);
+    replayer = MakeReplayer(body.entries(), *replay_options);
+  }
+
+  void Run(Slots& slots) const {
+    replayer != nullptr ? replayer->Run(slots) : body.Run(slots);
+  }
+
+  const int64_t slot_count;
+  const Block body;
+  const std::vector<int64_t> results;
+  std::optional<ReplayOptions> replay_options;
+  std::unique_ptr<Node> replayer;
 };
 
 // Python keeps a call's arguments alive until the call returns. So that a graph
@@ -39,9 +58,8 @@ c10::IValue Pop(c10::Stack& stack) {
 
 void OpenGraph(const c10::OperatorHandle&, c10::Stack* stack) {
   const c10::IValue description = Pop(*stack);
-  const Fields fields = FieldsOf(description);
-  stack->emplace_back(reinterpret_cast<int64_t>(
-      new GraphRunner{fields[0].toInt(), Block(fields[1]), IntsOf(fields[2])}));
+  stack->emplace_back(
+      reinterpret_cast<int64_t>(new GraphRunner(FieldsOf(description))));
 }
 
 void CloseGraph(const c10::OperatorHandle&, c10::Stack* stack) {
@@ -78,7 +96,7 @@ void RunGraph(const c10::OperatorHandle&, c10::Stack* stack) {
     const at::AutoDispatchBelowAutograd no_autograd;
     const c10::impl::ExcludeDispatchKeyGuard no_autocast(
         c10::autocast_dispatch_keyset);
-    graph.body.Run(slots);
+    graph.Run(slots);
   }
   Slots results;
   results.reserve(graph.results.size());

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "all_overloads.h"
+#include "replayer.h"
 
 namespace gemops::adapter {
 namespace {
@@ -117,6 +118,7 @@ bool GemopsDescribeOverload(int index, GemopsOverloadInfo* info) try {
 
 void GemopsResetStats() {
   for (Overload* overload : Overloads()) overload->ResetStats();
+  ResetReplayCounts();
 }
 
 }  // extern "C"

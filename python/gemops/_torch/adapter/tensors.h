@@ -89,6 +89,34 @@ inline void DescribeMutable(const at::Tensor& tensor, DLTensor& view) {
   Describe(tensor.unsafeGetTensorImpl(), tensor.mutable_data_ptr(), view);
 }
 
+// A new tensor on a CPU or CUDA storage. `offset` counts elements.
+inline at::Tensor TensorOn(c10::Storage storage, at::ScalarType dtype,
+                           at::IntArrayRef sizes, at::IntArrayRef strides,
+                           int64_t offset) {
+  const c10::DispatchKeySet keys(storage.device().is_cpu()
+                                     ? c10::DispatchKey::CPU
+                                     : c10::DispatchKey::CUDA);
+  auto tensor = c10::make_intrusive<c10::TensorImpl>(
+      std::move(storage), keys, c10::scalarTypeToTypeMeta(dtype));
+  tensor->set_sizes_and_strides(sizes, strides, offset);
+  return at::Tensor(std::move(tensor));
+}
+
+// A new tensor that shares a plain one's storage and version counter. To
+// autograd it is not a view.
+inline at::Tensor AliasOf(const at::Tensor& base, at::ScalarType dtype,
+                          at::IntArrayRef sizes, at::IntArrayRef strides,
+                          int64_t offset) {
+  auto alias = c10::make_intrusive<c10::TensorImpl>(
+      c10::TensorImpl::VIEW, c10::Storage(base.storage()), base.key_set(),
+      c10::scalarTypeToTypeMeta(dtype));
+  alias->set_sizes_and_strides(sizes, strides, offset);
+  if (!base.is_inference()) {
+    alias->set_version_counter(base.unsafeGetTensorImpl()->version_counter());
+  }
+  return at::Tensor(std::move(alias));
+}
+
 // Allocates a tensor with dense `strides`. PyTorch makes a row-major one faster
 // if it is not given them.
 inline at::TensorBase Empty(at::IntArrayRef sizes, const int64_t* strides,

@@ -11,6 +11,19 @@ from torch.fx import GraphModule
 from gemops import _nvrtc
 from gemops._torch import loader, switch
 from gemops._torch.backend import attention, eager, tracing
+from gemops._torch.backend.compiled import Settings
+
+
+def _settings_of(options: Mapping[str, object]) -> Settings:
+    if unknown := set(options) - {"explain", "replay"}:
+        raise ValueError(
+            f"gemops has no option {min(unknown)!r}; it has 'explain' and 'replay'"
+        )
+    replays = options.get("replay")
+    if replays is not None and not isinstance(replays, bool):
+        raise ValueError(f"the option 'replay' is True, False or None, not {replays!r}")
+    by_variable = os.environ.get("GEMOPS_EXPLAIN", "0") not in ("", "0")
+    return Settings(bool(options.get("explain", by_variable)), replays)
 
 
 def backend(
@@ -21,10 +34,8 @@ def backend(
     options: Mapping[str, object] | None = None,
 ) -> Callable[..., Any]:
     """Compiles one of Dynamo's graphs. Inductor's modes all mean the same here."""
-    if unknown := set(options or ()) - {"explain"}:
-        raise ValueError(f"gemops has no option {min(unknown)!r}; it has 'explain'")
-    by_variable = os.environ.get("GEMOPS_EXPLAIN", "0") not in ("", "0")
-    explains = bool((options or {}).get("explain", by_variable))
+    settings = _settings_of(options or {})
+    explains = settings.explains
     if switch.is_off():
         return eager.runner_of(module)
     loader.library()
@@ -39,7 +50,7 @@ def backend(
     try:
         eager.check_recorded(module)
         attention.simplify_masks(module, explains)
-        compiled = tracing.compile_graph(module, example_inputs, explains)
+        compiled = tracing.compile_graph(module, example_inputs, settings)
     except eager.MustRunEagerlyError as error:
         return eager_runner(str(error))
 

@@ -1,14 +1,15 @@
 """Describes a graph as the nested tuples that adapter/runner.h reads."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
-from torch.fx import Node
+from torch.fx import Graph, Node
 
-from gemops._torch.backend import nodes
+from gemops._torch.backend import aliases, capturable, effects, nodes
+from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten
 from gemops._torch.backend.segments import Segment
 from gemops._torch.backend.steps import Step
@@ -21,6 +22,12 @@ _MEMORY_FORMATS = (
     torch.preserve_format,
     torch.channels_last,
     torch.channels_last_3d,
+)
+_PLAIN_VIEWS = (
+    *nodes.RESHAPES,
+    *(aten.alias.default, aten.expand.default, aten.permute.default, aten.select.int),
+    *(aten.slice.Tensor, aten.squeeze.dim, aten.squeeze.dims, aten.t.default),
+    *(aten.transpose.int, aten.unsqueeze.default),
 )
 
 
@@ -50,21 +57,30 @@ def _is_encodable(argument: Any) -> bool:
     return isinstance(argument, (*_PLAIN, *_ENUMS))
 
 
-@dataclass
-class _Entry:
-    """A node of the runner, and the slots that it uses."""
+class _Entry(NamedTuple):
+    """As `Entry` in adapter/runner.h."""
 
     kind: str
     fields: tuple[Any, ...]
-    reads: list[int]
-    writes: list[int]
+    reads: tuple[int, ...]
+    writes: tuple[int, ...]
+    is_view: bool = False
+    draws: bool = False
+    in_place: tuple[int, ...] = ()
+    obstacle: str = ""
 
 
-@dataclass
 class Encoder:
-    explains: bool
-    # Of a node, or of one of its several results.
-    slots: dict[Node | tuple[Node, int], int] = field(default_factory=dict)
+    def __init__(self, explains: bool, gpu: torch.device | None, graph: Graph) -> None:
+        """`gpu` is where the graph may be replayed."""
+        self._explains, self._gpu = explains, gpu
+        # Of a node, or of one of its several results.
+        self.slots: dict[Node | tuple[Node, int], int] = {}
+        self._nodes = list(graph.nodes)
+        self._aliases = Aliases(graph.nodes)
+        self._returned = set(
+            map(self._aliases.buffer, graph.output_node().all_input_nodes)
+        )
 
     def slot(self, node: Node, index: int | None = None) -> int:
         if index is None and nodes.is_pick(node):
@@ -76,18 +92,36 @@ class Encoder:
         key = node if index is None else (node, index)
         return self.slots.setdefault(key, len(self.slots))
 
+    def slots_of(self, wanted: Iterable[Node]) -> tuple[int, ...]:
+        return tuple(map(self.slot, wanted))
+
+    def tagged(self, tag: str) -> tuple[int, ...]:
+        """The slots of the nodes that have this key in their meta."""
+        return self.slots_of(node for node in self._nodes if tag in node.meta)
+
     def block(self, calls: Iterable[Node | Segment], kept: Iterable[int]) -> Any:
-        """Frees every slot that it uses, except those `kept`."""
-        encoded: list[_Entry] = []
+        """The block frees every slot that it uses, except those `kept`."""
+        entries: list[_Entry] = []
         for call in calls:
-            encoded += self._op(call) if isinstance(call, Node) else [self._fused(call)]
-        needed = set(kept)
-        entries = []
-        for each in reversed(encoded):
-            last_uses = {*each.reads, *each.writes} - needed
-            needed |= last_uses
-            entries.append((each.kind, each.fields, tuple(last_uses)))
-        return tuple(reversed(entries))
+            if isinstance(call, Segment):
+                entries.append(self._fused(call))
+            else:
+                entries += (self._with_traits(each, call) for each in self._op(call))
+        return tuple(map(tuple, entries)), tuple(kept)
+
+    def _with_traits(self, entry: _Entry, node: Node) -> _Entry:
+        entry = entry._replace(is_view=nodes.is_pick(node) or aliases.is_view(node))
+        if self._gpu is None:
+            return entry
+        in_place = [] if nodes.is_pick(node) else capturable.operands_in_place(node)
+        # The functional batch norm writes only to copies of its statistics.
+        if node.target is aten._native_batch_norm_legit_functional.default:
+            in_place = []
+        return entry._replace(
+            draws=effects.draws(node),
+            in_place=self.slots_of(in_place),
+            obstacle=capturable.obstacle(node, self._gpu),
+        )
 
     def _op(self, node: Node) -> list[_Entry]:
         if nodes.is_pick(node):
@@ -96,7 +130,7 @@ class Encoder:
             if _result_count(source) > 1:
                 return []
             items, item = self.slot(source), self.slot(node)
-            return [_Entry("getitem", (items, index, item), [items], [item])]
+            return [_Entry("getitem", (items, index, item), (items,), (item,))]
         count = _result_count(node)
         results = [self.slot(node, i if count > 1 else None) for i in range(count)]
         assert isinstance(node.target, OpOverload)
@@ -109,14 +143,26 @@ class Encoder:
         ]
         if node.target is aten._native_batch_norm_legit_functional.default:
             return self._batch_norm(arguments, results)
+        name, overload = schema.name, schema.overload_name
         # Our results have eager's strides, which fake ones may not.
         if node.target is aten.view.default:
-            return [self._call("aten::reshape", "", arguments, results)]
+            name = "aten::reshape"
+        if self._is_inner_view(node):
+            view = self._call(name, overload, arguments, results)
+            return [_Entry("view", view.fields, view.reads, view.writes)]
         writes = [each.is_write for each in schema.arguments]
         ours = not any(writes[1:]) and all(
             str(each.type) == "Tensor" for each in schema.returns
         )
-        return [self._call(schema.name, schema.overload_name, arguments, results, ours)]
+        return [self._call(name, overload, arguments, results, ours)]
+
+    def _is_inner_view(self, node: Node) -> bool:
+        """Whether the node is a view that only layouts decide, and no result shares."""
+        return (
+            node.target in _PLAIN_VIEWS
+            and self._aliases.buffer(node) not in self._returned
+            and not any(map(nodes.is_tensor, node.all_input_nodes[1:]))
+        )
 
     def _batch_norm(self, arguments: list[Any], results: list[int]) -> list[_Entry]:
         """As the op that gemops has, on copies of the running statistics."""
@@ -153,9 +199,8 @@ class Encoder:
             return "slot", reads[-1]
 
         given = tuple(map(encoded, arguments))
-        return _Entry(
-            "op", (name, overload, given, tuple(results), ours), reads, results
-        )
+        fields = (name, overload, given, tuple(results), ours)
+        return _Entry("op", fields, tuple(reads), tuple(results))
 
     def _fused(self, segment: Segment) -> _Entry:
         inputs = {
@@ -164,8 +209,7 @@ class Encoder:
             for operand in member.all_input_nodes
             if operand not in segment.members
         }
-        reads = [self.slot(each) for each in inputs]
-        results = [self.slot(each) for each in segment.results]
+        reads, results = self.slots_of(inputs), self.slots_of(segment.results)
         destinations = (
             self.slot(segment.destinations[each])
             if each in segment.destinations
@@ -175,13 +219,21 @@ class Encoder:
         fields = (
             _text(list(inputs), segment),
             segment.device,
-            tuple(reads),
-            tuple(results),
+            reads,
+            results,
             tuple(destinations),
             self.block(segment.members, reads + results),
-            self.explains,
+            self._explains,
         )
-        return _Entry("fused", fields, reads, results)
+        is_elsewhere = segment.device != self._gpu
+        return _Entry(
+            "fused",
+            fields,
+            reads,
+            results,
+            in_place=self.slots_of(segment.destinations.values()),
+            obstacle=f"some steps run on {segment.device}" if is_elsewhere else "",
+        )
 
 
 @dataclass

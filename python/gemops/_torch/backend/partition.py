@@ -16,7 +16,14 @@ from torch._ops import HigherOrderOperator, OpOverload
 from torch.fx import Graph, GraphModule, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
-from gemops._torch.backend import aliases, effects, nodes, reinplace, rewrite
+from gemops._torch.backend import (
+    aliases,
+    capturable,
+    effects,
+    nodes,
+    reinplace,
+    rewrite,
+)
 from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.writer import infer
@@ -25,6 +32,9 @@ from gemops._torch.backend.writer import infer
 _SAVED_IN_EAGER = "gemops_saved_in_eager"
 _IS_SNAPSHOT = "gemops_is_snapshot"
 _REGION_BUDGET = "_region_activation_memory_budget"
+
+# A key of a forward graph's meta: how many of its results precede the saved ones.
+VISIBLE_COUNT = "gemops_visible_count"
 
 # At exactly 0 the partitioner saves the inputs alone, whatever is marked as saved.
 _LEAST_BUDGET = 1e-9
@@ -61,7 +71,18 @@ def partition(
     for saved in nodes.returned(forward.graph)[num_fwd_outputs:]:
         if _SAVED_IN_EAGER not in saved.meta:
             saved.meta[nodes.PRIVATE_TAG] = True
+    forward.meta[VISIBLE_COUNT] = num_fwd_outputs
+    _mark_stationary(forward, backward, options.get("static_lifetime_input_indices"))
     return forward, backward
+
+
+def _mark_stationary(forward: GraphModule, backward: GraphModule, given: Any) -> None:
+    """A saved tensor has the same name in both graphs."""
+    capturable.mark_stationary(forward.graph, given or ())
+    names = {n.name for n in forward.graph.nodes if capturable.STATIONARY_TAG in n.meta}
+    inputs = backward.graph.find_nodes(op="placeholder")
+    positions = [i for i, node in enumerate(inputs) if node.name in names]
+    capturable.mark_stationary(backward.graph, positions)
 
 
 def _is_checkpointed(node: Node) -> bool:

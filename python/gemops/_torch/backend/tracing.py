@@ -14,7 +14,17 @@ from torch._functorch import config
 from torch._guards import TracingContext
 from torch.fx import Graph, GraphModule, Node
 
-from gemops._torch.backend import eager, effects, memory, nodes, partition, rewrite, run
+from gemops._torch.backend import (
+    capturable,
+    eager,
+    effects,
+    memory,
+    nodes,
+    partition,
+    rewrite,
+    run,
+)
+from gemops._torch.backend.compiled import Options, Settings
 from gemops._torch.backend.reinplace import reinplace
 
 _log = logging.getLogger(__name__)
@@ -29,7 +39,7 @@ _ASSIGNMENTS = (
 
 
 def compile_graph(
-    module: GraphModule, example_inputs: Sequence[Any], explains: bool
+    module: GraphModule, example_inputs: Sequence[Any], settings: Settings
 ) -> Callable[..., Any]:
     """Returns a function with the inputs, results and gradients of `module`.
 
@@ -51,9 +61,9 @@ def compile_graph(
         return call
 
     compiler = aot_autograd(
-        fw_compiler=own(_forward, explains=explains),
-        bw_compiler=functools.partial(_backward, explains=explains),
-        inference_compiler=own(_inference, explains=explains),
+        fw_compiler=own(_forward, settings=settings),
+        bw_compiler=functools.partial(_backward, settings=settings),
+        inference_compiler=own(_inference, settings=settings),
         partition_fn=own(partition.partition),
         decompositions=rewrite.decompositions(),
         keep_inference_input_mutations=True,
@@ -111,18 +121,20 @@ def _eager_peak(graph: Graph, frees_inputs: bool) -> int:
     return max(memory.in_order(list(graph.nodes), frees_inputs))
 
 
-def _inference(module: GraphModule, _: object, explains: bool) -> run.Runner:
+def _inference(module: GraphModule, _: object, settings: Settings) -> run.Runner:
     eager.check_traced(module.graph)
     with effects.kept_by_tracing(False):
         effects.anchor_unneeded(module.graph, nodes.returned(module.graph))
         module.graph.eliminate_dead_code()
         peak = _eager_peak(module.graph, frees_inputs=False)
         rewrite.expose_steps(module)
-        options = run.Options(explains, frees_inputs=False, eager_peak=peak)
+        metadata: Any = TracingContext.get().fw_metadata
+        capturable.mark_stationary(module.graph, metadata.static_input_indices)
+        options = Options(settings, frees_inputs=False, eager_peak=peak)
         return _runner(module, _written_inputs(module.graph), options)
 
 
-def _forward(module: GraphModule, _: object, explains: bool) -> run.Runner:
+def _forward(module: GraphModule, _: object, settings: Settings) -> run.Runner:
     eager.check_traced(module.graph)
     # We overwrite no saved tensor, so a graph can be retained whenever eager's can.
     metadata: Any = TracingContext.get().fw_metadata
@@ -130,20 +142,20 @@ def _forward(module: GraphModule, _: object, explains: bool) -> run.Runner:
         metadata.bw_donated_idxs.clear()
     peak = _eager_peak(module.graph, frees_inputs=False)
     with effects.kept_by_tracing(False):
-        options = run.Options(explains, frees_inputs=False, eager_peak=peak)
+        options = Options(settings, frees_inputs=False, eager_peak=peak)
         return _runner(module, _written_inputs(module.graph), options)
 
 
-def _backward(module: GraphModule, _: object, explains: bool) -> run.Runner:
+def _backward(module: GraphModule, _: object, settings: Settings) -> run.Runner:
     peak = _eager_peak(module.graph, frees_inputs=True)
-    options = run.Options(explains, frees_inputs=True, eager_peak=peak)
+    options = Options(settings, frees_inputs=True, eager_peak=peak)
     return _runner(module, set(), options)
 
 
-def _runner(
-    module: GraphModule, written: set[Node], options: run.Options
-) -> run.Runner:
+def _runner(module: GraphModule, written: set[Node], options: Options) -> run.Runner:
     rewrite.expose_late_steps(module)
     effects.drop_anchors(module.graph)
     reinplace(module.graph)
+    if partition.VISIBLE_COUNT in module.meta:
+        capturable.mark_saved_only(module.graph, module.meta[partition.VISIBLE_COUNT])
     return run.runner_of(module, written, options)

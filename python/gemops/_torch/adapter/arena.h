@@ -1,0 +1,68 @@
+// The memory that a CUDA graph works in.
+//
+// A graph's kernels have fixed addresses, so graphs usually hold their memory
+// for good. Ours hold none between replays. Each replay allocates one block,
+// its arena, from PyTorch's allocator, which keeps its cache apart for each
+// stream. Arenas belong to a private stream, so the same address comes back
+// each time. And since an unused arena is only cache, PyTorch frees it by
+// itself before it would run out of memory.
+
+#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_ARENA_H_
+#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_ARENA_H_
+
+#include <c10/core/Allocator.h>
+#include <c10/core/Storage.h>
+#include <c10/core/Stream.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace gemops::adapter {
+
+// The private streams that serve the replays on one of the program's streams.
+// Work on one stream is in order, so those replays can share their memory.
+struct ReplayStreams {
+  // Those for `program`, which last as long as the process.
+  static ReplayStreams& For(c10::Stream program);
+
+  const c10::Stream program;
+  const c10::Stream for_arenas;
+  const c10::Stream for_capture;
+  // Cleared if an op has kept a pointer into an arena for that capture stream.
+  std::atomic<bool> can_capture = true;
+};
+
+class Arena : public std::enable_shared_from_this<Arena> {
+ public:
+  // Returns null if there is no room. The GPU must be the current one.
+  static std::shared_ptr<Arena> Allocate(const ReplayStreams& streams,
+                                         size_t bytes);
+  Arena(const ReplayStreams& streams, c10::DataPtr memory, size_t bytes);
+  ~Arena();
+
+  // The bytes in all of a GPU's arenas, and the most that they may have.
+  static std::atomic<int64_t>& BytesHeld(c10::DeviceIndex gpu);
+  static std::atomic<int64_t>& Limit(c10::DeviceIndex gpu);
+
+  std::byte* data() const { return static_cast<std::byte*>(memory_.get()); }
+  c10::Device device() const { return memory_.device(); }
+
+  // A storage for a part of the arena, which keeps all of it allocated.
+  c10::Storage Lend(size_t offset, size_t bytes);
+  static bool IsLent(const c10::Storage& storage);
+
+ private:
+  const ReplayStreams& streams_;
+  const c10::DataPtr memory_;
+  const size_t bytes_;
+};
+
+// Makes the work that is queued on `waiting` from now on wait for all that has
+// been queued on `awaited`.
+void OrderStreams(c10::Stream awaited, c10::Stream waiting);
+
+}  // namespace gemops::adapter
+
+#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_ARENA_H_

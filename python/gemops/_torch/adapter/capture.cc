@@ -1,0 +1,205 @@
+#include "capture.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/StreamGuard.h>
+#include <c10/util/ScopeExit.h>
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <mutex>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "streams.h"
+
+namespace gemops::adapter {
+namespace {
+
+// Another thread may have begun a call of PyTorch just before we took the GIL.
+// It is given one pause to get past its use of the generator or of the whole
+// GPU, and up to so many to finish running a graph.
+constexpr std::chrono::milliseconds kPause(1);
+constexpr int kMostPauses = 50;
+
+std::atomic<int> all_gpu_runs = 0;
+thread_local int own_gpu_runs = 0;
+
+struct CaptureJob {
+  ReplayStreams& streams;
+  std::shared_ptr<Arena> arena;
+  const size_t arena_bytes;
+  const c10::function_ref<void()> prepare;
+  const c10::function_ref<void(std::byte*)> work;
+  Captured result = {};
+  bool has_overflowed = false;
+  int live_segments = 0;
+};
+
+// That of the capture which this thread has asked Python for.
+thread_local CaptureJob* capture_job = nullptr;
+
+// The usual runs before a capture have given the ops' warnings.
+class Silence final : public c10::WarningHandler {
+  void process(const c10::Warning&) override {}
+};
+
+bool AwaitOtherThreads() {
+  for (int pause = 0; pause < kMostPauses; ++pause) {
+    std::this_thread::sleep_for(kPause);
+    if (all_gpu_runs == own_gpu_runs) return true;
+  }
+  return false;
+}
+
+c10::Stack CallPython(const char* op, c10::Device gpu) {
+  c10::Stack stack = {int64_t{gpu.index()}};
+  c10::Dispatcher::singleton().findSchemaOrThrow(op, "").callBoxed(stack);
+  return stack;
+}
+
+void Fail(CaptureJob& job, const std::exception& error) {
+  const bool is_out_of_memory =
+      dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr;
+  job.result.outcome = is_out_of_memory ? Captured::kNoRoom : Captured::kFailed;
+  const std::string_view text = error.what();
+  job.result.error = text.substr(0, text.find('\n'));
+}
+
+// Sets `has_routed` if it calls `route`.
+void RunJob(CaptureJob& job, void (*route)(), void (*stop_routing)(),
+            bool& has_routed) {
+  const c10::Stream stream = job.streams.for_capture;
+  Silence silence;
+  const c10::WarningUtils::WarningHandlerGuard no_warnings(&silence);
+  job.prepare();
+  // Beginning a capture resets tensors of the generator, which the graphs that
+  // draw on the default stream read.
+  const c10::Stream drawing(c10::Stream::DEFAULT, stream.device());
+  OrderStreams(drawing, stream);
+  auto graph = std::make_unique<CudaGraph>(stream);
+
+  // No kernel runs, so the arena need only stay mapped, and PyTorch keeps its
+  // cache during a capture. Its statistics then count the tensors just once.
+  job.result.arena = std::exchange(job.arena, nullptr)->data();
+  job.result.outcome = Captured::kDone;
+  route();
+  has_routed = true;
+  try {
+    job.work(job.result.arena);
+  } catch (const std::exception& error) {
+    Fail(job, error);
+  }
+  stop_routing();
+  if (job.has_overflowed) job.result.outcome = Captured::kOverflow;
+
+  const bool is_done = job.result.outcome == Captured::kDone;
+  if (graph->EndCapture(is_done)) {
+    job.result.graph = std::move(graph);
+  } else if (is_done) {
+    Fail(job, std::runtime_error("a call is not allowed in a capture"));
+  }
+  OrderStreams(stream, drawing);
+}
+
+}  // namespace
+
+GpuRun::GpuRun() {
+  ++all_gpu_runs;
+  ++own_gpu_runs;
+}
+
+GpuRun::~GpuRun() {
+  --all_gpu_runs;
+  --own_gpu_runs;
+}
+
+Captured Capture(ReplayStreams& streams, size_t arena_bytes,
+                 c10::function_ref<void()> prepare,
+                 c10::function_ref<void(std::byte* arena)> work) {
+  static std::mutex one_at_a_time;
+  const std::unique_lock lock(one_at_a_time, std::try_to_lock);
+  if (!lock) return {Captured::kBusy};
+  if (!streams.can_capture) {
+    return {Captured::kFailed, "an op has kept memory from an earlier capture"};
+  }
+
+  const c10::Device gpu = streams.program.device();
+  const c10::Stack room = CallPython("gemops::replay_room", gpu);
+  Arena::Limit(gpu.index()) = room[0].toInt();
+  if (std::cmp_greater(arena_bytes, room[1].toInt()))
+    return {Captured::kNoRoom};
+  CaptureJob job = {streams, Arena::Allocate(streams, arena_bytes), arena_bytes,
+                    prepare, work};
+  if (job.arena == nullptr) return {Captured::kNoRoom};
+
+  const c10::StreamGuard guard(streams.for_capture);
+  CurrentStream(gpu);  // Opens it for gemops's own kernels.
+  capture_job = &job;
+  const auto forget = c10::make_scope_exit([] { capture_job = nullptr; });
+  CallPython("gemops::record", gpu);
+  return std::move(job.result);
+}
+
+// What backend/recording.py calls, or has PyTorch's allocator call.
+#pragma GCC visibility push(default)
+extern "C" {
+
+// False if there is no memory for it.
+bool GemopsAllocateWorkspace() try {
+  AllocateBlasLtWorkspace();
+  return true;
+} catch (const c10::Error&) {
+  return false;
+}
+
+// Call it with the GIL held. Between the calls of `route` and `stop_routing`,
+// this thread's tensors come from the pool. Returns whether it made those
+// calls.
+bool GemopsCapture(void (*route)(), void (*stop_routing)()) {
+  bool has_routed = false;
+  try {
+    if (AwaitOtherThreads()) {
+      RunJob(*capture_job, route, stop_routing, has_routed);
+    }
+  } catch (const std::exception& error) {
+    Fail(*capture_job, error);
+  }
+  return has_routed;
+}
+
+void* GemopsAllocateSegment(size_t bytes, int /*device*/, void* /*stream*/) {
+  CaptureJob& job = *capture_job;
+  if (bytes > job.arena_bytes - job.result.used_bytes) {
+    // Returning null would count as the GPU running out of memory.
+    job.has_overflowed = true;
+    throw std::length_error("gemops: the arena is full");
+  }
+  ++job.live_segments;
+  const size_t offset = job.result.used_bytes;
+  job.result.used_bytes += bytes;
+  return job.result.arena + offset;
+}
+
+void GemopsFreeSegment(void* /*data*/, size_t /*bytes*/, int /*device*/,
+                       void* /*stream*/) {
+  if (capture_job != nullptr) --capture_job->live_segments;
+}
+
+// Has PyTorch forget the segments of a pool that has been released.
+void GemopsEmptyPool(uint64_t first, uint64_t second) try {
+  c10::getDeviceAllocator(c10::kCUDA)->emptyCache({first, second});
+  if (capture_job->live_segments <= 0) return;
+  capture_job->streams.can_capture = false;
+  Fail(*capture_job, std::runtime_error("an op keeps memory for its stream"));
+} catch (const c10::Error&) {
+  // The program is routing memory to a pool of its own. PyTorch forgets them
+  // when it next empties its cache.
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
+
+}  // namespace gemops::adapter

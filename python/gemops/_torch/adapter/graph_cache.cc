@@ -1,0 +1,82 @@
+#include "graph_cache.h"
+
+#include <algorithm>
+#include <functional>
+#include <mutex>
+#include <utility>
+
+#include "registration.h"
+
+namespace gemops::adapter {
+namespace {
+
+// The driver keeps a few kilobytes for each kernel of a graph. A graph counts
+// as at least kLeastCachedCalls, for what it takes besides.
+constexpr int64_t kMostCachedCalls = 1 << 16;
+constexpr int64_t kLeastCachedCalls = 32;
+
+// The first launch also uploads the graph, and another process may share the
+// GPU.
+constexpr int kSlowLaunches = 3;
+
+std::atomic<int64_t> launch_clock = 0;
+
+// Guarded by StateMutex(). Never destroyed, since CUDA may end first.
+auto& cached_graphs = *new std::vector<std::shared_ptr<CachedGraph>>;
+
+}  // namespace
+
+CachedGraph::CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
+                         std::vector<int64_t> key, const std::byte* arena,
+                         int64_t calls, std::weak_ptr<void> owner)
+    : recording(std::move(recording)),
+      key(std::move(key)),
+      arena(arena),
+      graph_(std::move(graph)),
+      calls_(std::max(calls, kLeastCachedCalls)),
+      owner_(std::move(owner)),
+      last_use_(++launch_clock) {}
+
+void CachedGraph::Launch(c10::Stream stream, bool draws) {
+  last_use_ = ++launch_clock;
+  // PyTorch queues a write of the generator's offset, and then the graph.
+  static std::mutex generator_mutex;
+  std::unique_lock lock(generator_mutex, std::defer_lock);
+  if (draws) lock.lock();
+  const bool is_timed = timing_ == Timing::kWanted;
+  if (is_timed) start_.record(stream);
+  graph_->Launch();
+  if (!is_timed) return;
+  end_.record(stream);
+  timing_ = Timing::kQueued;
+}
+
+bool CachedGraph::TakesLongerThan(double seconds) {
+  if (timing_ == Timing::kQueued && end_.query()) {
+    const bool was_slow = start_.elapsedTime(end_) / 1000 > seconds;
+    slow_launches_ += was_slow;
+    timing_ = was_slow ? Timing::kWanted : Timing::kOver;
+  }
+  return slow_launches_ >= kSlowLaunches;
+}
+
+std::weak_ptr<CachedGraph> CacheGraph(std::shared_ptr<CachedGraph> graph) {
+  const std::lock_guard lock(StateMutex());
+  return cached_graphs.emplace_back(std::move(graph));
+}
+
+void EvictGraphs(int64_t calls) {
+  // These are destroyed once the mutex is free.
+  std::vector<std::shared_ptr<CachedGraph>> all;
+  const std::lock_guard lock(StateMutex());
+  all.swap(cached_graphs);
+  std::ranges::sort(all, std::greater(),
+                    [](const auto& each) { return each->last_use_.load(); });
+  for (const std::shared_ptr<CachedGraph>& each : all) {
+    if (each->owner_.expired()) continue;
+    calls += each->calls_;
+    if (calls <= kMostCachedCalls) cached_graphs.push_back(each);
+  }
+}
+
+}  // namespace gemops::adapter

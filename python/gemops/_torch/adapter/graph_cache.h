@@ -1,0 +1,67 @@
+// Owns the CUDA graphs of the whole process, and bounds their number.
+
+#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_GRAPH_CACHE_H_
+#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_GRAPH_CACHE_H_
+
+#include <c10/core/Event.h>
+#include <c10/core/Stream.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "cuda_graph.h"
+#include "recording.h"
+
+namespace gemops::adapter {
+
+// A CUDA graph, and the calls that it can serve. It holds no tensor. Only one
+// thread may use it at a time.
+class CachedGraph {
+ public:
+  // The cache drops it once `owner` has gone.
+  CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
+              std::vector<int64_t> key, const std::byte* arena, int64_t calls,
+              std::weak_ptr<void> owner);
+
+  // Queues it on `stream`, which is the current one.
+  void Launch(c10::Stream stream, bool draws);
+
+  // Whether several launches in a row have kept the GPU busy for longer. It
+  // never waits, and is false for good after one quicker launch.
+  bool TakesLongerThan(double seconds);
+
+  const Recording recording;
+  // The addresses that it expects of its inputs, and of its arena.
+  const std::vector<int64_t> key;
+  const std::byte* const arena;
+
+ private:
+  friend void EvictGraphs(int64_t calls);
+
+  enum class Timing { kWanted, kQueued, kOver };
+
+  const std::unique_ptr<CudaGraph> graph_;
+  const int64_t calls_;
+  const std::weak_ptr<void> owner_;
+  std::atomic<int64_t> last_use_;
+
+  Timing timing_ = Timing::kWanted;
+  int slow_launches_ = 0;
+  c10::Event start_{c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT};
+  c10::Event end_{c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT};
+};
+
+// Keeps a graph until it is evicted.
+std::weak_ptr<CachedGraph> CacheGraph(std::shared_ptr<CachedGraph> graph);
+
+// Makes room for a graph of so many calls, by destroying those that have lost
+// their owner or gone longest without a launch. Destroying one would spoil a
+// capture, so there must be none.
+void EvictGraphs(int64_t calls);
+
+}  // namespace gemops::adapter
+
+#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_GRAPH_CACHE_H_

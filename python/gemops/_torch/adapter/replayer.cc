@@ -1,0 +1,468 @@
+#include "replayer.h"
+
+#include <ATen/SavedTensorHooks.h>
+#include <c10/core/DeviceGuard.h>
+#include <c10/core/Event.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdio>
+#include <limits>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <utility>
+
+#include "arena.h"
+#include "capture.h"
+#include "graph_cache.h"
+#include "profile.h"
+#include "recording.h"
+#include "signature.h"
+#include "streams.h"
+#include "watch.h"
+
+namespace gemops::adapter {
+namespace {
+
+// A replay takes the host about as long as this many calls.
+constexpr int kLeastCalls = 5;
+// About what the host spends on a call and its views.
+constexpr double kHostSecondsPerCall = 8e-6;
+// The GPU bounds the entries if moving their bytes takes this many times the
+// host's time; or if a replay takes the second many, which counts arithmetic.
+constexpr double kTrafficBound = 2;
+constexpr double kReplayBound = 5;
+
+// An input of up to so many bytes is copied, unless it is stationary.
+constexpr size_t kSmallBytes = size_t{1} << 20;
+
+// A recording costs about 8 usual runs. A stretch starts with credit for 64,
+// and earns more by replaying, and slowly without. So calls that never repeat
+// for long take at most a sixteenth longer.
+constexpr int kRecordingCost = 128;
+constexpr int kReplayEarns = 16;
+constexpr int kMostCredit = 64 * kRecordingCost;
+
+constexpr size_t kMostSignatures = 1024;
+constexpr int kMostArenaSizes = 4;
+
+constexpr const char* kGpuBound = "the GPU bounds them";
+constexpr const char* kNoRoom = "the GPU has too little memory to spare";
+
+std::atomic<int64_t> recorded_count = 0;
+std::atomic<int64_t> replayed_count = 0;
+
+// Four sizes for each power of two, so that arenas fit one another's blocks.
+size_t RoundArenaBytes(size_t bytes) {
+  const size_t step = std::bit_floor(bytes) / 4;
+  return (bytes + step - 1) / step * step;
+}
+
+// PyTorch's allocator leaves gaps. It takes segments of 2 MiB for small
+// tensors, and of at least 20 MiB for the others.
+size_t GuessArenaBytes(const Profile& profile, size_t copied_bytes) {
+  const size_t bytes = profile.peak + copied_bytes;
+  const bool are_small = std::max(profile.largest, copied_bytes) < kSmallBytes;
+  return RoundArenaBytes(bytes + bytes / 4 +
+                         (are_small ? 4 : 24) * kSmallBytes);
+}
+
+const at::Tensor* TensorOnGpu(const c10::IValue& value) {
+  if (!value.isTensor()) return nullptr;
+  const at::Tensor& tensor = value.toTensor();
+  return tensor.defined() && tensor.is_cuda() && tensor.numel() > 0 ? &tensor
+                                                                    : nullptr;
+}
+
+// What is known of the calls that have one signature.
+struct History {
+  int calls = 0;
+  std::optional<Profile> profile;
+  // Libraries keep their plans for each thread, and cannot make them during a
+  // capture. This thread has made them.
+  std::thread::id last_usual_thread;
+  // For each input, its address in the latest usual run, or null if it lay in
+  // an arena; and whether it has changed between two such runs.
+  std::vector<const void*> addresses;
+  std::vector<bool> moves;
+  size_t arena_bytes = 0;
+  std::vector<std::weak_ptr<CachedGraph>> graphs;
+  std::string refusal;  // Why they are never replayed.
+};
+
+// One call's inputs, as a CUDA graph would find them.
+struct Binding {
+  std::vector<Placement> placements;
+  // The address and the storage offset of each that is used in place.
+  std::vector<int64_t> key;
+  size_t copied_bytes = 0;
+};
+
+// Entries that one CUDA graph can hold.
+class StretchReplayer final : public Node {
+ public:
+  StretchReplayer(Entries entries, const ReplayOptions& options)
+      : stretch_(entries),
+        options_(options),
+        calls_(std::ranges::count(entries, false, &Entry::is_view)),
+        draws_(std::ranges::any_of(entries, &Entry::draws)) {}
+
+  void Run(Slots& slots) const override {
+    if (const Node* parts = parts_.load()) return parts->Run(slots);
+    const c10::Stream stream =
+        c10::impl::getDeviceGuardImpl(c10::kCUDA)->getStream(options_.gpu);
+    thread_local Signature signature;
+    const char* obstacle = ObstacleOn(stream);
+    if (obstacle == nullptr && !Sign(stretch_, slots, stream, signature)) {
+      obstacle = "an input is neither a number nor a plain tensor on the GPU";
+    }
+    if (obstacle != nullptr) return RunAsUsual(slots, obstacle);
+
+    // A thread that finds the history in use does not wait for it.
+    std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return RunAsUsual(slots, "another thread is running them");
+    const std::shared_ptr<History> history = HistoryOf(signature);
+    ++history->calls;
+    credit_ = std::min(credit_ + 1, kMostCredit);
+    std::string why = history->refusal;
+    if (why.empty()) why = TryToReplay(*history, stream, slots);
+    if (why.empty()) return;
+
+    const bool has_loan = NoteAddresses(*history, slots);
+    // Tensors that a replay has lent show that these sizes recur.
+    const bool profiles = !history->profile && (history->calls > 1 || has_loan);
+    lock.unlock();
+    std::optional<Profile> profile;
+    RunAsUsual(slots, why, profiles ? &profile : nullptr);
+    if (!lock.try_lock()) return;
+    history->last_usual_thread = std::this_thread::get_id();
+    if (profile) history->profile = std::move(profile);
+  }
+
+ private:
+  const char* ObstacleOn(c10::Stream stream) const {
+    if (calls_ < (options_.is_forced ? 1 : kLeastCalls)) {
+      return "so few would gain nothing";
+    }
+    if (!DispatchesPlainly()) return "a dispatch mode or a transform is active";
+    if (watch != Watch::kOff) return "each op is being timed";
+    const gemops_stream* ours = CurrentStream(options_.gpu);
+    if (ours == nullptr) return WhyUnavailable(options_.gpu);
+    if (!HasCudaGraphs())
+      return "gemops does not know this PyTorch's CUDA graphs";
+    if (gemops_stream_is_capturing(ours))
+      return "the program is capturing them";
+    // All graphs may read their place in the generator from one tensor.
+    if (draws_ && stream != c10::Stream(c10::Stream::DEFAULT, options_.gpu)) {
+      return "they draw random numbers on a side stream";
+    }
+    return nullptr;
+  }
+
+  void RunAsUsual(Slots& slots, std::string_view why,
+                  std::optional<Profile>* profile = nullptr) const {
+    if (options_.explains && calls_ > 0) {
+      Explain(c10::str("not replayed: ", calls_, " calls, as ", why));
+    }
+    if (profile != nullptr) {
+      *profile = RunProfiled(stretch_, slots);
+      return;
+    }
+    for (const Entry& entry : stretch_.entries) entry.Run(slots);
+  }
+
+  void Explain(const std::string& line) const {
+    const std::lock_guard lock(explained_mutex_);
+    if (explained_.insert(line).second)
+      std::fprintf(stderr, "%s\n", line.c_str());
+  }
+
+  std::shared_ptr<History> HistoryOf(const Signature& signature) const {
+    const auto found = histories_.find(signature);
+    if (found != histories_.end()) return found->second;
+    if (histories_.size() >= kMostSignatures) {
+      std::erase_if(histories_, [](const auto& each) {
+        return std::ranges::all_of(each.second->graphs,
+                                   &std::weak_ptr<CachedGraph>::expired);
+      });
+      if (histories_.size() >= kMostSignatures / 2) histories_.clear();
+    }
+    return histories_[signature] = std::make_shared<History>();
+  }
+
+  // Returns whether an input lies in an arena.
+  bool NoteAddresses(History& history, const Slots& slots) const {
+    history.addresses.resize(stretch_.inputs.size());
+    history.moves.resize(stretch_.inputs.size());
+    bool has_loan = false;
+    for (size_t i = 0; i < stretch_.inputs.size(); ++i) {
+      const at::Tensor* tensor = TensorOnGpu(slots[stretch_.inputs[i]]);
+      if (tensor == nullptr) continue;
+      const bool is_lent = Arena::IsLent(tensor->storage());
+      const void* address = is_lent ? nullptr : AddressOf(*tensor);
+      const void* before = std::exchange(history.addresses[i], address);
+      if (before && address && before != address) history.moves[i] = true;
+      has_loan |= is_lent;
+    }
+    return has_loan;
+  }
+
+  Binding Bind(const History& history, const Slots& slots) const {
+    Binding binding;
+    binding.placements.resize(stretch_.inputs.size(), Placement::kNone);
+    binding.key.reserve(2 * stretch_.inputs.size());
+    for (size_t i = 0; i < stretch_.inputs.size(); ++i) {
+      const int64_t slot = stretch_.inputs[i];
+      const at::Tensor* tensor = TensorOnGpu(slots[slot]);
+      if (tensor == nullptr) continue;
+      const bool must_stay = history.profile->must_stay[i];
+      // A lazy clone gets its own memory here, as it would at a write.
+      if (must_stay) tensor->mutable_data_ptr();
+      if (must_stay || options_.stationary[slot] ||
+          Arena::IsLent(tensor->storage()) ||
+          (!history.moves[i] && SpanOf(*tensor) > kSmallBytes)) {
+        binding.placements[i] = Placement::kInPlace;
+        binding.key.push_back(reinterpret_cast<intptr_t>(AddressOf(*tensor)));
+        binding.key.push_back(tensor->storage_offset());
+      } else {
+        binding.placements[i] = Placement::kCopied;
+        binding.key.push_back(0);
+        binding.copied_bytes += SpanOf(*tensor);
+      }
+    }
+    return binding;
+  }
+
+  // Returns why it did not replay, or an empty string if it did.
+  std::string TryToReplay(History& history, c10::Stream stream,
+                          Slots& slots) const {
+    if (!history.profile) return "their sizes have not yet come twice";
+    const c10::DeviceGuard guard(options_.gpu);
+    ReplayStreams& streams = ReplayStreams::For(stream);
+    if (ReplayIfRecorded(history, streams, slots)) return {};
+    if (!history.refusal.empty()) return history.refusal;
+    // What has moved since the last usual run is copied from now on.
+    NoteAddresses(history, slots);
+    std::string why = Record(history, streams, slots);
+    if (!why.empty() || ReplayIfRecorded(history, streams, slots)) return why;
+    return "their memory has moved";
+  }
+
+  bool ReplayIfRecorded(History& history, const ReplayStreams& streams,
+                        Slots& slots) const {
+    const Binding binding = Bind(history, slots);
+    std::shared_ptr<Arena> arena;
+    for (const std::weak_ptr<CachedGraph>& each : history.graphs) {
+      const std::shared_ptr<CachedGraph> graph = each.lock();
+      if (graph == nullptr || graph->key != binding.key) continue;
+      if (arena == nullptr)
+        arena = Arena::Allocate(streams, history.arena_bytes);
+      if (arena == nullptr) break;
+      if (graph->arena != arena->data()) continue;
+      if (!options_.is_forced &&
+          graph->TakesLongerThan(kReplayBound * calls_ * kHostSecondsPerCall)) {
+        history.refusal = kGpuBound;
+        history.graphs.clear();
+        return false;
+      }
+      // A hook for saved tensors shows them to the program.
+      const bool lends =
+          at::SavedTensorDefaultHooks::get_tls_state().stack.empty();
+      graph->recording.Replay(stretch_, slots, *arena, lends,
+                              [&] { graph->Launch(streams.program, draws_); });
+      credit_ = std::min(credit_ + kReplayEarns, kMostCredit);
+      ++replayed_count;
+      return true;
+    }
+    // If PyTorch keeps taking the arena back, asking for it only wastes time.
+    if (arena != nullptr && credit_ < kRecordingCost) history.graphs.clear();
+    return false;
+  }
+
+  // Returns why it did not record, or an empty string if it did.
+  std::string Record(History& history, ReplayStreams& streams,
+                     const Slots& slots) const {
+    const Binding binding = Bind(history, slots);
+    const double seconds =
+        (history.profile->traffic + 2.0 * binding.copied_bytes) /
+        BytesPerSecond(options_.gpu);
+    if (!options_.is_forced &&
+        seconds > kTrafficBound * calls_ * kHostSecondsPerCall) {
+      return history.refusal = kGpuBound;
+    }
+    if (credit_ < kRecordingCost)
+      return "their sizes or addresses keep changing";
+    if (history.last_usual_thread != std::this_thread::get_id()) {
+      return "they last ran on another thread";
+    }
+    int are_ready = 0;
+    gemops_load_kernels(CurrentStream(options_.gpu), &are_ready);
+    if (!are_ready) return "fused kernels are still being compiled";
+
+    credit_ -= kRecordingCost;
+    size_t bytes =
+        std::max(history.arena_bytes,
+                 GuessArenaBytes(*history.profile, binding.copied_bytes));
+    for (int attempt = 0; attempt < kMostArenaSizes; ++attempt) {
+      std::optional<Recording> recording;
+      const Entry* running = nullptr;
+      Captured captured = Capture(
+          streams, bytes, [&] { EvictGraphs(calls_); },
+          [&](std::byte* arena) {
+            recording.emplace(stretch_, slots, binding.placements,
+                              options_.saved_only, arena, bytes, running);
+          });
+      switch (captured.outcome) {
+        case Captured::kDone:
+          history.arena_bytes = bytes;
+          std::erase_if(history.graphs,
+                        [](auto& each) { return each.expired(); });
+          history.graphs.push_back(CacheGraph(std::make_shared<CachedGraph>(
+              std::move(captured.graph), *std::move(recording), binding.key,
+              captured.arena, calls_, lifetime_)));
+          ++recorded_count;
+          if (options_.explains) {
+            Explain(c10::str("replayed: ", calls_,
+                             " calls, as one CUDA graph in ",
+                             bytes / kSmallBytes, " MiB"));
+          }
+          return {};
+        case Captured::kBusy:
+          return "another thread is using the GPU";
+        case Captured::kNoRoom:
+          return kNoRoom;
+        case Captured::kOverflow:
+          bytes = RoundArenaBytes(bytes + bytes / 2 + 20 * kSmallBytes);
+          break;
+        case Captured::kFailed:
+          history.refusal = "their capture failed: " + captured.error;
+          if (running != nullptr) SplitAround(*running, history.refusal);
+          return history.refusal;
+      }
+    }
+    return history.refusal = kNoRoom;
+  }
+
+  void SplitAround(const Entry& entry, const std::string& why) const;
+
+  const Stretch stretch_;
+  const ReplayOptions& options_;
+  const int64_t calls_;
+  const bool draws_;
+  // The graph cache drops this stretch's graphs once this has gone.
+  const std::shared_ptr<void> lifetime_ = std::make_shared<char>();
+
+  // What runs in place of this, once a capture has failed at one entry.
+  mutable std::atomic<const Node*> parts_ = nullptr;
+
+  mutable std::mutex mutex_;  // For the next three.
+  mutable std::unordered_map<Signature, std::shared_ptr<History>, HashSignature>
+      histories_;
+  mutable int credit_ = kMostCredit;
+  mutable std::unique_ptr<Node> owned_parts_;
+
+  mutable std::mutex explained_mutex_;
+  mutable std::set<std::string> explained_;
+};
+
+// An entry that no CUDA graph can hold.
+class ObstacleNode final : public Node {
+ public:
+  ObstacleNode(const Entry& entry, std::string why, bool explains)
+      : entry_(entry),
+        why_(std::move(why)),
+        explains_(explains && !entry.is_view) {}
+
+  void Run(Slots& slots) const override {
+    if (explains_ && explains_.exchange(false)) {
+      std::fprintf(stderr, "not replayed: 1 call, as %s\n", why_.c_str());
+    }
+    entry_.Run(slots);
+  }
+
+ private:
+  const Entry& entry_;
+  const std::string why_;
+  mutable std::atomic<bool> explains_;
+};
+
+// The stretches between obstacles, and the obstacles.
+class Replayer final : public Node {
+ public:
+  // `failed` is one more obstacle, for the reason `why`.
+  Replayer(Entries entries, const ReplayOptions& options,
+           const Entry* failed = nullptr, const std::string& why = {}) {
+    const Entry* begin = entries.begin();
+    const auto end_stretch = [&](const Entry* end) {
+      if (begin == end) return;
+      parts_.push_back(
+          std::make_unique<StretchReplayer>(Entries(begin, end), options));
+    };
+    for (const Entry& entry : entries) {
+      if (entry.obstacle.empty() && &entry != failed) continue;
+      end_stretch(&entry);
+      parts_.push_back(std::make_unique<ObstacleNode>(
+          entry, &entry == failed ? why : entry.obstacle, options.explains));
+      begin = &entry + 1;
+    }
+    end_stretch(entries.end());
+  }
+
+  void Run(Slots& slots) const override {
+    const GpuRun run;
+    for (const std::unique_ptr<Node>& part : parts_) part->Run(slots);
+  }
+
+ private:
+  std::vector<std::unique_ptr<Node>> parts_;
+};
+
+void StretchReplayer::SplitAround(const Entry& entry,
+                                  const std::string& why) const {
+  if (owned_parts_ != nullptr) return;
+  owned_parts_ =
+      std::make_unique<Replayer>(stretch_.entries, options_, &entry, why);
+  parts_ = owned_parts_.get();
+}
+
+std::vector<bool> SlotSet(const c10::IValue& members, size_t slot_count) {
+  std::vector<bool> set(slot_count);
+  for (const int64_t slot : IntsOf(members)) set.at(slot) = true;
+  return set;
+}
+
+}  // namespace
+
+ReplayOptions::ReplayOptions(Fields fields, size_t slot_count)
+    : gpu(fields[0].toDevice()),
+      is_forced(fields[1].toBool()),
+      explains(fields[2].toBool()),
+      stationary(SlotSet(fields[3], slot_count)),
+      saved_only(SlotSet(fields[4], slot_count)) {}
+
+std::unique_ptr<Node> MakeReplayer(Entries entries,
+                                   const ReplayOptions& options) {
+  return std::make_unique<Replayer>(entries, options);
+}
+
+void ResetReplayCounts() { recorded_count = replayed_count = 0; }
+
+// Fills in the fields of gemops.ReplayCounts.
+extern "C" [[gnu::visibility("default")]] void GemopsCountReplays(
+    int64_t* counts) {
+  counts[0] = recorded_count;
+  counts[1] = replayed_count;
+  counts[2] = 0;
+  for (int gpu = 0; gpu <= std::numeric_limits<c10::DeviceIndex>::max();
+       ++gpu) {
+    counts[2] += Arena::BytesHeld(static_cast<c10::DeviceIndex>(gpu));
+  }
+}
+
+}  // namespace gemops::adapter

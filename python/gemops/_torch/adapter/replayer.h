@@ -1,0 +1,41 @@
+// Runs a graph's entries as CUDA graphs where that pays, and otherwise as
+// usual. docs/replay.md has the policy.
+
+#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_REPLAYER_H_
+#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_REPLAYER_H_
+
+#include <c10/core/Device.h>
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "runner.h"
+
+namespace gemops::adapter {
+
+// It is described as (gpu, is_forced, explains, the stationary slots, the slots
+// that are only saved).
+struct ReplayOptions {
+  ReplayOptions(Fields fields, size_t slot_count);
+
+  c10::Device gpu;
+  // Whether to replay also where that would gain no time.
+  bool is_forced;
+  bool explains;
+  // For each slot, whether it is expected to keep its address between calls.
+  std::vector<bool> stationary;
+  // For each slot, whether only the backward pass gets its tensor.
+  std::vector<bool> saved_only;
+};
+
+// Both arguments must outlive the result, which any thread may run.
+std::unique_ptr<Node> MakeReplayer(Entries entries,
+                                   const ReplayOptions& options);
+
+// Sets the counts of recordings and replays to 0.
+void ResetReplayCounts();
+
+}  // namespace gemops::adapter
+
+#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_REPLAYER_H_

@@ -1,0 +1,106 @@
+"""The steps of recording a CUDA graph for which PyTorch has only a Python API.
+
+The graph runner calls them as the custom ops `gemops::replay_room` and
+`gemops::record`; see adapter/capture.h.
+"""
+
+import ctypes
+import functools
+from typing import Any
+
+import torch
+
+from gemops._torch import loader
+
+# Arenas may take this share of the memory that the process can have. That leaves a
+# program which fits eager with a tenth to spare enough room.
+_SHARE = 1 / 12
+# They may take this share if the program has never needed more than half.
+_SHARE_IF_ROOMY = 1 / 4
+
+_Callback = ctypes.CFUNCTYPE(None)
+
+
+@functools.cache
+def register() -> torch.library.Library:
+    """Defines the ops, which last as long as the result."""
+    library = torch.library.Library("gemops", "FRAGMENT")  # type: ignore[no-untyped-call]
+    ops: Any = library
+    for name, signature, function in (
+        ("replay_room", "(int device) -> (int, int)", _replay_room),
+        ("record", "(int device) -> ()", _record),
+    ):
+        ops.define(name + signature)
+        ops.impl(name, function, "CompositeExplicitAutograd")
+    return library
+
+
+def _replay_room(device: int) -> tuple[int, int]:
+    """The bytes that all arenas may take at once, and that a new one may take."""
+    if torch.cuda.get_allocator_backend() != "native":
+        return 0, 0
+    free, total = torch.cuda.mem_get_info(device)
+    stats = torch.cuda.memory_stats_as_nested_dict(device)
+    reserved = stats["reserved_bytes"]["all"]["current"]
+    fraction = torch.cuda.get_per_process_memory_fraction(device)
+    limit = min(fraction * total, reserved + free)
+    is_roomy = stats["allocated_bytes"]["all"]["peak"] <= limit / 2
+    # PyTorch counts an arena twice while it is being recorded.
+    spare = (limit - reserved) / 2
+    return int(limit * (_SHARE_IF_ROOMY if is_roomy else _SHARE)), int(spare)
+
+
+@functools.cache
+def _arena_allocator() -> Any:
+    """Gives PyTorch's allocator its segments from the arena that is being recorded."""
+    adapter = loader.library()
+    functions = (adapter.GemopsAllocateSegment, adapter.GemopsFreeSegment)
+    allocate, free = (
+        ctypes.cast(each, ctypes.c_void_p).value or 0 for each in functions
+    )
+    return torch._C._cuda_customAllocator(allocate, free)
+
+
+@functools.cache
+def _workspace_pool(device: int) -> torch.cuda.MemPool:
+    """Holds cuBLAS's workspaces for good.
+
+    Recorded kernels use them, and Inductor has PyTorch free them all now and then.
+    """
+    with torch.cuda.device(device):
+        pool = torch.cuda.MemPool()
+    # Destroying it at exit would free memory that queued kernels may still use.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(pool))
+    return pool
+
+
+def _record(device: int) -> None:
+    """Runs the capture that this thread has asked for, on the current stream."""
+    adapter = loader.library()
+    with torch.cuda.use_mem_pool(_workspace_pool(device), device):
+        try:
+            torch.cuda.current_blas_handle()  # type: ignore[no-untyped-call]
+        except RuntimeError:  # There is no memory for it.
+            return
+        if not ctypes.CFUNCTYPE(ctypes.c_bool)(("GemopsAllocateWorkspace", adapter))():
+            return
+
+    pool = torch.cuda.MemPool(_arena_allocator())
+    # These run no bytecode, so Python switches to no other thread during them.
+    route, stop_routing = (
+        _Callback(functools.partial(each, device, pool.id))
+        for each in (
+            torch._C._cuda_beginAllocateCurrentThreadToPool,
+            torch._C._cuda_endAllocateToPool,
+        )
+    )
+    # Unlike the adapter's other functions, this one is called with the GIL held.
+    capture = ctypes.PYFUNCTYPE(ctypes.c_bool, _Callback, _Callback)
+    has_routed = capture(("GemopsCapture", adapter))(route, stop_routing)
+    # The pool's destructor would abort inside a program's own `use_mem_pool`, if it
+    # held the last reference. Routing has added another.
+    pool_id = pool.id
+    del pool
+    if has_routed:
+        torch._C._cuda_releasePool(device, pool_id)
+        adapter.GemopsEmptyPool(*map(ctypes.c_uint64, pool_id))
