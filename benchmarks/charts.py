@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _GEMOPS_COLOR = "#2f6fb3"
 _LOSS_COLOR = "#d1352b"
 _BARS = {
-    "fused": ('torch.compile(backend="gemops")', _GEMOPS_COLOR),
+    "fused": ('backend="gemops" with enable()', _GEMOPS_COLOR),
     "compile": ("torch.compile (Inductor)", "#555555"),
     "reduce-overhead": ("Inductor, reduce-overhead", "#aaaaaa"),
     "gemops": ("gemops.enable() alone", "#a5c4e6"),
@@ -35,7 +35,7 @@ def draw_ops(runs: list[Run], path: Path) -> None:
 def draw_programs(runs: list[dict[str, Any]], path: Path) -> None:
     """The same for runs of whole programs, as their --output has them."""
     names = list(dict.fromkeys(name for run in runs for name in run["milliseconds"]))
-    size = (3 + 3.6 * len(runs), 5.6)
+    size = (3 + 3.6 * len(runs), 1.1 + 0.5 * len(names))
     with _panels(path, size, len(runs), legend_columns=2) as panels:
         for panel, run in zip(panels, runs, strict=True):
             _draw_programs_panel(panel, run["hardware"], run["milliseconds"], names)
@@ -105,7 +105,7 @@ def _draw_programs_panel(
 ) -> None:
     """A contender that lacks one of `programs` has no bar there."""
     for place, (contender, (label, color)) in enumerate(_BARS.items()):
-        ran = [name for name in times if contender in times[name]]
+        ran = [name for name in times if {"eager", contender} <= set(times[name])]
         speedups = [times[name]["eager"] / times[name][contender] for name in ran]
         rows = [programs.index(name) + 0.22 * (place - 1.5) for name in ran]
         widths = [each - 1 for each in speedups]

@@ -7,7 +7,7 @@ sizes are smaller, and all is float32.
 import argparse
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 import transformers
@@ -45,6 +45,11 @@ def _model(kind: Any, device: str, dtype: torch.dtype, name: str, **sizes: Any) 
     return model.to(_by_device(device, dtype, torch.float32))
 
 
+def _bert(device: str) -> Any:
+    kind, layers = transformers.AutoModel, _by_device(device, 6, 2)
+    return _model(kind, device, torch.float16, "bert", num_hidden_layers=layers).eval()
+
+
 def _llama(device: str) -> Any:
     width, layers, words = _by_device(device, (2048, 4, 128256), (512, 2, 32000))
     return _model(
@@ -64,6 +69,13 @@ def _llama(device: str) -> Any:
 
 def _tokens(device: str, words: int, gpu: list[int], cpu: list[int]) -> torch.Tensor:
     return torch.randint(words, _by_device(device, gpu, cpu), device=device)
+
+
+def _padded(device: str, rows: int, length: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Returns a tokenizer's ids and mask. Rows shrink evenly to half of `length`."""
+    ids = torch.randint(30000, (rows, length), device=device)
+    ends = torch.linspace(length, length // 2, rows, device=device).long()
+    return ids, (torch.arange(length, device=device) < ends.unsqueeze(1)).long()
 
 
 def llama_train(device: str, wrap: Wrap) -> Step:
@@ -106,9 +118,7 @@ def gpt2_train(device: str, wrap: Wrap) -> Step:
 
 
 def bert_infer(device: str, wrap: Wrap) -> Step:
-    kind, layers = transformers.AutoModel, _by_device(device, 6, 2)
-    model = _model(kind, device, torch.float16, "bert", num_hidden_layers=layers)
-    run, ids = wrap(model.eval()), _tokens(device, 30000, [128, 256], [8, 128])
+    run, ids = wrap(_bert(device)), _tokens(device, 30000, [128, 256], [8, 128])
     return torch.no_grad()(
         lambda: functional.normalize(run(ids).last_hidden_state.mean(1))
     )
@@ -159,6 +169,63 @@ def token_statistics(device: str, wrap: Wrap) -> Step:
     return lambda: run(logits, chosen, mask)
 
 
+def bert_padded(device: str, wrap: Wrap) -> Step:
+    run, rows = wrap(_bert(device)), _by_device(device, 64, 4)
+    batches = [_padded(device, rows, length) for length in (57, 128, 203, 96)]
+
+    @torch.no_grad()
+    def step() -> object:
+        embeddings = []
+        for ids, mask in batches:
+            states = run(ids, attention_mask=mask).last_hidden_state
+            mean = (states * mask.unsqueeze(2)).sum(1) / mask.sum(1, keepdim=True)
+            embeddings.append(functional.normalize(mean))
+        return torch.cat(embeddings)
+
+    return step
+
+
+def bert_one_query(device: str, wrap: Wrap) -> Step:
+    run = wrap(_bert(device))
+    ids, mask = _padded(device, 1, 32)
+    return torch.no_grad()(lambda: run(ids, attention_mask=mask).pooler_output)
+
+
+def llama_finetune(device: str, wrap: Wrap) -> Step:
+    model = _llama(device).train()
+    model.gradient_checkpointing_enable()
+    ids, mask = _padded(device, *_by_device(device, (6, 1100), (2, 200)))
+    # The loss ignores the label -100.
+    run, labels = wrap(model), torch.where(mask.bool(), ids, -100)
+    return _training(
+        model,
+        lambda: run(ids, attention_mask=mask, labels=labels, use_cache=False).loss,
+        autocast=False,
+    )
+
+
+def small_gpt_train(device: str, wrap: Wrap) -> Step:
+    model = _model(
+        transformers.AutoModelForCausalLM,
+        device,
+        torch.float32,
+        "gpt2",
+        n_layer=_by_device(device, 6, 1),
+        n_embd=384,
+        n_head=6,
+        vocab_size=30000,
+        bos_token_id=0,
+        eos_token_id=0,
+    )
+    run = wrap(model)
+    ids, mask = _padded(device, *_by_device(device, (8, 128), (2, 64)))
+    return _training(
+        model,
+        lambda: run(ids, attention_mask=mask, labels=ids, use_cache=False).loss,
+        autocast=device == "cuda",
+    )
+
+
 PROGRAMS: dict[str, Program] = {
     "llama_train": llama_train,
     "llama_prefill": llama_prefill,
@@ -169,9 +236,44 @@ PROGRAMS: dict[str, Program] = {
     "resnet_train": _classifier("resnet", 256, depths=[2, 2, 2, 2]),
     "option_prices": option_prices,
     "token_statistics": token_statistics,
+    "bert_padded": bert_padded,
+    "bert_one_query": bert_one_query,
+    "llama_finetune": llama_finetune,
+    "small_gpt_train": small_gpt_train,
+    "mobilenet_train": _classifier("mobilenet_v2", 128, depth_multiplier=1.0),
+    "swin_train": _classifier("swin", 64, depths=[2, 2, 2], num_heads=[3, 6, 12]),
 }
 # The programs that are one expression, and no model.
 FORMULAS = ("option_prices", "token_statistics")
+
+
+class Footprint(NamedTuple):
+    """A generous estimate of a program's GPU memory, in GB."""
+
+    kept: float  # Weights, inputs and the optimizer's state.
+    compiled_step: float
+    eager_step: float
+
+
+# These decide how many programs share a GPU. The slowest to compile come first,
+# and start first.
+FOOTPRINTS = {
+    "mobilenet_train": Footprint(0.2, 6, 9),
+    "swin_train": Footprint(0.3, 3.5, 6),
+    "resnet_train": Footprint(0.5, 8.5, 11),
+    "small_gpt_train": Footprint(0.4, 0.5, 1),
+    "bert_padded": Footprint(0.2, 0.5, 0.5),
+    "llama_finetune": Footprint(3.2, 7, 15),
+    "vit_train": Footprint(0.5, 4.5, 5),
+    "llama_generate": Footprint(1.1, 1, 1),
+    "llama_train": Footprint(3.2, 10.5, 20),
+    "gpt2_train": Footprint(0.9, 6.5, 16),
+    "llama_prefill": Footprint(1.1, 1.5, 2),
+    "bert_infer": Footprint(0.2, 1, 1),
+    "bert_one_query": Footprint(0.2, 0.2, 0.2),
+    "token_statistics": Footprint(1.3, 2.5, 10),
+    "option_prices": Footprint(0.9, 0.6, 2),
+}
 
 
 def add_programs_argument(parser: argparse.ArgumentParser) -> None:

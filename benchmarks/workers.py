@@ -3,6 +3,7 @@
 import argparse
 import multiprocessing
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -23,15 +24,27 @@ def _folder_with_gemops(text: str) -> Path:
     return Path(text).resolve()
 
 
-def start_worker(build: Path | None = None) -> ProcessPoolExecutor:
+def start_worker(
+    build: Path | None = None, preload: Sequence[str] = ()
+) -> ProcessPoolExecutor:
     """Returns one process, which imports gemops from the folder `build` if given.
 
     What it runs must use only the public API, which every build has.
+
+    Workers with `preload` are forks of one process that has imported those modules,
+    so only the first waits for them. The modules must neither use gemops nor
+    initialize CUDA.
     """
-    context = multiprocessing.get_context("spawn")
+    if preload:
+        multiprocessing.set_forkserver_preload(list(preload))
+    context = multiprocessing.get_context("forkserver" if preload else "spawn")
     return ProcessPoolExecutor(1, context, _import_first_from, (build,))
 
 
 def _import_first_from(folder: Path | None) -> None:
     if folder:
         sys.path.insert(0, str(folder))
+        # A preloaded PyTorch has imported the installed build, as a plug-in.
+        for name in list(sys.modules):
+            if name.partition(".")[0] == "gemops":
+                del sys.modules[name]
