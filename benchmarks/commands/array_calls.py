@@ -32,9 +32,12 @@ def make_timer(statement: str) -> timeit.Timer:
     return timeit.Timer(statement, globals=names)
 
 
-def time_call(call: str, on_gemops: bool) -> float:
-    timer = make_timer(call if on_gemops else CALLS[call])
-    return time_turn(lambda: timer.timeit(CALLS_PER_ROUND)) / CALLS_PER_ROUND
+def time_calls(on_gemops: bool) -> list[float]:
+    return [
+        time_turn(functools.partial(make_timer(call).timeit, CALLS_PER_ROUND))
+        / CALLS_PER_ROUND
+        for call in (CALLS if on_gemops else CALLS.values())
+    ]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -43,5 +46,5 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     print_costs(
-        CALLS, time_call, peer="NumPy", rounds=ROUNDS, baseline=options.baseline
+        CALLS, time_calls, peer="NumPy", rounds=ROUNDS, baseline=options.baseline
     )

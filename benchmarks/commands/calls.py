@@ -1,6 +1,7 @@
 """Times one call on a 64 x 64 float32 tensor, with and without gemops."""
 
 import argparse
+import contextlib
 import functools
 import timeit
 
@@ -8,7 +9,8 @@ import torch
 
 import gemops
 from benchmarks.call_cost import print_costs
-from benchmarks.torch_device import add_device_flag, hardware, time_on_device
+from benchmarks.timing import time_turn
+from benchmarks.torch_device import add_device_flag, hardware
 from benchmarks.workers import add_baseline_flag
 
 CALLS = (
@@ -53,8 +55,8 @@ CALLS = (
     "torch.cat((x, y), 1)",
     "torch.stack((x, y))",
 )
-ROUNDS = 31
-CALLS_PER_ROUND = 500
+ROUNDS = 25
+CALLS_PER_ROUND = 100
 
 
 @functools.cache
@@ -64,19 +66,33 @@ def make_timer(call: str, device: str) -> timeit.Timer:
     return timeit.Timer(call, globals=names)
 
 
-def time_call(device: str, call: str, on_gemops: bool) -> float:
+@functools.cache
+def check_served(device: str) -> None:
+    timers = {call: make_timer(call, device) for call in CALLS}
+    with gemops.use():
+        for call, timer in timers.items():
+            gemops.reset_stats()
+            timer.timeit(1)
+            if (reasons := gemops.fallback_reasons()) or not gemops.stats():
+                raise SystemExit(f"gemops did not run {call}: {reasons}")
+
+
+def time_call(call: str, device: str) -> float:
     """The time includes waiting for the device, so that a slow kernel cannot hide."""
     timer = make_timer(call, device)
-    gemops.reset_stats()
-    seconds = time_on_device(
+    seconds = time_turn(
         lambda: timer.timeit(CALLS_PER_ROUND),
-        device,
-        on_gemops,
         warm_up=lambda: timer.timeit(CALLS_PER_ROUND // 10),
+        synchronize=torch.get_device_module(device).synchronize,
     )
-    if on_gemops and (not gemops.stats() or gemops.fallback_reasons()):
-        raise SystemExit(f"gemops did not run {call}: {gemops.fallback_reasons()}")
     return seconds / CALLS_PER_ROUND
+
+
+def time_calls(device: str, on_gemops: bool) -> list[float]:
+    """All share one use(), which takes as long as thousands of calls."""
+    check_served(device)
+    with gemops.use() if on_gemops else contextlib.nullcontext():
+        return [time_call(call, device) for call in CALLS]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -88,7 +104,7 @@ def main(options: argparse.Namespace) -> None:
     print(hardware(options.device), end="\n\n")
     print_costs(
         CALLS,
-        functools.partial(time_call, options.device),
+        functools.partial(time_calls, options.device),
         peer=f"PyTorch {torch.__version__}",
         rounds=ROUNDS,
         baseline=options.baseline,
