@@ -68,10 +68,13 @@ def load(source):
     return types.SimpleNamespace(**names)
 
 
-def forward(module, function, call):
-    """Makes one call. Returns all its tensors by name, and all its variables."""
+def forward(module, function, call, round_=0):
+    """Makes one call. Returns all its tensors by name, and all its variables.
+
+    Each round has other values in its inputs.
+    """
     # torch.manual_seed takes longer than most programs do.
-    seed = module.CALLS.index(call)
+    seed = module.CALLS.index(call) + round_ * len(module.CALLS)
     torch.default_generator.manual_seed(seed)
     if module.device == "cuda":
         torch.cuda.manual_seed(seed)

@@ -19,6 +19,7 @@ import random_programs
 from support import total
 
 SEEDS = range(int(os.environ.get("GEMOPS_RANDOM_PROGRAMS", "30")))
+ROUNDS = 5
 
 
 @dataclass
@@ -34,9 +35,9 @@ class Outcome:
     backward_error: Exception | None = None
 
 
-def run(module, function, call, writes_before_backward=True):
+def run(module, function, call, round_=0, writes_before_backward=True):
     try:
-        tensors, variables = random_programs.forward(module, function, call)
+        tensors, variables = random_programs.forward(module, function, call, round_)
         loss = random_programs.loss_of(tensors.values())
     except Exception as error:
         return Outcome(forward_error=error)
@@ -60,9 +61,9 @@ def run(module, function, call, writes_before_backward=True):
     return outcome
 
 
-def run_all(module, function):
+def run_all(module, function, round_=0):
     """Every call is made before any is checked, so none may spoil an earlier result."""
-    return [run(module, function, call) for call in module.CALLS]
+    return [run(module, function, call, round_) for call in module.CALLS]
 
 
 def aliasing(tensors):
@@ -109,8 +110,8 @@ def assert_same_error(ours, eager, is_compiled):
         assert is_compiled or type(ours) is type(eager), f"{ours!r} is not {eager!r}"
 
 
-def assert_same_outcome(module, call, ours, is_compiled):
-    eager = run(module, module.program, call)
+def assert_same_outcome(module, call, ours, is_compiled, round_):
+    eager = run(module, module.program, call, round_)
     # Only `enable()` promises the strides of dims of size 1.
     all_strides = not is_compiled
 
@@ -126,7 +127,7 @@ def assert_same_outcome(module, call, ours, is_compiled):
     if is_compiled and eager.backward_error and not ours.backward_error:
         # Eager had saved an input that was then written. A compiled graph may have
         # saved something else. It must then give the gradients as without the write.
-        eager = run(module, module.program, call, writes_before_backward=False)
+        eager = run(module, module.program, call, round_, writes_before_backward=False)
     assert_same_error(ours.backward_error, eager.backward_error, is_compiled)
     if eager.backward_error is None:
         tolerance = module.GRADIENT_TOLERANCE
@@ -136,11 +137,11 @@ def assert_same_outcome(module, call, ours, is_compiled):
             raise AssertionError(f"among the gradients, {error}") from None
 
 
-def assert_same_outcomes(module, outcomes, is_compiled):
+def assert_same_outcomes(module, outcomes, is_compiled, round_=0):
     """`outcomes` are those of the program's calls, or of the first few."""
     for call, ours in zip(module.CALLS, outcomes, strict=False):
         try:
-            assert_same_outcome(module, call, ours, is_compiled)
+            assert_same_outcome(module, call, ours, is_compiled, round_)
         except AssertionError as error:
             raise AssertionError(f"In {call.__name__}, {error}") from error.__cause__
 
@@ -174,7 +175,8 @@ def check_compiled(module, backend="gemops"):
     Pass another back end to learn whether a fault is in PyTorch's tracing.
     """
     torch.compiler.reset()
-    options = {"explain": True} if backend == "gemops" else None
+    # Few of these programs are long enough for replay to pay.
+    options = {"explain": True, "replay": True} if backend == "gemops" else None
     compiled = torch.compile(
         module.program, backend=backend, dynamic=module.DYNAMIC, options=options
     )
@@ -187,10 +189,14 @@ def check_compiled(module, backend="gemops"):
 
     # Past its limit of recompilations, Dynamo would otherwise run the program in eager.
     with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
-        # The second round uses the plans that the first made, and a GPU's second tier.
-        for _ in range(2):
-            assert_same_outcomes(module, run_all(module, compiled), is_compiled=True)
+        # Later rounds use the plans that the first made, a GPU's second tier and its
+        # replays. All results are kept until the last round has run.
+        rounds = []
+        for round_ in range(ROUNDS):
+            rounds.append(run_all(module, compiled, round_))
             assert gemops.wait_for_kernels().failed == 0
+    for round_, outcomes in enumerate(rounds):
+        assert_same_outcomes(module, outcomes, is_compiled=True, round_=round_)
 
     declined = "gemops: a graph runs eagerly" in explanation.getvalue()
     assert ran or declined or backend != "gemops", "gemops ran nothing, for no reason"
@@ -232,6 +238,9 @@ def test_through_the_back_end(seed, device, record_property):
         raise
     how = "ran on its kernels" if ran else "it left wholly to eager"
     record_property(f"{device}: random programs through the back end that {how}", 1)
+    if device == "cuda":
+        record_property("cuda: replays of them", gemops.replay_stats().replayed)
+        assert gemops.replay_stats().replayed or not ran, "nothing was replayed"
 
 
 def test_every_step_can_be_in_a_program():

@@ -16,6 +16,7 @@
 #include <string>
 #include <thread>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "arena.h"
@@ -42,12 +43,13 @@ constexpr double kReplayBound = 5;
 // An input of up to so many bytes is copied, unless it is stationary.
 constexpr size_t kSmallBytes = size_t{1} << 20;
 
-// A recording costs about 8 usual runs. A stretch starts with credit for 64,
-// and earns more by replaying, and slowly without. So calls that never repeat
-// for long take at most a sixteenth longer.
-constexpr int kRecordingCost = 128;
-constexpr int kReplayEarns = 16;
-constexpr int kMostCredit = 64 * kRecordingCost;
+// Recordings are paid for with credit, which counts the host's time in calls. A
+// stretch starts with enough for 64. A replay earns the calls that it spares,
+// and a usual run a sixteenth of its own. So a program whose calls never repeat
+// for long takes at most about a sixteenth longer.
+constexpr int kFreeRecordings = 64;
+constexpr double kUsualRunEarns = 1.0 / 16;
+double RecordingCost(int64_t calls) { return 400 + 4.0 * calls; }
 
 constexpr size_t kMostSignatures = 1024;
 constexpr int kMostArenaSizes = 4;
@@ -91,7 +93,9 @@ struct History {
   // an arena; and whether it has changed between two such runs.
   std::vector<const void*> addresses;
   std::vector<bool> moves;
-  size_t arena_bytes = 0;
+  // The hashes of the keys that have lacked a graph.
+  std::unordered_set<size_t> missed_keys;
+  size_t arena_bytes = 0;  // 0 until one is recorded.
   std::vector<std::weak_ptr<CachedGraph>> graphs;
   std::string refusal;  // Why they are never replayed.
 };
@@ -129,7 +133,7 @@ class StretchReplayer final : public Node {
     if (!lock) return RunAsUsual(slots, "another thread is running them");
     const std::shared_ptr<History> history = HistoryOf(signature);
     ++history->calls;
-    credit_ = std::min(credit_ + 1, kMostCredit);
+    Earn(kUsualRunEarns * calls_);
     std::string why = history->refusal;
     if (why.empty()) why = TryToReplay(*history, stream, slots);
     if (why.empty()) return;
@@ -150,7 +154,6 @@ class StretchReplayer final : public Node {
     if (calls_ < (options_.is_forced ? 1 : kLeastCalls)) {
       return "so few would gain nothing";
     }
-    if (!DispatchesPlainly()) return "a dispatch mode or a transform is active";
     if (watch != Watch::kOff) return "each op is being timed";
     const gemops_stream* ours = CurrentStream(options_.gpu);
     if (ours == nullptr) return WhyUnavailable(options_.gpu);
@@ -175,6 +178,11 @@ class StretchReplayer final : public Node {
       return;
     }
     for (const Entry& entry : stretch_.entries) entry.Run(slots);
+  }
+
+  void Earn(double calls) const {
+    credit_ =
+        std::min(credit_ + calls, kFreeRecordings * RecordingCost(calls_));
   }
 
   void Explain(const std::string& line) const {
@@ -243,13 +251,14 @@ class StretchReplayer final : public Node {
   std::string TryToReplay(History& history, c10::Stream stream,
                           Slots& slots) const {
     if (!history.profile) return "their sizes have not yet come twice";
+    if (!DispatchesPlainly()) return "a dispatch mode or a transform is active";
     const c10::DeviceGuard guard(options_.gpu);
     ReplayStreams& streams = ReplayStreams::For(stream);
     if (ReplayIfRecorded(history, streams, slots)) return {};
     if (!history.refusal.empty()) return history.refusal;
     // What has moved since the last usual run is copied from now on.
-    NoteAddresses(history, slots);
-    std::string why = Record(history, streams, slots);
+    const bool has_loan = NoteAddresses(history, slots);
+    std::string why = Record(history, streams, slots, has_loan);
     if (!why.empty() || ReplayIfRecorded(history, streams, slots)) return why;
     return "their memory has moved";
   }
@@ -276,18 +285,19 @@ class StretchReplayer final : public Node {
           at::SavedTensorDefaultHooks::get_tls_state().stack.empty();
       graph->recording.Replay(stretch_, slots, *arena, lends,
                               [&] { graph->Launch(streams.program, draws_); });
-      credit_ = std::min(credit_ + kReplayEarns, kMostCredit);
+      Earn(calls_);
       ++replayed_count;
       return true;
     }
     // If PyTorch keeps taking the arena back, asking for it only wastes time.
-    if (arena != nullptr && credit_ < kRecordingCost) history.graphs.clear();
+    if (arena != nullptr && credit_ < RecordingCost(calls_))
+      history.graphs.clear();
     return false;
   }
 
   // Returns why it did not record, or an empty string if it did.
   std::string Record(History& history, ReplayStreams& streams,
-                     const Slots& slots) const {
+                     const Slots& slots, bool has_loan) const {
     const Binding binding = Bind(history, slots);
     const double seconds =
         (history.profile->traffic + 2.0 * binding.copied_bytes) /
@@ -296,8 +306,16 @@ class StretchReplayer final : public Node {
         seconds > kTrafficBound * calls_ * kHostSecondsPerCall) {
       return history.refusal = kGpuBound;
     }
-    if (credit_ < kRecordingCost)
+    if (history.missed_keys.size() >= kMostSignatures)
+      history.missed_keys.clear();
+    const bool is_new =
+        history.missed_keys.insert(HashSignature()(binding.key)).second;
+    if (is_new && history.arena_bytes > 0 && !has_loan && !options_.is_forced) {
+      return "their inputs' addresses have not yet come twice";
+    }
+    if (credit_ < RecordingCost(calls_)) {
       return "their sizes or addresses keep changing";
+    }
     if (history.last_usual_thread != std::this_thread::get_id()) {
       return "they last ran on another thread";
     }
@@ -305,7 +323,7 @@ class StretchReplayer final : public Node {
     gemops_load_kernels(CurrentStream(options_.gpu), &are_ready);
     if (!are_ready) return "fused kernels are still being compiled";
 
-    credit_ -= kRecordingCost;
+    credit_ -= RecordingCost(calls_);
     size_t bytes =
         std::max(history.arena_bytes,
                  GuessArenaBytes(*history.profile, binding.copied_bytes));
@@ -364,7 +382,7 @@ class StretchReplayer final : public Node {
   mutable std::mutex mutex_;  // For the next three.
   mutable std::unordered_map<Signature, std::shared_ptr<History>, HashSignature>
       histories_;
-  mutable int credit_ = kMostCredit;
+  mutable double credit_ = kFreeRecordings * RecordingCost(calls_);
   mutable std::unique_ptr<Node> owned_parts_;
 
   mutable std::mutex explained_mutex_;
