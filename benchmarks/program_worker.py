@@ -1,6 +1,5 @@
 """What a contender's process does with its program, at the command's request."""
 
-import contextlib
 import functools
 from collections import Counter
 from collections.abc import Callable
@@ -27,7 +26,6 @@ Result = TypeVar("Result")
 class _Prepared(NamedTuple):
     step: Step
     device: str
-    on_gemops: bool
     is_large: bool
 
 
@@ -51,38 +49,41 @@ def wrap_of(contender: Contender) -> Wrap:
 def prepare(program: str, contender: Contender, device: str) -> None:
     global _prepared
     warm_heap()
+    if contender.on_gemops:
+        gemops.enable()
     step = PROGRAMS[program](device, wrap_of(contender))
     torch.cuda.empty_cache()  # Models are built in float32.
-    _prepared = _Prepared(step, device, contender.on_gemops, is_large(program, device))
-    warm_up(step, device, contender.on_gemops)
+    _prepared = _Prepared(step, device, is_large(program, device))
+    warm_up(step, device)
     if _prepared.is_large:
         torch.cuda.empty_cache()
 
 
 def time_steps(count: int, warms: bool) -> list[float]:
     """An untimed step first spares a short one the cost of taking turns."""
-    step, device, on_gemops, _ = _prepared
+    step, device, _ = _prepared
     return _take_turn(
-        lambda: [time_on_device(step, device, on_gemops) for _ in range(count)], warms
+        lambda: [time_on_device(step, device) for _ in range(count)], warms
     )
 
 
 def measure_gpu_usage() -> dict[str, Any]:
     def measure() -> dict[str, Any]:
         step = _prepared.step
-        with gemops.use() if _prepared.on_gemops else contextlib.nullcontext():
-            return gpu_usage.memory(step) | gpu_usage.kernel_time(step)
+        return gpu_usage.memory(step) | gpu_usage.kernel_time(step)
 
     return _take_turn(measure, warms=True)
 
 
 def time_by_op() -> Counter[str]:
+    """Call it last, since it profiles PyTorch's own kernels and so turns gemops off."""
+    gemops.disable()
     return op_time.time_by_op(_prepared.step, _prepared.device)
 
 
 def _take_turn(work: Callable[[], Result], warms: bool) -> Result:
-    step, device, on_gemops, empties = _prepared
-    warm_up(step, device, on_gemops, _STEPS_AFTER_EMPTYING if empties else int(warms))
+    step, device, empties = _prepared
+    warm_up(step, device, _STEPS_AFTER_EMPTYING if empties else int(warms))
     result = work()
     if empties:
         torch.cuda.empty_cache()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 
+import gemops
 from benchmarks.contenders import Contender
 from benchmarks.methods import warm_heap
 from benchmarks.torch_device import time_on_device
@@ -59,6 +60,8 @@ def prepare(
     sizes: Sizes, generation: Generation, device: str, contender: Contender
 ) -> None:
     warm_heap()
+    if contender.on_gemops:
+        gemops.enable()
     config = transformers.AutoConfig.for_model(
         "llama", tie_word_embeddings=True, **sizes._asdict()
     )
@@ -82,11 +85,8 @@ def prepare(
     )
     # The long one comes first. A static cache then keeps that length, so the short
     # one does not compile again.
-    warm_up(lambda: (long(), short()), device, contender.on_gemops, steps=2)
-    _timers[:] = (
-        functools.partial(time_on_device, each, device, contender.on_gemops)
-        for each in (short, long)
-    )
+    warm_up(lambda: (long(), short()), device, steps=2)
+    _timers[:] = (functools.partial(time_on_device, x, device) for x in (short, long))
 
 
 def time_extra_tokens() -> float:

@@ -42,7 +42,7 @@ def hardware(device: str) -> str:
 def time_on_device(
     work: Callable[[], object],
     device: str,
-    on_gemops: bool,
+    on_gemops: bool = False,
     warm_up: Callable[[], object] | None = None,
 ) -> float:
     """Returns the seconds until the device has finished `work`, as time_turn does."""

@@ -16,11 +16,9 @@ from benchmarks.torch_device import time_on_device
 _STEPS = 6
 
 
-def warm_up(
-    step: Callable[[], object], device: str, on_gemops: bool, steps: int = _STEPS
-) -> None:
+def warm_up(step: Callable[[], object], device: str, steps: int = _STEPS) -> None:
     for _ in range(steps):
-        time_on_device(step, device, on_gemops)
+        time_on_device(step, device)
         gemops.wait_for_kernels()
 
 

@@ -54,12 +54,12 @@ def build(program: str, contender: Contender, device: str, caches: Path) -> None
     with without_spinning():
         _step = PROGRAMS[program](device, deferred(wrap_of(contender)))
         if contender == _FILLER:
-            warm_up(_step, device, on_gemops=False, steps=3)
+            warm_up(_step, device, steps=3)
     torch.cuda.empty_cache()
 
 
 def time_two_steps(device: str) -> float:
-    return time_on_device(lambda: (_step(), _step()), device, on_gemops=False)
+    return time_on_device(lambda: (_step(), _step()), device)
 
 
 def make_race(

@@ -350,7 +350,7 @@ counted.register_fake(torch.empty_like)
         lambda x: x + x[x > 0].sum(),
         lambda x: torch.linalg.solve(x[:, :8] + 9 * torch.eye(8, device="cuda"), x),
         # Nothing says that this op waits for the GPU, so a capture fails at it.
-        lambda x: x + torch.histc(x, 64),
+        lambda x: x + torch.histc(x, 2).sum() / 512,
     ],
     ids=["custom", "cpu", "mask", "linalg", "unmarked"],
 )

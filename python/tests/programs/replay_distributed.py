@@ -10,6 +10,15 @@ from torch.distributed.fsdp import fully_shard
 import gemops
 
 
+class Chain(nn.Sequential):
+    """Under DistributedDataParallel, Dynamo skips PyTorch's own forward methods."""
+
+    def forward(self, x):
+        for block in self:
+            x = block(x)
+        return x
+
+
 def train(kind, rank, wrap):
     torch.manual_seed(0)
     blocks = [
@@ -18,7 +27,7 @@ def train(kind, rank, wrap):
         )
         for _ in range(3)
     ]
-    model = nn.Sequential(*blocks).cuda()
+    model = Chain(*blocks).cuda()
     if kind == "ddp":
         run = wrap(nn.parallel.DistributedDataParallel(model, bucket_cap_mb=4))
     else:

@@ -16,8 +16,10 @@ def trainer(wrap):
     model = nn.Sequential(*layers).cuda()
     run = wrap(model)
 
-    def step(rows):
-        run(torch.randn(rows, WIDTH, device="cuda")).square().mean().backward()
+    def step(rows, between=lambda: None):
+        loss = run(torch.randn(rows, WIDTH, device="cuda")).square().mean()
+        between()
+        loss.backward()
         model.zero_grad()
         gemops.wait_for_kernels()
 
@@ -35,8 +37,8 @@ def many_sizes():
         step(8 * rng.randint(1, 500))
         if i % 2500 == 0:
             marks.append((torch.cuda.memory_allocated(), torch.cuda.memory_reserved()))
+            print(i, marks[-1], gemops.replay_stats())
     counts = gemops.replay_stats()
-    print(marks, counts)
     assert marks[-1][0] <= marks[0][0] + (1 << 20), marks
     assert marks[-1][1] <= 1.1 * marks[0][1], marks
     assert counts.replayed > 1000, counts
@@ -49,17 +51,19 @@ def limit_memory(nbytes):
 
 
 def gives_back():
-    limit_memory(2 << 30)
-    step = trainer(compiled)
+    limit, margin, rows = 4 << 30, 160 << 20, 16384
+    limit_memory(limit)
+    step, arenas = trainer(compiled), []
     for _ in range(8):
-        step(8192)
-    assert gemops.replay_stats().replayed
-    # The arenas take more than this leaves.
-    nearly_all = (2 << 30) - torch.cuda.memory_allocated() - (48 << 20)
+        step(rows)
+    step(rows, lambda: arenas.append(gemops.replay_stats().bytes_held))
+    assert arenas[0] > margin
+    nearly_all = limit - torch.cuda.memory_allocated() - margin
     torch.empty(nearly_all, dtype=torch.uint8, device="cuda")
+    torch.cuda.empty_cache()
     gemops.reset_stats()
     for _ in range(4):
-        step(8192)
+        step(rows)
     assert gemops.replay_stats().replayed
 
 

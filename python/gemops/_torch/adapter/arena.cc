@@ -1,6 +1,7 @@
 #include "arena.h"
 
 #include <c10/core/AllocatorConfig.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/Event.h>
 #include <c10/core/StreamGuard.h>
 
@@ -17,6 +18,34 @@ namespace gemops::adapter {
 namespace {
 
 constexpr size_t kMostGpus = std::numeric_limits<c10::DeviceIndex>::max() + 1;
+
+// Shares of the memory that PyTorch's allocator can have. Arenas may always
+// take the first, which a program that has a tenth to spare can afford. They
+// may take the second while the program and its arenas stay below the third.
+constexpr double kSafeShare = 1.0 / 12;
+constexpr double kGreatestShare = 1.0 / 4;
+constexpr double kCrowded = 0.8;
+
+struct Account {
+  std::atomic<int64_t> limit = 0;
+  std::atomic<int64_t> held = 0;  // In arenas.
+};
+Account accounts[kMostGpus];
+
+// Element 0 of each statistic is for all sizes of block.
+c10::CachingDeviceAllocator::DeviceStats StatsOf(c10::Device gpu) {
+  return c10::getDeviceAllocator(gpu.type())->getDeviceStats(gpu.index());
+}
+
+bool MayHold(c10::Device gpu, size_t bytes) {
+  const double limit = accounts[gpu.index()].limit;
+  const double held = accounts[gpu.index()].held + bytes;
+  if (held <= kSafeShare * limit) return true;
+  // A backward pass may need as much again.
+  return held <= kGreatestShare * limit &&
+         StatsOf(gpu).allocated_bytes[0].current + 2.0 * bytes <=
+             kCrowded * limit;
+}
 
 void EndLoan(void* arena) {
   delete static_cast<std::shared_ptr<Arena>*>(arena);
@@ -35,21 +64,26 @@ ReplayStreams& ReplayStreams::For(c10::Stream program) {
   return *streams;
 }
 
-std::atomic<int64_t>& Arena::BytesHeld(c10::DeviceIndex gpu) {
-  static std::atomic<int64_t> held[kMostGpus];
-  return held[gpu];
+void Arena::SetLimit(c10::Device gpu, int64_t bytes) {
+  accounts[gpu.index()].limit = bytes;
 }
 
-std::atomic<int64_t>& Arena::Limit(c10::DeviceIndex gpu) {
-  static std::atomic<int64_t> limits[kMostGpus];
-  return limits[gpu];
+// PyTorch counts an arena twice while it is being recorded.
+bool Arena::HasRoomForNew(c10::Device gpu, size_t bytes) {
+  return StatsOf(gpu).reserved_bytes[0].current + 2.0 * bytes <=
+         kCrowded * accounts[gpu.index()].limit;
+}
+
+int64_t Arena::BytesHeld() {
+  int64_t sum = 0;
+  for (const Account& account : accounts) sum += account.held;
+  return sum;
 }
 
 std::shared_ptr<Arena> Arena::Allocate(const ReplayStreams& streams,
                                        size_t bytes) try {
   const c10::Device gpu = streams.program.device();
-  const int64_t room = Limit(gpu.index()) - BytesHeld(gpu.index());
-  if (std::cmp_greater(bytes, room)) return nullptr;
+  if (!MayHold(gpu, bytes)) return nullptr;
   const c10::StreamGuard guard(streams.for_arenas);
   return std::make_shared<Arena>(streams, AllocatorOf(gpu)->allocate(bytes),
                                  bytes);
@@ -59,11 +93,11 @@ std::shared_ptr<Arena> Arena::Allocate(const ReplayStreams& streams,
 
 Arena::Arena(const ReplayStreams& streams, c10::DataPtr memory, size_t bytes)
     : streams_(streams), memory_(std::move(memory)), bytes_(bytes) {
-  BytesHeld(streams_.program.device_index()) += bytes_;
+  accounts[streams_.program.device_index()].held += bytes_;
 }
 
 Arena::~Arena() {
-  BytesHeld(streams_.program.device_index()) -= bytes_;
+  accounts[streams_.program.device_index()].held -= bytes_;
   // Before PyTorch frees a segment of its cache, it waits for the whole GPU.
   // For an expandable segment it waits only for the segment's own stream.
   using c10::CachingAllocator::AcceleratorAllocatorConfig;

@@ -42,9 +42,15 @@ class Arena : public std::enable_shared_from_this<Arena> {
   Arena(const ReplayStreams& streams, c10::DataPtr memory, size_t bytes);
   ~Arena();
 
-  // The bytes in all of a GPU's arenas, and the most that they may have.
-  static std::atomic<int64_t>& BytesHeld(c10::DeviceIndex gpu);
-  static std::atomic<int64_t>& Limit(c10::DeviceIndex gpu);
+  // Tells how many bytes PyTorch's allocator can have on a GPU. Arenas take at
+  // most a quarter of that at once.
+  static void SetLimit(c10::Device gpu, int64_t bytes);
+  // Whether PyTorch's cache can grow by such an arena and stay well clear of
+  // the limit. Near it, even a little more can make PyTorch empty its cache in
+  // each step, or split a large block that the program needs whole.
+  static bool HasRoomForNew(c10::Device gpu, size_t bytes);
+  // In all arenas, on all GPUs.
+  static int64_t BytesHeld();
 
   std::byte* data() const { return static_cast<std::byte*>(memory_.get()); }
   c10::Device device() const { return memory_.device(); }

@@ -127,10 +127,8 @@ Captured Capture(ReplayStreams& streams, size_t arena_bytes,
   }
 
   const c10::Device gpu = streams.program.device();
-  const c10::Stack room = CallPython("gemops::replay_room", gpu);
-  Arena::Limit(gpu.index()) = room[0].toInt();
-  if (std::cmp_greater(arena_bytes, room[1].toInt()))
-    return {Captured::kNoRoom};
+  Arena::SetLimit(gpu, CallPython("gemops::memory_limit", gpu)[0].toInt());
+  if (!Arena::HasRoomForNew(gpu, arena_bytes)) return {Captured::kNoRoom};
   CaptureJob job = {streams, Arena::Allocate(streams, arena_bytes), arena_bytes,
                     prepare, work};
   if (job.arena == nullptr) return {Captured::kNoRoom};

@@ -15,6 +15,9 @@ namespace {
 constexpr int64_t kMostCachedCalls = 1 << 16;
 constexpr int64_t kLeastCachedCalls = 32;
 
+// A launch is slow if it takes this many times the host's time. Below that, the
+// rest of the program may well keep the host busy for the difference.
+constexpr double kSlowRatio = 4;
 // The first launch also uploads the graph, and another process may share the
 // GPU.
 constexpr int kSlowLaunches = 3;
@@ -28,12 +31,14 @@ auto& cached_graphs = *new std::vector<std::shared_ptr<CachedGraph>>;
 
 CachedGraph::CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
                          std::vector<int64_t> key, const std::byte* arena,
-                         int64_t calls, std::weak_ptr<void> owner)
+                         int64_t calls, double host_seconds,
+                         std::weak_ptr<void> owner)
     : recording(std::move(recording)),
       key(std::move(key)),
       arena(arena),
       graph_(std::move(graph)),
       calls_(std::max(calls, kLeastCachedCalls)),
+      host_seconds_(host_seconds),
       owner_(std::move(owner)),
       last_use_(++launch_clock) {}
 
@@ -51,9 +56,10 @@ void CachedGraph::Launch(c10::Stream stream, bool draws) {
   timing_ = Timing::kQueued;
 }
 
-bool CachedGraph::TakesLongerThan(double seconds) {
+bool CachedGraph::IsGpuBound() {
   if (timing_ == Timing::kQueued && end_.query()) {
-    const bool was_slow = start_.elapsedTime(end_) / 1000 > seconds;
+    const bool was_slow =
+        start_.elapsedTime(end_) / 1000 > kSlowRatio * host_seconds_;
     slow_launches_ += was_slow;
     timing_ = was_slow ? Timing::kWanted : Timing::kOver;
   }

@@ -21,17 +21,19 @@ namespace gemops::adapter {
 // thread may use it at a time.
 class CachedGraph {
  public:
-  // The cache drops it once `owner` has gone.
+  // The host took `host_seconds` to queue its `calls`. The cache drops it once
+  // `owner` has gone.
   CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
               std::vector<int64_t> key, const std::byte* arena, int64_t calls,
-              std::weak_ptr<void> owner);
+              double host_seconds, std::weak_ptr<void> owner);
 
   // Queues it on `stream`, which is the current one.
   void Launch(c10::Stream stream, bool draws);
 
-  // Whether several launches in a row have kept the GPU busy for longer. It
-  // never waits, and is false for good after one quicker launch.
-  bool TakesLongerThan(double seconds);
+  // Whether several launches in a row have taken the GPU far longer than the
+  // host would take without the graph. It never waits, and is false for good
+  // after one quicker launch.
+  bool IsGpuBound();
 
   const Recording recording;
   // The addresses that it expects of its inputs, and of its arena.
@@ -45,6 +47,7 @@ class CachedGraph {
 
   const std::unique_ptr<CudaGraph> graph_;
   const int64_t calls_;
+  const double host_seconds_;
   const std::weak_ptr<void> owner_;
   std::atomic<int64_t> last_use_;
 

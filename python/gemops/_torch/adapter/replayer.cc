@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <chrono>
 #include <cstdio>
-#include <limits>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -36,9 +36,8 @@ constexpr int kLeastCalls = 5;
 // About what the host spends on a call and its views.
 constexpr double kHostSecondsPerCall = 8e-6;
 // The GPU bounds the entries if moving their bytes takes this many times the
-// host's time; or if a replay takes the second many, which counts arithmetic.
+// host's time.
 constexpr double kTrafficBound = 2;
-constexpr double kReplayBound = 5;
 
 // An input of up to so many bytes is copied, unless it is stationary.
 constexpr size_t kSmallBytes = size_t{1} << 20;
@@ -274,8 +273,7 @@ class StretchReplayer final : public Node {
         arena = Arena::Allocate(streams, history.arena_bytes);
       if (arena == nullptr) break;
       if (graph->arena != arena->data()) continue;
-      if (!options_.is_forced &&
-          graph->TakesLongerThan(kReplayBound * calls_ * kHostSecondsPerCall)) {
+      if (!options_.is_forced && graph->IsGpuBound()) {
         history.refusal = kGpuBound;
         history.graphs.clear();
         return false;
@@ -330,11 +328,14 @@ class StretchReplayer final : public Node {
     for (int attempt = 0; attempt < kMostArenaSizes; ++attempt) {
       std::optional<Recording> recording;
       const Entry* running = nullptr;
+      std::chrono::duration<double> host_time;
       Captured captured = Capture(
           streams, bytes, [&] { EvictGraphs(calls_); },
           [&](std::byte* arena) {
+            const auto start = std::chrono::steady_clock::now();
             recording.emplace(stretch_, slots, binding.placements,
                               options_.saved_only, arena, bytes, running);
+            host_time = std::chrono::steady_clock::now() - start;
           });
       switch (captured.outcome) {
         case Captured::kDone:
@@ -343,7 +344,7 @@ class StretchReplayer final : public Node {
                         [](auto& each) { return each.expired(); });
           history.graphs.push_back(CacheGraph(std::make_shared<CachedGraph>(
               std::move(captured.graph), *std::move(recording), binding.key,
-              captured.arena, calls_, lifetime_)));
+              captured.arena, calls_, host_time.count(), lifetime_)));
           ++recorded_count;
           if (options_.explains) {
             Explain(c10::str("replayed: ", calls_,
@@ -476,11 +477,7 @@ extern "C" [[gnu::visibility("default")]] void GemopsCountReplays(
     int64_t* counts) {
   counts[0] = recorded_count;
   counts[1] = replayed_count;
-  counts[2] = 0;
-  for (int gpu = 0; gpu <= std::numeric_limits<c10::DeviceIndex>::max();
-       ++gpu) {
-    counts[2] += Arena::BytesHeld(static_cast<c10::DeviceIndex>(gpu));
-  }
+  counts[2] = Arena::BytesHeld();
 }
 
 }  // namespace gemops::adapter

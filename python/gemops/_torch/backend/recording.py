@@ -1,6 +1,6 @@
 """The steps of recording a CUDA graph for which PyTorch has only a Python API.
 
-The graph runner calls them as the custom ops `gemops::replay_room` and
+The graph runner calls them as the custom ops `gemops::memory_limit` and
 `gemops::record`; see adapter/capture.h.
 """
 
@@ -12,12 +12,6 @@ import torch
 
 from gemops._torch import loader
 
-# Arenas may take this share of the memory that the process can have. That leaves a
-# program which fits eager with a tenth to spare enough room.
-_SHARE = 1 / 12
-# They may take this share if the program has never needed more than half.
-_SHARE_IF_ROOMY = 1 / 4
-
 _Callback = ctypes.CFUNCTYPE(None)
 
 
@@ -27,7 +21,7 @@ def register() -> torch.library.Library:
     library = torch.library.Library("gemops", "FRAGMENT")  # type: ignore[no-untyped-call]
     ops: Any = library
     for name, signature, function in (
-        ("replay_room", "(int device) -> (int, int)", _replay_room),
+        ("memory_limit", "(int device) -> int", _memory_limit),
         ("record", "(int device) -> ()", _record),
     ):
         ops.define(name + signature)
@@ -35,19 +29,13 @@ def register() -> torch.library.Library:
     return library
 
 
-def _replay_room(device: int) -> tuple[int, int]:
-    """The bytes that all arenas may take at once, and that a new one may take."""
+def _memory_limit(device: int) -> int:
+    """The bytes that PyTorch's allocator can have there; 0 if it cannot hold arenas."""
     if torch.cuda.get_allocator_backend() != "native":
-        return 0, 0
+        return 0
     free, total = torch.cuda.mem_get_info(device)
-    stats = torch.cuda.memory_stats_as_nested_dict(device)
-    reserved = stats["reserved_bytes"]["all"]["current"]
-    fraction = torch.cuda.get_per_process_memory_fraction(device)
-    limit = min(fraction * total, reserved + free)
-    is_roomy = stats["allocated_bytes"]["all"]["peak"] <= limit / 2
-    # PyTorch counts an arena twice while it is being recorded.
-    spare = (limit - reserved) / 2
-    return int(limit * (_SHARE_IF_ROOMY if is_roomy else _SHARE)), int(spare)
+    allowed = int(total * torch.cuda.get_per_process_memory_fraction(device))
+    return min(allowed, free + torch.cuda.memory_reserved(device))
 
 
 @functools.cache
