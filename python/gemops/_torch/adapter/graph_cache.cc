@@ -18,6 +18,8 @@ constexpr int64_t kLeastCachedCalls = 32;
 // A launch is slow if it takes this many times the host's time. Below that, the
 // rest of the program may well keep the host busy for the difference.
 constexpr double kSlowRatio = 4;
+// A capture that took longer did something that only a first call does.
+constexpr double kMostSecondsPerCall = 30e-6;
 // The first launch also uploads the graph, and another process may share the
 // GPU.
 constexpr int kSlowLaunches = 3;
@@ -38,7 +40,7 @@ CachedGraph::CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
       arena(arena),
       graph_(std::move(graph)),
       calls_(std::max(calls, kLeastCachedCalls)),
-      host_seconds_(host_seconds),
+      host_seconds_(std::min(host_seconds, calls * kMostSecondsPerCall)),
       owner_(std::move(owner)),
       last_use_(++launch_clock) {}
 
