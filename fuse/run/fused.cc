@@ -28,7 +28,7 @@ constexpr size_t kMaxPlans = 256;
 constexpr int64_t kUnifyingPlans = 3;
 // It keeps this many executables, and then drops them all: they are quick to
 // make again from the plans.
-constexpr size_t kMaxExecutables = 256;
+constexpr size_t kMaxExecutables = 1024;
 
 absl::Status CheckCount(std::string_view what, size_t wanted, size_t given) {
   if (wanted == given) return absl::OkStatus();

@@ -2,6 +2,7 @@
 
 import contextlib
 import operator
+import resource
 import threading
 import weakref
 
@@ -114,3 +115,32 @@ def test_overload_outside_the_dispatcher_runs_from_python(capfd):
     x = torch.arange(2.0)
     assert torch.equal(runner(build, x)([x])[0], x.repeat(3))
     assert "aten.add.int runs from Python" in capfd.readouterr().err
+
+
+def test_inner_tensors_keep_their_pages():
+    """malloc would map each of these tensors anew, for 10,000 page faults each."""
+
+    def build(call, x):
+        products = call(aten.mm.default, x, call(aten.t.default, x))
+        largest = call(aten.max.dim, call(aten.relu.default, products), 1)
+        return call(operator.getitem, largest, 0)
+
+    x = torch.randn(3200, 2)
+    compiled = runner(build, x)
+    first = compiled([x])[0]
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    second = compiled([-2 * x])[0]
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 1000
+    torch.testing.assert_close(first, (x @ x.T).relu().amax(1))
+    assert torch.equal(second, 4 * first)
+
+
+def test_inner_views_follow_changing_layouts():
+    def build(call, x):
+        flat = call(aten.view.default, call(aten.t.default, x), [-1])
+        return call(aten.cumsum.default, call(aten.slice.Tensor, flat, 0, 1, 9, 2), 0)
+
+    data = torch.arange(40.0).view(5, 8)
+    compiled = runner(build, data.T)
+    for x in (data.T, data[1:].T, data[1:].T, data[:4].T, data, data, data[:0], data.T):
+        assert torch.equal(compiled([x])[0], x.T.reshape(-1)[1:9:2].cumsum(0))

@@ -68,25 +68,26 @@ def gives_back():
 
 
 def tenth_to_spare():
-    """Most of the memory is taken by something else, between the two passes too."""
-    ballast = 2 << 30
+    """The last steps have the least room, as when an optimizer makes its state late."""
 
-    def with_ballast(model):
-        def run(x):
-            y = model(x)
-            torch.empty(ballast, dtype=torch.uint8, device="cuda")
-            return y
+    def train(wrap):
+        step = trainer(wrap)
+        for _ in range(8):
+            step(32768)
+        state = [
+            torch.empty(64 << 20, dtype=torch.uint8, device="cuda") for _ in range(48)
+        ]
+        for _ in range(12):
+            step(32768)
+        del state
 
-        return run
-
-    trainer(with_ballast)(4096)
+    train(lambda model: model)
     limit_memory(1.1 * torch.cuda.max_memory_reserved())
     torch.cuda.empty_cache()
-    step = trainer(lambda model: with_ballast(compiled(model)))
-    for _ in range(20):
-        step(4096)
-    print(gemops.replay_stats())
-    assert torch.cuda.memory_stats()["num_ooms"] == 0
+    train(
+        lambda model: torch.compile(model, backend="gemops", options={"replay": True})
+    )
+    assert gemops.replay_stats().replayed
 
 
 globals()[sys.argv[1]]()

@@ -170,11 +170,14 @@ bool Call::Run(const Op& op) {
   }
 
   c10::OptionalDeviceGuard guard;
-  if (!device_.is_cpu()) guard.reset_device(device_);
-  const gemops_stream* stream = CurrentStream(device_);
-  if (stream == nullptr) [[unlikely]] {
-    Decline(WhyUnavailable(device_));
-    return false;
+  const gemops_stream* stream = nullptr;  // A batch has its own.
+  if (batch_ == nullptr) {
+    if (!device_.is_cpu()) guard.reset_device(device_);
+    stream = CurrentStream(device_);
+    if (stream == nullptr) [[unlikely]] {
+      Decline(WhyUnavailable(device_));
+      return false;
+    }
   }
   gemops_status status = Attempt(op, stream);
   if (IsOverlap(status) && !destinations_.empty() && batch_ == nullptr) {
@@ -362,7 +365,8 @@ bool Call::ProvideOutput(size_t index, DLTensor& view) {
     view.dtype = ToDLDataType(dtype);
   }
 
-  results_[index] = Empty(sizes, view.strides, dtype, device_);
+  results_[index] =
+      Empty(sizes, view.strides, dtype, device_, makes_inner_tensors_);
   view.data = const_cast<void*>(results_[index].storage().data());
   return true;
 }

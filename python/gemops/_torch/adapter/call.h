@@ -43,12 +43,17 @@ struct alignas(4) Role {
 // One ATen call on its way to gemops.
 class Call {
  public:
-  // With a batch, Run() only checks the call and adds it to that.
-  explicit Call(gemops_batch* batch = nullptr) : batch_(batch) {
+  Call() {
     for (gemops_arg& each : args_) each.kind = GEMOPS_ARG_DEFAULT;
   }
+  // Run() then only checks the call and adds it to the batch, whose device must
+  // be the current one.
+  explicit Call(gemops_batch* batch) : Call() { batch_ = batch; }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
+
+  // Its results will be inner tensors; see inner_heap.h.
+  void MakeInnerTensors() { makes_inner_tensors_ = true; }
 
   // Each argument must outlive the call. Outputs come in their order.
   void Add(Role role, const at::Tensor& tensor);
@@ -152,10 +157,11 @@ class Call {
 
   gemops_arg args_[kMaxArguments];
   Pointee pointees_[kMaxArguments];
-  gemops_batch* const batch_;
+  gemops_batch* batch_ = nullptr;
   c10::Device device_ = c10::kCPU;
   // The operands that are not numbers, and those of the lists.
   c10::SmallVector<const c10::TensorImpl*, 8> input_tensors_;
+  bool makes_inner_tensors_ = false;
   bool has_dtype_ = false;
   bool in_place_ = false;
   bool has_cpu_ = false;

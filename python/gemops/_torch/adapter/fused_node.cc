@@ -66,6 +66,8 @@ class FusedNode final : public Node {
   }
 
  private:
+  static constexpr int64_t kInner = -2;
+
   struct Outputs {
     const FusedNode& call;
     Slots& slots;
@@ -84,7 +86,8 @@ class FusedNode final : public Node {
         return IsPlain(result.toTensor().key_set());
       }
       result = at::Tensor(Empty(SizesOf(*view), view->strides,
-                                ToScalarType(view->dtype), call.device_));
+                                ToScalarType(view->dtype), call.device_,
+                                call.destinations_[index] == kInner));
       view->data = const_cast<void*>(result.toTensor().storage().data());
       return true;
     } catch (...) {

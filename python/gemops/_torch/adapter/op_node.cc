@@ -5,10 +5,12 @@
 #include <ATen/core/jit_type.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "all_overloads.h"
 #include "runner.h"
 #include "streams.h"
+#include "tensors.h"
 
 namespace gemops::adapter {
 namespace {
@@ -105,6 +107,16 @@ void MoveAttentionSeeds(const c10::FunctionSchema& schema, c10::Stack& stack) {
   }
 }
 
+constexpr int64_t kUnitStride = 1;
+constexpr std::string_view kProducts[] = {"aten::mm", "aten::addmm",
+                                          "aten::bmm"};
+
+bool ArePlain(const c10::Stack& arguments) {
+  return std::ranges::all_of(arguments, [](const c10::IValue& each) {
+    return !each.isTensor() || IsPlain(each.toTensor().key_set());
+  });
+}
+
 class OpNode final : public Node {
  public:
   explicit OpNode(Fields fields)
@@ -113,10 +125,16 @@ class OpNode final : public Node {
         is_reshape_(op_.operator_name().name == "aten::reshape"),
         reads_attention_seeds_(op_.operator_name().name.ends_with(
             "_efficient_attention_backward")),
+        is_inner_(fields[5].toBool()),
         results_(IntsOf(fields[3])) {
     for (const c10::IValue& each : FieldsOf(fields[2])) {
       arguments_.emplace_back(
           each, op_.schema().arguments().at(arguments_.size()).type());
+    }
+    if (is_inner_ &&
+        std::ranges::count(kProducts, c10::toString(op_.operator_name()))) {
+      into_ = c10::Dispatcher::singleton().findSchema(
+          {op_.operator_name().name, "out"});
     }
     if (!fields[4].toBool()) return;
     const auto ours = std::ranges::find(
@@ -137,7 +155,14 @@ class OpNode final : public Node {
       // itself, and give a view whose version does not follow its base's.
       op_.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd,
                                   stack);
-    } else if (ours_ == nullptr || !ours_->ServeBoxed(op_.schema(), stack)) {
+    } else if (into_ && DispatchesPlainly() && ArePlain(stack)) {
+      // The op sizes this empty tensor, whose storage brings the allocator.
+      stack.emplace_back(
+          at::Tensor(Empty({0}, &kUnitStride, stack[0].toTensor().scalar_type(),
+                           c10::kCPU, /*is_inner=*/true)));
+      into_->callBoxed(stack);
+    } else if (ours_ == nullptr ||
+               !ours_->ServeBoxed(op_.schema(), stack, is_inner_)) {
       op_.callBoxed(stack);
     }
     for (size_t i = 0; i < results_.size(); ++i) {
@@ -149,6 +174,9 @@ class OpNode final : public Node {
   const c10::OperatorHandle op_;
   const bool is_reshape_;
   const bool reads_attention_seeds_;
+  const bool is_inner_;
+  // For a product of matrices that gives an inner tensor, its form with `out`.
+  std::optional<c10::OperatorHandle> into_;
   Overload* ours_ = nullptr;
   std::vector<Argument> arguments_;
   const std::vector<int64_t> results_;

@@ -86,10 +86,10 @@ bool Overload::Run(Carrier& call, bool counts) {
 template bool Overload::Run(Call&, bool);
 template bool Overload::Run(ListCall&, bool);
 
-bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
-                          c10::Stack& stack) {
+bool Overload::ServeBoxed(const c10::FunctionSchema& schema, c10::Stack& stack,
+                          bool is_inner) {
   if (watch.load(std::memory_order_relaxed) == Watch::kOff) {
-    return RunBoxed(schema, stack, /*counts=*/true);
+    return RunBoxed(schema, stack, /*counts=*/true, is_inner);
   }
   const auto box = [&] { return stack; };
   const auto call = [&](c10::Stack& arguments) {
@@ -104,8 +104,9 @@ bool Overload::ServeBoxed(const c10::FunctionSchema& schema,
 }
 
 bool Overload::RunBoxed(const c10::FunctionSchema& schema, c10::Stack& stack,
-                        bool counts) {
+                        bool counts, bool is_inner) {
   Call call;
+  if (is_inner) call.MakeInnerTensors();
   std::array<at::DimVector, kMaxRoles> dims;
   std::vector<at::Tensor> tensors;
   for (size_t i = 0; i < stack.size(); ++i) {

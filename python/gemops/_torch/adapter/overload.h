@@ -51,7 +51,9 @@ class Overload {
   // Serves a boxed call of an overload that writes to no argument but perhaps
   // its first, and leaves its results on the stack. Returns false, having
   // changed nothing, if PyTorch should take it. This needs no takeover.
-  bool ServeBoxed(const c10::FunctionSchema& schema, c10::Stack& stack);
+  // `is_inner` is for its results, as in inner_heap.h.
+  bool ServeBoxed(const c10::FunctionSchema& schema, c10::Stack& stack,
+                  bool is_inner);
 
   struct Stats {
     int64_t handled;
@@ -76,7 +78,7 @@ class Overload {
   template <class Carrier>
   bool Run(Carrier& call, bool counts = true);
   bool RunBoxed(const c10::FunctionSchema& schema, c10::Stack& stack,
-                bool counts);
+                bool counts, bool is_inner = false);
   // Times or verifies a call that `run` makes, while `watch` is on.
   bool RunWatched(Boxer box, Caller call,
                   c10::function_ref<bool(bool counts)> run);

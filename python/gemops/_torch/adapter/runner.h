@@ -72,19 +72,21 @@ class Block {
 };
 
 // An "op" node has the fields
-//   (name, overload, arguments, result slots, whether gemops may serve it)
+//   (name, overload, arguments, result slots, whether gemops may serve it,
+//    whether its result is an inner tensor on the CPU)
 // and each argument is ("constant", value), ("slot", index) or
 // ("list", arguments).
 std::unique_ptr<Node> MakeOpNode(Fields fields);
 
 // A "view" node has the same fields. Its op must give a view that only the
-// layout of its first argument and some ints decide, and that autograd never
-// meets.
+// layout of its first argument and some ints decide. The result shares its
+// base's version counter, but is not a view to autograd.
 std::unique_ptr<Node> MakeViewNode(Fields fields);
 
 // A "fused" node has the fields
 //   (text, device, input slots, result slots, for each result the slot of the
-//    tensor that it overwrites or -1, a block of its ops, whether to explain)
+//    tensor that it overwrites, or else -2 if it is an inner tensor and -1 if
+//    not, a block of its ops, whether to explain)
 std::unique_ptr<Node> MakeFusedNode(Fields fields);
 
 // Whether this thread's calls reach their kernels unseen: no dispatch mode,

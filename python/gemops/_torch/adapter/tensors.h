@@ -12,6 +12,7 @@
 
 #include "gemops/c_api.h"
 #include "generated.inc"
+#include "inner_heap.h"
 #include "streams.h"
 
 namespace gemops::adapter {
@@ -118,21 +119,23 @@ inline at::Tensor AliasOf(const at::Tensor& base, at::ScalarType dtype,
 }
 
 // Allocates a tensor with dense `strides`. PyTorch makes a row-major one faster
-// if it is not given them.
+// if it is not given them. `is_inner` is as in inner_heap.h.
 inline at::TensorBase Empty(at::IntArrayRef sizes, const int64_t* strides,
-                            at::ScalarType dtype, c10::Device device) {
+                            at::ScalarType dtype, c10::Device device,
+                            bool is_inner = false) {
+  c10::Allocator* const allocator =
+      is_inner && device.is_cpu() ? InnerAllocator() : AllocatorOf(device);
   const c10::DispatchKeySet keys =
       device.is_cpu() ? c10::DispatchKeySet(c10::DispatchKey::CPU)
                       : c10::DispatchKeySet(c10::DispatchKey::CUDA);
   uint64_t dense = 1;
   for (size_t dim = sizes.size(); dim-- > 0; dense *= sizes[dim]) {
     if (std::cmp_not_equal(strides[dim], dense) || sizes[dim] == 0) {
-      return at::detail::empty_strided_generic(
-          sizes, {strides, sizes.size()}, AllocatorOf(device), keys, dtype);
+      return at::detail::empty_strided_generic(sizes, {strides, sizes.size()},
+                                               allocator, keys, dtype);
     }
   }
-  return at::detail::empty_generic(sizes, AllocatorOf(device), keys, dtype,
-                                   std::nullopt);
+  return at::detail::empty_generic(sizes, allocator, keys, dtype, std::nullopt);
 }
 
 }  // namespace gemops::adapter

@@ -37,24 +37,28 @@ class ViewNode final : public Node {
     // A thread that finds the node in use does not wait for it.
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock || !FillIn(key, slots)) return op_->Run(slots);
+    if (key != key_ && !Learn(std::move(key), slots)) return;
     const at::Tensor& base = slots[base_].toTensor();
-    if (key == key_) {
-      slots[result_] = AliasOf(base, base.scalar_type(), sizes_, strides_,
-                               base.storage_offset() + offset_);
-      return;
-    }
-    op_->Run(slots);
-    const at::Tensor& view = slots[result_].toTensor();
-    // A reshape may have copied, and an empty view may have any offset.
-    if (!view.is_alias_of(base) || view.numel() == 0) return;
-    key_ = std::move(key);
-    sizes_ = view.sizes();
-    strides_ = view.strides();
-    offset_ = view.storage_offset() - base.storage_offset();
+    slots[result_] = AliasOf(base, base.scalar_type(), sizes_, strides_,
+                             base.storage_offset() + offset_);
   }
 
  private:
   using Key = c10::SmallVector<int64_t, 16>;
+
+  // Runs the op. Returns whether its result shows how to take such a view.
+  bool Learn(Key key, Slots& slots) const {
+    op_->Run(slots);
+    const at::Tensor& base = slots[base_].toTensor();
+    const at::Tensor& view = slots[result_].toTensor();
+    // A reshape may have copied, and an empty view may have any offset.
+    if (!view.is_alias_of(base) || view.numel() == 0) return false;
+    key_ = std::move(key);
+    sizes_ = view.sizes();
+    strides_ = view.strides();
+    offset_ = view.storage_offset() - base.storage_offset();
+    return true;
+  }
 
   // Gathers all that the view depends on. False if only the op can take it.
   bool FillIn(Key& key, const Slots& slots) const {

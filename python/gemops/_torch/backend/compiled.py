@@ -57,7 +57,7 @@ def describe(module: GraphModule, options: Options) -> Description:
     numbers = [i for i, n in enumerate(inputs) if n.users and nodes.is_number(n)]
 
     gpu = None if settings.replays is False else capturable.gpu_of(graph)
-    encoder = encode.Encoder(settings.explains, gpu, graph)
+    encoder = encode.Encoder(settings.explains, gpu, module)
     for node in (
         *(inputs[i] for i in tensors),
         *constants,

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
-from torch.fx import Graph, Node
+from torch.fx import GraphModule, Node
 
-from gemops._torch.backend import aliases, capturable, effects, nodes
+from gemops._torch.backend import aliases, capturable, effects, memory, nodes
 from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten
 from gemops._torch.backend.segments import Segment
@@ -23,6 +23,8 @@ _MEMORY_FORMATS = (
     torch.channels_last,
     torch.channels_last_3d,
 )
+# Where a fused function's result goes, if not over another tensor.
+_NEW, _INNER = -1, -2
 _PLAIN_VIEWS = (
     *nodes.RESHAPES,
     *(aten.alias.default, aten.expand.default, aten.permute.default, aten.select.int),
@@ -71,16 +73,20 @@ class _Entry(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, explains: bool, gpu: torch.device | None, graph: Graph) -> None:
+    def __init__(
+        self, explains: bool, gpu: torch.device | None, module: GraphModule
+    ) -> None:
         """`gpu` is where the graph may be replayed."""
+        graph = module.graph
         self._explains, self._gpu = explains, gpu
         # Of a node, or of one of its several results.
         self.slots: dict[Node | tuple[Node, int], int] = {}
         self._nodes = list(graph.nodes)
         self._aliases = Aliases(graph.nodes)
-        self._returned = set(
-            map(self._aliases.buffer, graph.output_node().all_input_nodes)
-        )
+        visible = nodes.returned(graph)[: module.meta.get(nodes.VISIBLE_COUNT)]
+        self._visible = {
+            self._aliases.buffer(n) for n in visible if isinstance(n, Node)
+        }
 
     def slot(self, node: Node, index: int | None = None) -> int:
         if index is None and nodes.is_pick(node):
@@ -150,17 +156,23 @@ class Encoder:
         if self._is_inner_view(node):
             view = self._call(name, overload, arguments, results)
             return [_Entry("view", view.fields, view.reads, view.writes)]
+        on_cpu = all(each.is_cpu for each in nodes.results(node))
+        is_inner = on_cpu and all(map(self._is_inner, memory.made_by(node)))
         writes = [each.is_write for each in schema.arguments]
         ours = not any(writes[1:]) and all(
             str(each.type) == "Tensor" for each in schema.returns
         )
-        return [self._call(name, overload, arguments, results, ours)]
+        return [self._call(name, overload, arguments, results, ours, is_inner)]
+
+    def _is_inner(self, node: Node) -> bool:
+        """Whether no result that the program gets shares the node's memory."""
+        return self._aliases.buffer(node) not in self._visible
 
     def _is_inner_view(self, node: Node) -> bool:
-        """Whether the node is a view that only layouts decide, and no result shares."""
+        """Whether it is a view that layouts alone decide, and that stays inside."""
         return (
             node.target in _PLAIN_VIEWS
-            and self._aliases.buffer(node) not in self._returned
+            and self._is_inner(node)
             and not any(map(nodes.is_tensor, node.all_input_nodes[1:]))
         )
 
@@ -183,6 +195,7 @@ class Encoder:
         arguments: Sequence[Any],
         results: list[int],
         ours: bool = False,
+        is_inner: bool = False,
     ) -> _Entry:
         reads: list[int] = []
 
@@ -199,7 +212,7 @@ class Encoder:
             return "slot", reads[-1]
 
         given = tuple(map(encoded, arguments))
-        fields = (name, overload, given, tuple(results), ours)
+        fields = (name, overload, given, tuple(results), ours, is_inner)
         return _Entry("op", fields, tuple(reads), tuple(results))
 
     def _fused(self, segment: Segment) -> _Entry:
@@ -213,7 +226,7 @@ class Encoder:
         destinations = (
             self.slot(segment.destinations[each])
             if each in segment.destinations
-            else -1
+            else (_INNER if self._is_inner(each) else _NEW)
             for each in segment.results
         )
         fields = (

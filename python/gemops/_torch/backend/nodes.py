@@ -39,6 +39,8 @@ IN_PLACE_TAG = "gemops_in_place"
 # A key of node.meta. Our backward pass needs the node and eager's does not, so it must
 # not share memory with anything that the program can write to.
 PRIVATE_TAG = "gemops_private"
+# A key of a forward graph's meta: how many of its results precede the saved ones.
+VISIBLE_COUNT = "gemops_visible_count"
 
 
 def value(node: Node) -> Any:

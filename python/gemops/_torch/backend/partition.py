@@ -33,9 +33,6 @@ _SAVED_IN_EAGER = "gemops_saved_in_eager"
 _IS_SNAPSHOT = "gemops_is_snapshot"
 _REGION_BUDGET = "_region_activation_memory_budget"
 
-# A key of a forward graph's meta: how many of its results precede the saved ones.
-VISIBLE_COUNT = "gemops_visible_count"
-
 # At exactly 0 the partitioner saves the inputs alone, whatever is marked as saved.
 _LEAST_BUDGET = 1e-9
 
@@ -71,7 +68,7 @@ def partition(
     for saved in nodes.returned(forward.graph)[num_fwd_outputs:]:
         if _SAVED_IN_EAGER not in saved.meta:
             saved.meta[nodes.PRIVATE_TAG] = True
-    forward.meta[VISIBLE_COUNT] = num_fwd_outputs
+    forward.meta[nodes.VISIBLE_COUNT] = num_fwd_outputs
     _mark_stationary(forward, backward, options.get("static_lifetime_input_indices"))
     return forward, backward
 

@@ -156,6 +156,6 @@ def _runner(module: GraphModule, written: set[Node], options: Options) -> run.Ru
     rewrite.expose_late_steps(module)
     effects.drop_anchors(module.graph)
     reinplace(module.graph)
-    if partition.VISIBLE_COUNT in module.meta:
-        capturable.mark_saved_only(module.graph, module.meta[partition.VISIBLE_COUNT])
+    if nodes.VISIBLE_COUNT in module.meta:
+        capturable.mark_saved_only(module.graph, module.meta[nodes.VISIBLE_COUNT])
     return run.runner_of(module, written, options)
