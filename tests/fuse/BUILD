@@ -6,11 +6,17 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 gemops_tests(
     name = "cases",
-    cuda_tests = {"cuda_source_test": [
-        ":graphs",
-        ":plan_of",
-        "//fuse/cuda:compiler",
-    ]},
+    cuda_tests = {
+        "cuda_capture_test": [
+            ":graphs",
+            "@abseil-cpp//absl/cleanup",
+        ],
+        "cuda_source_test": [
+            ":graphs",
+            ":plan_of",
+            "//fuse/cuda:compiler",
+        ],
+    },
     tests = {
         "fork_test": [
             "//tests/hostile:in_child",
