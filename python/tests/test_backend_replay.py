@@ -193,6 +193,29 @@ def test_seeded_draws_are_eagers():
     check(program, replays=2 * STEPS)
 
 
+@on_gpu
+def test_generator_may_change_its_state():
+    torch.cuda.init()
+    generator = torch.cuda.default_generators[0]
+    original = generator.graphsafe_get_state()
+
+    def program(wrap):
+        run, x = wrap(mlp(dropout=0.3)), batch()
+        states = [original, original.clone_state()]
+
+        def step(i):
+            generator.graphsafe_set_state(states[i // 4 % 2])
+            return run(x)
+
+        try:
+            with torch.no_grad():
+                return repeat(step, 16), [each.get_offset() for each in states]
+        finally:
+            generator.graphsafe_set_state(original)
+
+    check(program)
+
+
 class Attention(nn.Module):
     def __init__(self):
         super().__init__()
@@ -507,6 +530,25 @@ def test_distributed(kind, ranks, tmp_path):
     """NCCL allows one rank on a GPU, and Gloo several."""
     program = PROGRAMS / "replay_distributed.py"
     finish(start_python(program, kind, str(ranks), tmp_path / "meeting"))
+
+
+@on_gpu
+@pytest.mark.parametrize(
+    ("variable", "setting", "replays"),
+    [
+        ("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", False),
+        ("PYTORCH_CUDA_ALLOC_CONF", "backend:cudaMallocAsync", False),
+        (
+            "PYTORCH_CUDA_ALLOC_CONF",
+            "max_split_size_mb:24,roundup_power2_divisions:2",
+            True,
+        ),
+    ],
+)
+def test_other_allocators(variable, setting, replays, monkeypatch):
+    monkeypatch.setenv(variable, setting)
+    count, _ = finish(start_python(PROGRAMS / "replay_memory.py", "matches_eager"))
+    assert (int(count) > 0) == replays
 
 
 @on_gpu

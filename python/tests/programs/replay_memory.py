@@ -20,14 +20,26 @@ def trainer(wrap):
         loss = run(torch.randn(rows, WIDTH, device="cuda")).square().mean()
         between()
         loss.backward()
+        gradient = model[0].weight.grad
         model.zero_grad()
         gemops.wait_for_kernels()
+        return gradient
 
     return step
 
 
 def compiled(model):
     return torch.compile(model, backend="gemops", dynamic=True)
+
+
+def matches_eager():
+    def gradients(wrap):
+        torch.manual_seed(0)
+        step = trainer(wrap)
+        return [step(4096) for _ in range(8)]
+
+    torch.testing.assert_close(gradients(compiled), gradients(lambda model: model))
+    print(gemops.replay_stats().replayed)
 
 
 def many_sizes():

@@ -28,7 +28,10 @@ constexpr double kCrowded = 0.8;
 
 struct Account {
   std::atomic<int64_t> limit = 0;
+  // How often PyTorch had emptied its cache for want of memory by then.
+  std::atomic<int64_t> retries = 0;
   std::atomic<int64_t> held = 0;  // In arenas.
+  std::atomic<int64_t> idle = 0;  // In arenas on loan, and not lent.
 };
 Account accounts[kMostGpus];
 
@@ -38,13 +41,15 @@ c10::CachingDeviceAllocator::DeviceStats StatsOf(c10::Device gpu) {
 }
 
 bool MayHold(c10::Device gpu, size_t bytes) {
-  const double limit = accounts[gpu.index()].limit;
-  const double held = accounts[gpu.index()].held + bytes;
+  const Account& account = accounts[gpu.index()];
+  const c10::CachingDeviceAllocator::DeviceStats stats = StatsOf(gpu);
+  if (stats.num_alloc_retries > account.retries) return false;
+  const double limit = account.limit;
+  const double held = account.held + bytes;
   if (held <= kSafeShare * limit) return true;
   // A backward pass may need as much again.
   return held <= kGreatestShare * limit &&
-         StatsOf(gpu).allocated_bytes[0].current + 2.0 * bytes <=
-             kCrowded * limit;
+         stats.allocated_bytes[0].current + 2.0 * bytes <= kCrowded * limit;
 }
 
 void EndLoan(void* arena) {
@@ -64,14 +69,22 @@ ReplayStreams& ReplayStreams::For(c10::Stream program) {
   return *streams;
 }
 
-void Arena::SetLimit(c10::Device gpu, int64_t bytes) {
-  accounts[gpu.index()].limit = bytes;
-}
-
-// PyTorch counts an arena twice while it is being recorded.
-bool Arena::HasRoomForNew(c10::Device gpu, size_t bytes) {
-  return StatsOf(gpu).reserved_bytes[0].current + 2.0 * bytes <=
-         kCrowded * accounts[gpu.index()].limit;
+std::shared_ptr<Arena> Arena::AllocateNew(const ReplayStreams& streams,
+                                          size_t bytes, int64_t limit) {
+  if (limit == 0) return nullptr;
+  const c10::Device gpu = streams.program.device();
+  const c10::CachingDeviceAllocator::DeviceStats before = StatsOf(gpu);
+  accounts[gpu.index()].limit = limit;
+  accounts[gpu.index()].retries = before.num_alloc_retries;
+  // PyTorch counts an arena twice while it is being recorded.
+  if (before.reserved_bytes[0].current + 2.0 * bytes > kCrowded * limit) {
+    return nullptr;
+  }
+  std::shared_ptr<Arena> arena = Allocate(streams, bytes);
+  // With its caching turned off, PyTorch counts nothing.
+  const bool is_cached =
+      StatsOf(gpu).allocation[0].allocated > before.allocation[0].allocated;
+  return is_cached ? arena : nullptr;
 }
 
 int64_t Arena::BytesHeld() {
@@ -98,6 +111,7 @@ Arena::Arena(const ReplayStreams& streams, c10::DataPtr memory, size_t bytes)
 
 Arena::~Arena() {
   accounts[streams_.program.device_index()].held -= bytes_;
+  accounts[streams_.program.device_index()].idle -= idle_bytes_;
   // Before PyTorch frees a segment of its cache, it waits for the whole GPU.
   // For an expandable segment it waits only for the segment's own stream.
   using c10::CachingAllocator::AcceleratorAllocatorConfig;
@@ -110,6 +124,15 @@ Arena::~Arena() {
   } catch (const c10::Error&) {
     // The GPU has failed, which the program's next call reports.
   }
+}
+
+bool Arena::ReserveLoan(size_t bytes) {
+  Account& account = accounts[device().index()];
+  if (account.idle + (bytes_ - bytes) > kSafeShare * account.limit)
+    return false;
+  idle_bytes_ = bytes_ - bytes;
+  account.idle += idle_bytes_;
+  return true;
 }
 
 c10::Storage Arena::Lend(size_t offset, size_t bytes) {

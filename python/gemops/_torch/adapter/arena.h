@@ -19,6 +19,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "cuda_graph.h"
+
 namespace gemops::adapter {
 
 // The private streams that serve the replays on one of the program's streams.
@@ -32,29 +34,35 @@ struct ReplayStreams {
   const c10::Stream for_capture;
   // Cleared if an op has kept a pointer into an arena for that capture stream.
   std::atomic<bool> can_capture = true;
+  // An empty graph, whose pools all later ones share.
+  std::unique_ptr<CudaGraph> first_graph = nullptr;
 };
 
 class Arena : public std::enable_shared_from_this<Arena> {
  public:
-  // Returns null if there is no room. The GPU must be the current one.
+  // For a graph that is yet to be recorded. `limit` is the bytes that PyTorch's
+  // allocator can have on that GPU. Returns null unless its cache can grow by
+  // the arena and stay well clear of that: near it, even a little more can make
+  // PyTorch empty its cache in each step, or split a block that is needed
+  // whole.
+  static std::shared_ptr<Arena> AllocateNew(const ReplayStreams& streams,
+                                            size_t bytes, int64_t limit);
+  // For a replay. Returns null if there is no room, or if PyTorch has run short
+  // of memory since the latest AllocateNew().
   static std::shared_ptr<Arena> Allocate(const ReplayStreams& streams,
                                          size_t bytes);
   Arena(const ReplayStreams& streams, c10::DataPtr memory, size_t bytes);
   ~Arena();
 
-  // Tells how many bytes PyTorch's allocator can have on a GPU. Arenas take at
-  // most a quarter of that at once.
-  static void SetLimit(c10::Device gpu, int64_t bytes);
-  // Whether PyTorch's cache can grow by such an arena and stay well clear of
-  // the limit. Near it, even a little more can make PyTorch empty its cache in
-  // each step, or split a large block that the program needs whole.
-  static bool HasRoomForNew(c10::Device gpu, size_t bytes);
   // In all arenas, on all GPUs.
   static int64_t BytesHeld();
 
   std::byte* data() const { return static_cast<std::byte*>(memory_.get()); }
   c10::Device device() const { return memory_.device(); }
 
+  // Whether the arena may stay allocated for the sake of so many of its bytes.
+  // Call it once, before Lend().
+  bool ReserveLoan(size_t bytes);
   // A storage for a part of the arena, which keeps all of it allocated.
   c10::Storage Lend(size_t offset, size_t bytes);
   static bool IsLent(const c10::Storage& storage);
@@ -63,6 +71,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   const ReplayStreams& streams_;
   const c10::DataPtr memory_;
   const size_t bytes_;
+  size_t idle_bytes_ = 0;  // During a loan, those that are not lent.
 };
 
 // Makes the work that is queued on `waiting` from now on wait for all that has

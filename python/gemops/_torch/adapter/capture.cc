@@ -26,12 +26,12 @@ constexpr int kMostPauses = 50;
 
 std::atomic<int> all_gpu_runs = 0;
 thread_local int own_gpu_runs = 0;
+std::atomic<bool> is_capturing = false;
 
 struct CaptureJob {
   ReplayStreams& streams;
   std::shared_ptr<Arena> arena;
   const size_t arena_bytes;
-  const c10::function_ref<void()> prepare;
   const c10::function_ref<void(std::byte*)> work;
   Captured result = {};
   bool has_overflowed = false;
@@ -68,31 +68,40 @@ void Fail(CaptureJob& job, const std::exception& error) {
   job.result.error = text.substr(0, text.find('\n'));
 }
 
-// Sets `has_routed` if it calls `route`.
-void RunJob(CaptureJob& job, void (*route)(), void (*stop_routing)(),
-            bool& has_routed) {
+// While a pool is routed, the tensors of the capture's stream come from it.
+struct Routing {
+  void (*begin)();
+  void (*end)();
+  void (*release)();
+};
+
+void RunJob(CaptureJob& job, Routing routing) {
   const c10::Stream stream = job.streams.for_capture;
   Silence silence;
   const c10::WarningUtils::WarningHandlerGuard no_warnings(&silence);
-  job.prepare();
   // Beginning a capture resets tensors of the generator, which the graphs that
   // draw on the default stream read.
   const c10::Stream drawing(c10::Stream::DEFAULT, stream.device());
   OrderStreams(drawing, stream);
-  auto graph = std::make_unique<CudaGraph>(stream);
+  std::unique_ptr<CudaGraph>& first = job.streams.first_graph;
+  if (first == nullptr) {
+    first = std::make_unique<CudaGraph>(stream, nullptr);
+    first->EndCapture(/*wanted=*/false);
+  }
+  auto graph = std::make_unique<CudaGraph>(stream, first.get());
 
   // No kernel runs, so the arena need only stay mapped, and PyTorch keeps its
   // cache during a capture. Its statistics then count the tensors just once.
   job.result.arena = std::exchange(job.arena, nullptr)->data();
   job.result.outcome = Captured::kDone;
-  route();
-  has_routed = true;
+  routing.begin();
   try {
     job.work(job.result.arena);
   } catch (const std::exception& error) {
     Fail(job, error);
   }
-  stop_routing();
+  routing.end();
+  routing.release();
   if (job.has_overflowed) job.result.outcome = Captured::kOverflow;
 
   const bool is_done = job.result.outcome == Captured::kDone;
@@ -116,8 +125,9 @@ GpuRun::~GpuRun() {
   --own_gpu_runs;
 }
 
+bool IsAnyThreadCapturing() { return is_capturing; }
+
 Captured Capture(ReplayStreams& streams, size_t arena_bytes,
-                 c10::function_ref<void()> prepare,
                  c10::function_ref<void(std::byte* arena)> work) {
   static std::mutex one_at_a_time;
   const std::unique_lock lock(one_at_a_time, std::try_to_lock);
@@ -127,10 +137,9 @@ Captured Capture(ReplayStreams& streams, size_t arena_bytes,
   }
 
   const c10::Device gpu = streams.program.device();
-  Arena::SetLimit(gpu, CallPython("gemops::memory_limit", gpu)[0].toInt());
-  if (!Arena::HasRoomForNew(gpu, arena_bytes)) return {Captured::kNoRoom};
-  CaptureJob job = {streams, Arena::Allocate(streams, arena_bytes), arena_bytes,
-                    prepare, work};
+  const int64_t limit = CallPython("gemops::memory_limit", gpu)[0].toInt();
+  CaptureJob job = {streams, Arena::AllocateNew(streams, arena_bytes, limit),
+                    arena_bytes, work};
   if (job.arena == nullptr) return {Captured::kNoRoom};
 
   const c10::StreamGuard guard(streams.for_capture);
@@ -153,19 +162,15 @@ bool GemopsAllocateWorkspace() try {
   return false;
 }
 
-// Call it with the GIL held. Between the calls of `route` and `stop_routing`,
-// this thread's tensors come from the pool. Returns whether it made those
-// calls.
-bool GemopsCapture(void (*route)(), void (*stop_routing)()) {
-  bool has_routed = false;
+// Call it with the GIL held. The arguments are those of Routing.
+void GemopsCapture(void (*begin)(), void (*end)(), void (*release)()) {
+  is_capturing = true;
   try {
-    if (AwaitOtherThreads()) {
-      RunJob(*capture_job, route, stop_routing, has_routed);
-    }
+    if (AwaitOtherThreads()) RunJob(*capture_job, {begin, end, release});
   } catch (const std::exception& error) {
     Fail(*capture_job, error);
   }
-  return has_routed;
+  is_capturing = false;
 }
 
 void* GemopsAllocateSegment(size_t bytes, int /*device*/, void* /*stream*/) {

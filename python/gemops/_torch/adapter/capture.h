@@ -30,6 +30,10 @@ class GpuRun {
   ~GpuRun();
 };
 
+// Meanwhile no other thread may replay, since the capture's arena counts as
+// free.
+bool IsAnyThreadCapturing();
+
 struct Captured {
   enum Outcome {
     kDone,
@@ -49,10 +53,8 @@ struct Captured {
 
 // Captures the kernels that `work` queues, and runs none. `work` is given the
 // address of an arena of `arena_bytes`, from which all its tensors are
-// allocated, and it must keep none of them. `prepare` runs just before the
-// capture, while no other thread can be in one.
+// allocated, and it must keep none of them.
 Captured Capture(ReplayStreams& streams, size_t arena_bytes,
-                 c10::function_ref<void()> prepare,
                  c10::function_ref<void(std::byte* arena)> work);
 
 }  // namespace gemops::adapter

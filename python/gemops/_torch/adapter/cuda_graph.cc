@@ -29,6 +29,7 @@ struct CudaSymbols {
          capture_begin);
     Find(kTorch, "_ZN2at4cuda9CUDAGraph11capture_endEv", capture_end);
     Find(kTorch, "_ZN2at4cuda9CUDAGraph6replayEv", replay);
+    Find(kTorch, "_ZN2at4cuda9CUDAGraph4poolEv", pool);
     Find(kTorch, "_ZN2at4cuda22getCUDABlasLtWorkspaceEv", blas_lt_workspace);
     constexpr const char* kDriver = "libcuda.so.1";
     Find(kDriver, "cuDeviceGetAttribute", device_attribute);
@@ -53,6 +54,7 @@ struct CudaSymbols {
   void (*capture_begin)(void*, c10::MempoolId_t pool, int mode);
   void (*capture_end)(void*);
   void (*replay)(void*);
+  c10::MempoolId_t (*pool)(void*);
   void* (*blas_lt_workspace)();
   int (*device_attribute)(int* value, int attribute, int device);
   int (*capture_status)(void* stream, int* status);
@@ -91,14 +93,17 @@ double BytesPerSecond(c10::Device gpu) {
 
 void AllocateBlasLtWorkspace() { Symbols().blas_lt_workspace(); }
 
-CudaGraph::CudaGraph(c10::Stream current)
+CudaGraph::CudaGraph(c10::Stream current, CudaGraph* earlier)
     : native_stream_(current.native_handle()) {
   // The generator's tensors, which all graphs share, must be writable in any
   // mode.
   const c10::InferenceMode as_usual(false);
+  const c10::MempoolId_t pool = earlier != nullptr
+                                    ? Symbols().pool(earlier->object_)
+                                    : c10::MempoolId_t(0, 0);
   Symbols().construct(object_, /*keep_graph=*/false);
   try {
-    Symbols().capture_begin(object_, {0, 0}, kCaptureModeThreadLocal);
+    Symbols().capture_begin(object_, pool, kCaptureModeThreadLocal);
   } catch (...) {
     Symbols().destroy(object_);
     throw;

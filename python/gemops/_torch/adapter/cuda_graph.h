@@ -29,7 +29,10 @@ void AllocateBlasLtWorkspace();
 class CudaGraph {
  public:
   // Begins to capture the current stream, which must not be the default one.
-  explicit CudaGraph(c10::Stream current);
+  // PyTorch makes memory pools for each graph and never frees them, unless it
+  // is told to share those of an `earlier` graph. That one must outlive this
+  // one.
+  CudaGraph(c10::Stream current, CudaGraph* earlier);
   CudaGraph(const CudaGraph&) = delete;
   CudaGraph& operator=(const CudaGraph&) = delete;
   // No stream may be in a capture of the program's own.

@@ -1,5 +1,7 @@
 #include "graph_cache.h"
 
+#include <ATen/Context.h>
+
 #include <algorithm>
 #include <functional>
 #include <mutex>
@@ -24,7 +26,14 @@ constexpr double kMostSecondsPerCall = 30e-6;
 // GPU.
 constexpr int kSlowLaunches = 3;
 
+// A CUDA generator's offset is a multiple of this.
+constexpr uint64_t kOffsetStep = 4;
+
 std::atomic<int64_t> launch_clock = 0;
+
+// To launch a graph that draws, PyTorch queues a write of the generator's
+// offset, and then the graph. It takes no lock of its own.
+std::mutex generator_mutex;
 
 // Guarded by StateMutex(). Never destroyed, since CUDA may end first.
 auto& cached_graphs = *new std::vector<std::shared_ptr<CachedGraph>>;
@@ -34,6 +43,7 @@ auto& cached_graphs = *new std::vector<std::shared_ptr<CachedGraph>>;
 CachedGraph::CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
                          std::vector<int64_t> key, const std::byte* arena,
                          int64_t calls, double host_seconds,
+                         std::optional<c10::Device> draws_on,
                          std::weak_ptr<void> owner)
     : recording(std::move(recording)),
       key(std::move(key)),
@@ -42,14 +52,31 @@ CachedGraph::CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
       calls_(std::max(calls, kLeastCachedCalls)),
       host_seconds_(std::min(host_seconds, calls * kMostSecondsPerCall)),
       owner_(std::move(owner)),
-      last_use_(++launch_clock) {}
+      last_use_(++launch_clock) {
+  if (!draws_on) return;
+  generator_ =
+      at::globalContext().defaultGenerator(*draws_on).graphsafe_get_state();
+}
 
-void CachedGraph::Launch(c10::Stream stream, bool draws) {
+// PyTorch does not say whether two generators share a state, so this moves one
+// and sees whether the other follows.
+bool CachedGraph::HasTheCurrentGenerator() const {
+  if (!generator_) return true;
+  at::Generator current =
+      at::globalContext().defaultGenerator(generator_->device());
+  const std::scoped_lock lock(generator_mutex, current.mutex());
+  const uint64_t offset = current.get_offset();
+  if (generator_->get_offset() != offset) return false;
+  current.set_offset(offset + kOffsetStep);
+  const bool follows = generator_->get_offset() != offset;
+  current.set_offset(offset);
+  return follows;
+}
+
+void CachedGraph::Launch(c10::Stream stream) {
   last_use_ = ++launch_clock;
-  // PyTorch queues a write of the generator's offset, and then the graph.
-  static std::mutex generator_mutex;
   std::unique_lock lock(generator_mutex, std::defer_lock);
-  if (draws) lock.lock();
+  if (generator_) lock.lock();
   const bool is_timed = timing_ == Timing::kWanted;
   if (is_timed) start_.record(stream);
   graph_->Launch();

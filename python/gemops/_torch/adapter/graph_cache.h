@@ -3,6 +3,7 @@
 #ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_GRAPH_CACHE_H_
 #define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_GRAPH_CACHE_H_
 
+#include <ATen/core/Generator.h>
 #include <c10/core/Event.h>
 #include <c10/core/Stream.h>
 
@@ -10,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "cuda_graph.h"
@@ -25,10 +27,15 @@ class CachedGraph {
   // `owner` has gone.
   CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
               std::vector<int64_t> key, const std::byte* arena, int64_t calls,
-              double host_seconds, std::weak_ptr<void> owner);
+              double host_seconds, std::optional<c10::Device> draws_on,
+              std::weak_ptr<void> owner);
 
   // Queues it on `stream`, which is the current one.
-  void Launch(c10::Stream stream, bool draws);
+  void Launch(c10::Stream stream);
+
+  // False if it draws from a state that torch.Generator.graphsafe_set_state has
+  // replaced.
+  bool HasTheCurrentGenerator() const;
 
   // Whether several launches in a row have taken the GPU far longer than the
   // host would take without the graph. It never waits, and is false for good
@@ -49,6 +56,8 @@ class CachedGraph {
   const int64_t calls_;
   const double host_seconds_;
   const std::weak_ptr<void> owner_;
+  // If it draws, a generator that shares the state which it was recorded with.
+  std::optional<at::Generator> generator_;
   std::atomic<int64_t> last_use_;
 
   Timing timing_ = Timing::kWanted;
@@ -61,8 +70,8 @@ class CachedGraph {
 std::weak_ptr<CachedGraph> CacheGraph(std::shared_ptr<CachedGraph> graph);
 
 // Makes room for a graph of so many calls, by destroying those that have lost
-// their owner or gone longest without a launch. Destroying one would spoil a
-// capture, so there must be none.
+// their owner or gone longest without a launch. Call it before a capture:
+// destroying a graph would spoil one, and may free cuBLAS's workspace.
 void EvictGraphs(int64_t calls);
 
 }  // namespace gemops::adapter

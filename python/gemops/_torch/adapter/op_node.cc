@@ -3,6 +3,7 @@
 #include <ATen/ScalarOps.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/core/jit_type.h>
+#include <c10/core/Event.h>
 
 #include <algorithm>
 #include <optional>
@@ -102,7 +103,13 @@ void MoveAttentionSeeds(const c10::FunctionSchema& schema, c10::Stack& stack) {
       argument(name) =
           seed.new_full({}, seed.item(), seed.options().device(gpu));
     } else if (!is_capturing && seed.is_cuda()) {
-      argument(name) = seed.cpu();
+      // Unlike a plain copy, this is allowed under
+      // set_sync_debug_mode("error").
+      argument(name) =
+          seed.to(seed.options().device(c10::kCPU), /*non_blocking=*/true);
+      c10::Event copied(c10::kCUDA);
+      copied.record(c10::impl::getDeviceGuardImpl(c10::kCUDA)->getStream(gpu));
+      copied.synchronize();
     }
   }
 }

@@ -153,6 +153,7 @@ class StretchReplayer final : public Node {
     if (calls_ < (options_.is_forced ? 1 : kLeastCalls)) {
       return "so few would gain nothing";
     }
+    if (IsAnyThreadCapturing()) return "another thread is recording";
     if (watch != Watch::kOff) return "each op is being timed";
     const gemops_stream* ours = CurrentStream(options_.gpu);
     if (ours == nullptr) return WhyUnavailable(options_.gpu);
@@ -268,7 +269,9 @@ class StretchReplayer final : public Node {
     std::shared_ptr<Arena> arena;
     for (const std::weak_ptr<CachedGraph>& each : history.graphs) {
       const std::shared_ptr<CachedGraph> graph = each.lock();
-      if (graph == nullptr || graph->key != binding.key) continue;
+      if (graph == nullptr || graph->key != binding.key ||
+          !graph->HasTheCurrentGenerator())
+        continue;
       if (arena == nullptr)
         arena = Arena::Allocate(streams, history.arena_bytes);
       if (arena == nullptr) break;
@@ -282,14 +285,17 @@ class StretchReplayer final : public Node {
       const bool lends =
           at::SavedTensorDefaultHooks::get_tls_state().stack.empty();
       graph->recording.Replay(stretch_, slots, *arena, lends,
-                              [&] { graph->Launch(streams.program, draws_); });
+                              [&] { graph->Launch(streams.program); });
       Earn(calls_);
       ++replayed_count;
       return true;
     }
     // If PyTorch keeps taking the arena back, asking for it only wastes time.
-    if (arena != nullptr && credit_ < RecordingCost(calls_))
+    // But while others are on loan, it is expected at another address.
+    if (arena != nullptr && credit_ < RecordingCost(calls_) &&
+        std::cmp_equal(Arena::BytesHeld(), history.arena_bytes)) {
       history.graphs.clear();
+    }
     return false;
   }
 
@@ -322,6 +328,7 @@ class StretchReplayer final : public Node {
     if (!are_ready) return "fused kernels are still being compiled";
 
     credit_ -= RecordingCost(calls_);
+    EvictGraphs(calls_);
     size_t bytes =
         std::max(history.arena_bytes,
                  GuessArenaBytes(*history.profile, binding.copied_bytes));
@@ -329,14 +336,12 @@ class StretchReplayer final : public Node {
       std::optional<Recording> recording;
       const Entry* running = nullptr;
       std::chrono::duration<double> host_time;
-      Captured captured = Capture(
-          streams, bytes, [&] { EvictGraphs(calls_); },
-          [&](std::byte* arena) {
-            const auto start = std::chrono::steady_clock::now();
-            recording.emplace(stretch_, slots, binding.placements,
-                              options_.saved_only, arena, bytes, running);
-            host_time = std::chrono::steady_clock::now() - start;
-          });
+      Captured captured = Capture(streams, bytes, [&](std::byte* arena) {
+        const auto start = std::chrono::steady_clock::now();
+        recording.emplace(stretch_, slots, binding.placements,
+                          options_.saved_only, arena, bytes, running);
+        host_time = std::chrono::steady_clock::now() - start;
+      });
       switch (captured.outcome) {
         case Captured::kDone:
           history.arena_bytes = bytes;
@@ -344,7 +349,8 @@ class StretchReplayer final : public Node {
                         [](auto& each) { return each.expired(); });
           history.graphs.push_back(CacheGraph(std::make_shared<CachedGraph>(
               std::move(captured.graph), *std::move(recording), binding.key,
-              captured.arena, calls_, host_time.count(), lifetime_)));
+              captured.arena, calls_, host_time.count(),
+              draws_ ? std::optional(options_.gpu) : std::nullopt, lifetime_)));
           ++recorded_count;
           if (options_.explains) {
             Explain(c10::str("replayed: ", calls_,
@@ -355,6 +361,7 @@ class StretchReplayer final : public Node {
         case Captured::kBusy:
           return "another thread is using the GPU";
         case Captured::kNoRoom:
+          if (Arena::BytesHeld() == 0) history.graphs.clear();
           return kNoRoom;
         case Captured::kOverflow:
           bytes = RoundArenaBytes(bytes + bytes / 2 + 20 * kSmallBytes);

@@ -74,21 +74,26 @@ def _record(device: int) -> None:
             return
 
     pool = torch.cuda.MemPool(_arena_allocator())
+    pool_id = pool.id
     # These run no bytecode, so Python switches to no other thread during them.
-    route, stop_routing = (
-        _Callback(functools.partial(each, device, pool.id))
+    route, stop_routing, release = (
+        functools.partial(each, device, pool_id)
         for each in (
-            torch._C._cuda_beginAllocateCurrentThreadToPool,
+            torch._C._cuda_beginAllocateCurrentStreamToPool,
             torch._C._cuda_endAllocateToPool,
+            torch._C._cuda_releasePool,
         )
     )
-    # Unlike the adapter's other functions, this one is called with the GIL held.
-    capture = ctypes.PYFUNCTYPE(ctypes.c_bool, _Callback, _Callback)
-    has_routed = capture(("GemopsCapture", adapter))(route, stop_routing)
-    # The pool's destructor would abort inside a program's own `use_mem_pool`, if it
-    # held the last reference. Routing has added another.
-    pool_id = pool.id
-    del pool
-    if has_routed:
-        torch._C._cuda_releasePool(device, pool_id)
+    # Routing takes a reference to the pool. The pool's destructor must not hold the
+    # last one, since it would abort inside a program's own `use_mem_pool`.
+    route()
+    stop_routing()
+    try:
+        # Unlike the adapter's other functions, this one is called with the GIL held.
+        with_the_gil = ctypes.PYFUNCTYPE(None, _Callback, _Callback, _Callback)
+        capture = with_the_gil(("GemopsCapture", adapter))
+        capture(*map(_Callback, (route, stop_routing, release)))
+    finally:
+        del pool
+        release()
         adapter.GemopsEmptyPool(*map(ctypes.c_uint64, pool_id))
