@@ -517,6 +517,14 @@ def test_program_that_the_gpu_bounds_does_not_replay(bound, capfd):
 
 
 @on_gpu
+def test_results_that_cost_more_to_copy_are_not_replayed(capfd):
+    run = compiled(lambda x: [x.repeat(1 << 20, n) for n in range(4, 10)], explain=True)
+    repeat(lambda _: len(run(batch(1, 1))))
+    assert gemops.replay_stats().recorded == 0
+    assert "as copying their inputs and results would cost" in capfd.readouterr().err
+
+
+@on_gpu
 @pytest.mark.parametrize("expandable", [False, True])
 @pytest.mark.parametrize("case", ["many_sizes", "gives_back", "tenth_to_spare"])
 def test_memory(case, expandable, monkeypatch):

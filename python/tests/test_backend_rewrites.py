@@ -198,3 +198,41 @@ def test_eagers_errors_are_raised(function, has_gradient):
     with pytest.raises(theirs.type) as ours:
         compiled(with_gradient)(*inputs)
     assert str(theirs.value) in str(ours.value)
+
+
+@pytest.mark.parametrize(
+    ("layout", "is_copied"), [("cache", False), ("tiled", True), ("misaligned", True)]
+)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_attention_reads_shared_heads_in_place(
+    layout, is_copied, dynamic, device, capfd
+):
+    def repeated(new, old):
+        x = torch.cat((old, new), 2)
+        x = x[..., 1:65] if layout == "misaligned" else x[..., :64]
+        # Tiling gives head i to the queries i, i + 2 and so on.
+        x = (
+            x[:, None].expand(-1, 4, -1, -1, -1)
+            if layout == "tiled"
+            else x[:, :, None].expand(-1, -1, 4, -1, -1)
+        )
+        return x.reshape(3, 8, -1, 64)
+
+    def attend(query, new, old, mask):
+        keys, values = repeated(new[0], old[0]), repeated(new[1], old[1])
+        return functional.scaled_dot_product_attention(query, keys, values, mask)
+
+    def noise(*sizes):
+        return torch.randn(sizes, device=device).half()
+
+    inputs = noise(3, 8, 1, 64), noise(2, 3, 2, 1, 72), noise(2, 3, 2, 39, 72)
+    inputs += (noise(3, 1, 1, 40) < 1,)
+    if dynamic:
+        torch._dynamo.mark_dynamic(inputs[2], 3)
+        torch._dynamo.mark_dynamic(inputs[3], 3)
+    ours = compiled(attend, options={"explain": True})(*inputs)
+    explanation = capfd.readouterr().err
+    # A GPU may give a mask to a kernel that cannot share heads.
+    if "efficient_attention" not in explanation:
+        assert ("copy" in explanation) == is_copied, explanation
+    torch.testing.assert_close(ours, attend(*inputs))

@@ -1,5 +1,7 @@
 """The rest of PyTorch keeps working over the takeover."""
 
+import ctypes
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -134,3 +136,13 @@ def test_dtensor_runs_local_shards_on_gemops(tmp_path):
     ranks = [start_python(program, str(rank), tmp_path / "store") for rank in (0, 1)]
     for stdout, _ in map(finish, ranks):
         assert "ran on gemops: cat div max mean" in stdout
+
+
+@pytest.mark.skipif(not torch.version.cuda, reason="this PyTorch has no CUDA")
+def test_pytorch_has_the_symbols_for_cuda_graphs():
+    source = Path(gemops.__file__).parent / "_torch/adapter/cuda_graph.cc"
+    # The formatter may have cut a long name in two.
+    names = re.findall(r'"(_ZN\w+)"', re.sub(r'"\s+"', "", source.read_text()))
+    library = ctypes.CDLL(Path(torch.__file__).parent / "lib/libtorch_cuda.so")
+    assert names
+    assert [name for name in names if not hasattr(library, name)] == []

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 
 namespace gemops::adapter {
 namespace {
@@ -68,7 +69,15 @@ class Profiler {
     entry.FreeLastUses(slots_);
   }
 
-  Profile Finish() && {
+  Profile Finish(const Stretch& stretch,
+                 const std::vector<bool>& saved_only) && {
+    for (const int64_t slot : stretch.outputs) {
+      if (saved_only[slot]) continue;
+      const size_t bytes =
+          std::exchange(memories_[of_slots_.at(slot)].bytes, 0);
+      profile_.copied_count += bytes > 0;
+      profile_.copied_bytes += bytes;
+    }
     for (const size_t memory : of_inputs_) {
       profile_.must_stay.push_back(memories_[memory].must_stay);
     }
@@ -115,10 +124,11 @@ class Profiler {
 
 }  // namespace
 
-Profile RunProfiled(const Stretch& stretch, Slots& slots) {
+Profile RunProfiled(const Stretch& stretch, const std::vector<bool>& saved_only,
+                    Slots& slots) {
   Profiler profiler(stretch, slots);
   for (const Entry& entry : stretch.entries) profiler.Run(entry);
-  return std::move(profiler).Finish();
+  return std::move(profiler).Finish(stretch, saved_only);
 }
 
 }  // namespace gemops::adapter

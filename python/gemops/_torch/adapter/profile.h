@@ -18,12 +18,16 @@ struct Profile {
   // bytes of the largest one.
   size_t peak = 0;
   size_t largest = 0;
+  // The new storages among their outputs that a replay would copy out.
+  size_t copied_count = 0;
+  size_t copied_bytes = 0;
   // For each input, whether an entry needs its own memory and not a copy.
   std::vector<bool> must_stay = {};
 };
 
-// Runs the entries as usual.
-Profile RunProfiled(const Stretch& stretch, Slots& slots);
+// Runs the entries as usual. `saved_only` is as for a Recording.
+Profile RunProfiled(const Stretch& stretch, const std::vector<bool>& saved_only,
+                    Slots& slots);
 
 }  // namespace gemops::adapter
 

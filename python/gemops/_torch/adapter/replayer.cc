@@ -35,6 +35,10 @@ namespace {
 constexpr int kLeastCalls = 5;
 // About what the host spends on a call and its views.
 constexpr double kHostSecondsPerCall = 8e-6;
+// And on a tensor that a replay copies in or out.
+constexpr double kHostSecondsPerCopy = 1e-6;
+// About what a CUDA graph saves the GPU for each kernel.
+constexpr double kSecondsBetweenKernels = 1e-6;
 // The GPU bounds the entries if moving their bytes takes this many times the
 // host's time.
 constexpr double kTrafficBound = 2;
@@ -174,7 +178,7 @@ class StretchReplayer final : public Node {
       Explain(c10::str("not replayed: ", calls_, " calls, as ", why));
     }
     if (profile != nullptr) {
-      *profile = RunProfiled(stretch_, slots);
+      *profile = RunProfiled(stretch_, options_.saved_only, slots);
       return;
     }
     for (const Entry& entry : stretch_.entries) entry.Run(slots);
@@ -299,16 +303,33 @@ class StretchReplayer final : public Node {
     return false;
   }
 
+  // Null if replay should save time.
+  const char* WhyNoGain(const Profile& profile, const Binding& binding) const {
+    const double rate = BytesPerSecond(options_.gpu);
+    const double on_host = calls_ * kHostSecondsPerCall;
+    const double on_gpu = profile.traffic / rate;
+    if (on_gpu > kTrafficBound * on_host) return kGpuBound;
+    const size_t copies =
+        std::ranges::count(binding.placements, Placement::kCopied) +
+        profile.copied_count;
+    const double gained =
+        std::max(on_host - on_gpu, 0.0) + calls_ * kSecondsBetweenKernels;
+    const double lost =
+        2.0 * (binding.copied_bytes + profile.copied_bytes) / rate;
+    if (lost > gained || copies * kHostSecondsPerCopy > on_host) {
+      return "copying their inputs and results would cost more than it gains";
+    }
+    return nullptr;
+  }
+
   // Returns why it did not record, or an empty string if it did.
   std::string Record(History& history, ReplayStreams& streams,
                      const Slots& slots, bool has_loan) const {
     const Binding binding = Bind(history, slots);
-    const double seconds =
-        (history.profile->traffic + 2.0 * binding.copied_bytes) /
-        BytesPerSecond(options_.gpu);
-    if (!options_.is_forced &&
-        seconds > kTrafficBound * calls_ * kHostSecondsPerCall) {
-      return history.refusal = kGpuBound;
+    if (const char* why = options_.is_forced
+                              ? nullptr
+                              : WhyNoGain(*history.profile, binding)) {
+      return history.refusal = why;
     }
     if (history.missed_keys.size() >= kMostSignatures)
       history.missed_keys.clear();

@@ -31,7 +31,6 @@ from gemops._torch.backend.writer import Writer, infer, replace
 
 # These ops change only some elements, so writing in place saves work even where the
 # program called their functional form.
-_UPDATES = (*nodes.INDEXED_UPDATES, aten.masked_scatter, aten.copy)
 
 
 def reinplace(graph: Graph) -> None:
@@ -92,7 +91,7 @@ def _form_in_place(node: Node) -> OpOverload | None:
     op, first = node.target, next(iter(node.args), None)
     if not (
         isinstance(op, OpOverload)
-        and (op.overloadpacket in _UPDATES or nodes.was_in_place(node))
+        and (op.overloadpacket in nodes.UPDATES or nodes.was_in_place(node))
         and isinstance(first, Node)
         and nodes.is_tensor(first)
         and nodes.is_tensor(node)

@@ -23,6 +23,7 @@ from gemops._torch.backend import (
     partition,
     rewrite,
     run,
+    shared_heads,
 )
 from gemops._torch.backend.compiled import Options, Settings
 from gemops._torch.backend.reinplace import reinplace
@@ -127,9 +128,10 @@ def _inference(module: GraphModule, _: object, settings: Settings) -> run.Runner
         effects.anchor_unneeded(module.graph, nodes.returned(module.graph))
         module.graph.eliminate_dead_code()
         peak = _eager_peak(module.graph, frees_inputs=False)
-        rewrite.expose_steps(module)
         metadata: Any = TracingContext.get().fw_metadata
         capturable.mark_stationary(module.graph, metadata.static_input_indices)
+        shared_heads.skip_repeats(module.graph)
+        rewrite.expose_steps(module)
         options = Options(settings, frees_inputs=False, eager_peak=peak)
         return _runner(module, _written_inputs(module.graph), options)
 

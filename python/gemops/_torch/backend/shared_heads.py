@@ -1,0 +1,78 @@
+"""Lets attention read a key or value head once, for all the queries that share it.
+
+Model code repeats such heads by an expand and a copy, as transformers' `repeat_kv`
+does. With a KV cache, that copies the whole cache several times for each token.
+"""
+
+from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from gemops._torch.backend import aliases, capturable, nodes
+from gemops._torch.backend.aliases import Aliases
+from gemops._torch.backend.nodes import aten, value
+from gemops._torch.backend.writer import Writer
+
+# These kernels take fewer heads in the keys and values than in the queries.
+_SHARING_KERNELS = (
+    aten._scaled_dot_product_cudnn_attention.default,
+    aten._scaled_dot_product_flash_attention.default,
+    aten._scaled_dot_product_flash_attention_for_cpu.default,
+)
+# The GPU's need each row to begin at a multiple of so many bytes.
+_ALIGNMENT = 16
+# In an expanded tensor of [batch, heads, repeats, positions, width].
+_REPEATS = 2
+
+
+def skip_repeats(graph: Graph) -> None:
+    """Rewrites a graph that has no gradients, whose stationary inputs are marked."""
+    buffers = Aliases(graph.nodes)
+    for kernel in _SHARING_KERNELS:
+        for call in graph.find_nodes(op="call_function", target=kernel):
+            keys, values = (_expanded(each, buffers) for each in call.args[1:3])
+            if (
+                keys
+                and values
+                and nodes.same_sizes(
+                    value(keys).shape[: _REPEATS + 1],
+                    value(values).shape[: _REPEATS + 1],
+                )
+            ):
+                add = Writer(call)
+                call.update_arg(1, add(aten.select.int, keys, _REPEATS, 0))
+                call.update_arg(2, add(aten.select.int, values, _REPEATS, 0))
+
+
+def _expanded(repeated: Node, buffers: Aliases) -> Node | None:
+    """The expanded tensor that this is a copy of, if a kernel can read it instead."""
+    if repeated.target not in nodes.RESHAPES:
+        return None
+    copy = nodes.first_operand(repeated)
+    if copy.target is not aten.clone.default or value(copy).ndim != 5:
+        return None
+    source = nodes.first_operand(copy)
+    fake = value(source)
+    batch, heads, repeats, *rest = fake.shape
+    *outer_strides, last_stride = fake.stride()
+    fits = (
+        nodes.same_sizes(value(repeated).shape, [batch, heads * repeats, *rest])
+        and nodes.same_sizes([outer_strides[_REPEATS], last_stride], [0, 1])
+        and all(
+            statically_known_true(each * fake.itemsize % _ALIGNMENT == 0)
+            for each in (*outer_strides, fake.storage_offset())
+        )
+        and _keeps_alignment(source, buffers)
+    )
+    return source if fits else None
+
+
+def _keeps_alignment(node: Node, buffers: Aliases) -> bool:
+    """False if it may lie in an input that a later call passes at another offset."""
+    buffer = buffers.buffer(node)
+    # Such an update may come to be done in place.
+    while (
+        buffer.target in nodes.VIEW_OF_SCATTER
+        or getattr(buffer.target, "overloadpacket", None) in nodes.UPDATES
+    ):
+        buffer = buffers.buffer(nodes.first_operand(buffer))
+    return aliases.is_fresh(buffer) or capturable.STATIONARY_TAG in buffer.meta
