@@ -118,8 +118,9 @@ Arena::~Arena() {
   if (!AcceleratorAllocatorConfig::use_expandable_segments()) return;
   try {
     const c10::StreamGuard guard(streams_.program);
-    if (gemops_stream_is_capturing(CurrentStream(guard.current_device())))
+    if (gemops_stream_is_capturing(CurrentStream(guard.current_device()))) {
       return;
+    }
     OrderStreams(streams_.program, streams_.for_arenas);
   } catch (const c10::Error&) {
     // The GPU has failed, which the program's next call reports.
@@ -128,8 +129,9 @@ Arena::~Arena() {
 
 bool Arena::ReserveLoan(size_t bytes) {
   Account& account = accounts[device().index()];
-  if (account.idle + (bytes_ - bytes) > kSafeShare * account.limit)
+  if (account.idle + (bytes_ - bytes) > kSafeShare * account.limit) {
     return false;
+  }
   idle_bytes_ = bytes_ - bytes;
   account.idle += idle_bytes_;
   return true;

@@ -113,8 +113,9 @@ void Call::Add(Role role, const c10::List<std::optional<at::Tensor>>& indices) {
   for (size_t dim = 0; dim < indices.size(); ++dim) {
     std::optional<at::Tensor> index = indices.get(dim);
     if (!index.has_value() || !index->defined()) continue;
-    if (count == std::ssize(listed_))
+    if (count == std::ssize(listed_)) {
       return Decline("there are too many indices");
+    }
     if (index->dtype() == at::kBool || index->dtype() == at::kByte) {
       return Decline("an index is a mask, of bool or uint8");
     }

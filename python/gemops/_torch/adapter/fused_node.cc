@@ -192,8 +192,9 @@ class FusedNode final : public Node {
       if (!slots[slot].isTensor()) continue;
       const at::Tensor& input = slots[slot].toTensor();
       if (!input.is_floating_point()) continue;
-      if (!largest.defined() || input.numel() > largest.numel())
+      if (!largest.defined() || input.numel() > largest.numel()) {
         largest = input;
+      }
     }
     return largest;
   }

@@ -32,8 +32,9 @@ class Argument {
     if (form_ == kSlot) slot_ = content.toInt();
     if (form_ != kList) return;
     type_ = type_->expectRef<c10::ListType>().getElementType();
-    for (const c10::IValue& each : FieldsOf(content))
+    for (const c10::IValue& each : FieldsOf(content)) {
       elements_.emplace_back(each, type_);
+    }
     const auto is_constant = [](const Argument& a) {
       return a.form_ == kConstant;
     };
@@ -43,12 +44,14 @@ class Argument {
   }
 
   c10::IValue Read(const Slots& slots) const {
-    if (form_ != kList)
+    if (form_ != kList) {
       return form_ == kSlot ? Converted(slots[slot_]) : constant_;
+    }
     c10::impl::GenericList list(type_);
     list.reserve(elements_.size());
-    for (const Argument& element : elements_)
+    for (const Argument& element : elements_) {
       list.push_back(element.Read(slots));
+    }
     return list;
   }
 

@@ -20,8 +20,9 @@ size_t SumOver(const c10::IValue& value, size_t (*measure)(const at::Tensor&)) {
   if (StorageOf(value) != nullptr) return measure(value.toTensor());
   size_t sum = 0;
   if (!value.isList()) return sum;
-  for (const c10::IValue& each : value.toListRef())
+  for (const c10::IValue& each : value.toListRef()) {
     sum += SumOver(each, measure);
+  }
   return sum;
 }
 

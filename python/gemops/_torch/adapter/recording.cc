@@ -309,8 +309,9 @@ void Recording::Replay(const Stretch& stretch, Slots& slots, Arena& arena,
   std::vector<c10::Storage> storages;
   storages.reserve(buffers_.size());
   size_t saved_bytes = 0;
-  for (const Buffer& each : buffers_)
+  for (const Buffer& each : buffers_) {
     saved_bytes += each.is_saved_only * each.bytes;
+  }
   lends = lends && saved_bytes > 0 && arena.ReserveLoan(saved_bytes);
   for (const auto& [offset, bytes, is_saved_only] : buffers_) {
     if (lends && is_saved_only) {

@@ -1,5 +1,5 @@
-// Runs a graph's entries as CUDA graphs where that pays, and otherwise as
-// usual. docs/replay.md has the policy.
+// Cuts a graph's entries into the stretches that a CUDA graph can hold, and the
+// calls between them.
 
 #ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_REPLAYER_H_
 #define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_REPLAYER_H_
@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "runner.h"
@@ -29,12 +30,13 @@ struct ReplayOptions {
   std::vector<bool> saved_only;
 };
 
-// Both arguments must outlive the result, which any thread may run.
+// The entries and the options must outlive the result, which any thread may
+// run. `failed` is an entry at which a capture has failed, for the reason
+// `why`.
 std::unique_ptr<Node> MakeReplayer(Entries entries,
-                                   const ReplayOptions& options);
-
-// Sets the counts of recordings and replays to 0.
-void ResetReplayCounts();
+                                   const ReplayOptions& options,
+                                   const Entry* failed = nullptr,
+                                   const std::string& why = {});
 
 }  // namespace gemops::adapter
 

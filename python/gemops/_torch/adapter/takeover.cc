@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "all_overloads.h"
-#include "replayer.h"
+#include "stretch_replayer.h"
 
 namespace gemops::adapter {
 namespace {

@@ -27,7 +27,8 @@ INDEXED_UPDATES = (
     *(aten.index_add, aten.index_copy, aten.index_fill, aten.index_put, aten.put),
     *(aten.index_reduce, aten.scatter, aten.scatter_add, aten.scatter_reduce),
 )
-# Each gives a copy of its first argument, changed in some way.
+# These change only some elements, so writing in place saves work even where the
+# program called their functional form.
 UPDATES = (*INDEXED_UPDATES, aten.masked_scatter, aten.copy)
 # Each gives a copy of its first argument, in which that view is its second.
 VIEW_OF_SCATTER: dict[object, OpOverload] = {

@@ -29,9 +29,6 @@ from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.writer import Writer, infer, replace
 
-# These ops change only some elements, so writing in place saves work even where the
-# program called their functional form.
-
 
 def reinplace(graph: Graph) -> None:
     """Rewrites a functional graph, whose written inputs overlap no other input."""
