@@ -1,7 +1,23 @@
+import os
+
 import pytest
 import torch
 
 import gemops
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--graph-cache",
+        default="",
+        metavar="FOLDER",
+        help="Keep compiled graphs there, so that a second run tests loading them."
+        " By default every test compiles its own.",
+    )
+
+
+def pytest_configure(config):
+    os.environ["GEMOPS_GRAPH_CACHE"] = config.getoption("--graph-cache")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

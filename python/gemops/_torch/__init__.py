@@ -1,10 +1,11 @@
 """gemops for PyTorch: the takeover of eager ops, and the torch.compile back end.
 
-takeover   enable(), disable() and use()
-loader     loads the adapter, which `compiler` builds and `cache` keeps
-schemas    matches the op table with PyTorch's overloads
-adapter/   the C++ that registers kernels with PyTorch and runs compiled graphs
-backend/   torch.compile(backend="gemops")
+takeover     enable(), disable() and use()
+loader       loads the adapter, which `compiler` builds and `cache` keeps
+cache_files  reads and writes the files of that cache and of the graphs'
+schemas      matches the op table with PyTorch's overloads
+adapter/     the C++ that registers kernels with PyTorch and runs compiled graphs
+backend/     torch.compile(backend="gemops")
 
 `import gemops` imports this package, and must not import PyTorch.
 """

@@ -2,25 +2,18 @@
 
 import ctypes
 import fcntl
-import hashlib
-import os
 import sys
 import tempfile
 from pathlib import Path
 
-from gemops._torch import compiler
-
-# Each file ends with the digest of the rest, which the loader ignores. Without
-# that check, a file that was cut short kills the process when it is mapped.
-_DIGEST_BYTES = hashlib.sha256().digest_size
+from gemops._torch import cache_files, compiler
 
 
 def load_adapter() -> ctypes.CDLL:
     """Loads the adapter, compiling it unless the wheel or the cache has it whole."""
     if compiler.prebuilt().exists():
         return ctypes.CDLL(str(compiler.prebuilt()))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    adapter = cache / "gemops" / "adapters" / f"{compiler.fingerprint()}.so"
+    adapter = cache_files.root() / "adapters" / f"{compiler.fingerprint()}.so"
     try:
         if not _is_whole(adapter):
             _fill(adapter)
@@ -38,10 +31,8 @@ def load_adapter() -> ctypes.CDLL:
 
 
 def _is_whole(adapter: Path) -> bool:
-    if not adapter.exists():
-        return False
-    content = adapter.read_bytes()
-    return hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
+    """A file that was cut short would kill the process when it is mapped."""
+    return adapter.exists() and cache_files.checked(adapter.read_bytes()) is not None
 
 
 def _fill(adapter: Path) -> None:
@@ -53,8 +44,8 @@ def _fill(adapter: Path) -> None:
                 return
             partial = adapter.with_suffix(".partial")
             compiler.build(partial)
-            content = partial.read_bytes()
-            partial.write_bytes(content + hashlib.sha256(content).digest())
+            # The dynamic loader ignores the digest.
+            partial.write_bytes(cache_files.with_digest(partial.read_bytes()))
             # A process that does not take the lock sees the whole file or none.
             partial.replace(adapter)
         finally:

@@ -24,7 +24,8 @@ class MustRunEagerlyError(Exception):
     """Raised while compiling a graph, or by a call before it has done anything."""
 
 
-def _graphs(module: GraphModule) -> Iterator[GraphModule]:
+def graphs_in(module: GraphModule) -> Iterator[GraphModule]:
+    """The module, and the bodies of its higher-order ops."""
     return (each for each in module.modules() if isinstance(each, GraphModule))
 
 
@@ -39,7 +40,7 @@ def _uses_streams(module: GraphModule) -> bool:
         or isinstance(example(node), (torch.Stream, torch.Event))
         or (node.op == "call_method" and node.target in _STREAM_METHODS)
         or str(node.target).startswith("streams.")
-        for each in _graphs(module)
+        for each in graphs_in(module)
         for node in each.graph.nodes
     )
 
@@ -191,7 +192,7 @@ def _has_refused_overlap(node: Node) -> bool:
 def runner_of(module: GraphModule) -> Callable[..., Any]:
     """Returns a function that runs one of Dynamo's graphs."""
     uses_streams = _uses_streams(module)
-    for each in _graphs(module):
+    for each in graphs_in(module):
         for node in each.graph.nodes:
             if node.target is torch.ops.higher_order.tag_activation_checkpoint:
                 node.target = _checkpoint

@@ -3,6 +3,7 @@
 Python's ints do not wrap, and its floats round where the program rounds them.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Collection
@@ -130,9 +131,15 @@ class _Builder:
             )
         # The symbols have PyTorch's own names, such as s7.
         names, body = ", ".join(map(str, symbols)), PythonPrinter().doprint(expression)
-        function = eval(f"lambda {names}: {body}", {"math": math, "torch": torch})
+        text = f"lambda {names}: {body}"
+        return self._graph.call_function(_evaluate, (text, *arguments))
 
-        def size(*values: int) -> Any:  # FX takes no anonymous function.
-            return function(*values)
 
-        return self._graph.call_function(size, tuple(arguments))
+def _evaluate(source: str, *values: int) -> Any:
+    """Calls a function that is given as text, in which form it can be pickled."""
+    return _function_of(source)(*values)
+
+
+@functools.cache
+def _function_of(source: str) -> Any:
+    return eval(source, {"math": math, "torch": torch})

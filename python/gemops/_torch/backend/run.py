@@ -2,19 +2,67 @@
 
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from torch._inductor.output_code import OutputCode
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.passes.split_module import split_module
 
 from gemops._torch.backend import encode, nodes, prologue
-from gemops._torch.backend.compiled import Compiled, Options, describe, entry_point
+from gemops._torch.backend.compiled import (
+    Compiled,
+    Description,
+    Options,
+    describe,
+    entry_point,
+)
 from gemops._torch.backend.eager import MustRunEagerlyError
 
-# A compiled graph. It takes its inputs as a list, which it may empty.
-Runner = Callable[[list[Any]], Any]
+
+@dataclass(eq=False)
+class Runner(OutputCode):
+    """A compiled graph. It takes its inputs as a list, which it may empty.
+
+    AOTAutograd makes cache entries only of an OutputCode.
+    """
+
+    # Either C++ runs the whole graph, or the module calls the parts that C++ runs.
+    body: Description | GraphModule
+    numbers: prologue.Prologue | None
+    # Positions among the inputs: of written tensors, of other tensors, and of ints.
+    changed: list[int]
+    others: list[int]
+    ints: list[int]
+
+    def __post_init__(self) -> None:
+        self._boxed_call = True
+        self._may_overlap = bool(self.changed) and len(self.changed + self.others) > 1
+        self._overlap = entry_point("overlap")
+        body = self.body
+        self._run: Callable[[list[Any]], Any] = (
+            Compiled(body)
+            if isinstance(body, Description)
+            else lambda inputs: body(*inputs)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Runner, (self.body, self.numbers, self.changed, self.others, self.ints)
+
+    def __call__(self, inputs: Any) -> Any:
+        if self._may_overlap and self._overlap(
+            [inputs[i] for i in self.changed], [inputs[i] for i in self.others]
+        ):
+            raise MustRunEagerlyError("it writes to an input that overlaps another")
+        if self.numbers is not None:
+            inputs += self.numbers(inputs)
+        if self.ints and max(abs(inputs[i]) for i in self.ints) >> 63:
+            raise MustRunEagerlyError("an op is given an int past int64")
+        return self._run(inputs)
+
+    def post_compile(self, *args: Any, **kwargs: Any) -> None:
+        """AOTAutograd calls this on an unpickled runner, which is ready as it is."""
 
 
 def runner_of(
@@ -33,33 +81,17 @@ def runner_of(
     ]
     changed = [i for i, is_written in tensors if is_written]
     others = [i for i, is_written in tensors if not is_written]
-    may_overlap = bool(changed) and len(tensors) > 1
-    overlap = entry_point("overlap")
     numbers = prologue.hoist(graph, written)
     ints = [
         i
         for i, node in enumerate(graph.find_nodes(op="placeholder"))
         if node.users and isinstance(nodes.value(node), torch.SymInt)
     ]
-    body: Runner
-    if in_python := _python_nodes(graph):
-        body = _split(module, in_python, options)
-    else:
-        body = Compiled(describe(module, options))
-
-    def run(inputs: list[Any]) -> Any:
-        if may_overlap and overlap(
-            [inputs[i] for i in changed], [inputs[i] for i in others]
-        ):
-            raise MustRunEagerlyError("it writes to an input that overlaps another")
-        if numbers is not None:
-            inputs += numbers(inputs)
-        if ints and max(abs(inputs[i]) for i in ints) >> 63:
-            raise MustRunEagerlyError("an op is given an int past int64")
-        return body(inputs)
-
-    run._boxed_call = True  # type: ignore[attr-defined]
-    return run
+    in_python = _python_nodes(graph)
+    body = (
+        _split(module, in_python, options) if in_python else describe(module, options)
+    )
+    return Runner(body, numbers, changed, others, ints)
 
 
 def _python_nodes(graph: Graph) -> set[Node]:
@@ -83,7 +115,7 @@ def _python_nodes(graph: Graph) -> set[Node]:
     return found
 
 
-def _split(module: GraphModule, in_python: set[Node], options: Options) -> Runner:
+def _split(module: GraphModule, in_python: set[Node], options: Options) -> GraphModule:
     """Compiles the stretches between the nodes that only Python can call."""
     parts: dict[Node, int] = {}
     latest = 0
@@ -106,13 +138,17 @@ def _split(module: GraphModule, in_python: set[Node], options: Options) -> Runne
         # Passing a list lets the caller drop its own references first.
         with whole.graph.inserting_before(call):
             call.args = (whole.graph.call_function(list, (call.args,)),)
-        compiled = Compiled(describe(part, replace(options, frees_inputs=True)))
-        setattr(whole, call.target, _Part(compiled))
+        description = describe(part, replace(options, frees_inputs=True))
+        setattr(whole, call.target, _Part(description))
     whole.recompile()
-    return lambda inputs: whole(*inputs)
+    return whole
 
 
 class _Part(torch.nn.Module):
-    def __init__(self, compiled: Runner) -> None:
+    def __init__(self, description: Description) -> None:
         super().__init__()
-        self.forward = compiled
+        self._description = description
+        self.forward = Compiled(description)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Part, (self._description,)

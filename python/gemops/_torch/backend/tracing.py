@@ -1,6 +1,5 @@
 """Has AOTAutograd trace one of Dynamo's graphs into ATen's ops, and compiles those."""
 
-import functools
 import logging
 import operator
 import os
@@ -63,7 +62,7 @@ def compile_graph(
 
     compiler = aot_autograd(
         fw_compiler=own(_forward, settings=settings),
-        bw_compiler=functools.partial(_backward, settings=settings),
+        bw_compiler=own(_backward, settings=settings),
         inference_compiler=own(_inference, settings=settings),
         partition_fn=own(partition.partition),
         decompositions=rewrite.decompositions(),
@@ -151,7 +150,8 @@ def _forward(module: GraphModule, _: object, settings: Settings) -> run.Runner:
 def _backward(module: GraphModule, _: object, settings: Settings) -> run.Runner:
     peak = _eager_peak(module.graph, frees_inputs=True)
     options = Options(settings, frees_inputs=True, eager_peak=peak)
-    return _runner(module, set(), options)
+    with effects.kept_by_tracing(False):
+        return _runner(module, set(), options)
 
 
 def _runner(module: GraphModule, written: set[Node], options: Options) -> run.Runner:
