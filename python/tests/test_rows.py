@@ -56,8 +56,11 @@ MODULES = [
     and "Gaussian" not in info.name
     and "Poisson" not in info.name
 ]
-# Calls that PyTorch warns of, or that have nothing to compute.
-LEFT_TO_PYTORCH = r"no degrees of freedom|no dim is given|is empty|elements|Complex"
+# Calls that PyTorch warns of, that have nothing to compute, or whose strides depend on
+# PyTorch's version.
+LEFT_TO_PYTORCH = (
+    r"no degrees of freedom|no dim is given|is empty|elements|Complex|versions differ"
+)
 
 
 def served():

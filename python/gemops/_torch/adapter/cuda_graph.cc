@@ -33,7 +33,8 @@ struct CudaSymbols {
     Find(kTorch, "_ZN2at4cuda22getCUDABlasLtWorkspaceEv", blas_lt_workspace);
     constexpr const char* kDriver = "libcuda.so.1";
     Find(kDriver, "cuDeviceGetAttribute", device_attribute);
-    Find(kDriver, "cuStreamIsCapturing", capture_status);
+    Find(kDriver, "cuStreamGetCaptureInfo_v2", capture_info);
+    Find(kDriver, "cuGraphGetNodes", graph_nodes);
     Find(kDriver, "cuStreamBeginCapture_v2", begin_stream_capture);
     Find(kDriver, "cuStreamEndCapture", end_stream_capture);
     Find(kDriver, "cuGraphDestroy", destroy_driver_graph);
@@ -57,7 +58,9 @@ struct CudaSymbols {
   c10::MempoolId_t (*pool)(void*);
   void* (*blas_lt_workspace)();
   int (*device_attribute)(int* value, int attribute, int device);
-  int (*capture_status)(void* stream, int* status);
+  int (*capture_info)(void* stream, int* status, uint64_t* id, void** graph,
+                      const void** dependencies, size_t* dependency_count);
+  int (*graph_nodes)(void* graph, void** nodes, size_t* count);
   int (*begin_stream_capture)(void* stream, int mode);
   int (*end_stream_capture)(void* stream, void** graph);
   int (*destroy_driver_graph)(void* graph);
@@ -114,12 +117,15 @@ CudaGraph::~CudaGraph() { Symbols().destroy(object_); }
 
 bool CudaGraph::EndCapture(bool wanted) {
   int status = 0;
-  Symbols().capture_status(native_stream_, &status);
+  void* graph = nullptr;
+  Symbols().capture_info(native_stream_, &status, nullptr, &graph, nullptr,
+                         nullptr);
   wanted &= status == kCaptureStatusActive;
-  if (!wanted) {
+  if (wanted) {
+    Symbols().graph_nodes(graph, nullptr, &node_count_);
+  } else {
     // If PyTorch fails to end a capture, its allocator and its generator stay
     // in it. So it is given a new, empty capture to end.
-    void* graph = nullptr;
     if (Symbols().end_stream_capture(native_stream_, &graph) == 0) {
       Symbols().destroy_driver_graph(graph);
     }

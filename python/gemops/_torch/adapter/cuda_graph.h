@@ -42,11 +42,15 @@ class CudaGraph {
   // it, or if it is not `wanted`; the graph is then empty.
   bool EndCapture(bool wanted);
 
+  // Its kernels, copies and fills, once the capture has ended.
+  size_t node_count() const { return node_count_; }
+
   // Queues the graph on the current stream.
   void Launch();
 
  private:
   void* const native_stream_;
+  size_t node_count_ = 0;
   // Room for PyTorch's object, which takes about a tenth of it.
   alignas(std::max_align_t) std::byte object_[4096];
 };

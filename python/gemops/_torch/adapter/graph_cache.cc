@@ -12,16 +12,18 @@
 namespace gemops::adapter {
 namespace {
 
-// The driver keeps a few kilobytes for each kernel of a graph. A graph counts
-// as at least kLeastCachedCalls, for what it takes besides.
-constexpr int64_t kMostCachedCalls = 1 << 16;
-constexpr int64_t kLeastCachedCalls = 32;
+// The driver keeps memory for each node of a graph. A graph counts as at least
+// kLeastCachedNodes, for what it takes besides.
+constexpr size_t kMostCachedNodes = 1 << 16;
+constexpr size_t kLeastCachedNodes = 32;
 
-// A launch is slow if it takes this many times the host's time. Below that, the
-// rest of the program may well keep the host busy for the difference.
-constexpr double kSlowRatio = 4;
-// A capture that took longer did something that only a first call does.
-constexpr double kMostSecondsPerCall = 30e-6;
+// The host takes some 10 microseconds to launch a kernel, and the rest of a
+// step may keep it busy for several times as long. So a launch is slow if its
+// average kernel takes longer than this. A graph with a large arena must gain
+// more.
+constexpr double kSlowKernelSeconds = 50e-6;
+constexpr double kSlowKernelSecondsIfLarge = 25e-6;
+constexpr size_t kLargeArenaBytes = size_t{512} << 20;
 // The first launch also uploads the graph, and another process may share the
 // GPU.
 constexpr int kSlowLaunches = 3;
@@ -42,15 +44,14 @@ auto& cached_graphs = *new std::vector<std::shared_ptr<CachedGraph>>;
 
 CachedGraph::CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
                          std::vector<int64_t> key, const std::byte* arena,
-                         int64_t calls, double host_seconds,
+                         size_t arena_bytes,
                          std::optional<c10::Device> draws_on,
                          std::weak_ptr<void> owner)
     : recording(std::move(recording)),
       key(std::move(key)),
       arena(arena),
       graph_(std::move(graph)),
-      calls_(std::max(calls, kLeastCachedCalls)),
-      host_seconds_(std::min(host_seconds, calls * kMostSecondsPerCall)),
+      arena_bytes_(arena_bytes),
       owner_(std::move(owner)),
       last_use_(++launch_clock) {
   if (!draws_on) return;
@@ -87,8 +88,11 @@ void CachedGraph::Launch(c10::Stream stream) {
 
 bool CachedGraph::IsGpuBound() {
   if (timing_ == Timing::kQueued && end_.query()) {
+    const double bound = arena_bytes_ > kLargeArenaBytes
+                             ? kSlowKernelSecondsIfLarge
+                             : kSlowKernelSeconds;
     const bool was_slow =
-        start_.elapsedTime(end_) / 1000 > kSlowRatio * host_seconds_;
+        start_.elapsedTime(end_) / 1000 > bound * graph_->node_count();
     slow_launches_ += was_slow;
     timing_ = was_slow ? Timing::kWanted : Timing::kOver;
   }
@@ -100,17 +104,18 @@ std::weak_ptr<CachedGraph> CacheGraph(std::shared_ptr<CachedGraph> graph) {
   return cached_graphs.emplace_back(std::move(graph));
 }
 
-void EvictGraphs(int64_t calls) {
+void EvictGraphs() {
   // These are destroyed once the mutex is free.
   std::vector<std::shared_ptr<CachedGraph>> all;
   const std::lock_guard lock(StateMutex());
   all.swap(cached_graphs);
   std::ranges::sort(all, std::greater(),
                     [](const auto& each) { return each->last_use_.load(); });
+  size_t nodes = 0;
   for (const std::shared_ptr<CachedGraph>& each : all) {
     if (each->owner_.expired()) continue;
-    calls += each->calls_;
-    if (calls <= kMostCachedCalls) cached_graphs.push_back(each);
+    nodes += std::max(each->graph_->node_count(), kLeastCachedNodes);
+    if (nodes <= kMostCachedNodes) cached_graphs.push_back(each);
   }
 }
 

@@ -23,11 +23,10 @@ namespace gemops::adapter {
 // thread may use it at a time.
 class CachedGraph {
  public:
-  // The host took `host_seconds` to queue its `calls`. The cache drops it once
-  // `owner` has gone.
+  // The cache drops it once `owner` has gone.
   CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
-              std::vector<int64_t> key, const std::byte* arena, int64_t calls,
-              double host_seconds, std::optional<c10::Device> draws_on,
+              std::vector<int64_t> key, const std::byte* arena,
+              size_t arena_bytes, std::optional<c10::Device> draws_on,
               std::weak_ptr<void> owner);
 
   // Queues it on `stream`, which is the current one.
@@ -37,8 +36,8 @@ class CachedGraph {
   // replaced.
   bool HasTheCurrentGenerator() const;
 
-  // Whether several launches in a row have taken the GPU far longer than the
-  // host would take without the graph. It never waits, and is false for good
+  // Whether, in several launches in a row, its kernels have taken so long that
+  // the host could keep up without it. It never waits, and is false for good
   // after one quicker launch.
   bool IsGpuBound();
 
@@ -48,13 +47,12 @@ class CachedGraph {
   const std::byte* const arena;
 
  private:
-  friend void EvictGraphs(int64_t calls);
+  friend void EvictGraphs();
 
   enum class Timing { kWanted, kQueued, kOver };
 
   const std::unique_ptr<CudaGraph> graph_;
-  const int64_t calls_;
-  const double host_seconds_;
+  const size_t arena_bytes_;
   const std::weak_ptr<void> owner_;
   // If it draws, a generator that shares the state which it was recorded with.
   std::optional<at::Generator> generator_;
@@ -69,10 +67,10 @@ class CachedGraph {
 // Keeps a graph until it is evicted.
 std::weak_ptr<CachedGraph> CacheGraph(std::shared_ptr<CachedGraph> graph);
 
-// Makes room for a graph of so many calls, by destroying those that have lost
-// their owner or gone longest without a launch. Call it before a capture:
+// Destroys the graphs that have lost their owner, and if there are too many,
+// those that have gone longest without a launch. Call it before a capture:
 // destroying a graph would spoil one, and may free cuBLAS's workspace.
-void EvictGraphs(int64_t calls);
+void EvictGraphs();
 
 }  // namespace gemops::adapter
 

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <chrono>
 #include <cstdio>
 #include <mutex>
 #include <optional>
@@ -356,19 +355,16 @@ class StretchReplayer final : public Node {
     if (!are_ready) return "fused kernels are still being compiled";
 
     credit_ -= RecordingCost(calls_);
-    EvictGraphs(calls_);
+    EvictGraphs();
     size_t bytes =
         std::max(history.arena_bytes,
                  GuessArenaBytes(*history.profile, binding.copied_bytes));
     for (int attempt = 0; attempt < kMostArenaSizes; ++attempt) {
       std::optional<Recording> recording;
       const Entry* running = nullptr;
-      std::chrono::duration<double> host_time;
       Captured captured = Capture(streams, bytes, [&](std::byte* arena) {
-        const auto start = std::chrono::steady_clock::now();
         recording.emplace(stretch_, slots, binding.placements,
                           options_.saved_only, arena, bytes, running);
-        host_time = std::chrono::steady_clock::now() - start;
       });
       switch (captured.outcome) {
         case Captured::kDone:
@@ -377,7 +373,7 @@ class StretchReplayer final : public Node {
                         [](auto& each) { return each.expired(); });
           history.graphs.push_back(CacheGraph(std::make_shared<CachedGraph>(
               std::move(captured.graph), *std::move(recording), binding.key,
-              captured.arena, calls_, host_time.count(),
+              captured.arena, bytes,
               draws_ ? std::optional(options_.gpu) : std::nullopt, lifetime_)));
           ++recorded_count;
           if (options_.explains) {
