@@ -31,7 +31,7 @@ class Arena {
 
   const Stream& stream() const { return stream_; }
 
-  // Null if `count` is 0.
+  // Allocates `count` elements. The array's data is null if `count` is 0.
   absl::StatusOr<Array> Allocate(DType dtype, int64_t count) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, SizeOf(dtype), &bytes)) {
@@ -49,7 +49,7 @@ class Arena {
   absl::InlinedVector<std::pair<void*, size_t>, 8> blocks_;
 };
 
-// A dense array that is one row.
+// An entry of Engine::run_list's list: a dense array, treated as one row.
 struct Listed {
   const std::byte* data;
   int64_t length;
@@ -57,10 +57,11 @@ struct Listed {
 
 inline constexpr size_t kMostListed = 128;
 
-// Each function works on the arena's stream, and allocates its partials in the
-// arena.
+// A back end's entry points. Each works on the arena's stream, and allocates
+// its partial results in the arena.
 struct Engine {
-  // There is at least one row, and it has elements.
+  // Runs a row program. There must be at least one row, and it must not be
+  // empty.
   absl::StatusOr<Partials> (*run_rows)(const Compiled& loops,
                                        const ProgramBytes& program,
                                        const Rows& rows, Arena& arena);

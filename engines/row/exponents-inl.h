@@ -10,7 +10,7 @@ struct SumExponents {
         [](Element<V> e) GEMOPS_LAMBDA { return e.x; });
     const V sum = row.template Reduce<Total>(
         [&](Element<V> e) GEMOPS_LAMBDA { return ExpForSum(Sub(e.x, top)); });
-    // An infinite maximum is the answer, whatever the sum has become.
+    // If the maximum is infinite it is the result, so the sum is ignored.
     const V total = IfThenElse(IsBounded(top), sum, Splat<V>(1));
     if (row.writes_partials()) return row.WritePartial(top, total, top, top);
     const V logarithm = Logarithm(total);

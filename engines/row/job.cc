@@ -28,8 +28,9 @@ Array ArrayOf(const View& view) {
           view.dtype()};
 }
 
-// Of a view whose `dims` follow one another without gaps: the first one's
-// stride. If none has more than one element, that is `otherwise`.
+// If `dims` (innermost first) can be merged into one axis, returns that axis's
+// stride, or `otherwise` if they all have size 1. Returns nullopt if they
+// cannot be merged.
 std::optional<int64_t> JointStride(const View& view, DimSpan dims,
                                    int64_t otherwise) {
   std::optional<int64_t> first;
@@ -177,7 +178,8 @@ Rows Job::ReadRows(const Arrangement& arrangement, DType dtype, const View& x,
     int64_t& axis = i < arrangement.inner_dims ? rows.inner
                     : i < dense_dims           ? rows.length
                                                : rows.outer;
-    axis = lanes::Mul(axis, x.sizes()[order[i]]);  // An empty view's may wrap.
+    // Wraps if the view is empty and its other sizes are huge.
+    axis = lanes::Mul(axis, x.sizes()[order[i]]);
   }
   if (x.numel() == 0) return rows;
   const int64_t plane = rows.length * rows.inner;

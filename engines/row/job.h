@@ -37,7 +37,7 @@ namespace gemops::row {
 // first `inner_dims` of them make the inner axis, and the next `row_dims` make
 // the length.
 struct Arrangement {
-  // Rows along `count` dims from `first` on.
+  // The arrangement whose rows span the `count` dims that start at `first`.
   static Arrangement RowMajor(int rank, int first, int count);
 
   Dims order;
@@ -48,7 +48,7 @@ struct Arrangement {
 // What an output that the caller supplies must satisfy, besides its sizes.
 enum class Fit : uint8_t {
   kSameDType,
-  kInPlace,  // The same, but it may be the very view that an input is.
+  kInPlace,  // As kSameDType, but the output may be the same view as an input.
   kAnyFloat,
 };
 
@@ -67,7 +67,8 @@ class Job {
   const Stream& stream() const { return stream_; }
   bool on_cpu() const { return stream().device().is_cpu(); }
 
-  // Refuses a view that is invalid or elsewhere. It must outlive the job.
+  // Registers an input, or returns an error if the view is invalid or on
+  // another device. The view must outlive the job.
   absl::Status Accept(std::string_view name, const View& view);
   // As Accept, but also refuses a view whose dtype is not a float.
   absl::Status AcceptFloats(std::string_view name, const View& view);
@@ -98,12 +99,13 @@ class Job {
   Array Read(const std::optional<View>& view) {
     return view ? Read(*view) : Array();
   }
-  // The rows of one or two accepted views of the same sizes.
+  // Describes one or two accepted views of the same sizes as Rows. It copies a
+  // view whose dtype or layout the engine cannot read.
   Rows ReadRows(const Arrangement& arrangement, DType dtype, const View& x,
                 const View* y = nullptr);
 
   Array Allocate(DType dtype, int64_t count);
-  // Sets the first `count` numbers, if there is an array.
+  // Sets the first `count` elements to `value`, unless the array is null.
   void Fill(Array array, int64_t count, double value);
 
   // Copies results from temporary arrays to their outputs, and returns the
@@ -111,8 +113,8 @@ class Job {
   absl::Status Finish();
 
  protected:
-  // `index` is the program's place in its op group. Without elements, nothing
-  // runs.
+  // `index` is the program's position in its op group. These functions run
+  // nothing if there are no elements.
   Partials RunRows(int index, const ProgramBytes& program, const Rows& rows);
   void RunTaskGroups(int index, const ProgramBytes& program,
                      TaskGroups task_groups);
@@ -130,7 +132,7 @@ class Job {
   T ValueOrEmpty(absl::StatusOr<T> result);
   Array WriteView(std::string_view name, const MutableView& view, Fit fit,
                   DimSpan order);
-  // An uninitialized view where the programs run.
+  // Allocates an uninitialized temporary on the stream's device.
   MutableView NewView(DType dtype, DimSpan sizes, DimSpan order);
 
   const Stream& stream_;
@@ -158,7 +160,7 @@ class JobOf : public Job {
                   task_groups);
   }
 
-  // Not on the CPU; see Engine::run_list.
+  // Runs `program` on a list of arrays. GPU only; see Engine::run_list.
   template <lanes::ForRows P>
   Partials Run(const P& program, DType dtype, absl::Span<const Listed> list,
                double padding) {

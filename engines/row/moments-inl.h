@@ -1,12 +1,13 @@
-// Means and sums of squares that neither overflow nor cancel.
+// Computes means and sums of squares without overflow or catastrophic
+// cancellation.
 
 // The moments of numbers that were first multiplied by `scale`, a power of two.
 template <class V>
 struct Moments {
   GEMOPS_ROW_INLINE V Mean() const { return Div(Add(pivot, offset), scale); }
 
-  // 1 / sqrt(variance + epsilon): for the scaled numbers, and for the true
-  // ones.
+  // Returns 1 / sqrt(variance + epsilon) twice: first for the scaled numbers,
+  // then for the unscaled ones.
   GEMOPS_ROW_INLINE Pair<V> InverseDeviations(V count, double epsilon) const {
     // If the spread is zero, only epsilon remains, and scaling it could make it
     // underflow.
@@ -26,15 +27,15 @@ struct Moments {
 // to them.
 enum class Tiny : uint8_t { kIgnored, kKept };
 
-// Calls `measure(scale)` with a scale of 1, and again with another if the
-// result overflowed or underflowed. A row that was in range gets 1 both times,
-// so the rows computed beside it change none of its bits.
+// Calls `measure(scale)` with a scale of 1, and again with another scale if the
+// result overflowed or underflowed. A row that was in range gets a scale of 1
+// both times, so its result does not depend on the rows computed with it.
 template <Tiny kTiny, class V, class Scope, class Measure>
 GEMOPS_ROW_INLINE Moments<V> Rescaling(Scope& scope, Measure measure) {
   constexpr double kShrink = kIsFloat32<V> ? 0x1p-88 : 0x1p-704;
   constexpr double kTinySpread = kIsFloat32<V> ? 0x1p-80 : 0x1p-640;
-  // Around a larger mean than this, numbers are either equal or far enough
-  // apart for their squares.
+  // If the mean is at least this large, a deviation from it is either zero or
+  // large enough that its square does not underflow.
   constexpr double kTinyMean = kIsFloat32<V> ? 0x1p-20 : 0x1p-160;
   V scale = Splat<V>(1);
   for (bool again = false;; again = true) {
@@ -64,8 +65,9 @@ GEMOPS_ROW_INLINE Moments<V> MomentsOf(Row& row) {
     V offset = Div(rest, row.count());
     const V spread = AtLeast(Sub(squares, Mul(offset, rest)), Splat<V>(0));
     if constexpr (kTiny == Tiny::kKept) {
-      // A correction within the rounding of the deviations is only noise, and
-      // the total may be exact.
+      // `exact` is the offset that follows from `total`, which may have no
+      // rounding error. Prefer it if the measured offset differs from it by
+      // less than the rounding error of the deviations.
       const V exact = Div(Fma(Neg(pivot), row.count(), total), row.count());
       const V noise = Mul(Sqrt(Div(spread, row.count())),
                           Splat<V>(kIsFloat32<V> ? 0x1p-22 : 0x1p-51));

@@ -17,34 +17,38 @@ namespace gemops::row {
 
 // A dense array in the memory of the device that runs a program.
 struct Array {
-  std::byte* data = nullptr;  // Null if there are none.
+  std::byte* data = nullptr;  // Null if the array is absent or empty.
   DType dtype = DType::kFloat32;
 };
 
-// What indexes the weight and the bias of an element.
+// How an element finds its weight and bias: by its position in the row, or by
+// its channel.
 enum class Weights : uint8_t { kNone, kByPosition, kByChannel };
 
 // What the engine must know of a program; see program-inl.h.
 struct RowRules {
   int inputs = 1;
-  int passes = 1;  // The passes over each row, which pace the prefetches.
+  // The number of passes over each row. It sets the prefetch rate.
+  int passes = 1;
   Weights weights = Weights::kNone;  // Only contiguous rows may have weights.
   // Whether the program calls Store or StoreKept, whether it calls StoreKept,
   // and whether it calls Accumulate.
   bool stores = false;
   bool keeps = false;
   bool accumulates = false;
-  // Whether it may store halves as float32, or float32 as float16.
+  // Whether the output may be float32 for 16-bit inputs (`widens`), or float16
+  // for float32 inputs (`narrows`).
   bool widens = false;
   bool narrows = false;
   // Whether the engine may cut a long row into pieces, and run the program on
   // each as if it were a row. Unless the program stores, it must then write a
   // partial for each piece.
   bool in_pieces = false;
-  // Whether a GPU may run it on a list of arrays.
+  // Whether a GPU may run the program on a list of arrays; see
+  // Engine::run_list.
   bool lists = false;
-  // Whether it is worth unrolled kernels on a GPU, and a CPU's loops for
-  // halves.
+  // Whether the program gets specialized code: unrolled kernels on a GPU, and
+  // loops for 16-bit floats on the CPU.
   bool hot = true;
 };
 
@@ -73,8 +77,8 @@ struct Rows {
   int64_t channel_length = 1;
   int64_t groups = 1;
 
-  // Whether even a row that is not cut into pieces writes a partial, and
-  // whether Accumulate does anything.
+  // Makes a row write a partial even if it is not cut into pieces. For a
+  // program that accumulates, Accumulate does nothing unless this is set.
   bool writes_partials = false;
   // Whether to start with the last row, which the previous kernel has probably
   // left in the cache.
@@ -92,7 +96,7 @@ struct alignas(16) RowPartial {
 struct Partials {
   Array array;  // Its data is null if the program wrote no partials.
   int64_t pieces = 1;
-  int64_t piece_length = 0;  // The last may be shorter.
+  int64_t piece_length = 0;  // The last piece may be shorter.
   int64_t length = 0;
 };
 
@@ -112,14 +116,16 @@ struct Grouping {
   int64_t rows = 1;
 };
 
-// Work that is small beside that on the rows, such as merging their partials.
-// It has `count` parts, and a group of threads does each part in float64.
+// Work that is small compared with a pass over the rows, such as merging their
+// partials. It has `count` parts, and one thread group does each part in
+// float64.
 struct TaskGroups {
   int64_t count;
   int64_t steps = 1;  // The most iterations that a part's loops take.
 };
 
-// A program's members, as bytes: each back end has its own copy of its type.
+// A program's members as raw bytes, since each back end compiles its own copy
+// of the program's type.
 struct ProgramBytes {
   alignas(8) std::byte bytes[384];
 };

@@ -1,6 +1,6 @@
-// The Row of program-inl.h for a program that only maps columns. Such a program
-// need not walk down each column, so this goes through the tile's matrix in the
-// order of memory, a band of kRows matrix rows at a time.
+// The Row of program-inl.h for a program that is elementwise on columns, with
+// no reduction. It need not walk down each column, so this class visits the
+// tile's matrix in memory order, a band of kRows matrix rows at a time.
 
 template <class Program, class T, int kRows = cpu::kBandRows,
           bool kIsWhole = true>
@@ -25,7 +25,8 @@ class Band {
                                       {whole, tile.rows});
   }
 
-  // Each range is a begin and an end.
+  // Runs the program on the given matrix rows and columns, each a half-open
+  // range.
   static HWY_INLINE void Cover(const Program& program, const cpu::RowTile& tile,
                                Pair<int64_t> rows, Pair<int64_t> columns) {
     if (columns.first == columns.second) return;
@@ -65,7 +66,8 @@ class Band {
 
   HWY_INLINE int64_t Rest() const { return tile_.rows - column_; }
 
-  // The rows of every operand have one stride.
+  // The byte offset of a row of the band. All operands have the same row
+  // stride.
   HWY_INLINE int64_t Offset(int row) const {
     return (row_ + row) * tile_.output_stride + column_ * int64_t{sizeof(T)};
   }

@@ -1,4 +1,5 @@
-// Cuts rows into tiles that stay in cache, and stages those that need it.
+// Cuts rows into tiles that stay in cache. A tile whose dtype or layout the
+// loops cannot read is staged: copied to a dense buffer first.
 
 #include "gemops/engines/row/cpu/engine.h"
 
@@ -19,35 +20,38 @@
 namespace gemops::cpu {
 namespace {
 
-// Rows that are shorter than this go side by side, a lane each.
+// Rows shorter than this are processed like columns, one row per SIMD lane.
 constexpr int64_t kShortRowLength = 32;
 // Fewer columns than this would leave most lanes idle.
 constexpr int64_t kNarrow = 8;
-// The bytes of one operand in a tile: how many stay in the L1 cache, and the
-// most that a piece takes.
+// Sizes in bytes of one operand's part of a tile: the size that stays in the L1
+// cache, and the largest piece of a row.
 constexpr int64_t kTileBytes = 8 << 10;
 constexpr int64_t kPieceBytes = 16 << 10;
-// Columns are read in runs of up to this many bytes.
+// A staged tile of columns is at most this many bytes wide.
 constexpr int64_t kRunBytes = 1 << 10;
-// Columns are read in place if they make whole vectors on any target, and their
-// stride is small enough to spread them over the cache's sets.
+// Columns are read in place if their count is a multiple of kMostLanes, which
+// makes whole vectors on any SIMD target, and their stride is at most
+// kWidestInPlace bytes, which spreads them over the cache's sets.
 constexpr int64_t kMostLanes = 16;
 constexpr int64_t kWidestInPlace = 4 << 10;
 constexpr int64_t kLevel2Bytes = 2 << 20;
-// Up to this many bytes of the columns' matrix can be prefetched into the L2
-// cache.
+// The next band of a matrix of columns is prefetched into the L2 cache only if
+// it has at most this many bytes; see BandBytes().
 constexpr int64_t kBandBytes = 512 << 10;
-// A piece of a column must be long enough to pay for writing its partial. It is
-// shorter if it is staged or has two inputs, to fit the caches.
+// The minimum length of a piece of a column that writes a partial, which
+// amortizes that write. It is halved for a staged piece, and again for two
+// inputs, to fit the caches.
 constexpr int64_t kSummarizedColumn = 256;
-// Such columns are copied in strips this wide, at least if their matrix is
-// wide.
+// Where ShouldCopyStrips() holds, columns are staged in strips of kStripBytes.
+// A matrix counts as wide there if its rows have at least kLongRowBytes.
 constexpr int64_t kStripBytes = 128;
 constexpr int64_t kLongRowBytes = 2 << 10;
-// The least and the most rows that one task accumulates.
+// The target minimum and maximum number of rows that one task accumulates.
 constexpr int64_t kFewAccumulated = 16;
 constexpr int64_t kManyAccumulated = 256;
-// Tiles past the workspace get at most this many buffers, and so threads.
+// If a task's buffers do not fit in the thread's workspace, they are allocated
+// for at most this many tasks and bytes, which also limits the threads.
 constexpr int64_t kMostBuffers = 64;
 constexpr int64_t kMostBufferBytes = 256 << 20;
 
@@ -128,12 +132,12 @@ class RowTiler {
   }
 
  private:
-  // Where a tile starts, and how much it has.
+  // The position and extent of a tile.
   struct Spot {
     int64_t outer;
     int64_t piece;
     int64_t inner;
-    Extent extent;  // Rows, by positions.
+    Extent extent;  // The tile's rows, and its elements along each row.
   };
 
   RowLoops::Loop LoopFor(DType dtype) const {
@@ -182,8 +186,9 @@ class RowTiler {
   }
 
   bool ShouldStream() const {
-    // Misaligned rows are streamed through a buffer, which must share the cache
-    // with the inputs of this row and of the next.
+    // Misaligned rows are written to a buffer, then copied out with
+    // non-temporal stores. The buffer must fit in the L2 cache together with
+    // the inputs of this row and of the next.
     const int64_t cached = (rules_.in_pieces ? 1 : rows_.length) *
                            SizeOf(stored_) * (2 * rules_.inputs + 1);
     return bytes_ >= StreamingBytes() &&
@@ -264,7 +269,8 @@ class RowTiler {
     return absl::OkStatus();
   }
 
-  // Tiles go in the order of memory.
+  // Returns the position of tile number `tile`. Tiles are numbered in memory
+  // order.
   Spot Locate(int64_t tile) const {
     const int64_t fastest = by_outer_ ? rows_.inner : blocks_;
     const int64_t slowest = tile / (fastest * pieces_);
@@ -277,7 +283,8 @@ class RowTiler {
     return spot;
   }
 
-  // The elements at `spot`, as a matrix of rows by positions.
+  // Returns an operand's elements at `spot`, as a matrix with one row for each
+  // of the tile's rows.
   Tile InMemory(const std::byte* data, DType dtype, int64_t outer_stride,
                 const Spot& spot) const {
     const int64_t size = SizeOf(dtype);
@@ -292,25 +299,29 @@ class RowTiler {
                     rows_.inputs[i].outer_stride, spot);
   }
 
-  // The tiles across the inner axis are together one stretch of memory.
+  // The size of a band: all the tiles across the inner axis, which together are
+  // contiguous in memory.
   int64_t BandBytes() const {
     return piece_length_ * rows_.inner * SizeOf(rows_.dtype);
   }
 
-  // Where a tile's passes start to prefetch an input: in the next tile or band.
+  // The address from which a tile's passes prefetch input `i`. It lies in the
+  // next tile or the next band.
   uintptr_t Ahead(int i, const Spot& spot, const Spot& next) const {
     auto ahead = reinterpret_cast<uintptr_t>(Input(i, next).data);
     if (!by_outer_) {
       ahead = reinterpret_cast<uintptr_t>(Input(i, spot).data) + BandBytes() +
               spot.inner * (spot.extent.columns - 1) * SizeOf(rows_.dtype);
     }
-    // Staging has a prefetch of its own, which would wait for memory.
+    // The staging copy prefetches kCopyPrefetchBytes ahead itself. Start that
+    // much further on, so that its prefetches do not wait for memory.
     return ahead + (reads_in_place_ || in_strips_ ? 0 : kCopyPrefetchBytes);
   }
 
   void RunTasks(int64_t begin, int64_t end, std::byte* buffers) const {
     if (!along_rows_ && !reads_in_place_ && side_by_side_ % tile_rows_ != 0) {
-      // The padding is computed too, and some numbers are slow.
+      // The loops also compute on a partial tile's padding. Zero it, since
+      // leftover values such as denormals can be slow.
       std::memset(buffers, 0, rules_.inputs * buffer_bytes_);
     }
     const auto first_of = [&](int64_t task) {
@@ -402,7 +413,7 @@ class RowTiler {
   const bool in_bands_;
   const bool in_strips_;
   const bool reads_in_place_;
-  const DType stored_;  // What the loop reads and writes.
+  const DType stored_;  // The dtype that the loop reads and writes.
   const bool streams_;
   const bool writes_in_place_;
 
@@ -410,7 +421,7 @@ class RowTiler {
   int64_t piece_length_ = 0;
   int64_t buffer_stride_ = 0;
   int64_t buffer_bytes_ = 0;
-  int64_t blocks_ = 0;  // Of `tile_rows_` rows, side by side.
+  int64_t blocks_ = 0;  // The tiles along the axis of `side_by_side_`.
   int64_t pieces_ = 0;
   int64_t tiles_ = 0;
   int64_t tasks_ = 0;
@@ -430,7 +441,8 @@ absl::StatusOr<row::Partials> RunRows(const row::Compiled& loops,
 absl::Status RunTaskGroups(const row::Compiled& loops,
                            const row::ProgramBytes& program,
                            row::TaskGroups task_groups, row::Arena& arena) {
-  // A step takes about as long as reading a cache line.
+  // Estimates the cost in bytes: one loop iteration of a task takes about as
+  // long as reading a cache line.
   const double bytes = static_cast<double>(task_groups.count) *
                        static_cast<double>(task_groups.steps) * kCacheLine;
   ParallelForBytes(arena.stream().executor(), task_groups.count, bytes,

@@ -10,26 +10,27 @@
 
 namespace gemops::cpu {
 
-// Some rows, or a piece of each, in the dtype of the loop. Either each row is
-// contiguous, or the rows are the columns of a matrix whose width makes whole
-// vectors.
+// One call's work for a loop: several rows, or one piece of each, in the loop's
+// dtype. Either each row is contiguous, or the rows are the columns of a matrix
+// whose width is a whole number of vectors.
 struct RowTile {
   int64_t rows;
   int64_t length;
-  // The number of the first row, and from each to the next.
+  // The row number of the tile's first row, and the step in row numbers between
+  // its rows.
   int64_t first_row;
   int64_t row_step;
 
   // Strides are in bytes, from one contiguous run of the tile to the next.
   const std::byte* inputs[2];
   int64_t input_strides[2];
-  std::byte* output;  // Perhaps null.
+  std::byte* output;  // Null if there is no output.
   int64_t output_stride;
   // Whether the output's runs are whole cache lines, to be written with
   // non-temporal stores.
   bool streams;
-  // Room for a row's results as they are computed, if the output cannot keep
-  // them.
+  // A buffer for one row's SumKeeping results, or null if they are kept in the
+  // output.
   std::byte* kept;
 
   // As in row::Rows.
@@ -38,8 +39,8 @@ struct RowTile {
   int64_t channel_length;
   int64_t groups;
 
-  // Null, or this piece's partial for row 0, or the sums that Accumulate adds
-  // to.
+  // Points to this piece's partial for row 0, or to the sums that Accumulate
+  // adds to. Null if the program writes no partials.
   std::byte* partials;
   int64_t pieces;
 
@@ -50,7 +51,8 @@ struct RowTile {
   int64_t pace;
 };
 
-// The positions along the columns that share each load of the columns' factors.
+// The matrix rows in a band (see band-inl.h). They share one load of the
+// per-column values.
 inline constexpr int kBandRows = 4;
 
 struct RowLoops : row::Compiled {
@@ -60,7 +62,8 @@ struct RowLoops : row::Compiled {
   // have none, and is then staged as float32.
   Loop rows[kDTypeCount];
   Loop columns[kDTypeCount];
-  // The loops for programs that only map columns, which read them in place.
+  // The loops for programs that are elementwise on columns, which they read in
+  // place; see band-inl.h.
   Loop bands[kDTypeCount];
   void (*task_groups)(const row::ProgramBytes& program, int64_t begin,
                       int64_t end);
@@ -73,7 +76,8 @@ extern const row::Engine kRowEngine;
 double LoadNumber(row::Array array, int64_t i);
 void StoreNumber(row::Array array, int64_t i, double value);
 
-// Writes `count` adjacent numbers into `to`, `step` apart from `first` on.
+// Converts `count` contiguous numbers and stores them in `to`, at indices
+// `first`, `first + step` and so on.
 void Scatter(const void* from, DType dtype, int64_t count, row::Array to,
              int64_t first, int64_t step);
 

@@ -111,12 +111,13 @@ class Row {
  private:
   static constexpr row::RowRules kRules = Program::kRules;
   static constexpr int64_t kLanes = hn::MaxLanes(D());
-  // Sums are taken in blocks of this many steps. Their error grows with this,
-  // and with the number of blocks.
+  // A reduction accumulates blocks of this many vectors, then adds each block
+  // to its total. A sum's rounding error grows with this size and with the
+  // number of blocks.
   static constexpr int64_t kBlockSteps = 128;
 
-  // A step loads and stores one vector of the row: a Whole one, or the Rest at
-  // the row's end.
+  // A step loads and stores one vector of the row. Whole is a full vector, and
+  // Rest is the partial vector at the row's end.
   struct Whole {
     template <class Stored>
     HWY_INLINE V Load(const Stored* from) const {
@@ -144,7 +145,8 @@ class Row {
     int64_t count;
   };
 
-  // A weight or a bias. If there is none, every index finds `absent`.
+  // A weight or bias array. If the op has none, At() returns `absent` for every
+  // index.
   struct Along {
     HWY_INLINE Along(const std::byte* given, const L* absent)
         : data(given ? reinterpret_cast<const L*>(given) : absent),
@@ -184,7 +186,8 @@ class Row {
     rows_ = std::min(tile_.rows - i, kLanes);
   }
 
-  // Both inputs' columns have one stride.
+  // The distance in elements between the inputs of consecutive steps. For
+  // columns, both inputs have the same stride.
   HWY_INLINE int64_t StepSize() const {
     return kColumns ? tile_.input_strides[0] / sizeof(T) : kLanes;
   }
@@ -231,7 +234,8 @@ class Row {
     return element;
   }
 
-  // Prefetches the share of the next tile that goes with `kSteps` steps.
+  // Prefetches part of the next tile, in proportion to `kSteps` steps of work
+  // on this one.
   template <int kSteps>
   HWY_INLINE void Pace() {
     constexpr int64_t kMost = kSteps * kLanes * sizeof(T) / kRules.passes;
@@ -321,6 +325,6 @@ class Row {
   const T* inputs_[2] = {};
   T* output_ = nullptr;
   int64_t number_ = 0;
-  int64_t rows_ = 0;  // How many columns this vector has.
+  int64_t rows_ = 0;  // For columns: how many of the vector's lanes are in use.
   uintptr_t paced_ = 0;
 };

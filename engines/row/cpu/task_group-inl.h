@@ -8,8 +8,8 @@ struct TaskGroup {
     for (int64_t part = begin; part < end; ++part) program.Run(group, part);
   }
 
-  // Combines short runs pairwise, so that a sum's error does not grow with its
-  // length.
+  // Reduces short runs in order, then combines the runs pairwise, so that a
+  // sum's error grows only logarithmically with its length.
   template <class Merge, class Function>
   static HWY_INLINE auto Reduce(int64_t count, Function f) {
     using M = Merging<Merge, decltype(f(0))>;
@@ -58,6 +58,7 @@ struct TaskGroup {
 
   static HWY_INLINE bool All(bool holds) { return holds; }
 
-  // An op checks the indices that it can read before it runs a program.
+  // Does nothing: on the CPU, an op checks its indices before it runs a
+  // program.
   static HWY_INLINE void ReportBadIndex() {}
 };

@@ -1,7 +1,8 @@
 // Chooses how a GPU's threads load the rows, and launches the kernels.
 //
-// For contiguous rows, the choice depends only on the length and on the GPU's
-// largest cluster, and so do the bits of the results.
+// For contiguous rows, the choice depends only on the row length and on the
+// GPU's largest cluster size. So the rounding of the results depends on nothing
+// else either.
 
 #include "gemops/engines/row/cuda/engine.h"
 
@@ -23,14 +24,17 @@ namespace {
 // How far ahead to prefetch, for each multiprocessor. With twice this much,
 // data falls out of the L2 cache before its use.
 constexpr int64_t kLookaheadBytes = 32 << 10;
-// A row that this few threads would hold gets a policy for short rows.
+// A row that needs at most this many threads, loading vectors or single
+// elements, gets a load policy for short rows.
 constexpr int64_t kFewForVectors = 2;
 constexpr int64_t kFewForElements = 4;
 // The least that the GPU fetches from memory at once.
 constexpr int64_t kSectorBytes = 32;
-// Where task groups are many, each of their threads takes this many steps.
+// The loop iterations per thread when there are too many task groups to give
+// each iteration its own thread.
 constexpr int64_t kTaskSteps = 8;
-// The pieces of a listed array: their least length, and their most number.
+// RunList cuts each array into at most kMostListedPieces pieces, whose length
+// is a multiple of kListedPiece.
 constexpr int64_t kListedPiece = 16 << 10;
 constexpr int64_t kMostListedPieces = 1024;
 
@@ -44,7 +48,7 @@ bool IsMultiple(const void* data, int64_t bytes) {
   return reinterpret_cast<uintptr_t>(data) % bytes == 0;
 }
 
-// The smallest possible shape of thread group that has `wanted` threads.
+// The smallest valid thread group shape with at least `wanted` threads.
 struct ThreadGroups {
   explicit ThreadGroups(int64_t wanted, int64_t across = 1, int64_t cluster = 1)
       : size(wanted <= kWarp
@@ -244,7 +248,8 @@ class RowLauncher {
       policy_ = vectors ? LoadPolicy::kShortRowVectors
                         : LoadPolicy::kStreamedRowElements;
     }
-    // Two vectors make a sector, which one instruction should write whole.
+    // Two vectors fill a 32-byte sector. Use at least two threads, so that one
+    // store instruction writes the whole sector.
     const int64_t least =
         vectors && rules_.stores && rows.length > width ? 2 : 1;
     const int64_t wanted = std::clamp(threads(), least, most);
@@ -252,8 +257,9 @@ class RowLauncher {
     return absl::OkStatus();
   }
 
-  // A long row is spread over a cluster, so that a multiprocessor has several
-  // blocks, of which one loads while another computes.
+  // The number of blocks in a thread group's cluster. A long row is spread over
+  // several small blocks, so that a multiprocessor holds more than one, and one
+  // can load while another computes.
   int64_t BlocksFor(int64_t threads) const {
     if (rules_.accumulates) {
       return CeilPowerOfTwo(CeilDiv(threads, MostThreads(policy_, rules_)));
@@ -277,7 +283,8 @@ class RowLauncher {
     int64_t across =
         std::min<int64_t>({CeilPowerOfTwo(items), MostAcross(policy_),
                            kBankLineBytes / item_bytes});
-    // A streamed piece is read again from the L1 cache.
+    // A streamed piece can be several rounds of loads long, since later passes
+    // find it in the L1 cache.
     const int64_t rounds = IsHeld(policy_) || rules_.stores ? 1 : 4;
     CutPieces(kThreads / across * Share(policy_) * rounds, 1);
 
@@ -297,8 +304,8 @@ class RowLauncher {
   // The number of thread groups that accumulate: as many as can be resident,
   // provided that each then has a few rows to add up.
   int64_t AccumulatingGroups() const {
-    // Vectors of float32 keep memory busy with half the threads, which then
-    // write fewer partial sums.
+    // With float32 vectors, half the threads are enough to saturate memory
+    // bandwidth, and they write fewer partial sums.
     const int64_t threads =
         MostThreads(policy_, rules_) / (WidthOf(policy_, size_) == 4 ? 2 : 1);
     const int64_t blocks =
@@ -443,7 +450,8 @@ absl::StatusOr<row::Partials> RunList(const row::Compiled& kernels,
         static_cast<const RowKernels&>(kernels).list[static_cast<int>(dtype)],
         args->items.blocks(), args.get()));
   }
-  // To the task groups, each piece has one element.
+  // To the task groups that merge the partials, each piece counts as one
+  // element.
   return row::Partials{partials, pieces, 1, pieces};
 }
 

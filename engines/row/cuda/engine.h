@@ -19,7 +19,7 @@ namespace gemops::cuda {
 // "Row" in these names means a contiguous row, and "column" a strided one.
 enum class LoadPolicy : uint8_t {
   kRowVectors,
-  kShortRowVectors,  // With few registers, so that more threads are in flight.
+  kShortRowVectors,  // Uses fewer registers, so that more threads are resident.
   kRowElements,
   kStagedRowElements,  // For thread groups within a warp; see stage.cuh.
   kColumnVectors,
@@ -64,7 +64,8 @@ constexpr bool TakesWideWeights(LoadPolicy policy, const row::RowRules& rules) {
   return !IsHeld(policy) || rules.accumulates;
 }
 
-// ThreadGroups within a warp share blocks of this many threads.
+// The block size for thread groups of at most a warp, several of which share a
+// block.
 inline constexpr int kSharedBlock = 128;
 
 // The most threads in a block.
@@ -74,20 +75,22 @@ constexpr int MostThreads(LoadPolicy policy, const row::RowRules& rules) {
   return rules.accumulates || TakesColumns(policy) ? 512 : 1024;
 }
 
-// How many such blocks a multiprocessor must fit, which bounds their registers.
+// The minimum resident blocks per multiprocessor, for __launch_bounds__. It
+// limits the registers per thread.
 constexpr int LeastBlocks(LoadPolicy policy, const row::RowRules& rules) {
   if (policy == LoadPolicy::kStagedRowElements) return 8;
   return TakesColumns(policy) && rules.in_pieces ? 3 : 1;
 }
 
-// The most columns that a thread group takes side by side, counting those of
-// one item as one.
+// The maximum number of a thread group's threads that lie side by side across
+// the columns. Each loads one item, which may span several columns.
 constexpr int MostAcross(LoadPolicy policy) {
   if (!TakesColumns(policy)) return 1;
   return policy == LoadPolicy::kColumnVectors ? 16 : kWarp;
 }
 
-// A thread group has at most this many times the threads of the largest block.
+// The maximum cluster size of a thread group, counted in blocks of
+// MostThreads() threads.
 inline constexpr int kMostClustered = 8;
 
 // The shape of the group of threads that share a row: part of a warp, a block,
@@ -95,15 +98,15 @@ inline constexpr int kMostClustered = 8;
 // spread along the row. Each shift is the base-2 logarithm of a count.
 struct ThreadGroupShape {
   uint32_t across_shift;
-  uint32_t lane_shift;  // Of the group's threads in one warp.
+  uint32_t lane_shift;  // For the number of the group's threads in one warp.
   uint32_t cluster_shift;
-  uint32_t warps;  // In all of the group's blocks.
+  uint32_t warps;  // The total over all of the group's blocks.
 };
 
-// Each block has the L2 cache fetch a stretch of the inputs that later blocks
-// will read, so that memory stays busy while it computes.
+// Each block prefetches into the L2 cache a range of the inputs that later
+// blocks will read, so that memory stays busy while it computes.
 struct Lookahead {
-  int64_t first;  // Block 0's stretch starts at this byte.
+  int64_t first;  // The byte offset of block 0's range.
   int64_t step;
   uint64_t end;
   uint32_t bytes = 0;
@@ -114,19 +117,19 @@ struct Lookahead {
 struct RowArguments {
   row::Rows rows;
   ThreadGroupShape thread_group;
-  Divider down;  // A thread group's threads along the row.
+  Divider down;  // The number of a thread group's threads along the row.
   uint32_t units;
-  // The number of thread groups. One that accumulates takes every unit at this
-  // step.
+  // The number of thread groups. If the program accumulates, each group loops
+  // over the units with this stride.
   uint32_t thread_groups;
   int64_t first_outer;
-  Divider tiles;  // The units across the inner axis.
+  Divider tiles;  // The number of units across the inner axis.
   Divider pieces;
   int64_t piece_length;
   Divider channel_length;
   Divider groups;
   Lookahead lookahead;
-  std::byte* partials;  // Perhaps null.
+  std::byte* partials;  // Null if the program writes no partials.
   row::ProgramBytes program;
 };
 

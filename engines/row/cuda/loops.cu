@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(MostThreads(kPolicy, Program::kRules),
   }
 }
 
-// A block takes one piece of one array.
+// Runs a program on a list of arrays. Each block takes one piece of one array.
 template <class Program, class T>
 __global__ void __launch_bounds__(kThreads)
     RunList(const __grid_constant__ RowListArguments args) {

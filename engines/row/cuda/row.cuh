@@ -14,8 +14,8 @@
 
 namespace gemops::cuda {
 
-// Where a piece of a row is, or a piece of the adjacent columns that one item
-// spans. Offsets count elements.
+// The location of a piece of a row, or of a piece of the adjacent columns that
+// one item spans. Offsets are in elements.
 struct Place {
   const std::byte* inputs[2];
   int64_t output;
@@ -83,7 +83,8 @@ class Row {
     return place;
   }
 
-  // Starts loading what the thread will hold.
+  // Moves to `place`, and starts loading the thread's items if they fit in its
+  // registers.
   __device__ __forceinline__ void Seek(const Place& place) {
     place_ = place;
     const auto items = static_cast<Index>(place.length / uint64_t{kValues});
@@ -148,7 +149,9 @@ class Row {
     StoreValues([&](const Element& e, int) { return f(e); });
   }
 
-  // A held row's sums and weights stay in registers, between these two calls.
+  // StartSums and FinishSums enclose the loop over rows of a program that
+  // accumulates. For held rows, the sums and the weights stay in registers
+  // between the two calls.
   __device__ __forceinline__ void StartSums() {
     if constexpr (kHeld) {
       const row::Array weight = args_.rows.weight;
@@ -251,7 +254,7 @@ class Row {
 
  private:
   using Element = lanes::Element<V>;
-  // The other dtype that a result may have.
+  // The dtype that the output may have instead of T; see RowRules::widens.
   using Converted = std::conditional_t<
       kRules.widens && lanes::kIsHalf<T>, float,
       std::conditional_t<kRules.narrows && std::is_same_v<T, float>, Float16,
@@ -265,7 +268,7 @@ class Row {
   static constexpr int kMostWarps =
       MostThreads(kPolicy, kRules) / kWarp * (kColumns ? 1 : kMostClustered);
 
-  // Divides `n`, and returns the remainder.
+  // Replaces `n` with its quotient, and returns the remainder.
   static __device__ uint32_t Split(uint32_t& n, const Divider& by) {
     const uint32_t whole = n;
     n = by.Divide(n);
@@ -302,7 +305,8 @@ class Row {
                                                            rows * bytes);
   }
 
-  // Whether the round that starts at `first` has an item number `n`.
+  // Whether this thread has an item number `n` in the round that starts at
+  // `first`. A round is one batch of kDepth loads.
   __device__ bool Has(Index first, int n) const {
     return kHeld ? n < held_ : first + n * Down() < remaining_;
   }
@@ -318,7 +322,8 @@ class Row {
 #pragma unroll
       for (int n = 0; n < kDepth; ++n, from += Step() * kSize) {
         if (!Has(first, n)) continue;
-        // A piece that is read for the last time should leave the cache first.
+        // A program that stores pieces reads them for the last time, so a
+        // streaming load marks them to be evicted first.
         items_[k][n] =
             kRules.in_pieces && kRules.stores && !kStaged
                 ? LoadStreaming(reinterpret_cast<const Pack<T, kWidth>*>(from))
@@ -327,8 +332,8 @@ class Row {
     }
   }
 
-  // Keeps the compiler from widening halves once for all passes, which would
-  // take more registers than there are.
+  // Keeps the compiler from converting 16-bit items to float32 once for all
+  // passes, which would take more registers than a thread has.
   __device__ __forceinline__ void KeepPacked() {
     if constexpr (kHeld && kWidth > 1 && lanes::kIsHalf<T>) {
 #pragma unroll
@@ -341,7 +346,8 @@ class Row {
     }
   }
 
-  // The weights or the biases of the item at `position`.
+  // Loads the weights or the biases of the item at `position`. If `array` is
+  // null, every value is `absent`.
   __device__ __forceinline__ void LoadAlong(row::Array array, L absent,
                                             Index position,
                                             L (&values)[kWidth]) const {
@@ -372,8 +378,8 @@ class Row {
     }
   }
 
-  // Calls `visit(elements, n, ahead)` for each of the thread's items, which is
-  // number `n` of its round.
+  // Calls `visit(elements, n, ahead)` for each of the thread's items. `n` is
+  // the item's index in its round, and `ahead` is as for Position().
   template <class Visitor>
   __device__ __forceinline__ void ForEachItem(Visitor visit) {
     ForEachRound([&](Index first) { VisitRound(first, visit); });
@@ -399,7 +405,8 @@ class Row {
     for (int n = 0; n < kDepth; ++n) {
       const Index ahead = first + Index(n * Down());
       if (!Has(first, n)) {
-        // An element alone costs less to mask than to branch around.
+        // For a single element, predication is cheaper than a branch out of the
+        // loop.
         if (kStaged || kWidth > 1) break;
         continue;
       }
@@ -427,7 +434,8 @@ class Row {
     }
   }
 
-  // In the next two functions, `f` also gets the value's number in its round.
+  // In the next two functions, `f` also gets the value's index within its
+  // round.
 
   template <class Merge, class Function>
   __device__ __forceinline__ auto ReduceValues(Function f) {
@@ -454,7 +462,7 @@ class Row {
     if constexpr (kStaged) {
       const auto stage = WarpStage();
       std::byte* const row = data + place_.output * kSize;
-      SyncWarp();  // Every lane must have read what this overwrites.
+      SyncWarp();  // Every lane must have read the staged input first.
       StoreRound<T>(0, stage.CopyOf(row, 0) + Position(0) * kSize, f);
       stage.WriteBack(row);
     } else if (std::is_same_v<T, Converted> || dtype == DTypeOf<T>()) {
@@ -498,7 +506,7 @@ class Row {
               kColumns>
       thread_group_;
   Place place_;
-  Index remaining_;  // The row's items from this thread's first on.
+  Index remaining_;  // The row's items from this thread's first to the end.
   int held_;         // How many of those this thread holds.
   Pack<T, kWidth> items_[kRules.inputs][kDepth];
   V kept_[kHeld && kRules.keeps ? kDepth * kValues : 1];

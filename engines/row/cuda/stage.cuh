@@ -19,11 +19,13 @@ namespace gemops::cuda {
 template <class T, int kRuns, int kBytes>
 class Stage {
  public:
-  // This thread's row starts `offset` bytes into runs of `bytes`.
+  // Each run has `bytes` bytes, and this thread's row starts `offset` bytes
+  // into it.
   __device__ Stage(uint32_t offset, uint32_t bytes)
       : offset_(offset), bytes_(bytes) {}
 
-  // The copy of a row, which keeps its alignment.
+  // Returns the address of a row's copy in shared memory. The copy has the same
+  // offset from a 16-byte boundary as the row.
   __device__ __forceinline__ std::byte* CopyOf(const std::byte* row,
                                                int run) const {
     __shared__ uint4
