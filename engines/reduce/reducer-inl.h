@@ -15,7 +15,8 @@ struct Reducer {
   // Whether the input may have another dtype than the iteration's.
   static constexpr bool kConverts = false;
 
-  // Whether it finds the first element that no other beats, and has
+  // Whether the functor also returns the index of the first best element, as
+  // argmax does. Such a functor has
   //   template <class V> static Mask Beats(V challenger, V best);
   static constexpr bool kFindsIndex = false;
 
@@ -28,7 +29,7 @@ struct Reducer {
   template <class T>
   using Total = LaneFor<T>;
 
-  // What an element adds to a lane.
+  // Maps an element to the value that is merged into a lane.
   template <class T, class V>
   static GEMOPS_LANES V Lift(V element) {
     return element;

@@ -22,10 +22,11 @@
 namespace gemops::cpu {
 namespace {
 
-// The reduced loop has no use for the output's stride, so it counts indices.
+// The output has no stride along reduced axes, so the reduced loop reuses the
+// output's slot to count element indices.
 constexpr int kCounterSlot = kValuesSlot;
 
-// No total is wider than an index.
+// The space for one total or one index. No total is wider than an int64_t.
 constexpr int64_t kWordBytes = sizeof(int64_t);
 
 struct Strip {
@@ -49,7 +50,8 @@ Nest WithIndices(const Nest& reduced) {
 // Copies `layers` tiles, `stride` bytes apart, side by side.
 void StageLayers(Tile from, Extent extent, int64_t layers, int64_t stride,
                  const Tile& to) {
-  // Each call copies along the longer of the rows and the layers.
+  // Loops over the layers or the rows, whichever are fewer, so that there are
+  // few calls of CopyTile.
   if (layers <= extent.rows) {
     for (int64_t i = 0; i < layers; ++i, from.data += stride) {
       CopyTile(from, to.At(0, i * extent.columns), extent);
@@ -69,7 +71,8 @@ bool FindsIndices(const Iteration& iteration) {
 
 int LayerAxis(int64_t layers) { return layers > 1 ? 1 : kMaxRank; }
 
-// Makes means or truths of `outputs` totals, if the iteration asks for them.
+// Turns `outputs` totals into means, or into the booleans of any and all, as
+// `iteration.finish` asks.
 void FinishTotals(const Iteration& iteration, Accumulators partials,
                   int64_t outputs) {
   if (iteration.finish == Finish::kTotal) return;
@@ -85,8 +88,8 @@ void FinishTotals(const Iteration& iteration, Accumulators partials,
 
 class TileReducer {
  public:
-  // Each element of `iteration` stands for `copies` equal ones. With
-  // `is_counted`, its reduced loop counts indices already.
+  // Each element of `iteration` stands for `copies` equal ones. `is_counted`
+  // says that its reduced loop already has index strides; see WithIndices.
   TileReducer(const ReduceLoops& loops, const Iteration& iteration,
               int64_t copies, bool is_counted = false)
       : loops_(loops),
@@ -230,7 +233,8 @@ class TileReducer {
     loops_.columns(wide, strip.partials());
   }
 
-  // Merges the partials of joined rows down to one row's.
+  // Merges the partials of rows that were read as one wide row, leaving one
+  // partial for each output.
   void Unjoin(int64_t outputs, Strip& strip) const {
     for (int64_t rows = tiling_.rows_joined / 2; rows > 0; rows /= 2) {
       const int64_t count = rows * outputs;
@@ -243,7 +247,8 @@ class TileReducer {
     }
   }
 
-  // Merges `copies_` of each total, by doubling.
+  // Replaces each total with the merge of `copies_` copies of it, by repeated
+  // doubling.
   [[gnu::noinline]] void MergeCopies(Accumulators partials,
                                      int64_t outputs) const {
     const Borrowed<Strip> once;
@@ -257,7 +262,7 @@ class TileReducer {
 
   void Write(const Offsets& at, Extent outputs, Accumulators partials) const {
     FinishTotals(iteration_, partials, outputs.Count());
-    // Copies change neither a mean nor a truth.
+    // Repeating the elements does not change a mean, an any or an all.
     if (iteration_.finish == Finish::kTotal && copies_ > 1) {
       MergeCopies(partials, outputs.Count());
     }
@@ -286,7 +291,7 @@ class TileReducer {
   const bool finds_indices_;
 };
 
-// Fills the output with what the total of no elements finishes as.
+// Fills the output with the result of reducing zero elements.
 [[gnu::noinline]] void ReduceNothing(const ReduceLoops& loops,
                                      const Stream& stream,
                                      const Iteration& iteration) {
@@ -308,7 +313,8 @@ bool FlushesDenormals() {
   return least == 0;
 }
 
-// Each output has one element: its index is 0, and its truth is a cast.
+// Handles a reduction of one element per output: the index is 0, and any or all
+// is a cast to bool.
 [[gnu::noinline]] void ReduceSingles(const Stream& stream,
                                      const Iteration& iteration) {
   for (const int s : {kValuesSlot, kIndicesSlot}) {
@@ -320,7 +326,7 @@ bool FlushesDenormals() {
       copy.slots[kSourceSlot] = {
           Slot::Role::kImmediate, DType::kInt64, DType::kInt64, nullptr, {}};
     } else if (!FindsIndices(iteration)) {
-      // As bytes, since any nonzero one is true.
+      // Reads bools as bytes, so that the cast turns any nonzero byte into 1.
       if (iteration.dtype == DType::kBool) {
         copy.slots[kSourceSlot].dtype = DType::kUInt8;
       }
@@ -342,7 +348,8 @@ bool IsExpanded(const NestAxis& axis) {
   return axis.stride[kReduceInputSlot] == 0;
 }
 
-// Reads only the first element along each expanded axis.
+// Reduces an input that is broadcast (stride 0) along some reduced axes. It
+// reads only the first element along each of those.
 [[gnu::noinline]] absl::Status ReduceExpanded(const ReduceLoops& loops,
                                               const Stream& stream,
                                               const Iteration& iteration) {
@@ -355,8 +362,9 @@ bool IsExpanded(const NestAxis& axis) {
   return TileReducer(loops, distinct, copies).Run(stream);
 }
 
-// Indices count in row-major order, but partials merge to the first in any. So
-// the `dense` axis can go innermost.
+// Finds indices with reduced axis number `dense`, which is contiguous, moved
+// innermost. Indices still count in row-major order, and since ties go to the
+// lower index, the order of the visit does not change the result.
 [[gnu::noinline]] absl::Status ReduceAlong(int64_t dense,
                                            const ReduceLoops& loops,
                                            const Stream& stream,
@@ -368,8 +376,9 @@ bool IsExpanded(const NestAxis& axis) {
       .Run(stream);
 }
 
-// Reduces a few dense rows into dense outputs, if that is all there is to do. A
-// tiling would take a tenth of such a call.
+// The fast path for a few dense rows with dense outputs, where building a
+// tiling would take a tenth of the call's time. Returns false, having done
+// nothing, for any other iteration.
 bool ReduceOneTile(const ReduceLoops& loops, const Iteration& iteration) {
   constexpr int64_t kMostRows = 128;
   const NestAxis& kept = iteration.loop.AxisOrUnit(0);

@@ -12,26 +12,28 @@
 
 namespace gemops::cpu {
 
-// The most elements that one lane takes in: an 8-bit lane can count them.
+// The maximum number of elements that one lane accumulates, small enough for an
+// 8-bit lane to count them.
 inline constexpr int64_t kMaxSteps = 128;
 
-// The most outputs in one tile. Rows of this many elements are long enough for
-// the prefetchers, and their accumulators stay in the L1 cache.
+// The maximum number of outputs in one tile. Rows of this many elements are
+// long enough for the hardware prefetchers, and their accumulators stay in the
+// L1 cache.
 inline constexpr int64_t kMaxStrip = 2048;
 
 // The running results of adjacent outputs.
 struct Accumulators {
   std::byte* totals;
-  int64_t* indices;  // Unused unless the kernel finds them.
+  int64_t* indices;  // Unused unless the reducer finds indices.
 };
 
-// Dense rows of the iteration's dtype.
+// The input of one call of a loop: dense rows of the iteration's dtype.
 struct ReduceTile {
   const std::byte* data;
   int64_t row_stride;
   Extent extent;
-  // The index of the first element along the reduced axis, and from each to
-  // the next.
+  // The index of the tile's first element along the reduced axis, and the step
+  // in index between its elements.
   int64_t first_index;
   int64_t index_step;
   // Whether the partials are overwritten rather than merged into.

@@ -23,12 +23,15 @@ namespace {
 #include "gemops/engines/reduce/reducer-inl.h"
 #include GEMOPS_ARITHMETIC
 
-// Loops read this many places at once, which hides the latency of Merge.
+// The loops read this many independent streams of memory at once, which hides
+// the latency of Merge.
 constexpr int kStreams = 4;
-// One stream is read this many cache lines at a time. With more branches to a
-// row, the CPU no longer predicts its end.
+// A loop over a single stream is unrolled to this many cache lines. With more
+// iterations per row, the branch predictor misses the row's end.
 constexpr int kStretchLines = 16;
-// Up to here, neighbouring rows share their set-up and are still one stream.
+// On CPUs that prefer one stream, rows of up to this many bytes are still
+// reduced kStreams at a time. Adjacent rows that short share their set-up cost
+// and are read as one stream anyway.
 constexpr int64_t kGroupedRowBytes = 256;
 
 template <class Op, class T>
@@ -59,13 +62,15 @@ class Reduce {
     return Op::template Lift<T>(LoadLanes<Element>(D(), row + i * sizeof(T)));
   }
 
-  // Elements [i, end), fewer than a vector, in the first lanes.
+  // Loads elements [i, end), which are fewer than a vector, into the first
+  // lanes.
   static HWY_INLINE V LoadSome(const std::byte* row, int64_t i, int64_t end) {
     return Op::template Lift<T>(
         LoadSomeLanes<Element>(D(), row + i * sizeof(T), end - i));
   }
 
-  // The same in any lanes, with the identity in the others.
+  // As LoadSome, but the elements may be in any lanes, and the other lanes hold
+  // the identity.
   static HWY_INLINE V LoadRest(const std::byte* row, int64_t i, int64_t end) {
     const V identity = Splat<V>(kIdentity);
     if (end >= kLanes) {
@@ -95,7 +100,8 @@ class Reduce {
     const hn::DFromV<Vector> d;
     using L = LaneOf<Vector>;
     if constexpr (sizeof(L) == 1 && sizeof(Total) > 1) {
-      return Across(hn::SumsOf8(v));  // Together they would overflow.
+      // Widens first, since the sum of the lanes would overflow 8 bits.
+      return Across(hn::SumsOf8(v));
     } else if constexpr (kBytes == sizeof(L)) {
       return static_cast<Total>(hn::GetLane(v));
     } else if constexpr (kBytes > 16) {
@@ -108,7 +114,8 @@ class Reduce {
     }
   }
 
-  // The first element from `i` on that `best` does not beat. There is one.
+  // Returns the first element from `i` on that `best` does not beat. Such an
+  // element must exist.
   static HWY_INLINE Result Find(const std::byte* row, int64_t i, int64_t end,
                                 Lane best) {
     for (;; i += kLanes) {
@@ -116,7 +123,8 @@ class Reduce {
       const intptr_t lane =
           hn::FindFirstTrue(D(), hn::Not(Op::Beats(Splat<V>(best), v)));
       if (lane < 0) continue;
-      // Read again, for the sign of a zero.
+      // Reloads the element, since it may be a zero of the other sign than
+      // `best`.
       const hn::CappedTag<Lane, 1> one;
       return {
           hn::GetLane(LoadLanes<Element>(one, row + (i + lane) * sizeof(T))),
@@ -124,8 +132,9 @@ class Reduce {
     }
   }
 
-  // Reduces runs of `length` elements, each to its own result. To find an index
-  // it notes only the winning block, and searches that afterwards.
+  // Reduces kRuns runs of `length` elements, each to its own result. To find an
+  // index, it records only the block with the best value, and searches that
+  // block afterwards.
   template <int kRuns>
   static HWY_NOINLINE std::array<Result, kRuns> Runs(
       std::array<const std::byte*, kRuns> runs, int64_t length, int64_t ahead) {
@@ -167,7 +176,7 @@ class Reduce {
     return results;
   }
 
-  // One row, as kStreams parts and what they leave.
+  // Reduces one row as kStreams equal parts, read together, and a remainder.
   static Result SplitRow(const std::byte* row, int64_t length) {
     const int64_t part = length / (kStreams * kLanes) * kLanes;
     const auto at = [&](int64_t i) { return row + i * part * sizeof(T); };
@@ -235,13 +244,13 @@ class Reduce {
     }
   }
 
-  // For each column, its lane and the row that last beat it.
+  // For each column, its accumulator and the row that its best value came from.
   struct Strip {
     alignas(cpu::kCacheLine) Lane lanes[cpu::kMaxStrip];
     HWY_ALIGN Step steps[Op::kFindsIndex ? cpu::kMaxStrip : 1];
   };
 
-  // Merges kRows rows, `apart` rows apart from `row` on, into the strip.
+  // Merges kRows rows into the strip: `row`, `row + apart` and so on.
   template <int kRows>
   static HWY_INLINE void Sweep(const cpu::ReduceTile& tile, int64_t row,
                                int64_t apart, Strip& strip) {
@@ -303,7 +312,8 @@ class Reduce {
         hn::Store(hn::Zero(StepTag()), StepTag(), strip.steps + i);
       }
     }
-    // Distant rows make long streams, but an index needs them in order.
+    // Taking the kStreams rows of a sweep far apart gives each stream a long
+    // sequential read. But finding the first index needs the rows in order.
     const int64_t sweeps = rows / kStreams;
     for (int64_t i = 0; i < sweeps; ++i) {
       Sweep<kStreams>(tile, Op::kFindsIndex ? i * kStreams : i,

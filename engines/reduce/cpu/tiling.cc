@@ -13,20 +13,25 @@ namespace {
 
 // Fewer columns than this leave most of a vector idle.
 constexpr int64_t kNarrow = 8;
-// Dense rows are joined up to this many elements, if that leaves kJoinedRows.
+// Narrow dense rows are joined into rows of up to kJoinedWidth elements,
+// provided that at least kJoinedRows joined rows remain.
 constexpr int64_t kJoinedWidth = 1024;
 constexpr int64_t kJoinedRows = 16;
-// Up to this many elements, a tile costs more to set up than to copy.
+// Tiles of up to this many elements are staged in layers, since setting up each
+// one costs more than copying it.
 constexpr int64_t kLayeredPlane = 512;
-// But a row of this many outputs pays for its own set-up.
+// Layers along a kept axis need fewer outputs per row than this. A longer row
+// amortizes its own set-up.
 constexpr int64_t kLayeredOutputs = 128;
-// The short side of a staged tile.
+// The length in elements of a staged tile's short side.
 constexpr int64_t kStagedSide = 32;
 // Enough pieces to balance 64 threads.
 constexpr int64_t kPieces = 128;
-// A tile is read as four streams, and each new one starts slowly.
+// The size limit of a tile of rows that is read in place. It is large because a
+// tile is read as four streams, and each new stream starts slowly.
 constexpr double kMaxTileBytes = 1 << 20;
-// Accumulators take this much, and 1/128 of the input.
+// The chunks' accumulators take at most this many bytes plus 1/128 of the
+// input's size.
 constexpr double kScratchBytes = 768 << 10;
 
 bool LiesCloser(const NestAxis& a, const NestAxis& b) {

@@ -7,14 +7,15 @@
 
 namespace gemops::cpu {
 
-// A shorter row costs less to transpose than to reduce across its lanes.
+// Rows shorter than this are cheaper to transpose and reduce as columns than to
+// reduce horizontally, across a vector's lanes.
 inline constexpr int64_t kShortRow = 32;
 
 // How a reduction is cut into tiles that span one kept and one reduced axis. It
 // follows from the iteration alone, so no thread count can change a result.
 struct ReduceTiling {
-  // Set `layers_reduced` only if indices count through the reduced axes in
-  // order, which layers of those axes need.
+  // `layers_reduced` allows layers along a reduced axis (see `reduced_layers`).
+  // Set it only if element indices count through the reduced axes in order.
   ReduceTiling(const Iteration& iteration, bool layers_reduced);
 
   // The number of parts into which each output's `reduced_tiles` are split, so
@@ -28,22 +29,24 @@ struct ReduceTiling {
 
   // Whether vectors run along the reduced axis, not across the outputs.
   bool by_rows;
-  // Whether tiles are first gathered or converted.
+  // Whether each tile is first gathered or converted into a dense buffer.
   bool staged;
   // A power of two: this many narrow, adjacent rows are read as one wide row.
   int64_t rows_joined = 1;
 
   int64_t tile_kept;
   int64_t tile_reduced;
-  // If tiles of two axes would be tiny, each is staged with several steps
-  // ("layers") of the next kept axis, or else of the next reduced one.
+  // If tiles of two axes would be tiny, several of them ("layers") are staged
+  // side by side as one. They are consecutive along the next kept axis, or else
+  // along the next reduced axis.
   int64_t kept_layers = 1;
   int64_t reduced_layers = 1;
 
   double input_bytes;
 
  private:
-  // Sets everything, and returns true, if the iteration calls for layers.
+  // If the iteration benefits from layers, sets up the whole tiling and returns
+  // true.
   bool LayOutLayers(const Iteration& iteration, bool layers_reduced);
 };
 

@@ -10,7 +10,8 @@
 
 namespace gemops::cuda {
 
-// Reads 16-byte vectors, and tells the L2 cache whether to drop them first.
+// Loads 16-byte vectors with a hint of whether the L2 cache should evict them
+// first.
 //
 // An input too large for the cache should be evicted first. Otherwise its start
 // pushes out its end, which the kernel that wrote it has just left there. A

@@ -10,8 +10,9 @@
 
 namespace gemops::cuda {
 
-// Results in shared memory, with a gap after each line of banks, so that
-// threads that each put several adjacent ones do not collide.
+// Partial results in shared memory. One element of padding follows every
+// kBankLineBytes, to avoid bank conflicts when each thread stores several
+// adjacent results.
 template <class Op, class Total, int kSize>
 class ResultMatrix {
  public:
@@ -95,8 +96,8 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
   }
 
   // The block's results form a matrix with a column for each output. No loads
-  // are in flight while its rows are merged, so that takes few steps, each of
-  // which merges four rows into one.
+  // are in flight while its rows are merged, so to finish in few steps, each
+  // step merges four rows into one.
   __shared__ ResultMatrix<Op, typename R::Total, kThreads * kWidth> matrix;
   for (int e = 0; e < kWidth; ++e) {
     matrix.Put(threadIdx.x * kWidth + e, results[e]);

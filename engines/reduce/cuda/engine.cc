@@ -23,32 +23,39 @@
 namespace gemops::cuda {
 namespace {
 
-// Blocks for each multiprocessor: enough to keep the memory busy, and enough
-// that a partly filled last wave does not show.
+// Blocks per multiprocessor. kFillingBlocks saturate memory bandwidth, and with
+// kManyBlocks the cost of a partly filled last wave is negligible.
 constexpr int64_t kFillingBlocks = 2;
 constexpr int64_t kManyBlocks = 32;
 // A second kernel costs about as much as this many rounds of loads.
 constexpr int64_t kRoundsWorthSplitting = 4;
 // Bounds a call's scratch. Only wide joined rows come near it.
 constexpr int64_t kMostPartialBytes = 4 << 20;
-// Misaligned rows up to here go through shared memory; from here on, the
-// elements before and after their vectors are few enough.
+// Misaligned rows of up to this many bytes are staged in shared memory as
+// slabs. In longer rows, the elements before and after the aligned vectors are
+// a small enough share to load singly.
 constexpr int64_t kShortRowBytes = 1024;
-// The elements before and after a run's vectors get a thread each.
+// The minimum thread group for a misaligned run, so that each element peeled
+// off before or after its aligned vectors has its own thread.
 constexpr int64_t kPeelingGroup = 16;
-// What a block loads in two rounds.
+// A run counts as long above this size, which a block loads in two rounds.
 constexpr int64_t kLongRunBytes = 32 << 10;
-// Aligned ones up to here, where a thread would have little to do but set up.
+// Aligned rows of up to this many bytes are staged as slabs too. In the row
+// kernel, their threads would spend most of their time on set-up.
 constexpr int64_t kShortAlignedRowBytes = 256;
-// And so do small matrices with rows under two sectors.
+// Small matrices are staged as slabs if their rows are narrower than this,
+// which is two sectors.
 constexpr int64_t kNarrowRowBytes = 64;
-// Wide rows are joined if the input is this many times their partials.
+// Wide rows are joined only if the input is at least this many times the size
+// of the partials that joining writes.
 constexpr int64_t kLeastJoinedShare = 8;
-// 8 threads across read a full cache line.
+// The minimum threads across a block that loads vectors: 8 of them read a full
+// cache line.
 constexpr int64_t kLeastAcross = 8;
-// A thread's share of a slab's column, in elements.
+// The most elements of a slab's column that one thread reduces.
 constexpr int64_t kSlabShare = 64;
-// An input that takes more of the L2 cache is not there for the next op anyway.
+// An input larger than this fraction of the L2 cache is loaded evict-first,
+// since it would not stay cached for the next op anyway.
 constexpr double kCachedShare = 0.75;
 
 constexpr Nest kOnce = {};
@@ -110,8 +117,8 @@ class Pass {
     return !converts_ && axis.stride[kReduceInputSlot] == element_;
   }
 
-  // Whether `width` elements of the dense innermost axis of `along` are always
-  // one aligned load.
+  // Whether the innermost axis of `along` is dense, and can be read in aligned
+  // vectors of `width` elements at every position of both nests.
   bool HasVectors(const Nest& along, const Nest& other, int64_t width) const {
     return IsDense(along.AxisOrUnit(0)) && along.axes[0].size % width == 0 &&
            IsAligned(iteration_, kReduceInputSlot, along, 1,
@@ -121,13 +128,15 @@ class Pass {
 
   void SetItems(const Nest& items) {
     args_.items = items.Count();
-    // A loop that never runs has no offsets to find.
+    // An empty loop is never walked, so a trivial nest stands in for it.
     args_.reduced.Follow(args_.items ? items : kOnce,
                          [](int) { return kReduceInputSlot; });
   }
 
-  // How many threads of a block, from `group` up to `most`, should share the
-  // items of each of `lanes` outputs or vectors of outputs.
+  // Returns how many threads of a block should share the items of one output,
+  // or of one vector of outputs, of which there are `lanes`. It doubles
+  // `group`, up to `most`, while the GPU has too few blocks and each thread has
+  // enough to load.
   int64_t GrowGroup(int64_t group, int64_t most, int64_t lanes,
                     int loads) const {
     const auto has_under = [&](int64_t blocks) {
@@ -145,14 +154,17 @@ class Pass {
     return group;
   }
 
-  // `round` is the items that a block takes from one output at a time.
+  // Sets the grid: `blocks` cover the outputs, and each is split further if
+  // they are too few to fill the GPU. `round` is the number of one output's
+  // items that a block loads at a time.
   void SetBlocks(int64_t blocks, int64_t round) {
     blocks_ = blocks;
     const int64_t rounds = CeilDiv(args_.items, round);
     int64_t splits = 1;
     if (blocks <= kFillingBlocks * multiprocessors_ &&
         rounds > kRoundsWorthSplitting) {
-      // As few as give each split the same number of rounds.
+      // Uses the fewest splits that need no more rounds each than `most` splits
+      // would.
       const int64_t most =
           std::clamp<int64_t>(kMostPartialBytes / (outputs_ * kPartialBytes), 1,
                               kResidentBlocks * multiprocessors_ / blocks);
@@ -163,8 +175,10 @@ class Pass {
 
   void LayOutRows() {
     int64_t width = kVectorBytes / element_;
-    int64_t least_group = 2;  // Two vectors make a sector.
-    // Several runs must be enough for all the threads that may share them.
+    int64_t least_group = 2;  // Two vectors fill a 32-byte sector.
+    // Whether each output's elements can be read as contiguous runs. Blocks do
+    // not split a run if there are several, so those must be short, or numerous
+    // enough to fill the GPU.
     const bool has_runs =
         IsDense(reduced_) && (iteration_.reduced.rank == 1 ||
                               (iteration_.reduced.rank == 2 &&
@@ -197,7 +211,8 @@ class Pass {
     }
   }
 
-  // A run gets as few of a group's threads as load it in one round.
+  // Divides a thread group among an output's runs. Each run gets the fewest
+  // threads that can load it in one round.
   void ShareRuns(int64_t width, int64_t group) {
     const NestAxis& runs = iteration_.reduced.axes[1];
     args_.runs = runs.size;
@@ -245,11 +260,12 @@ class Pass {
     int64_t slabs = std::min(
         kSlabTileBytes / bytes,
         CeilDiv(outputs_ / columns, kFillingBlocks * multiprocessors_));
-    // A power of two of rows leaves no thread idle.
+    // With a power-of-two number of rows per block, no thread is idle.
     if (columns == 1) {
       slabs = static_cast<int64_t>(std::bit_floor<uint64_t>(slabs));
     }
-    // Rows that start in the same banks are each spread over several threads.
+    // Rows that start in the same shared memory banks are each spread over
+    // several threads, to reduce bank conflicts.
     const int64_t spreading = std::gcd(bytes, int64_t{kBankLineBytes}) /
                               (vectors ? 2 * kVectorBytes : 8);
     const int64_t group = std::min<int64_t>(
@@ -282,8 +298,9 @@ class Pass {
     }
     SetItems(iteration_.reduced);
 
-    // Threads across a block cover whole narrow rows, and as many of them as
-    // leave the threads down it enough to do.
+    // Chooses the block's shape. If rows are narrow, the threads across the
+    // block cover a whole number of them. The block is made narrower and deeper
+    // only while each thread still has enough items to load.
     const int loads = LoadsInFlight(static_cast<int>(width));
     const int64_t lanes = outputs_ / width;
     const int64_t row = kept_.size / width;
@@ -303,8 +320,9 @@ class Pass {
     SetBlocks(CeilDiv(lanes, across), kThreads / across * loads);
   }
 
-  // Reads a dense matrix whose rows are not whole vectors several rows at a
-  // time, if those fit across a block.
+  // Handles a dense matrix whose rows are not a whole number of vectors, by
+  // reading several rows as one. Returns false if the layout differs, or if the
+  // joined row does not fit across a block.
   bool JoinRows(int64_t width) {
     const int64_t joined = width / std::gcd(kept_.size, width);
     const int64_t across = kept_.size * joined / width;
@@ -336,8 +354,8 @@ class Pass {
   int64_t blocks_ = 0;
 };
 
-// Visits consecutive stretches of the reduced loop of at most kMaxCount
-// elements, each with the index of its first.
+// Splits the reduced loop into consecutive ranges of at most kMaxCount
+// elements, and visits each with the index of its first element.
 void ForEachStretch(const Iteration& iteration, int64_t first_index,
                     absl::FunctionRef<void(const Iteration&, int64_t)> visit) {
   const int64_t count = iteration.reduced.Count();
@@ -355,8 +373,9 @@ void ForEachStretch(const Iteration& iteration, int64_t first_index,
   }
 }
 
-// How many rows of a dense matrix make whole vectors, if its columns are better
-// reduced so, as those of a wider matrix. Narrower ones are joined in a block.
+// For a dense matrix whose rows are not a whole number of vectors, returns how
+// many rows to join into one row of a wider matrix, or 1 if joining does not
+// pay. Pass::JoinRows handles joined rows that fit across a block.
 int64_t RowsToJoin(const Iteration& iteration) {
   const NestAxis& row = iteration.loop.AxisOrUnit(0);
   const NestAxis& column = iteration.reduced.AxisOrUnit(0);
@@ -377,7 +396,9 @@ int64_t RowsToJoin(const Iteration& iteration) {
   return suits ? joined : 1;
 }
 
-// Leaves a layer of partials for each joined row, and one for the last rows.
+// Reduces the columns with every `joined` rows read as one. It writes one layer
+// of partials for each of those rows, and one more for the leftover rows at the
+// end. The caller merges the layers.
 absl::Status ReduceJoined(
     const Iteration& iteration, int64_t joined, const Stream& stream,
     ReduceArguments& args, Scratch& scratch,
@@ -386,7 +407,8 @@ absl::Status ReduceJoined(
   const int64_t outputs = iteration.loop.Count();
   const auto part = std::make_unique<Iteration>(iteration);
   NestAxis& column = part->reduced.axes[0];
-  // One row alone would be taken for a slab.
+  // Leaves at least two rows over, since Pass would treat a single row as a
+  // slab.
   const int64_t wide_rows = (column.size - 2) / joined;
   part->loop.axes[0].size *= joined;
   column.size = wide_rows;

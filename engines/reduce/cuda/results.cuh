@@ -34,7 +34,7 @@ struct Reading {
 
   static __device__ Result Nothing() { return {Total(kIdentity), 0}; }
 
-  // Element `e` of an item.
+  // Decodes element `e` of an item, and applies Op::Lift to it.
   template <class W>
   static __device__ __forceinline__ Lane Lift(const W& item, int e) {
     using Element = typename Op::template Element<T>;
@@ -45,9 +45,9 @@ struct Reading {
     return Lift(LoadPack<T, 1>(from), 0);
   }
 
-  // Calls `take(item, index)` for items `first`, `first + apart` and so on: a
-  // round of kLoads, or as many as lie below `count`. All are in flight before
-  // the first is taken.
+  // Loads one round of up to kLoads items, at indices `first`, `first + apart`
+  // and so on below `count`, and calls `take(item, index)` for each. All the
+  // loads are issued before the first call.
   template <int kWidth, class Take>
   static __device__ __forceinline__ void Round(const Arguments& args,
                                                const std::byte* data,
@@ -94,7 +94,8 @@ struct Reading {
     }
   }
 
-  // Merges in an element that comes after all that `result` has seen.
+  // Merges one element into `result`. Its index must be higher than all that
+  // `result` has seen, so that ties keep the first.
   static __device__ __forceinline__ void Step(Result& result, Lane lane,
                                               uint32_t index) {
     if constexpr (Op::kFindsIndex) {
@@ -120,7 +121,8 @@ __device__ __forceinline__ LaneResult<Op, Result> ShuffleXor(
   return {other};
 }
 
-// Merges the results of each 1 << shift adjacent threads into the first's.
+// Reduces each group of 1 << shift adjacent threads. The group's first thread
+// gets the result.
 template <class Op, class Result>
 __device__ __forceinline__ Result MergeGroup(Result result, uint32_t shift) {
   using Own = LaneResult<Op, Result>;

@@ -11,8 +11,8 @@
 namespace gemops::cuda {
 
 // Reduces one thread's items of one output, in rounds of at most 128 elements.
-// To find an index it notes only the winning item, and searches that at the
-// end.
+// To find an index, it keeps only the item with the best value, and searches
+// that item at the end.
 template <class Op, class T, int kWidth>
 class RowAccumulator {
   using R = Reading<Op, T>;
@@ -69,7 +69,8 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
                           (threadIdx.x >> args.group_shift);
   const std::byte* data = InputOf(args, output);
   const uint32_t runs = output < args.outputs ? args.runs : 0;
-  // The splits share an output's runs, or else the items of its only one.
+  // If an output has one run, the blocks that split the output share that run's
+  // items. Otherwise they take different runs.
   const bool is_shared = args.runs == 1;
   const uint32_t lanes = 1U << args.run_shift;
   const uint32_t lane = member & (lanes - 1);
@@ -85,7 +86,8 @@ __global__ void __launch_bounds__(kThreads, ResidentBlocks(kResidentBlocks))
        run < runs; run += args.splits.divisor * group >> args.run_shift) {
     const std::byte* start = data + run * args.run_stride;
     uint32_t items = args.items;
-    // A run at any alignment has a few elements before and after its vectors.
+    // A misaligned run has a few elements before and after its aligned vectors,
+    // which are loaded singly.
     uint32_t head = 0;
     Lane before = R::kIdentity;
     Lane after = R::kIdentity;

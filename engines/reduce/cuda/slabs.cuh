@@ -1,6 +1,6 @@
-// The kernel for a dense input that falls into small slabs, each of which is
-// all that a few outputs need: short rows, or small matrices whose columns are
-// reduced. A block copies many slabs into shared memory, as aligned vectors
+// The kernel for a dense input that divides into small slabs, each holding all
+// the elements of a few outputs: short rows, or small matrices whose columns
+// are reduced. A block copies many slabs into shared memory, as aligned vectors
 // whatever their size, and reduces them from there.
 
 #ifndef GEMOPS_ENGINES_REDUCE_CUDA_SLABS_CUH_
@@ -15,13 +15,15 @@
 
 namespace gemops::cuda {
 
-// Returns where in shared memory the block has copied `bytes` of `data`.
+// The whole block copies `bytes` of `data` into shared memory. Returns the
+// address of the copy.
 template <class T>
 __device__ __forceinline__ const std::byte* StageSlabs(const std::byte* data,
                                                        uint32_t bytes,
                                                        CachePolicy policy) {
   __shared__ uint4 vectors[kSlabTileBytes / kVectorBytes + 1];
-  // The copy keeps the input's alignment, so that whole vectors stay whole.
+  // The copy has the same offset from a 16-byte boundary as the input, so
+  // aligned loads become aligned stores.
   const uint32_t skew = reinterpret_cast<uintptr_t>(data) % kVectorBytes;
   std::byte* tile = reinterpret_cast<std::byte*>(vectors) + skew;
   const uint32_t head = min(-skew % kVectorBytes, bytes);
@@ -41,8 +43,8 @@ __device__ __forceinline__ const std::byte* StageSlabs(const std::byte* data,
   return tile;
 }
 
-// Reduces rows of a few elements into a dense output. WriteOutput would cost
-// more than such a row does.
+// Reduces rows of a few elements straight into a dense output, since the
+// general WriteOutput would cost more than reducing such a row.
 template <class Op, class T>
 __device__ __forceinline__ void ReduceTinyRows(const Arguments& args,
                                                const std::byte* tile,
