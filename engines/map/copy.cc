@@ -11,7 +11,8 @@ namespace gemops {
 
 GEMOPS_KERNEL(Copy, "copy");
 
-// The CPU's staging is a copy already, so it needs no loops.
+// On the CPU, a copy reuses the code that stages tiles, so it has no loops of
+// its own.
 const Compiled* compiled::CopyOnCpu(int) {
   static constexpr Engine kEngine = {
       [](const Compiled&, const Stream& stream, const Iteration& copy) {
@@ -26,7 +27,8 @@ GEMOPS_KERNEL(Float8, "float8");
 
 namespace {
 
-// Has a copy that converts to or from an 8-bit float do so by arithmetic.
+// Rewrites a copy to or from an 8-bit float as a pointwise step on its bits,
+// and returns that step's kernel.
 [[gnu::noinline]] OpKernel ConvertFloat8(Iteration& copy) {
   Slot& to = copy.slots[kResultSlot];
   Slot& from = copy.slots[kSourceSlot];
@@ -50,7 +52,8 @@ absl::Status CopyChecked(const Stream& stream, const View& source, DType dtype,
   return LaunchCopy(stream, source, out);
 }
 
-// A vendor is offered a copy outside any op as it is the op `copy`.
+// A copy that is not part of another op is offered to a vendor as a call of the
+// op `copy`.
 constexpr Op kCopyRow[] = {
     Declare<CopyChecked>("copy(source, dtype)", {.family = Family::kShape})};
 
@@ -87,7 +90,8 @@ absl::Status LaunchCopy(const Stream& stream, const View& source,
 absl::Status LaunchFill(const Stream& stream, const View& value,
                         const MutableView& out, Batch* batch) {
   if (out.numel() == 0) return absl::OkStatus();
-  // A copy of one element, which travels in the iteration.
+  // A fill is a copy whose source is an immediate: one element stored in the
+  // iteration itself.
   Iteration copy;
   copy.dtype = IsStorageOnly(out.dtype()) ? DType::kFloat32 : out.dtype();
   SetOutput(out, copy.slots[kResultSlot]);

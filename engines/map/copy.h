@@ -13,16 +13,17 @@ namespace gemops {
 // dtypes it moves bits, so that even a NaN's payload is kept.
 absl::Status LaunchCopy(const Stream& stream, Iteration& copy);
 
-// Copies `source`, which broadcasts to `out`; or fills `out` with the one
-// element of `value`, which is on the CPU and of a computed dtype. The views
-// have been checked. With a batch, the work joins that.
+// LaunchCopy copies `source`, which broadcasts to `out`. LaunchFill fills `out`
+// with the one element of `value`, which is on the CPU and not of a
+// storage-only dtype. The caller must have checked the views. If `batch` is
+// given, the work is added to it instead of being launched.
 absl::Status LaunchCopy(const Stream& stream, const View& source,
                         const MutableView& out, Batch* batch = nullptr);
 absl::Status LaunchFill(const Stream& stream, const View& value,
                         const MutableView& out, Batch* batch = nullptr);
 
 // The step that converts between two dtypes, of which one or both are 8-bit
-// floats. It takes and gives those as the uint8 of their bits.
+// floats. It reads and writes an 8-bit float as the uint8 with the same bits.
 Arithmetic Float8Conversion(DType from, DType to);
 
 }  // namespace gemops

@@ -16,7 +16,8 @@ struct Float8 {
     return LowBitsAsExponent(Add(exponent, Splat<V>(0x1p23 + 127)));
   }
 
-  // Rounding up past a binade's last code gives the next one's first.
+  // Returns the code nearest to `a`. Rounding up past a binade's last code
+  // carries into the next binade's first, so it needs no special case.
   template <class V>
   static GEMOPS_LANES V Encode(V a) {
     const V size = MinOrNaN(Abs(a), Splat<V>(kHasInfinity ? 0x1p16 : 448));
@@ -57,7 +58,9 @@ constexpr MapRules kCodec = {.dtypes = DTypeSet::Of({DType::kFloat32}),
                              .tuned = kNoDType,
                              .casts_down = true};
 
-// For each, in the order of DType: to it, from it, and to it from the other.
+// Each 8-bit float has three steps: encode, decode, and convert from the other
+// 8-bit float. Float8Conversion() relies on this order, and on the floats being
+// in the order of DType.
 // clang-format off
 GEMOPS_STEP(ToE4M3, "", (a), kCodec) { return E4M3::Encode(a); }
 GEMOPS_STEP(FromE4M3, "", (a), kCodec) { return E4M3::Decode(a); }

@@ -12,7 +12,8 @@ struct OpGroup {
 
   template <int kIndex>
   struct Functor : FunctorAt<kIndex> {
-    // The arithmetic, given the inputs and all of an iteration's parameters.
+    // Applies the functor to `inputs`, followed by as many of the iteration's
+    // `parameters` as it takes.
     template <class V, class... Inputs>
     static GEMOPS_LANES auto Call(const V* parameters, Inputs... inputs) {
       return CallWith(std::make_index_sequence<Functor::kRules.parameters>(),

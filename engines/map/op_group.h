@@ -36,41 +36,44 @@ enum class Unrounded : uint8_t {
 
 // Which operands decide the order of a new result's dims. PyTorch's ops differ.
 enum class Order : uint8_t {
-  kByEach,  // Each decides what those before it leave open.
+  // Each operand in turn orders the dims that earlier operands leave tied.
+  kByEach,
   kByEachBackward,
-  kLikeFirst,  // The first has its very strides copied, if it is dense.
+  kLikeFirst,  // Copies the first operand's strides, if it is dense.
   kRowMajor,
 };
 
 struct MapRules {
-  // The dtypes that it computes in. Operands that promote to another are
+  // The dtypes that the op computes in. Operands that promote to another are
   // refused, unless `ints_become_floats` has them computed in float32.
   DTypeSet dtypes = kAnyDType;
   bool ints_become_floats = false;
   // The dtypes that get loops of their own. Others are interpreted.
   DTypeSet tuned = kModelDTypes;
-  // Whether its arithmetic is long. The interpreter's overhead is then
-  // negligible, so the CPU always interprets the op, and a GPU's interpreter
-  // does not inline it.
+  // Whether the op's arithmetic is expensive. The interpreter's overhead is
+  // then negligible, so the CPU always interprets the op, and a GPU's
+  // interpreter does not inline it.
   bool heavy = false;
-  // Whether the CPU, given millions of 16-bit floats, is faster to compute the
-  // 65,536 possible results and look each up. The op must have one input, or be
-  // its first input times a function of its second, as a gradient is.
+  // Whether the CPU, given millions of 16-bit floats, should compute a table of
+  // the 65,536 possible results and look each element up. The op must have one
+  // input, or be its first input times a function of its second, as a gradient
+  // is.
   bool looks_up = false;
   Unrounded unrounded = Unrounded::kNone;
 
   // How many of the first arguments are bools, which take no part in promotion
   // and arrive as 0 or not 0.
   int conditions = 0;
-  // How many of the last are numbers that take no part in promotion. Each must
-  // fit the type that the op computes in.
+  // How many of the last arguments are numbers that take no part in promotion.
+  // Each must fit the type that the op computes in.
   int parameters = 0;
-  // Whether they must also be of the result's kind, as alpha must.
+  // Whether the parameters must also suit the result's dtype, as `alpha` must:
+  // a bool only for a bool result, and a float only for a float result.
   bool strict_parameters = false;
 
   // Whether the result is a bool, which the arithmetic gives as 0 or 1.
   bool tests = false;
-  // Whether the result is float32 where it would be a half.
+  // Whether the result is float32 where it would be a 16-bit float.
   bool widens_halves = false;
   // Whether an integer second operand of zero is an error.
   bool divides = false;
@@ -78,22 +81,25 @@ struct MapRules {
   bool refuses_bools = false;
   // Whether operands with dims are refused unless they have one dtype.
   bool refuses_mixtures = false;
-  // Whether a given output must have the result's very dtype.
+  // Whether an output that the caller supplies must have exactly the result's
+  // dtype.
   bool keeps_dtype = false;
-  // Whether it only picks among its operands, so that it can move their bits.
+  // Whether the result is always one of the operands, so that the engine can
+  // move their bits without converting them.
   bool selects = false;
-  // Whether a float may be stored as a lower kind.
+  // Whether a float result may be stored to an integer or bool output.
   bool casts_down = false;
-  // Whether a second output is int32, and not of the first's dtype. Its values
-  // pass through that either way.
+  // Whether a second output is int32, instead of having the first's dtype.
+  // Either way, its values are computed in the first's dtype.
   bool second_is_int32 = false;
   Order order = Order::kByEach;
 
-  // Which single operation it is, if any. Fused kernels use that to keep values
-  // in registers, and to divide by a reciprocal.
+  // Which basic operation the op is, if any. Fused kernels use that to keep
+  // values in registers, and to turn a division into a multiplication by a
+  // reciprocal.
   Algebra algebra = Algebra::kOther;
-  // Whether it takes about one instruction, so that a fused kernel would rather
-  // compute it again than store it.
+  // Whether the op takes about one instruction, so that a fused kernel should
+  // recompute its result instead of storing it.
   bool cheap = false;
 };
 
@@ -105,8 +111,8 @@ inline constexpr MapRules kHeavyFloatMath = {
 
 }  // namespace gemops
 
-// An op: `Name` and `NameInto`, which a header declares, and a row of the op
-// table. The last argument is its MapRules.
+// Defines an op: the functions `Name` and `NameInto`, which a header declares,
+// and a row of the op table. The last argument is its MapRules.
 #define GEMOPS_MAP(Name, name, arguments, ...)                     \
   GEMOPS_DECLARE_FUNCTOR(Name, name, arguments, V, 1, __VA_ARGS__) \
   GEMOPS_ON_HOST(GEMOPS_DEFINE_OP, Name, name, arguments)          \
@@ -118,8 +124,8 @@ inline constexpr MapRules kHeavyFloatMath = {
   GEMOPS_ON_HOST(GEMOPS_DEFINE_PAIR_OP, Name, name, arguments)           \
   GEMOPS_ARITHMETIC_OF(Name, arguments, Pair<V>)
 
-// Only a functor, for an op that picks among several: it defines
-// `kNameFunctor`.
+// Defines only a functor, `kNameFunctor`, for an op that chooses among several
+// functors.
 #define GEMOPS_STEP(Name, name, arguments, ...)                    \
   GEMOPS_DECLARE_FUNCTOR(Name, name, arguments, V, 1, __VA_ARGS__) \
   GEMOPS_ON_HOST(GEMOPS_DEFINE_FUNCTOR, Name, name, arguments)     \
@@ -130,7 +136,8 @@ inline constexpr MapRules kHeavyFloatMath = {
   GEMOPS_ON_HOST(GEMOPS_DEFINE_FUNCTOR, Name, name, arguments)           \
   GEMOPS_ARITHMETIC_OF(Name, arguments, Pair<V>)
 
-// The rest is how those work. pointwise/op_group.cc defines GEMOPS_ON_HOST.
+// The rest of this file implements those macros. pointwise/op_group.cc defines
+// GEMOPS_ON_HOST.
 
 #ifndef GEMOPS_ON_HOST
 #define GEMOPS_ON_HOST(...)

@@ -14,7 +14,8 @@
 namespace gemops::cpu {
 namespace {
 
-// In elements. The widest of them fill half a stage.
+// The most elements in a block. That many 8-byte elements fill half a Stage,
+// which leaves the other half for conversions.
 constexpr int64_t kLargestBlock = kStageBytes / 2 / sizeof(double);
 
 class Blocks {
@@ -78,7 +79,8 @@ class Blocks {
     return scattered_[s] || iteration_.slots[s].dtype != iteration_.dtype;
   }
 
-  // Fills a slot's stage, or else empties it.
+  // With kFills, gathers slot `s` into its staging buffer. Otherwise scatters
+  // the buffer to the slot. Either converts the dtype if need be.
   template <bool kFills>
   void Move(int s, const Offsets& at, std::byte* stage) const {
     const Slot& slot = iteration_.slots[s];

@@ -11,8 +11,9 @@ namespace gemops::cpu {
 
 bool HasOnlyShortAxes(const Nest& loop);
 
-// Runs such an iteration a block of its inner axes at a time, finding the
-// elements in a table. Returns what a MapLoop does.
+// Runs such an iteration in blocks that span several inner axes, gathering and
+// scattering the elements through a table of offsets. Returns false if it met
+// an integer divisor of zero.
 bool MapInBlocks(const MapLoops& loops, Executor& executor,
                  const Iteration& iteration);
 

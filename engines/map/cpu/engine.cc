@@ -20,12 +20,14 @@
 namespace gemops::cpu {
 namespace {
 
-// Shorter rows would spend their time in partial vectors, so a tile of them is
-// gathered and computed as one long row.
+// Rows shorter than this would spend their time in partial vectors, so a tile
+// of them is gathered and computed as one long row.
 constexpr int64_t kShortRow = 32;
-// Whole vectors on any target.
+// A multiple of this many bytes is a whole number of vectors on any SIMD
+// target.
 constexpr int64_t kRowMultiple = 64;
-// Up to here a partial vector in every row costs more than gathering does.
+// Replaces kShortRow for rows that end in a partial vector. Below this length,
+// that vector costs more than gathering does.
 constexpr int64_t kRaggedRow = 128;
 
 class Mapper {
@@ -40,7 +42,8 @@ class Mapper {
     const auto [rows, columns] = plane_.extent();
     const int64_t element = SizeOf(iteration.dtype);
     if (rows > 1 && (!plane_.transposed() || columns <= kTransposedSide)) {
-      // Otherwise a tuned loop ends a row on a whole vector, by stepping back.
+      // A tuned loop avoids a partial vector by overlapping a row's last vector
+      // with the one before, unless the op is in place or the row is too short.
       const bool has_partial_vectors =
           columns * element % kRowMultiple != 0 &&
           (in_place_ || !tuned_ || columns * element < kRowMultiple);
@@ -104,7 +107,8 @@ class Mapper {
     }
     // The end of a gapped row is staged if it is too short for the loop.
     if (IsStaged(s) || gapped) {
-      // What repeats is staged only once, unless the rows must be flattened.
+      // Broadcast elements and rows are staged only once, unless the rows must
+      // be flattened.
       if (repeats) extent.columns = 1;
       if (tile.row_stride == 0 && (repeats || !flattens_)) extent.rows = 1;
       const Tile dense =
@@ -118,7 +122,7 @@ class Mapper {
             0};
   }
 
-  // Where the loop leaves output `s`.
+  // Where the loop writes output `s`: its staging buffer, or the output itself.
   Tile Result(int s, const Offsets& offsets, Extent extent,
               Stage* stages) const {
     return IsStaged(s)
@@ -127,7 +131,9 @@ class Mapper {
   }
 
   bool RunTile(const Offsets& offsets, Extent extent, Stage* stages) const {
-    MapTile tile;  // Clearing its spare slots would show in a small call.
+    // Uninitialized, since clearing the unused slots would measurably slow a
+    // small call.
+    MapTile tile;
     tile.iteration = &iteration_;
     tile.extent = flattens_ ? Extent{1, extent.Count()} : extent;
     tile.prefetch_bytes = plane_.IsSmall() ? kPrefetchBytes : kMapPrefetchBytes;

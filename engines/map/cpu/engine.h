@@ -19,7 +19,7 @@ struct MapRows {
     kDense,
     kGapped,        // Elements are `column_stride` apart; see kMinGappedRow.
     kRepeated,      // One element stands for the whole row.
-    kRepeatedWide,  // Likewise, but a float32 among 16-bit floats.
+    kRepeatedWide,  // The same, but a float32 in an op on 16-bit floats.
   };
 
   std::byte* data;
@@ -28,8 +28,9 @@ struct MapRows {
   int64_t column_stride;
 };
 
-// A loop gathers gapped inputs itself only from elements and rows this long,
-// which fill a vector on any target, and not in place.
+// A tuned loop gathers gapped (strided) inputs itself only if the elements and
+// the rows are at least this large, and the op is not in place. Such a row
+// fills a vector on any SIMD target.
 inline constexpr int64_t kMinGappedElementBytes = 4;
 inline constexpr int64_t kMinGappedRow = 16;
 

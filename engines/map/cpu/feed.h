@@ -23,7 +23,8 @@ inline MapRows ImmediateRows(const Iteration& iteration, const Slot& slot) {
           RepeatedForm(iteration, slot), 0};
 }
 
-// Runs a tile that lacks only its step. Returns what a MapLoop does.
+// Sets `tile.step`, and runs the op's tuned loop or else the interpreter.
+// Returns false if it met an integer divisor of zero.
 inline bool RunLoop(const MapLoops& loops, MapTile& tile) {
   const int dtype = static_cast<int>(tile.iteration->dtype);
   tile.step = loops.steps[dtype];

@@ -15,12 +15,13 @@ HWY_BEFORE_NAMESPACE();
 namespace gemops::lanes::HWY_NAMESPACE {
 namespace {
 
-// Enough to pay for calling the step, and few enough that its prefetches do not
-// wait for one another.
+// The bytes passed to one call of the step: enough to amortize the call, and
+// few enough that the batch's prefetches do not stall on one another.
 constexpr int64_t kBatchBytes = 512;
 
-// Takes one row through a step, a batch at a time. What the step cannot use
-// where it lies goes through a buffer of lanes.
+// Runs an op's step over one row, a batch at a time. Operands that the step
+// cannot use in place (converted, repeated, or a partial vector) go through
+// buffers.
 template <class T>
 class RowInterpreter {
  public:

@@ -9,7 +9,7 @@
 
 namespace gemops::cpu {
 
-// A MapLoop, for tiles without gaps.
+// A MapLoop for any op. No slot of the tile may be Form::kGapped.
 bool InterpretTile(const MapTile& tile);
 
 // Computes elements [begin, end) of one row without touching any other. Tuned

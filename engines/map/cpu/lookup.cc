@@ -22,17 +22,20 @@ HWY_BEFORE_NAMESPACE();
 namespace gemops::lanes::HWY_NAMESPACE {
 namespace {
 
-// Short, so that loads, arithmetic and stores of neighbouring pieces overlap.
+// The elements looked up at a time. It is small, so that the loads, arithmetic
+// and stores of neighbouring pieces overlap.
 constexpr int64_t kPiece = 64;
 
-// The hardware's own gather is no faster on any core, and far slower on some.
+// Looks up kPiece 16-bit keys with scalar loads. The gather instruction is no
+// faster on any core, and far slower on some.
 template <class Entry>
 HWY_INLINE void Find(const std::byte* table, const std::byte* keys,
                      Entry* HWY_RESTRICT found) {
   const auto* entries = reinterpret_cast<const Entry*>(table);
 #pragma GCC unroll 4
   for (int64_t i = 0; i < kPiece; i += 4) {
-    // Loads and stores are what it waits for, so each carries several values.
+    // The loop is bound by loads and stores, so it moves four 16-bit values
+    // with each.
     uint64_t four;
     std::memcpy(&four, keys + 2 * i, sizeof(four));
     const auto entry = [&](int k) { return entries[four >> 16 * k & 0xFFFF]; };
@@ -46,8 +49,8 @@ HWY_INLINE void Find(const std::byte* table, const std::byte* keys,
   }
 }
 
-// A whole piece. With kScales the table has float32 factors for the first
-// input, and otherwise results.
+// Computes one whole piece. With kScales, the table holds float32 factors that
+// multiply the first input. Otherwise it holds the results.
 template <class T, bool kScales>
 HWY_INLINE void LookUpPiece(const std::byte* table, const std::byte* first,
                             const std::byte* keys, std::byte* out,
@@ -104,7 +107,8 @@ void LookUpRows(const std::byte* table, const cpu::Tile (&tiles)[3],
       LookUpPart<T, kScales>(table, first + begin, keys + begin, out + begin,
                              end - begin);
     };
-    // Pieces fill whole lines of the result.
+    // The first, partial piece ends at a cache line of the result, so that the
+    // other pieces write whole lines.
     int64_t at = std::min<int64_t>(
         -reinterpret_cast<uintptr_t>(out) % cpu::kCacheLine, bytes);
     part(0, at);
@@ -121,11 +125,12 @@ void LookUpRows(const std::byte* table, const cpu::Tile (&tiles)[3],
   }
 }
 
-// The tiles are the result, the first input and the last.
+// `tiles` are the result, the first input and the last input.
 void LookUpTile(const std::byte* table, bool scales,
                 const cpu::Tile (&tiles)[3], cpu::Extent extent,
                 bool streaming) {
-  // Results are only bits.
+  // Without scaling, results are copied as bits, so one loop serves both 16-bit
+  // dtypes.
   const auto run = !scales ? LookUpRows<Float16, false>
                    : tiles[0].dtype == DType::kFloat16
                        ? LookUpRows<Float16, true>
@@ -147,16 +152,19 @@ namespace cpu {
 namespace {
 
 constexpr int64_t kEntries = 1 << 16;
-// Filling the table is then under 2% of the arithmetic that it saves.
+// The minimum element count for a lookup. Filling the table then costs under 2%
+// of the arithmetic that it saves.
 constexpr int64_t kLeastCount = 64 * kEntries;
 // Shorter rows would spend their time in partial pieces.
 constexpr int64_t kLeastColumns = 512;
 
-// With a first input of 1, a product's step gives its factor.
+// Runs the op's step on all 65,536 keys. An op of two inputs is its first input
+// times a factor, so passing 1 as that input gives the factor.
 void FillTable(MapStep step, const Iteration& iteration, DType entry,
                Executor& executor, std::byte* table) {
   constexpr int64_t kBatch = 256;
-  // As if an entry moved this much, so that many threads share the work.
+  // A nominal cost in bytes for ParallelForBytes, high enough that many threads
+  // share the work.
   constexpr double kBytesPerEntry = 32;
   ParallelForBytes(
       executor, kEntries / kBatch, kEntries * kBytesPerEntry,

@@ -11,8 +11,8 @@
 
 namespace gemops::cpu {
 
-// Whether an iteration of an op that looks up is large enough to pay for the
-// table, and has long, dense rows of one 16-bit dtype.
+// For an op with MapRules::looks_up, returns whether the iteration is large
+// enough to pay for the table, and has long, dense rows of one 16-bit dtype.
 bool SuitsLookup(const Iteration& iteration);
 
 // Fails only if the table cannot be allocated.

@@ -25,10 +25,11 @@ namespace {
 
 #include "gemops/engines/map/op_group-inl.h"
 
-// The CPUs that have nothing better are too few to compile tuned loops for.
+// SSE2 gets no tuned loops, since few CPUs lack a newer instruction set.
 constexpr bool kTunes = HWY_TARGET != HWY_SSE2;
 
-// Elements `stride` bytes apart. The hardware's own gather is slower.
+// Loads elements that are `stride` bytes apart, one at a time, which is faster
+// than the gather instruction.
 template <class D>
 HWY_INLINE hn::Vec<D> Gather(D d, const std::byte* from, int64_t stride) {
   if constexpr (hn::MaxLanes(d) == 1) {
@@ -41,7 +42,7 @@ HWY_INLINE hn::Vec<D> Gather(D d, const std::byte* from, int64_t stride) {
   }
 }
 
-// Prefetches what lies `ahead` bytes on from kCount elements at `data`.
+// Prefetches the kCount elements that start `ahead` bytes past `data`.
 template <class T, int64_t kCount>
 HWY_INLINE void PrefetchElements(const std::byte* data, int64_t ahead) {
   for (int64_t line = 0; line < kCount * int64_t{sizeof(T)};
@@ -127,7 +128,7 @@ template <class Op, class L, size_t... kIn>
 bool Step(std::byte* const* slots, const Immediate* parameters, int64_t count) {
   using D = hn::ScalableTag<L>;
   Arithmetic<Op, L> apply(parameters);
-  // Copies cannot alias the stores.
+  // The compiler knows that the stores cannot alias these local copies.
   std::byte* const first = slots[0];
   std::byte* const second = slots[Op::kOutputs - 1];
   const std::byte* const inputs[] = {slots[Op::kOutputs + kIn]...};
@@ -158,13 +159,14 @@ HWY_INLINE auto LoadAnyForm(const cpu::MapRows& in, int64_t row, int64_t i,
   return Gather(D(), from, stride);
 }
 
-// Staging gapped inputs would read one at a time, and leave memory idle while
-// computing. This keeps every stream in flight.
+// The tuned loop for strided inputs. Staging them would read one input at a
+// time, and leave memory idle during the arithmetic. Gathering in the loop
+// keeps loads of all inputs in flight.
 template <class Op, class T, size_t... kIn>
 HWY_NOINLINE bool MapGapped(const cpu::MapTile& tile) {
   constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
   static_assert(kLanes <= cpu::kMinGappedRow);
-  // Copies cannot alias the stores.
+  // The compiler knows that the stores cannot alias these local copies.
   const cpu::MapRows result = tile.slots[kResultSlot];
   const cpu::MapRows inputs[] = {tile.slots[kSourceSlot + kIn]...};
   const auto [rows, columns] = tile.extent;
@@ -181,14 +183,14 @@ HWY_NOINLINE bool MapGapped(const cpu::MapTile& tile) {
   return apply.ok();
 }
 
-// An op that is tuned for every dtype is tuned for gaps too.
+// Only an op that is tuned for all of its dtypes gets the MapGapped loop.
 template <class Op>
 constexpr bool kGathers =
     (Op::kRules.dtypes.bits & ~Op::kRules.tuned.bits) == 0;
 
 template <class Op, class T, size_t... kIn>
 bool MapTile(const cpu::MapTile& tile) {
-  // Copies cannot alias the stores.
+  // The compiler knows that the stores cannot alias these local copies.
   const cpu::MapRows result = tile.slots[kResultSlot];
   const cpu::MapRows inputs[] = {tile.slots[kSourceSlot + kIn]...};
   if constexpr (kGathers<Op> && sizeof(T) >= cpu::kMinGappedElementBytes) {
@@ -202,7 +204,8 @@ bool MapTile(const cpu::MapTile& tile) {
   const auto [rows, columns] = tile.extent;
   const bool streaming = tile.streaming;
   const auto ahead_in = [&](const cpu::MapRows& operand) {
-    // A lone row may be part of a longer one, which comes next.
+    // A tile's only row may be part of a longer row, so prefetch straight ahead
+    // rather than by the row stride.
     return cpu::PrefetchDistance(tile.extent.columns * sizeof(T),
                                  tile.extent.rows > 1 ? operand.row_stride : 0,
                                  tile.prefetch_bytes);
@@ -212,14 +215,16 @@ bool MapTile(const cpu::MapTile& tile) {
   Arithmetic<Op, LaneFor<T>> apply(tile.iteration->parameters);
   bool ok = true;
 
-  // A row's last vector is a whole one, that overlaps the one before, unless
-  // that would read results or mix the two kinds of store.
+  // A row ends with a whole vector that overlaps the one before. That is not
+  // possible in place, where it would read results as inputs, nor when
+  // streaming, where it would mix ordinary and non-temporal stores.
   const bool steps_back = columns >= kLanes && !streaming && !tile.in_place;
 
   for (int64_t row = 0; row < rows; ++row) {
     std::byte* out = result.data + row * result.row_stride;
     int64_t i = 0;
-    // Streaming stores must be aligned pairs.
+    // Non-temporal stores write aligned pairs of vectors, so the interpreter
+    // handles the elements before the first such pair.
     if (streaming) {
       i = std::min<int64_t>(
           -reinterpret_cast<uintptr_t>(out) / sizeof(T) % kPair, columns);

@@ -21,7 +21,8 @@ const Compiled* IdentityOnAccelerator(int);
 namespace cuda {
 namespace {
 
-// The axis that is dense in the source, if the kernel can turn it. Else 0.
+// Returns the axis that is dense in the source, if the transposing kernel can
+// do this copy, or else 0.
 int AxisToTurn(const Iteration& copy) {
   const Nest& loop = copy.loop;
   const int64_t element = SizeOf(copy.dtype);

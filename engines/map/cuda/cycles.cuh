@@ -11,8 +11,8 @@
 
 namespace gemops::cuda {
 
-// Loads the values that elements `first` to `first + N` meet. It divides only
-// to find the first, and counts from there.
+// Loads the broadcast values for elements [first, first + N). It divides only
+// to locate the first, and increments from there.
 template <class T, int N>
 __device__ __forceinline__ void LoadCycle(const MapArguments<3>& args,
                                           uint32_t first,

@@ -21,11 +21,13 @@
 namespace gemops::cuda {
 namespace {
 
-// With a shorter side most of a tile would be idle, and the caches already
-// serve such a transposition well.
+// The minimum length of both axes for kTiles. With a shorter one, most of a
+// tile's threads would be idle, and the caches already serve such a
+// transposition well.
 constexpr int64_t kLeastTileSide = 12;
 
-// Kernels take an immediate as a whole register.
+// Widens an immediate to at least 32 bits, since kernels read it as a whole
+// register.
 Immediate AsRegister(Immediate narrow, DType dtype) {
   if (SizeOf(dtype) >= 4) return narrow;
   Immediate wide = {};
@@ -47,7 +49,8 @@ class Pass {
         outputs_(IsInterpreted() ? kernels.interpreted_outputs
                                  : iteration.outputs) {}
 
-  // The kernel's, of which the op may leave some unused.
+  // The number of slots in the kernel's arguments. The op may leave some
+  // unused.
   int slot_count() const {
     return outputs_ +
            (IsInterpreted() ? kernels_.interpreted_inputs : iteration_.inputs);
@@ -85,14 +88,15 @@ class Pass {
         .by_dtype[static_cast<int>(iteration_.dtype)][static_cast<int>(access)];
   }
 
-  // The iteration's slot for the kernel's slot `s`. For one that the op does
-  // not use it is the last, which is then empty too.
+  // Maps the kernel's slot `s` to the iteration's slot. An output that the op
+  // does not have maps to the last slot, which is empty in that case.
   int OwnSlot(int s) const {
     if (s >= outputs_) return s - outputs_ + iteration_.outputs;
     return s < iteration_.outputs ? s : kMaxSlots - 1;
   }
 
-  // Whether every operand stays put or is dense along `width` elements or more.
+  // Whether the innermost axis has at least `width` elements, and every operand
+  // is dense or broadcast along it.
   bool HasRunsOf(int64_t width) const {
     for (int s = 0; s < iteration_.slot_count(); ++s) {
       if (inner_.stride[s] != 0 &&
@@ -198,7 +202,8 @@ class Pass {
     return SuitsFlat() ? Access::kFlat : Access::kElements;
   }
 
-  // Fills in how blocks find their work, and returns how many there are.
+  // Fills in the arguments by which blocks locate their work, and returns the
+  // number of blocks.
   template <int kSlotCount>
   int64_t LayOut(MapArguments<kSlotCount>& args) const {
     switch (access_) {
@@ -288,7 +293,7 @@ class Pass {
   const int outputs_;
 };
 
-// By the number of slots, from 2 on.
+// Pass::Launch for each slot count, indexed by that count minus 2.
 constexpr auto kLaunches =
     []<int... kMore>(std::integer_sequence<int, kMore...>) {
       return std::array{&Pass::Launch<2 + kMore>...};

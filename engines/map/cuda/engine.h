@@ -14,22 +14,23 @@ namespace gemops::cuda {
 
 // The kernels for one op and dtype, best first.
 enum class Access {
-  // The op's own, if it is tuned for the dtype.
+  // The op's own kernels, if it is tuned for the dtype.
   kVectors,          // 16 bytes at a time; nothing needs converting.
-  kVectorsBySingle,  // Likewise, with one value of the last input for each.
-  kVectorsByCycle,   // Likewise, whatever the rows; for arithmetic on floats.
-  // Its op group's interpreter.
+  kVectorsBySingle,  // The same, with one value of the last input per vector.
+  kVectorsByCycle,   // The same, spanning rows; for arithmetic on floats.
+  // Kernels of the op group's interpreter.
   kPacks,     // kPackElements at a time, of any dtypes.
-  kFlat,      // Those over a dense output, whatever its rows; floats only.
-  kTiles,     // Single elements; transposed inputs turn in shared memory.
-  kElements,  // Single elements: anything at all.
+  kFlat,      // Packs that span the rows of a dense output; floats only.
+  kTiles,     // Single elements; transposes inputs in shared memory.
+  kElements,  // Single elements, in any layout.
   kStrips,    // A list of dense runs.
 };
 
 inline constexpr int kPackElements = 4;
 
-// What one thread moves. With 2048 threads on a multiprocessor, either keeps at
-// least the 32 KiB in flight that an H100 needs.
+// The vectors or elements that one thread moves. With 2048 threads on a
+// multiprocessor, either keeps at least the 32 KiB in flight that an H100
+// needs.
 constexpr int VectorsPerThread(int inputs_in_vectors) {
   return inputs_in_vectors > 1 ? 1 : 2;
 }
@@ -43,25 +44,26 @@ constexpr int TileColumns(int element_bytes) {
   return 8 * ElementsPerThread(element_bytes);
 }
 
-// What does not depend on the number of slots.
+// The kernel arguments that do not depend on the number of slots.
 struct MapSettings {
   Immediate parameters[kMaxParameters];
   int* zero_division;
   DType dtype;
-  // The op, among those of its op group.
+  // The op's index in its op group.
   uint8_t index;
   // Whether some input's vectors are not aligned.
   bool misaligned;
 
-  // Of vectors, packs or elements.
+  // The number of vectors, packs or elements to process.
   uint32_t count;
-  // For vectors over one axis or by a cycle: the elements after the last whole
-  // one.
+  // For the vector kernels, if the loop has one axis or uses a Cycle: the
+  // number of elements after the last whole vector.
   uint32_t tail;
 };
 
-// An input that moves along one axis alone, as the output's elements meet it in
-// order: each of its `values` lasts for `hold` elements, and then they recur.
+// An input that varies along only one axis. In the output's element order, each
+// of its `values` values repeats for `hold` elements, and then the sequence
+// starts again.
 struct Cycle {
   Divider hold;
   Divider values;
@@ -69,11 +71,12 @@ struct Cycle {
 };
 inline constexpr int kCycleSlot = kSourceSlot + 1;
 
-// A launch costs more the more it carries, so each kernel has just its slots.
+// Larger kernel arguments make a launch slower, so each kernel's have room for
+// only its own slots.
 template <int kSlotCount>
 struct MapArguments : MapSettings {
   Slot slots[kSlotCount];
-  // Inputs that stay put along the innermost axis.
+  // Whether each input is broadcast (stride 0) along the innermost axis.
   bool repeats[kSlotCount];
 
   // For kFlat: the bytes in a pack of each slot that is dense throughout, else
@@ -83,7 +86,8 @@ struct MapArguments : MapSettings {
   // For kVectorsByCycle: the last input.
   Cycle cycle;
 
-  // For kTiles. Blocks go along the columns, then the rows, then the walker.
+  // For kTiles. `turns` marks the inputs that are transposed in shared memory.
+  // The block index runs over `columns` fastest, then `rows`, then `walker`.
   bool turns[kSlotCount];
   struct TileAxis {
     uint32_t size;
@@ -94,7 +98,8 @@ struct MapArguments : MapSettings {
   Walker<uint32_t, kSlotCount> walker;
 };
 
-// The slots' dtypes hold for every strip, and so does which are immediates.
+// The arguments of kStrips. All strips share the dtypes in `slots`, and agree
+// on which slots are immediates.
 struct StripArguments : MapSettings {
   Slot slots[kStripSlots];
   bool repeats[kStripSlots];
@@ -102,7 +107,7 @@ struct StripArguments : MapSettings {
 };
 
 struct MapKernels : Compiled {
-  const void* by_dtype[kDTypeCount][8];  // Then by Access.
+  const void* by_dtype[kDTypeCount][8];  // The second index is an Access.
   int index;
   int conditions;
   bool tests;

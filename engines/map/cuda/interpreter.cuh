@@ -19,7 +19,8 @@
 
 namespace gemops::cuda {
 
-// What the interpreter must have room for, in an op group.
+// The most outputs and inputs of any op in an op group, and whether any op
+// stores a float as an integer or a bool.
 struct Needs {
   int outputs = 0;
   int inputs = 0;
@@ -115,7 +116,8 @@ __device__ __forceinline__ void StoreOutput(const Slot& slot, DType computed_as,
   });
 }
 
-// An op whose arithmetic is compiled once, and not for each element and kernel.
+// Wraps an op so that its arithmetic is compiled once, as a function call,
+// instead of being inlined for each element of each kernel.
 template <class Op>
 struct OutOfLine : Op {
   template <class L, class... Inputs>
@@ -133,7 +135,7 @@ struct OutOfLine : Op {
   }
 };
 
-// Applies the op that the arguments name to packs of kWidth elements.
+// Applies op number `args.index` of the op group to packs of kWidth elements.
 template <class OpGroup, int kWidth, int kIndex = 0, class L, int kInputs,
           int kOutputs, int N>
 __device__ __forceinline__ void Step(const MapSettings& args,
@@ -143,7 +145,8 @@ __device__ __forceinline__ void Step(const MapSettings& args,
   using Op = typename OpGroup::template Functor<kIndex>;
   if constexpr (kComputesIn<Op, L>) {
     if (OpGroup::kCount == 1 || args.index == kIndex) {
-      // What computes only in floats is long in float64.
+      // An op that takes only floats, and is not tuned for float64, compiles to
+      // a lot of code in float64.
       constexpr bool kLong =
           Op::kRules.heavy || (std::is_same_v<L, double> &&
                                Op::kRules.dtypes.bits == kFloatDTypes.bits &&
@@ -186,8 +189,9 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// Packs run on from one row into the next. An input that is not dense, such as
-// a value for each row or for each channel, is found element by element.
+// The kernel for a dense output, whose packs may span rows. An input that is
+// not dense, such as a value for each row or for each channel, is loaded
+// element by element.
 template <class OpGroup, class L>
 __global__ void __launch_bounds__(kThreads)
     MapFlat(const __grid_constant__ OpGroupArguments<OpGroup> args) {
@@ -197,7 +201,8 @@ __global__ void __launch_bounds__(kThreads)
   uint32_t packs[kPacks];
   bool wanted[kPacks];
   IndexThread((args.count + kPackElements - 1) / kPackElements, packs, wanted);
-  // The last block may end inside a pack, so it goes by elements throughout.
+  // The last block may end inside a pack, so it loads and stores single
+  // elements throughout.
   const bool ragged = (blockIdx.x + 1) * kThreads * kElements > args.count;
   const auto element = [&](int e) {
     return packs[e / kPackElements] * kPackElements + e % kPackElements;
@@ -250,7 +255,8 @@ __global__ void __launch_bounds__(kThreads)
   constexpr Needs kGroup = kNeeds<OpGroup>;
   constexpr int kElements = ElementsPerThread(sizeof(L));
   constexpr int kColumns = TileColumns(sizeof(L));
-  // The odd pitch spreads a column over all banks.
+  // The odd pitch avoids bank conflicts when threads access the tile in either
+  // direction.
   __shared__ L turned[kGroup.inputs][kColumns][kTileRows + 1];
 
   const uint32_t strip = args.columns.tiles.Divide(blockIdx.x);
@@ -261,8 +267,8 @@ __global__ void __launch_bounds__(kThreads)
   uint32_t origin[kGroup.outputs + kGroup.inputs][1];
   args.walker.Locate({plane}, origin);
 
-  // A thread's n-th element as (x, y): threads run along a row, or else down a
-  // column.
+  // The (x, y) of a thread's n-th element. Adjacent threads run along a row or,
+  // with `down`, down a column.
   const auto place = [](int n, bool down) {
     const uint32_t i = n * kThreads + threadIdx.x;
     return down ? uint2{i / kTileRows, i % kTileRows}

@@ -41,7 +41,8 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t first = block * kPerBlock;
   const auto count = static_cast<uint32_t>(min(strip.count - first, kPerBlock));
 
-  // A whole block of aligned memory goes by packs, and any other by elements.
+  // A full block with aligned operands moves packs. Any other block moves
+  // single elements.
   bool by_packs = count == kPerBlock;
   Slot slots[1 + kGroup.inputs];
   uint32_t strides[1 + kGroup.inputs];

@@ -13,8 +13,8 @@
 
 namespace gemops::cuda {
 
-// Finds this thread's N iterations. Those past the end repeat the last one, so
-// that only stores need a test.
+// Finds the indices of this thread's N iterations. Those past the end repeat
+// the last valid one, so that only stores need to test `wanted`.
 template <int N>
 __device__ __forceinline__ void IndexThread(uint32_t count,
                                             uint32_t (&indices)[N],
@@ -26,7 +26,7 @@ __device__ __forceinline__ void IndexThread(uint32_t count,
   }
 }
 
-// The same, as each slot's offsets.
+// As IndexThread, but returns each slot's byte offsets for those iterations.
 template <int kSlotCount, int N>
 __device__ __forceinline__ void LocateThread(
     const MapArguments<kSlotCount>& args, uint32_t (&offsets)[kSlotCount][N],
@@ -43,9 +43,9 @@ __device__ __forceinline__ auto ApplyOnce(const L* parameters, Input input,
   return Op::Call(parameters, L(input(kIn, e))...);
 }
 
-// Applies Op to N elements, of which input i's e-th is `input(i, e)`.
-// `wanted(e)` is false for the spare ones of the last block, which may be
-// results by now.
+// Applies Op to N elements. `input(i, e)` is element e of input i. `wanted(e)`
+// is false for the last block's padding, which is not checked for zero
+// divisors: in place, it may have been loaded after a result overwrote it.
 template <class Op, class L, int kOutputs, int N, class Input, class Wanted>
 __device__ __forceinline__ void Apply(const MapSettings& args, Input input,
                                       Wanted wanted,

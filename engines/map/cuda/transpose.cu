@@ -1,5 +1,5 @@
-// Transposes narrow elements a word at a time. The interpreter moves each one
-// alone, and so runs out of instructions before it runs out of bandwidth.
+// Transposes 1- and 2-byte elements a 32-bit word at a time. The interpreter
+// moves each element singly, so it is bound by instructions, not by bandwidth.
 
 #include <cstdint>
 
@@ -19,8 +19,8 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kVectors = kTurnedSideBytes / kVectorBytes;
   constexpr int kPerThread = kSide * kVectors / kThreads;
   static_assert(kPerThread == kPerWord && kWords * kVectors == kThreads);
-  // Each column's vectors are in an order of their own, so that neither the
-  // stores nor the loads meet in a bank.
+  // Each column's vectors are swizzled by an XOR, so that neither the stores
+  // nor the loads have bank conflicts.
   __shared__ uint4 square[kSide][kVectors];
 
   const uint32_t strip = args.squares_down.Divide(blockIdx.x);
@@ -47,7 +47,8 @@ __global__ void __launch_bounds__(kThreads)
   }
   __syncthreads();
 
-  // A word from each of kWidth columns holds a vector of each of kPerWord rows.
+  // Reads one word from each of kWidth columns. Together they hold one output
+  // vector for each of kPerWord rows.
   uint32_t words[kWidth];
   for (int e = 0; e < kWidth; ++e) {
     words[e] = reinterpret_cast<const uint32_t*>(

@@ -10,11 +10,12 @@
 
 namespace gemops::cuda {
 
-// A block turns a square whose side is this many bytes.
+// A block transposes a square whose side is this many bytes.
 inline constexpr int kTurnedSideBytes = 128;
 
-// Matrices whose rows are dense in the result, and whose columns are in the
-// source. Both sizes are whole vectors, and all of those are aligned.
+// A batch of matrices that are row-major in the result and column-major in the
+// source. Both sizes are a whole number of vectors, and every vector is
+// aligned.
 struct TransposeArguments {
   std::byte* to;
   const std::byte* from;
@@ -22,7 +23,8 @@ struct TransposeArguments {
   uint32_t columns;
   uint32_t to_row_stride;
   uint32_t from_column_stride;
-  // Blocks go down the rows, then across the columns, then along the walker.
+  // The block index runs over the squares down a matrix fastest, then over
+  // those across it, then over `planes`.
   Divider squares_down;
   Divider squares_across;
   Walker<uint32_t, 2> planes;

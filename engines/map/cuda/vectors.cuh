@@ -24,12 +24,13 @@ __device__ __forceinline__ Register<T> LoadSingle(const Slot& slot,
                               : BitCast<Register<T>>(slot.immediate);
 }
 
-// With kSingleLast, the last input is the same all along a vector, so that what
-// depends on it alone is computed once.
+// With kSingleLast, the last input has one value per vector, so arithmetic that
+// depends only on it is done once per vector.
 template <class Op, class T, bool kSingleLast>
 __global__ void __launch_bounds__(kThreads)
     MapVectors(const __grid_constant__ MapArguments<1 + Op::kInputs> args) {
-  // Ints that are known to be narrow are cheaper to divide.
+  // Divides ints in their own type, since the compiler divides narrow ints more
+  // cheaply.
   using L = std::conditional_t<Op::kRules.divides && !lanes::kIsHalf<T>, T,
                                Register<T>>;
   using Result = std::conditional_t<Op::kRules.tests, bool, T>;
@@ -38,7 +39,8 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kLast = std::max(Op::kInputs - 1, 1);
   constexpr bool kVectorLast = Op::kInputs > 1 && !kSingleLast;
   constexpr int kVectors = VectorsPerThread(kLast - kConditions + kVectorLast);
-  // A number may have more digits than the vector that repeats it.
+  // Whether a scalar operand stays in float32. It is then read from the
+  // immediate, since the 16-bit vector that repeats it has lost precision.
   constexpr bool kWide =
       lanes::kIsHalf<T> && Op::kRules.unrounded != Unrounded::kNone;
   const Slot& out = args.slots[kResultSlot];
