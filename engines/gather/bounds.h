@@ -9,9 +9,9 @@
 
 namespace gemops::index {
 
-// The dim of a table along which an index picks.
+// The dim of the table that an index selects along.
 struct Bounds {
-  // Negative if the index is out of range.
+  // Returns the position that `index` selects, or -1 if it is out of range.
   GEMOPS_LANES int64_t PositionOf(int64_t index) const {
     if (wraps && index < 0) index += size;
     return static_cast<uint64_t>(index) < static_cast<uint64_t>(size) ? index

@@ -12,8 +12,8 @@
 
 namespace gemops::index {
 
-// A slice is the elements of the table among which one index picks. This slot's
-// strides number the slices, instead of counting bytes.
+// A slice is the set of table elements that one index can select from. This
+// slot's strides count slices instead of bytes.
 inline constexpr int kSliceSlot = kGatherSlots;
 
 struct Segments {
@@ -41,8 +41,10 @@ struct Segments {
            key_bits + entry_bits < 64;
   }
 
-  // An entry has one index for all of the columns. Its key is its slice and
-  // then its position, which is the table's size if it writes nothing.
+  // `columns` has the axes along which the index is constant and the table
+  // address changes. `entries` has the others, so an entry is one index and its
+  // row of columns. An entry's sort key is its slice number followed by its
+  // position. If the entry writes nothing, that position is `bounds.size`.
   Nest entries;
   Nest columns;
   int position_bits;

@@ -32,9 +32,9 @@ struct GatherWork {
 struct ScatterRules {
   Combine combine = Combine::kReplace;
   bool includes_self = true;
-  // Whether the order of the writes is free.
+  // Whether writes to the same element may be applied in any order.
   bool may_race = false;
-  // What a sum's terms are multiplied by, as the type that they are computed
+  // The factor for each term of a sum, in the type that the terms are computed
   // in.
   Immediate scale = {};
   int64_t skipped = -1;  // A position that is never written.
@@ -54,7 +54,7 @@ struct Joining {
   int64_t origin;
 };
 
-// The value that combining leaves unchanged, for any Combine but kReplace.
+// The identity element of any Combine but kReplace.
 template <class L>
 GEMOPS_LANES L IdentityOf(Combine combine) {
   using Limits = std::numeric_limits<L>;

@@ -11,8 +11,9 @@
 namespace gemops::index {
 namespace {
 
-// If a row of the table will be picked from all over, fetching it in
-// order beats waiting for each cache line in turn.
+// If the indices will touch much of a table row in random order, prefetches the
+// whole row sequentially, which is faster than missing on each cache line in
+// turn.
 void PrefetchWholeRow(const LookupTile& tile) {
   const int64_t bytes = tile.bounds.size * tile.bounds.stride;
   if (tile.has_rows() || tile.table.row_stride == 0 ||
@@ -24,8 +25,8 @@ void PrefetchWholeRow(const LookupTile& tile) {
   }
 }
 
-// Only whole cache lines can go past the caches, so short runs are joined
-// first.
+// Gathers a tile with non-temporal stores. Those need whole cache lines, so
+// short rows are first gathered into a staging buffer.
 bool GatherStreaming(LookupTile tile) {
   const int64_t row_bytes = tile.extent.columns * SizeOf(tile.dense.dtype);
   if (tile.has_rows() && row_bytes >= cpu::kStreamingRowBytes) {
@@ -49,7 +50,8 @@ absl::Status Gather(const Stream& stream, const GatherWork& work) {
   const bool streams = bytes >= cpu::StreamingBytes();
   const int64_t width =
       std::min(loop.AxisOrUnit(0).size, cpu::kStageBytes / element);
-  // Rows that are not staged make larger tiles, whose starts stall less often.
+  // Long rows are not staged, so they can use larger tiles. That means fewer
+  // stalls, since prefetching restarts with each tile.
   const int64_t capacity =
       has_rows && width * element >= cpu::kStreamingRowBytes
           ? cpu::kTaskBytes / 2

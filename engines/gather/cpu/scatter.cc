@@ -14,10 +14,10 @@ namespace gemops::index {
 namespace {
 
 constexpr int64_t kTileRows = 256;
-// Threads that share a row each take this much of it.
+// When threads split a row's columns, each piece has this many bytes.
 constexpr int64_t kPieceBytes = 1024;
-// Threads that share the positions each read all indices, so each of these
-// shares must have this much of a row to show for an index.
+// When threads split the table's positions, each thread reads every index. To
+// amortize that, a row must have this many bytes for each share.
 constexpr int64_t kBytesForIndex = 16;
 constexpr int64_t kMostShares = 16;
 
@@ -128,7 +128,8 @@ Loop LoopFor(DType dtype, Combine combine) {
   return loop;
 }
 
-// Threads share the steps of an axis or, if that is negative, the positions.
+// How threads divide a scatter: into `pieces` ranges of `step` along loop axis
+// `axis` or, if that is negative, along the table's positions.
 struct Split {
   int axis = -1;
   int64_t step = 1;

@@ -1,4 +1,5 @@
-// Writes that are sorted first, so that each element is stored once.
+// A scatter that sorts its writes by destination first, so that each element is
+// stored once.
 
 #include <algorithm>
 #include <cstdint>
@@ -15,13 +16,13 @@
 namespace gemops::index {
 namespace {
 
-// Of a row, at a time.
+// The most columns of a row that are reduced at a time.
 constexpr int64_t kColumns = 1024;
 // Narrower runs are converted one element at a time.
 constexpr int64_t kVectorColumns = 8;
 constexpr int64_t kEntriesInItem = 16;
 
-// An entry's key, and then its number.
+// An entry's key in the upper bits, and its number in the lower bits.
 using Word = uint64_t;
 
 Offsets OffsetsOf(const Nest& entries, int64_t entry) {
@@ -61,7 +62,7 @@ class SegmentReducer {
         along_(segments.columns.AxisOrUnit(0).stride),
         runs_(segments.columns, kGatherSlots, 1, 0, {1, kColumns}) {}
 
-  // The segments that start in [begin, end).
+  // Reduces and stores the segments whose first word is in [begin, end).
   void Run(int64_t begin, int64_t end) {
     while (begin > 0 && begin < end && KeyAt(begin - 1) == KeyAt(begin)) {
       ++begin;

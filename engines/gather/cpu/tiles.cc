@@ -19,13 +19,14 @@ void CopyRun(std::byte* to, const std::byte* from, int64_t bytes) {
   }
   for (int64_t at = 0; at < bytes - kChunk; at += kChunk) {
     std::memcpy(to + at, from + at, kChunk);
-    asm volatile("");  // Or the compiler would call the C library after all.
+    // Keeps the compiler from turning the loop into a call of memcpy.
+    asm volatile("");
   }
   std::memcpy(to + bytes - kChunk, from + bytes - kChunk, kChunk);
 }
 
-// These take their tile by value, since a store of bytes could change any
-// other.
+// These functions take the tile by value. Through a reference, any store of
+// bytes could alias it, and force its fields to be reloaded.
 
 template <size_t kSize>
 bool GatherRows(const LookupTile tile, bool streaming) {
@@ -92,7 +93,9 @@ bool GatherOf(const LookupTile& tile, bool streaming) {
              : GatherElements<kSize, int32_t>(tile);
 }
 
-// By sign bits alone, which any SIMD can do.
+// Whether all `count` indices are in range. It ORs together the sign bits of
+// differences, which vectorizes on any SIMD target, even without 64-bit
+// comparisons.
 template <class Index>
 bool AreWithin(const std::byte* data, int64_t stride, int64_t count,
                Bounds bounds) {

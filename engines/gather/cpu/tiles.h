@@ -27,15 +27,15 @@ inline int64_t LoadIndex(const std::byte* from, DType dtype) {
   return dtype == DType::kInt64 ? LoadAt<int64_t>(from) : LoadAt<int32_t>(from);
 }
 
-// Where a slot's first element is, an immediate's too.
+// The address of a slot's first element, or of its immediate.
 inline std::byte* DataOf(const Slot& slot) {
   return slot.role == Slot::Role::kImmediate
              ? const_cast<std::byte*>(slot.immediate.bytes)
              : slot.data;
 }
 
-// The hardware cannot prefetch a table's rows, but it follows one that has
-// begun.
+// Prefetches the start of a table row. The hardware prefetcher cannot predict
+// which row comes next, but it continues along a row once reads have begun.
 inline void PrefetchRow(const std::byte* row, int64_t bytes) {
   const int64_t reach = std::min(bytes, cpu::kShortRowBytes);
   for (int64_t at = 0; at < reach; at += cpu::kCacheLine) {
@@ -44,7 +44,7 @@ inline void PrefetchRow(const std::byte* row, int64_t bytes) {
   cpu::Prefetch(row, reach - 1);
 }
 
-// How many rows ahead to do so.
+// How many rows ahead to prefetch, for rows of `bytes`.
 inline int64_t RowsAhead(int64_t bytes) {
   return std::clamp<int64_t>(cpu::kMapPrefetchBytes / bytes, 2,
                              cpu::kPrefetchRows);
@@ -71,8 +71,8 @@ struct LookupTile {
   Bounds bounds;
 };
 
-// Returns false, perhaps having written some, if an index is out of range.
-// `streaming` is as for cpu::CopyTile.
+// Returns false if an index is out of range, in which case part of the tile may
+// have been written. `streaming` is as for cpu::CopyTile.
 bool GatherTile(const LookupTile& tile, bool streaming = false);
 
 // The first index that is out of range, if any is.

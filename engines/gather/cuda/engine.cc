@@ -22,12 +22,13 @@ using cuda::kThreads;
 using cuda::kVectorBytes;
 using cuda::Launcher;
 
-// A level of fewer totals is not worth its launch.
+// A level of the tree with fewer totals than this is not worth a launch.
 constexpr int64_t kLeastRuns = 4;
-// With fewer threads than this, each takes only one entry.
+// A thread takes several entries only if at least this many threads remain.
 constexpr int64_t kBusyThreads = 1 << 19;
 
-// The threads that share a row must fill sectors.
+// The minimum row size for `in_rows`, so that each access by the row's threads
+// fills a 32-byte sector.
 constexpr int64_t kLeastRowBytes = 32 * kRowItems;
 
 constexpr Nest kNoAxes = {};
@@ -46,8 +47,8 @@ Dense DenseOf(const Iteration& iteration) {
   return {slot.data, std::bit_cast<uint64_t>(repeated)};
 }
 
-// The most bytes along the first axis of `loop` that one access can move, from
-// any place that `others` reach.
+// The widest aligned access, in bytes, along the first axis of `loop`. It must
+// be aligned at every offset of both `loop` and `others`.
 int PackBytes(const Iteration& iteration, Bounds bounds, const Nest& loop,
               const Nest& others) {
   const int element = SizeOf(iteration.dtype);
@@ -83,7 +84,8 @@ Split WidestSplit(const Iteration& iteration, Bounds bounds) {
                      inner.size * SizeOf(iteration.dtype) >= kLeastRowBytes};
 }
 
-// `choose` takes the widest split, and gives a kernel and the split it needs.
+// `choose` is given the widest possible Split, and returns a kernel and the
+// Split that the kernel needs.
 template <class Choose>
 absl::Status LaunchGatherOrScatter(const Stream& stream, const GatherWork& work,
                                    const ScatterRules& rules, Choose choose) {
@@ -180,7 +182,8 @@ absl::Status ReduceSegments(const Stream& stream, const Update& update,
   const Iteration& iteration = update.iteration;
   const int element = SizeOf(iteration.dtype);
   const int64_t count = segments.entries.Count();
-  // Each level has a 32nd of the totals of the one below.
+  // Each level has 1/32 as many totals as the one below, so all together have
+  // at most count / 31.
   const int64_t total_bytes = segments.columns.Count() * std::max(element, 4);
   Scratch totals(stream);
   if (count >> kLevelBits >= kLeastRuns) {
@@ -231,7 +234,7 @@ absl::Status ReduceSegments(const Stream& stream, const Update& update,
     GEMOPS_RETURN_IF_ERROR(launch(kernels.climb, runs));
     ++args.levels;
   }
-  // No fewer entries than this share a place, on average.
+  // A lower bound on the average number of entries per destination.
   const int64_t crowd =
       (count >> (segments.key_bits - segments.position_bits)) /
       update.bounds.size;

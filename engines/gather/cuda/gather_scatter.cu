@@ -16,7 +16,9 @@ namespace {
 using cuda::kThreads;
 using cuda::Pack;
 
-// Where a thread's packs are. One past the end repeats another, unwanted.
+// The addresses of a thread's packs. A pack past the end repeats a valid one's
+// address, and is not `wanted`. A pack is `found` if it is wanted and its index
+// is neither out of range nor skipped.
 template <bool kInRows>
 struct Places {
   static constexpr int kItems = kInRows ? kRowItems : kGatherItems;
@@ -107,8 +109,9 @@ __device__ __forceinline__ void ScatterPacks(const GatherArguments& args,
   }
 }
 
-// How many blocks of a scatter must fit on a multiprocessor, which bounds their
-// registers. It is the most at which they spill none.
+// The minimum resident blocks per multiprocessor for a scatter, which limits
+// the registers per thread. It is the highest count at which the kernels do not
+// spill.
 constexpr int ScatterBlocks(int pack_bytes, bool in_rows = false) {
   const bool holds_more = in_rows || pack_bytes == cuda::kVectorBytes;
   return cuda::ResidentBlocks(holds_more ? 4 : 5);
@@ -121,7 +124,8 @@ __global__ void __launch_bounds__(kThreads, ScatterBlocks(kBytes, kInRows))
       args, [](const auto& pack, std::byte* to) { cuda::StorePack(pack, to); });
 }
 
-// The types in which CUDA's atomics take a T's bits, and add it.
+// The types that CUDA's atomics take for a T: AtomicBits for atomicCAS, and
+// AtomicNumber for atomicAdd.
 using AtomicLong = unsigned long long;  // NOLINT(google-runtime-int)
 template <class T>
 using AtomicBits =
@@ -224,7 +228,7 @@ __global__ void __launch_bounds__(kThreads)
 
 using Kernel = void (*)(GatherArguments);
 
-// Each list starts with packs of one byte, and doubles.
+// Each array of kernels is indexed by the base-2 logarithm of `pack_bytes`.
 const void* Choose(
     int pack_bytes, bool in_rows, const Kernel (&apart)[5],
     const Kernel (&along_rows)[std::bit_width(unsigned{kWidestRowPack})]) {

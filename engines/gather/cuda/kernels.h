@@ -11,9 +11,11 @@
 
 namespace gemops::index {
 
-// Each thread has this many packs, and so as many indices, in flight.
+// The packs that each thread has in flight, each with its own index. A pack is
+// the 1 to 16 bytes of one load or store.
 inline constexpr int kGatherItems = 4;
-// Or it has this many narrow packs of one row, which share an index.
+// With `in_rows`, a thread instead takes kRowItems packs of one row, which
+// share an index. Those packs have at most kWidestRowPack bytes.
 inline constexpr int kRowItems = 8;
 inline constexpr int kWidestRowPack = 4;
 
@@ -24,7 +26,8 @@ struct Indices {
   int* bad_index;
 };
 
-// The dense side. If it is null, every 8 bytes of it are `number`.
+// The dense operand. If `data` is null it is a scalar, and `number` holds its
+// bits repeated to fill 8 bytes.
 struct Dense {
   std::byte* data;
   uint64_t number;
@@ -35,21 +38,24 @@ struct GatherArguments {
   std::byte* table;
   Indices indices;
   ScatterRules rules;
-  // Whether a source would push the table out of L2.
+  // Whether a scatter reads its source with streaming loads, because the source
+  // would otherwise evict the table from the L2 cache.
   bool streams;
   uint32_t count;
-  // For packs of one row: the walker's first axis has `group_size` of the row's
-  // `packs`, and a thread's next pack is `group_size` further.
+  // For `in_rows`: `group_size` threads share a row of `packs` packs. The
+  // walker's first axis covers the first `group_size` packs, and a thread's
+  // next pack is `group_size` further on.
   cuda::Divider group_size;
   uint32_t packs;
   cuda::Walker<int64_t, kGatherSlots> walker;
 };
 
-// Their packs are of 1 to 16 bytes.
+// `pack_bytes` is a power of two from 1 to 16.
 const void* GatherKernel(int pack_bytes, bool in_rows);
 const void* ReplaceKernel(int pack_bytes, bool in_rows);
 
-// By atomics. Only sums of float32 and of halves come in vectors.
+// The scatter kernel that combines with atomics. `vectors` is only for sums of
+// float32 and of 16-bit floats.
 const void* AccumulateKernel(DType dtype, bool vectors);
 
 struct JoinArguments {
@@ -75,13 +81,14 @@ struct KeyArguments {
   Entries entries;
   Indices indices;
   int64_t skipped;
-  cuda::Walker<int64_t, 2> walker;  // Of the index and the slice.
+  cuda::Walker<int64_t, 2> walker;  // Offsets of the index, and slice numbers.
 };
 
 const void* KeyKernel();
 
-// So that no thread is left alone with a long segment, level l has the total of
-// each aligned run of 32^l entries that lies within one.
+// A tree of partial totals keeps one thread from having to reduce a long
+// segment alone. Level l holds the total of each aligned run of 32^l entries
+// that lies within one segment.
 inline constexpr int kLevelBits = 5;
 inline constexpr int kMaxLevels = 6;
 inline constexpr int kSegmentThreads = 128;
@@ -92,19 +99,21 @@ struct SegmentArguments {
   Bounds bounds;
   ScatterRules rules;
   Entries entries;
-  uint32_t packs;        // Of the columns.
-  int group_shift;       // 2^this threads of a block lie along those.
-  cuda::Divider strips;  // How many thread groups that takes.
-  uint32_t group;  // A thread reduces the segments that start among so many.
-  int levels;      // Those that are complete.
+  uint32_t packs;        // The packs in an entry's columns.
+  int group_shift;       // 2^group_shift threads lie across those packs.
+  cuda::Divider strips;  // The thread groups needed to cover them.
+  // Each thread reduces the segments that start in a range of this many
+  // entries.
+  uint32_t group;
+  int levels;  // The levels of `totals` that are complete.
   std::byte* totals[kMaxLevels + 1];
-  // Each of the dense side and of the table.
+  // Each walker gives offsets in the dense operand and in the table.
   cuda::Walker<int64_t, 2> entry_walker;
   cuda::Walker<int64_t, 2> column_walker;
 };
 
-// One completes the next level, and the other stores the segments' totals. Only
-// floats come in vectors.
+// `climb` computes the next level of totals, and `store` reduces each segment
+// and writes it to the table. Only floats have vector kernels.
 struct SegmentKernels {
   const void* climb;
   const void* store;

@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(cuda::kThreads)
   args.entries.numbers[own[0]] = own[0];
 }
 
-// A thread's pack of columns, and its running total of them.
+// Reduces segments for the one pack of columns that this thread owns.
 template <class T, int kWidth>
 class SegmentReducer {
  public:
@@ -57,7 +57,8 @@ class SegmentReducer {
            size_t{run} * args_.packs + pack_;
   }
 
-  // Null if that entry writes nothing.
+  // The table address of sorted entry number `entry`, or null if it writes
+  // nothing.
   __device__ std::byte* PlaceOf(uint32_t entry) const {
     const int64_t position = args_.entries.keys[entry] &
                              ((uint64_t{1} << args_.entries.position_bits) - 1);
@@ -80,7 +81,8 @@ class SegmentReducer {
     return total;
   }
 
-  // Takes in runs [first, last) of a level.
+  // Combines runs [first, last) of a level of the tree into `total`. The runs
+  // of level 0 are single entries.
   __device__ void Take(int level, uint32_t first, uint32_t last,
                        Total& total) const {
     if (level == 0) return TakeEntries(first, last, total);
@@ -94,7 +96,8 @@ class SegmentReducer {
     }
   }
 
-  // Takes in entries [begin, end), by the longest runs that there are.
+  // Combines entries [begin, end) into `total`, using the highest levels of the
+  // tree that fit the range.
   __device__ void TakeSegment(uint32_t begin, uint32_t end,
                               Total& total) const {
     while (begin < end) {
@@ -163,7 +166,8 @@ __global__ void __launch_bounds__(kSegmentThreads)
   *reducer.TotalAt(args.levels + 1, run) = total;
 }
 
-// Where the segment that has entry `last` ends.
+// Returns the end of the segment that contains entry `last`, by exponential
+// search.
 __device__ uint32_t EndOf(const Entries& entries, uint32_t last) {
   const uint64_t key = entries.keys[last];
   const auto reaches = [&](uint32_t step) {
