@@ -41,7 +41,7 @@ const CompiledOf<Join>* JoinOnAccelerator(int);
 inline constexpr OpKernelOf<Join> kJoin = {"join", JoinOnCpu,
                                            JoinOnAccelerator};
 
-// A copy for each piece, on any device.
+// Joins by launching one copy for each piece. It works on any device.
 absl::Status JoinByCopies(const Stream& stream, const Join& join);
 
 }  // namespace gemops::shape

@@ -1,5 +1,5 @@
 // Cuts the output, not the inputs, into equal tiles, so that every thread has
-// the same work and each cache line is written while it is near.
+// the same work and each output cache line is completed while it is in cache.
 
 #include "gemops/engines/join/join.h"
 
@@ -19,11 +19,13 @@ namespace {
 using cpu::Extent;
 using cpu::Tile;
 
-// What one piece should add to a tile, to pay for its call.
+// The bytes that each piece should contribute to a tile, to amortize its call
+// of CopyTile.
 constexpr int64_t kShareBytes = 2048;
-// Such a tile still fits the L2 cache.
+// The largest tile, which still fits in the L2 cache.
 constexpr int64_t kMaxTileBytes = 256 << 10;
-// A cache line of each row stays in the L1 cache.
+// The most rows in a tall tile, so that one cache line of each row stays in the
+// L1 cache.
 constexpr int64_t kMostTallRows = 128;
 
 Tile TileOf(const Piece& piece) {
@@ -31,8 +33,9 @@ Tile TileOf(const Piece& piece) {
           piece.column_stride};
 }
 
-// Where the pieces are two or three dense columns, fills most of the first
-// `rows` rows of `to`, from the output's row `top` on. Returns how many.
+// If the pieces are two or three dense single columns, interleaves them into
+// `to`, starting at the output's row `top`. Returns how many of the `rows` rows
+// it filled: most of them, or 0 for other pieces.
 int64_t InterleaveIfColumns(const Join& join, int64_t top, int64_t rows,
                             const Tile& to) {
   const int64_t ways = std::ssize(join.pieces);
@@ -88,13 +91,15 @@ void FillTile(const Join& join, int64_t top, int64_t left, Extent extent,
       std::clamp(kShareBytes * std::ssize(join.pieces), cpu::kStageBytes,
                  join.rows > 1 ? kMaxTileBytes : cpu::kTaskBytes / 2) /
       element;
-  // Many narrow pieces get their share from a tile that is tall instead.
+  // With many narrow pieces, the tile is made taller so that each piece still
+  // contributes kShareBytes.
   const int64_t least_rows =
       std::min({join.rows, kMostTallRows,
                 kShareBytes * std::ssize(join.pieces) / (width * element)});
   const int64_t rows = std::max<int64_t>({capacity / width, least_rows, 1});
   const Extent tile = {rows, std::min(width, capacity / rows)};
-  // Pieces too narrow to be streamed meet in the cache first.
+  // If some pieces are too narrow for non-temporal stores, the tile is
+  // assembled in a staging buffer and streamed out from there.
   const bool assembles =
       streams && tile.rows > 1 && capacity * element == cpu::kStageBytes &&
       !std::ranges::all_of(join.pieces, [&](const Piece& piece) {

@@ -13,7 +13,9 @@ namespace {
 constexpr int kWordBytes = sizeof(uint32_t);
 constexpr int kWordsInFlight = 8;
 
-// The word at byte `at` of a piece goes into rows of `width` from `to` on.
+// Scatters the word from byte offset `at` of a piece into the output tile. The
+// piece's rows have `own_width` bytes, the tile's have `width`, and `to` is the
+// piece's first byte in the tile.
 template <class Unit>
 __device__ __forceinline__ void Deal(uint32_t word, uint32_t at,
                                      const Divider& own_width, uint32_t width,

@@ -29,7 +29,8 @@ struct InterleaveArguments {
   Piece pieces[kMostWoven];
 };
 
-// For widths that are all multiples of `unit`, which is 1, 2 or 4.
+// The kernel for pieces whose widths are all multiples of `unit` bytes, which
+// is 1, 2 or 4.
 const void* InterleaveKernel(int unit);
 
 }  // namespace gemops::cuda

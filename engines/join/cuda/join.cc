@@ -25,7 +25,8 @@ int64_t RowBytes(const Join& join) {
          SizeOf(join.dtype);
 }
 
-// Whether it takes longer than several launches do, or one with a large table.
+// Whether the join takes longer than the overhead of several launches, or of
+// one launch with a large table of pieces.
 bool IsLarge(const Join& join) { return RowBytes(join) * join.rows >= 4 << 20; }
 
 bool WarpsSpanPieces(const Join& join) {
@@ -51,8 +52,9 @@ absl::Status JoinBatch(const Stream& stream, const Join& join, bool converts) {
   const int64_t period =
       dense ? width : cuda::CeilDiv(width, per_vector) * per_vector;
   const int count = static_cast<int>(join.pieces.size());
-  // Every block pays for copying a long table to shared memory, which only
-  // warps that span pieces need.
+  // Every block pays for copying a long table of pieces to shared memory, which
+  // only helps if warps span pieces. Otherwise use the largest kernel, which
+  // reads the table from its arguments.
   const bool reads_in_place = count > cuda::kJoinCapacities[0] &&
                               !WarpsSpanPieces(join) && IsLarge(join);
   const void* kernel = cuda::JoinKernel(join.dtype, converts,
@@ -101,7 +103,8 @@ bool IsVectorAligned(const std::byte* data) {
   return reinterpret_cast<uintptr_t>(data) % kVectorBytes == 0;
 }
 
-// Whether a vector of the output would be put together from many small loads.
+// Whether to use the interleaving kernel, because the pieces are so narrow that
+// each output vector would take many small loads.
 bool SuitsWeaving(const Join& join) {
   const int64_t element = SizeOf(join.dtype);
   const int64_t count = std::ssize(join.pieces);
@@ -151,8 +154,9 @@ absl::Status Run(const CompiledOf<Join>&, const Stream& stream,
   const bool converts = std::ranges::any_of(
       join.pieces,
       [&](const Piece& piece) { return piece.dtype != join.dtype; });
-  // The largest table stays among the arguments, where a warp that spans
-  // several pieces reads them one at a time.
+  // The largest table is read straight from the kernel arguments, which
+  // serializes a warp that spans several pieces. Such joins use smaller
+  // batches, whose table is copied to shared memory.
   const size_t capacity = converts || (WarpsSpanPieces(join) && IsLarge(join))
                               ? cuda::kNearCapacity
                               : kMostPieces;

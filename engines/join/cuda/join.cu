@@ -12,8 +12,8 @@
 namespace gemops::cuda {
 namespace {
 
-// The piece that holds `column`. Pieces tend to be alike, so the search starts
-// where the column would be if they were.
+// Returns the piece that holds `column`, by binary search. Pieces tend to have
+// equal widths, so the first probe assumes that they do.
 __device__ __forceinline__ uint32_t FindPiece(const JoinShape& shape,
                                               const JoinPiece* pieces,
                                               uint32_t column) {
@@ -44,7 +44,7 @@ __device__ __forceinline__ const std::byte* Address(const JoinPiece& piece,
   return pointer;
 }
 
-// N consecutive elements of a piece, as T.
+// Loads N consecutive elements of a piece, converted to T.
 template <class T, bool kConverts, int N>
 __device__ __forceinline__ Pack<T, N> Fetch(const JoinPiece& piece,
                                             const std::byte* from) {
@@ -86,7 +86,8 @@ __device__ __forceinline__ Pack<T, N> Fetch(const JoinPiece& piece,
   }
 }
 
-// Out of line, since a vector that spans pieces needs a copy for each element.
+// Not inlined, since the unrolled loop for a vector that spans pieces would
+// repeat this code for each element.
 template <class T>
 __device__ __noinline__ Pack<T, 1> ConvertOne(JoinPiece piece,
                                               const std::byte* from) {
@@ -95,8 +96,8 @@ __device__ __noinline__ Pack<T, 1> ConvertOne(JoinPiece piece,
 
 // Where a vector of the output starts.
 struct Place {
-  uint32_t absent;  // Its first elements that lie before the output.
-  uint32_t first;   // The element after those, in the threads' sequence.
+  uint32_t absent;  // How many of its elements lie before the output.
+  uint32_t first;   // The flat index of the element after those.
   uint32_t row;
   uint32_t column;
   uint32_t piece;
@@ -108,7 +109,8 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kWidth = kPerVector<T>;
   const JoinShape& shape = args.shape;
 
-  // Arguments are slow to read where a warp's threads want different ones.
+  // Kernel arguments are slow to read when a warp's threads read different
+  // addresses, so a small table is copied to shared memory.
   const JoinPiece* pieces = args.pieces;
   if constexpr (kCapacity <= kNearCapacity) {
     __shared__ JoinPiece near[kCapacity];

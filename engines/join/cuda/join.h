@@ -11,12 +11,13 @@
 
 namespace gemops::cuda {
 
-// The pieces travel as kernel arguments, which a CUDA graph captures by value
-// and which need no copy to the device. A launch costs more the more it may
-// carry, so there are three sizes; the last nearly fills the 32 KiB allowed.
+// The table of pieces is passed as kernel arguments, which a CUDA graph
+// captures by value and which need no copy to the device. Larger arguments make
+// a launch slower, so there are three capacities; the last nearly fills the 32
+// KiB allowed.
 inline constexpr int kJoinCapacities[] = {8, 128, 1024};
-// The most that a block copies to shared memory. Kernels that convert exist in
-// this size only.
+// The largest table of pieces that a block copies to shared memory. Kernels
+// that convert exist in this capacity only.
 inline constexpr int kNearCapacity = kJoinCapacities[1];
 
 // Each thread fills this many 16-byte vectors of the output.
@@ -34,8 +35,9 @@ struct JoinPiece {
   uint32_t dtype : 8;
 };
 
-// Threads see the output as one sequence: `skip` elements that align it, then
-// `period` elements for each row, of which the first `width` exist.
+// Threads index the output as one flat sequence: `skip` elements of padding,
+// which align the vectors, then `period` elements for each row, of which the
+// first `width` are real.
 struct JoinShape {
   std::byte* out;
   int64_t row_stride;
@@ -45,8 +47,9 @@ struct JoinShape {
   uint32_t elements;  // rows * period
   uint32_t pieces;
   float pieces_per_column;
-  // Whether vectors are converted or put together from elements. A thread then
-  // waits for each before it loads the next, so it prefetches the later ones.
+  // Whether vectors are converted or assembled from several loads. A thread
+  // then waits for each vector before it loads the next, so it prefetches the
+  // later ones.
   bool gathers;
 };
 
@@ -56,8 +59,8 @@ struct JoinArguments {
   JoinPiece pieces[kCapacity];
 };
 
-// The kernel for an output of `dtype` and at most `pieces` pieces. It reads the
-// start of any larger JoinArguments.
+// The kernel for an output of `dtype` and at most `pieces` pieces. It may be
+// passed a JoinArguments of larger capacity, and reads only the start of that.
 const void* JoinKernel(DType dtype, bool converts, int pieces);
 
 }  // namespace gemops::cuda
