@@ -43,12 +43,12 @@ struct Product {
 };
 // clang-format on
 
-// A product that keeps its exponent apart. It cannot overflow, so its runs may
-// be merged in any grouping.
+// A product that stores its exponent separately. It cannot overflow, so its
+// runs may be merged in any grouping.
 template <class L>
 struct ScaledProduct {
   struct State {
-    L fraction;  // From 1/2 to 1 in size, if it is finite and not 0.
+    L fraction;  // Of magnitude in [1/2, 1), if it is finite and not 0.
     int32_t exponent;
   };
 

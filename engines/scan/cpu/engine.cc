@@ -18,21 +18,25 @@ namespace {
 using cpu::CeilDiv;
 
 constexpr int64_t kTileElements = 512;
-// With fewer matrices and strips than this, threads also share each matrix.
-// That takes a pass for the pieces' totals.
+// With fewer strips of columns than this over all matrices, each matrix is also
+// cut into pieces for the threads to share. That needs an extra pass to find
+// the pieces' totals.
 constexpr int64_t kEnoughItems = 8;
 constexpr int64_t kPieceElements = 1 << 16;
-// Strips get this narrow before that.
+// The width of a strip when there are few columns. Narrower strips give threads
+// more items without that extra pass.
 constexpr int64_t kNarrowStrip = 256;
-// Past the caches, a tile's input is fetched this many tiles ahead.
+// How many tiles ahead the input is prefetched.
 constexpr int64_t kTilesAhead = 2;
 
-// Float sums go by groups, which start at multiples of these positions. Along a
-// row, fewer additions then wait for each other. Down columns, fewer round.
+// Float sums are accumulated in groups, which start at positions that are
+// multiples of these sizes. Along a row, that shortens the chain of dependent
+// additions. Down columns, it reduces the rounding error.
 constexpr int64_t kRowGroup = 4;
 constexpr int64_t kColumnGroup = 64;
 
-// Of columns [column, column + width), in the rows of all matrices end to end.
+// Rows [begin, end) of columns [column, column + width). Rows are numbered
+// through all the matrices, end to end.
 struct Span {
   int64_t begin;
   int64_t end;
@@ -48,10 +52,11 @@ class Walker {
   Walker(const Scan& scan, bool streams)
       : scan_(scan), scanner_(ScannerOf<S>(scan.scanner)), streams_(streams) {}
 
-  // Gives a span that starts inside a matrix the states before it, by column.
-  // A piece's sums start from 0 and are then raised, so that its last is the
-  // next piece's base to the bit, and sums of terms that are not negative never
-  // fall at a seam.
+  // Prepares for a span that starts inside a matrix, given each column's state
+  // before it. A float sum starts from 0, and `before` is added to each result
+  // afterwards. A piece's last result then equals the next piece's base
+  // exactly, so a sum of non-negative terms never decreases at a boundary
+  // between pieces.
   void Resume(const State* before, int64_t width) {
     if constexpr (kHasGroups) {
       std::copy_n(before, width, bases_);
@@ -62,7 +67,7 @@ class Walker {
     }
   }
 
-  // Those at the end of the last span.
+  // Each column's state at the end of the last span.
   const State* states() const { return states_; }
 
   void Run(Span span, bool stores) {
@@ -76,7 +81,8 @@ class Walker {
     std::ranges::fill(groups_, 0);
     for (int64_t row = span.begin, rows = 0; row < span.end; row += rows) {
       rows = std::min(height, span.end - row);
-      // No tile cuts a group, since the threads decide where tiles start.
+      // A tile must not end inside a group: where tiles start depends on the
+      // threads, and the results must not.
       if (scan_.inner == 1) {
         rows -= (position + rows) % scan_.length % kRowGroup;
       }
@@ -127,7 +133,8 @@ class Walker {
     if constexpr (FindsIndex<S>) indices_[i] = state.index;
   }
 
-  // Along's sums, straight from memory, so that loads overlap the arithmetic.
+  // Computes the same sums as Along() for float32, but without staging a tile,
+  // so that loads overlap the arithmetic.
   template <bool kStores>
   void SumRows(Span span) {
     const auto* in = reinterpret_cast<const float*>(scan_.in);
@@ -250,7 +257,8 @@ void RunAs(Executor& executor, const Scan& scan) {
   const bool streams = bytes >= cpu::StreamingBytes() && scan.in != scan.values;
   const double work = std::is_same_v<S, LogSumExp<L>> ? 16 * bytes : bytes;
 
-  // Items go by strip, then matrix, then piece. Each of these has one's states.
+  // Work items are indexed as [strip][matrix][piece]. If there are several
+  // pieces, this holds `width` states for each item.
   std::vector<State> states(pieces > 1 ? strips * scan.outer * pieces * width
                                        : 0);
   const auto pass = [&](bool stores) {
@@ -260,7 +268,8 @@ void RunAs(Executor& executor, const Scan& scan) {
         const int64_t matrix = item / pieces % scan.outer;
         const int64_t column = item / pieces / scan.outer * width;
         const int64_t first = item % pieces * piece;
-        // Whole matrices run on from one to the next.
+        // Matrices that are not cut into pieces are scanned several at a time,
+        // as one span.
         const int64_t count =
             pieces > 1 ? 1 : std::min(end - item, scan.outer - matrix);
         const Span span = {matrix * scan.length + first,

@@ -37,8 +37,10 @@ struct alignas(cuda::kVectorBytes) States {
   State of[kWidth];
 };
 
-// Given each thread group's total, returns what precedes this thread's, and
-// adds them all to `carry`. Calls must alternate `turn`.
+// An exclusive scan over the block's thread groups. Given this group's total in
+// `own`, returns `carry` merged with the totals of the groups above it, and
+// then merges all the totals into `carry`. `turn` picks one of two shared
+// buffers, and must alternate between calls.
 template <class S>
 __device__ __forceinline__ States<S> ShareTotals(const S& scanner,
                                                  States<S> own, int group_shift,
@@ -121,7 +123,8 @@ __global__ void __launch_bounds__(kThreads)
         cuda::Prefetch(scan.in + part_of(r + height * kRows).first * sizeof(T));
       }
     }
-    // Rows past the end come last of all, where they spoil nothing.
+    // Rows past the end are scanned too, but they follow all real rows, so they
+    // affect no result.
     States<S> states[kRows];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {

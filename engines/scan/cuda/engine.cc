@@ -30,8 +30,8 @@ absl::Status LaunchRows(const Stream& stream, const Scan& scan) {
   const ScanKernel kernel = RowKernel(scan.dtype, scan.scanner);
   const int64_t capacity = int64_t{kThreads} * kernel.packs * kernel.width;
   const int64_t count = scan.outer * scan.length;
-  // Tiles of whole rows need nothing from each other, which is worth some idle
-  // threads.
+  // Tiles that hold whole rows do not depend on each other, which is worth
+  // leaving up to half of the threads idle.
   const int64_t aligned_rows = std::lcm<int64_t>(scan.length, kernel.width);
   const int64_t whole = capacity / aligned_rows * aligned_rows;
   const bool are_apart = count <= capacity || 2 * whole >= capacity;
@@ -56,8 +56,9 @@ absl::Status LaunchRows(const Stream& stream, const Scan& scan) {
   return Launcher::Of(stream).LaunchKernel(kernel.function, tiles, &args);
 }
 
-// A thread group gets narrower, so that more blocks share the work, as long as
-// the columns are long enough to occupy the thread groups below it.
+// Returns the width of a thread group, in packs. It narrows the group, so that
+// more blocks share the work, as long as the columns are long enough to occupy
+// all of a block's groups.
 int64_t GroupSizeOf(const Scan& scan, const ScanKernel& kernel, int64_t packs,
                     int multiprocessors) {
   const int64_t all_packs = scan.outer * packs;
@@ -81,7 +82,8 @@ absl::Status LaunchColumns(const Stream& stream, const Scan& scan) {
   const int64_t group_size =
       GroupSizeOf(scan, kernel, packs, launcher.multiprocessors());
   const int64_t strips = CeilDiv(scan.outer * packs, group_size);
-  // Pieces cost a second read, so they are only for a GPU that would be idle.
+  // Cutting columns into pieces reads the input twice, so it is done only if
+  // most of the GPU would otherwise be idle.
   const int64_t step = kThreads / group_size * kernel.packs;
   const int64_t steps = CeilDiv(scan.length, step);
   const int64_t wanted = 2 * strips < launcher.multiprocessors() && steps > 4

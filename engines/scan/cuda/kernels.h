@@ -14,20 +14,20 @@ namespace gemops::scan {
 struct ScanKernel {
   const void* function;
   int width;  // The elements in a thread's pack.
-  int packs;  // How many it holds at once.
+  int packs;  // The packs that a thread holds at once.
   int state_bytes;
 };
 
-// Each node of the tree of tiles' totals has 2^this children.
+// Each node of the tree of tile totals has 2^kBranchBits children.
 inline constexpr int kBranchBits = 5;
 
 // The arguments of a scan along contiguous rows. The rows lie end to end, and
 // each block takes a tile of their elements.
 struct RowArguments {
   Scan scan;
-  bool is_aligned;  // Whether whole packs can be moved.
+  bool is_aligned;  // Whether whole packs can be loaded and stored as vectors.
   uint32_t tile;
-  // The rows' length, but no more than two tiles'.
+  // The row length, capped at the length of two tiles.
   cuda::Divider period;
   // Where tiles publish their totals to later tiles, or null if no row crosses
   // a tile's edge. It starts as zeros, and has a word for each 32 bits of a
@@ -42,12 +42,12 @@ ScanKernel RowKernel(DType dtype, Scanner scanner);
 struct ColumnArguments {
   Scan scan;
   bool is_aligned;
-  int64_t packs;    // Across `inner`.
+  int64_t packs;    // The number of packs across `inner`.
   int group_shift;  // A strip is 2^group_shift packs wide.
   cuda::Divider strips;
   int64_t piece;
-  // For each piece and pack, if there are several pieces: the states that a
-  // first launch leaves in place of results.
+  // If there are several pieces, a first launch sets `leaves_totals`, and
+  // writes the total of each piece and pack here instead of writing results.
   std::byte* totals;
   bool leaves_totals;
 };

@@ -1,8 +1,8 @@
 // Scans along dense rows of any length, in one pass.
 //
-// A tile that a row enters needs the total of the tiles before it. Those make a
-// tree of a fixed shape, so the order of the arithmetic never depends on which
-// block finished first.
+// A tile that starts inside a row needs that row's total over the earlier
+// tiles. Those totals are merged in a tree of a fixed shape, so the order of
+// the arithmetic never depends on which block finished first.
 
 #include <algorithm>
 #include <cstdint>
@@ -23,8 +23,9 @@ class Tree {
   __device__ Tree(const RowArguments& args, S scanner)
       : tile_states_(args.tile_states), scanner_(scanner) {}
 
-  // For one warp of a tile whose last row has `total` in it. Returns the total
-  // of its first row in the `earlier` tiles before.
+  // One warp of each tile calls this. It publishes `total`, the tile's total
+  // for its last row. It returns the total of the tile's first row over the
+  // `earlier` tiles that precede this one in that row.
   __device__ State Exchange(State total, uint32_t earlier) const {
     const uint32_t lane = threadIdx.x;
     Post(0, total);
@@ -43,19 +44,22 @@ class Tree {
         nodes = scanner_.Merge(nodes, cuda::Shuffle(nodes, lane + apart));
       }
       before = scanner_.Merge(nodes, before);
-      // Before any wait for a higher level, or nodes would form a chain.
+      // Publishes a completed node before waiting on a higher level. Otherwise
+      // each node would wait for the one before, in a serial chain.
       ends_node &= siblings == kWarp - 1;
       if (ends_node) Post(level + 1, total = scanner_.Merge(nodes, total));
     }
-    return before;  // Only the first thread's is right.
+    return before;  // Only valid in lane 0.
   }
 
  private:
   using Words = cuda::WordsOf<State>;
-  // Each word tells by itself that it has arrived, so no fence is needed.
+  // Each 64-bit word holds 32 bits of a state and this ready flag, so no memory
+  // fence is needed.
   static constexpr uint64_t kArrived = uint64_t{1} << 32;
 
-  // For the node that ends with a tile.
+  // The words that hold the total of the node at `level` whose last tile is
+  // `tile`.
   __device__ volatile uint64_t* Box(int level, uint32_t tile) const {
     return tile_states_ + (size_t{gridDim.x} * level + tile) * Words::kCount;
   }
@@ -89,7 +93,8 @@ class Tree {
 template <class T, class S>
 struct RowScan;
 
-// Each warp takes a run of its tile, a pack for each thread at a time.
+// Each warp scans a contiguous run of the block's tile, in steps of one pack
+// per thread.
 template <class T, class S>
 __global__ void __launch_bounds__(kThreads)
     ScanRows(const __grid_constant__ RowArguments args) {
@@ -119,8 +124,10 @@ __global__ void __launch_bounds__(kThreads)
     packs[p] = LoadPart<T, kWidth>(scan.in, part_of(p));
   }
 
-  // How many elements of its row precede one of the tile's. Where those reach
-  // past the tile's start, it may count fewer of them.
+  // `entered` is the position of the tile's first element in its row.
+  // `preceding(i)` is the number of elements before the tile's element i in its
+  // row. If that row starts before the tile, the result may be too low, but it
+  // still exceeds i.
   const int64_t entered = args.tile_states != nullptr ? first % scan.length : 0;
   const uint32_t period = args.period.divisor;
   const auto phase = static_cast<uint32_t>(
@@ -130,7 +137,7 @@ __global__ void __launch_bounds__(kThreads)
   };
 
   State states[kPacks][kWidth];
-  State in_warp[kPacks];  // What precedes each pack in the warp's run.
+  State in_warp[kPacks];  // The total before each pack, within the warp's run.
   State carry = scanner.Identity();
 #pragma unroll
   for (int p = 0; p < kPacks; ++p) {
@@ -164,7 +171,8 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ State of_tiles;
   if (lane == 0) of_warps[warp] = carry;
   __syncthreads();
-  // Of the row that ends the first `warps` runs.
+  // The total, over the runs of the first `warps` warps, of the row that the
+  // last of those runs ends in.
   const auto total_of = [&](uint32_t warps) {
     State total = scanner.Identity();
 #pragma unroll

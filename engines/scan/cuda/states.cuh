@@ -1,5 +1,5 @@
-// What both kernels of scans share: their elements, results and choice of
-// types.
+// What the row and column scan kernels share: loading elements, storing
+// results, and choosing the kernel for a dtype and a scanner.
 
 #ifndef GEMOPS_ENGINES_SCAN_CUDA_STATES_CUH_
 #define GEMOPS_ENGINES_SCAN_CUDA_STATES_CUH_
@@ -13,11 +13,12 @@
 
 namespace gemops::scan {
 
-// Where a pack starts, and how many of its elements there are: perhaps none.
+// The index of a pack's first element, and how many of its elements are in
+// range. `count` may be 0 or negative.
 struct Part {
   int64_t first;
   int count;
-  bool is_whole;  // And aligned.
+  bool is_whole;  // Whether the pack is complete and aligned.
 };
 
 template <class T, int kWidth>
@@ -50,7 +51,8 @@ __device__ __forceinline__ void StorePart(const L (&values)[kWidth], void* data,
   }
 }
 
-// Stores the results of `state_at(e)`.
+// Stores the value, and any index, of `state_at(e)` for each element e of a
+// pack.
 template <class T, int kWidth, class S, class StateAt>
 __device__ __forceinline__ void StoreResults(const Scan& scan, const S& scanner,
                                              Part part, StateAt state_at) {
