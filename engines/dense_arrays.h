@@ -15,7 +15,7 @@ struct DenseArrays {
   DType dtype;
   const std::byte* in;
   std::byte* values;  // Null if a sort returns only indices.
-  int64_t* indices;   // Null if a scan finds none.
+  int64_t* indices;   // Null if a scan does not return indices.
 };
 
 }  // namespace gemops

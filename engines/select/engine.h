@@ -9,8 +9,8 @@
 
 namespace gemops::select {
 
-// cpu/ defines the first. cuda/ defines the second, or else none/ does, where
-// it is SkipLaunch().
+// cpu/ defines RunOnCpu. cuda/ defines RunOnAccelerator; without CUDA, none/
+// defines it as SkipLaunch().
 absl::Status RunOnCpu(const Stream& stream, const TopKWork& work);
 absl::Status RunOnAccelerator(const Stream& stream, const TopKWork& work);
 

@@ -23,7 +23,7 @@ struct Ranking {
   template <class Bits>
   GEMOPS_LANES Bits KeyOf(Bits bits) const {
     constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
-    // Negating a float's bits also puts -0 where 0 is.
+    // Negating a negative float's bits also gives -0 the same key as +0.
     Bits key = (bits & static_cast<Bits>(float_sign)) != 0
                    ? static_cast<Bits>(0 - bits)
                    : static_cast<Bits>(bits ^ kSign);

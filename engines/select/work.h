@@ -21,7 +21,7 @@ struct TopKWork : DenseArrays {
   int64_t k;
 };
 
-// Calls `visit` with the unsigned int of such a dtype's size.
+// Calls `visit` with an unsigned int of the same size as `dtype`.
 template <class Visitor>
 decltype(auto) VisitBits(DType dtype, Visitor visit) {
   if (SizeOf(dtype) == 2) return visit(uint16_t{});

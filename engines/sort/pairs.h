@@ -17,7 +17,7 @@ class Pairs {
  public:
   explicit Pairs(const Stream& stream) : stream_(stream), scratch_(stream) {}
 
-  // For fewer than 2^31.
+  // Allocates room for `count` pairs, which must be fewer than 2^31.
   absl::Status Allocate(int64_t count, bool has_wide_keys) {
     constexpr size_t kAlignment = 256;
     buffers_ = {};
@@ -38,7 +38,8 @@ class Pairs {
     return absl::OkStatus();
   }
 
-  // Stably, by the keys' lowest `bits`. It moves them.
+  // Sorts the pairs stably by the keys' lowest `bits`. This may change the
+  // addresses that keys() and values() return.
   absl::Status Sort(int bits) {
     return cuda::Launcher::Of(stream_).Lend(
         [&](void* native) { return RadixSort(buffers_, bits, native); });

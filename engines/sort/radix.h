@@ -10,8 +10,9 @@ namespace gemops::sort {
 
 struct RadixBuffers {
   uint32_t count;
-  bool has_wide_keys;  // Of 64 bits, and not 32.
-  // The pairs start and end in the first of each; the two may trade places.
+  bool has_wide_keys;  // Whether keys have 64 bits instead of 32.
+  // Double buffers. The pairs are in element 0 both before and after a sort,
+  // which may swap the two pointers.
   std::byte* keys[2];
   uint32_t* values[2];
   std::byte* spare;

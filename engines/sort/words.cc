@@ -15,11 +15,13 @@
 namespace gemops::sort {
 namespace {
 
-// Threads deal the words into this many buckets, and then each sorts some.
+// A parallel sample sort: threads distribute the words into this many buckets,
+// and then sort the buckets independently.
 constexpr size_t kBuckets = 64;
 constexpr size_t kSamplesInBucket = 32;
 constexpr size_t kLeastDealt = 1 << 16;
-// Below this, selecting first saves nothing.
+// With fewer words than this, partitioning with VQSelect before the sort saves
+// nothing.
 constexpr size_t kLeastSelected = 256;
 
 template <class Word>
@@ -29,13 +31,13 @@ auto* ForHighway(absl::Span<Word> words) {
       words.data());
 }
 
-// The least word of each bucket.
+// Chooses each bucket's lower bound from a sorted sample of the words.
 template <class Word>
 std::array<Word, kBuckets> Splitters(absl::Span<const Word> words) {
   std::vector<Word> samples(kBuckets * kSamplesInBucket);
   const size_t apart = words.size() / samples.size();
   for (size_t i = 0; i < samples.size(); ++i) {
-    // Unevenly, lest the words have a period.
+    // Jitters the sample positions, in case the words are periodic.
     samples[i] = words[i * apart + (i * 0x9E3779B1 >> 8) % apart];
   }
   SortFirst(absl::MakeSpan(samples), samples.size());
@@ -87,7 +89,9 @@ absl::Status SortInParallel(const Stream& stream, absl::Span<Word> words) {
   };
   const auto start_of = [&](size_t hand) { return count * hand / kBuckets; };
 
-  // For each hand of words: how many it has for each bucket, and then where.
+  // A "hand" is one of kBuckets equal ranges of the input. places[hand][bucket]
+  // first counts that hand's words for the bucket, and then becomes the offset
+  // at which they are written.
   std::vector<std::array<size_t, kBuckets>> places(kBuckets);
   in_parallel([&](size_t hand) {
     for (size_t i = start_of(hand), end = start_of(hand + 1); i < end; ++i) {

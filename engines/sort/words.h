@@ -1,5 +1,6 @@
 // Sorting on the CPU, by Highway's VQSort. That is not stable, so each word has
-// a key in its upper bits and a place in its lower, and no two are equal.
+// a key in its upper bits and a position in its lower bits, and no two are
+// equal.
 
 #ifndef GEMOPS_ENGINES_SORT_WORDS_H_
 #define GEMOPS_ENGINES_SORT_WORDS_H_
@@ -20,8 +21,8 @@ using Word128 = __uint128_t;
 template <class Word>
 void SortFirst(absl::Span<Word> words, size_t count);
 
-// Sorts them all, on the stream's threads if they are many. It then takes
-// scratch memory a little larger than they are.
+// Sorts all the words. If there are many, it uses the stream's threads, and
+// scratch memory a little larger than the words.
 template <class Word>
 absl::Status SortInParallel(const Stream& stream, absl::Span<Word> words);
 

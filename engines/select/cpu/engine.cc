@@ -21,8 +21,8 @@ using cpu::CeilDiv;
 // With fewer rows than this, threads share the sort of each long one.
 constexpr int64_t kEnoughRows = 8;
 constexpr int64_t kLongRow = 1 << 16;
-// Each thread at work needs room for a row. There is that for at least this
-// many, or for as many as fit in these bytes.
+// Each working thread needs a "room": scratch memory for one row. A call has at
+// most kLeastRooms of them, or as many as fit in kRoomsBytes if that is more.
 constexpr int64_t kLeastRooms = 32;
 constexpr int64_t kRoomsBytes = 1 << 20;
 // Sorting an element takes as long as moving this many bytes.
@@ -44,13 +44,14 @@ class Selector {
 
   bool sifts() const { return 4 * groups_ <= length_; }
 
-  // For the keys, any positions that pass the sieve, and the words.
+  // The scratch for one row: its keys, the positions that pass the filter if
+  // there is one, and the words to sort.
   int64_t room_bytes() const {
     const bool is_wide = 8 * sizeof(Bits) + position_bits_ > 64;
     return words_offset() + InLines(length_ * (is_wide ? 16 : 8));
   }
 
-  // With `shared`, on its threads.
+  // Selects from one row. If `shared` is given, its threads share the work.
   absl::Status Run(int64_t row, std::byte* room,
                    const Stream* shared = nullptr) const {
     auto* const keys = reinterpret_cast<Bits*>(room);
@@ -65,7 +66,8 @@ class Selector {
       own.greatest = std::max(own.greatest, greatest);
     });
     if (sifts()) {
-      // At least k keys are no greater than the k-th of the groups' least.
+      // The threshold is the k-th smallest of the groups' minima, so at least k
+      // keys are no greater than it.
       const absl::Span<uint64_t> minima(reinterpret_cast<uint64_t*>(words),
                                         groups_);
       loops_.find_minima(keys, length_, groups_, minima.data());
@@ -83,7 +85,7 @@ class Selector {
   }
 
  private:
-  // The candidates of one.
+  // One row's candidates for the first k.
   struct Row {
     template <class Function>
     void ForRanges(Function run) const {
@@ -96,7 +98,7 @@ class Selector {
     const Bits* keys;
     Bits least;
     Bits greatest;
-    int64_t* positions;  // Null for all.
+    int64_t* positions;  // Null if every element is a candidate.
     int64_t count;
     const Stream* shared;
   };
@@ -175,7 +177,7 @@ absl::Status RunAs(const Stream& stream, const TopKWork& work) {
       stream.executor(), rooms, bytes, [&](int64_t begin, int64_t end) {
         for (int64_t row = rows * begin / rooms; row < rows * end / rooms;
              ++row) {
-          // Only a shared sort can fail.
+          // Only a sort that threads share can fail.
           selector.Run(row, scratch.data() + begin * room).IgnoreError();
         }
       });

@@ -13,7 +13,8 @@ HWY_BEFORE_NAMESPACE();
 namespace gemops::lanes::HWY_NAMESPACE {
 namespace {
 
-// The compiler vectorizes this one, which shares its arithmetic with the GPU.
+// Computes the keys and their range. It is scalar code that the compiler
+// vectorizes, so that it can share Ranking::KeyOf with the GPU.
 template <class Bits>
 typename select::KeyLoops<Bits>::Range Make(select::Ranking ranking,
                                             const Bits* HWY_RESTRICT elements,

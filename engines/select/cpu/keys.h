@@ -1,4 +1,4 @@
-// The passes over a row's keys, in SIMD. Bits is as VisitBits gives it.
+// The SIMD passes over a row's keys. Bits is the unsigned type from VisitBits.
 
 #ifndef GEMOPS_ENGINES_SELECT_CPU_KEYS_H_
 #define GEMOPS_ENGINES_SELECT_CPU_KEYS_H_
@@ -21,13 +21,14 @@ struct KeyLoops {
   Range (*make)(Ranking ranking, const Bits* elements, int64_t count,
                 Bits* keys);
 
-  // Sets each of `minima` to the least of every `groups`-th key. That is a
-  // multiple of kGroupMultiple, and no more than `count`.
+  // Sets minima[g] to the least of the keys at g, g + groups and so on. It may
+  // skip keys in a last, partial vector. `groups` is a multiple of
+  // kGroupMultiple, and no more than `count`.
   void (*find_minima)(const Bits* keys, int64_t count, int64_t groups,
                       uint64_t* minima);
 
-  // Lists the positions of the keys below `limit`, and of the first `ties` that
-  // equal it. Returns how many those are.
+  // Lists the positions of the keys below `limit`, and of the first `ties` keys
+  // that equal it. Returns how many it listed.
   int64_t (*sift)(const Bits* keys, int64_t count, Bits limit, int64_t ties,
                   int64_t* positions);
 };
@@ -37,7 +38,7 @@ inline constexpr int64_t kGroupMultiple = 16;
 using AllKeyLoops =
     std::tuple<KeyLoops<uint16_t>, KeyLoops<uint32_t>, KeyLoops<uint64_t>>;
 
-// For the best SIMD target.
+// Returns the loops for the best SIMD target that the CPU supports.
 const AllKeyLoops& FindKeyLoops();
 
 }  // namespace gemops::select

@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(kBlock)
   cuda::AwaitPriorKernel();
   Bits keys[kItems];
   chunk.LoadKeys(threadIdx.x, kBlock, keys);
-  // It is stable only for keys that each thread has in a run.
+  // The radix sort is stable only if each thread holds consecutive keys.
   Exchange(room.exchange).StripedToBlocked(keys);
   uint16_t positions[kItems];
 #pragma unroll

@@ -70,7 +70,8 @@ class Chunk {
     return static_cast<uint16_t>(word);
   }
 
-  // Does nothing for a rank that is not kept.
+  // Writes the element at `position` as the chunk's result number `rank`. Does
+  // nothing if that rank is not kept.
   __device__ void Store(uint32_t rank, uint32_t position) const {
     if (rank >= kept()) return;
     const TopKWork& all = args_.work;
@@ -88,7 +89,7 @@ class Chunk {
   }
 
   const ChunkArguments& args_;
-  int64_t start_;  // In its row.
+  int64_t start_;  // The chunk's first position in its row.
   int64_t first_;
   int64_t out_;
   uint32_t count_;

@@ -18,12 +18,12 @@ namespace {
 using cuda::CeilDiv;
 using cuda::Launcher;
 
-// Past this k, a short row is faster to sort.
+// For a larger k than this, sorting a short row is faster than PickKernel.
 constexpr int64_t kMostPicked = 16;
 // Rows are taken this many elements at a time, which bounds the scratch memory.
 constexpr int64_t kBatchElements = 1 << 28;
-// A merge searches each chunk for each element. It beats a radix sort with so
-// few chunks, or so few searches.
+// A merge does a binary search of every chunk for every element. It beats a
+// radix sort with at most kFewChunks chunks, or kFewSearches searches in all.
 constexpr int64_t kFewChunks = 8;
 constexpr int64_t kFewSearches = 1 << 22;
 constexpr int64_t kMostNarrowed = 1 << 27;
@@ -39,7 +39,8 @@ ChunkKernel KernelFor(const TopKWork& work) {
              : BlockSortKernel(dtype, length);
 }
 
-// What a round leaves for the next: shorter or more orderly rows.
+// One launch over the chunks of all rows. It owns the results, which are the
+// next round's input: rows that are shorter, or sorted in chunks.
 class Round {
  public:
   explicit Round(const Stream& stream) : stream_(stream), memory_(stream) {}
@@ -69,7 +70,7 @@ class Round {
         &args_);
   }
 
-  // `work`, among what was kept.
+  // Returns `work` with this round's results as its input.
   TopKWork Rest(TopKWork work) const {
     work.in = args_.work.values;
     work.length = args_.kept;
@@ -143,7 +144,8 @@ absl::Status Select(const Stream& stream, const TopKWork& work,
                ? LaunchMerge(stream, work, origins)
                : LaunchLongSort(stream, work, origins);
   }
-  // Rows are narrowed in chunks only to occupy the GPU.
+  // NarrowKernel takes a chunk of any size, so rows are cut into several chunks
+  // only to give the GPU enough blocks.
   const int64_t wanted =
       CeilDiv(int64_t{2} * Launcher::Of(stream).multiprocessors(), rows);
   const int64_t capacity = std::min(

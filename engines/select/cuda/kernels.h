@@ -19,9 +19,9 @@ struct ChunkArguments {
   TopKWork work;
   // After the first round, each element's original position.
   const int64_t* origins;
-  int64_t kept;          // The results of each row.
-  cuda::Divider chunks;  // In a row.
-  uint32_t capacity;     // Of a chunk.
+  int64_t kept;          // The number of results per row.
+  cuda::Divider chunks;  // The number of chunks per row.
+  uint32_t capacity;     // The most elements in a chunk.
   int group_size;        // The threads that share a chunk.
 };
 
@@ -32,7 +32,8 @@ struct ChunkKernel {
   int capacity;
 };
 
-// Each kernel below takes chunks of as much of `length` as it can.
+// Each function below returns a kernel whose chunks hold all of `length`, or
+// else are as large as that kernel allows.
 
 // This kernel extracts the least remaining element, k times.
 inline constexpr int kLongestPicked = 1024;
@@ -79,7 +80,7 @@ struct PairArguments {
 
 inline constexpr int kPairItems = 4;
 
-// Before the sort, and after it.
+// The kernels that run before and after the radix sort.
 const void* WritePairsKernel(DType dtype);
 const void* ReadPairsKernel(DType dtype);
 

@@ -11,7 +11,8 @@ namespace {
 
 using cuda::kThreads;
 
-// Calls `load` for each of a thread's items, and only then `store`.
+// Calls `load` for all of a thread's items before any `store`, so that the
+// loads overlap.
 template <class Load, class Store>
 __device__ __forceinline__ void ForEachItem(int64_t count, Load load,
                                             Store store) {
@@ -65,7 +66,8 @@ __global__ void __launch_bounds__(kThreads)
   const TopKWork& all = args.work;
   const auto pair_at = [&](uint32_t i) -> Pair {
     i += args.k.Divide(i) * (args.length.divisor - args.k.divisor);
-    // The key's lowest bits come first.
+    // The element's key is the low bits of the sort key, which come first in
+    // memory.
     const size_t offset = size_t{i} * (args.has_wide_keys ? 8 : 4);
     return {*reinterpret_cast<const Bits*>(args.keys + offset),
             args.numbers[i]};
@@ -83,7 +85,8 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-// An element's rank is the number ahead of it in each chunk, by bisection.
+// Merges sorted chunks. An element's rank is the sum, over all chunks, of the
+// number of elements that sort before it, each found by binary search.
 template <class Bits>
 __global__ void __launch_bounds__(kThreads)
     MergeChunks(const __grid_constant__ MergeArguments args) {

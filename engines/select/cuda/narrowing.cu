@@ -13,12 +13,12 @@ namespace {
 constexpr int kBlock = 512;
 constexpr int kItems = 8;
 constexpr int kDigitBits = 11;
-constexpr int kBins = (1 << kDigitBits) / kBlock;  // For each thread.
+constexpr int kBins = (1 << kDigitBits) / kBlock;  // Histogram bins per thread.
 
 using Summer = cub::BlockScan<uint32_t, kBlock, cub::BLOCK_SCAN_WARP_SCANS>;
 
-// The keys whose bits under `mask` are below `prefix` are kept, and the first
-// `wanted` of those that equal it.
+// A key is kept if `key & mask` is below `prefix`. Of the keys for which it
+// equals `prefix`, the first `wanted` are kept.
 template <class Bits>
 struct Threshold {
   Bits prefix;
@@ -76,7 +76,8 @@ __device__ Threshold<Bits> FindThreshold(const Chunk<Bits>& chunk,
 template <class Bits>
 __global__ void __launch_bounds__(kBlock)
     KeepLeast(const __grid_constant__ ChunkArguments args) {
-  // One sum counts both kinds.
+  // One prefix sum counts both the keys below the threshold, in its low 16
+  // bits, and those equal to it, in its high bits.
   constexpr uint32_t kLess = 1;
   constexpr uint32_t kEqual = 1 << 16;
   __shared__ Summer::TempStorage room;

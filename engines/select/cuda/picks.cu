@@ -29,8 +29,8 @@ __global__ void __launch_bounds__(kThreads)
   Word words[kItems];
   chunk.LoadWords(lane, group_size, words);
 
-  // Subtracting this makes the words already taken wrap around to the greatest
-  // values.
+  // One more than the last word taken. Subtracting it makes the words already
+  // taken wrap around to the greatest values.
   Word floor = 0;
   const auto k = static_cast<uint32_t>(args.work.k);
   for (uint32_t first = 0; first < k; first += group_size) {

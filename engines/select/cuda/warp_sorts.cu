@@ -29,7 +29,8 @@ __global__ void __launch_bounds__(kBlock)
   chunk.LoadWords(threadIdx.x % kGroupSize, kGroupSize, words);
   Sorter(rooms[row]).Sort(words, [](Word a, Word b) { return a < b; });
 
-  // So that neighbouring threads store neighbouring results.
+  // Exchanges the positions through shared memory, so that the stores are
+  // coalesced.
 #pragma unroll
   for (int n = 0; n < kItems; ++n) {
     positions[threadIdx.x * kItems + n] = Chunk<Bits>::PositionOf(words[n]);
