@@ -33,6 +33,16 @@ def users_of_one_value(nodes: int) -> Graph:
     return function
 
 
+def summed_users(nodes: int) -> Graph:
+    """Each product and each sum is a node, and all products use one value."""
+
+    def function(x: Any) -> Any:
+        shared = abs(x)
+        return sum((shared * i for i in range(nodes // 2)), x)
+
+    return function
+
+
 def _through_the_back_end(function: Graph) -> Graph:
     torch.compiler.reset()
     return torch.compile(function, backend="gemops", fullgraph=True)
@@ -93,7 +103,7 @@ def main(options: argparse.Namespace) -> None:
     print("|---|---|--:|--:|--:|--:|")
     for name in [options.through] if options.through else _COMPILERS:
         seconds_of(_COMPILERS[name], chain(2))  # That loads the modules.
-        for graph in (chain, users_of_one_value):
+        for graph in (chain, users_of_one_value, summed_users):
             (a, run_a), (b, run_b) = (
                 seconds_of(_COMPILERS[name], graph(nodes)) for nodes in (small, large)
             )

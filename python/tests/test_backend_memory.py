@@ -1,5 +1,7 @@
 """A write to part of a tensor costs that part, and a graph takes eager's memory."""
 
+import functools
+
 import pytest
 import torch
 import transformers
@@ -9,6 +11,9 @@ import gemops
 from compiling import check_bits, compiled, peak_bytes
 
 pytestmark = pytest.mark.usefixtures("no_graphs_yet")
+# A replay's arena has whole segments of PyTorch's allocator, which dwarf these tensors.
+# test_backend_replay.py tests its size.
+unreplayed = functools.partial(compiled, options={"replay": False})
 
 
 @torch.library.custom_op("gemops_test::store_row", mutates_args={"cache"})
@@ -98,7 +103,7 @@ def test_a_write_to_an_input_touches_its_part(write, dynamic, device):
 
     inputs = cache_and_row(device)
     check_bits(step, *inputs, dynamic=dynamic)
-    used = peak_bytes(compiled(step, dynamic=dynamic), *inputs, device=device)
+    used = peak_bytes(unreplayed(step, dynamic=dynamic), *inputs, device=device)
     assert used < inputs[0].nbytes / 20
 
 
@@ -111,7 +116,7 @@ def test_a_write_to_an_intermediate_touches_its_part(write, device):
 
     inputs = cache_and_row(device)
     check_bits(step, *inputs)
-    assert peak_bytes(compiled(step), *inputs, device=device) < 1.1 * inputs[0].nbytes
+    assert peak_bytes(unreplayed(step), *inputs, device=device) < 1.1 * inputs[0].nbytes
 
 
 def test_a_written_cache_is_read_in_place_by_a_batched_product(device):
@@ -120,7 +125,7 @@ def test_a_written_cache_is_read_in_place_by_a_batched_product(device):
         return row @ cache.transpose(-1, -2)
 
     inputs = cache_and_row(device)
-    assert peak_bytes(compiled(step), *inputs, device=device) < inputs[0].nbytes / 20
+    assert peak_bytes(unreplayed(step), *inputs, device=device) < inputs[0].nbytes / 20
 
 
 def test_a_cache_is_written_in_place_beside_gradients(device):
@@ -129,7 +134,7 @@ def test_a_cache_is_written_in_place_beside_gradients(device):
         return (cache @ w).sum()
 
     inputs = *cache_and_row(device), torch.rand(64, device=device, requires_grad=True)
-    assert peak_bytes(compiled(step), *inputs, device=device) < inputs[0].nbytes / 10
+    assert peak_bytes(unreplayed(step), *inputs, device=device) < inputs[0].nbytes / 10
     gradients = [
         torch.autograd.grad(f(*inputs), inputs[3]) for f in (compiled(step), step)
     ]
@@ -356,7 +361,7 @@ def test_inference_takes_eagers_memory(function, device):
         torch.rand(rows, 256, device=device),
         torch.rand(256, 256, device=device) / 256,
     )
-    fused = compiled(function)
+    fused = unreplayed(function)
     torch.testing.assert_close(fused(*inputs), function(*inputs), rtol=1e-4, atol=1e-4)
     gemops.wait_for_kernels()
     ours, theirs = (peak_bytes(f, *inputs, device=device) for f in (fused, function))

@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import gemops
-from compiling import assert_same
+from compiling import assert_same, peak_bytes
 from support import finish, start_python
 
 pytestmark = pytest.mark.usefixtures("no_graphs_yet")
@@ -168,6 +168,24 @@ def test_writes_and_aliases():
             return repeat(step)
 
     check(program)
+
+
+@on_gpu
+@pytest.mark.parametrize("rows", [8, 1 << 15])
+@torch.no_grad()
+def test_arena_holds_the_graphs_own_tensors_and_no_cache(rows):
+    model, cache = mlp(), torch.zeros(64, 1 << 14, 64, device="cuda")
+
+    def step(x, cache, position):
+        row = model(x)[:64, None].mean(0, keepdim=True).expand(64, 1, 64)
+        return cache.index_copy_(1, position, row)[:, :4].sum()
+
+    inputs = batch(rows), cache, torch.tensor([2], device="cuda")
+    run = compiled(step)
+    repeat(lambda _: run(*inputs))
+    assert gemops.replay_stats().replayed
+    eager, ours = (peak_bytes(f, *inputs, device="cuda") for f in (step, run))
+    assert ours <= 1.25 * (1.25 * eager + (24 << 20))
 
 
 @on_gpu
