@@ -145,6 +145,23 @@ def test_compiled_autograd_takes_a_loaded_graph():
     assert x.grad.tolist() == [2] * 4
 
 
+class Noisy(torch.autograd.Function):
+    @staticmethod
+    def forward(_, x):
+        return x * 3
+
+    @staticmethod
+    def backward(_, gradient):
+        return gradient + torch.randn(4)
+
+
+def test_backward_pass_that_draws_is_not_stored(folder):
+    """Compiled autograd would add the same noise in each step of a loaded graph."""
+    with restarted(1):
+        compiled(lambda x: Noisy.apply(x))(torch.ones(4, requires_grad=True))
+    assert not list(folder.iterdir())
+
+
 def test_guards_that_tracing_adds_are_added_again():
     """The backward pass of cumprod is traced for one length, unknown to Dynamo."""
 
@@ -273,7 +290,7 @@ def test_an_edit_of_gemops_changes_the_key(tmp_path):
     with mock.patch.object(graph_key, "_PACKAGE", tmp_path):
         for text in ("a = 1", "a = 2"):
             (tmp_path / "source.py").write_text(text)
-            digests.add(graph_key._software.__wrapped__())
+            digests.add(graph_key._digest_sources())
     assert len(digests) == 2
 
 

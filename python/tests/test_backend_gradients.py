@@ -170,3 +170,32 @@ def test_a_loss_may_be_on_another_device(device):
         return functional.nll_loss(scores.log_softmax(1).cpu(), target)
 
     check_gradients(loss, leaf(3, 9, device=device), torch.tensor([0, 8, 2]))
+
+
+class NoisyLookup(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x, at):
+        context.save_for_backward(at)
+        return x * 3
+
+    @staticmethod
+    def backward(context, gradient):
+        noise = torch.rand(4, device=gradient.device)
+        return gradient[context.saved_tensors[0]] + noise, None
+
+
+@pytest.mark.usefixtures("no_graphs_yet")
+def test_custom_backward_draws_when_it_runs(device):
+    def lookup(x, at):
+        return NoisyLookup.apply(x, at)
+
+    def run(function):
+        torch.manual_seed(0)
+        x = torch.ones(4, device=device, requires_grad=True)
+        loss = function(x, torch.arange(4, device=device).flip(0)).square().sum()
+        between = torch.rand(4, device=device)
+        for retains in (True, False):
+            loss.backward(retain_graph=retains)
+        return between, x.grad
+
+    torch.testing.assert_close(run(compiled(lookup)), run(lookup))

@@ -236,3 +236,33 @@ def test_attention_reads_shared_heads_in_place(
     if "efficient_attention" not in explanation:
         assert ("copy" in explanation) == is_copied, explanation
     torch.testing.assert_close(ours, attend(*inputs))
+
+
+@pytest.mark.parametrize("update", ["tril", "store"])
+@pytest.mark.parametrize("view", ["transposed", "gaps", "misaligned"])
+def test_shared_heads_that_are_updated_in_place_keep_their_copy(update, view, device):
+    def attend(query, cache, row, at):
+        if update == "tril":
+            cache.tril_()
+        else:
+            cache.index_copy_(2, at, row)
+        heads = cache[:, :, None].expand(-1, -1, 4, -1, -1).reshape(1, 8, 64, 64)
+        return functional.scaled_dot_product_attention(query, heads, heads)
+
+    def run(function):
+        torch.manual_seed(0)
+        query, row, memory = (
+            torch.randn(1, heads, rows, width, device=device).half()
+            for heads, rows, width in ((8, 1, 64), (2, 1, 64), (2, 64, 128))
+        )
+        cache = {
+            "transposed": memory[..., :64].contiguous().mT,
+            "gaps": memory[..., ::2],
+            "misaligned": memory[..., 1:65],
+        }[view]
+        torch._dynamo.mark_static_address(cache)
+        return function(query, cache, row, torch.tensor([3], device=device))
+
+    torch.testing.assert_close(
+        run(torch.compile(attend, backend="gemops")), run(attend)
+    )

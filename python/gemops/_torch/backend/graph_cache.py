@@ -107,6 +107,9 @@ def _pickled(entries: list[Any], guards: shape_guards.Recorder) -> bytes:
     # From an entry, AOTAutograd does not rebuild the wrapper that passes these.
     if entry.runtime_metadata.tokens or entry.runtime_metadata.num_backward_tokens:
         raise UncacheableError("it has an op with an ordered effect")
+    # Compiled autograd would trace a loaded backward graph again, and keep one draw.
+    if entry.compiled_bw is not None and entry.compiled_bw.result.draws:
+        raise UncacheableError("its backward pass draws random numbers of its own")
     if (added := guards.added()) is None:
         raise UncacheableError("its guards cannot be repeated")
     # Only PyTorch's logs read these, and they would be most of the file.

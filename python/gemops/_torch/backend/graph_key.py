@@ -246,6 +246,7 @@ def _modes() -> list[Any]:
         torch.is_autocast_cache_enabled(),
         torch.get_default_dtype(),
         torch.get_default_device(),
+        native._get_default_device(),  # As set_default_tensor_type leaves it.
         torch.get_deterministic_debug_mode(),
         native._get_deterministic_fill_uninitialized_memory(),
         # A CPU convolution's kernel, and so its strides, depend on this.
@@ -313,7 +314,15 @@ def _software() -> str:
     pytorch = (torch.__version__, torch.version.git_version, torch.version.cuda)
     packages = [metadata.version(each) for each in _PACKAGES if util.find_spec(each)]
     described = (sys.version, os.uname().machine, pytorch, packages, _core.table())
-    digest = hashlib.sha256(repr(described).encode())
+    return hashlib.sha256(repr((described, _SOURCES)).encode()).hexdigest()
+
+
+def _digest_sources() -> str:
+    digest = hashlib.sha256(metadata.version("gemops").encode())
     for source in sorted(_PACKAGE.rglob("*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()
+
+
+# Taken as the back end is imported, since gemops may be upgraded while a process runs.
+_SOURCES = _digest_sources()

@@ -41,6 +41,7 @@ def partition(
     joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any
 ) -> tuple[GraphModule, GraphModule]:
     """A `partition_fn` for AOTAutograd. Call it inside `effects.kept_by_tracing`."""
+    _tag_custom_backwards(joint.graph)
     # A kernel that writes to one of two equal tensors must not be given the other.
     if config.cse and not any(map(reinplace.wraps_writing_kernel, joint.graph.nodes)):
         # Here every draw counts as a side effect, so no two are merged.
@@ -80,6 +81,13 @@ def _mark_stationary(forward: GraphModule, backward: GraphModule, given: Any) ->
     inputs = backward.graph.find_nodes(op="placeholder")
     positions = [i for i, node in enumerate(inputs) if node.name in names]
     capturable.mark_stationary(backward.graph, positions)
+
+
+def _tag_custom_backwards(graph: Graph) -> None:
+    """Tracing tags all nodes but those of an autograd.Function's own backward."""
+    for node in graph.nodes:
+        if node.op == "call_function":
+            node.meta.setdefault("partitioner_tag", "is_backward")
 
 
 def _is_checkpointed(node: Node) -> bool:

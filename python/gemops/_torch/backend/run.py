@@ -10,7 +10,7 @@ from torch._inductor.output_code import OutputCode
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.passes.split_module import split_module
 
-from gemops._torch.backend import encode, nodes, prologue
+from gemops._torch.backend import effects, encode, nodes, prologue
 from gemops._torch.backend.compiled import (
     Compiled,
     Description,
@@ -35,6 +35,7 @@ class Runner(OutputCode):
     changed: list[int]
     others: list[int]
     ints: list[int]
+    draws: bool  # Whether it draws random numbers.
 
     def __post_init__(self) -> None:
         self._boxed_call = True
@@ -48,7 +49,14 @@ class Runner(OutputCode):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Runner, (self.body, self.numbers, self.changed, self.others, self.ints)
+        return Runner, (
+            self.body,
+            self.numbers,
+            self.changed,
+            self.others,
+            self.ints,
+            self.draws,
+        )
 
     def __call__(self, inputs: Any) -> Any:
         if self._may_overlap and self._overlap(
@@ -87,11 +95,12 @@ def runner_of(
         for i, node in enumerate(graph.find_nodes(op="placeholder"))
         if node.users and isinstance(nodes.value(node), torch.SymInt)
     ]
+    draws = any(map(effects.draws, graph.nodes))
     in_python = _python_nodes(graph)
     body = (
         _split(module, in_python, options) if in_python else describe(module, options)
     )
-    return Runner(body, numbers, changed, others, ints)
+    return Runner(body, numbers, changed, others, ints, draws)
 
 
 def _python_nodes(graph: Graph) -> set[Node]:

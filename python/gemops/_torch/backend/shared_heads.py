@@ -61,18 +61,37 @@ def _expanded(repeated: Node, buffers: Aliases) -> Node | None:
             statically_known_true(each * fake.itemsize % _ALIGNMENT == 0)
             for each in (*outer_strides, fake.storage_offset())
         )
-        and _keeps_alignment(source, buffers)
+        # The copy may have hidden that another dim is expanded too.
+        and all(
+            nodes.likely(stride) > 0 or nodes.same_sizes([size], [1])
+            for dim, (size, stride) in enumerate(
+                zip(fake.shape, fake.stride(), strict=True)
+            )
+            if dim != _REPEATS
+        )
+        and _keeps_layout(source, buffers)
     )
     return source if fits else None
 
 
-def _keeps_alignment(node: Node, buffers: Aliases) -> bool:
-    """False if it may lie in an input that a later call passes at another offset."""
+def _keeps_layout(node: Node, buffers: Aliases) -> bool:
+    """Whether it will have its traced strides and alignment in every call.
+
+    An update may come to be done in place, and then has the layout of its operand.
+    Nothing checks at which offset a later call passes an ordinary input.
+    """
     buffer = buffers.buffer(node)
-    # Such an update may come to be done in place.
-    while (
-        buffer.target in nodes.VIEW_OF_SCATTER
-        or getattr(buffer.target, "overloadpacket", None) in nodes.UPDATES
-    ):
-        buffer = buffers.buffer(nodes.first_operand(buffer))
+    while _is_update(buffer):
+        old = nodes.first_operand(buffer)
+        if not nodes.is_tensor(old) or not nodes.same_view(value(buffer), value(old)):
+            return False
+        buffer = buffers.buffer(old)
     return aliases.is_fresh(buffer) or capturable.STATIONARY_TAG in buffer.meta
+
+
+def _is_update(node: Node) -> bool:
+    return bool(node.all_input_nodes) and (
+        nodes.was_in_place(node)
+        or node.target in nodes.VIEW_OF_SCATTER
+        or getattr(node.target, "overloadpacket", None) in nodes.UPDATES
+    )
