@@ -181,7 +181,7 @@ def test_arena_holds_the_graphs_own_tensors_and_no_cache(rows):
         return cache.index_copy_(1, position, row)[:, :4].sum()
 
     inputs = batch(rows), cache, torch.tensor([2], device="cuda")
-    run = compiled(step)
+    run = compiled(step, replay=True)
     repeat(lambda _: run(*inputs))
     assert gemops.replay_stats().replayed
     eager, ours = (peak_bytes(f, *inputs, device="cuda") for f in (step, run))
@@ -525,8 +525,9 @@ def test_cache_and_workspaces_may_be_freed_at_any_time():
 def test_program_that_the_gpu_bounds_does_not_replay(bound, capfd):
     width = 64 if bound == "traffic" else 2048
     x = batch(1 << 20 if bound == "traffic" else 2048, width)
-    run = compiled(mlp(width), explain=True)
-    repeat(lambda _: run(x).sum().item(), 12)
+    model = mlp(width)
+    run = compiled(lambda x: model(x).sum(), explain=True)
+    repeat(lambda _: run(x).item(), 12)
     before = gemops.replay_stats()
     run(x)
     assert gemops.replay_stats() == before

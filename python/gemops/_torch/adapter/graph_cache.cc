@@ -22,7 +22,7 @@ constexpr size_t kLeastCachedNodes = 32;
 // average kernel takes longer than this. A graph with a large arena must gain
 // more.
 constexpr double kSlowKernelSeconds = 50e-6;
-constexpr double kSlowKernelSecondsIfLarge = 25e-6;
+constexpr double kSlowKernelSecondsIfLarge = 30e-6;
 constexpr size_t kLargeArenaBytes = size_t{512} << 20;
 // The first launch also uploads the graph, and another process may share the
 // GPU.

@@ -60,6 +60,9 @@ class Profiler {
     for (const auto* used : {&entry.reads, &entry.writes}) {
       if (entry.is_view) break;
       for (const int64_t slot : *used) {
+        // An update in place, as of a KV cache, may touch very little.
+        if (!entry.in_place.empty() && memories_[of_slots_.at(slot)].must_stay)
+          continue;
         profile_.traffic += SumOver(slots_[slot], BytesTouched);
       }
     }

@@ -39,8 +39,9 @@ constexpr double kHostSecondsPerCopy = 1e-6;
 // About what a CUDA graph saves the GPU for each kernel.
 constexpr double kSecondsBetweenKernels = 1e-6;
 // The GPU bounds the entries if moving their bytes takes this many times the
-// host's time.
-constexpr double kTrafficBound = 2;
+// host's time. That only spares hopeless recordings; the graph cache times the
+// others.
+constexpr double kTrafficBound = 4;
 
 // An input of up to so many bytes is copied, unless it is stationary.
 constexpr size_t kSmallBytes = size_t{1} << 20;
