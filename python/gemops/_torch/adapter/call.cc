@@ -81,7 +81,8 @@ inline gemops_arg& Call::SetList(Role role, size_t count) {
       role.kind == Role::kUpdated ? tensor.mutable_data_ptr() : input->data();
   if (!input->is_wrapped_number()) {
     input_tensors_.push_back(input);
-  } else if (!input->is_cpu()) {  // PyTorch's own pow(number, tensor) makes one.
+  } else if (!input->is_cpu()) {
+    // PyTorch's own pow(number, tensor) passes such a one on.
     return Decline("a number has been moved to the GPU");
   } else if (role.kind != Role::kTensor) {
     return SetNumber(role, tensor.scalar_type(), data);
