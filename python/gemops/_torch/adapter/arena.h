@@ -7,8 +7,8 @@
 // each time. And since an unused arena is only cache, PyTorch frees it by
 // itself before it would run out of memory.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_ARENA_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_ARENA_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_ARENA_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_ARENA_H_
 
 #include <c10/core/Allocator.h>
 #include <c10/core/Storage.h>
@@ -80,4 +80,4 @@ void OrderStreams(c10::Stream awaited, c10::Stream waiting);
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_ARENA_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_ARENA_H_

@@ -5,8 +5,8 @@
 // GIL from start to end. backend/recording.py takes it, makes a memory pool
 // whose segments are parts of the arena, and calls back into capture.cc.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_CAPTURE_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_CAPTURE_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_CAPTURE_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_CAPTURE_H_
 
 #include <c10/core/Device.h>
 #include <c10/util/FunctionRef.h>
@@ -59,4 +59,4 @@ Captured Capture(ReplayStreams& streams, size_t arena_bytes,
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_CAPTURE_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_CAPTURE_H_

@@ -2,8 +2,8 @@
 // They are looked up at run time: their headers need the CUDA toolkit, and one
 // adapter serves PyTorch's builds with and without CUDA.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_CUDA_GRAPH_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_CUDA_GRAPH_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_CUDA_GRAPH_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_CUDA_GRAPH_H_
 
 #include <c10/core/Device.h>
 #include <c10/core/Stream.h>
@@ -57,4 +57,4 @@ class CudaGraph {
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_CUDA_GRAPH_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_CUDA_GRAPH_H_

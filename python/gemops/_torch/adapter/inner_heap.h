@@ -4,8 +4,8 @@
 // would fault their pages in again, on all threads at once. This heap keeps its
 // pages, and gives the same ones to the same tensors in each call.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_INNER_HEAP_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_INNER_HEAP_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_INNER_HEAP_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_INNER_HEAP_H_
 
 #include <c10/core/Allocator.h>
 
@@ -17,4 +17,4 @@ c10::Allocator* InnerAllocator();
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_INNER_HEAP_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_INNER_HEAP_H_

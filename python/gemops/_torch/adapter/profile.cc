@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "tensors.h"
+
 namespace gemops::adapter {
 namespace {
 
@@ -61,8 +63,10 @@ class Profiler {
       if (entry.is_view) break;
       for (const int64_t slot : *used) {
         // An update in place, as of a KV cache, may touch very little.
-        if (!entry.in_place.empty() && memories_[of_slots_.at(slot)].must_stay)
+        if (!entry.in_place.empty() &&
+            memories_[of_slots_.at(slot)].must_stay) {
           continue;
+        }
         profile_.traffic += SumOver(slots_[slot], BytesTouched);
       }
     }

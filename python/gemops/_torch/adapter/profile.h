@@ -1,7 +1,7 @@
 // What one usual run of some entries shows of their cost.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_PROFILE_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_PROFILE_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_PROFILE_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_PROFILE_H_
 
 #include <cstddef>
 #include <vector>
@@ -31,4 +31,4 @@ Profile RunProfiled(const Stretch& stretch, const std::vector<bool>& saved_only,
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_PROFILE_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_PROFILE_H_

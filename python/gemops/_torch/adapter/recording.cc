@@ -1,7 +1,5 @@
 #include "recording.h"
 
-#include <ATen/EmptyTensor.h>
-
 #include <algorithm>
 #include <bit>
 #include <memory>
@@ -17,10 +15,6 @@ namespace {
 
 constexpr size_t kGreatestAlignment = 256;
 constexpr size_t kWordBytes = sizeof(int64_t);
-
-int64_t ByteOffsetOf(const at::Tensor& tensor) {
-  return tensor.storage_offset() * tensor.itemsize();
-}
 
 // Copies between places on the current GPU, which share their launches.
 class CopyBatch {
@@ -103,11 +97,6 @@ Stretch::Stretch(Entries entries) : entries(entries) {
   const auto is_freed = [&](int64_t slot) { return freed.contains(slot); };
   std::erase_if(outputs, is_freed);
   std::ranges::copy_if(inputs, std::back_inserter(spent), is_freed);
-}
-
-size_t SpanOf(const at::Tensor& tensor) {
-  return at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(),
-                                          tensor.itemsize());
 }
 
 size_t AlignmentOf(const at::Tensor& tensor) {

@@ -1,8 +1,8 @@
 // Some entries of a graph as a CUDA graph, and how tensors get into and out of
 // its arena.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_RECORDING_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_RECORDING_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_RECORDING_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_RECORDING_H_
 
 #include <ATen/core/Tensor.h>
 
@@ -34,15 +34,6 @@ enum class Placement : uint8_t {
   kInPlace,  // At the address that it had when the graph was recorded.
   kCopied,   // In the arena, to which each replay copies it.
 };
-
-// The address of a plain tensor's first element.
-inline const std::byte* AddressOf(const at::Tensor& tensor) {
-  return static_cast<const std::byte*>(tensor.storage().data()) +
-         tensor.storage_offset() * tensor.itemsize();
-}
-
-// The bytes from a tensor's first element to the end of its last.
-size_t SpanOf(const at::Tensor& tensor);
 
 // The largest power of two, up to 256, that divides a tensor's address.
 // Libraries choose their kernels by it.
@@ -115,4 +106,4 @@ class Recording {
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_RECORDING_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_RECORDING_H_

@@ -1,8 +1,8 @@
 // Cuts a graph's entries into the stretches that a CUDA graph can hold, and the
 // calls between them.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_REPLAYER_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_REPLAYER_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_REPLAYER_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_REPLAYER_H_
 
 #include <c10/core/Device.h>
 
@@ -40,4 +40,4 @@ std::unique_ptr<Node> MakeReplayer(Entries entries,
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_REPLAYER_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_REPLAYER_H_

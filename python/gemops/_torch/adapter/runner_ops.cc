@@ -2,7 +2,6 @@
 // PyTorch converts their arguments and releases the GIL, so the adapter needs
 // nothing of Python's and serves every version of it.
 
-#include <ATen/EmptyTensor.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
@@ -17,6 +16,7 @@
 
 #include "replayer.h"
 #include "runner.h"
+#include "tensors.h"
 
 namespace gemops::adapter {
 namespace {
@@ -118,13 +118,9 @@ void Overlap(const c10::OperatorHandle&, c10::Stack* stack) {
       const at::Tensor& tensor = each.toTensor();
       if (tensor.numel() == 0 || !tensor.has_storage()) continue;
       // FSDP frees a parameter's memory between its uses.
-      const auto base = reinterpret_cast<uintptr_t>(tensor.storage().data());
-      if (base == 0) continue;
-      const size_t bytes = at::detail::computeStorageNbytes(
-          tensor.sizes(), tensor.strides(), tensor.itemsize());
-      const uintptr_t begin =
-          base + tensor.storage_offset() * tensor.itemsize();
-      spans.push_back({begin, begin + bytes, is_written});
+      if (tensor.storage().data() == nullptr) continue;
+      const auto begin = reinterpret_cast<uintptr_t>(AddressOf(tensor));
+      spans.push_back({begin, begin + SpanOf(tensor), is_written});
     }
   }
   std::ranges::sort(spans, {}, &Span::begin);

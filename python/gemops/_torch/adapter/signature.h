@@ -1,7 +1,7 @@
 // What must be the same in two calls for one CUDA graph to serve both.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_SIGNATURE_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_SIGNATURE_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_SIGNATURE_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_SIGNATURE_H_
 
 #include <c10/core/Stream.h>
 
@@ -28,4 +28,4 @@ bool Sign(const Stretch& stretch, const Slots& slots, c10::Stream stream,
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_SIGNATURE_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_SIGNATURE_H_

@@ -2,7 +2,6 @@
 
 #include <ATen/SavedTensorHooks.h>
 #include <c10/core/DeviceGuard.h>
-#include <c10/core/Event.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include <algorithm>
@@ -20,11 +19,12 @@
 
 #include "arena.h"
 #include "capture.h"
-#include "graph_cache.h"
+#include "cuda_graph_cache.h"
 #include "profile.h"
 #include "recording.h"
 #include "signature.h"
 #include "streams.h"
+#include "tensors.h"
 #include "watch.h"
 
 namespace gemops::adapter {

@@ -1,8 +1,8 @@
 // Decides for each call whether to run a stretch as usual, to record it or to
 // replay it. docs/replay.md has the policy.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_STRETCH_REPLAYER_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_STRETCH_REPLAYER_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_STRETCH_REPLAYER_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_STRETCH_REPLAYER_H_
 
 #include <memory>
 
@@ -20,4 +20,4 @@ void ResetReplayCounts();
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_STRETCH_REPLAYER_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_STRETCH_REPLAYER_H_

@@ -7,6 +7,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -88,6 +89,21 @@ inline bool IsPlain(c10::DispatchKeySet keys) {
 
 inline void DescribeMutable(const at::Tensor& tensor, DLTensor& view) {
   Describe(tensor.unsafeGetTensorImpl(), tensor.mutable_data_ptr(), view);
+}
+
+// Where a tensor's first element lies: in its storage, and in memory.
+inline int64_t ByteOffsetOf(const at::Tensor& tensor) {
+  return tensor.storage_offset() * tensor.itemsize();
+}
+inline const std::byte* AddressOf(const at::Tensor& tensor) {
+  return static_cast<const std::byte*>(tensor.storage().data()) +
+         ByteOffsetOf(tensor);
+}
+
+// The bytes from a tensor's first element to the end of its last.
+inline size_t SpanOf(const at::Tensor& tensor) {
+  return at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(),
+                                          tensor.itemsize());
 }
 
 // A new tensor on a CPU or CUDA storage. `offset` counts elements.

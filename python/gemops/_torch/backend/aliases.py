@@ -25,7 +25,7 @@ def is_fresh(buffer: Node) -> bool:
     Another library's op might return a tensor that it also keeps.
     """
     source = nodes.first_operand(buffer) if nodes.is_pick(buffer) else buffer
-    return getattr(source.target, "namespace", None) in ("aten", "prims")
+    return nodes.is_aten(source)
 
 
 def _storages(tensors: Iterable[torch.Tensor]) -> set[int]:

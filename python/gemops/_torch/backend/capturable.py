@@ -47,7 +47,9 @@ def mark_saved_only(graph: Graph, visible_count: int) -> None:
     results = nodes.returned(graph)
     exposed = [each for each in results[:visible_count] if isinstance(each, Node)]
     for node in graph.nodes:
-        if node.op == "call_function" and not (nodes.is_pick(node) or _is_aten(node)):
+        if node.op == "call_function" and not (
+            nodes.is_pick(node) or nodes.is_aten(node)
+        ):
             exposed += node.all_input_nodes
     visible = set(map(buffers.buffer, exposed))
     for node in results[visible_count:]:
@@ -67,7 +69,7 @@ def obstacle(node: Node, gpu: torch.device) -> str:
     if nodes.is_pick(node):
         return obstacle(nodes.first_operand(node), gpu)
     assert isinstance(node.target, OpOverload)
-    if not _is_aten(node):
+    if not nodes.is_aten(node):
         return f"{node.target} may do more than launch kernels"
     name = node.target._schema.name.partition("::")[2]
     if _waits(node):
@@ -86,10 +88,6 @@ def obstacle(node: Node, gpu: torch.device) -> str:
     if not all(nodes.is_strided(t) and t.device == gpu for t in (*results, *operands)):
         return f"{node.target} has a tensor that is not a strided one on {gpu}"
     return ""
-
-
-def _is_aten(node: Node) -> bool:
-    return getattr(node.target, "namespace", None) in ("aten", "prims")
 
 
 def _waits(node: Node) -> bool:

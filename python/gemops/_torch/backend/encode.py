@@ -12,7 +12,7 @@ from gemops._torch.backend import aliases, capturable, effects, memory, nodes
 from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten
 from gemops._torch.backend.segments import Segment
-from gemops._torch.backend.steps import Step
+from gemops._torch.backend.steps import Step, is_view_op
 
 _PLAIN = (type(None), bool, int, float, complex, str, torch.device)
 _ENUMS = (torch.dtype, torch.layout, torch.memory_format)
@@ -25,12 +25,6 @@ _MEMORY_FORMATS = (
 )
 # Where a fused function's result goes, if not over another tensor.
 _NEW, _INNER = -1, -2
-_PLAIN_VIEWS = (
-    *nodes.RESHAPES,
-    *(aten.alias.default, aten.expand.default, aten.permute.default, aten.select.int),
-    *(aten.slice.Tensor, aten.squeeze.dim, aten.squeeze.dims, aten.t.default),
-    *(aten.transpose.int, aten.unsqueeze.default),
-)
 
 
 def is_callable_from_cpp(node: Node) -> bool:
@@ -171,7 +165,7 @@ class Encoder:
     def _is_inner_view(self, node: Node) -> bool:
         """Whether it is a view that layouts alone decide, and that stays inside."""
         return (
-            node.target in _PLAIN_VIEWS
+            is_view_op(node.target)
             and self._is_inner(node)
             and not any(map(nodes.is_tensor, node.all_input_nodes[1:]))
         )

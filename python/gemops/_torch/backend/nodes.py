@@ -74,6 +74,11 @@ def is_pick(node: Node) -> bool:
     return node.target is operator.getitem
 
 
+def is_aten(node: Node) -> bool:
+    """Whether the node calls one of PyTorch's own ops, and not another library's."""
+    return getattr(node.target, "namespace", None) in ("aten", "prims")
+
+
 def mutates(node: Node) -> bool:
     return isinstance(node.target, OpOverload) and node.target._schema.is_mutable
 

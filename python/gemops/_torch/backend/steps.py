@@ -281,3 +281,8 @@ def lower(node: Node) -> Lowered | str:
 
 def is_step(node: Node) -> bool:
     return isinstance(lower(node), Lowered)
+
+
+def is_view_op(op: object) -> bool:
+    """Whether the op is one of the views that a fused function has too."""
+    return op in _RULES and _RULES[op][0] is Kind.VIEW

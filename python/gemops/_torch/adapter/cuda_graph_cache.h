@@ -1,7 +1,7 @@
 // Owns the CUDA graphs of the whole process, and bounds their number.
 
-#ifndef GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_GRAPH_CACHE_H_
-#define GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_GRAPH_CACHE_H_
+#ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_CUDA_GRAPH_CACHE_H_
+#define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_CUDA_GRAPH_CACHE_H_
 
 #include <ATen/core/Generator.h>
 #include <c10/core/Event.h>
@@ -74,4 +74,4 @@ void EvictGraphs();
 
 }  // namespace gemops::adapter
 
-#endif  // GEMOPS_PYTHON_GEMOPS__TORCH_ADAPTER_GRAPH_CACHE_H_
+#endif  // GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_CUDA_GRAPH_CACHE_H_

@@ -1,4 +1,4 @@
-#include "graph_cache.h"
+#include "cuda_graph_cache.h"
 
 #include <ATen/Context.h>
 
