@@ -78,15 +78,6 @@ struct declare::Passing<pytorch::Mask> : PassedAs<kMask, DimSpan, true> {
   static pytorch::Mask Read(const Argument& a) { return {PassedAs::Read(a)}; }
 };
 
-template <>
-struct declare::Passing<MutableView> : PassedAs<kUpdated, Operand> {
-  static MutableView Read(const Argument& a) {
-    const View& view = *PassedAs::Read(a).view();
-    return {const_cast<void*>(view.data()), view.dtype(), view.sizes(),
-            view.strides(), view.device()};
-  }
-};
-
 }  // namespace gemops
 
 #endif  // GEMOPS_NORMALIZE_PYTORCH_H_

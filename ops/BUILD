@@ -160,6 +160,7 @@ gemops_library(
     ],
     deps = [
         ":iterate",
+        ":matvec",
         ":op",
         ":tensor",
         "//device:internal_headers",
@@ -211,12 +212,19 @@ gemops_library(
     deps = ["//device:lanes"],
 )
 
+gemops_library(
+    name = "matvec",
+    hdrs = ["matvec.h"],
+    deps = ["//device:lanes"],
+)
+
 # For NVRTC.
 exports_files(
     [
         "algebra.h",
         "iteration.h",
         "loop.h",
+        "matvec.h",
         "names.h",
     ],
     visibility = ["//fuse/cuda:__pkg__"],

@@ -60,6 +60,15 @@ template <> struct Passing<int64_t> : PassedAs<kInt, DimSpan> {
 };
 // clang-format on
 
+template <>
+struct Passing<MutableView> : PassedAs<kUpdated, Operand> {
+  static MutableView Read(const Argument& a) {
+    const View& view = *PassedAs::Read(a).view();
+    return {const_cast<void*>(view.data()), view.dtype(), view.sizes(),
+            view.strides(), view.device()};
+  }
+};
+
 template <class T>
 struct Passing<std::optional<T>> : Passing<T> {
   static constexpr bool kHasDefault = true;

@@ -16,6 +16,7 @@
 #include "gemops/ops/algebra.h"
 #include "gemops/ops/iteration.h"
 #include "gemops/ops/kernel.h"
+#include "gemops/ops/matvec.h"
 #include "gemops/ops/op.h"
 #include "gemops/ops/scalar.h"
 #include "gemops/ops/tensor.h"
@@ -87,6 +88,11 @@ struct PasteCall {
   Scalar background = 0;
 };
 
+// A skinny product, whose work lacks only its `out`.
+struct ProductCall {
+  matvec::Work work;
+};
+
 struct Inference {
   // What a call into `out` should fill in, or null if it should run. A front
   // end asks once it has checked its inputs.
@@ -101,7 +107,7 @@ struct Inference {
   TensorSpec result;
   // Nothing if only the op's own kernel can compute the result.
   std::variant<std::monostate, MapCall, ReduceCall, GatherCall, ConcatCall,
-               PasteCall>
+               PasteCall, ProductCall>
       call;
 };
 

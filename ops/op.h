@@ -60,13 +60,14 @@ enum class Family : uint8_t {
   kNormalize,
   kIndex,
   kScan,
+  kProduct,
 };
 
 // Its package's name.
 constexpr std::string_view NameOf(Family family) {
   constexpr std::string_view kNames[] = {"pointwise", "reduce",   "shape",
                                          "loss",      "optimize", "normalize",
-                                         "index",     "scan"};
+                                         "index",     "scan",     "product"};
   return kNames[static_cast<int>(family)];
 }
 

@@ -11,6 +11,7 @@ gemops_library(
         "//normalize:rows",
         "//optimize:rows",
         "//pointwise:rows",
+        "//product:rows",
         "//reduce:rows",
         "//scan:rows",
         "//shape:rows",

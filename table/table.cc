@@ -17,6 +17,7 @@ void AppendLossRows(std::vector<const Op*>& table);
 void AppendNormalizeRows(std::vector<const Op*>& table);
 void AppendOptimizeRows(std::vector<const Op*>& table);
 void AppendPointwiseRows(std::vector<const Op*>& table);
+void AppendProductRows(std::vector<const Op*>& table);
 void AppendReduceRows(std::vector<const Op*>& table);
 void AppendScanRows(std::vector<const Op*>& table);
 void AppendShapeRows(std::vector<const Op*>& table);
@@ -65,6 +66,7 @@ absl::Span<const Op* const> AllOps() {
     AppendNormalizeRows(table);
     AppendOptimizeRows(table);
     AppendPointwiseRows(table);
+    AppendProductRows(table);
     AppendReduceRows(table);
     AppendScanRows(table);
     AppendShapeRows(table);

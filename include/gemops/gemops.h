@@ -39,6 +39,8 @@
 #include "gemops/pointwise/special.h"
 #include "gemops/pointwise/sub.h"
 #include "gemops/pointwise/trigonometry.h"
+#include "gemops/product/attention.h"
+#include "gemops/product/linear.h"
 #include "gemops/reduce/all.h"
 #include "gemops/reduce/amax.h"
 #include "gemops/reduce/amin.h"
