@@ -31,3 +31,16 @@ gemops_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+gemops_library(
+    name = "dot",
+    hdrs = [
+        "dot.h",
+        "dot-inl.h",
+    ],
+    visibility = ["//:library"],
+    deps = [
+        ":cpu",
+        "//device/cpu:lanes",
+    ],
+)

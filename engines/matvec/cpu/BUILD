@@ -3,8 +3,10 @@ load("//tools:library.bzl", "gemops_library")
 gemops_library(
     name = "cpu",
     srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     implementation_deps = [
         "//ops/cpu",
+        "//ops/cpu:dot",
     ],
     visibility = ["//:library"],
     deps = ["//engines/matvec:engine"],
