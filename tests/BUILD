@@ -17,6 +17,7 @@ cc_binary(
         "//tests/ops:cases",
         "//tests/optimize:cases",
         "//tests/pointwise:cases",
+        "//tests/product:cases",
         "//tests/reduce:cases",
         "//tests/scan:cases",
         "//tests/shape:cases",
