@@ -182,8 +182,10 @@ SymInt ShapeEnv::Record(Opcode opcode, const SymInt& a, const SymInt& b) {
   ShapeEnv* const env = a.env_ != nullptr ? a.env_ : b.env_;
   if (env == nullptr) return hint;
   const Step step = {opcode, env->IdOf(a), env->IdOf(b)};
-  const auto [known, is_new] = env->known_steps_.try_emplace(
-      std::tuple(opcode, step.a, step.b), static_cast<int>(env->steps_.size()));
+  const uint64_t operands = static_cast<uint64_t>(step.a) << 32 | step.b;
+  const auto [known, is_new] =
+      env->known_steps_[static_cast<size_t>(opcode)].try_emplace(
+          operands, static_cast<int>(env->steps_.size()));
   return is_new ? env->Append(step, hint) : SymInt(hint, env, known->second);
 }
 

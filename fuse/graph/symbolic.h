@@ -9,10 +9,10 @@
 #ifndef GEMOPS_FUSE_GRAPH_SYMBOLIC_H_
 #define GEMOPS_FUSE_GRAPH_SYMBOLIC_H_
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <map>
-#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -164,6 +164,7 @@ class ShapeEnv {
     kEqual,
     kLess,
   };
+  static constexpr size_t kOpcodeCount = static_cast<size_t>(Opcode::kLess) + 1;
 
   // Step number i gives the value of symbol i, from those of symbols a and b.
   struct Step {
@@ -187,7 +188,8 @@ class ShapeEnv {
 
   // Only until it is frozen.
   // GCC cannot compile Abseil's hash maps under UBSan.
-  std::map<std::tuple<Opcode, int, int>, int> known_steps_;
+  // For each opcode, the steps by their two operands, which share a word.
+  std::array<std::unordered_map<uint64_t, int>, kOpcodeCount> known_steps_;
   std::unordered_map<int64_t, int> constants_;
   std::unordered_map<int64_t, SymInt> unified_;
 };
