@@ -98,10 +98,11 @@ void RunGraph(const c10::OperatorHandle&, c10::Stack* stack) {
         c10::autocast_dispatch_keyset);
     graph.Run(slots);
   }
-  Slots results;
+  // On its way to Python, a tuple would build the full type of each tensor.
+  c10::impl::GenericList results(c10::AnyType::get());
   results.reserve(graph.results.size());
   for (const int64_t slot : graph.results) results.push_back(slots[slot]);
-  stack->back() = c10::ivalue::Tuple::create(std::move(results));
+  stack->back() = std::move(results);
 }
 
 // Whether the span of memory of a written tensor meets that of any other.

@@ -137,7 +137,7 @@ class Compiled:
             self._hold(tensors)
             tensors = None
             inputs.clear()
-        results = list(self._run(self._handle, tensors, numbers))
+        results = self._run(self._handle, tensors, numbers)
         for index, literal in graph.literals:
             results.insert(index, literal)
         return results[0] if graph.has_single_result else results
