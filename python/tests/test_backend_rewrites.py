@@ -5,6 +5,8 @@ import torch
 from torch.nn import functional
 
 from compiling import assert_same, compiled
+from gemops import arrays
+from gemops._torch.backend import losses
 
 pytestmark = pytest.mark.usefixtures("no_graphs_yet")
 
@@ -115,6 +117,26 @@ def test_attention_with_a_mask_draws_eagers_dropout():
 def test_a_picked_log_probability_keeps_its_shape(function, device):
     x = torch.rand(2, 5, device=device)
     torch.testing.assert_close(compiled(function)(x), function(x))
+
+
+class StepWriter:
+    """Stands in for the writer of FX nodes, and records steps of gemops.arrays."""
+
+    def __call__(self, target, a, *others):
+        return a.apply(target.overloadpacket.__name__, *others)
+
+    def cast(self, a, dtype):
+        return a.astype(dtype)
+
+
+@pytest.mark.parametrize("length", [2, 37, 1000])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_both_decompositions_of_log_softmax_give_the_same_bits(dtype, length, device):
+    in_cpp = arrays.fuse(lambda a: a.apply("log_softmax", -1))
+    in_python = arrays.fuse(lambda a: losses._log_softmax(StepWriter(), a, dtype))
+    x = (4 * torch.randn(200, length, device=device)).to(dtype)
+    x[0, 0], x[1, 0], x[2, 0] = -torch.inf, torch.inf, torch.nan
+    torch.testing.assert_close(in_python(x), in_cpp(x), rtol=0, atol=0, equal_nan=True)
 
 
 def assign(y, x):

@@ -54,6 +54,10 @@ def _gains_by_steps(node: Node) -> bool:
 
 
 def _log_softmax(add: Writer, a: Node, dtype: torch.dtype) -> Node:
+    """The steps of normalize/softmax_decomposition.h, as nodes that gathers can pass.
+
+    A test holds the two equal, bit for bit.
+    """
     wide = add.cast(a, torch.float32)
     below = add(aten.sub.Tensor, wide, add(aten.amax.default, wide, [-1], True))
     shares = add(aten.exp2.default, add(aten.mul.Tensor, below, math.log2(math.e)))
