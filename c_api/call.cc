@@ -91,11 +91,23 @@ absl::Status CallIntoNew(const Call& call, DLManagedTensorVersioned** outputs,
   return absl::OkStatus();
 }
 
+// The view of an output. It may be invalid.
+[[gnu::always_inline]] inline absl::StatusOr<MutableView> OutputView(
+    const DLTensor& tensor, const gemops_stream& stream) {
+  if (!IsOrdinary(tensor, stream)) [[unlikely]] {
+    return Named("output", FromDLPack(tensor));
+  }
+  return MakeView(tensor, stream, [](auto... parts) {
+    return absl::StatusOr<MutableView>(std::in_place, parts...);
+  });
+}
+
 absl::Status CallInto(const Call& call, const DLTensor* outputs, size_t count) {
   GEMOPS_RETURN_IF_ERROR(call.Check(outputs, count));
   absl::InlinedVector<MutableView, kFewOutputs> views;
   for (const DLTensor& each : absl::MakeSpan(outputs, count)) {
-    GEMOPS_DECLARE_OR_RETURN(view, Named("output", FromDLPack(each)));
+    GEMOPS_DECLARE_OR_RETURN(view, OutputView(each, call.stream));
+    GEMOPS_RETURN_IF_ERROR(Named("output", view.Validate()));
     views.push_back(view);
   }
   return call.IntoEach(views);
@@ -114,12 +126,7 @@ struct ProvidedOutput {
     if (provider.provide(provider.context, index, &tensor) == 0) {
       return absl::CancelledError("the output was declined");
     }
-    if (!IsOrdinary(tensor, stream)) [[unlikely]] {
-      return Named("output", FromDLPack(tensor));
-    }
-    return MakeView(tensor, stream, [](auto... parts) {
-      return absl::StatusOr<MutableView>(std::in_place, parts...);
-    });
+    return OutputView(tensor, stream);
   }
 
   const gemops_output_provider& provider;

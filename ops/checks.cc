@@ -36,6 +36,13 @@ const T* ValueIf(const Scalar& number) {
                    " with strides ", DimsToString(view.strides())));
 }
 
+[[gnu::cold, gnu::noinline]] absl::Status DTypeError(std::string_view name,
+                                                     DType dtype, DType result,
+                                                     Cause cause) {
+  return Refusal(cause, absl::StrCat(name, " has dtype ", dtype,
+                                     ", but the result has ", result));
+}
+
 absl::Status CheckOutput(std::string_view name, const View& view,
                          const TensorSpec& spec, Device device) {
   GEMOPS_RETURN_IF_ERROR(view.dtype() == spec.dtype
@@ -102,8 +109,7 @@ absl::Status CheckDType(DType dtype) {
 absl::Status CheckSameDType(std::string_view name, DType result,
                             const View& out, Cause cause) {
   if (out.dtype() == result) return absl::OkStatus();
-  return Refusal(cause, absl::StrCat(name, " has dtype ", out.dtype(),
-                                     ", but the result has ", result));
+  return DTypeError(name, out.dtype(), result, cause);
 }
 
 absl::Status CheckFits(std::string_view name, const Scalar& number,

@@ -116,8 +116,8 @@ struct Exported {
   DLManagedTensorVersioned managed = {};
 };
 
-absl::StatusOr<DLPackTensor> ExportWithFlags(const View& view, uint64_t flags) {
-  auto exported = std::make_unique<Exported>(view);
+absl::StatusOr<DLPackTensor> Export(std::unique_ptr<Exported> exported,
+                                    uint64_t flags) {
   GEMOPS_DECLARE_OR_RETURN(tensor, ToDLPack(exported->view));
   exported->managed = {.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
                        .manager_ctx = exported.get(),
@@ -152,17 +152,18 @@ void DLPackDeleter::operator()(DLManagedTensorVersioned* tensor) const {
 }
 
 absl::StatusOr<DLPackTensor> ExportToDLPack(const View& view) {
-  return ExportWithFlags(view, DLPACK_FLAG_BITMASK_READ_ONLY);
+  return Export(std::make_unique<Exported>(view),
+                DLPACK_FLAG_BITMASK_READ_ONLY);
 }
 
 absl::StatusOr<DLPackTensor> ExportToDLPack(const MutableView& view) {
-  return ExportWithFlags(view, 0);
+  return Export(std::make_unique<Exported>(view), 0);
 }
 
 absl::StatusOr<DLPackTensor> ExportToDLPack(Tensor&& tensor) {
-  GEMOPS_DECLARE_OR_RETURN(exported, ExportWithFlags(tensor, 0));
-  static_cast<Exported*>(exported->manager_ctx)->owner = std::move(tensor);
-  return std::move(exported);
+  GEMOPS_RETURN_IF_ERROR(ToDLPack(tensor).status());
+  const View& view = tensor;  // It is copied before its owner moves.
+  return Export(std::make_unique<Exported>(view, std::move(tensor)), 0);
 }
 
 absl::StatusOr<MutableView> FromDLPack(const DLTensor& tensor) {

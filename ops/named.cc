@@ -5,15 +5,22 @@
 #include "absl/strings/str_cat.h"
 
 namespace gemops {
+namespace {
 
-absl::Status Named(std::string_view name, absl::Status status) {
-  if (status.ok()) return status;
+[[gnu::cold, gnu::noinline]] absl::Status NamedError(
+    std::string_view name, const absl::Status& status) {
   absl::Status named(status.code(), absl::StrCat(name, ": ", status.message()));
   // The error may be the caller's own, from its allocator or output provider.
   status.ForEachPayload([&](std::string_view type, const auto& payload) {
     named.SetPayload(type, payload);
   });
   return named;
+}
+
+}  // namespace
+
+absl::Status Named(std::string_view name, absl::Status status) {
+  return status.ok() ? absl::OkStatus() : NamedError(name, status);
 }
 
 }  // namespace gemops

@@ -10,6 +10,11 @@
 #include "gemops/ops/named.h"
 
 namespace gemops {
+namespace {
+
+MutableView EmptyView() { return {nullptr, DType::kFloat32, {0}, {1}}; }
+
+}  // namespace
 
 absl::StatusOr<Tensor> Tensor::Empty(const Stream& stream, DType dtype,
                                      DimSpan sizes) {
@@ -33,23 +38,34 @@ absl::StatusOr<Tensor> Tensor::Empty(const Stream& stream,
   const int64_t before =
       stand_in - static_cast<const std::byte*>(layout.lowest());
 
-  Tensor tensor;
+  const size_t bytes = layout.byte_span();
+  void* memory = nullptr;
   if (layout.numel() != 0) {
-    const size_t bytes = layout.byte_span();
     GEMOPS_DECLARE_OR_RETURN(
-        memory, stream.allocator().Allocate(bytes, stream.native_stream()));
-    tensor.stream_ = stream;
-    tensor.memory_ = memory;
-    tensor.bytes_ = bytes;
+        allocated, stream.allocator().Allocate(bytes, stream.native_stream()));
+    memory = allocated;
   }
-  static_cast<MutableView&>(tensor) =
-      view_at(static_cast<std::byte*>(tensor.memory_) + before);
-  return tensor;
+  // With one return, the tensor is made in place and never moved.
+  return [&] {
+    absl::StatusOr<Tensor> tensor(std::in_place);
+    static_cast<MutableView&>(*tensor) =
+        view_at(static_cast<std::byte*>(memory) + before);
+    if (memory != nullptr) tensor->stream_ = stream;
+    tensor->memory_ = memory;
+    tensor->bytes_ = bytes;
+    return tensor;
+  }();
 }
 
-Tensor::Tensor() : MutableView(nullptr, DType::kFloat32, {0}, {1}) {}
+Tensor::Tensor() : MutableView(EmptyView()) {}
 
-Tensor::Tensor(Tensor&& other) noexcept : Tensor() { Swap(other); }
+Tensor::Tensor(Tensor&& other) noexcept
+    : MutableView(static_cast<const MutableView&>(other)),
+      stream_(std::exchange(other.stream_, {})),
+      memory_(std::exchange(other.memory_, nullptr)),
+      bytes_(std::exchange(other.bytes_, 0)) {
+  static_cast<MutableView&>(other) = EmptyView();
+}
 
 Tensor& Tensor::operator=(Tensor&& other) noexcept {
   Tensor(std::move(other)).Swap(*this);

@@ -132,6 +132,27 @@ void SetStrides(const Functor& functor, const Stream& stream,
       absl::StrCat(absl::StrJoin(sizes, " and "), ", which do not broadcast"));
 }
 
+// Flattened, since appending to Dims is otherwise a call for each element.
+[[gnu::flatten]] void SetRowMajorLayout(DimSpan sizes, TensorSpec& spec) {
+  for (const int64_t size : sizes) spec.sizes.push_back(size);
+  SetRowMajorStrides(sizes, spec.strides);
+}
+
+// Whether the first operand is a row-major view, and each other one is a number
+// or such a view of the same sizes, as in most calls. Beside a number the
+// strides order the dims, and that of a dim of size 0 or 1 may be anything.
+bool IsPlainlyRowMajor(absl::Span<const Operand> operands) {
+  const View* first = operands.front().view();
+  if (first == nullptr || !first->is_row_major()) return false;
+  return std::ranges::all_of(operands.subspan(1), [&](const Operand& operand) {
+    const View* view = operand.view();
+    return view != nullptr
+               ? view->is_row_major() && SameDims(view->sizes(), first->sizes())
+               : std::ranges::all_of(first->sizes(),
+                                     [](int64_t size) { return size > 1; });
+  });
+}
+
 [[gnu::noinline]] absl::Status InferAnyLayout(
     const Functor& functor, const Stream& stream,
     absl::Span<const Operand> operands, TensorSpec& spec) {
@@ -166,20 +187,13 @@ DType ResultType(absl::Span<const Operand> operands) {
 
 absl::Status InferLayout(const Functor& functor, const Stream& stream,
                          absl::Span<const Operand> operands, TensorSpec& spec) {
-  // Most calls have only row-major views of the same sizes.
-  const View* first = operands.front().view();
-  for (const Operand& operand : operands) {
-    const View* view = operand.view();
-    if (view == nullptr || !view->is_row_major() ||
-        (view != first && !SameDims(view->sizes(), first->sizes()))) {
-      return InferAnyLayout(functor, stream, operands, spec);
-    }
+  if (!IsPlainlyRowMajor(operands)) {
+    return InferAnyLayout(functor, stream, operands, spec);
   }
-  for (const int64_t size : first->sizes()) spec.sizes.push_back(size);
+  const View* first = operands.front().view();
+  SetRowMajorLayout(first->sizes(), spec);
   if (functor.rules.order == Order::kLikeFirst) {
     spec.strides = SpecLike(*first).strides;
-  } else {
-    SetRowMajorStrides(spec.sizes, spec.strides);
   }
   return absl::OkStatus();
 }

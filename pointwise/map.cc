@@ -60,7 +60,8 @@ class Call {
         operands_(arguments.first(arguments.size() - rules_.parameters)),
         parameters_(arguments.last(rules_.parameters)) {}
 
-  absl::Status Run(const Output& output, const Output* second_output) {
+  [[gnu::always_inline]] absl::Status Run(const Output& output,
+                                          const Output* second_output) {
     GEMOPS_RETURN_IF_ERROR(CheckOperands());
     GEMOPS_RETURN_IF_ERROR(InferResult());
     GEMOPS_RETURN_IF_ERROR(CheckParameters());
@@ -219,8 +220,9 @@ class Call {
     return absl::OkStatus();
   }
 
-  absl::Status Launch(const MutableView& out, const MutableView* second,
-                      Batch* batch) const {
+  [[gnu::always_inline]] absl::Status Launch(const MutableView& out,
+                                             const MutableView* second,
+                                             Batch* batch) const {
     if (out.numel() == 0) return absl::OkStatus();
     GEMOPS_RETURN_IF_ERROR(CheckOverlap("out", out));
 

@@ -53,7 +53,7 @@ def build_module(root: Path, library: Path, module: Path) -> None:
     command = [
         root / "tools/cxx",
         *("-std=c++20", "-O2", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", "-fPIC"),
-        *("-fvisibility=hidden", "-fno-strict-aliasing", "-I.", "-Iinclude"),
+        *("-flto", "-fvisibility=hidden", "-fno-strict-aliasing", "-I.", "-Iinclude"),
         *(f"-isystem{folder}" for folder in headers),
         "-DPy_LIMITED_API=0x030A0000",
         "-DNB_BACKEND_MODULE=nanobind_backend",

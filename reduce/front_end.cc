@@ -43,8 +43,9 @@ absl::Status CheckHasElements(const View& input, DimSet reduced,
   return absl::OkStatus();
 }
 
-void SetResultSizes(const View& input, DimSet reduced, bool keepdim,
-                    TensorSpec& spec) {
+// Flattened, since appending to Dims is otherwise a call for each element.
+[[gnu::flatten]] void SetResultSizes(const View& input, DimSet reduced,
+                                     bool keepdim, TensorSpec& spec) {
   for (int dim = 0; dim < input.rank(); ++dim) {
     if (!reduced[dim]) {
       spec.sizes.push_back(input.sizes()[dim]);
@@ -140,8 +141,10 @@ class Call {
   const MutableView* outputs_[kReduceInputSlot] = {};
 };
 
-absl::Status Run(const ReduceRules& op, const Stream& stream, const View& input,
-                 DimSpan dims, bool keepdim, Destinations to) {
+[[gnu::always_inline]] inline absl::Status Run(const ReduceRules& op,
+                                               const Stream& stream,
+                                               const View& input, DimSpan dims,
+                                               bool keepdim, Destinations to) {
   const auto compute_dtype = [&](DType result) -> absl::StatusOr<DType> {
     return op.compute_dtype ? op.compute_dtype(input.dtype(), result)
                             : input.dtype();

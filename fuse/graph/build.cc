@@ -132,8 +132,10 @@ absl::Status CheckNodeCount(const Graph& graph) {
 
 }  // namespace
 
-absl::Status Sign(const Stream& stream, absl::Span<const Operand> inputs,
-                  Signature& signature) {
+// Flattened, since every call appends its words one at a time.
+[[gnu::flatten]] absl::Status Sign(const Stream& stream,
+                                   absl::Span<const Operand> inputs,
+                                   Signature& signature) {
   const Device device = stream.device();
   signature = {device.is_cpu() ? -1 : device.index(),
                StreamInternals::has_gpu_strides(stream)};

@@ -122,6 +122,7 @@ class Executable::Execution {
 
   // Obtains the outputs, and makes them the results' buffers where they can be.
   absl::Status Resolve(absl::Span<const Output> outs) {
+    outs_.reserve(outs.size());
     for (size_t i = 0; i < outs.size(); ++i) {
       const TensorSpec& spec = executable_.results_[i].spec;
       GEMOPS_DECLARE_OR_RETURN(out,
@@ -144,6 +145,10 @@ class Executable::Execution {
   // Refuses outputs that overlap one another, and stages each whose kernel
   // would destroy an input that is still needed.
   absl::Status FindOverlaps() {
+    if (outs_.size() == 1) {
+      for (const int node : plan_.inputs) StageIfNeeded(0, node);
+      return absl::OkStatus();
+    }
     absl::InlinedVector<MemorySpan, 16> spans;
     for (const int node : plan_.inputs) {
       spans.emplace_back(InputAt(node), false, node);
@@ -154,21 +159,22 @@ class Executable::Execution {
     bool outs_overlap = false;
     ForEachMeeting(absl::MakeSpan(spans), [&](const MemorySpan& own,
                                               const MemorySpan& other) {
-      Out& out = outs_[own.index];
-      if (other.is_out) {
-        outs_overlap =
-            outs_overlap || Overlaps(out.view, outs_[other.index].view);
-        return;
-      }
-      const View& input = InputAt(other.index);
-      if (out.is_staged || !Overlaps(input, out.view)) return;
-      out.holds_an_input = true;
-      out.is_staged =
-          !IsSameView(input, out.view) ||
-          !executable_.MayOverwrite(executable_.results_[own.index].tensor.node,
-                                    other.index);
+      if (!other.is_out) return StageIfNeeded(own.index, other.index);
+      outs_overlap = outs_overlap ||
+                     Overlaps(outs_[own.index].view, outs_[other.index].view);
     });
     return outs_overlap ? OverlapError("out", "another out") : absl::OkStatus();
+  }
+
+  // Stages out `index` if it overlaps the input `node`, and may not replace it.
+  void StageIfNeeded(int index, int node) {
+    Out& out = outs_[index];
+    const View& input = InputAt(node);
+    if (out.is_staged || !Overlaps(input, out.view)) return;
+    out.holds_an_input = true;
+    out.is_staged = !IsSameView(input, out.view) ||
+                    !executable_.MayOverwrite(
+                        executable_.results_[index].tensor.node, node);
   }
 
   absl::Status Queue(absl::Span<const Launch> launches) {

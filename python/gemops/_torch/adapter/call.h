@@ -44,6 +44,7 @@ struct alignas(4) Role {
 class Call {
  public:
   Call() {
+#pragma GCC unroll 16
     for (gemops_arg& each : args_) each.kind = GEMOPS_ARG_DEFAULT;
   }
   // Run() then only checks the call and adds it to the batch, whose device must

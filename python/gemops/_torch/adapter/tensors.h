@@ -134,11 +134,14 @@ inline at::Tensor AliasOf(const at::Tensor& base, at::ScalarType dtype,
   return at::Tensor(std::move(alias));
 }
 
-// Allocates a tensor with dense `strides`. PyTorch makes a row-major one faster
-// if it is not given them. `is_inner` is as in inner_heap.h.
-inline at::TensorBase Empty(at::IntArrayRef sizes, const int64_t* strides,
-                            at::ScalarType dtype, c10::Device device,
-                            bool is_inner = false) {
+// Allocates a tensor with dense `strides`. A row-major one is put together
+// here, which is quicker than at::detail::empty_generic. `is_inner` is as in
+// inner_heap.h.
+[[gnu::flatten]] inline at::TensorBase Empty(at::IntArrayRef sizes,
+                                             const int64_t* strides,
+                                             at::ScalarType dtype,
+                                             c10::Device device,
+                                             bool is_inner = false) {
   c10::Allocator* const allocator =
       is_inner && device.is_cpu() ? InnerAllocator() : AllocatorOf(device);
   const c10::DispatchKeySet keys =
@@ -151,7 +154,14 @@ inline at::TensorBase Empty(at::IntArrayRef sizes, const int64_t* strides,
                                                allocator, keys, dtype);
     }
   }
-  return at::detail::empty_generic(sizes, allocator, keys, dtype, std::nullopt);
+  const size_t bytes = at::detail::computeStorageNbytesContiguous(
+      sizes, c10::elementSize(dtype));
+  auto tensor = at::detail::make_tensor_base<c10::TensorImpl>(
+      c10::Storage(c10::Storage::use_byte_size_t(), bytes, allocator,
+                   /*resizable=*/true),
+      keys, c10::scalarTypeToTypeMeta(dtype));
+  tensor.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
+  return tensor;
 }
 
 }  // namespace gemops::adapter
