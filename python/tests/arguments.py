@@ -25,11 +25,13 @@ ROW_OPS = NORMALIZING | {
     *("var", "std", "var_mean", "std_mean", "logsumexp", "linalg_vector_norm"),
     *("prod", "nansum", "aminmax", "_foreach_norm", "_foreach_max"),
 }
+# gemops takes only some calls of these; test_products.py has them.
+PRODUCTS = of_families("product")
 OVERLOADS = [
     (op, name)
     for op, names in OPS.items()
     for name in names
-    if op not in {*OPTIMIZERS, *INDEXING, *NORMALIZING}
+    if op not in {*OPTIMIZERS, *INDEXING, *NORMALIZING, *PRODUCTS}
 ]
 
 _BY_NAME = {

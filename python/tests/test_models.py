@@ -36,7 +36,7 @@ def is_free(name):
     return is_view or re.search("empty|resize_|view|as_strided|detach|dropout", name)
 
 
-def test_sampling_leaves_pytorch_only_matmuls_attention_and_random_numbers(device):
+def test_sampling_leaves_pytorch_only_attention_and_random_numbers(device):
     model = load(DECODER, device)
     prompt = torch.tensor([[464, 2106, 286, 14492]], device=device)
 
@@ -46,7 +46,7 @@ def test_sampling_leaves_pytorch_only_matmuls_attention_and_random_numbers(devic
         return model.generate(prompt, max_new_tokens=12, **options)
 
     right = sample()
-    with on_gemops("aten::embedding", "aten::topk"), profile() as profiler:
+    with on_gemops("aten::embedding", "aten::topk", "aten::mm"), profile() as profiler:
         tokens = sample()
     assert torch.equal(tokens, right)
     ours = {name.partition(".")[0] for name in gemops.stats()}
@@ -61,9 +61,9 @@ def test_sampling_leaves_pytorch_only_matmuls_attention_and_random_numbers(devic
         )
     }
     left = {name for name in innermost - ours if not is_free(name)}
-    expected = r"mm$|attention|exponential_|isin|_assert_async|_local_scalar_dense"
+    expected = r"attention|exponential_|isin|_assert_async|_local_scalar_dense"
     assert {name for name in left if not re.search(expected, name)} == set()
-    assert "aten::mm" in left
+    assert any("attention" in name for name in left)
 
 
 def test_resnet_gives_the_same_labels(device, record_property):

@@ -6,10 +6,12 @@ from torch.testing._internal.common_methods_invocations import op_db
 
 import gemops
 import oracle
-from arguments import INDEXING, ROW_OPS
+from arguments import INDEXING, PRODUCTS, ROW_OPS
 from support import DTYPES, tensors_in, total
 
-OPS = {op: names for op, names in gemops.ops().items() if op not in ROW_OPS | INDEXING}
+# These have test files of their own.
+ELSEWHERE = ROW_OPS | INDEXING | PRODUCTS
+OPS = {op: names for op, names in gemops.ops().items() if op not in ELSEWHERE}
 # The op that PyTorch's function comes down to, where its name does not tell.
 REACHES = {
     "clone": "copy_",

@@ -5,7 +5,7 @@ import torch
 
 import gemops
 import oracle
-from arguments import OPS, OVERLOADS, find, make_arguments, takes_ints
+from arguments import OPS, OVERLOADS, PRODUCTS, find, make_arguments, takes_ints
 from gemops._torch import schemas
 from support import on_gemops, tensors_in
 
@@ -42,7 +42,7 @@ def make_call(op, name, device):
     return call, tensors_in(functional)
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", [op for op in OPS if op not in PRODUCTS])
 def test_no_overload_is_missing(op):
     """All that have a kernel for a device; the others only call these."""
     assert set(OPS[op]) >= {

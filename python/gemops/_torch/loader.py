@@ -69,6 +69,8 @@ def _load() -> ctypes.CDLL:
     adapter.GemopsIsEnabled.restype = ctypes.c_bool
     adapter.GemopsWatch.argtypes = (ctypes.c_bool,)
     adapter.GemopsWatch.restype = None
+    adapter.GemopsIsSkinnyProduct.argtypes = (ctypes.c_int64,) * 7
+    adapter.GemopsIsSkinnyProduct.restype = ctypes.c_bool
     dispatch_cache.protect(each.name for each in _describe_all(adapter))
     return adapter
 

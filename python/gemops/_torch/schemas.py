@@ -41,7 +41,9 @@ _CUDA_ONLY = (
     "cudnn_batch_norm_backward",
 )
 # Those that adapter/op.h tells apart.
-_FAMILIES = ("pointwise", "reduce", "shape", "index")
+_FAMILIES = ("pointwise", "reduce", "shape", "index", "product")
+# The rows that PyTorch has no op for, and that backend/own_ops.py gives one.
+_OWN = ("attention", "append_and_attend", "quantized_linear")
 
 
 class Kind(enum.IntEnum):
@@ -51,6 +53,9 @@ class Kind(enum.IntEnum):
     TENSOR = 1
     UPDATED = 2
     PACKED_NUMBERS = 3
+
+
+_KINDS = {"tensor": Kind.TENSOR, "updated": Kind.UPDATED}
 
 
 class Role(NamedTuple):
@@ -94,10 +99,12 @@ def generate_include(parts: int) -> str:
     """Returns generated.inc, which tells the adapter's sources of the table."""
     table = _core.table()
     dtypes = map(_dtype_entry, table["dtypes"], table["dlpack_codes"])
+    own = (_own_creation(i, op) for i, op in enumerate(table["ops"]) if _is_own(op))
     return (
         f"#define GEMOPS_PARTS {', '.join(f'Part{i}' for i in range(parts))}\n"
         f"#define GEMOPS_DTYPES {', '.join(dtypes)}\n"
         f"#define GEMOPS_OPS {', '.join(map(_op_entry, table['ops']))}\n"
+        f"#define GEMOPS_OWN_OVERLOADS {', '.join(own)}\n"
     )
 
 
@@ -128,24 +135,44 @@ def _dtype_entry(name: str, dlpack_code: int) -> str:
 def _op_entry(op: Op) -> str:
     """An initializer of the Op in adapter/op.h."""
     names = [each["name"] for each in op["parameters"]]
+    has_family = op["family"] in _FAMILIES and not _is_own(op)
     fields = (
         f'"{op["name"]}"',
         op["outputs"],
         len(names),
-        f"Family::k{op['family'].title() if op['family'] in _FAMILIES else 'Other'}",
+        f"Family::k{op['family'].title() if has_family else 'Other'}",
         names.index("any_order") if "any_order" in names else -1,
         int(op["tests_bits"]),
     )
     return f"{{{', '.join(map(str, fields))}}}"
 
 
+def _is_own(op: Op) -> bool:
+    return op["name"] in _OWN
+
+
+def _roles_text(roles: list[Role]) -> str:
+    each = ("{%d, %d, Role::Kind(%d)}" % role for role in roles)  # noqa: UP031
+    return f"{{{', '.join(each)}}}"
+
+
+def _own_creation(row: int, op: Op) -> str:
+    """The custom op has the row's name, and the row's parameters in their order."""
+    roles = [
+        Role(i, -1, _KINDS.get(parameter["type"], Kind.OTHER))
+        for i, parameter in enumerate(op["parameters"])
+    ]
+    name = op["name"]
+    arguments = f'"{name}", {row}, false, {_roles_text(roles)}, "gemops::{name}", ""'
+    return f"new Overload({arguments}, nullptr)"
+
+
 def _creation(match: Match) -> str:
     name = _full_name(match.schema).removeprefix("aten::").replace(".", "_")
-    roles = ", ".join("{%d, %d, Role::Kind(%d)}" % role for role in match.roles)  # noqa: UP031
     op = _core.table()["ops"][match.row]
     carrier = "Call" if match.op == op["name"] else "ListCall"
     is_cuda_only = int(match.op in _CUDA_ONLY)
-    arguments = f'"{match.op}", {match.row}, {is_cuda_only}, {{{roles}}}'
+    arguments = f'"{match.op}", {match.row}, {is_cuda_only}, {_roles_text(match.roles)}'
     return f"OverloadOf<at::_ops::{name}, {carrier}>::Create({arguments})"
 
 
@@ -205,6 +232,9 @@ def _is_leaf(schema: torch.FunctionSchema) -> bool:
 
 def _roles(op: Op, schema: torch.FunctionSchema) -> list[Role] | None:
     """Returns the role of each of the schema's arguments, if it fits the row."""
+    # PyTorch has rules of its own for a product's destination, which BLAS writes.
+    if op["family"] == "product" and schema.is_mutable:
+        return None
     is_foreach = _FOREACH in schema.name and _FOREACH not in op["name"]
     unfilled = dict(enumerate(op["parameters"]))
     roles: list[Role] = []
@@ -224,8 +254,7 @@ def _roles(op: Op, schema: torch.FunctionSchema) -> list[Role] | None:
         if index is None:
             return None
         wanted = op["parameters"][index]["type"] if index >= 0 else ""
-        kinds = {"tensor": Kind.TENSOR, "updated": Kind.UPDATED}
-        kind = Kind.PACKED_NUMBERS if packs_numbers else kinds.get(wanted, Kind.OTHER)
+        kind = Kind.PACKED_NUMBERS if packs_numbers else _KINDS.get(wanted, Kind.OTHER)
         roles.append(Role(index, outputs if is_written else -1, kind))
         outputs += is_written
 

@@ -1,5 +1,7 @@
 #include "all_overloads.h"
 
+#include <algorithm>
+
 // schemas.py writes this, and the parts that it names, from the op table and
 // PyTorch's schemas.
 #include "generated.inc"
@@ -20,9 +22,19 @@ const std::vector<Overload*>& overloads = *[] {
   }
   return all;
 }();
+const std::vector<Overload*>& own_overloads =
+    *new std::vector<Overload*>{GEMOPS_OWN_OVERLOADS};
 
 }  // namespace
 
 const std::vector<Overload*>& Overloads() { return overloads; }
+
+Overload* FindOverload(std::string_view name) {
+  for (const auto* list : {&overloads, &own_overloads}) {
+    const auto found = std::ranges::find(*list, name, &Overload::name);
+    if (found != list->end()) return *found;
+  }
+  return nullptr;
+}
 
 }  // namespace gemops::adapter

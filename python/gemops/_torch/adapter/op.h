@@ -13,8 +13,16 @@ namespace gemops::adapter {
 inline constexpr size_t kMaxArguments = 16;
 inline constexpr size_t kMaxResults = 4;
 
-// The families of ops for which PyTorch has rules of their own about overlap.
-enum class Family : uint8_t { kPointwise, kReduce, kShape, kIndex, kOther };
+// The families of ops for which PyTorch has rules of their own about overlap,
+// and the products, of which gemops takes only some calls.
+enum class Family : uint8_t {
+  kPointwise,
+  kReduce,
+  kShape,
+  kIndex,
+  kProduct,
+  kOther,
+};
 
 // schemas.py writes those without a default from the table.
 struct Op {

@@ -146,10 +146,9 @@ class OpNode final : public Node {
       into_ = c10::Dispatcher::singleton().findSchema(
           {op_.operator_name().name, "out"});
     }
-    if (!fields[4].toBool()) return;
-    const auto ours = std::ranges::find(
-        Overloads(), c10::toString(op_.operator_name()), &Overload::name);
-    if (ours != Overloads().end()) ours_ = *ours;
+    if (fields[4].toBool()) {
+      ours_ = FindOverload(c10::toString(op_.operator_name()));
+    }
   }
 
   void Run(Slots& slots) const override {
@@ -165,15 +164,9 @@ class OpNode final : public Node {
       // itself, and give a view whose version does not follow its base's.
       op_.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd,
                                   stack);
-    } else if (into_ && DispatchesPlainly() && ArePlain(stack)) {
-      // The op sizes this empty tensor, whose storage brings the allocator.
-      stack.emplace_back(
-          at::Tensor(Empty({0}, &kUnitStride, stack[0].toTensor().scalar_type(),
-                           c10::kCPU, /*is_inner=*/true)));
-      into_->callBoxed(stack);
     } else if (ours_ == nullptr ||
                !ours_->ServeBoxed(op_.schema(), stack, is_inner_)) {
-      op_.callBoxed(stack);
+      CallPyTorch(stack);
     }
     for (size_t i = 0; i < results_.size(); ++i) {
       slots[results_[i]] = std::move(stack[i]);
@@ -181,6 +174,17 @@ class OpNode final : public Node {
   }
 
  private:
+  void CallPyTorch(c10::Stack& stack) const {
+    if (!into_ || !DispatchesPlainly() || !ArePlain(stack)) {
+      return op_.callBoxed(stack);
+    }
+    // The op sizes this empty tensor, whose storage brings the allocator.
+    stack.emplace_back(
+        at::Tensor(Empty({0}, &kUnitStride, stack[0].toTensor().scalar_type(),
+                         c10::kCPU, /*is_inner=*/true)));
+    into_->callBoxed(stack);
+  }
+
   const c10::OperatorHandle op_;
   const bool is_reshape_;
   const bool reads_attention_seeds_;

@@ -88,6 +88,7 @@ template bool Overload::Run(ListCall&, bool);
 
 bool Overload::ServeBoxed(const c10::FunctionSchema& schema, c10::Stack& stack,
                           bool is_inner) {
+  if (op_.family == Family::kProduct && !TakesBoxedProduct(stack)) return false;
   if (watch.load(std::memory_order_relaxed) == Watch::kOff) {
     return RunBoxed(schema, stack, /*counts=*/true, is_inner);
   }
@@ -138,7 +139,7 @@ bool Overload::RunBoxed(const c10::FunctionSchema& schema, c10::Stack& stack,
     }
   }
   if (!Run(call, counts)) return false;
-  if (schema.is_mutable()) {
+  if (roles_[0].output >= 0) {
     stack.resize(1);
     return true;
   }

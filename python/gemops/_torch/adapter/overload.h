@@ -19,6 +19,7 @@
 #include "call.h"
 #include "gemops/c_api.h"
 #include "list_call.h"
+#include "products.h"
 #include "registration.h"
 #include "watch.h"
 
@@ -48,8 +49,8 @@ class Overload {
   template <class Carrier, class Result, class... Args>
   [[gnu::noinline]] Result Serve(c10::DispatchKeySet keys, Args... args);
 
-  // Serves a boxed call of an overload that writes to no argument but perhaps
-  // its first, and leaves its results on the stack. Returns false, having
+  // Serves a boxed call of an overload that has no destination but perhaps its
+  // first argument, and leaves its results on the stack. Returns false, having
   // changed nothing, if PyTorch should take it. This needs no takeover.
   // `is_inner` is for its results, as in inner_heap.h.
   bool ServeBoxed(const c10::FunctionSchema& schema, c10::Stack& stack,
@@ -125,7 +126,10 @@ template <class Carrier, class Result, class... Args>
 Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   Carrier call;
   static_assert(sizeof...(Args) <= kMaxRoles);
-  const bool is_on = taken_over_.load(std::memory_order_relaxed);
+  bool is_on = taken_over_.load(std::memory_order_relaxed);
+  if constexpr (requires { TakesProduct(args...); }) {
+    if (op_.family == Family::kProduct && !TakesProduct(args...)) is_on = false;
+  }
   const Role* role = roles_.data();
   if (is_on) (call.Add(*role++, args), ...);
   const auto box = [&]() __attribute__((cold)) {
