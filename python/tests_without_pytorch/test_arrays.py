@@ -68,6 +68,55 @@ def test_row_ops(xp, wrap):
         assert_allclose(wrap(body)(x, weight), right, rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.parametrize("wrap", [lambda body: body, ga.fuse], ids=["plain", "fused"])
+def test_products(xp, wrap):
+    """Small ints, so that no order of summation rounds."""
+    weight = np.arange(-6, 6, dtype=np.float32).reshape(4, 3)
+    x, w, bias = map(xp.asarray, (X, weight, weight[:, 0].copy()))
+    right = X @ weight.T
+    for body, arrays, wanted in [
+        (lambda x, w, b: ga.linear(ga.neg(x), w, b), (x, w, bias), bias - right),
+        (lambda x, w: ga.relu(ga.mm(x, w)), (x, w.T), np.maximum(right, 0)),
+        (lambda b, x, w: ga.addmm(b, x, w), (bias, x, w.T), right + bias),
+        (lambda w, x: ga.mv(w, x), (w, x[0]), right[0]),
+    ]:
+        assert_array_equal(wrap(body)(*arrays), wanted, strict=True)
+
+
+@pytest.mark.parametrize("wrap", [lambda body: body, ga.fuse], ids=["plain", "fused"])
+def test_quantized_linear(wrap):
+    def body(x, codes, scales):
+        return ga.quantized_linear(x, codes, scales, zero_point=8, packing="low_first")
+
+    codes, scales = np.uint8([[0x90, 0xF8], [0x7A, 0x00]]), np.float32([[1, 2], [3, 4]])
+    weight = [[-8, 1, 0, 14], [6, -3, -32, -32]]
+    assert_array_equal(wrap(body)(np.eye(4, dtype=np.float32), codes, scales).T, weight)
+
+
+def test_attention_over_a_cache():
+    rng = np.random.default_rng(0)
+    query, key, value = (rng.random((1, n, 1, 8), np.float32) for n in (2, 1, 1))
+    keys, values = rng.random((2, 1, 1, 5, 8), np.float32)
+    mask = np.arange(5) <= 3
+    result = ga.append_and_attend(
+        query, keys, values, key, value, np.array([3]), mask=mask
+    )
+    assert_array_equal([keys[:, :, 3:4], values[:, :, 3:4]], [key, value])
+    shares = np.exp(query @ keys.swapaxes(2, 3) / np.sqrt(8)) * mask
+    assert_allclose(result, shares / shares.sum(-1, keepdims=True) @ values, rtol=1e-5)
+    assert_array_equal(ga.attention(query, keys, values, mask), result)
+
+    keys.flags.writeable = False
+    with pytest.raises(ValueError, match="keys"):
+        ga.append_and_attend(query, keys, values, key, value, np.array([3]))
+
+
+def test_a_product_with_many_rows_is_refused():
+    square = np.ones((17, 17), np.float32)
+    with pytest.raises(NotImplementedError, match="17 rows"):
+        ga.linear(square, square)
+
+
 def test_jax_bfloat16():
     result = ga.mul(jnp.asarray(X, jnp.bfloat16), 0.5)
     assert result.dtype == jnp.bfloat16
