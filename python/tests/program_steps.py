@@ -211,6 +211,27 @@ def _attention(mask_statements, options="attn_mask=seen"):
     )
 
 
+def _decoding(write):
+    """A rotated query attends to caches that have just got a new row."""
+    keys, values = (
+        write.replace("cache", cache).format(row)
+        for cache, row in (("keys", "rotated[1]"), ("values", "row"))
+    )
+    return (
+        "keys = torch.cat(({a}, {like}), -1) / 4\n"
+        "keys = keys.reshape(1, -1, *keys.shape[-2:])\n"
+        "values, row = keys.flip(2), keys[:, :, :1] * 0.5\n"
+        "cos, sin = row[:, :1].cos(), row[:, :1].sin()\n"
+        "rotated = []\n"
+        "for r in (row, -row):\n"
+        "    low, high = r.chunk(2, -1)\n"
+        "    rotated.append(r * cos + torch.cat((-high, low), -1) * sin)\n"
+        "at = torch.arange(1, device=device)\n"
+        f"{keys}\n{values}\n"
+        "{v} = F.scaled_dot_product_attention(rotated[0], keys, values).flatten(1)"
+    )
+
+
 ATTENTION = Family(
     5,
     (
@@ -223,6 +244,8 @@ ATTENTION = Family(
         _attention("seen[:, 1:] = False"),
         _attention("torch._foreach_zero_([seen[:, 1:]])"),
         _attention("clear_(seen[:, 1:])"),
+        _decoding("cache.index_copy_(2, at, {})"),
+        _decoding("cache[:, :, at - cache.shape[2]] = {}"),
     ),
     least_rank=2,
 )

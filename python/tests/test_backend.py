@@ -149,11 +149,11 @@ def test_a_value_with_many_users(device):
 
 
 def test_explains_what_is_left(device, capfd):
-    x = torch.rand(4, 4, device=device)
+    x = torch.rand(20, 20, device=device)
     text = explained(lambda x: ((x @ x).relu() * 2).cfloat().exp(), [x], capfd)
-    assert "1 of aten.mm.default, as no fused group has such a step" in text
+    assert "1 of aten.mm.default, as it may have more than 16 rows" in text
     assert "aten.exp.default, as gemops has no torch.complex64" in text
-    assert passes(text) == ["map [16]: relu mul; reads 1, writes 1"]
+    assert passes(text) == ["map [400]: relu mul; reads 1, writes 1"]
 
 
 def test_an_unknown_option_is_refused():

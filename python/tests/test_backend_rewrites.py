@@ -226,9 +226,13 @@ def test_eagers_errors_are_raised(function, has_gradient):
     ("layout", "is_copied"), [("cache", False), ("tiled", True), ("misaligned", True)]
 )
 @pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("queries", [1, 17])
 def test_attention_reads_shared_heads_in_place(
-    layout, is_copied, dynamic, device, capfd
+    layout, is_copied, dynamic, queries, device, capfd
 ):
+    """One query runs on our attention, which takes any alignment."""
+    is_copied = is_copied and (queries, layout) != (1, "misaligned")
+
     def repeated(new, old):
         x = torch.cat((old, new), 2)
         x = x[..., 1:65] if layout == "misaligned" else x[..., :64]
@@ -247,7 +251,7 @@ def test_attention_reads_shared_heads_in_place(
     def noise(*sizes):
         return torch.randn(sizes, device=device).half()
 
-    inputs = noise(3, 8, 1, 64), noise(2, 3, 2, 1, 72), noise(2, 3, 2, 39, 72)
+    inputs = noise(3, 8, queries, 64), noise(2, 3, 2, 1, 72), noise(2, 3, 2, 39, 72)
     inputs += (noise(3, 1, 1, 40) < 1,)
     if dynamic:
         torch._dynamo.mark_dynamic(inputs[2], 3)
@@ -262,7 +266,8 @@ def test_attention_reads_shared_heads_in_place(
 
 @pytest.mark.parametrize("update", ["tril", "store"])
 @pytest.mark.parametrize("view", ["transposed", "gaps", "misaligned"])
-def test_shared_heads_that_are_updated_in_place_keep_their_copy(update, view, device):
+@pytest.mark.parametrize("queries", [1, 17])
+def test_shared_heads_may_be_updated_in_place(update, view, queries, device):
     def attend(query, cache, row, at):
         if update == "tril":
             cache.tril_()
@@ -275,7 +280,7 @@ def test_shared_heads_that_are_updated_in_place_keep_their_copy(update, view, de
         torch.manual_seed(0)
         query, row, memory = (
             torch.randn(1, heads, rows, width, device=device).half()
-            for heads, rows, width in ((8, 1, 64), (2, 1, 64), (2, 64, 128))
+            for heads, rows, width in ((8, queries, 64), (2, 1, 64), (2, 64, 128))
         )
         cache = {
             "transposed": memory[..., :64].contiguous().mT,

@@ -10,7 +10,7 @@ from torch.fx import GraphModule
 
 from gemops import _nvrtc
 from gemops._torch import loader, switch
-from gemops._torch.backend import attention, eager, graph_cache
+from gemops._torch.backend import attention, eager, graph_cache, one_token
 from gemops._torch.backend.compiled import Settings
 
 
@@ -50,6 +50,7 @@ def backend(
     try:
         eager.check_recorded(module)
         attention.simplify_masks(module, explains)
+        one_token.take_attention(module)
         compiled = graph_cache.load_or_compile(module, example_inputs, settings)
     except eager.MustRunEagerlyError as error:
         return eager_runner(str(error))

@@ -20,12 +20,12 @@ def is_view(node: Node) -> bool:
 
 
 def is_fresh(buffer: Node) -> bool:
-    """Whether one of PyTorch's own ops allocated the buffer.
+    """Whether an op of PyTorch's or ours allocated the buffer.
 
     Another library's op might return a tensor that it also keeps.
     """
     source = nodes.first_operand(buffer) if nodes.is_pick(buffer) else buffer
-    return nodes.is_aten(source)
+    return nodes.is_built_in(source)
 
 
 def _storages(tensors: Iterable[torch.Tensor]) -> set[int]:

@@ -13,16 +13,24 @@ from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import unset_fake_temporarily
-from torch.fx import GraphModule, Node
+from torch.fx import Graph, GraphModule, Node
 
 from gemops._torch.backend import constants, nodes
 from gemops._torch.backend.eager import MustRunEagerlyError
 from gemops._torch.backend.nodes import example
 
-_ATTENTION = torch.nn.functional.scaled_dot_product_attention
+PYTORCHS = torch.nn.functional.scaled_dot_product_attention
 _PARAMETERS = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal")
 # The code that makes such a mask only while it is traced.
 _OMITS_MASKS_IN_EAGER = re.compile(r"transformers/\w*mask\w*\.py")
+
+
+def calls_in(graph: Graph) -> list[tuple[Node, dict[str, Any]]]:
+    """Each call of attention in one of Dynamo's graphs, and its arguments by name."""
+    return [
+        (node, {**dict(zip(_PARAMETERS, node.args, strict=False)), **node.kwargs})
+        for node in graph.find_nodes(op="call_function", target=PYTORCHS)
+    ]
 
 
 def simplify_masks(module: GraphModule, explains: bool) -> None:
@@ -32,12 +40,9 @@ def simplify_masks(module: GraphModule, explains: bool) -> None:
         MustRunEagerlyError: A mask does not fit, which only eager reports.
     """
     graph = module.graph
-    calls = graph.find_nodes(op="call_function", target=_ATTENTION)
     constant = functools.cache(constants.value_of)
     unused: set[Node] = set()
-    for node in calls:
-        given: dict[str, Any] = dict(zip(_PARAMETERS, node.args, strict=False))
-        given |= node.kwargs
+    for node, given in calls_in(graph):
         mask = given.get("attn_mask")
         if not isinstance(mask, Node) or given.get("is_causal"):
             continue
@@ -76,12 +81,12 @@ def _keep_layout(call: Node) -> None:
         return
     order = nodes.dim_order(result)
     with call.graph.inserting_after(call):
-        kept = call.graph.call_function(_dense_in_order, (call, order))
+        kept = call.graph.call_function(dense_in_order, (call, order))
     kept.meta.update(call.meta)
     call.replace_all_uses_with(kept, lambda user: user is not kept)
 
 
-def _dense_in_order(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
+def dense_in_order(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
     """`order` lists the dims from the outermost in memory to the innermost."""
     if tensor.permute(order).is_contiguous():
         return tensor

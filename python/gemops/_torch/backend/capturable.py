@@ -48,7 +48,7 @@ def mark_saved_only(graph: Graph, visible_count: int) -> None:
     exposed = [each for each in results[:visible_count] if isinstance(each, Node)]
     for node in graph.nodes:
         if node.op == "call_function" and not (
-            nodes.is_pick(node) or nodes.is_aten(node)
+            nodes.is_pick(node) or nodes.is_built_in(node)
         ):
             exposed += node.all_input_nodes
     visible = set(map(buffers.buffer, exposed))
@@ -69,7 +69,7 @@ def obstacle(node: Node, gpu: torch.device) -> str:
     if nodes.is_pick(node):
         return obstacle(nodes.first_operand(node), gpu)
     assert isinstance(node.target, OpOverload)
-    if not nodes.is_aten(node):
+    if not nodes.is_built_in(node):
         return f"{node.target} may do more than launch kernels"
     name = node.target._schema.name.partition("::")[2]
     if _waits(node):

@@ -11,7 +11,14 @@ from typing import Any
 import torch
 from torch.fx import GraphModule, Node
 
-from gemops._torch.backend import capturable, encode, nodes, recording, segments
+from gemops._torch.backend import (
+    capturable,
+    encode,
+    nodes,
+    own_ops,
+    recording,
+    segments,
+)
 
 
 @dataclass(frozen=True)
@@ -99,15 +106,29 @@ def _explain(
         and call in schedule.reasons
         and nodes.results(call)
         and not nodes.is_pick(call)
+        and call.target not in own_ops.ATTENTIONS
     )
     fused = [each for each in schedule.calls if isinstance(each, segments.Segment)]
     steps = sum(len(each.members) for each in fused)
     lines = [f"gemops: a graph has {steps} steps in {len(fused)} fused functions"]
+    lines += (f"gemops: {n} of {kind}" for kind, n in _own_kernels(schedule).items())
     lines += (f"unfused: {n} of {op}, as {why}" for (op, why), n in left.most_common())
     if gpu is None:
         why = "replay is turned off" if settings.replays is False else "it uses no GPU"
         lines.append(f"not replayed: the graph, as {why}")
     print("\n".join(lines), file=sys.stderr, flush=True)
+
+
+def _own_kernels(schedule: segments.Schedule) -> Counter[str]:
+    """What the rewrites have made of attention and of quantized weights."""
+    kinds: Counter[str] = Counter()
+    for call in schedule.calls:
+        for node in [call] if isinstance(call, Node) else call.members:
+            if node.target in own_ops.ALL:
+                rotates = nodes.arguments(node).get("cos") is not None
+                name = str(node.target).split(".")[1]
+                kinds[name + ", with the rotation" * rotates] += 1
+    return kinds
 
 
 def entry_point(name: str) -> Callable[..., Any]:

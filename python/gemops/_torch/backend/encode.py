@@ -8,7 +8,7 @@ import torch
 from torch._ops import OpOverload
 from torch.fx import GraphModule, Node
 
-from gemops._torch.backend import aliases, capturable, effects, memory, nodes
+from gemops._torch.backend import aliases, capturable, effects, memory, nodes, own_ops
 from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten
 from gemops._torch.backend.segments import Segment
@@ -152,10 +152,7 @@ class Encoder:
             return [_Entry("view", view.fields, view.reads, view.writes)]
         on_cpu = all(each.is_cpu for each in nodes.results(node))
         is_inner = on_cpu and all(map(self._is_inner, memory.made_by(node)))
-        writes = [each.is_write for each in schema.arguments]
-        ours = not any(writes[1:]) and all(
-            str(each.type) == "Tensor" for each in schema.returns
-        )
+        ours = node.target in own_ops.ALL or _may_be_served_boxed(schema)
         return [self._call(name, overload, arguments, results, ours, is_inner)]
 
     def _is_inner(self, node: Node) -> bool:
@@ -246,6 +243,15 @@ class Encoder:
 @dataclass
 class _Slot:
     index: int
+
+
+def _may_be_served_boxed(schema: torch.FunctionSchema) -> bool:
+    """As `ServeBoxed` in adapter/overload.h requires."""
+    return (
+        not any(each.is_write for each in schema.arguments[1:])
+        and all(str(each.type) == "Tensor" for each in schema.returns)
+        and not (schema.is_mutable and "_foreach_" in schema.name)
+    )
 
 
 def _result_count(node: Node) -> int:

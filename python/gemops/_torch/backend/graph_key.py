@@ -44,7 +44,7 @@ _KNOWN_MODULES = {
     *("torch._C._nn", "torch._C._fft", "torch._C._linalg", "torch._C._special"),
     *("torch.functional", "torch.nn.functional", "torch.nn.attention"),
     *("torch.amp.autocast_mode", "torch.autograd.grad_mode", "torch.autograd.function"),
-    "gemops._torch.backend.attention",
+    *("gemops._torch.backend.attention", "gemops._torch.backend.one_token"),
 }
 _KNOWN_NAMESPACES = ("aten", "prims")
 # Dynamo has traced all that these run into subgraphs.

@@ -14,6 +14,7 @@ from torch.fx.node import map_arg
 aten = torch.ops.aten
 
 HELD_IN_FLOAT32 = (torch.float32, torch.bfloat16, torch.float16)
+INDEX_DTYPES = (torch.int64, torch.int32)
 RESHAPES = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
 SYMBOLIC_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 LAYOUT_QUERIES = (
@@ -74,9 +75,9 @@ def is_pick(node: Node) -> bool:
     return node.target is operator.getitem
 
 
-def is_aten(node: Node) -> bool:
-    """Whether the node calls one of PyTorch's own ops, and not another library's."""
-    return getattr(node.target, "namespace", None) in ("aten", "prims")
+def is_built_in(node: Node) -> bool:
+    """Whether the node calls an op of PyTorch's or ours, and not another library's."""
+    return getattr(node.target, "namespace", None) in ("aten", "prims", "gemops")
 
 
 def mutates(node: Node) -> bool:

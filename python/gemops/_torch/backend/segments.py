@@ -13,7 +13,7 @@ import torch
 from networkx.utils import UnionFind  # type: ignore[import-untyped]
 from torch.fx import Graph, Node
 
-from gemops._torch.backend import effects, memory, nodes, steps
+from gemops._torch.backend import aliases, effects, memory, nodes, steps
 from gemops._torch.backend.nodes import value
 from gemops._torch.backend.steps import Kind, Lowered, Step
 
@@ -58,6 +58,14 @@ def _device(node: Node) -> torch.device:
     return nodes.results(node)[0].device
 
 
+def _end_chains(op: Node, depths: dict[Node, int]) -> None:
+    """Forgets the depths of the steps that must have run before the op."""
+    waiting = list(op.all_input_nodes)
+    while waiting:
+        if depths.pop(node := waiting.pop(), None) is not None:
+            waiting += node.all_input_nodes
+
+
 class _Scheduler:
     def __init__(self, graph: Graph, frees_inputs: bool, eager_peak: int) -> None:
         self.calls: list[Node | Segment] = []
@@ -98,17 +106,18 @@ class _Scheduler:
         for position, node in enumerate(self._nodes):
             if node not in self._steps:
                 last_write = position if nodes.mutates(node) else last_write
+                _end_chains(node, depths)
                 continue
             operands = node.all_input_nodes
-            waits = (
-                self._waits[a] if a in depths else self._positions[a] for a in operands
-            )
+            waits = (self._waits.get(a, self._positions[a]) for a in operands)
             self._waits[node] = max([last_write, *waits])
             depth = max((depths.get(a, 0) for a in operands), default=0)
             depth += self._kind(node) is not Kind.VIEW
             if depth >= _LONGEST_CHAIN and self._kind(node) is Kind.POINTWISE:
                 self._forced.add(node)
-            elif self._kind(node) is not Kind.VIEW and self._is_read_by_an_op(node):
+            elif self._steps[node].step.op in steps.PRODUCTS or (
+                self._kind(node) is not Kind.VIEW and self._is_read_by_an_op(node)
+            ):
                 depths[node] = 0
             else:
                 depths[node] = depth
@@ -138,7 +147,8 @@ class _Scheduler:
                 for reader in self._pending_readers_of([self._buffer(written)]):
                     self._compute(reader)
             self._make_room()
-            self._call(node, urgent if nodes.results(node) else [])
+            allocates = nodes.results(node) and not aliases.is_view(node)
+            self._call(node, urgent if allocates else [])
 
     def _held_by(self, node: Node, held: dict[Node, set[Node]]) -> set[Node]:
         """The large intermediate results that wait with a step."""

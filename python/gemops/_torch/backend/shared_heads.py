@@ -7,7 +7,7 @@ does. With a KV cache, that copies the whole cache several times for each token.
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from gemops._torch.backend import aliases, capturable, nodes
+from gemops._torch.backend import aliases, capturable, nodes, own_ops
 from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.writer import Writer
@@ -27,9 +27,9 @@ _REPEATS = 2
 def skip_repeats(graph: Graph) -> None:
     """Rewrites a graph that has no gradients, whose stationary inputs are marked."""
     buffers = Aliases(graph.nodes)
-    for kernel in _SHARING_KERNELS:
+    for kernel in (*_SHARING_KERNELS, own_ops.attention):
         for call in graph.find_nodes(op="call_function", target=kernel):
-            keys, values = (_expanded(each, buffers) for each in call.args[1:3])
+            keys, values = map(_expanded, call.args[1:3])
             if (
                 keys
                 and values
@@ -37,26 +37,40 @@ def skip_repeats(graph: Graph) -> None:
                     value(keys).shape[: _REPEATS + 1],
                     value(values).shape[: _REPEATS + 1],
                 )
+                # Ours takes any layout.
+                and (
+                    kernel is own_ops.attention
+                    or all(_suits_pytorch(each, buffers) for each in (keys, values))
+                )
             ):
                 add = Writer(call)
                 call.update_arg(1, add(aten.select.int, keys, _REPEATS, 0))
                 call.update_arg(2, add(aten.select.int, values, _REPEATS, 0))
 
 
-def _expanded(repeated: Node, buffers: Aliases) -> Node | None:
-    """The expanded tensor that this is a copy of, if a kernel can read it instead."""
+def _expanded(repeated: Node) -> Node | None:
+    """The expanded tensor that this is a copy of. With one head, it is a view of it."""
     if repeated.target not in nodes.RESHAPES:
         return None
-    copy = nodes.first_operand(repeated)
-    if copy.target is not aten.clone.default or value(copy).ndim != 5:
+    source = nodes.first_operand(repeated)
+    if source.target is aten.clone.default:
+        source = nodes.first_operand(source)
+    if value(source).ndim != 5:
         return None
-    source = nodes.first_operand(copy)
+    batch, heads, repeats, *rest = value(source).shape
+    fits = nodes.same_sizes(
+        [*value(repeated).shape, value(source).stride(_REPEATS)],
+        [batch, heads * repeats, *rest, 0],
+    )
+    return source if fits else None
+
+
+def _suits_pytorch(source: Node, buffers: Aliases) -> bool:
+    """Whether PyTorch's kernels can read an expanded tensor's heads where they are."""
     fake = value(source)
-    batch, heads, repeats, *rest = fake.shape
     *outer_strides, last_stride = fake.stride()
-    fits = (
-        nodes.same_sizes(value(repeated).shape, [batch, heads * repeats, *rest])
-        and nodes.same_sizes([outer_strides[_REPEATS], last_stride], [0, 1])
+    return (
+        nodes.same_sizes([last_stride], [1])
         and all(
             statically_known_true(each * fake.itemsize % _ALIGNMENT == 0)
             for each in (*outer_strides, fake.storage_offset())
@@ -71,7 +85,6 @@ def _expanded(repeated: Node, buffers: Aliases) -> Node | None:
         )
         and _keeps_layout(source, buffers)
     )
-    return source if fits else None
 
 
 def _keeps_layout(node: Node, buffers: Aliases) -> bool:

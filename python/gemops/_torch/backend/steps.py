@@ -11,7 +11,7 @@ from torch.fx import Node
 
 from gemops import _core
 from gemops._torch import schemas
-from gemops._torch.backend import nodes
+from gemops._torch.backend import nodes, own_ops, products
 from gemops._torch.backend.nodes import aten, value
 
 
@@ -46,6 +46,8 @@ _WITH_OWN_KERNELS = (
     *("embedding", "index_select", "gather"),
     *("roll", "constant_pad_nd"),
 )
+PRODUCTS = ("mm", "addmm", "mv", "quantized_linear")
+_NO_SUCH_STEP = "no fused group has such a step"
 _LAYOUTS = {
     None: "like",
     torch.preserve_format: "like",
@@ -125,6 +127,11 @@ _rule(Kind.CHEAP, aten.ones.default)(
 )
 
 
+@_rule(Kind.CHEAP, aten.arange.default)
+def _only_zero(result: torch.Tensor, end: Any, *_: Any) -> Step | str:
+    return Step("fill", 0, [1], result.dtype) if end == 1 else _NO_SUCH_STEP
+
+
 def _fill_like(result: torch.Tensor, a: Node, number: Any, *options: Any) -> Step | str:
     if _LAYOUTS[options[-1]] != "like" or value(a).device != result.device:
         return "it has another layout or device"
@@ -149,8 +156,9 @@ def _index(_: torch.Tensor, a: Node, indices: list[Node | None]) -> Step | str:
 
 
 def _refusal_of_rows(a: Node, dim: int) -> str | None:
-    # There a row stays in cache between ops, and the op's own loops are tighter.
-    if value(a).device.type == "cpu":
+    # There a row stays in cache between ops, and the op's own loops are tighter. That
+    # gains less than it costs to cut a decoder's layer into several functions.
+    if value(a).device.type == "cpu" and not own_ops.generates_tokens(a.graph):
         return "its own kernel is faster on the CPU"
     if not nodes.has_plain_rows(value(a), dim):
         return "its rows are not dense ones of float32 or a half"
@@ -190,6 +198,45 @@ def _norm(op: str) -> Rule:
 
 _rule(Kind.STANDALONE, aten.native_layer_norm.default)(_norm("layer_norm"))
 _rule(Kind.STANDALONE, aten._fused_rms_norm.default)(_norm("rms_norm"))
+
+
+@_rule(Kind.STANDALONE, aten.mm.default)
+def _mm(_: torch.Tensor, a: Node, b: Node) -> Step | str:
+    return products.refusal(a, b) or Step("mm", a, b)
+
+
+@_rule(Kind.STANDALONE, aten.mv.default)
+def _mv(_: torch.Tensor, a: Node, b: Node) -> Step | str:
+    return products.refusal(a, b) or Step("mv", a, b)
+
+
+@_rule(Kind.STANDALONE, aten.addmm.default)
+def _addmm(
+    _: torch.Tensor, bias: Node, a: Node, b: Node, beta: Any, alpha: Any
+) -> Step | str:
+    if not beta == alpha == 1:
+        return "it scales its terms"
+    return products.refusal(a, b) or Step("addmm", bias, a, b)
+
+
+@_rule(Kind.POINTWISE, aten.bmm.default)
+def _outer_product(result: torch.Tensor, a: Node, b: Node) -> Step | str:
+    """A rotary embedding multiplies its frequencies by the positions in this way."""
+    if not (
+        own_ops.generates_tokens(a.graph)
+        and result.dtype in nodes.HELD_IN_FLOAT32
+        and nodes.same_sizes(value(a).shape[2:], [1])
+    ):
+        return _NO_SUCH_STEP
+    # A sum starts at 0, and so is never -0.
+    return Step("copy", Step("add", Step("mul", a, b), 0), result.dtype, "row_major")
+
+
+@_rule(Kind.STANDALONE, own_ops.quantized_linear)
+def _quantized_linear(_: torch.Tensor, x: Node, codes: Node, *rest: Any) -> Step | str:
+    return products.refusal_of_weight(codes) or Step(
+        "quantized_linear", x, codes, *rest
+    )
 
 
 @functools.cache
@@ -268,13 +315,14 @@ def lower(node: Node) -> Lowered | str:
     """Returns the node as a step, or why it cannot be one."""
     found = _rule_of(node.target) if isinstance(node.target, OpOverload) else None
     if found is None:
-        return "no fused group has such a step"
+        return _NO_SUCH_STEP
     kind, rule = found
     arguments = list(nodes.arguments(node).values())
     step = _refusal(node, arguments) or rule(value(node), *arguments)
     if isinstance(step, str):
         return step
-    if step.op == "copy" and value(node).itemsize > value(step.arguments[0]).itemsize:
+    source = step.arguments[0] if step.op == "copy" else None
+    if isinstance(source, Node) and value(node).itemsize > value(source).itemsize:
         kind = Kind.CHEAP
     return Lowered(kind, step)
 

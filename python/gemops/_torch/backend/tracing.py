@@ -15,14 +15,20 @@ from torch.fx import Graph, GraphModule, Node
 
 from gemops._torch.backend import (
     capturable,
+    counters,
     eager,
     effects,
+    kv_cache,
     memory,
     nodes,
+    own_ops,
     partition,
+    products,
+    quantized,
     rewrite,
     run,
     shared_heads,
+    subexpressions,
 )
 from gemops._torch.backend.compiled import Options, Settings
 from gemops._torch.backend.reinplace import reinplace
@@ -130,7 +136,11 @@ def _inference(module: GraphModule, _: object, settings: Settings) -> run.Runner
         metadata: Any = TracingContext.get().fw_metadata
         capturable.mark_stationary(module.graph, metadata.static_input_indices)
         shared_heads.skip_repeats(module.graph)
+        quantized.fuse_unpacking(module.graph)
         rewrite.expose_steps(module)
+        if own_ops.generates_tokens(module.graph):
+            products.assume_small_batch(module.graph)
+            subexpressions.merge_equal(module.graph)
         options = Options(settings, frees_inputs=False, eager_peak=peak)
         return _runner(module, _written_inputs(module.graph), options)
 
@@ -158,6 +168,9 @@ def _runner(module: GraphModule, written: set[Node], options: Options) -> run.Ru
     rewrite.expose_late_steps(module)
     effects.drop_anchors(module.graph)
     reinplace(module.graph)
+    if own_ops.generates_tokens(module.graph):
+        kv_cache.append_in_attention(module.graph)
+        counters.advance_together(module.graph)
     if nodes.VISIBLE_COUNT in module.meta:
         capturable.mark_saved_only(module.graph, module.meta[nodes.VISIBLE_COUNT])
     return run.runner_of(module, written, options)
