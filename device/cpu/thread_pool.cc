@@ -2,13 +2,15 @@
 //
 // Highway's pool makes the caller wait until every worker has woken, which
 // takes longer than a small op does. Here the caller starts at once, and waits
-// only for the workers that arrived in time to take a task.
+// only for the workers that arrived in time to take a task. Ops tend to come
+// in runs, so a worker spins for a moment before it goes to sleep.
 
 #include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <cstdlib>
@@ -24,20 +26,38 @@
 namespace gemops {
 namespace {
 
-int ThreadCount() {
+// About as long as it takes to put a thread to sleep and wake it again, and
+// longer than the gaps between the ops of a model.
+constexpr std::chrono::microseconds kSpinTime(50);
+
+int AllowedCpuCount() {
+  cpu_set_t cpus;
+  const int count =
+      sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+  try {
+    return cpu::LimitToCpuQuota(count);
+  } catch (const std::bad_alloc&) {
+    return count;  // Throwing would leave the pool busy for ever.
+  }
+}
+
+int ThreadCount(int by_default) {
   constexpr int kMaxThreads = 1024;
   int count = 0;
   const char* setting = std::getenv("GEMOPS_NUM_THREADS");
   if (setting != nullptr && absl::SimpleAtoi(setting, &count) && count > 0) {
     return std::min(count, kMaxThreads);
   }
-  cpu_set_t cpus;
-  count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-  try {
-    return cpu::LimitToCpuQuota(count);
-  } catch (const std::bad_alloc&) {
-    return count;  // Throwing would leave the pool busy for ever.
-  }
+  return by_default;
+}
+
+// Tells the core that this thread spins, so that it favours its other thread.
+void Pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
 }
 
 // One ParallelFor call, whose tasks the threads claim as they get to them.
@@ -76,14 +96,11 @@ class ThreadPool {
     }
     if (threads_ == 0) StartWorkers();
     Job job(tasks, threads_, run);
-    Post(&job);
-    if (tasks >= threads_) {
-      posted_.notify_all();
-    } else {
-      for (int64_t i = 1; i < tasks; ++i) posted_.notify_one();
-    }
+    job_ = &job;
+    ++posts_;
+    Wake(tasks - 1);
     job.Drain();
-    Post(nullptr);
+    job_ = nullptr;
     while (working_.load() != 0) std::this_thread::yield();
     busy_ = false;
   }
@@ -94,7 +111,10 @@ class ThreadPool {
     const auto work = [](void* pool) -> void* {
       static_cast<ThreadPool*>(pool)->Work();
     };
-    const int wanted = ThreadCount();
+    const int cpus = AllowedCpuCount();
+    const int wanted = ThreadCount(/*by_default=*/cpus);
+    // Otherwise a thread that spins would keep a CPU from one that has work.
+    spins_ = wanted <= cpus;
     pthread_t thread;
     for (threads_ = 1; threads_ < wanted; ++threads_) {
       if (pthread_create(&thread, nullptr, work, this) != 0) break;
@@ -103,33 +123,56 @@ class ThreadPool {
     }
   }
 
-  void Post(Job* job) {
-    const std::scoped_lock lock(mutex_);
-    job_ = job;
-    ++posts_;
+  // Wakes enough workers for `wanted` of them to be awake.
+  void Wake(int64_t wanted) {
+    const int asleep = asleep_.load();
+    const int64_t missing = wanted - (threads_ - 1 - asleep);
+    if (asleep == 0 || missing <= 0) return;
+    // A worker that is counted as asleep holds the lock until it really is.
+    {
+      const std::scoped_lock lock(mutex_);
+    }
+    if (missing >= asleep) return posted_.notify_all();
+    for (int64_t i = 0; i < missing; ++i) posted_.notify_one();
+  }
+
+  void WaitForPostAfter(uint64_t seen) {
+    const auto is_posted = [&] { return posts_.load() != seen; };
+    const auto end = std::chrono::steady_clock::now() + kSpinTime;
+    while (spins_ && std::chrono::steady_clock::now() < end) {
+      if (is_posted()) return;
+      Pause();
+    }
+    std::unique_lock lock(mutex_);
+    ++asleep_;
+    posted_.wait(lock, is_posted);
+    --asleep_;
   }
 
   [[noreturn]] void Work() {
     for (uint64_t seen = 0;;) {
-      std::unique_lock lock(mutex_);
-      posted_.wait(lock, [&] { return job_ != nullptr && posts_ != seen; });
-      seen = posts_;
-      Job* job = job_;
+      WaitForPostAfter(seen);
+      seen = posts_.load();
+      // The caller clears job_ and then waits for working_ to be 0, so a job
+      // that is found in this order lives until the worker is done with it.
       ++working_;
-      lock.unlock();
-      job->Drain();
+      if (Job* job = job_.load()) job->Drain();
       --working_;
     }
   }
 
   std::atomic<bool> busy_ = false;
-  int threads_ = 0;  // Belongs to whoever set busy_.
-  std::atomic<int> working_ = 0;
+  int threads_ = 0;     // Belongs to whoever set busy_.
+  bool spins_ = false;  // Set before any worker starts.
 
-  std::mutex mutex_;
+  std::atomic<Job*> job_ = nullptr;
+  std::atomic<uint64_t> posts_ = 0;
+  // It has a cache line of its own, since idle workers keep reading posts_.
+  alignas(64) std::atomic<int> working_ = 0;
+
+  alignas(64) std::mutex mutex_;
   std::condition_variable posted_;
-  Job* job_ = nullptr;
-  uint64_t posts_ = 0;
+  std::atomic<int> asleep_ = 0;
 };
 
 class PoolExecutor final : public Executor {

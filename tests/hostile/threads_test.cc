@@ -295,6 +295,24 @@ TEST(DefaultPoolTest, ObeysTheSettingWithinTheAllowedCpus) {
   }
 }
 
+// Between these calls the workers spin, fall asleep or are caught in between.
+TEST(DefaultPoolTest, RunsEachTaskOnceWhateverThePauseBetweenCalls) {
+  for (const char* setting : {"", "5"}) {
+    InChild([&] {
+      setenv("GEMOPS_NUM_THREADS", setting, 1);
+      for (int call = 0; call < 2000; ++call) {
+        std::vector<int> runs(2 + call % 37);
+        DefaultExecutor().ParallelFor(std::ssize(runs),
+                                      [&](int64_t i, int64_t end) {
+                                        for (; i < end; ++i) ++runs[i];
+                                      });
+        ASSERT_EQ(std::ranges::count(runs, 1), std::ssize(runs));
+        std::this_thread::sleep_for(std::chrono::microseconds(call % 3 * 20));
+      }
+    });
+  }
+}
+
 // A thread that spins is never asleep, and one that polls keeps switching.
 TEST(DefaultPoolTest, SleepsWhenIdle) {
   InChild([] {
