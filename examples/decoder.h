@@ -27,9 +27,9 @@ template <class Floats, class Ints>
 struct Inputs {
   Floats embedding;  // Also the matrix that gives the logits.
   Floats attention_norm, qkv, attention_out;
-  Floats mlp_norm, gate_up, down;
+  Floats mlp_norm, gate, up, down;
   Floats final_norm;
-  Floats cos, sin;      // [kContext, kHalf]
+  Floats cos, sin;      // [kContext, kHeadSize], with both halves alike
   Floats keys, values;  // [kBatch, kHeads, kContext, kHeadSize]
 
   // For each sequence: its latest token, that token's place, and a random

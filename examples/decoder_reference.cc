@@ -45,8 +45,8 @@ void AddTo(Doubles& x, const Doubles& y) {
 
 void Turn(const HostInputs& in, int64_t position, double* head) {
   for (int64_t i = 0; i < kHalf; ++i) {
-    const double cos = in.cos[position * kHalf + i];
-    const double sin = in.sin[position * kHalf + i];
+    const double cos = in.cos[position * kHeadSize + i];
+    const double sin = in.sin[position * kHeadSize + i];
     const double a = head[i];
     const double b = head[i + kHalf];
     head[i] = a * cos - b * sin;
@@ -86,11 +86,11 @@ Doubles Attention(const HostInputs& in, int64_t sequence, Doubles qkv,
 }
 
 Doubles Mlp(const HostInputs& in, const Doubles& x) {
-  Doubles inner = Linear(x, in.gate_up);
+  Doubles inner = Linear(x, in.gate);
+  const Doubles up = Linear(x, in.up);
   for (int64_t i = 0; i < kInner; ++i) {
-    inner[i] *= inner[kInner + i] / (1 + std::exp(-inner[i]));
+    inner[i] *= up[i] / (1 + std::exp(-inner[i]));
   }
-  inner.resize(kInner);
   return Linear(inner, in.down);
 }
 
@@ -125,8 +125,8 @@ HostInputs MakeInputs() {
   Floats cos;
   Floats sin;
   for (int64_t position = 0; position < kContext; ++position) {
-    for (int64_t i = 0; i < kHalf; ++i) {
-      const double angle = position * std::pow(1e4, -1.0 * i / kHalf);
+    for (int64_t i = 0; i < kHeadSize; ++i) {
+      const double angle = position * std::pow(1e4, -1.0 * (i % kHalf) / kHalf);
       cos.push_back(std::cos(angle));
       sin.push_back(std::sin(angle));
     }
@@ -136,7 +136,8 @@ HostInputs MakeInputs() {
           .qkv = matrix(3 * kHidden, kHidden),
           .attention_out = matrix(kHidden, kHidden),
           .mlp_norm = draw(kHidden, 1, 0.1),
-          .gate_up = matrix(2 * kInner, kHidden),
+          .gate = matrix(kInner, kHidden),
+          .up = matrix(kInner, kHidden),
           .down = matrix(kHidden, kInner),
           .final_norm = draw(kHidden, 1, 0.1),
           .cos = cos,

@@ -13,7 +13,6 @@
 #include <cstdlib>
 #include <iostream>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -32,29 +31,40 @@ using fuse::Fused;
 
 // Each expression is recorded once, and then runs on any stream.
 
-// The lookup is the load of the norm's kernel.
-const Fused kEmbed =
-    Fuse([](const Expr& table, const Expr& tokens, const Expr& weight) {
-      const Expr x = Embedding(table, tokens);
-      return Expr{x, RmsNorm(x, weight, kEpsilon)};
+// From the tokens to their embeddings, and their queries, keys and values.
+const Fused kProject = Fuse([](const Expr& table, const Expr& tokens,
+                               const Expr& norm, const Expr& qkv) {
+  const Expr x = Embedding(table, tokens);
+  const Expr heads = Reshape(Linear(RmsNorm(x, norm, kEpsilon), qkv),
+                             {kBatch, 3 * kHeads, 1, kHeadSize});
+  return Expr{x, heads};
+});
+
+// What attention needs to know of each sequence's position: its angles, and a
+// mask that hides the slots of the cache that lie past it.
+const Fused kLocate = Fuse([](const Expr& positions, const Expr& cos,
+                              const Expr& sin, const Expr& slots) {
+  const Expr at = Reshape(positions, {kBatch, 1, 1});
+  return Expr{Embedding(cos, at), Embedding(sin, at),
+              slots <= Reshape(at, {kBatch, 1, 1, 1})};
+});
+
+// The next three each read their matrices once, for all the sequences.
+const Fused kAddHeads =
+    Fuse([](const Expr& x, const Expr& heads, const Expr& matrix) {
+      return x + Linear(Reshape(heads, {kBatch, kHidden}), matrix);
     });
 
-// gemops has no matmul, and an engine would call its BLAS here. For a few
-// sequences, a sum of products will do: they are never stored.
-const Fused kLinear = Fuse([](const Expr& x, const Expr& matrix) {
-  return Sum(Reshape(x, {kBatch, 1, -1}) * matrix, {-1});
+const Fused kAddMlp = Fuse([](const Expr& x, const Expr& norm, const Expr& gate,
+                              const Expr& up, const Expr& down) {
+  const Expr normed = RmsNorm(x, norm, kEpsilon);
+  return x + Linear(Silu(Linear(normed, gate)) * Linear(normed, up), down);
 });
 
-// The mask hides the slots of the cache that lie past a sequence's position.
-const Fused kAttend = Fuse([](const Expr& query, const Expr& keys,
-                              const Expr& values, const Expr& slots,
-                              const Expr& positions) {
-  const Expr scores = Sum(Reshape(query, {kBatch, kHeads, 1, -1}) * keys, {-1});
-  const Expr is_seen = slots <= Reshape(positions, {kBatch, 1, 1});
-  const Expr shares =
-      Softmax(Where(is_seen, scores / std::sqrt(kHeadSize), -INFINITY), -1);
-  return Sum(Reshape(shares, {kBatch, kHeads, -1, 1}) * values, {2});
-});
+const Fused kLogits =
+    Fuse([](const Expr& x, const Expr& norm, const Expr& table) {
+      return Linear(RmsNorm(x, norm, kEpsilon), table);
+    });
 
 const Fused kShares =
     Fuse([](const Expr& logits) { return Softmax(logits / kTemperature, -1); });
@@ -67,48 +77,20 @@ const Fused kChoose =
       return Gather(candidates, -1, Sum(running < random * kept, {-1}, true));
     });
 
-Tensor Linear(const Stream& s, const View& x, const View& matrix) {
-  return std::move(kLinear(s, {x, matrix}).value()[0]);
-}
-
 using State = Inputs<Tensor, Tensor>;
 
-// Appends to the caches, and attends to them.
-absl::StatusOr<Tensor> Attention(const Stream& s, const State& in,
-                                 const View& x) {
-  const Tensor qkv = Linear(s, x, in.qkv);
-  const View heads = qkv.Reshape({kBatch, 3 * kHeads, kHeadSize}).value();
-  const View positions = in.positions.Reshape({kBatch, 1}).value();
-  // Queries and keys turn in one pass.
-  const Tensor turned = fuse::Rotary(s, heads.Slice(1, 0, 2 * kHeads).value(),
-                                     Embedding(s, in.cos, positions).value(),
-                                     Embedding(s, in.sin, positions).value())
-                            .value();
-
-  // cache[sequences, :, positions] = rows
-  const Tensor sequences = Arange(s, 0, kBatch).value();
-  const auto append = [&](const Tensor& cache, const View& rows) {
-    return IndexPutInto(s, cache, {sequences, in.positions}, {0, 2}, rows,
-                        /*accumulate=*/false, Ordering::kNone, cache);
+// One call rotates the queries and the keys, appends to the caches and attends.
+absl::StatusOr<Tensor> Attend(const Stream& s, const State& in,
+                              const View& heads) {
+  const auto third = [&](int64_t i) {
+    return heads.Slice(1, i * kHeads, (i + 1) * kHeads).value();
   };
-  absl::Status status =
-      append(in.keys, turned.Slice(1, kHeads, 2 * kHeads).value());
-  status.Update(
-      append(in.values, heads.Slice(1, 2 * kHeads, 3 * kHeads).value()));
-  if (!status.ok()) return status;
-
-  const std::vector<Tensor> mixed =
-      kAttend(s, {turned.Slice(1, 0, kHeads).value(), in.keys, in.values,
-                  Arange(s, 0, kContext).value(), in.positions})
+  const std::vector<Tensor> located =
+      kLocate(s, {in.positions, in.cos, in.sin, Arange(s, 0, kContext).value()})
           .value();
-  return Linear(s, mixed[0], in.attention_out);
-}
-
-Tensor Mlp(const Stream& s, const State& in, const View& x) {
-  const Tensor both = Linear(s, x, in.gate_up);
-  const View gate = both.Slice(1, 0, kInner).value();
-  const View up = both.Slice(1, kInner, 2 * kInner).value();
-  return Linear(s, fuse::SiluMul(s, gate, up).value(), in.down);
+  return AppendAndAttend(s, third(0), in.keys, in.values, third(1), third(2),
+                         in.positions, /*cos=*/located[0], /*sin=*/located[1],
+                         /*mask=*/located[2]);
 }
 
 absl::Status Sample(const Stream& s, const View& logits, const View& random,
@@ -123,17 +105,14 @@ absl::Status Sample(const Stream& s, const View& logits, const View& random,
 // graph serves them all.
 absl::Status Step(const Stream& s, const State& in, const Tensor& logits,
                   const Tensor& next_tokens) {
-  const std::vector<Tensor> embedded =
-      kEmbed(s, {in.embedding, in.tokens, in.attention_norm}).value();
-  const fuse::NormedSum attended =
-      fuse::AddRmsNorm(s, Attention(s, in, embedded[1]).value(), embedded[0],
-                       in.mlp_norm, kEpsilon)
-          .value();
-  const fuse::NormedSum last =
-      fuse::AddRmsNorm(s, Mlp(s, in, attended.normed), attended.sum,
-                       in.final_norm, kEpsilon)
-          .value();
-  absl::Status status = kLinear.Into(s, {last.normed, in.embedding}, {logits});
+  const std::vector<Tensor> projected =
+      kProject(s, {in.embedding, in.tokens, in.attention_norm, in.qkv}).value();
+  const Tensor heads = Attend(s, in, projected[1]).value();
+  std::vector<Tensor> x =
+      kAddHeads(s, {projected[0], heads, in.attention_out}).value();
+  x = kAddMlp(s, {x[0], in.mlp_norm, in.gate, in.up, in.down}).value();
+  absl::Status status =
+      kLogits.Into(s, {x[0], in.final_norm, in.embedding}, {logits});
   status.Update(Sample(s, logits, in.random, next_tokens));
   return status;
 }
@@ -147,15 +126,16 @@ State Upload(const Stream& s, const HostInputs& in) {
           .qkv = upload(in.qkv, {3 * kHidden, kHidden}),
           .attention_out = upload(in.attention_out, {kHidden, kHidden}),
           .mlp_norm = upload(in.mlp_norm, {kHidden}),
-          .gate_up = upload(in.gate_up, {2 * kInner, kHidden}),
+          .gate = upload(in.gate, {kInner, kHidden}),
+          .up = upload(in.up, {kInner, kHidden}),
           .down = upload(in.down, {kHidden, kInner}),
           .final_norm = upload(in.final_norm, {kHidden}),
-          .cos = upload(in.cos, {kContext, kHalf}),
-          .sin = upload(in.sin, {kContext, kHalf}),
+          .cos = upload(in.cos, {kContext, kHeadSize}),
+          .sin = upload(in.sin, {kContext, kHeadSize}),
           .keys = upload(in.keys, {kBatch, kHeads, kContext, kHeadSize}),
           .values = upload(in.values, {kBatch, kHeads, kContext, kHeadSize}),
           .tokens = upload(in.tokens, {kBatch}),
-          .positions = upload(in.positions, {kBatch}),
+          .positions = upload(in.positions, {kBatch, 1}),
           .random = upload(in.random, {kBatch, 1})};
 }
 

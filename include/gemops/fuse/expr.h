@@ -94,6 +94,9 @@ inline Expr Embedding(const Expr& weight, const Expr& indices) { return Apply("e
 inline Expr IndexSelect(const Expr& a, int64_t dim, const Expr& index) { return Apply("index_select", {a, dim, index}); }
 inline Expr Gather(const Expr& a, int64_t dim, const Expr& index) { return Apply("gather", {a, dim, index}); }
 
+// A skinny product, as in gemops/product/linear.h. `bias` may be `{}`.
+inline Expr Linear(const Expr& input, const Expr& weight, const Expr& bias = {}) { return Apply("linear", {input, weight, bias}); }
+
 // With no dims, over all.
 inline Expr Sum(const Expr& a, const Expr& dims = {}, bool keepdim = false) { return Apply("sum", {a, dims, keepdim}); }
 inline Expr Mean(const Expr& a, const Expr& dims = {}, bool keepdim = false) { return Apply("mean", {a, dims, keepdim}); }
