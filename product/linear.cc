@@ -140,12 +140,14 @@ absl::Status RunMatrices(const Stream& stream, const View& a, const View& b,
 
 absl::Status MmInto(const Stream& stream, const View& a, const View& b,
                     const Output& out) {
+  GEMOPS_OFFER(stream, "mm", a, b, out);
   return Named("mm", RunMatrices(stream, a, b, std::nullopt, out));
 }
 
 absl::Status AddmmInto(const Stream& stream, const View& bias, const View& a,
                        const View& b, std::optional<Scalar> beta,
                        std::optional<Scalar> alpha, const Output& out) {
+  GEMOPS_OFFER(stream, "addmm", bias, a, b, beta, alpha, out);
   if (AsDouble(beta.value_or(1)) != 1 || AsDouble(alpha.value_or(1)) != 1) {
     return absl::UnimplementedError("addmm: beta and alpha must be 1");
   }
@@ -154,6 +156,7 @@ absl::Status AddmmInto(const Stream& stream, const View& bias, const View& a,
 
 absl::Status MvInto(const Stream& stream, const View& matrix,
                     const View& vector, const Output& out) {
+  GEMOPS_OFFER(stream, "mv", matrix, vector, out);
   return Named("mv", vector.rank() == 1
                          ? RunLinear(stream, vector, matrix, std::nullopt, out)
                          : SizesError("vec", vector, "those of a vector"));

@@ -37,7 +37,10 @@ std::string DTypes(const OpFacts& facts) {
   std::vector<std::string_view> kinds;
   if (facts.dtypes.Has(DType::kBool)) kinds.emplace_back("bool");
   if (facts.dtypes.Has(DType::kInt64)) kinds.emplace_back("ints");
-  if (facts.dtypes.Has(DType::kFloat32)) kinds.emplace_back("floats");
+  if (facts.dtypes.Has(DType::kFloat32)) {
+    kinds.emplace_back(facts.dtypes.Has(DType::kFloat64) ? "floats"
+                                                         : "float32, halves");
+  }
   return absl::StrCat(absl::StrJoin(kinds, ", "),
                       facts.ints_become_floats ? "; others as float32" : "");
 }

@@ -53,6 +53,11 @@ gemops_tests(
             "//pointwise:front_end",
             "//reduce:front_end",
         ],
+        "products_test": [
+            ":fenced",
+            ":fuzzer",
+            "//tests/product:calls",
+        ],
         "threads_test": SAMPLES + [
             ":in_child",
             "//device/cpu:cpu_quota",

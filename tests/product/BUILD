@@ -16,6 +16,7 @@ gemops_tests(
         "linear_test": [
             ":calls",
             "//engines/matvec",
+            "//table",
         ],
     },
 )

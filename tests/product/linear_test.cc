@@ -4,10 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "gemops/engines/matvec/engine.h"
+#include "gemops/table/table.h"
 #include "tests/product/calls.h"
+#include "tests/reference/by_row.h"
 #include "tests/reference/product.h"
 
 namespace gemops::test {
@@ -30,6 +34,26 @@ Array Identity(DType dtype, int64_t size) {
   const Array identity(dtype, Arrange({size, size}));
   identity.Fill([&](int64_t i) { return i / size == i % size; });
   return identity;
+}
+
+// A call of a row of the op table, with these tensors as its first arguments.
+Call RowOf(std::string_view name, const std::vector<Array>& tensors) {
+  const Op* const op = FindOp(name);
+  const auto arguments = [=](Views in) {
+    std::vector<Argument> all(op->parameter_count);
+    for (size_t i = 0; i < in.size(); ++i) all[i] = Operand(in[i]);
+    return all;
+  };
+  Call call;
+  call.op = std::string(name);
+  call.inputs = tensors;
+  call.into = [=](const Stream& stream, Views in, Outputs out) {
+    return op->run(stream, arguments(in).data(), out.data());
+  };
+  call.reference = [=](Views in, std::optional<DType>) {
+    return reference::ExpectedOf(*op, arguments(in).data());
+  };
+  return call;
 }
 
 class LinearTest : public ProductTest {
@@ -173,6 +197,27 @@ TEST_P(LinearTest, BiasBroadcasts) {
       }
     }
   }
+}
+
+TEST_P(LinearTest, PyTorchsSpellingsWithEitherSideSkinny) {
+  for (const DType dtype : kModelFloats) {
+    for (const Arrangement first : kBothOrders) {
+      for (const Arrangement second : kBothOrders) {
+        for (const auto& [rows, columns] : {std::pair(3, 40), {40, 3}}) {
+          const Array a = Noise(dtype, {rows, 64}, first);
+          const Array b = Noise(dtype, {64, columns}, second);
+          ExpectMatch(RowOf("mm", {a, b}));
+          ExpectMatch(RowOf("addmm", {Noise(dtype, {columns}), a, b}));
+          ExpectMatch(RowOf("addmm", {Noise(dtype, {rows, 1}), a, b}), second);
+          ExpectMatch(RowOf("mv", {a, Noise(dtype, {64})}));
+        }
+      }
+    }
+  }
+  const Call square = RowOf("mm", {Ones({17, 17}), Ones({17, 17})});
+  EXPECT_TRUE(
+      Fails(StagedCall(stream(), square, square.BlankOutputs()).Into(stream()),
+            kUnimplemented, {"17 rows"}));
 }
 
 TEST_P(LinearTest, RoundsOnceAfterTheBias) {

@@ -11,6 +11,7 @@
 #include "tests/reference/formulas.h"
 #include "tests/reference/lookup.h"
 #include "tests/reference/normalize.h"
+#include "tests/reference/product.h"
 #include "tests/reference/scan.h"
 
 namespace gemops::reference {
@@ -260,6 +261,35 @@ Results OfScan(std::string_view name, const Given& given) {
   return name == "sort" ? sorted : Results{sorted[1]};
 }
 
+Results OfProduct(std::string_view name, const Given& given) {
+  const View input = *given.operand(0).view();
+  const View second = *given.operand(1).view();
+  const auto columns = [](const View& view) {
+    return Same(*view.Transpose(0, 1));
+  };
+  if (name == "mm") return {Linear(input, columns(second), std::nullopt)};
+  if (name == "mv") return {Linear(second, Same(input), std::nullopt)};
+  if (name == "addmm") {
+    return {Linear(second, columns(*given.Tensor("mat2")), input)};
+  }
+  if (name == "linear") {
+    return {Linear(input, Same(second), given.Tensor("bias"))};
+  }
+  if (name == "quantized_linear") {
+    const Expected weight =
+        Dequantized(second, *given.Tensor("scales"), input.dtype(),
+                    given.Integer("zero_point", 0),
+                    given.Named<std::string_view>("packing"));
+    return {Linear(input, weight, given.Tensor("bias"))};
+  }
+  if (name != "attention") return {};
+  const std::optional<Operand> scale = given.Named<Operand>("scale");
+  return {Attention(
+      input, second, *given.Tensor("values"), given.Tensor("mask"),
+      given.Named<bool>("is_causal").value_or(false),
+      scale ? std::optional(NumberOf(*scale).as<double>()) : std::nullopt)};
+}
+
 }  // namespace
 
 Results ExpectedOf(const Op& op, const Argument* arguments,
@@ -273,6 +303,8 @@ Results ExpectedOf(const Op& op, const Argument* arguments,
       return OfLookup(op.name, given);
     case Family::kScan:
       return OfScan(op.name, given);
+    case Family::kProduct:
+      return OfProduct(op.name, given);
     case Family::kLoss:
     case Family::kOptimize:
       return {};

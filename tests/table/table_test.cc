@@ -32,7 +32,8 @@ std::vector<Row> AllRows() {
   for (const Op* op : AllOps()) {
     const Family family = op->facts.family;
     if (std::ranges::count(kApart, op->name) > 0 || family == Family::kIndex ||
-        family == Family::kNormalize || family == Family::kScan) {
+        family == Family::kNormalize || family == Family::kProduct ||
+        family == Family::kScan) {
       continue;
     }
     rows.push_back({absl::StrCat(op->name, op->outputs), op});
