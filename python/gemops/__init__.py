@@ -3,6 +3,7 @@
 import gemops
 gemops.enable()
 model = torch.compile(model, backend="gemops")
+model.generate(ids, custom_generate=gemops.generate)
 
 `gemops.arrays` has the same ops for any DLPack array, without PyTorch.
 """
@@ -10,6 +11,8 @@ model = torch.compile(model, backend="gemops")
 from importlib import metadata
 
 from gemops._kernels import KernelCounts, wait_for_kernels
+from gemops._torch.generation import generate
+from gemops._torch.quantization import quantize
 from gemops._torch.stats import (
     Counts,
     ReplayCounts,
@@ -29,8 +32,10 @@ __all__ = [
     "disable",
     "enable",
     "fallback_reasons",
+    "generate",
     "is_enabled",
     "ops",
+    "quantize",
     "replay_stats",
     "reset_stats",
     "stats",
