@@ -9,7 +9,7 @@ _COMMANDS = {
     "ops": "ops under PyTorch: gemops, eager and, on a GPU, torch.compile",
     "programs": "whole programs: eager, enable(), the gemops back end and Inductor",
     "first-steps": "those programs' first two compiled steps, cold or warm",
-    "tokens": "a token of generate(): eager, the gemops back end and Inductor",
+    "tokens": "a token of generate(): gemops.generate and transformers' own loop",
     "chains": "fused chains of pointwise steps against the limit of memory",
     "adamw": "an AdamW step over 100 million parameters",
     "scaling": "compiling and running large graphs, and calls with new sizes",

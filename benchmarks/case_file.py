@@ -113,6 +113,8 @@ def _parse_operands(head: str, *steps: str) -> Iterator[Input | int | float | No
                 repeat = count
             case "below", [size] if size > 0 and dtype in ("int32", "int64"):
                 tensor = replace(tensor, below=size)
+            case "true_until", [count] if dtype == "bool" and 0 < count <= sizes[-1]:
+                tensor = replace(tensor, runs=(count, sizes[-1] - count))
             case "permute" | "expand" | "reshape", numbers:
                 tensor = getattr(tensor, key)(numbers)
             case "slice", [dim, start, stop, *every] if len(every) <= 1:

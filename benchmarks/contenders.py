@@ -19,6 +19,8 @@ class Contender(NamedTuple):
     mode: str | None = None
     # The folder to import gemops from, in place of the installed package.
     build: Path | None = None
+    # Whether it generates text on the loop of gemops.generate.
+    has_own_loop: bool = False
 
 
 EAGER = Contender("eager")
@@ -26,24 +28,30 @@ ENABLED = Contender("gemops", on_gemops=True)
 FUSED = Contender("fused", on_gemops=True, backend="gemops")
 INDUCTOR = Contender("compile", backend="inductor")
 REPLAYED = Contender("reduce-overhead", backend="inductor", mode="reduce-overhead")
+GENERATE = Contender("generate", has_own_loop=True)
 
 
 def add_contender_flags(
-    parser: argparse.ArgumentParser, offered: list[Contender]
+    parser: argparse.ArgumentParser,
+    offered: list[Contender],
+    default: list[Contender] | None = None,
 ) -> None:
-    by_name = {each.name: each for each in (EAGER, *offered)}
+    """Eager always takes part, unless it is among those offered."""
+    implied = [] if EAGER in offered else [EAGER]
+    names = ",".join(each.name for each in offered)
+    by_name = {each.name: each for each in (*implied, *offered)}
 
     def known(text: str) -> list[Contender]:
         if unknown := set(text.split(",")) - set(by_name):
             raise argparse.ArgumentTypeError(f"no contender is called {min(unknown)}")
-        return [each for each in offered if each.name in text.split(",")]
+        return implied + [each for each in offered if each.name in text.split(",")]
 
     parser.add_argument(
         "--contenders",
         type=known,
-        default=offered,
+        default=implied + (default or offered),
         metavar="A,B",
-        help=f"beside eager, only these of {','.join(each.name for each in offered)}",
+        help=f"{'beside eager, ' if implied else ''}only these of {names}",
     )
     parser.add_argument(
         "--no-compile", dest="compile", action="store_false", help="no Inductor"
@@ -54,11 +62,11 @@ def add_contender_flags(
 def chosen_contenders(options: argparse.Namespace) -> list[Contender]:
     chosen = [
         each
-        for each in (EAGER, *options.contenders)
+        for each in options.contenders
         if options.compile or each.backend != "inductor"
     ]
     return chosen + [
         each._replace(name=BASELINE + each.name, build=options.baseline)
         for each in chosen
-        if each.on_gemops and options.baseline
+        if (each.on_gemops or each.has_own_loop) and options.baseline
     ]

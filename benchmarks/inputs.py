@@ -38,6 +38,8 @@ class Input:
     strides: list[int]
     positive: bool = False
     below: int = 0  # If not 0, the elements are indices for a dim of this size.
+    # If not empty, bools that repeat: so many that are true, then so many false.
+    runs: tuple[int, ...] = ()
 
     @classmethod
     def dense(cls, dtype: str, count: int, half_zero: bool) -> "Input":
@@ -56,6 +58,8 @@ class Input:
 
     def values(self, seed: int) -> bytes:
         """Returns the first stored elements. The rest repeat them."""
+        if self.runs:
+            return b"\1" * self.runs[0] + b"\0" * self.runs[1]
         if self.below:
             # A short period would leave most of a table unread.
             count = min(self.stored, max(_PERIOD, 4 * self.below))

@@ -47,13 +47,17 @@ def add_switch(parser: argparse.ArgumentParser, name: str, help: str) -> None:
     add(f"--no{name}", dest=name, action="store_false", help=argparse.SUPPRESS)
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
+def add_flags(parser: argparse.ArgumentParser, under_pytorch: bool = False) -> None:
     add = parser.add_argument
     add("--filter", default="", help="a regex that a case's name must contain")
     add("--cases", type=Path, help="runs this file instead of cases.txt")
     add_switch(parser, "models", "runs models.txt")
     add_switch(parser, "neighbours", "runs the ops that cases.txt leaves out")
     add_switch(parser, "sweep", "runs sweep.txt")
+    if under_pytorch:
+        add_switch(parser, "tokens", "runs tokens.txt")
+    else:
+        parser.set_defaults(tokens=False)
     add(
         "--repetitions",
         type=int,
@@ -65,9 +69,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def select_cases(options: argparse.Namespace, rows: list[Row]) -> list[Case]:
     """Returns the cases that the flags ask for, or exits with the reason."""
     lists = bool(options.cases) + options.models + options.neighbours + options.sweep
-    if lists > 1:
+    if lists + options.tokens > 1:
         raise SystemExit(
-            "Give only one of --cases, --models, --neighbours and --sweep."
+            "Give only one of --cases, --models, --neighbours, --sweep and --tokens."
         )
     if options.repetitions < 0:
         raise SystemExit("--repetitions is negative.")
@@ -80,6 +84,8 @@ def select_cases(options: argparse.Namespace, rows: list[Row]) -> list[Case]:
             cases = matching(parse_cases(options.cases.read_text()))
         elif options.models:
             cases = matching(_built_in("models"))
+        elif options.tokens:
+            cases = matching(_built_in("tokens"))
         elif options.sweep:
             cases = matching(_built_in("sweep"))
         else:

@@ -51,6 +51,8 @@ _AS_REACHED: dict[str, Call] = {
     ),
     "linalg_vector_norm": torch.linalg.vector_norm,
     "embedding": lambda weight, indices: functional.embedding(indices, weight),
+    "linear": functional.linear,
+    "scaled_dot_product_attention": functional.scaled_dot_product_attention,
     "index": lambda x, *indices: x[indices],
     **{
         op: lambda x, *rest, dim, op=op, **_: getattr(x, op)(dim, *rest)

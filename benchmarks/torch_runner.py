@@ -21,7 +21,12 @@ _SUMMING = {
     *("logsumexp", "var", "std", "var_mean", "std_mean", "linalg_vector_norm"),
     *("_foreach_norm", "nansum", "prod", "cumsum", "cumprod", "logcumsumexp"),
     *("index_add", "scatter_add", "embedding_dense_backward"),
+    *("linear", "addmm", "scaled_dot_product_attention"),
 }
+# gemops takes these over only where it is faster, so it may leave a case to PyTorch.
+_MAY_DECLINE = {"linear", "addmm"}
+# Only the back end runs these on gemops.
+_COMPILED = {"scaled_dot_product_attention"}
 
 
 @contextlib.contextmanager
@@ -83,6 +88,20 @@ def check_ranks(case: Case, x: Any, actual: Any, eager: Any) -> None:
         assert torch.equal(ours, right)
 
 
+def _on_back_end(case: Case, operands: Operands) -> Call:
+    """Returns the case's call, compiled by gemops and with its kernels ready."""
+    call: Call = torch.compile(
+        make_call(case),
+        backend="gemops",
+        dynamic=False,
+        fullgraph=True,
+        options={"replay": False},
+    )
+    call(*operands)
+    gemops.wait_for_kernels()
+    return call
+
+
 class TorchRunner:
     def __init__(
         self, device: str, repetitions: int, rows: list[Row], with_compile: bool
@@ -105,8 +124,22 @@ class TorchRunner:
 
         eager = on_copies(make_call(case))
         expected = expect(case, operands[-1])
-        with on_gemops(1):
-            actual: Any = eager(-1)
+        peers = [Contender(eager)]
+        if self._with_compile:
+            with recording_errors(run.notes, f"no torch.compile for {case.name}"):
+                compiled = inductor.compile_case(case, self._device)
+                peers.append(Contender(on_copies(compiled)))
+
+        if case.op in _COMPILED:
+            ours = Contender(on_copies(_on_back_end(case, operands[-1])))
+        elif case.op in _MAY_DECLINE:
+            ours = Contender(eager, lambda _: gemops.use())
+            with recording_errors(run.notes, case.name), on_gemops(1):
+                eager(-1)
+        else:
+            ours = Contender(eager, on_gemops)
+        with ours.scope(1):
+            actual: Any = ours.call(-1)
         with recording_errors(run.failures, f"{case.name} differs from eager"):
             if case.op == "sum" and expected.is_floating_point():
                 # The order of summation is free, so hold it to a mean's precision.
@@ -122,10 +155,5 @@ class TorchRunner:
             else:
                 check(actual, expected)
 
-        contenders = [Contender(eager, on_gemops), Contender(eager)]
-        if self._with_compile:
-            with recording_errors(run.notes, f"no torch.compile for {case.name}"):
-                compiled = inductor.compile_case(case, self._device)
-                contenders.append(Contender(on_copies(compiled)))
         results = expected if isinstance(expected, tuple | list) else [expected]
-        return sum(result.nbytes for result in results), contenders
+        return sum(result.nbytes for result in results), [ours, *peers]

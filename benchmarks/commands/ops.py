@@ -21,7 +21,7 @@ from gemops import _core
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     torch_device.add_device_flag(parser)
-    selection.add_flags(parser)
+    selection.add_flags(parser, under_pytorch=True)
     add_baseline_flag(parser)
     add("--no-compile", dest="compile", action="store_false", help="no torch.compile")
     add("--quiet", action="store_true", help="prints only the summary and the losses")
