@@ -20,7 +20,8 @@ namespace {
 }  // namespace
 
 absl::Status Named(std::string_view name, absl::Status status) {
-  return status.ok() ? absl::OkStatus() : NamedError(name, status);
+  if (status.ok()) return status;
+  return NamedError(name, status);
 }
 
 }  // namespace gemops

@@ -60,7 +60,7 @@ absl::StatusOr<Tensor> Tensor::Empty(const Stream& stream,
 Tensor::Tensor() : MutableView(EmptyView()) {}
 
 Tensor::Tensor(Tensor&& other) noexcept
-    : MutableView(static_cast<const MutableView&>(other)),
+    : MutableView(static_cast<MutableView&&>(other)),
       stream_(std::exchange(other.stream_, {})),
       memory_(std::exchange(other.memory_, nullptr)),
       bytes_(std::exchange(other.bytes_, 0)) {
