@@ -107,8 +107,9 @@ class Call {
     GEMOPS_RETURN_IF_ERROR(operands_.Add("positions", positions));
     GEMOPS_RETURN_IF_ERROR(
         CheckSameDType("positions", DType::kInt64, positions));
-    if (!BroadcastsTo(positions, {work_.batch, work_.queries}) ||
-        positions.numel() < std::min(work_.batch, 1) * work_.queries) {
+    const int64_t given = positions.rank() > 0 ? positions.sizes().back() : 1;
+    if (given != work_.queries ||
+        !BroadcastsTo(positions, {work_.batch, work_.queries})) {
       return SizesError("positions", positions,
                         "[queries] or [batch, queries]");
     }

@@ -463,7 +463,7 @@ TEST_P(AppendTest, APositionOutOfRangeIsAnError) {
 }
 
 TEST_P(AppendTest, Errors) {
-  const Step good = StepAt(kFloat32, {1, 2, 2, 2, 5, 8}, 1, true);
+  const Step good = StepAt(kFloat32, {2, 2, 2, 2, 5, 8}, 1, true);
   const auto expect = [&](auto member, const auto& bad,
                           const Phrases& phrases) {
     Step step = good;
@@ -472,10 +472,11 @@ TEST_P(AppendTest, Errors) {
     EXPECT_TRUE(Fails(Step::Run(staged, stream()), kInvalidArgument, phrases));
     EXPECT_OK(staged.VerifyUntouched());
   };
-  expect(&Step::new_keys, Ones({1, 2, 1, 8}), {"new_keys"});
-  expect(&Step::new_values, Ones({1, 2, 2, 7}), {"new_values"});
+  expect(&Step::new_keys, Ones({2, 2, 1, 8}), {"new_keys"});
+  expect(&Step::new_values, Ones({2, 2, 2, 7}), {"new_values"});
   expect(&Step::positions, Vector(kInt32, {1, 2}), {"positions", "int32"});
   expect(&Step::positions, Vector(kInt64, {1}), {"positions"});
+  expect(&Step::positions, Values(kInt64, {2, 1}, {1, 2}), {"positions"});
   expect(&Step::sin, std::nullopt, {"both cos and sin"});
   expect(&Step::cos, Ones({4}), {"cos"});
   expect(&Step::values, good.keys, {"overlap"});
