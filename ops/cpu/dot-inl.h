@@ -37,7 +37,7 @@ HWY_INLINE void ForEachRowTile(int rows, const Visitor& visit, int first = 0) {
   if constexpr (kRows > 1) ForEachRowTile<kRows - 1>(rows, visit, first);
 }
 
-// Asks for a line to be brought into the L2 cache. It may point anywhere.
+// As cpu::Prefetch, for what is too far ahead to stay in the L1 cache.
 HWY_INLINE void PrefetchToL2(const std::byte* data, int64_t ahead) {
   __builtin_prefetch(
       reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(data) + ahead),
@@ -55,10 +55,24 @@ struct PlainReader {
     return hn::MulAdd(a, b, sum);
   }
 
+  // Called before each step of the tile, which reads once from each matrix row.
+  HWY_INLINE void BeginStep() {}
+
   // Reads one vector's worth of the tile's matrix row number `which`.
   HWY_INLINE Floats Read(const std::byte* from, int /*which*/) const {
     return LoadLanes<T>(FloatTag(), from);
   }
+};
+
+// The bytes of a matrix row that a reader takes in one step.
+template <class Reader>
+constexpr int64_t kStepBytes =
+    kFloatLanes * Reader::kPerLane * Reader::kBits / 8;
+
+// What a tile prefetches, as offsets from the start of each of its matrix rows.
+struct Lookahead {
+  int64_t first;
+  int64_t per_step;
 };
 
 // Adds up a vector's 128-bit blocks.
@@ -73,60 +87,54 @@ HWY_INLINE auto SumOfBlocks(D, hn::Vec<D> v) {
   }
 }
 
-// The dot products of kRows rows of floats with four rows of a matrix.
-template <int kRows>
-class DotTile {
- public:
-  HWY_INLINE DotTile() {
-    for (auto& row : sums_) {
-      for (Floats& sum : row) sum = hn::Zero(FloatTag());
-    }
-  }
+// The sums of the lanes of each of four vectors.
+HWY_INLINE hn::Vec128<float> SumsOfLanes(Floats a, Floats b, Floats c,
+                                         Floats d) {
+  // Each block becomes {x0 + x2, y0 + y2, x1 + x3, y1 + y3}.
+  const auto fold = [](Floats x, Floats y) HWY_ATTR {
+    return hn::Add(hn::InterleaveLower(FloatTag(), x, y),
+                   hn::InterleaveUpper(FloatTag(), x, y));
+  };
+  return SumOfBlocks(FloatTag(), fold(fold(a, c), fold(b, d)));
+}
 
-  // Adds the terms [begin, end), which are whole vectors. It prefetches `ahead`
-  // bytes past all that it reads of the matrix.
-  template <class Reader>
-  HWY_INLINE void Add(const Reader& reader, cpu::FloatRows input,
-                      const std::byte* const* matrix, size_t begin, size_t end,
-                      int64_t ahead) {
-    constexpr size_t kStep = kFloatLanes * Reader::kPerLane;
-    for (size_t step = begin / kStep; step < end / kStep; ++step) {
-      Floats terms[kRows];
-      for (int row = 0; row < kRows; ++row) {
-        terms[row] = hn::LoadU(FloatTag(), input[row] + step * kFloatLanes);
-      }
-      for (int i = 0; i < cpu::kDotsInTile; ++i) {
-        const std::byte* from = matrix[i] + step * (kStep * Reader::kBits / 8);
-        PrefetchToL2(from, ahead);
-        const Floats factors = reader.Read(from, i);
-        for (int row = 0; row < kRows; ++row) {
-          sums_[row][i] = Reader::MulAdd(factors, terms[row], sums_[row][i]);
-        }
-      }
+// Computes the dot products of kRows rows of `input` with four rows of a
+// matrix, and calls finish(row, four_results) for each row. `length` is a whole
+// number of the reader's steps.
+//
+// The loops over a tile ask to be unrolled, here and below, because GCC would
+// otherwise do so too late to keep the sums in registers.
+template <int kRows, class Reader, class Finish>
+HWY_INLINE void DotTile(Reader reader, cpu::FloatRows input,
+                        const std::byte* const* matrix, size_t length,
+                        Lookahead lookahead, const Finish& finish) {
+  const FloatTag d;
+  Floats sums[kRows][cpu::kDotsInTile] = {};
+  int64_t ahead = lookahead.first;
+  for (size_t step = 0; step < length / (kFloatLanes * Reader::kPerLane);
+       ++step, ahead += lookahead.per_step) {
+    reader.BeginStep();
+    Floats factors[cpu::kDotsInTile];
+    HWY_UNROLL(4)
+    for (int i = 0; i < cpu::kDotsInTile; ++i) {
+      cpu::Prefetch(matrix[i], ahead);
+      factors[i] = reader.Read(matrix[i] + step * kStepBytes<Reader>, i);
     }
-  }
-
-  // Adds each row's four results to the first four floats of that row of `to`.
-  HWY_INLINE void AddTo(cpu::FloatRows to) const {
-    const hn::Full128<float> four;
+    HWY_UNROLL(4)
     for (int row = 0; row < kRows; ++row) {
-      const auto& [a, b, c, d] = sums_[row];
-      const Floats all = Interleaved(Interleaved(a, c), Interleaved(b, d));
-      hn::StoreU(
-          hn::Add(hn::LoadU(four, to[row]), SumOfBlocks(FloatTag(), all)), four,
-          to[row]);
+      const Floats terms = hn::LoadU(d, input[row] + step * kFloatLanes);
+      HWY_UNROLL(4)
+      for (int i = 0; i < cpu::kDotsInTile; ++i) {
+        sums[row][i] = Reader::MulAdd(factors[i], terms, sums[row][i]);
+      }
     }
   }
-
- private:
-  // Each block becomes {a0 + a2, b0 + b2, a1 + a3, b1 + b3}.
-  static HWY_INLINE Floats Interleaved(Floats a, Floats b) {
-    return hn::Add(hn::InterleaveLower(FloatTag(), a, b),
-                   hn::InterleaveUpper(FloatTag(), a, b));
+  HWY_UNROLL(4)
+  for (int row = 0; row < kRows; ++row) {
+    finish(row,
+           SumsOfLanes(sums[row][0], sums[row][1], sums[row][2], sums[row][3]));
   }
-
-  Floats sums_[kRows][cpu::kDotsInTile];
-};
+}
 
 // AddWeightedRows, for kRows rows and the kVectors vectors from `column` on.
 template <class T, int kRows, int kVectors>
@@ -134,23 +142,24 @@ HWY_INLINE void AddWeightedTile(cpu::FloatRows factors,
                                 const cpu::RowList& matrix, int64_t column,
                                 cpu::FloatRows to) {
   const FloatTag d;
-  Floats sums[kRows][kVectors];
-  for (auto& row : sums) {
-    for (Floats& sum : row) sum = hn::Zero(d);
-  }
+  Floats sums[kRows][kVectors] = {};
   for (int i = 0; i < matrix.count; ++i) {
+    HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) {
       constexpr int kBytes = kFloatLanes * sizeof(T);
       const std::byte* from = matrix.rows[i] + column * sizeof(T) + v * kBytes;
       if (v * kBytes % cpu::kCacheLine == 0) PrefetchToL2(from, matrix.ahead);
       const Floats terms = LoadLanes<T>(d, from);
+      HWY_UNROLL(4)
       for (int row = 0; row < kRows; ++row) {
         sums[row][v] =
             hn::MulAdd(hn::Set(d, factors[row][i]), terms, sums[row][v]);
       }
     }
   }
+  HWY_UNROLL(4)
   for (int row = 0; row < kRows; ++row) {
+    HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) {
       float* at = to[row] + column + v * kFloatLanes;
       hn::StoreU(hn::Add(hn::LoadU(d, at), sums[row][v]), d, at);

@@ -50,10 +50,13 @@ struct RowList {
 using RowListLoop = void (*)(FloatRows input, int rows, const RowList& matrix,
                              FloatRows to);
 
-// CopyTile, with less to set up for one dense row.
+// CopyTile, with less to set up if both tiles are dense.
 inline void CopyRows(const Tile& from, const Tile& to, Extent extent) {
-  if (extent.rows == 1 && from.HasDenseRows() && to.HasDenseRows()) {
-    return Cast(from.data, from.dtype, to.data, to.dtype, extent.columns);
+  if (extent.columns == 1 && extent.rows > 1) {
+    return CopyRows(from.Transposed(), to.Transposed(), {1, extent.rows});
+  }
+  if (from.IsDense(extent) && to.IsDense(extent)) {
+    return Cast(from.data, from.dtype, to.data, to.dtype, extent.Count());
   }
   CopyTile(from, to, extent);
 }

@@ -142,6 +142,7 @@ TEST_P(LinearTest, LongRowsAndManyOutputs) {
       for (const int64_t rows : {1, 16}) {
         ExpectSampleMatch(Product(dtype, rows, 40, 8192 + 32, order), 40);
         ExpectSampleMatch(Product(dtype, rows, 21, 4096 + 5, order), 40);
+        ExpectSampleMatch(Product(dtype, rows, 6, 16384 + 72, order), 6);
         ExpectSampleMatch(Product(dtype, rows, 5000, 72, order), 5000);
       }
     }
@@ -275,6 +276,15 @@ TEST_P(LinearTest, DenormalsCount) {
                           Full(kFloat32, {8}, tiny), {kInt8}),
         Full(dtype, {2, 8}, 64 * huge * tiny));
   }
+}
+
+TEST_P(LinearTest, AFewTinyOrZeroOutputsAmongOrdinaryOnes) {
+  const Array weight = Noise(kBFloat16, {300, 96});
+  Narrowed(weight, 0, 50, 3).Fill([](int64_t) { return 0; });
+  for (const int64_t output : {0, 133, 299}) {
+    Narrowed(weight, 0, output, 1).Fill([](int64_t) { return 0x1p-128; });
+  }
+  ExpectMatch(LinearOf(Noise(kBFloat16, {3, 96}, kRowMajor, 1000), weight));
 }
 
 TEST_P(LinearTest, ARowsBitsDoNotDependOnTheOthers) {
@@ -430,10 +440,10 @@ TEST_P(LinearTest, QuantizedWithAnyGroups) {
     int64_t inputs;
     int64_t group;
   };
-  constexpr Sizes kSizes[] = {{2, 1},       {30, 5},     {70, 70},
-                              {96, 16},     {576, 576},  {576, 64},
-                              {2304, 96},   {4352, 128}, {2100, 3},
-                              {4102, 4102}, {8224, 32},  {6144, 3072}};
+  constexpr Sizes kSizes[] = {
+      {2, 1},     {30, 5},      {70, 70},    {96, 16},      {576, 576},
+      {576, 64},  {2304, 96},   {4352, 128}, {2100, 3},     {4102, 4102},
+      {8224, 32}, {6144, 3072}, {16512, 96}, {16390, 16390}};
   for (const DType dtype : kModelFloats) {
     for (const Coding& coding : kCodings) {
       for (const auto [inputs, group] : kSizes) {
@@ -443,6 +453,7 @@ TEST_P(LinearTest, QuantizedWithAnyGroups) {
       }
     }
     ExpectSampleMatch(Quantized(dtype, kCodings[7], 2, 5000, 64, 32), 2000);
+    ExpectSampleMatch(Quantized(dtype, kCodings[0], 1, 700, 2048, 32), 100);
   }
 }
 
@@ -452,6 +463,7 @@ TEST_P(LinearTest, QuantizedInAnyLayout) {
       const DType dtype = random_.Pick(kModelFloats);
       ExpectMatch(Quantized(dtype, coding, 2, 10, 128, 32, arrangement));
       ExpectMatch(Quantized(dtype, coding, 2, 10, 38, 38, arrangement));
+      ExpectMatch(Quantized(dtype, coding, 1, 5, 2304, 96, arrangement));
     }
   }
 }

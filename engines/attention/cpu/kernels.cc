@@ -28,10 +28,13 @@ void AddScores(cpu::FloatRows queries, int rows, const cpu::RowList& keys,
       for (int i = 0; i < cpu::kDotsInTile; ++i) {
         four[i] = keys.rows[std::min(first + i, keys.count - 1)];
       }
-      DotTile<kRows> tile;
-      tile.Add(PlainReader<T>(), queries.From(row), four, 0, keys.columns,
-               keys.ahead);
-      tile.AddTo(scores.From(row, first));
+      const auto add = [&](int i, hn::Vec128<float> dots) HWY_ATTR {
+        const hn::Full128<float> d;
+        float* const to = scores[row + i] + first;
+        hn::StoreU(hn::Add(hn::LoadU(d, to), dots), d, to);
+      };
+      DotTile<kRows>(PlainReader<T>(), queries.From(row), four, keys.columns,
+                     {keys.ahead, kStepBytes<PlainReader<T>>}, add);
     }
   });
 }

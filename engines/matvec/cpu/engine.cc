@@ -6,18 +6,18 @@
 #include "gemops/engines/matvec/engine.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/types/span.h"
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/matvec/cpu/input.h"
 #include "gemops/engines/matvec/cpu/kernels.h"
+#include "gemops/engines/matvec/cpu/unpack.h"
 #include "gemops/ops/cpu/dot.h"
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/cpu/workspace.h"
-#include "gemops/ops/launch.h"
 
 namespace gemops::matvec {
 namespace {
@@ -31,10 +31,14 @@ using cpu::Tile;
 // The most sums in a panel, over all rows.
 constexpr int64_t kPanelSums = 4096;
 
-// For a weight that is dense along its inputs: the most outputs in a panel, and
-// the most inputs in a block, which is summed on its own.
-constexpr int64_t kPanelOutputs = 64;
-constexpr int64_t kBlockInputs = 2048;
+// For a weight that is dense along its inputs: the most inputs in a block that
+// is read where it lies, and in one that is first copied. Each block is summed
+// on its own.
+constexpr int64_t kBlockInputs = 16384;
+constexpr int64_t kStagedInputs = 2048;
+
+// The most scales in a block, over all its outputs.
+constexpr int64_t kBlockScales = 8192;
 
 // The inputs in a block of a weight that is dense along its outputs.
 constexpr int kTransposedBlockInputs = 16;
@@ -42,12 +46,6 @@ constexpr int kTransposedBlockInputs = 16;
 // Products come one right after another, so the threads are awake, and a share
 // of a quarter of the usual size is worth a thread's while.
 constexpr double kEagerness = 4;
-
-template <class Byte>
-Tile TileOf(const Matrix<Byte>& matrix, DType dtype) {
-  return {const_cast<std::byte*>(matrix.data), dtype, matrix.row_stride,
-          matrix.column_stride};
-}
 
 Matrix<const std::byte> MatrixOf(const Tile& tile) {
   return {tile.data, tile.row_stride, tile.column_stride};
@@ -64,71 +62,22 @@ bool IsTransposed(const Work& work, const Product& product) {
          product.weight.column_stride != size;
 }
 
-// The input as the loops read it, with rows that are aligned, and padded with
-// zeros to a multiple of kInputStep.
-class Input {
- public:
-  explicit Input(const Stream& stream) : scratch_(stream) {}
-
-  absl::Status Prepare(const Work& work) {
-    const bool has_pairs = work.dtype == DType::kBFloat16 && HasBFloat16Pairs();
-    // The extra step keeps the rows in different sets of the L1 cache.
-    const int64_t stride = PadTo(work.inputs, kInputStep) + kInputStep;
-    const int64_t count = work.rows * stride;
-    GEMOPS_RETURN_IF_ERROR(scratch_.Allocate(
-        (count + (has_pairs ? count / 2 : 0)) * sizeof(float)));
-    floats_ = {reinterpret_cast<float*>(scratch_.data()), stride};
-    const Tile from = TileOf(work.input, work.dtype);
-    const cpu::Extent extent = {work.rows, work.inputs};
-    cpu::CopyAndPadRows(from, floats_.AsTile(), extent);
-    if (!has_pairs) return absl::OkStatus();
-    pairs_ = {floats_.data + count, stride / 2};
-    cpu::CopyAndPadRows(from, Tile::Dense(pairs_.data, work.dtype, stride),
-                        extent);
-    for (int row = 0; row < work.rows; ++row) {
-      least_trusted_[row] = LeastTrustedSum(floats_[row], stride);
-    }
-    return absl::OkStatus();
-  }
-
-  Arithmetic fastest() const {
-    return pairs_.data != nullptr ? Arithmetic::kBFloat16Pairs
-                                  : Arithmetic::kFloat32;
-  }
-
-  // The rows from one of their inputs on.
-  FloatRows From(int64_t input, Arithmetic arithmetic) const {
-    return arithmetic == Arithmetic::kFloat32 ? floats_.From(0, input)
-                                              : pairs_.From(0, input / 2);
-  }
-
-  // Whether a sum that kBFloat16Pairs gave for this row is as good as any.
-  bool Trusts(int row, float sum) const {
-    return std::abs(sum) >= least_trusted_[row];
-  }
-
- private:
-  Scratch scratch_;
-  FloatRows floats_ = {};
-  FloatRows pairs_ = {};
-  float least_trusted_[kMostRows];
-};
-
 struct Buffers {
   alignas(cpu::kCacheLine) float sums[kPanelSums];
   float other_sums[kPanelSums];
+  float scales[kBlockScales];
   // A tile of weights that the loops cannot read where it lies.
-  float stage[kDotsInTile * kBlockInputs];
-  float unpacked[kBlockInputs];
+  float stage[kDotsInTile * kStagedInputs];
+  float unpacked[kStagedInputs];
 };
 
 // Computes some consecutive outputs of one product.
 class Panel {
  public:
-  // The most outputs that a panel of this product may have.
-  static int64_t Capacity(const Work& work, const Product& product) {
-    if (!IsTransposed(work, product)) return kPanelOutputs;
-    return kPanelSums / work.rows / kPanelOutputs * kPanelOutputs;
+  // The most outputs that a panel may have.
+  static int64_t Capacity(const Work& work) {
+    constexpr int64_t kMultiple = 4 * kWholeFloats;
+    return kPanelSums / work.rows / kMultiple * kMultiple;
   }
 
   Panel(const Work& work, const Product& product, const Input& input,
@@ -140,14 +89,16 @@ class Panel {
         outputs_(outputs),
         buffers_(buffers),
         weight_(TileOf(product.weight, work.format.dtype).At(first, 0)),
+        scales_(TileOf(product.scales, work.format.scale_dtype).At(first, 0)),
         sums_{buffers.sums, PadTo(outputs, kWholeFloats)},
         other_sums_{buffers.other_sums, sums_.stride} {}
 
   void Run() {
+    Clear(sums_);
     if (IsTransposed(work_, product_)) {
-      SumTransposed();
+      AddTransposed();
     } else {
-      Sum(input_.fastest(), sums_);
+      Add({0, outputs_, input_.fastest(), sums_});
       if (input_.fastest() != Arithmetic::kFloat32) RedoUntrustedSums();
     }
     const cpu::Extent extent = {work_.rows, outputs_};
@@ -163,138 +114,121 @@ class Panel {
   }
 
  private:
-  void Sum(Arithmetic arithmetic, FloatRows sums) {
-    std::fill_n(sums.data, work_.rows * sums.stride, 0);
+  // The panel's outputs [begin, end), and how to sum them.
+  struct Strip {
+    int64_t begin;
+    int64_t end;
+    Arithmetic arithmetic;
+    FloatRows sums;  // The whole panel's.
+  };
+
+  // Adds all of a strip's terms to its sums.
+  void Add(const Strip& strip) {
     const Format& format = work_.format;
     const bool has_odd_groups =
         format.group % kInputStep != 0 && format.group != work_.inputs;
     const int64_t whole =
         has_odd_groups ? 0 : work_.inputs / kInputStep * kInputStep;
-    for (int64_t begin = 0; begin < whole; begin += kBlockInputs) {
-      AddBlock(begin, std::min(kBlockInputs, whole - begin), arithmetic, sums);
+    const int64_t most = weight_.HasDenseRows() ? kBlockInputs : kStagedInputs;
+    for (int64_t input = 0; input < whole; input += most) {
+      AddWholeSteps(strip, input, std::min(most, whole - input));
     }
-    for (int64_t begin = whole; begin < work_.inputs; begin += kBlockInputs) {
-      AddOddBlock(begin, std::min(kBlockInputs, work_.inputs - begin),
-                  arithmetic, sums);
+    for (int64_t input = whole; input < work_.inputs; input += kStagedInputs) {
+      AddUnpacked(strip, input, std::min(kStagedInputs, work_.inputs - input));
     }
   }
 
   // Adds the terms of `inputs` inputs, which the loops take as they are stored.
-  void AddBlock(int64_t begin, int64_t inputs, Arithmetic arithmetic,
-                FloatRows sums) {
+  void AddWholeSteps(const Strip& strip, int64_t input, int64_t inputs) {
     const Format& format = work_.format;
-    const DotLoop loop = FindDotLoop(work_.dtype, format, arithmetic);
-    const FloatRows input = input_.From(begin, arithmetic);
+    const DotLoop loop = FindDotLoop(work_.dtype, format, strip.arithmetic);
     const int64_t columns = inputs / WeightsPerElement(format);
-    const Tile weight = weight_.At(0, begin / WeightsPerElement(format));
-    const bool is_last = begin + inputs + kInputStep > work_.inputs;
-    const Tile next = is_last ? weight_.At(outputs_, 0) : weight.At(0, columns);
-    Block block = {MatrixOf(weight), outputs_, inputs, next.data};
+    Block block = {.weight = {}, .outputs = 0, .inputs = inputs};
+    int64_t most = strip.end - strip.begin;
+    int64_t group = 0;
     if (format.is_quantized()) {
-      block.scales = product_.scales;
-      block.scales.data = product_.scales.At(first_, begin / format.group);
-      block.first_group = format.group - begin % format.group;
+      group = input / format.group;
+      block.first_group = (group + 1) * format.group - input;
+      block.scales = {buffers_.scales,
+                      cpu::CeilDiv(input + inputs, format.group) - group};
+      most = kBlockScales / block.scales.stride / kDotsInTile * kDotsInTile;
     }
-    if (weight.HasDenseRows()) {
-      return loop(format, input, work_.rows, block, sums);
-    }
-    const Tile stage = Tile::Dense(buffers_.stage, format.dtype, columns);
-    block.weight = MatrixOf(stage);
-    block.next = stage.data;
-    for (int64_t output = 0; output < outputs_; output += kDotsInTile) {
-      block.outputs = std::min<int64_t>(kDotsInTile, outputs_ - output);
-      cpu::CopyTile(weight.At(output, 0), stage, {block.outputs, columns});
-      loop(format, input, work_.rows, block, sums.From(0, output));
-      block.scales.data = block.scales.At(block.outputs, 0);
+    if (!weight_.HasDenseRows()) most = kDotsInTile;
+
+    for (int64_t output = strip.begin; output < strip.end; output += most) {
+      block.outputs = std::min(most, strip.end - output);
+      Tile weight = weight_.At(output, input / WeightsPerElement(format));
+      if (!weight.HasDenseRows()) {
+        const Tile stage = Tile::Dense(buffers_.stage, format.dtype, columns);
+        cpu::CopyTile(weight, stage, {block.outputs, columns});
+        weight = stage;
+      }
+      block.weight = MatrixOf(weight);
+      if (format.is_quantized()) {
+        cpu::CopyRows(scales_.At(output, group), block.scales.AsTile(),
+                      {block.outputs, block.scales.stride});
+      }
+      loop(format, input_.From(input, strip.arithmetic), work_.rows, block,
+           strip.sums.From(0, output));
     }
   }
 
   // The same for inputs that do not come in whole steps. Their weights are
   // first unpacked and padded, a tile at a time.
-  void AddOddBlock(int64_t begin, int64_t inputs, Arithmetic arithmetic,
-                   FloatRows sums) {
+  void AddUnpacked(const Strip& strip, int64_t input, int64_t inputs) {
     const Format plain = {work_.dtype};
-    const DotLoop loop = FindDotLoop(work_.dtype, plain, arithmetic);
+    const DotLoop loop = FindDotLoop(work_.dtype, plain, strip.arithmetic);
     const int64_t padded = PadTo(inputs, kInputStep);
     const Tile stage = Tile::Dense(buffers_.stage, work_.dtype, padded);
-    for (int64_t output = 0; output < outputs_; output += kDotsInTile) {
-      const int64_t count = std::min<int64_t>(kDotsInTile, outputs_ - output);
+    for (int64_t output = strip.begin; output < strip.end;
+         output += kDotsInTile) {
+      const int64_t count = std::min<int64_t>(kDotsInTile, strip.end - output);
       for (int64_t i = 0; i < count; ++i) {
         cpu::CopyAndPadRows(work_.format.is_quantized()
-                                ? Unpack(output + i, begin, inputs)
-                                : weight_.At(output + i, begin),
+                                ? Unpacked(output + i, input, inputs)
+                                : weight_.At(output + i, input),
                             stage.At(i, 0), {1, inputs});
       }
-      loop(plain, input_.From(begin, arithmetic), work_.rows,
-           {MatrixOf(stage), count, padded, stage.data}, sums.From(0, output));
+      loop(plain, input_.From(input, strip.arithmetic), work_.rows,
+           {MatrixOf(stage), count, padded}, strip.sums.From(0, output));
     }
   }
 
-  // Some weights of one output, as floats that are not yet rounded.
-  Tile Unpack(int64_t output, int64_t begin, int64_t inputs) {
-    const Format& format = work_.format;
-    for (int64_t i = 0; i < inputs;) {
-      const int64_t group = (begin + i) / format.group;
-      float scale = 0;
-      cpu::Cast(product_.scales.At(first_ + output, group), format.scale_dtype,
-                &scale, DType::kFloat32, 1);
-      for (; i < inputs && begin + i < (group + 1) * format.group; ++i) {
-        buffers_.unpacked[i] = Code(output, begin + i) * scale;
-      }
-    }
+  Tile Unpacked(int64_t output, int64_t input, int64_t inputs) {
+    Unpack(work_.format, product_, first_ + output, input,
+           {buffers_.unpacked, static_cast<size_t>(inputs)});
     return Tile::Dense(buffers_.unpacked, DType::kFloat32, inputs);
-  }
-
-  // The value of one code, less the zero point.
-  float Code(int64_t output, int64_t input) const {
-    const Format& format = work_.format;
-    const bool is_packed = format.packing != Packing::kNone;
-    int code = static_cast<int>(
-        *weight_.At(output, is_packed ? input / 2 : input).data);
-    if (internal::IsStorageOnly(format.dtype))
-      return Float8Value(format.dtype, code);
-    if (is_packed) {
-      const bool is_high =
-          (input % 2 == 1) == (format.packing == Packing::kLowFirst);
-      code = is_high ? code >> 4 : code & 15;
-    }
-    const int range = is_packed ? 16 : 256;
-    if (format.dtype == DType::kInt8 && code >= range / 2) code -= range;
-    return static_cast<float>(code - format.zero_point);
-  }
-
-  // See LoadCodes() in readers-inl.h.
-  static float Float8Value(DType dtype, int code) {
-    const auto value = [](int bits) {
-      return static_cast<float>(
-          std::bit_cast<Float16>(static_cast<uint16_t>(bits)));
-    };
-    if (dtype == DType::kFloat8E5M2) return value(code << 8);
-    if ((code & 0x7F) == 0x7F) return NAN;
-    return 256 * value((code & 0x80) << 8 | (code & 0x7F) << 7);
   }
 
   // Replaces the sums that the flushing of denormals may have changed, and no
   // others, so that no result depends on its neighbours.
   void RedoUntrustedSums() {
-    int untrusted = 0;
-    for (int row = 0; row < work_.rows; ++row) {
-      for (int64_t i = 0; i < outputs_; ++i) {
-        untrusted += !input_.Trusts(row, sums_[row][i]);
-      }
-    }
-    if (untrusted == 0) return;
-    Sum(Arithmetic::kFloat32, other_sums_);
-    for (int row = 0; row < work_.rows; ++row) {
-      for (int64_t i = 0; i < outputs_; ++i) {
-        float& sum = sums_[row][i];
-        if (!input_.Trusts(row, sum)) sum = other_sums_[row][i];
+    if (AreTrusted(0, outputs_)) return;
+    Clear(other_sums_);
+    for (int64_t begin = 0; begin < outputs_; begin += kDotsInTile) {
+      const int64_t end = std::min(begin + kDotsInTile, outputs_);
+      if (AreTrusted(begin, end)) continue;
+      Add({begin, end, Arithmetic::kFloat32, other_sums_});
+      for (int row = 0; row < work_.rows; ++row) {
+        for (int64_t i = begin; i < end; ++i) {
+          float& sum = sums_[row][i];
+          if (!input_.Trusts(row, sum)) sum = other_sums_[row][i];
+        }
       }
     }
   }
 
-  void SumTransposed() {
-    std::fill_n(sums_.data, work_.rows * sums_.stride, 0);
+  bool AreTrusted(int64_t begin, int64_t end) const {
+    int untrusted = 0;
+    for (int row = 0; row < work_.rows; ++row) {
+      for (int64_t i = begin; i < end; ++i) {
+        untrusted += !input_.Trusts(row, sums_[row][i]);
+      }
+    }
+    return untrusted == 0;
+  }
+
+  void AddTransposed() {
     const cpu::RowListLoop loop = FindTransposedLoop(work_.dtype);
     const Tile weight = weight_.Transposed();
     const Tile stage = Tile::Dense(buffers_.stage, work_.dtype, kWholeFloats);
@@ -317,13 +251,19 @@ class Panel {
     }
   }
 
+  void Clear(FloatRows sums) const {
+    std::fill_n(sums.data, work_.rows * sums.stride, 0);
+  }
+
   const Work& work_;
   const Product& product_;
   const Input& input_;
   const int64_t first_;
   const int64_t outputs_;
   Buffers& buffers_;
-  const Tile weight_;  // From the panel's first output on.
+  // These two start at the panel's first output.
+  const Tile weight_;
+  const Tile scales_;
   const FloatRows sums_;
   const FloatRows other_sums_;
 };
@@ -344,9 +284,9 @@ absl::Status RunOnCpu(const Stream& stream, const Work& work) {
 
   const auto run = [&](int64_t first_unit, int64_t end_unit) {
     const cpu::Borrowed<Buffers> buffers;
+    const int64_t capacity = Panel::Capacity(work);
     int64_t origin = 0;
     for (const Product& product : products) {
-      const int64_t capacity = Panel::Capacity(work, product);
       const int64_t end = std::min(end_unit * unit - origin, product.outputs);
       for (int64_t first = std::max<int64_t>(first_unit * unit - origin, 0);
            first < end; first += capacity) {

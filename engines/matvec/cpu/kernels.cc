@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "gemops/ops/cpu/tiler.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/matvec/cpu/kernels.cc"
 #include "hwy/foreach_target.h"
@@ -22,51 +24,67 @@ using matvec::Block;
 using matvec::DotLoop;
 using matvec::Format;
 
-// Multiplies kRows rows by the four outputs of a block from `output` on. Where
-// the block has fewer left, its last one stands in for the rest.
-template <class T, class Reader, int kRows>
-HWY_INLINE void MultiplyTile(const Format& format, FloatRows input,
-                             const Block& block, int64_t output,
-                             FloatRows sums) {
-  const std::byte* weights[kDotsInTile];
-  const std::byte* scales[kDotsInTile];
-  for (int i = 0; i < kDotsInTile; ++i) {
-    const int64_t own = std::min(output + i, block.outputs - 1);
-    weights[i] = block.weight.At(own, 0);
-    scales[i] = block.scales.At(own, 0);
+// How far ahead each of a tile's four streams is prefetched.
+constexpr int64_t kStreamPrefetchBytes = 2048;
+
+// The lookahead for the tile of kRows rows from `row` on, out of `rows`.
+template <class Reader, int kRows>
+HWY_INLINE Lookahead LookaheadOf(const Block& block, int row, int rows) {
+  const int64_t row_bytes = block.inputs * Reader::kBits / 8;
+  const int64_t stride = block.weight.row_stride;
+  if (rows == kRows) {
+    return {cpu::PrefetchDistance(row_bytes, stride, kStreamPrefetchBytes),
+            kStepBytes<Reader>};
   }
-  const int64_t ahead = output + kDotsInTile < block.outputs
-                            ? kDotsInTile * block.weight.row_stride
-                            : block.next - weights[0];
-  DotTile<kRows> tile;
-  if constexpr (Reader::kBits > 8) {
-    tile.Add(Reader(), input, weights, 0, block.inputs, ahead);
-  } else {
-    Reader reader(format);
-    int64_t end = block.first_group;
-    for (int64_t begin = 0, offset = 0; begin < block.inputs; begin = end,
-                 end += format.group, offset += block.scales.column_stride) {
-      for (int i = 0; i < kDotsInTile; ++i) {
-        reader.SetScale(
-            i, format.scale_dtype == DType::kFloat32
-                   ? LoadRepeated<float>(FloatTag(), scales[i] + offset)
-                   : LoadRepeated<T>(FloatTag(), scales[i] + offset));
-      }
-      tile.Add(reader, input, weights, begin, std::min(end, block.inputs),
-               ahead);
-    }
-  }
-  tile.AddTo(sums.From(0, output));
+  // The tiles that pass over the same weights each fetch a part of the next
+  // ones, so that memory is busy all the time.
+  const int64_t ahead = cpu::CeilDiv(kStreamPrefetchBytes, row_bytes);
+  return {ahead * stride + row_bytes * row / rows,
+          cpu::CeilDiv(kStepBytes<Reader> * kRows, rows)};
 }
 
-// A DotLoop.
-template <class T, class Reader>
+// Multiplies kRows rows by the four outputs first + i * quarter of a block. Its
+// last output stands in for any that are past it.
+template <class Reader, int kRows>
+HWY_INLINE void MultiplyTile(const Format& format, FloatRows input,
+                             const Block& block, int64_t first, int64_t quarter,
+                             Lookahead lookahead, FloatRows sums) {
+  const std::byte* weights[kDotsInTile];
+  const float* scales[kDotsInTile];
+  HWY_UNROLL(4)
+  for (int i = 0; i < kDotsInTile; ++i) {
+    const int64_t output = std::min(first + i * quarter, block.outputs - 1);
+    weights[i] = block.weight.At(output, 0);
+    scales[i] = block.scales[output];
+  }
+  const auto add = [&](int row, hn::Vec128<float> dots) HWY_ATTR {
+    HWY_UNROLL(4)
+    for (int i = 0; i < kDotsInTile; ++i) {
+      sums[row][first + i * quarter] += hn::ExtractLane(dots, i);
+    }
+  };
+  if constexpr (Reader::kBits > 8) {
+    DotTile<kRows>(Reader(), input, weights, block.inputs, lookahead, add);
+  } else {
+    DotTile<kRows>(GroupedReader<Reader>(format, scales, block.first_group),
+                   input, weights, block.inputs, lookahead, add);
+  }
+}
+
+// A DotLoop. A tile takes one output from each quarter of the block, since a
+// core reads four long streams faster than one, and than many short ones.
+template <class Reader>
 void MultiplyBlock(const Format& format, FloatRows input, int rows,
                    const Block& block, FloatRows sums) {
-  for (int64_t output = 0; output < block.outputs; output += kDotsInTile) {
+  Lookahead lookaheads[matvec::kMostRows];
+  ForEachRowTile(rows, [&]<int kRows>(int row) HWY_ATTR {
+    lookaheads[row] = LookaheadOf<Reader, kRows>(block, row, rows);
+  });
+  const int64_t quarter = cpu::CeilDiv(block.outputs, kDotsInTile);
+  for (int64_t first = 0; first < quarter; ++first) {
     ForEachRowTile(rows, [&]<int kRows>(int row) HWY_ATTR {
-      MultiplyTile<T, Reader, kRows>(format, input.From(row), block, output,
-                                     sums.From(row));
+      MultiplyTile<Reader, kRows>(format, input.From(row), block, first,
+                                  quarter, lookaheads[row], sums.From(row));
     });
   }
 }
@@ -95,36 +113,36 @@ using PairReaders = FloatReaders<BFloat16>;
 bool OwnHasPairs() { return false; }
 #endif
 
-template <class T, class Readers, DType kCode>
+template <class Readers, DType kCode>
 constexpr DotLoop kByteLoop =
-    MultiplyBlock<T, typename Readers::template Bytes<kCode>>;
+    MultiplyBlock<typename Readers::template Bytes<kCode>>;
 
-template <class T, class Readers = FloatReaders<T>>
+template <class Readers>
 DotLoop DotLoopOf(const Format& format) {
   if (format.packing != matvec::Packing::kNone) {
-    return MultiplyBlock<T, typename Readers::Nibbles>;
+    return MultiplyBlock<typename Readers::Nibbles>;
   }
   switch (format.dtype) {
     case DType::kInt8:
-      return kByteLoop<T, Readers, DType::kInt8>;
+      return kByteLoop<Readers, DType::kInt8>;
     case DType::kUInt8:
-      return kByteLoop<T, Readers, DType::kUInt8>;
+      return kByteLoop<Readers, DType::kUInt8>;
     case DType::kFloat8E4M3FN:
-      return kByteLoop<T, Readers, DType::kFloat8E4M3FN>;
+      return kByteLoop<Readers, DType::kFloat8E4M3FN>;
     case DType::kFloat8E5M2:
-      return kByteLoop<T, Readers, DType::kFloat8E5M2>;
+      return kByteLoop<Readers, DType::kFloat8E5M2>;
     default:
-      return MultiplyBlock<T, typename Readers::Plain>;
+      return MultiplyBlock<typename Readers::Plain>;
   }
 }
 
 DotLoop OwnDotLoop(DType dtype, const Format& format,
                    matvec::Arithmetic arithmetic) {
-  if (dtype == DType::kFloat32) return DotLoopOf<float>(format);
-  if (dtype == DType::kFloat16) return DotLoopOf<Float16>(format);
+  if (dtype == DType::kFloat32) return DotLoopOf<FloatReaders<float>>(format);
+  if (dtype == DType::kFloat16) return DotLoopOf<FloatReaders<Float16>>(format);
   return arithmetic == matvec::Arithmetic::kFloat32
-             ? DotLoopOf<BFloat16>(format)
-             : DotLoopOf<BFloat16, PairReaders>(format);
+             ? DotLoopOf<FloatReaders<BFloat16>>(format)
+             : DotLoopOf<PairReaders>(format);
 }
 
 cpu::RowListLoop OwnTransposedLoop(DType dtype) {

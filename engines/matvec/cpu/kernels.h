@@ -15,17 +15,22 @@ namespace gemops::matvec {
 // The loops take the inputs in multiples of this many.
 inline constexpr int64_t kInputStep = 32;
 
+template <class Byte>
+cpu::Tile TileOf(const Matrix<Byte>& matrix, DType dtype) {
+  return {const_cast<std::byte*>(matrix.data), dtype, matrix.row_stride,
+          matrix.column_stride};
+}
+
 // Some consecutive inputs of some consecutive outputs of a weight.
 struct Block {
   Matrix<const std::byte> weight;  // With dense rows.
   int64_t outputs;
   int64_t inputs;  // A multiple of kInputStep.
-  // Where the block after this one starts, to prefetch it.
-  const std::byte* next;
 
-  // For quantized weights: the scales from the block's first one on, and how
-  // many inputs that first one covers. Groups end at multiples of kInputStep.
-  Matrix<const std::byte> scales = {};
+  // For quantized weights: each output's scales from the block's first one on,
+  // and how many inputs that first one covers. Within the block, groups end at
+  // multiples of kInputStep.
+  cpu::FloatRows scales = {};
   int64_t first_group = 0;
 };
 

@@ -24,6 +24,46 @@ namespace gemops::lanes::HWY_NAMESPACE {
 using IntTag = hn::RebindToSigned<FloatTag>;
 using BitsTag = hn::RebindToUnsigned<FloatTag>;
 
+// Wraps a quantized reader, and gives it the next scales as each group begins.
+template <class Reader>
+class GroupedReader : public Reader {
+ public:
+  // `scales` has those of each matrix row, and the first ones cover
+  // `first_group` inputs.
+  HWY_INLINE GroupedReader(const matvec::Format& format,
+                           const float* const* scales, size_t first_group)
+      : Reader(format),
+        scales_(scales),
+        group_steps_(static_cast<size_t>(format.group) / kStep),
+        steps_left_(first_group / kStep) {
+    SetScales();
+  }
+
+  HWY_INLINE void BeginStep() {
+    if (steps_left_ == 0) {
+      steps_left_ = group_steps_;
+      ++group_;
+      SetScales();
+    }
+    --steps_left_;
+  }
+
+ private:
+  static constexpr size_t kStep = kFloatLanes * Reader::kPerLane;
+
+  HWY_INLINE void SetScales() {
+    HWY_UNROLL(4)
+    for (int i = 0; i < cpu::kDotsInTile; ++i) {
+      this->SetScale(i, Splat<Floats>(scales_[i][group_]));
+    }
+  }
+
+  const float* const* scales_;
+  size_t group_steps_;
+  size_t steps_left_;
+  size_t group_ = 0;
+};
+
 // The nearest values of type T.
 template <class T>
 HWY_INLINE Floats RoundedTo(Floats v) {
@@ -174,17 +214,13 @@ HWY_INLINE Floats RoundToPairs(Floats first, Floats second) {
 }
 
 // Reads bfloat16s, two to a lane.
-struct PairReader {
+struct PairReader : PlainReader<float> {
   static constexpr int kBits = 16;
   static constexpr int kPerLane = 2;
 
   static HWY_INLINE Floats MulAdd(Floats a, Floats b, Floats sum) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     return sum;
-  }
-
-  HWY_INLINE Floats Read(const std::byte* from, int /*which*/) const {
-    return LoadLanes<float>(FloatTag(), from);
   }
 };
 
