@@ -82,6 +82,17 @@ def writes_and_returns_views(x, w):
     return product[1:], product.t(), w[0]
 
 
+def decodes(x, w):
+    """It has each of the back end's own ops."""
+    codes = (w * 9).to(torch.int8)
+    row = F.linear(x[:1], codes.float() * w[:, :1]).view(1, 1, 1, 8)
+    keys, values = x[None, None] * 2, x[None, None] * 3
+    for cache in (keys, values):
+        cache.index_copy_(2, torch.arange(1, device=x.device), row)
+    first = F.scaled_dot_product_attention(row, keys, values)
+    return F.scaled_dot_product_attention(first, keys, values)
+
+
 def computes_sizes(x, w):
     both = torch.cat([x, x]) @ w
     return both.flatten() / both.numel()
@@ -109,6 +120,7 @@ def has_own_backward(x, w):
         (attends_causally, False, True),
         (writes_and_returns_views, False, True),
         (writes_and_returns_views, False, False),
+        (decodes, False, False),
         (computes_sizes, True, True),
         (has_own_backward, False, True),
     ],

@@ -261,7 +261,10 @@ def test_attention_reads_shared_heads_in_place(
     # A GPU may give a mask to a kernel that cannot share heads.
     if "efficient_attention" not in explanation:
         assert ("copy" in explanation) == is_copied, explanation
-    torch.testing.assert_close(ours, attend(*inputs))
+    # PyTorch's kernels round the probabilities to a half, and ours only the result.
+    if queries == 1:
+        inputs = (*(each.double() for each in inputs[:3]), inputs[3])
+    torch.testing.assert_close(ours, attend(*inputs).half())
 
 
 @pytest.mark.parametrize("update", ["tril", "store"])
@@ -276,10 +279,13 @@ def test_shared_heads_may_be_updated_in_place(update, view, queries, device):
         heads = cache[:, :, None].expand(-1, -1, 4, -1, -1).reshape(1, 8, 64, 64)
         return functional.scaled_dot_product_attention(query, heads, heads)
 
+    # The kernels of PyTorch's that share heads need a half. Ours serves one query.
+    dtype = torch.float32 if queries == 1 else torch.float16
+
     def run(function):
         torch.manual_seed(0)
         query, row, memory = (
-            torch.randn(1, heads, rows, width, device=device).half()
+            torch.randn(1, heads, rows, width, device=device).to(dtype)
             for heads, rows, width in ((8, queries, 64), (2, 1, 64), (2, 64, 128))
         )
         cache = {

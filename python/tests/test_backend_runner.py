@@ -44,6 +44,7 @@ class Recorder(TorchDispatchMode):
 
 
 def two_products(call, x):
+    """With over 16 rows, these are calls of PyTorch's kernel."""
     square = call(aten.mm.default, x, x)
     return call(aten.mm.default, square, square)
 
@@ -52,7 +53,7 @@ def two_products(call, x):
 @pytest.mark.parametrize("frees_inputs", [False, True])
 def test_dispatch_mode_sees_only_the_graphs_own_ops(context, frees_inputs, device):
     with context():
-        x = torch.eye(2, device=device) * 2
+        x = torch.eye(17, device=device) * 2
         compiled = runner(two_products, x, frees_inputs)
         with Recorder() as mode:
             (result,) = compiled([x])
@@ -61,7 +62,7 @@ def test_dispatch_mode_sees_only_the_graphs_own_ops(context, frees_inputs, devic
 
 
 def test_input_is_freed_after_its_last_use():
-    inputs = [torch.eye(2)]
+    inputs = [torch.eye(17)]
     compiled = runner(two_products, inputs[0], frees_inputs=True)
     storage = weakref.ref(inputs[0].untyped_storage())
     with Recorder(lambda: storage() is not None) as mode:

@@ -425,8 +425,8 @@ SMALL = {
 }
 
 
-def small_decoder(kind, layers):
-    sizes = {**SMALL, "head_dim": 16, "num_hidden_layers": layers}
+def small_decoder(kind, layers, **options):
+    sizes = {**SMALL, "head_dim": 16, "num_hidden_layers": layers, **options}
     if kind == "gpt2":
         sizes = {"vocab_size": 128, "n_embd": 64, "n_head": 4, "n_layer": layers}
     config = transformers.AutoConfig.for_model(kind, **sizes)
@@ -459,6 +459,36 @@ def test_a_decoders_layer_is_one_function_and_one_attention(kind, batch, device)
     for name in few:
         more.remove(name)
     assert sorted(more) == ["gemops::append_and_attend"] * 2 + ["gemops::fused"] * 2
+
+
+@torch.no_grad()
+def test_a_sliding_window_that_fills_up(device):
+    model = small_decoder("gemma3_text", 1, sliding_window=8).to(device)
+    ids = torch.randint(128, (2, 11), device=device)
+    ours, theirs = (transformers.StaticCache(model.config, 32) for _ in range(2))
+    for cache in (ours, theirs):
+        model(ids[:, :7], past_key_values=cache)
+    fused = compiled(model)
+    for token in ids[:, 7:].T.contiguous()[..., None]:
+        torch.testing.assert_close(
+            fused(token, past_key_values=ours).logits,
+            model(token, past_key_values=theirs).logits,
+        )
+
+
+def test_a_deep_residual_stream_is_not_cut(device, capfd):
+    """Each layer adds two steps to the stream, whose chain would pass the limit."""
+
+    def function(x, kv, w):
+        for _ in range(35):
+            x = attend((x @ w).view(1, 1, 1, 16), kv, kv).view(1, 16) + x * 0.5
+        return x
+
+    inputs = heads(device, 1, 16), heads(device, 1, 1, 4, 16), heads(device, 16, 16)
+    # The first product has no neighbour, and the last steps no product.
+    text = explained(function, inputs, capfd)
+    assert " in 35 fused functions" in text
+    assert "unfused: 1 of aten.mm" in text
 
 
 @pytest.mark.cuda

@@ -103,24 +103,31 @@ class _Scheduler:
     def _find_waits(self) -> None:
         last_write = -1
         depths: dict[Node, int] = {}
+        cuts: set[Node] = set()
         for position, node in enumerate(self._nodes):
             if node not in self._steps:
                 last_write = position if nodes.mutates(node) else last_write
                 _end_chains(node, depths)
                 continue
             operands = node.all_input_nodes
-            waits = (self._waits.get(a, self._positions[a]) for a in operands)
+            waits = (
+                self._waits[a]
+                if a in self._waits and a not in cuts
+                else self._positions[a]
+                for a in operands
+            )
             self._waits[node] = max([last_write, *waits])
             depth = max((depths.get(a, 0) for a in operands), default=0)
             depth += self._kind(node) is not Kind.VIEW
             if depth >= _LONGEST_CHAIN and self._kind(node) is Kind.POINTWISE:
-                self._forced.add(node)
+                cuts.add(node)
             elif self._steps[node].step.op in steps.PRODUCTS or (
                 self._kind(node) is not Kind.VIEW and self._is_read_by_an_op(node)
             ):
                 depths[node] = 0
             else:
                 depths[node] = depth
+        self._forced |= cuts
 
     def run(self) -> None:
         first_update = len(self._nodes) - 1
