@@ -37,6 +37,16 @@ HWY_INLINE void ForEachRowTile(int rows, const Visitor& visit, int first = 0) {
   if constexpr (kRows > 1) ForEachRowTile<kRows - 1>(rows, visit, first);
 }
 
+// All loops over a tile ask to be unrolled, because GCC would otherwise do so
+// too late to keep the sums in registers.
+template <int kRows, int kColumns>
+HWY_INLINE void SetToZero(Floats (&sums)[kRows][kColumns]) {
+  HWY_UNROLL(16)
+  for (int i = 0; i < kRows * kColumns; ++i) {
+    sums[i / kColumns][i % kColumns] = hn::Zero(FloatTag());
+  }
+}
+
 // As cpu::Prefetch, for what is too far ahead to stay in the L1 cache.
 HWY_INLINE void PrefetchToL2(const std::byte* data, int64_t ahead) {
   __builtin_prefetch(
@@ -101,15 +111,13 @@ HWY_INLINE hn::Vec128<float> SumsOfLanes(Floats a, Floats b, Floats c,
 // Computes the dot products of kRows rows of `input` with four rows of a
 // matrix, and calls finish(row, four_results) for each row. `length` is a whole
 // number of the reader's steps.
-//
-// The loops over a tile ask to be unrolled, here and below, because GCC would
-// otherwise do so too late to keep the sums in registers.
 template <int kRows, class Reader, class Finish>
 HWY_INLINE void DotTile(Reader reader, cpu::FloatRows input,
                         const std::byte* const* matrix, size_t length,
                         Lookahead lookahead, const Finish& finish) {
   const FloatTag d;
-  Floats sums[kRows][cpu::kDotsInTile] = {};
+  Floats sums[kRows][cpu::kDotsInTile];
+  SetToZero(sums);
   int64_t ahead = lookahead.first;
   for (size_t step = 0; step < length / (kFloatLanes * Reader::kPerLane);
        ++step, ahead += lookahead.per_step) {
@@ -142,7 +150,8 @@ HWY_INLINE void AddWeightedTile(cpu::FloatRows factors,
                                 const cpu::RowList& matrix, int64_t column,
                                 cpu::FloatRows to) {
   const FloatTag d;
-  Floats sums[kRows][kVectors] = {};
+  Floats sums[kRows][kVectors];
+  SetToZero(sums);
   for (int i = 0; i < matrix.count; ++i) {
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) {

@@ -96,6 +96,7 @@ TEST_P(HostileProductsTest, AnyViewGivesAnErrorOrTheRightResult) {
     for (const Call& call : Calls(fuzzer.Between(1, 3), fuzzer.Between(1, 4),
                                   fuzzer.Between(1, 4))) {
       std::vector<View> inputs;
+      inputs.reserve(call.inputs.size());
       for (const Array& own : call.inputs) inputs.push_back(own.view());
       View& drawn = inputs[fuzzer.Between(0, std::ssize(inputs) - 1)];
       drawn =

@@ -29,13 +29,6 @@ constexpr Coding kCodings[] = {{kInt8},
                                {kUInt8, 8, "low_first"},
                                {kUInt8, 3, "high_first"}};
 
-// The identity matrix, which makes a product give its weights.
-Array Identity(DType dtype, int64_t size) {
-  const Array identity(dtype, Arrange({size, size}));
-  identity.Fill([&](int64_t i) { return i / size == i % size; });
-  return identity;
-}
-
 // A call of a row of the op table, with these tensors as its first arguments.
 Call RowOf(std::string_view name, const std::vector<Array>& tensors) {
   const Op* const op = FindOp(name);
@@ -380,7 +373,6 @@ TEST_P(LinearTest, QuantizedExample) {
 
 TEST_P(LinearTest, EachWeightIsExactlyItsCodeScaledAndRounded) {
   for (const DType dtype : kModelFloats) {
-    const Array identity = Identity(dtype, 64);
     for (const Coding& coding : kCodings) {
       for (const int64_t group : {32, 4}) {
         Call call = Quantized(dtype, coding, 16, 24, 64, group);
@@ -389,10 +381,11 @@ TEST_P(LinearTest, EachWeightIsExactlyItsCodeScaledAndRounded) {
             call.inputs[1].view(), call.inputs[2].view(), dtype,
             coding.zero_point.value_or(0), coding.packing);
         for (int64_t first = 0; first < 64; first += 16) {
-          // The product with 3 shows a weight that was not rounded.
-          call.inputs[0] = Narrowed(identity, 0, first, 16).Clone();
-          for (int64_t i = 0; i < 16; ++i)
+          // Each row picks one weight. Its 3 shows one that was not rounded.
+          call.inputs[0] = Full(dtype, {16, 64}, 0);
+          for (int64_t i = 0; i < 16; ++i) {
             call.inputs[0].Set({i, first + i}, 3);
+          }
           const auto at = [&](DimSpan index) {
             const Number weight =
                 weights.at({index[1], first + index[0]}).value;

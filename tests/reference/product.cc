@@ -84,8 +84,9 @@ struct AttentionCall {
       Estimate score = {Bias(batch, head, row, position)};
       if (score.value == -INFINITY) continue;
       const std::vector<double> key = RowOf(keys, batch, cache_head, position);
-      for (size_t i = 0; i < key.size(); ++i)
+      for (size_t i = 0; i < key.size(); ++i) {
         score += {own[i] * key[i] * scale};
+      }
       greatest = std::max(greatest, score.value);
       scores.emplace_back(position, score);
     }

@@ -106,7 +106,7 @@ struct PairReaders {
   using Nibbles = NibblePairReader;
 };
 
-bool OwnHasPairs() { return __builtin_cpu_supports("avx512bf16"); }
+bool OwnHasPairs() { return __builtin_cpu_supports("avx512bf16") != 0; }
 #else
 using PairReaders = FloatReaders<BFloat16>;
 
@@ -114,8 +114,10 @@ bool OwnHasPairs() { return false; }
 #endif
 
 template <class Readers, DType kCode>
-constexpr DotLoop kByteLoop =
-    MultiplyBlock<typename Readers::template Bytes<kCode>>;
+DotLoop ByteLoop() {
+  using Reader = typename Readers::template Bytes<kCode>;
+  return MultiplyBlock<Reader>;
+}
 
 template <class Readers>
 DotLoop DotLoopOf(const Format& format) {
@@ -124,13 +126,13 @@ DotLoop DotLoopOf(const Format& format) {
   }
   switch (format.dtype) {
     case DType::kInt8:
-      return kByteLoop<Readers, DType::kInt8>;
+      return ByteLoop<Readers, DType::kInt8>();
     case DType::kUInt8:
-      return kByteLoop<Readers, DType::kUInt8>;
+      return ByteLoop<Readers, DType::kUInt8>();
     case DType::kFloat8E4M3FN:
-      return kByteLoop<Readers, DType::kFloat8E4M3FN>;
+      return ByteLoop<Readers, DType::kFloat8E4M3FN>();
     case DType::kFloat8E5M2:
-      return kByteLoop<Readers, DType::kFloat8E5M2>;
+      return ByteLoop<Readers, DType::kFloat8E5M2>();
     default:
       return MultiplyBlock<typename Readers::Plain>;
   }
@@ -140,15 +142,16 @@ DotLoop OwnDotLoop(DType dtype, const Format& format,
                    matvec::Arithmetic arithmetic) {
   if (dtype == DType::kFloat32) return DotLoopOf<FloatReaders<float>>(format);
   if (dtype == DType::kFloat16) return DotLoopOf<FloatReaders<Float16>>(format);
-  return arithmetic == matvec::Arithmetic::kFloat32
-             ? DotLoopOf<FloatReaders<BFloat16>>(format)
-             : DotLoopOf<PairReaders>(format);
+  if (arithmetic == matvec::Arithmetic::kBFloat16Pairs) {
+    return DotLoopOf<PairReaders>(format);
+  }
+  return DotLoopOf<FloatReaders<BFloat16>>(format);
 }
 
 cpu::RowListLoop OwnTransposedLoop(DType dtype) {
   if (dtype == DType::kFloat32) return AddWeightedRows<float>;
-  return dtype == DType::kFloat16 ? AddWeightedRows<Float16>
-                                  : AddWeightedRows<BFloat16>;
+  if (dtype == DType::kFloat16) return AddWeightedRows<Float16>;
+  return AddWeightedRows<BFloat16>;
 }
 
 // A term x * w with x != 0 loses under 2^-126 * |x| if w is flushed, and under
