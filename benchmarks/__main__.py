@@ -10,6 +10,7 @@ _COMMANDS = {
     "programs": "whole programs: eager, enable(), the gemops back end and Inductor",
     "first-steps": "those programs' first two compiled steps, cold or warm",
     "tokens": "a token of generate(): gemops.generate and transformers' own loop",
+    "perplexity": "what each format of quantized weights costs a pretrained model",
     "chains": "fused chains of pointwise steps against the limit of memory",
     "adamw": "an AdamW step over 100 million parameters",
     "scaling": "compiling and running large graphs, and calls with new sizes",

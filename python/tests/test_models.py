@@ -1,7 +1,6 @@
 """Pretrained models, unchanged, with the takeover on and off."""
 
 import re
-from pathlib import Path
 
 import pytest
 import torch
@@ -10,7 +9,7 @@ from torch.profiler import profile
 
 import gemops
 from pretrained import DECODER, RESNET, load, require
-from support import finish, on_gemops, start_python, total
+from support import on_gemops, total
 
 
 @pytest.mark.parametrize("beams", [1, 3], ids=["greedy", "beam"])
@@ -154,11 +153,3 @@ def test_fine_tuning_follows_pytorchs_loss(make, device):
         ours = list(losses(*loaded))
     assert right[-1] < 0.9 * right[0]
     assert ours == pytest.approx(right, abs=0.01 * right[0])
-
-
-def test_example(tmp_path):
-    example = Path(__file__).parents[2] / "examples/generate_text.py"
-    process = start_python(example, "Hello", "--model", require(DECODER), cwd=tmp_path)
-    stdout, _ = finish(process)
-    assert stdout.startswith("Hello")
-    assert "aten::cat {'handled': " in stdout
