@@ -17,6 +17,7 @@ from generating import (
     PAD,
     VOCABULARY,
     check_against_transformers,
+    check_alone_and_in_a_batch,
     generate,
     generate_and_log,
     prompts,
@@ -69,6 +70,12 @@ class Recorder(transformers.generation.BaseStreamer):
 def test_models_give_transformers_tokens(device, kind, lengths):
     model = _shared_model(kind, device)
     check_against_transformers(model, **prompts(device, *lengths))
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_a_prompts_logits_do_not_depend_on_its_batch(device, kind, monkeypatch):
+    model = tiny_model(kind, device).bfloat16()
+    check_alone_and_in_a_batch(model, prompts(device, 9)["input_ids"], monkeypatch)
 
 
 def test_eager_attention(device):
@@ -201,22 +208,24 @@ def test_new_lengths_and_numbers_compile_nothing(model, device, compiled):
             top_p=number,
             min_p=number / 10,
             repetition_penalty=1 + number,
+            no_repeat_ngram_size=3,
         )
 
     run(5, 6, 0.9)
     compiled.clear()
     run(1, 9, 0.7)
-    run(40, 12, 0.5)
+    run(1100, 12, 0.5)
     assert compiled == []
 
 
-def test_a_full_cache_grows(device, monkeypatch):
+def test_a_full_cache_grows(device, monkeypatch, compiled):
     monkeypatch.setattr(kv_cache, "_SHORTEST", 16)
     monkeypatch.setattr(decoder, "_FIRST_ROOM", 4)
     model = tiny_model("llama", device)
     # The first call ends just as the cache is full.
     for count in (10, 11, 40):
         check_against_transformers(model, **prompts(device, 7, 4), max_new_tokens=count)
+    assert len(compiled) == 2  # The model, and the choice.
 
 
 def test_a_table_of_positions_ends_the_generation(device):
@@ -377,6 +386,20 @@ def test_models_that_fall_back(device):
         "lfm2", device, num_key_value_heads=2, layer_types=["conv", "full_attention"]
     )
     check_fallback(hybrid, "transformers' loop", **prompts(device, 7))
+
+
+def test_a_model_that_prepares_its_own_inputs(device):
+    model, factor = tiny_model("llama", device), 1
+    usual = model.prepare_inputs_for_generation
+
+    def prepare(input_ids, **arguments):
+        inputs = usual(input_ids, **arguments)
+        return inputs | {"position_ids": inputs["position_ids"] * factor}
+
+    model.prepare_inputs_for_generation = functools.wraps(usual)(prepare)
+    check_against_transformers(model, **prompts(device, 7, 4))
+    factor = 2
+    check_fallback(model, "changes its inputs", **prompts(device, 7, 4))
 
 
 @pytest.mark.parametrize(

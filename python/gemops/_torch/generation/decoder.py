@@ -12,7 +12,11 @@ from transformers import Cache
 
 from gemops._torch.generation import cuda_graph
 from gemops._torch.generation.kv_cache import KvCache, capacity_for, tensors_of
-from gemops._torch.generation.request import Request, UnsupportedError
+from gemops._torch.generation.request import (
+    Request,
+    UnsupportedError,
+    prepares_own_inputs,
+)
 from gemops._torch.generation.sampler import Sampler, choose
 from gemops._torch.generation.tracing import Call, Tracer
 
@@ -29,9 +33,25 @@ class Outputs(NamedTuple):
     scores: Sequence[Tensor]  # One, or none if the call does not ask for them.
 
 
-def _forward(model: Any, inputs: dict[str, Any]) -> Tensor:
+def _forward(model: Any, inputs: dict[str, Any], makes_mask: bool) -> Tensor:
+    cache = inputs["past_key_values"]
+    cache.tie_lengths()
+    if makes_mask:
+        inputs = {**inputs, "attention_mask": cache.causal_mask()}
     logits: Tensor = model(**inputs, use_cache=True, return_dict=True).logits
     return logits[:, -1].contiguous()
+
+
+def _takes_causal_mask(request: Request) -> bool:
+    """Whether transformers would make just that mask, which takes it seven kernels."""
+    model = request.model
+    return (
+        model.config._attn_implementation == "sdpa"
+        and request.model_kwargs.get("attention_mask") is not None
+        and not any(request.empty_cache().is_sliding)
+        and not hasattr(model, "create_masks_for_generate")
+        and not prepares_own_inputs(model)
+    )
 
 
 class _Buffers:
@@ -146,9 +166,10 @@ class Decoder:
         ):
             if self._request.model_kwargs.get(name) is not None:
                 inputs[name] = value
+        makes_mask = _takes_causal_mask(self._request)
         try:
             with model._optimize_model_for_decode():
-                self._forward = self._kept.forward.bind(model, inputs)
+                self._forward = self._kept.forward.bind(model, inputs, makes_mask)
             _check_forward(self._forward, model.device)
         except UnsupportedError as error:
             self._kept.failures[_variant_of(model)] = str(error)

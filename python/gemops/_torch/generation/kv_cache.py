@@ -28,6 +28,7 @@ class _Layer(StaticLayer):
         )
         for each in (self.keys, self.values):
             torch._dynamo.mark_static_address(each, guard=False)
+            torch._dynamo.maybe_mark_dynamic(each, 2)
         self.position = position
         self.is_initialized = True
 
@@ -54,6 +55,20 @@ class KvCache(Cache):
         # False at the prompts' padding. The causal mask hides what is yet to come.
         batch = tensors_of(like)[0].shape[0]
         self.mask = position.new_ones(batch, capacity, dtype=torch.bool)
+        self.places = torch.arange(capacity, device=position.device)
+        self.position = position
+        torch._dynamo.maybe_mark_dynamic(self.mask, 1)
+        torch._dynamo.maybe_mark_dynamic(self.places, 0)
+
+    def tie_lengths(self) -> None:
+        """Tells the tracer that its tensors, of any length, all have the same one."""
+        torch._check(self.places.shape[0] == self.mask.shape[1])
+        for each in tensors_of(self):
+            torch._check(each.shape[2] == self.mask.shape[1])
+
+    def causal_mask(self) -> torch.Tensor:
+        """What the next token sees under full attention, as [batch, 1, 1, capacity]."""
+        return (self.mask & (self.places <= self.position))[:, None, None]
 
     def fits(self, other: Cache) -> bool:
         """Whether the other cache differs from this one in its length alone."""

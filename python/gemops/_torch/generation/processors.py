@@ -206,7 +206,9 @@ class Translator:
         ids = self._request.input_ids.long()
         longest = max(self._request.criteria.max_length, ids.shape[1], at_least)
         room = capacity_for(longest) - ids.shape[1]
-        return self._place(torch.nn.functional.pad(ids, (0, room)))
+        history = self._place(torch.nn.functional.pad(ids, (0, room)))
+        torch._dynamo.maybe_mark_dynamic(history, 1)
+        return history
 
     def _bias_phrases(self, biases: dict[tuple[int, ...], float]) -> Processor:
         if not biases or max(map(max, biases)) >= self._vocabulary:

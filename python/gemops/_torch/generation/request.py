@@ -144,4 +144,32 @@ def _why_not_inputs(request: Request) -> str | None:
     for name in given & {"attention_mask", "position_ids"}:
         if request.model_kwargs[name].shape[1:] != ids.shape[1:]:
             return f"{name} does not have the prompt's sizes"
+    if prepares_own_inputs(request.model) and not _passes_inputs_on(request):
+        return "the model changes its inputs before each token"
     return None
+
+
+def prepares_own_inputs(model: Any) -> bool:
+    method = model.prepare_inputs_for_generation
+    usual = GenerationMixin.prepare_inputs_for_generation
+    return getattr(method, "__func__", None) is not usual
+
+
+def _passes_inputs_on(request: Request) -> bool:
+    """Whether the model would prepare the prompt's last token just as the step does."""
+    ids = request.input_ids
+    arguments = {
+        name: value.clone() if isinstance(value, torch.Tensor) else value
+        for name, value in request.model_kwargs.items()
+    }
+    arguments["past_key_values"] = request.empty_cache()
+    prepared = request.model.prepare_inputs_for_generation(
+        ids, next_sequence_length=1, **arguments
+    )
+    prepared = {name: value for name, value in prepared.items() if value is not None}
+    expected = {"input_ids": ids[:, -1:], "position_ids": request.last_positions()}
+    return prepared.keys() <= {"input_ids", *_KNOWN_INPUTS} and all(
+        prepared[name].shape[1:] == (1,) and bool((prepared[name] == value).all())
+        for name, value in expected.items()
+        if name in prepared
+    )

@@ -83,7 +83,7 @@ def choose(sampler: Sampler, logits: Tensor) -> Tensor | None:
         scores = processor(scores, progress)
 
     if sampler.noise is None:
-        tokens, errors = scores.argmax(-1), 0
+        tokens, errors = (scores if sampler.processors else logits).argmax(-1), 0
     else:
         # This is how torch.multinomial draws one sample, so a seed gives its tokens.
         best, tokens = (scores.softmax(-1) / sampler.noise).max(-1)
