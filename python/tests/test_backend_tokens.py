@@ -353,6 +353,22 @@ def test_only_what_is_safe_moves(step, kinds, device, capfd):
     assert_same(ours, theirs)
 
 
+@pytest.mark.parametrize("sizes", [(), (1,)])
+def test_a_counter_is_the_position_with_no_kernel(sizes, device, capfd):
+    def step(q, k, v, keys, values, at):
+        positions = torch.arange(1, device=device) + at
+        keys.index_copy_(2, positions, k)
+        values.index_copy_(2, positions, v)
+        return attend(q, keys, values, enable_gqa=True)
+
+    inputs = [*cache_inputs(device)[:5], torch.full(sizes, 7, device=device)]
+    ours, theirs = copy.deepcopy(inputs), copy.deepcopy(inputs)
+    result = compiled(step, options={"explain": True})(*ours)
+    assert " in 0 fused functions" in capfd.readouterr().err
+    torch.testing.assert_close(result, step(*theirs))
+    assert_same(ours, theirs)
+
+
 @pytest.mark.parametrize("position", [12, -1])
 def test_a_position_outside_the_cache_raises_eagers_error(position):
     step, inputs = step_with(rotated, by_index_copy), cache_inputs("cpu")
@@ -388,6 +404,25 @@ def test_equal_values_are_computed_once_but_returned_apart(device, capfd):
     results = compiled(function)(*inputs)
     torch.testing.assert_close(results, function(*inputs))
     assert results[2].data_ptr() != results[3].data_ptr()
+
+
+def test_constants_are_folded_unless_the_program_can_write_to_them(device, capfd):
+    def function(q, kv, at):
+        ranges = [torch.arange(n, device=device) for n in (8, 5, 6)]
+        mask = ((ranges[0] * 2 - 3)[None] < at) & at.new_ones((), dtype=torch.bool)
+        ranges[1].index_add_(0, at - 4, at)
+        return attend(q, kv, kv, mask), ranges[1] + 1, ranges[2]
+
+    at = torch.tensor([6], device=device)
+    inputs = heads(device, 1, 2, 1, 16), heads(device, 1, 2, 8, 16), at
+    text = explained(function, inputs, capfd)
+    assert "1 of aten.arange" in text
+    assert "new_ones" not in text
+    fused = compiled(function)
+    for _ in range(2):
+        results = fused(*inputs)
+        torch.testing.assert_close(results, function(*inputs))
+        results[2].zero_()
 
 
 def test_counters_advance_in_one_call(device):

@@ -107,7 +107,7 @@ def test_attention_over_a_cache():
     assert_array_equal(ga.attention(query, keys, values, mask), result)
 
     keys.flags.writeable = False
-    with pytest.raises(ValueError, match="keys"):
+    with pytest.raises(TypeError, match="keys must be a writable"):
         ga.append_and_attend(query, keys, values, key, value, np.array([3]))
 
 

@@ -1,5 +1,6 @@
 """Advances a graph's counters in one launch, where a cache has one for each layer."""
 
+import torch
 from torch.fx import Graph, Node
 
 from gemops._torch.backend import nodes
@@ -16,7 +17,7 @@ def advance_together(graph: Graph) -> None:
         updates.insert(0, node)
         node = node.prev
     buffers = Aliases(graph.nodes)
-    groups: dict[tuple[object, ...], list[Node]] = {}
+    groups: dict[tuple[torch.device, torch.dtype, int], list[Node]] = {}
     for update in updates:
         counter = nodes.first_operand(update)
         # The call goes before all of the updates, so none of them may read a counter.

@@ -75,7 +75,7 @@ class _Rewriter:
             nodes.first_operand(each.write) for each in (of_keys, of_values)
         )
         add = Writer(call)
-        positions = self._without_zero(of_keys.positions, call)
+        positions = self._without_zero(add, of_keys.positions, call)
         if of_keys.wraps and of_values.wraps:
             positions = self._wrap(add, positions, value(keys).shape[_POSITIONS], call)
         new_keys, cos, sin = of_keys.rows, None, None
@@ -135,7 +135,7 @@ class _Rewriter:
             nodes.written_operands(node), [tensor]
         )
 
-    def _without_zero(self, positions: Node, call: Node) -> Node:
+    def _without_zero(self, add: Writer, positions: Node, call: Node) -> Node:
         """`arange(1) + counter` is the counter, which needs no kernel to compute."""
         for zero, counter in _operand_orders(positions, aten.add.Tensor):
             if (
@@ -144,10 +144,14 @@ class _Rewriter:
                 and self._stay([zero], zero, positions)
                 and value(counter).dtype == torch.int64
                 and value(counter).device == value(positions).device
-                and nodes.same_sizes(value(counter).shape, value(positions).shape)
+                and nodes.same_sizes(value(positions).shape, [1])
                 and self._stay([counter, positions], positions, call)
             ):
-                return counter
+                if value(counter).ndim == 1:
+                    return counter
+                vector = add(aten.unsqueeze.default, counter, 0)
+                self._aliases.add(vector)
+                return vector
         return positions
 
     def _wrap(self, add: Writer, positions: Node, length: int, call: Node) -> Node:

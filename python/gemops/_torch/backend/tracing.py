@@ -18,6 +18,7 @@ from gemops._torch.backend import (
     counters,
     eager,
     effects,
+    folding,
     kv_cache,
     memory,
     nodes,
@@ -141,6 +142,7 @@ def _inference(module: GraphModule, _: object, settings: Settings) -> run.Runner
         if own_ops.generates_tokens(module.graph):
             products.assume_small_batch(module.graph)
             subexpressions.merge_equal(module.graph)
+            folding.fold_constants(module)
         options = Options(settings, frees_inputs=False, eager_peak=peak)
         return _runner(module, _written_inputs(module.graph), options)
 
