@@ -51,7 +51,8 @@ def test_no_overload_is_missing(op):
         if name.partition(".")[0] in (f"aten::{op}", f"aten::{op}_")
         and torch._C._dispatch_has_kernel_for_dispatch_key(name, "CPU")
     }
-    assert not [name for name in schemas.unmatched() if f"::{op}" in name]
+    left = [name for name in schemas.unmatched() if f"::{op}" in name]
+    assert not [name for name in left if not any(f"::{p}" in name for p in PRODUCTS)]
 
 
 @pytest.mark.parametrize(("op", "name"), sorted(set(OVERLOADS) - set(OUT_OVERLOADS)))

@@ -58,7 +58,7 @@ Block::Block(const c10::IValue& description) {
     entries_.push_back({MakeNode(given[0].toStringView(), FieldsOf(given[1])),
                         IntsOf(given[2]), IntsOf(given[3]), given[4].toBool(),
                         given[5].toBool(), IntsOf(given[6]),
-                        given[7].toStringRef()});
+                        given[7].toStringRef(), given[8].toInt()});
     const auto add = std::back_inserter(uses.emplace_back());
     std::ranges::transform(entries_.back().reads, add, number);
     std::ranges::transform(entries_.back().writes, add, number);

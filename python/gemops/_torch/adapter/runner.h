@@ -28,7 +28,7 @@ class Node {
 
 // A node of a block, and what it does with the slots. It is described as
 //   (kind, the node's fields, reads, writes, is_view, draws, in_place,
-//   obstacle)
+//   obstacle, calls)
 // where the kind is "op", "view", "fused" or "getitem".
 struct Entry {
   std::unique_ptr<Node> node;
@@ -42,6 +42,9 @@ struct Entry {
   std::vector<int64_t> in_place;
   // Why a CUDA graph cannot hold it; empty if one can.
   std::string obstacle;
+  // How many calls it is worth, in the host's time: none for a view, and
+  // several for a fused function that has matrix products.
+  int64_t calls;
   // The slots that no later entry reads.
   std::vector<int64_t> last_uses = {};
 

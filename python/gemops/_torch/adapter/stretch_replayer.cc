@@ -85,6 +85,12 @@ const at::Tensor* TensorOnGpu(const c10::IValue& value) {
                                                                     : nullptr;
 }
 
+int64_t CallsIn(Entries entries) {
+  int64_t calls = 0;
+  for (const Entry& entry : entries) calls += entry.calls;
+  return calls;
+}
+
 // What is known of the calls that have one signature.
 struct History {
   int calls = 0;
@@ -116,7 +122,7 @@ class StretchReplayer final : public Node {
   StretchReplayer(Entries entries, const ReplayOptions& options)
       : stretch_(entries),
         options_(options),
-        calls_(std::ranges::count(entries, false, &Entry::is_view)),
+        calls_(CallsIn(entries)),
         draws_(std::ranges::any_of(entries, &Entry::draws)) {}
 
   void Run(Slots& slots) const override {

@@ -12,7 +12,7 @@ from gemops._torch.backend import aliases, capturable, effects, memory, nodes, o
 from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten
 from gemops._torch.backend.segments import Segment
-from gemops._torch.backend.steps import Step, is_view_op
+from gemops._torch.backend.steps import PRODUCTS, Step, is_view_op
 
 _PLAIN = (type(None), bool, int, float, complex, str, torch.device)
 _ENUMS = (torch.dtype, torch.layout, torch.memory_format)
@@ -64,6 +64,7 @@ class _Entry(NamedTuple):
     draws: bool = False
     in_place: tuple[int, ...] = ()
     obstacle: str = ""
+    calls: int = 1
 
 
 class Encoder:
@@ -110,7 +111,8 @@ class Encoder:
         return tuple(map(tuple, entries)), tuple(kept)
 
     def _with_traits(self, entry: _Entry, node: Node) -> _Entry:
-        entry = entry._replace(is_view=nodes.is_pick(node) or aliases.is_view(node))
+        is_view = nodes.is_pick(node) or aliases.is_view(node)
+        entry = entry._replace(is_view=is_view, calls=int(not is_view))
         if self._gpu is None:
             return entry
         in_place = [] if nodes.is_pick(node) else capturable.operands_in_place(node)
@@ -237,6 +239,7 @@ class Encoder:
             results,
             in_place=self.slots_of(segment.destinations.values()),
             obstacle=f"some steps run on {segment.device}" if is_elsewhere else "",
+            calls=1 + sum(step.op in PRODUCTS for step in segment.members.values()),
         )
 
 
