@@ -14,11 +14,14 @@ def capacity_for(length: int) -> int:
     return max(_SHORTEST, 1 << (length - 1).bit_length())
 
 
-class _Layer(StaticLayer):
+class _Layer(StaticLayer):  # type: ignore[no-untyped-call]
     """Holds every position, also under a sliding window, which the mask then applies.
 
     All layers share one position, which only the sampler advances.
     """
+
+    keys: torch.Tensor
+    values: torch.Tensor
 
     def __init__(self, like: Any, capacity: int, position: torch.Tensor) -> None:
         super().__init__(capacity)
@@ -33,10 +36,10 @@ class _Layer(StaticLayer):
         self.is_initialized = True
 
     def update(
-        self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        self.keys.index_copy_(2, self.position, keys.to(self.keys.dtype))
-        self.values.index_copy_(2, self.position, values.to(self.values.dtype))
+        self.keys.index_copy_(2, self.position, key_states.to(self.keys.dtype))
+        self.values.index_copy_(2, self.position, value_states.to(self.values.dtype))
         return self.keys, self.values
 
     def get_mask_sizes(self, query_length: int) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from transformers import (
     MaxTimeCriteria,
     StoppingCriteriaList,
 )
-from transformers.generation import GenerateDecoderOnlyOutput
+from transformers.generation.utils import GenerateDecoderOnlyOutput
 
 from gemops._torch.generation.decoder import Decoder, decoding
 from gemops._torch.generation.request import Request

@@ -199,8 +199,10 @@ class Translator:
         ids, ignored = self._request.input_ids, given.prompt_ignore_length or 0
         seen = ids.new_zeros(len(ids), self._vocabulary, dtype=torch.bool)
         seen.scatter_(1, ids[:, ignored:].long(), True)
-        operands = map(self._place, (seen, ignored, given.penalty))
-        return partial(_penalize_repeats, *operands)
+        place = self._place
+        return partial(
+            _penalize_repeats, place(seen), place(ignored), place(given.penalty)
+        )
 
     def _history(self, at_least: int = 1) -> Tensor:
         ids = self._request.input_ids.long()
@@ -216,5 +218,5 @@ class Translator:
         width = max(2, *map(len, biases))
         phrases = torch.tensor([[-1] * (width - len(x)) + list(x) for x in biases])
         amounts = torch.tensor(list(biases.values()), dtype=torch.float32)
-        history = self._history()
-        return partial(_bias_phrases, history, *map(self._place, (phrases, amounts)))
+        place = self._place
+        return partial(_bias_phrases, self._history(), place(phrases), place(amounts))

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers import DynamicCache, GenerationMixin, StaticCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
-from transformers.generation import GenerationMode
+from transformers.generation.configuration_utils import GenerationMode
 
 from gemops._torch import switch
 

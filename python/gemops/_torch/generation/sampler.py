@@ -82,8 +82,9 @@ def choose(sampler: Sampler, logits: Tensor) -> Tensor | None:
     for processor in sampler.processors:
         scores = processor(scores, progress)
 
+    errors: Tensor | int = 0
     if sampler.noise is None:
-        tokens, errors = (scores if sampler.processors else logits).argmax(-1), 0
+        tokens = (scores if sampler.processors else logits).argmax(-1)
     else:
         # This is how torch.multinomial draws one sample, so a seed gives its tokens.
         best, tokens = (scores.softmax(-1) / sampler.noise).max(-1)

@@ -13,7 +13,6 @@ from typing import Any, NoReturn
 
 import torch
 from torch._dynamo import config, exc
-from torch._dynamo.eval_frame import reset_code
 from torch.fx import GraphModule
 
 from gemops._torch.backend import backend
@@ -74,7 +73,9 @@ class Tracer:
         self._function = torch.compile(
             copy, backend=_backend, fullgraph=True, dynamic=False
         )
-        closer: Any = weakref.finalize(self, reset_code, code)
+        closer: Any = weakref.finalize(
+            self, torch._C._dynamo.eval_frame.reset_code, code
+        )
         closer.atexit = False
 
     def bind(self, *arguments: object) -> Call:

@@ -22,7 +22,7 @@ _CHUNK = 1 << 24
 
 def encode(weight: Tensor, dtype: torch.dtype, groups: int) -> tuple[Tensor, Tensor]:
     """Returns the codes of an [n, k] weight, and [n, groups] scales in its dtype."""
-    chunks = weight.detach().split(max(1, _CHUNK // weight.shape[1]))
+    chunks = torch.split(weight.detach(), max(1, _CHUNK // weight.shape[1]))
     codes, scales = zip(*(_encode(x, dtype, groups) for x in chunks), strict=True)
     return torch.cat(codes).view(dtype), torch.cat(scales)
 

@@ -61,7 +61,7 @@ class QuantizedLinear(nn.Module):
         finally:
             self.codes = self.codes.view(dtype)
 
-    def _load_from_state_dict(  # type: ignore[override]
+    def _load_from_state_dict(
         self, state: dict[str, Any], prefix: str, *arguments: Any
     ) -> None:
         """Refuses codes of another format, which copying would convert in silence."""
