@@ -282,6 +282,19 @@ def test_changes_to_the_model_are_seen(device):
     check_against_transformers(model.cpu(), **prompts("cpu", 7, 4))
 
 
+def test_misaligned_weights_are_copied_once():
+    model = tiny_model("llama", "cpu")
+    weight = model.lm_head.weight
+    shifted = torch.frombuffer(
+        bytearray(1 + weight.nbytes), dtype=weight.dtype, offset=1
+    ).view_as(weight)
+    shifted.untyped_storage().copy_(weight.untyped_storage())
+    weight.data = shifted
+    check_against_transformers(model, **prompts("cpu", 7, 4))
+    assert model.lm_head.weight is weight
+    assert weight.data_ptr() % weight.itemsize == 0
+
+
 def test_nothing_outlives_the_model(device):
     model = tiny_model("llama", device)
     generate(model, **prompts(device, 7), max_new_tokens=6, do_sample=True)

@@ -73,7 +73,7 @@ class _Buffers:
 
 
 class _Kept:
-    """What outlives a call. It refers neither to the model nor to its weights."""
+    """What outlives a call. It refers neither to the model nor to its parameters."""
 
     def __init__(self) -> None:
         self.forward, self.choose = Tracer(_forward), Tracer(choose)
@@ -81,6 +81,8 @@ class _Kept:
         self.idle: deque[_Buffers] = deque(maxlen=1)
         # Why the model did not trace, by _variant_of(model).
         self.failures: dict[object, str] = {}
+        # What aligned copies have replaced. Another thread may still be reading it.
+        self.misaligned: list[Tensor] = []
 
 
 _kept: weakref.WeakKeyDictionary[Any, _Kept] = weakref.WeakKeyDictionary()
@@ -174,11 +176,22 @@ class Decoder:
         except UnsupportedError as error:
             self._kept.failures[_variant_of(model)] = str(error)
             raise
+        self._align_weights()
         # The logits that the graph passes on are its own, so their address is not ours.
         chooser = self._choose.replace(self._first_logits, self.sampler.report)
         signature = self._forward.signature(), chooser.signature()
         if signature != buffers.signature:
             buffers.replayer, buffers.signature = cuda_graph.Replayer(), signature
+
+    def _align_weights(self) -> None:
+        """Weights that are mapped from a file may start at any byte.
+
+        gemops leaves such tensors to PyTorch, so the model gets aligned copies.
+        """
+        for each in self._forward.inputs:
+            if isinstance(each, Tensor) and each.data_ptr() % each.itemsize:
+                self._kept.misaligned.append(each.data)
+                each.data = each.data.clone()
 
 
 def _take_idle(kept: _Kept, *needs: Any) -> _Buffers | None:
