@@ -377,6 +377,38 @@ def test_a_position_outside_the_cache_raises_eagers_error(position):
         compiled(step)(*inputs)
 
 
+def only_the_keys_wrap(q, k, v, keys, values, at, *_):
+    keys[:, :, at] = k
+    values.index_copy_(2, at, v)
+    return over_cache(q, keys, values, at)
+
+
+def looks_up_too_short_a_mask(q, k, v, keys, values, at, cos, _):
+    keys.index_copy_(2, at, k)
+    values.index_copy_(2, at, v)
+    return attend(q, keys, values, cos[:, 0, 0, :12][at], enable_gqa=True)
+
+
+@pytest.mark.parametrize(
+    ("step", "position"), [(only_the_keys_wrap, -1), (looks_up_too_short_a_mask, 5)]
+)
+def test_rows_that_are_written_before_an_error_stay_written(step, position):
+    inputs = cache_inputs("cpu")
+    inputs[5].fill_(position)
+    ours, theirs = (copy.deepcopy(inputs) for _ in range(2))
+    for function, own in ((compiled(step), ours), (step, theirs)):
+        with pytest.raises(IndexError):
+            function(*own)
+    assert not torch.equal(theirs[3], inputs[3])
+    assert_same(ours, theirs)
+
+
+def test_a_constant_that_has_no_value_raises_eagers_error():
+    function = compiled(lambda q: attend(q, q, q) + torch.arange(16) ** -1)
+    with pytest.raises(RuntimeError, match=r"^Integers to negative integer powers"):
+        function(heads("cpu", 1, 1, 1, 16))
+
+
 def test_a_changing_batch_fuses_while_it_is_small(device, capfd):
     def function(x, w, kv):
         q = (x.sin() @ w).view(-1, 2, 1, 16)

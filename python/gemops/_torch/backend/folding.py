@@ -70,5 +70,8 @@ def _evaluated(node: Node, known: dict[Node, torch.Tensor]) -> torch.Tensor | No
         return None
     given: Any = map_arg((node.args, node.kwargs), known.__getitem__)
     on_cpu = {"device": "cpu"} if op in _RANGES else {}
-    result: torch.Tensor = op(*given[0], **{**given[1], **on_cpu})
+    try:
+        result: torch.Tensor = op(*given[0], **{**given[1], **on_cpu})
+    except RuntimeError:  # The error belongs to the call, not to the compilation.
+        return None
     return result if nodes.same_layout(result, fake) else None

@@ -66,7 +66,9 @@ class _Rewriter:
             self._aliases.buffer(keys) is self._aliases.buffer(values)
             or not self._are_same(of_keys.positions, of_values.positions)
             or self._share_memory(operands, [keys, values])
+            or of_keys.wraps != of_values.wraps
             or (of_keys.wraps and not isinstance(value(keys).shape[_POSITIONS], int))
+            or _may_raise_before(call, [of_keys.write, of_values.write])
         ):
             return
 
@@ -76,7 +78,7 @@ class _Rewriter:
         )
         add = Writer(call)
         positions = self._without_zero(add, of_keys.positions, call)
-        if of_keys.wraps and of_values.wraps:
+        if of_keys.wraps:
             positions = self._wrap(add, positions, value(keys).shape[_POSITIONS], call)
         new_keys, cos, sin = of_keys.rows, None, None
         if rotations := self._rotations(query, new_keys, [keys, values], call):
@@ -196,6 +198,16 @@ def _append_of(write: Node) -> _Append | None:
         if dims == [_POSITIONS] and not accumulates:
             return _Append(write, indices[_POSITIONS], rows)
     return None
+
+
+def _may_raise_before(call: Node, writes: list[Node]) -> bool:
+    """Whether an op between may raise an error, after which the rows must be cached."""
+    node = min(writes)
+    while node is not call:
+        if node not in writes and effects.may_raise(node):
+            return True
+        node = node.next
+    return False
 
 
 def _operand_orders(node: Node, op: Any) -> list[tuple[Node, Node]]:
