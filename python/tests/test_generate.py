@@ -420,6 +420,7 @@ def test_a_model_that_prepares_its_own_inputs(device):
     [
         (lambda _, output: output if output.sum() > 0 else -output, "does not compile"),
         (lambda kept, output: kept.append(output), "keeps tensors"),
+        (lambda kept, _: kept.append(1), "changes an object"),
     ],
 )
 def test_a_model_that_does_not_trace(device, hook, reason):

@@ -205,6 +205,8 @@ def _take_idle(kept: _Kept, *needs: Any) -> _Buffers | None:
 def _check_forward(call: Call, device: torch.device) -> None:
     if call.result_count != 1:
         raise UnsupportedError("the model or a hook keeps tensors from its forward()")
+    if call.changes_objects:
+        raise UnsupportedError("the model or a hook changes an object in its forward()")
     if any(isinstance(x, Tensor) and x.device != device for x in call.inputs):
         raise UnsupportedError("the model's tensors are on several devices")
 

@@ -8,11 +8,16 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import torch
 from torch._dynamo import config, exc
+from torch._dynamo.symbolic_convert import InstructionTranslator
+from torch._dynamo.variables.base import (
+    AttributeMutationExisting,
+    ValueMutationExisting,
+)
 from torch.fx import GraphModule
 
 from gemops._torch.backend import backend
@@ -29,6 +34,8 @@ class Call:
     graph: Callable[..., Sequence[torch.Tensor]]
     inputs: list[Any]
     result_count: int
+    # Whether the function also changes Python's objects, which the graph does not.
+    changes_objects: bool
 
     def __call__(self) -> Sequence[torch.Tensor]:
         return self.graph(*self.inputs)
@@ -36,7 +43,7 @@ class Call:
     def replace(self, old: torch.Tensor, new: torch.Tensor) -> "Call":
         """The same call with another input, which must be laid out like the old."""
         inputs = [new if each is old else each for each in self.inputs]
-        return Call(self.graph, inputs, self.result_count)
+        return replace(self, inputs=inputs)
 
     def signature(self) -> tuple[object, ...]:
         """Equal for calls that launch the same kernels on the same addresses."""
@@ -50,15 +57,30 @@ class _Reached(Exception):  # noqa: N818
     """Carries a Call out of Dynamo, in place of making it."""
 
 
+def _changes_objects() -> bool:
+    """Whether the function being traced changes an object that outlives its call.
+
+    The globals of transformers do not count, since a call restores what it sets there.
+    """
+    effects = InstructionTranslator.current_tx().output.side_effects
+    existing = (AttributeMutationExisting, ValueMutationExisting)
+    return any(
+        isinstance(each.mutation_type, existing)
+        and "__import_transformers_" not in repr(each.source)
+        for each in effects._get_modified_vars()
+    )
+
+
 def _backend(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., NoReturn]:
     if any(node.meta.get("unbacked_bindings") for node in module.graph.nodes):
         raise UnsupportedError("it reads a tensor's values on the host")
     # The caller captures a CUDA graph of its own.
     graph = backend(module, inputs, options={"replay": False})
     result_count = len(module.graph.output_node().args[0])  # type: ignore[arg-type]
+    changes_objects = _changes_objects()
 
     def hand_over(*inputs: Any) -> NoReturn:
-        raise _Reached(Call(graph, list(inputs), result_count))
+        raise _Reached(Call(graph, list(inputs), result_count, changes_objects))
 
     return hand_over
 
