@@ -6,6 +6,7 @@ import re
 import pytest
 import torch
 import transformers
+from torch.autograd import forward_ad
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -161,6 +162,18 @@ def test_other_attention_stays_pytorchs(function, device, capfd):
 def test_attention_with_a_gradient_stays_pytorchs(device, capfd):
     q = heads(device, 2, 2, 1, 16).requires_grad_()
     assert "of attention" not in explained(lambda q: attend(q, q, q), [q], capfd)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+def test_attention_keeps_a_tangent():
+    def tangent(q, keys, values):
+        with forward_ad.dual_level():
+            result = attend(forward_ad.make_dual(q, q), keys, values)
+            return forward_ad.unpack_dual(result).tangent
+
+    # With values of another width, PyTorch picks a kernel that has such a derivative.
+    inputs = [heads("cpu", 1, 2, *sizes) for sizes in ((1, 16), (8, 16), (8, 4))]
+    torch.testing.assert_close(compiled(tangent)(*inputs), tangent(*inputs))
 
 
 def test_attention_follows_autocast(device, capfd):
