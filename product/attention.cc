@@ -105,8 +105,10 @@ class Call {
     GEMOPS_RETURN_IF_ERROR(
         AddRows("new_values", new_values, work_.value_width, work_.new_values));
     GEMOPS_RETURN_IF_ERROR(operands_.Add("positions", positions));
-    GEMOPS_RETURN_IF_ERROR(
-        CheckSameDType("positions", DType::kInt64, positions));
+    if (positions.dtype() != DType::kInt64) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "positions has dtype ", positions.dtype(), ", not int64"));
+    }
     const int64_t given = positions.rank() > 0 ? positions.sizes().back() : 1;
     if (given != work_.queries ||
         !BroadcastsTo(positions, {work_.batch, work_.queries})) {

@@ -56,13 +56,6 @@ std::optional<Matrix> AsInput(const Stream& stream, const View& input) {
   return matrix;
 }
 
-absl::StatusOr<Matrix> AsBias(const View& bias, DimSpan sizes) {
-  const absl::StatusOr<View> expanded = bias.Expand(sizes);
-  if (!expanded.ok()) return ExpansionError("bias", bias, sizes);
-  if (const std::optional<Matrix> matrix = AsMatrix(*expanded)) return *matrix;
-  return absl::UnimplementedError("no one stride walks the rows of bias");
-}
-
 // All but the input, the bias and the output.
 matvec::Work WorkOf(const Factors& factors, int64_t rows) {
   matvec::Work work = {.dtype = factors.input.dtype(),
@@ -81,26 +74,40 @@ matvec::Work WorkOf(const Factors& factors, int64_t rows) {
   return work;
 }
 
+// A dense copy of `view`, which `owner` then keeps.
+absl::StatusOr<Matrix> Staged(const Stream& stream, const View& view,
+                              std::optional<Tensor>& owner) {
+  GEMOPS_DECLARE_OR_RETURN(dense,
+                           Tensor::Empty(stream, view.dtype(), view.sizes()));
+  GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, view, dense));
+  Matrix matrix = *AsMatrix(owner.emplace(std::move(dense)));
+  matrix.column_stride = SizeOf(view.dtype());
+  return matrix;
+}
+
+// `bias` has the result's sizes.
 absl::Status Launch(const Stream& stream, const Factors& factors,
-                    matvec::Work& work, const MutableView& out) {
-  std::optional<Matrix> input = AsInput(stream, factors.input);
-  std::optional<Matrix> result = AsMatrix(out);
+                    const std::optional<View>& bias, matvec::Work& work,
+                    const MutableView& out) {
   std::optional<Tensor> staged_input;
+  std::optional<Tensor> staged_bias;
   std::optional<Tensor> staged_result;
-  if (!input) {
-    GEMOPS_DECLARE_OR_RETURN(
-        dense, Tensor::Empty(stream, work.dtype, factors.input.sizes()));
-    GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, factors.input, dense));
-    input = AsMatrix(staged_input.emplace(std::move(dense)));
-    input->column_stride = SizeOf(work.dtype);
+  if (work.input.data == nullptr) {
+    GEMOPS_DECLARE_OR_RETURN(dense,
+                             Staged(stream, factors.input, staged_input));
+    work.input = dense;
   }
+  if (bias && work.products[0].bias.data == nullptr) {
+    GEMOPS_DECLARE_OR_RETURN(dense, Staged(stream, *bias, staged_bias));
+    work.products[0].bias = dense;
+  }
+  std::optional<Matrix> result = AsMatrix(out);
   if (!result) {
     GEMOPS_DECLARE_OR_RETURN(dense,
                              Tensor::Empty(stream, work.dtype, out.sizes()));
     result = AsMatrix(staged_result.emplace(std::move(dense)));
   }
   const Matrix to = Transposed(*result, factors.is_transposed);
-  work.input = *input;
   work.products[0].out = {const_cast<std::byte*>(to.data), to.row_stride,
                           to.column_stride};
   GEMOPS_RETURN_IF_ERROR(matvec::Run(stream, work));
@@ -123,23 +130,28 @@ absl::Status Multiply(const Stream& stream, const Operands& operands,
   Dims sizes(leading.begin(), leading.end());
   sizes.insert(factors.is_transposed ? sizes.begin() : sizes.end(), outputs);
   matvec::Work work = WorkOf(factors, rows);
+  // Each of these two stays null if it must be copied first.
+  work.input = AsInput(stream, factors.input).value_or(Matrix());
+  std::optional<View> bias;
   if (factors.bias != nullptr) {
-    GEMOPS_DECLARE_OR_RETURN(bias, AsBias(*factors.bias, sizes));
-    work.products[0].bias = Transposed(bias, factors.is_transposed);
+    const absl::StatusOr<View> expanded = factors.bias->Expand(sizes);
+    if (!expanded.ok()) return ExpansionError("bias", *factors.bias, sizes);
+    work.products[0].bias =
+        Transposed(AsMatrix(bias.emplace(*expanded)).value_or(Matrix()),
+                   factors.is_transposed);
   }
 
   const bool has_terms = rows > 0 && outputs > 0 && work.inputs > 0;
   if (Inference* inference = Inference::Of(output)) {
     inference->result = RowMajorSpec(work.dtype, sizes);
-    const std::optional<Matrix> input = AsInput(stream, factors.input);
-    if (has_terms && input && !factors.is_transposed) {
-      work.input = *input;
+    const bool is_ready = work.input.data != nullptr &&
+                          (!bias || work.products[0].bias.data != nullptr);
+    if (has_terms && is_ready && !factors.is_transposed)
       inference->call = ProductCall{work};
-    }
     return absl::OkStatus();
   }
   GEMOPS_DECLARE_OR_RETURN(out, operands.Resolve(output, sizes));
-  if (has_terms) return Launch(stream, factors, work, out);
+  if (has_terms) return Launch(stream, factors, bias, work, out);
   if (out.numel() == 0) return absl::OkStatus();
   return factors.bias != nullptr ? LaunchCopy(stream, *factors.bias, out)
                                  : FillWithZeros(stream, out);

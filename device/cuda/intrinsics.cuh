@@ -32,8 +32,18 @@ inline constexpr int kArchitecture = 0;
 
 inline constexpr bool kHasCacheHints = kArchitecture >= 80;
 inline constexpr bool kHasNaNMinMax = kArchitecture >= 80;
+inline constexpr bool kHasAsyncCopies = kArchitecture >= 80;
+inline constexpr bool kHasPairFma = kArchitecture >= 80;
+inline constexpr bool kHasFloat8 = kArchitecture >= 89;
+inline constexpr bool kHasBulkCopies = kArchitecture >= 90;
 inline constexpr bool kHasClusters = kArchitecture >= 90;
 inline constexpr bool kHasBulkPrefetch = kArchitecture >= 90;
+
+// A thread's place in its block. Tensor cores see a warp as 8 quads of 4 lanes.
+__device__ __forceinline__ int Warp() { return threadIdx.x / kWarp; }
+__device__ __forceinline__ int Lane() { return threadIdx.x % kWarp; }
+__device__ __forceinline__ int Quad() { return threadIdx.x % kWarp / 4; }
+__device__ __forceinline__ int InQuad() { return threadIdx.x % 4; }
 
 // Warps. Every lane of the warp must call each function of this section.
 
@@ -148,11 +158,24 @@ __device__ __forceinline__ T WarpMin(T value, uint32_t width) {
 // Kernels are launched so that they may start while the one before them is
 // still running, which hides most of a launch's latency. This waits until that
 // one's writes are visible, so it must come before any use of global memory.
-__device__ __forceinline__ void AwaitPriorKernel() {
+__device__ __forceinline__ void AwaitPriorWrites() {
   if constexpr (kArchitecture >= kFirstAwaitingArchitecture) {
     asm volatile("griddepcontrol.wait;" ::: "memory");
+  }
+}
+
+// Lets the next kernel start. A kernel that can be part of a fused function
+// must have waited first, so that the next overlaps no kernel but this one.
+__device__ __forceinline__ void ReleaseNextKernel() {
+  if constexpr (kArchitecture >= kFirstAwaitingArchitecture) {
     asm volatile("griddepcontrol.launch_dependents;");
   }
+}
+
+// What most kernels begin with.
+__device__ __forceinline__ void AwaitPriorKernel() {
+  AwaitPriorWrites();
+  ReleaseNextKernel();
 }
 
 // Global memory and its caches.
@@ -181,8 +204,8 @@ __device__ __forceinline__ T LoadStreaming(const T* from) {
   return __ldcs(from);
 }
 
-// A hint for the next two functions: whether the L2 cache should evict what
-// they read before anything else. All three need kHasCacheHints.
+// A hint for a load or a copy: whether the L2 cache should evict what it reads
+// before anything else. This and the next two functions need kHasCacheHints.
 __device__ __forceinline__ uint64_t EvictionHint(bool evicts_first) {
   uint64_t first;
   uint64_t normal;
@@ -210,6 +233,35 @@ __device__ __forceinline__ void CopyAsyncWithHint(const void* from, void* to,
                : "memory");
 }
 
+// The same on any GPU, of which older ones copy at once. Unless `is_wanted`, it
+// reads nothing and writes zeros. It takes no hint, with which ptxas 13.0 can
+// emit an illegal instruction.
+__device__ __forceinline__ void CopyAsyncOrZero(bool is_wanted,
+                                                const void* from, void* to) {
+  if constexpr (kHasAsyncCopies) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :
+                 : "r"(SharedAddress(to)), "l"(from), "r"(is_wanted ? 16 : 0)
+                 : "memory");
+  } else {
+    *static_cast<uint4*>(to) =
+        is_wanted ? *static_cast<const uint4*>(from) : uint4{};
+  }
+}
+
+// Ends a group of this thread's asynchronous copies, which may be empty.
+__device__ __forceinline__ void CommitCopies() {
+  if constexpr (kHasAsyncCopies)
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+// Waits for all of those groups but the latest kPending.
+template <int kPending>
+__device__ __forceinline__ void AwaitCopies() {
+  if constexpr (kHasAsyncCopies)
+    asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+}
+
 // Each of these adds a 16-byte vector to global memory, atomically for each
 // element. They need sm_90.
 #define GEMOPS_ATOMIC_ADD(Name, type)                                        \
@@ -233,6 +285,11 @@ __device__ __forceinline__ void ClusterArrive() {
 }
 __device__ __forceinline__ void ClusterWait() {
   asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+// Both halves at once. This orders memory accesses too.
+__device__ __forceinline__ void SyncCluster() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
 // The same address in the shared memory of the cluster's block number `block`.
@@ -267,6 +324,19 @@ __device__ __forceinline__ void ArriveExpecting(uint32_t mbarrier,
   asm volatile(
       "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(mbarrier),
       "r"(bytes)
+      : "memory");
+}
+
+// Has the copy engine move `bytes` from global to shared memory, and count them
+// on an mbarrier. The size and both addresses are multiples of 16. Needs
+// kHasBulkCopies.
+__device__ __forceinline__ void CopyBulk(const void* from, uint32_t to,
+                                         uint32_t bytes, uint32_t mbarrier,
+                                         uint64_t hint) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".L2::cache_hint [%0], [%1], %2, [%3], %4;" ::"r"(to),
+      "l"(from), "r"(bytes), "r"(mbarrier), "l"(hint)
       : "memory");
 }
 
@@ -307,6 +377,90 @@ __device__ __forceinline__ float ApproximateReciprocal(float a) {
 __device__ __forceinline__ float ApproximateExp2(float a) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(a));
   return a;
+}
+
+// Tensor cores, and pairs of 16-bit floats. A pair is a word with its first
+// element in the low half. kIsBrain chooses bfloat16 over float16.
+
+// The bytes of `low` and `high` that the hexadecimal digits of `selector` name,
+// from 0 to 7.
+__device__ __forceinline__ uint32_t PickBytes(uint32_t low, uint32_t high,
+                                              uint32_t selector) {
+  return __byte_perm(low, high, selector);
+}
+
+// The first or the second element of a pair.
+template <bool kIsBrain>
+__device__ __forceinline__ float OfPair(uint32_t pair, int element) {
+  const uint16_t bits = pair >> 16 * element;
+  if constexpr (kIsBrain) return __uint_as_float(uint32_t{bits} << 16);
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(bits));
+  return wide;
+}
+
+// a * b + c for each element, rounded once. Needs kHasPairFma.
+template <bool kIsBrain>
+__device__ __forceinline__ uint32_t PairFma(uint32_t a, uint32_t b,
+                                            uint32_t c) {
+  if constexpr (kIsBrain) {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  } else {
+    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  }
+  return a;
+}
+
+// Two float8_e4m3fn as a pair of float16. Needs kHasFloat8.
+__device__ __forceinline__ uint32_t WidenE4M3Pair(uint16_t codes) {
+  uint32_t pair;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(codes));
+  return pair;
+}
+
+// A warp holds an 8 x 8 matrix as one pair in each lane: lane 4 * g + t has
+// columns 2 * t and 2 * t + 1 of row g. This gives its transpose.
+__device__ __forceinline__ uint32_t TransposeInWarp(uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
+}
+
+// c += a * b^T, for a warp's `a` of 16 x 16 and `b` of 8 x 16, each made of
+// such 8 x 8 matrices. Those of `a` are its top left, bottom left, top right
+// and bottom right. Lane 4 * g + t has columns 2 * t and 2 * t + 1 of `c`, in
+// row g and then in row g + 8.
+template <bool kIsBrain>
+__device__ __forceinline__ void MultiplyInWarp(const uint32_t (&a)[4],
+                                               const uint32_t (&b)[2],
+                                               float (&c)[4]) {
+#define GEMOPS_MMA(type)                                                \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type   \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "    \
+               "{%0, %1, %2, %3};"                                      \
+               : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])         \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), \
+                 "r"(b[1]))
+  if constexpr (kArchitecture >= 80 && kIsBrain) {
+    GEMOPS_MMA("bf16");
+  } else if constexpr (kArchitecture >= 80) {
+    GEMOPS_MMA("f16");
+  } else {
+    // Older GPUs lack the instruction, so the lanes trade their pairs.
+    const uint32_t lane = threadIdx.x % kWarp;
+#pragma unroll 1
+    for (uint32_t t = 0; t < 4; ++t) {
+      for (int i = 0; i < 8; ++i) {
+        const int row = i / 2 % 2, column = i % 2, side = i / 4;
+        const uint32_t x = Shuffle(a[2 * side + row], lane / 4 * 4 + t);
+        const uint32_t y = Shuffle(b[side], lane % 4 * 8 + column * 4 + t);
+        for (int e = 0; e < 2; ++e) {
+          c[i % 4] =
+              fmaf(OfPair<kIsBrain>(x, e), OfPair<kIsBrain>(y, e), c[i % 4]);
+        }
+      }
+    }
+  }
+#undef GEMOPS_MMA
 }
 
 // Hints to the compiler.

@@ -19,6 +19,8 @@ struct Grid {
   // How many consecutive blocks run together and see each other's shared
   // memory.
   int cluster = 1;
+  // Each block's dynamic shared memory.
+  int shared_bytes = 0;
 };
 
 // A kernel must opt in to clusters of more blocks than this. A MIG slice or a
@@ -34,6 +36,8 @@ class Launcher : public Queue {
 
   virtual int multiprocessors() const = 0;
   virtual int l2_cache_bytes() const = 0;
+  // The most for Grid::shared_bytes. It leaves 2 KiB for static arrays.
+  virtual int most_shared_bytes() const = 0;
 
   // The most blocks in a cluster, which is a power of two: 1 if the GPU or its
   // code has no clusters. Up to kPortableCluster, each block may take a whole

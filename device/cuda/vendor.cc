@@ -165,6 +165,9 @@ class CudaQueue final : public Launcher {
                                   target_.device)) &&
         ok(cudaDeviceGetAttribute(&l2_cache_bytes_, cudaDevAttrL2CacheSize,
                                   target_.device)) &&
+        ok(cudaDeviceGetAttribute(&shared_bytes_,
+                                  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                                  target_.device)) &&
         ok(cudaDeviceGetAttribute(&has_clusters, cudaDevAttrClusterLaunch,
                                   target_.device)) &&
         ok(cudaHostAlloc(reinterpret_cast<void**>(&reports_), sizeof(Reports),
@@ -182,6 +185,7 @@ class CudaQueue final : public Launcher {
   void* native_stream() const override { return stream_; }
   int multiprocessors() const override { return multiprocessors_; }
   int l2_cache_bytes() const override { return l2_cache_bytes_; }
+  int most_shared_bytes() const override { return shared_bytes_ - 2048; }
   int largest_cluster() const override { return largest_cluster_; }
   int* zero_division() const override { return &reports_->zero_division; }
   int* bad_index() const override {
@@ -255,6 +259,7 @@ class CudaQueue final : public Launcher {
     if (error == cudaSuccess && grid.cluster > kPortableCluster) {
       error = AllowLargeClusters(kernel);
     }
+    if (error == cudaSuccess) error = AllowSharedMemory(kernel, grid);
     if (error == cudaSuccess) error = Launch(function, grid, argument);
     return ToStatus(error, "launch a CUDA kernel");
   }
@@ -301,8 +306,9 @@ class CudaQueue final : public Launcher {
     target_.current(&context);
     const bool switches = context != target_.context;
     if (switches) target_.push(target_.context);
-    const cudaError_t error =
-        Launch(static_cast<CUfunction>(kernel), grid, argument);
+    cudaError_t error = AllowSharedMemory(kernel, grid);
+    if (error == cudaSuccess)
+      error = Launch(static_cast<CUfunction>(kernel), grid, argument);
     if (switches) target_.pop(&context);
     return ToStatus(error, "launch a CUDA kernel");
   }
@@ -311,6 +317,15 @@ class CudaQueue final : public Launcher {
   static bool Take(int& report) {
     const std::atomic_ref flag(report);
     return flag.load(std::memory_order_relaxed) != 0 && flag.exchange(0) != 0;
+  }
+
+  // A kernel must opt in to much shared memory. It always asks for the most, so
+  // that threads cannot undo one another's requests.
+  cudaError_t AllowSharedMemory(const void* kernel, Grid grid) const {
+    if (grid.shared_bytes == 0) return cudaSuccess;
+    return cudaFuncSetAttribute(kernel,
+                                cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                most_shared_bytes());
   }
 
   // By the driver, whose error codes the runtime shares.
@@ -329,7 +344,7 @@ class CudaQueue final : public Launcher {
         .blockDimX = static_cast<unsigned>(grid.threads),
         .blockDimY = 1,
         .blockDimZ = 1,
-        .sharedMemBytes = 0,
+        .sharedMemBytes = static_cast<unsigned>(grid.shared_bytes),
         .hStream = stream_,
         .attrs = attributes,
         .numAttrs = grid.cluster > 1 ? 2U : unsigned{overlaps_launches_}};
@@ -353,6 +368,7 @@ class CudaQueue final : public Launcher {
   int architecture_ = 0;
   int multiprocessors_ = 0;
   int l2_cache_bytes_ = 0;
+  int shared_bytes_ = 0;
   bool overlaps_launches_ = false;
   int largest_cluster_ = 1;
   bool asserts_on_bad_index_ = false;

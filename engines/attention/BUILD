@@ -17,7 +17,7 @@ gemops_library(
 
 vendor_library(
     name = "accelerator",
-    cuda = "//engines/attention/none",
+    cuda = "//engines/attention/cuda",
     otherwise = "//engines/attention/none",
 )
 

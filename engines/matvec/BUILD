@@ -17,7 +17,7 @@ gemops_library(
 
 vendor_library(
     name = "accelerator",
-    cuda = "//engines/matvec/none",
+    cuda = "//engines/matvec/cuda",
     otherwise = "//engines/matvec/none",
 )
 

@@ -260,6 +260,25 @@ TEST_P(AttentionTest, BitsDoNotDependOnTrailingHiddenPositions) {
   }
 }
 
+// A GPU cuts such a call up, along the batch and along both kinds of heads.
+TEST_P(AttentionTest, ManyQueriesOverALongCache) {
+  constexpr int64_t kLong = 60000;
+  constexpr int64_t kLive = 100;
+  const Array query = Noise(kBFloat16, {2, 15, 16, 8});
+  // The rows overlap, so that they take little memory.
+  const Array elements = Noise(kBFloat16, {8 * kLong + 1024});
+  const Array bools = Mask(kBool, {kLong + 64}, [](DimSpan index) {
+    return index[0] < kLive && index[0] % 3 != 0;
+  });
+  const auto over = [&](int64_t length) {
+    return ResultOf(
+        AttentionOf(query, elements.Alias({{2, 3, length, 8}, {40, 16, 8, 1}}),
+                    elements.Alias({{2, 3, length, 256}, {48, 24, 8, 1}}),
+                    bools.Alias({{2, 15, 1, length}, {7, 1, 0, 1}})));
+  };
+  ExpectSameBits(over(kLive), over(kLong));
+}
+
 TEST_P(AttentionTest, BitsDoNotDependOnTheBatch) {
   for (const DType dtype : kModelFloats) {
     const Call call = Attend(dtype, {8, 2, 3, 1, 700, 64},
@@ -407,6 +426,13 @@ TEST_P(AppendTest, OneTokenAnywhereInTheCache) {
         ExpectStep(StepAt(dtype, {1, 2, 3, 1, 700, 64}, position, rotates));
       }
     }
+  }
+}
+
+// On a GPU a block then takes several pieces of the cache.
+TEST_P(AppendTest, ManyHeadsOverALongCache) {
+  for (const int64_t position : {5, 600, 1098}) {
+    ExpectStep(StepAt(kBFloat16, {10, 10, 2, 2, 1100, 16}, position, true));
   }
 }
 

@@ -401,6 +401,34 @@ TEST_P(LinearTest, EachWeightIsExactlyItsCodeScaledAndRounded) {
   }
 }
 
+// Each row picks one weight from another stretch of the inputs, whose scales
+// are of another magnitude.
+TEST_P(LinearTest, ScalesOfAnyMagnitude) {
+  constexpr int64_t kInputs = 4 * 4096;
+  for (const Coding& coding : kCodings) {
+    for (const int exponent : {-124, -101, -99, 2, 3, 100}) {
+      const Array input = Full(kBFloat16, {4, kInputs}, 0);
+      const Array codes = Codes(coding, 16, kInputs);
+      const Array scales = Full(kBFloat16, {16, 4}, -0.0123);
+      for (int64_t i = 0; i < 4; ++i) input.Set({i, 4097 * i}, 3);
+      for (int64_t i = 0; i < 16; ++i)
+        scales.Set({i, 1}, std::ldexp(1 + i / 17.0, exponent));
+      const reference::Expected weights =
+          reference::Dequantized(codes.view(), scales.view(), kBFloat16,
+                                 coding.zero_point.value_or(0), coding.packing);
+      const auto at = [&](DimSpan index) {
+        const Number weight = weights.at({index[1], 4097 * index[0]}).value;
+        return reference::Element{
+            reference::Convert(3 * weight.as<double>(), kBFloat16), 0};
+      };
+      const Call call = QuantizedLinearOf(input, codes, scales, coding);
+      ASSERT_OK(
+          reference::Check({kBFloat16, {4, 16}, at}, ResultOf(call).view()))
+          << call.ToString() << " " << exponent;
+    }
+  }
+}
+
 TEST_P(LinearTest, EveryByteAsACode) {
   for (const DType dtype : kModelFloats) {
     for (const Coding& coding : kCodings) {

@@ -1,0 +1,10 @@
+load("//engines:cuda.bzl", "cuda_engine")
+
+cuda_engine(
+    name = "cuda",
+    kernel_deps = [
+        "//device/cuda:bad_index",
+        "//engines/attention:work",
+    ],
+    deps = ["//engines/attention:engine"],
+)
