@@ -17,6 +17,7 @@ gemops_library(
         ":compiler",
         "//device/cuda:launcher",
         "//device/cuda:runtime",
+        "//engines/matvec/cuda",
         "//fuse:fork",
         "//fuse:headers",
     ],
@@ -26,13 +27,16 @@ gemops_library(
 gemops_library(
     name = "compiler",
     srcs = [
+        "body.cc",
         "disk_cache.cc",
+        "inlinable.cc",
         "launch_config.cc",
         "nvrtc.cc",
         "nvrtc_library.cc",
         "source.cc",
     ],
     hdrs = [
+        "body.h",
         "disk_cache.h",
         "headers.inc",
         "launch_config.h",
@@ -45,6 +49,7 @@ gemops_library(
     target_compatible_with = CUDA_ONLY,
     deps = [
         ":kernels",
+        "//engines/matvec/cuda:launch_config",
         "//fuse/kernel",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
@@ -80,6 +85,7 @@ genrule(
     name = "embedded",
     srcs = [
         "geometry.h",
+        "products.cuh",
         "standard.cuh",
         "values.cuh",
         "walk.cuh",
@@ -93,6 +99,8 @@ genrule(
         "//include:gemops/device/dtype.h",
         "//ops:algebra.h",
         "//ops:loop.h",
+        "//ops:matvec.h",
+        "//engines/matvec/cuda:sources",
         "//ops:iteration.h",
         "//ops:names.h",
         "//ops/cuda:packs.cuh",

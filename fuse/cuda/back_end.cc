@@ -3,11 +3,15 @@
 
 #include "gemops/fuse/kernel/back_end.h"
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
+#include <optional>
 
 #include "absl/container/fixed_array.h"
 #include "gemops/device/cuda/launcher.h"
+#include "gemops/device/status_macros.h"
+#include "gemops/engines/matvec/cuda/launch_config.h"
 #include "gemops/fuse/cuda/kernel_cache.h"
 #include "gemops/fuse/cuda/launch_config.h"
 #include "gemops/fuse/cuda/reduce.h"
@@ -24,65 +28,73 @@ static_assert(offsetof(Geometry, sizes) + sizeof(Geometry::sizes) ==
                   kGeometryWords * sizeof(int64_t),
               "Arguments would put a member in the padding");
 
-class Tiers {
+// The Arguments of a generated body, as 8-byte words.
+class ArgumentWords {
  public:
-  Tiers(const Kernel& kernel, const Stream& stream)
-      : kernel_(kernel),
-        steps_(kernel),
-        walked_(TileForTranspose(kernel)),
-        config_(walked_) {
-    if (!config_.fits) return;
-    const KernelSource source(walked_, config_);
-    accesses_ = source.accesses;
-    words_.resize(kGeometryWords);
-    for (const Access* access : accesses_) {
+  // Those of a missing body.
+  ArgumentWords() : words_(1) {}
+
+  ArgumentWords(const KernelBody& body, const Geometry& geometry)
+      : rank_(body.rank), words_(kGeometryWords) {
+    std::memcpy(words_.data(), &geometry, sizeof(geometry));
+    for (const Access* access : body.accesses) {
+      nodes_.push_back(access->node);
       words_.push_back(access->offset);
       words_.insert(words_.end(), access->strides.begin(),
                     access->strides.end());
       // A reduction's totals have none.
-      if (access->strides.empty()) {
-        words_.resize(words_.size() + walked_.rank());
-      }
+      if (access->strides.empty()) words_.resize(words_.size() + rank_);
     }
-    words_.insert(words_.end(), source.numbers.begin(), source.numbers.end());
+    words_.insert(words_.end(), body.numbers.begin(), body.numbers.end());
     words_.push_back(0);
-    jit_kernel_ =
-        JitKernel::Request(source, Launcher::Of(stream).architecture());
   }
 
-  absl::Status Run(const Stream& stream, Buffers buffers) const {
-    Launcher& launcher = Launcher::Of(stream);
-    if (config_.fits && !tier_probe.holds_first_tier) {
-      void* function = jit_kernel_ ? jit_kernel_->Find(launcher) : nullptr;
-      if (function != nullptr) {
-        TierProbe::Set(tier_probe.ran_specialised);
-        return Launch(function, launcher, buffers);
-      }
-      TierProbe::Set(tier_probe.lacked_kernel);
+  size_t size() const { return words_.size(); }
+
+  // Writes them for one launch, and returns their end.
+  int64_t* Write(const Launcher& launcher, Buffers buffers, int64_t* to) const {
+    std::ranges::copy(words_, to);
+    if (nodes_.empty()) return to + size();
+    const int* const flags[] = {launcher.zero_division(), launcher.bad_index()};
+    static_assert(offsetof(Geometry, bad_index) == sizeof(flags[0]));
+    std::memcpy(to, static_cast<const void*>(flags), sizeof(flags));
+    for (size_t at = kGeometryWords; const int node : nodes_) {
+      to[at] += reinterpret_cast<intptr_t>(buffers[node]);
+      at += 1 + rank_;
     }
+    return to + size();
+  }
+
+ private:
+  int rank_ = 0;
+  std::vector<int> nodes_;  // Of each access.
+  // They lack the flags, and the address of each access's node.
+  std::vector<int64_t> words_;
+};
+
+// The second tier's function, or null while the first must run.
+void* FindSpecialised(JitKernel* jit_kernel, Launcher& launcher) {
+  if (tier_probe.holds_first_tier) return nullptr;
+  void* function = jit_kernel != nullptr ? jit_kernel->Find(launcher) : nullptr;
+  TierProbe::Set(function != nullptr ? tier_probe.ran_specialised
+                                     : tier_probe.lacked_kernel);
+  return function;
+}
+
+class FirstTier {
+ public:
+  explicit FirstTier(const Kernel& kernel)
+      : kernel_(kernel), steps_(kernel), config_(kernel) {}
+
+  absl::Status Run(const Stream& stream, Buffers buffers) const {
     const auto reduction = [&](const DenseReduction& slab) {
-      return Reduce(launcher, slab);
+      return Reduce(Launcher::Of(stream), slab);
     };
     const ReductionLauncher launch_reduction = reduction;
     return steps_.Run(stream, buffers, &launch_reduction);
   }
 
  private:
-  absl::Status Launch(void* function, Launcher& launcher,
-                      Buffers buffers) const {
-    absl::FixedArray<int64_t, 128> words(words_.begin(), words_.end());
-    Geometry geometry = config_.geometry;
-    geometry.zero_division = launcher.zero_division();
-    geometry.bad_index = launcher.bad_index();
-    std::memcpy(words.data(), &geometry, sizeof(geometry));
-    for (size_t at = kGeometryWords; const Access* access : accesses_) {
-      words[at] += reinterpret_cast<intptr_t>(buffers[access->node]);
-      at += 1 + walked_.rank();
-    }
-    return launcher.LaunchLoaded(function, {config_.blocks, config_.threads},
-                                 words.data());
-  }
-
   absl::Status Reduce(Launcher& launcher, const DenseReduction& slab) const {
     constexpr int64_t kSize = sizeof(float);
     LaunchConfig config = config_;
@@ -99,12 +111,96 @@ class Tiers {
 
   const Kernel& kernel_;
   const Stepwise steps_;
-  const Kernel walked_;  // As the second tier walks it.
   const LaunchConfig config_;
+};
+
+class Tiers {
+ public:
+  Tiers(const Kernel& kernel, const Stream& stream) : first_(kernel) {
+    const Kernel walked = TileForTranspose(kernel);
+    const LaunchConfig config(walked);
+    if (!config.fits) return;
+    const KernelSource source(walked, config);
+    grid_ = {config.blocks, config.threads};
+    words_ = ArgumentWords(*source.body, config.geometry);
+    jit_kernel_ =
+        JitKernel::Request(source, Launcher::Of(stream).architecture());
+  }
+
+  absl::Status Run(const Stream& stream, Buffers buffers) const {
+    Launcher& launcher = Launcher::Of(stream);
+    void* function = grid_ ? FindSpecialised(jit_kernel_, launcher) : nullptr;
+    if (function == nullptr) return first_.Run(stream, buffers);
+    absl::FixedArray<int64_t, 128> words(words_.size());
+    words_.Write(launcher, buffers, words.data());
+    return launcher.LaunchLoaded(function, *grid_, words.data());
+  }
+
+ private:
+  const FirstTier first_;
+  std::optional<cuda::Grid> grid_;  // Nothing if one launch cannot run it.
+  ArgumentWords words_;
   JitKernel* jit_kernel_ = nullptr;
-  std::vector<const Access*> accesses_;
-  // Its Arguments, but for the geometry and each buffer's address.
-  std::vector<int64_t> words_;
+};
+
+// The first tier runs the prologue, the products and the epilogue in turn.
+class ProductTiers {
+ public:
+  ProductTiers(const Products& products, AroundProducts inlined,
+               const Stream& stream)
+      : products_(products),
+        config_(products.work,
+                {.has_settled_weights = products.has_settled_weights,
+                 .are_joined = inlined.epilogue != nullptr},
+                Launcher::Of(stream)) {
+    if (inlined.prologue == nullptr && inlined.epilogue == nullptr) return;
+    const ProductsSource source(products, inlined);
+    if (const Kernel* kernel = inlined.prologue) {
+      prologue_.emplace(*kernel);
+      prologue_words_ =
+          ArgumentWords(*source.prologue, LaunchConfig(*kernel).geometry);
+    }
+    if (const Kernel* kernel = inlined.epilogue) {
+      epilogue_.emplace(*kernel);
+      epilogue_words_ =
+          ArgumentWords(*source.epilogue,
+                        LaunchConfig(*kernel, /*takes_packs=*/false).geometry);
+    }
+    jit_kernel_ =
+        JitKernel::Request(source, Launcher::Of(stream).architecture());
+  }
+
+  absl::Status Run(const Stream& stream, Buffers buffers) const {
+    Launcher& launcher = Launcher::Of(stream);
+    matvec::Arguments arguments = config_.arguments;
+    static_cast<matvec::Work&>(arguments) = products_.In(buffers);
+    void* function = prologue_ || epilogue_
+                         ? FindSpecialised(jit_kernel_, launcher)
+                         : nullptr;
+    if (function == nullptr) {
+      if (prologue_) GEMOPS_RETURN_IF_ERROR(prologue_->Run(stream, buffers));
+      GEMOPS_RETURN_IF_ERROR(
+          matvec::Launch(arguments, products_.has_settled_weights, launcher));
+      return epilogue_ ? epilogue_->Run(stream, buffers) : absl::OkStatus();
+    }
+    constexpr size_t kOwnWords = sizeof(arguments) / sizeof(int64_t);
+    absl::FixedArray<int64_t, 256> words(kOwnWords + prologue_words_.size() +
+                                         epilogue_words_.size());
+    std::memcpy(words.data(), &arguments, sizeof(arguments));
+    epilogue_words_.Write(
+        launcher, buffers,
+        prologue_words_.Write(launcher, buffers, &words[kOwnWords]));
+    return launcher.LaunchLoaded(function, config_.grid, words.data());
+  }
+
+ private:
+  const Products& products_;
+  const matvec::LaunchConfig config_;
+  std::optional<FirstTier> prologue_;
+  std::optional<FirstTier> epilogue_;
+  ArgumentWords prologue_words_;
+  ArgumentWords epilogue_words_;
+  JitKernel* jit_kernel_ = nullptr;
 };
 
 }  // namespace
@@ -115,6 +211,14 @@ CompiledKernel CompileForAccelerator(const Kernel& kernel,
                                      const Stream& stream) {
   return std::bind_front(&Tiers::Run,
                          std::make_shared<const Tiers>(kernel, stream));
+}
+
+CompiledKernel CompileForAccelerator(const Products& products,
+                                     AroundProducts inlined,
+                                     const Stream& stream) {
+  return std::bind_front(
+      &ProductTiers::Run,
+      std::make_shared<const ProductTiers>(products, inlined, stream));
 }
 
 }  // namespace gemops::fuse

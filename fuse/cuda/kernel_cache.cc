@@ -34,7 +34,7 @@ class KernelCache {
     current_ = opened;
   }
 
-  JitKernel* Request(const KernelSource& source, int architecture) {
+  JitKernel* Request(const Source& source, int architecture) {
     CloseBeforeExit();
     const std::lock_guard lock(mutex_);
     const auto [entry, is_new] =
@@ -165,7 +165,7 @@ namespace {
 
 }  // namespace
 
-JitKernel* JitKernel::Request(const KernelSource& source, int architecture) {
+JitKernel* JitKernel::Request(const Source& source, int architecture) {
   return KernelCache::Get().Request(source, architecture);
 }
 

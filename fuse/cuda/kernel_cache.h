@@ -23,7 +23,7 @@ class JitKernel {
  public:
   // Starts compiling, unless that has been asked for before. Returns null, and
   // counts a failure, if it is new and there are kMostKernels already.
-  static JitKernel* Request(const KernelSource& source, int architecture);
+  static JitKernel* Request(const Source& source, int architecture);
 
   // The kernel to launch, or null while there is none. It never waits for the
   // compiler, and loads nothing during a capture.

@@ -109,11 +109,15 @@ Kernel TileForTranspose(Kernel kernel) {
   return kernel;
 }
 
-LaunchConfig::LaunchConfig(const Kernel& kernel) {
+LaunchConfig::LaunchConfig(const Kernel& kernel, bool takes_packs) {
   int64_t inner = kernel.InnerCount();
   int64_t outer = kernel.OuterCount();
   if (kernel.traversal == Traversal::kMap) {
-    ChoosePacks(kernel, *this);
+    if (takes_packs) {
+      ChoosePacks(kernel, *this);
+    } else {
+      packs = 1;
+    }
     inner *= std::exchange(outer, 1);
   } else if (kernel.sizes[0] % 4 == 0) {
     width = 4;

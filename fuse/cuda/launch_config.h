@@ -14,7 +14,8 @@ Kernel TileForTranspose(Kernel kernel);
 
 // How a kernel is shared among a GPU's threads.
 struct LaunchConfig {
-  explicit LaunchConfig(const Kernel& kernel);
+  // Unless `takes_packs`, each thread of a map has a single element.
+  explicit LaunchConfig(const Kernel& kernel, bool takes_packs = true);
 
   // Makes this the layout of a launch over [outer, inner] elements, such as a
   // slab's. The threads share each piece as before, and so reduce it alike.

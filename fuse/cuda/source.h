@@ -1,25 +1,34 @@
 #ifndef GEMOPS_FUSE_CUDA_SOURCE_H_
 #define GEMOPS_FUSE_CUDA_SOURCE_H_
 
+#include <optional>
 #include <string>
-#include <vector>
 
-#include "gemops/fuse/cuda/launch_config.h"
-#include "gemops/fuse/kernel/kernel.h"
+#include "gemops/fuse/cuda/body.h"
+#include "gemops/fuse/kernel/back_end.h"
 
 namespace gemops::fuse {
 
-// A kernel as CUDA C++. The text follows from its steps, its dtypes and its
-// kind of layout, and has no size, stride or number in it.
-struct KernelSource {
-  KernelSource(const Kernel& kernel, const LaunchConfig& config);
-
+// What NVRTC compiles. The text follows from a kernel's steps, its dtypes and
+// its kind of layout, and has no size, stride or number in it.
+struct Source {
   std::string text;
   std::string kernel_name;
+};
 
-  // What its Arguments must hold.
-  std::vector<const Access*> accesses;
-  std::vector<int64_t> numbers;  // The bits of each.
+struct KernelSource : Source {
+  KernelSource(const Kernel& kernel, const LaunchConfig& config);
+
+  std::optional<KernelBody> body;
+};
+
+// Products with the kernels that Inlinable() has accepted. The arguments are
+// matvec::Arguments, and then those of each body.
+struct ProductsSource : Source {
+  ProductsSource(const Products& products, AroundProducts inlined);
+
+  std::optional<KernelBody> prologue;
+  std::optional<KernelBody> epilogue;
 };
 
 }  // namespace gemops::fuse

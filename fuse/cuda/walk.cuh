@@ -269,20 +269,10 @@ class RowWalk
     : public ThreadTile<Args, kRank, kWidth, kPacks, (1U << kInnerRank) - 1> {
  public:
   __device__ explicit RowWalk(const Args& args) : RowWalk::ThreadTile(args) {
-    group_size_ = args.group_size.divisor;
-    const uint32_t neighbours = args.group_size.Divide(threadIdx.x);
-    lane_ = threadIdx.x - neighbours * group_size_;
     const uint32_t tile =
         args.pieces > 1 ? blockIdx.x / args.pieces : blockIdx.x;
-    piece_ = blockIdx.x - tile * args.pieces;
-    row_ = tile * args.group_size.Divide(blockDim.x) + neighbours;
-    begin_ = piece_ * args.piece;
-    end_ = min(begin_ + args.piece, args.inner);
-#pragma unroll
-    for (int k = 0; k < kPacks; ++k) {
-      this->template Move<kInnerRank, kRank>(k, min(row_, args.outer - 1));
-    }
-    Take(0);
+    Aim(tile * args.group_size.Divide(blockDim.x),
+        blockIdx.x - tile * args.pieces);
     cuda::AwaitPriorKernel();
   }
 
@@ -352,7 +342,32 @@ class RowWalk
             access, 0));
   }
 
- private:
+ protected:
+  // For a block that takes whole rows from `first_row` on. Threads that are
+  // left over after its last whole group want nothing.
+  __device__ RowWalk(const Args& args, uint32_t first_row)
+      : RowWalk::ThreadTile(args) {
+    const bool is_left_over = args.group_size.Divide(threadIdx.x) >=
+                              args.group_size.Divide(blockDim.x);
+    Aim(is_left_over ? args.outer : first_row, 0);
+  }
+
+  __device__ void Aim(uint32_t first_row, uint32_t piece) {
+    const Args& args = this->args_;
+    group_size_ = args.group_size.divisor;
+    const uint32_t neighbours = args.group_size.Divide(threadIdx.x);
+    lane_ = threadIdx.x - neighbours * group_size_;
+    piece_ = piece;
+    row_ = first_row + neighbours;
+    begin_ = piece_ * args.piece;
+    end_ = min(begin_ + args.piece, args.inner);
+#pragma unroll
+    for (int k = 0; k < kPacks; ++k) {
+      this->template Move<kInnerRank, kRank>(k, min(row_, args.outer - 1));
+    }
+    Take(0);
+  }
+
   __device__ bool Leads() const {
     return lane_ == 0 && row_ < this->args_.outer;
   }

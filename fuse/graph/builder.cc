@@ -72,16 +72,6 @@ SymValue Unflatten(const Value& value, const SymInt*& next, ShapeEnv& env) {
   return list;
 }
 
-absl::StatusOr<Inference> InferOn(const Op& op, const Stream& stream,
-                                  const Value::List& values) {
-  OpArguments arguments;
-  GEMOPS_RETURN_IF_ERROR(
-      arguments.Read(op, values, [&](const TensorRef& tensor) {
-        return Placeholder(tensor, stream.device());
-      }));
-  return Infer(op, stream, arguments.data());
-}
-
 // The parts of an inference that sizes and numbers may change: the result's
 // layout, then a map's operands and parameters, a gather's views and bounds, or
 // a paste's background and then each part with its start.
@@ -307,6 +297,8 @@ absl::StatusOr<SymValue> GraphBuilder::AddCall(const Op& op,
     node.operands = {*inferred[1].tensor(), *inferred[2].tensor()};
   } else if (std::holds_alternative<PasteCall>(hint.call)) {
     MakePaste(inferred, node);
+  } else if (const auto* product = std::get_if<ProductCall>(&hint.call)) {
+    node.kind = ProductNode{PlaceOf(product->work.input.data).node};
   }
   return result;
 }
@@ -337,6 +329,16 @@ SymTensor GraphBuilder::AddUnfused(OpCall call, SymTensor layout) {
   Node node = {UnfusedNode(), std::move(layout), {}, std::move(call)};
   CollectTensors(node.call.arguments, node.operands);
   return Add(std::move(node));
+}
+
+absl::StatusOr<Inference> InferOn(const Op& op, const Stream& stream,
+                                  const Value::List& values) {
+  OpArguments arguments;
+  GEMOPS_RETURN_IF_ERROR(
+      arguments.Read(op, values, [&](const TensorRef& tensor) {
+        return Placeholder(tensor, stream.device());
+      }));
+  return Infer(op, stream, arguments.data());
 }
 
 const Op& OpNamed(std::string_view name) { return *FindOp(name); }

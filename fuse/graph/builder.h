@@ -77,6 +77,10 @@ class GraphBuilder {
   std::string_view name_;
 };
 
+// What a call would return. Its views have placeholders for addresses.
+absl::StatusOr<Inference> InferOn(const Op& op, const Stream& stream,
+                                  const Value::List& values);
+
 // The row of that name with one output, which must exist.
 const Op& OpNamed(std::string_view name);
 

@@ -76,6 +76,11 @@ struct ReduceNode {
   SymInt piece;
 };
 
+// A skinny product of node `input` and other operands, as its OpCall says.
+struct ProductNode {
+  int input;
+};
+
 // Only the op's own kernel can compute it.
 struct UnfusedNode {};
 
@@ -94,11 +99,12 @@ struct Node {
 
   // Whether a kernel can compute any one of its elements where that is needed.
   bool is_elementwise() const {
-    return !As<InputNode>() && !As<ReduceNode>() && !As<UnfusedNode>();
+    return !As<InputNode>() && !As<ReduceNode>() && !As<ProductNode>() &&
+           !As<UnfusedNode>();
   }
 
   std::variant<InputNode, FillNode, CopyNode, MapNode, ConcatNode, PasteNode,
-               GatherNode, ReduceNode, UnfusedNode>
+               GatherNode, ReduceNode, ProductNode, UnfusedNode>
       kind;
   SymTensor result;  // All of it. Only an input's may have gaps or an offset.
   std::vector<SymTensor> operands = {};

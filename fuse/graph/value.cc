@@ -81,14 +81,19 @@ View Placeholder(const TensorRef& tensor, Device device) {
           tensor.dtype, tensor.sizes, tensor.strides, device};
 }
 
-TensorRef TensorAt(const View& placeholder) {
-  const auto address = reinterpret_cast<int64_t>(placeholder.data());
+Place PlaceOf(const void* placeholder) {
+  if (placeholder == nullptr) return {};
+  const auto address = reinterpret_cast<int64_t>(placeholder);
   const int node =
       kNoNode + static_cast<int>((address - kFirstPlaceholder) / kRangeBytes);
+  return {node, address - AddressOf(node)};
+}
+
+TensorRef TensorAt(const View& placeholder) {
+  const auto [node, offset] = PlaceOf(placeholder.data());
   const DimSpan sizes = placeholder.sizes();
   const DimSpan strides = placeholder.strides();
-  return {node, address - AddressOf(node), placeholder.dtype(),
-          Dims(sizes.begin(), sizes.end()),
+  return {node, offset, placeholder.dtype(), Dims(sizes.begin(), sizes.end()),
           Dims(strides.begin(), strides.end())};
 }
 

@@ -103,6 +103,13 @@ TensorSpec SpecOf(const TensorRef& tensor);
 View Placeholder(const TensorRef& tensor, Device device = Device::Cpu());
 TensorRef TensorAt(const View& placeholder);
 
+// The same for one address, which may be null.
+struct Place {
+  int node = kNoNode;
+  int64_t offset = 0;
+};
+Place PlaceOf(const void* placeholder);
+
 }  // namespace gemops::fuse
 
 #endif  // GEMOPS_FUSE_GRAPH_VALUE_H_

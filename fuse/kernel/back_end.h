@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "gemops/device/stream.h"
 #include "gemops/fuse/kernel/kernel.h"
+#include "gemops/fuse/kernel/products.h"
 #include "gemops/fuse/kernel/stepwise.h"
 
 namespace gemops::fuse {
@@ -18,10 +19,24 @@ using CompiledKernel = std::function<absl::Status(const Stream&, Buffers)>;
 
 CompiledKernel CompileForCpu(const Kernel& kernel);
 
-// The build's vendor chooses these two. Where the first is false, graphs are
-// left unfused, and the second is never called.
+// The build's vendor chooses the next four. Where the first is false, graphs
+// are left unfused, and the others are never called.
 bool AcceleratorHasFusedKernels();
 CompiledKernel CompileForAccelerator(const Kernel& kernel,
+                                     const Stream& stream);
+
+// The kernels that run before and after some products. Either may be null.
+struct AroundProducts {
+  const Kernel* prologue = nullptr;
+  const Kernel* epilogue = nullptr;
+};
+
+// Those of them that can run inside the products' own kernel.
+AroundProducts Inlinable(const Products& products, AroundProducts around);
+
+// That kernel, which refers to all three.
+CompiledKernel CompileForAccelerator(const Products& products,
+                                     AroundProducts inlined,
                                      const Stream& stream);
 
 // On either device, for a kernel without reductions.

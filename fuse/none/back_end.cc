@@ -10,6 +10,13 @@ CompiledKernel CompileForAccelerator(const Kernel&, const Stream&) {
   return nullptr;
 }
 
+AroundProducts Inlinable(const Products&, AroundProducts) { return {}; }
+
+CompiledKernel CompileForAccelerator(const Products&, AroundProducts,
+                                     const Stream&) {
+  return nullptr;
+}
+
 KernelCounts WaitForKernels() { return {}; }
 
 bool LoadKernels(const Stream&) { return true; }

@@ -5,6 +5,7 @@ load("//fuse:defs.bzl", "stage")
 stage(
     name = "run",
     implementation_deps = [
+        "//engines/matvec",
         "//fuse:accelerator",
         "//fuse:fork",
         "//fuse/cpu",

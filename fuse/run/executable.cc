@@ -3,13 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "gemops/device/status_macros.h"
-#include "gemops/fuse/graph/arguments.h"
 #include "gemops/ops/layout.h"
 
 namespace gemops::fuse {
@@ -24,59 +20,7 @@ size_t BytesOf(const TensorRef& result) {
   return CountOf(result.sizes) * SizeOf(result.dtype);
 }
 
-// Runs a node's op on its own kernel.
-CompiledKernel CompileUnfused(const Node& node, const Bindings& bindings) {
-  return [&call = node.call, values = Evaluate(node.call.arguments, bindings),
-          result = Evaluate(node.result, bindings)](const Stream& stream,
-                                                    Buffers buffers) {
-    const auto locate = [&](const TensorRef& tensor) {
-      return ViewIn(buffers, tensor, stream.device());
-    };
-    OpArguments arguments;
-    GEMOPS_RETURN_IF_ERROR(arguments.Read(*call.op, values, locate));
-    const MutableView out = locate(result);
-    // An op with two outputs is called once for each that is needed.
-    std::optional<Tensor> unwanted;
-    const auto discard =
-        [&](const TensorSpec& spec) -> absl::StatusOr<MutableView> {
-      GEMOPS_DECLARE_OR_RETURN(tensor, Tensor::Empty(stream, spec));
-      return MutableView(unwanted.emplace(std::move(tensor)));
-    };
-    Output outputs[] = {discard, discard};
-    outputs[call.output] = out;
-    return call.op->run(stream, arguments.data(), outputs);
-  };
-}
-
-CompiledKernel Compile(const Kernel& kernel, const Stream& stream) {
-  if (kernel.IsSingleOp()) return CompileStepwise(kernel);
-  return stream.device().is_cpu() ? CompileForCpu(kernel)
-                                  : CompileForAccelerator(kernel, stream);
-}
-
-// Such as "rows [8, 512]: mul sum div".
-std::string Describe(const Kernel& kernel) {
-  constexpr std::string_view kTraversals[] = {"map", "rows", "columns"};
-  std::vector<std::string_view> steps;
-  for (const Instruction& each : kernel.instructions) {
-    if (each.computes() || each.opcode == Opcode::kReduce) {
-      steps.push_back(each.name);
-    }
-  }
-  if (steps.empty()) steps.emplace_back("copy");
-  return absl::StrCat(
-      kTraversals[static_cast<int>(kernel.traversal)], " ",
-      DimsToString(Dims(kernel.sizes.rbegin(), kernel.sizes.rend())), ": ",
-      absl::StrJoin(steps, " "));
-}
-
 }  // namespace
-
-MutableView ViewIn(Buffers buffers, const TensorRef& tensor, Device device) {
-  return {CountOf(tensor.sizes) == 0 ? nullptr
-                                     : buffers[tensor.node] + tensor.offset,
-          tensor.dtype, tensor.sizes, tensor.strides, device};
-}
 
 Executable::Executable(std::shared_ptr<const Plan> plan,
                        const Bindings& bindings, const Stream& stream)
@@ -85,14 +29,8 @@ Executable::Executable(std::shared_ptr<const Plan> plan,
       first_result_launch_(static_cast<int>(launches_.size())) {
   const std::vector<Node>& nodes = plan_->graph.nodes;
   for (size_t i = 0; i < launches_.size(); ++i) {
-    const ScheduledLaunch& scheduled = plan_->schedule.launches[i];
-    Launch& launch = launches_[i];
-    if (scheduled.is_fused()) {
-      launch.kernel = Evaluate(scheduled.kernel, bindings);
-      launch.run = Compile(launch.kernel, stream);
-    } else {
-      launch.run = CompileUnfused(nodes[scheduled.unfused_node], bindings);
-    }
+    launches_[i].compiled.emplace(plan_->graph, plan_->schedule.launches[i],
+                                  i == 0, bindings, stream);
   }
   for (int node = 0; node < std::ssize(nodes); ++node) {
     const auto [first_write, last_read] = plan_->lifetimes[node];
@@ -149,7 +87,7 @@ bool Executable::MayOverwrite(int result, int input) const {
   // One launch does both. A map stores last, so that is safe if each element of
   // the input is read only for the element of the result that replaces it.
   const ScheduledLaunch& scheduled = plan_->schedule.launches[first_write];
-  const Kernel& kernel = launches_[first_write].kernel;
+  const Kernel& kernel = launches_[first_write].compiled->kernel();
   if (!scheduled.is_fused() || kernel.traversal != Traversal::kMap ||
       std::ranges::count(scheduled.writes, result) > 1) {
     return false;
@@ -176,13 +114,10 @@ std::string Executable::Explain() const {
   std::string text;
   for (size_t i = 0; i < launches_.size(); ++i) {
     const ScheduledLaunch& launch = plan_->schedule.launches[i];
-    absl::StrAppend(
-        &text,
-        launch.is_fused()
-            ? Describe(launches_[i].kernel)
-            : absl::StrCat("whole: ", nodes[launch.unfused_node].call.op->name),
-        "; reads ", launch.reads.size(), ", writes ", launch.writes.size());
+    absl::StrAppend(&text, launches_[i].compiled->Describe(), "; reads ",
+                    launch.reads.size(), ", writes ", launch.writes.size());
     for (const int node : launch.writes) {
+      if (plan_->lifetimes[node].last_read <= static_cast<int>(i)) continue;
       if (plan_->IsResult(node)) continue;
       absl::StrAppend(&text, "; stores ", nodes[node].name, " because ",
                       plan_->schedule.reasons[node]);

@@ -7,21 +7,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "gemops/device/stream.h"
-#include "gemops/fuse/kernel/back_end.h"
+#include "gemops/fuse/run/launches.h"
 #include "gemops/fuse/run/plan.h"
 #include "gemops/ops/operand.h"
 #include "gemops/ops/output.h"
 
 namespace gemops::fuse {
-
-// A tensor of a graph, given where the nodes are.
-MutableView ViewIn(Buffers buffers, const TensorRef& tensor, Device device);
 
 // Any thread may use it, with a stream of the device that it was made for.
 class Executable {
@@ -50,8 +48,7 @@ class Executable {
   };
 
   struct Launch {
-    Kernel kernel = {};  // Empty for an unfused op.
-    CompiledKernel run = nullptr;
+    std::optional<CompiledLaunch> compiled = {};
     // The buffers that it is the first to write, and the last to read.
     std::vector<Buffer> starts = {};
     std::vector<Buffer> ends = {};

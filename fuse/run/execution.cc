@@ -187,7 +187,7 @@ class Executable::Execution {
         owned_bytes_[node] = bytes;
         ++owned_count_;
       }
-      GEMOPS_RETURN_IF_ERROR(launch.run(stream_, buffers_));
+      GEMOPS_RETURN_IF_ERROR(launch.compiled->Run(stream_, buffers_));
       for (const Buffer& buffer : launch.ends) Release(buffer.node);
     }
     return absl::OkStatus();

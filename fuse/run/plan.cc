@@ -1,5 +1,6 @@
 #include "gemops/fuse/run/plan.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/types/span.h"
@@ -14,7 +15,9 @@ absl::StatusOr<std::shared_ptr<const Plan>> Plan::Make(
   const bool fuses = stream.device().is_cpu() || AcceleratorHasFusedKernels();
   GEMOPS_DECLARE_OR_RETURN(
       graph, BuildGraph(function, stream, signature, {fuses, unifies}));
-  Schedule schedule = ScheduleOf(graph);
+  // Between a CPU's passes there is no gap that would be worth closing.
+  Schedule schedule =
+      ScheduleOf(graph, /*surrounds_products=*/!stream.device().is_cpu());
   graph.env->Freeze();
 
   Plan plan = {std::move(graph), std::move(schedule)};
@@ -24,6 +27,11 @@ absl::StatusOr<std::shared_ptr<const Plan>> Plan::Make(
       nodes.size(), launches.size(),
       [&](int i) { return absl::MakeConstSpan(launches[i].reads); },
       [&](int i) { return absl::MakeConstSpan(launches[i].writes); });
+  // A launch may write a node that nothing reads, beside others that are read.
+  for (Lifetime& lifetime : plan.lifetimes) {
+    if (lifetime.first_write == Lifetime::kNever) continue;
+    lifetime.last_read = std::max(lifetime.last_read, lifetime.first_write);
+  }
   for (const SymTensor& result : plan.graph.results) {
     plan.lifetimes[result.node].last_read = Lifetime::kNever;
   }

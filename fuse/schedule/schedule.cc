@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <optional>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "gemops/fuse/schedule/group.h"
+#include "gemops/fuse/schedule/products.h"
 
 namespace gemops::fuse {
 namespace {
@@ -40,8 +43,9 @@ bool IsFull(const SymKernel& kernel) {
 
 class Scheduler {
  public:
-  explicit Scheduler(const Graph& graph)
+  Scheduler(const Graph& graph, bool surrounds_products)
       : graph_(graph),
+        surrounds_products_(surrounds_products),
         states_(graph.nodes.size()),
         is_result_(graph.nodes.size()) {
     schedule_.reasons.resize(graph.nodes.size());
@@ -55,6 +59,13 @@ class Scheduler {
     for (const SymTensor& result : graph.results) {
       is_result_[result.node] = true;
     }
+    for (const ProductGroup& group : FindProductGroups(graph, is_result_)) {
+      for (const int node : group.products)
+        products_with_[node] = group.products;
+      if (surrounds_products && group.last_step >= 0) {
+        last_steps_.insert(group.last_step);
+      }
+    }
   }
 
   Schedule Run() && {
@@ -63,9 +74,14 @@ class Scheduler {
         Store({node, "it is a result"});
       } else if (!graph_.nodes[node].is_elementwise()) {
         Store({node, "a later pass reads it"});
+      } else if (last_steps_.contains(node)) {
+        Store({node, "it ends an epilogue"});
       }
     }
     DropUnreadStores();
+    if (surrounds_products_ && !products_with_.empty()) {
+      MergeAroundProducts(graph_, is_result_, schedule_.launches);
+    }
     return std::move(schedule_);
   }
 
@@ -95,16 +111,26 @@ class Scheduler {
   // These two return what must be stored first, if they fail.
 
   std::vector<MustStore> TryUnfused(int node) {
-    ScheduledLaunch launch = {.unfused_node = node};
+    ScheduledLaunch launch = {.writes = {node}};
+    if (graph_.nodes[node].As<ProductNode>()) {
+      launch.writes = launch.products = products_with_[node];
+    } else {
+      launch.unfused_node = node;
+    }
     std::vector<MustStore> missing;
-    for (const SymTensor& operand : graph_.nodes[node].operands) {
-      launch.reads.push_back(operand.node);
-      if (!IsStored(operand.node)) {
-        missing.push_back({operand.node, "an unfused op reads it"});
+    for (const int written : launch.writes) {
+      for (const SymTensor& operand : graph_.nodes[written].operands) {
+        launch.reads.push_back(operand.node);
+        if (!IsStored(operand.node)) {
+          missing.push_back({operand.node, launch.products.empty()
+                                               ? "an unfused op reads it"
+                                               : "a product reads it"});
+        }
       }
     }
     if (!missing.empty()) return missing;
-    states_[node].stored_by = next_launch();
+    for (const int written : launch.writes)
+      states_[written].stored_by = next_launch();
     schedule_.launches.push_back(std::move(launch));
     members_.emplace_back();
     return {};
@@ -117,7 +143,7 @@ class Scheduler {
     };
     // Its op's own kernel is the faster way to move what is in memory anyway.
     const bool only_moves = own.As<ConcatNode>() || own.As<PasteNode>();
-    if (own.As<UnfusedNode>() ||
+    if (own.As<UnfusedNode>() || own.As<ProductNode>() ||
         (only_moves && std::ranges::all_of(own.operands, is_stored))) {
       return TryUnfused(node);
     }
@@ -173,6 +199,10 @@ class Scheduler {
     std::vector<Member>& members = members_[launch];
     const ScheduledLaunch& joined = schedule_.launches[launch];
     if (!joined.is_fused() || IsFull(joined.kernel)) return false;
+    // An epilogue must stay a map of its products' elements.
+    if (last_steps_.contains(members.front().node) ||
+        last_steps_.contains(member.node))
+      return false;
     members.push_back(member);
     Outcome outcome = BuildKernel(graph_, states_, members, launch);
     auto* built = std::get_if<Built>(&outcome);
@@ -193,8 +223,9 @@ class Scheduler {
       ScheduledLaunch& launch = schedule_.launches[i];
       if (launch.is_fused()) {
         KeepStoresOf(is_read, launch);
-      } else if (is_read[launch.unfused_node]) {
-        launch.writes = {launch.unfused_node};
+      } else if (std::ranges::none_of(
+                     launch.writes, [&](int node) { return is_read[node]; })) {
+        launch.writes.clear();
       }
       if (launch.writes.empty()) continue;
       for (const int node : launch.reads) is_read[node] = true;
@@ -221,14 +252,20 @@ class Scheduler {
   }
 
   const Graph& graph_;
+  const bool surrounds_products_;
   std::vector<NodeState> states_;
   std::vector<bool> is_result_;
   std::vector<std::vector<Member>> members_;  // For each launch.
+  // For each product, its group's. And the groups' last steps.
+  std::unordered_map<int, std::vector<int>> products_with_;
+  std::unordered_set<int> last_steps_;
   Schedule schedule_;
 };
 
 }  // namespace
 
-Schedule ScheduleOf(const Graph& graph) { return Scheduler(graph).Run(); }
+Schedule ScheduleOf(const Graph& graph, bool surrounds_products) {
+  return Scheduler(graph, surrounds_products).Run();
+}
 
 }  // namespace gemops::fuse

@@ -11,12 +11,17 @@
 
 namespace gemops::fuse {
 
-// A pass over memory: a fused kernel, or the call of one op on its own kernel.
+// A pass over memory: a fused kernel, the call of one op on its own kernel, or
+// skinny products.
 struct ScheduledLaunch {
-  bool is_fused() const { return unfused_node < 0; }
+  bool is_fused() const { return unfused_node < 0 && products.empty(); }
 
   SymKernel kernel = {};
   int unfused_node = -1;
+  // Nodes that multiply one input. `prologue` may compute that first, and
+  // `kernel` is then their epilogue. Either may have no instructions.
+  std::vector<int> products = {};
+  SymKernel prologue = {};
 
   // Nodes, once for each access.
   std::vector<int> reads = {};
@@ -32,7 +37,9 @@ struct Schedule {
 // It is greedy, in the graph's order. A node that must be in memory joins an
 // earlier kernel that walks the same elements, or else starts one. Any other
 // node is computed again in each kernel that needs it.
-Schedule ScheduleOf(const Graph& graph);
+//
+// Products get prologues and epilogues only if `surrounds_products`.
+Schedule ScheduleOf(const Graph& graph, bool surrounds_products);
 
 }  // namespace gemops::fuse
 

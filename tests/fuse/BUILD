@@ -29,6 +29,10 @@ gemops_tests(
             ":peak_allocator",
         ],
         "plan_test": [":graphs"],
+        "products_test": [
+            ":graphs",
+            ":plan_of",
+        ],
         "random_test": [":graphs"],
         "slabs_test": [
             ":graphs",
@@ -76,6 +80,7 @@ test_library(
     name = "graphs",
     srcs = ["random_graph.cc"],
     hdrs = [
+        "layers.h",
         "random_graph.h",
         "tiers.h",
     ],

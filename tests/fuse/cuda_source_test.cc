@@ -2,6 +2,7 @@
 // NVRTC skip unless GEMOPS_NVRTC names it.
 
 #include <cstdlib>
+#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -10,7 +11,9 @@
 
 #include "gemops/fuse/cuda/nvrtc.h"
 #include "gemops/fuse/cuda/source.h"
+#include "gemops/fuse/run/launches.h"
 #include "gemops/table/table.h"
+#include "tests/fuse/layers.h"
 #include "tests/fuse/plan_of.h"
 #include "tests/fuse/random_graph.h"
 #include "tests/support/harness.h"
@@ -93,6 +96,39 @@ TEST_F(FusedCompilerTest, CompilesEveryOpGroupAndTraversal) {
     }
   }
   for (int turn = 0; const std::string& source : sources) {
+    ASSERT_OK(fuse::Compile(source, std::array{90, 75, 120}[turn++ % 3]))
+        << source;
+  }
+}
+
+TEST_F(FusedCompilerTest, CompilesProductsWithTheirSteps) {
+  const fuse::Bindings hints = fuse::Bindings::Hints();
+  int turn = 0;
+  for (const Layer& layer : kLayers) {
+    if (layer.launches > 1) continue;
+    const std::vector<Array> arrays = layer.Inputs();
+    std::vector<Operand> inputs;
+    for (const Array& array : arrays) inputs.emplace_back(array.view());
+    const fuse::Function function = fuse::Record(
+        inputs.size(),
+        [&](absl::Span<const Expr> in) { return layer.Whole(in); });
+    const auto [graph, schedule] = ScheduleAsForGpu(function, inputs);
+    ASSERT_EQ(schedule.launches.size(), 1U);
+    const fuse::ScheduledLaunch& launch = schedule.launches[0];
+    std::deque<fuse::Kernel> kernels;
+    const auto evaluate = [&](const fuse::SymKernel& kernel) {
+      return kernel.instructions.empty()
+                 ? nullptr
+                 : &kernels.emplace_back(Evaluate(kernel, hints));
+    };
+    const fuse::AroundProducts around = {evaluate(launch.prologue),
+                                         evaluate(launch.kernel)};
+    const fuse::Products products =
+        EvaluateProducts(graph, launch.products, hints, Stream()).at(0);
+    const fuse::AroundProducts inlined = Inlinable(products, around);
+    EXPECT_EQ(inlined.prologue, around.prologue);
+    EXPECT_EQ(inlined.epilogue, around.epilogue);
+    const std::string source = fuse::ProductsSource(products, inlined).text;
     ASSERT_OK(fuse::Compile(source, std::array{90, 75, 120}[turn++ % 3]))
         << source;
   }

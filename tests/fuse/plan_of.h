@@ -2,6 +2,7 @@
 #define GEMOPS_TESTS_FUSE_PLAN_OF_H_
 
 #include <memory>
+#include <utility>
 
 #include "gemops/fuse/run/plan.h"
 
@@ -13,6 +14,18 @@ inline std::shared_ptr<const fuse::Plan> PlanOf(
   fuse::Signature signature;
   fuse::Sign(Stream(), inputs, signature).IgnoreError();
   return fuse::Plan::Make(function, Stream(), signature).value();
+}
+
+// The same call's graph, and the schedule that a GPU would have for it.
+inline std::pair<fuse::Graph, fuse::Schedule> ScheduleAsForGpu(
+    const fuse::Function& function, absl::Span<const Operand> inputs) {
+  fuse::Signature signature;
+  fuse::Sign(Stream(), inputs, signature).IgnoreError();
+  fuse::Graph graph =
+      fuse::BuildGraph(function, Stream(), signature, {true, true}).value();
+  fuse::Schedule schedule =
+      fuse::ScheduleOf(graph, /*surrounds_products=*/true);
+  return {std::move(graph), std::move(schedule)};
 }
 
 }  // namespace gemops::test
