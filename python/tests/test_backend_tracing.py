@@ -1,5 +1,7 @@
 """What PyTorch's tracing gets wrong, and the back end puts right."""
 
+import os
+
 import pytest
 import torch
 from torch.nn import functional
@@ -8,6 +10,15 @@ from torch.utils.checkpoint import checkpoint
 from compiling import assert_same, compiled
 
 pytestmark = pytest.mark.usefixtures("no_graphs_yet")
+
+
+def test_compiling_removes_nothing_from_the_environment(monkeypatch):
+    # Not even for a moment, which would crash a thread that is reading it.
+    removed = []
+    with monkeypatch.context() as patches:
+        patches.setattr(os, "unsetenv", removed.append)
+        compiled(lambda x: x.sin() + 1)(torch.ones(3))
+    assert removed == []
 
 
 def test_an_island_without_autocast_has_exact_gradients(device):

@@ -2,7 +2,6 @@
 
 import logging
 import operator
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 from unittest import mock
@@ -10,6 +9,7 @@ from unittest import mock
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import TorchDynamoException
 from torch._functorch import config
+from torch._functorch._aot_autograd import graph_compile
 from torch._guards import TracingContext
 from torch.fx import Graph, GraphModule, Node
 
@@ -84,7 +84,8 @@ def compile_graph(
         ),
         # This turns off a pass that changes results. It redoes arithmetic on Python's
         # floats with tensors, simplified algebraically, and rounds sizes to float32.
-        mock.patch.dict(os.environ, TENSORIFY_PYTHON_SCALARS="0"),
+        # Its switch is in the environment, which our compiling threads may be reading.
+        mock.patch.object(graph_compile, "tensorify_python_scalars", lambda *_: None),
         effects.kept_by_tracing(),
     ):
         try:
