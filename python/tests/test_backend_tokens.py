@@ -159,6 +159,16 @@ def test_other_attention_stays_pytorchs(function, device, capfd):
     torch.testing.assert_close(*results)
 
 
+@pytest.mark.cuda
+def test_a_gpu_leaves_a_large_cache_of_halves_unless_it_is_masked(capfd):
+    length = 1 << 17
+    q, cache = (heads("cuda", 1, 2, size, 64).half() for size in (1, length))
+    mask = torch.rand(1, length, device="cuda") > 0.5
+    assert "of attention" not in explained(lambda q, c: attend(q, c, c), [q, cache], capfd)
+    masked = explained(lambda q, c, m: attend(q, c, c, m), [q, cache, mask], capfd)
+    assert "of attention" in masked
+
+
 def test_attention_with_a_gradient_stays_pytorchs(device, capfd):
     q = heads(device, 2, 2, 1, 16).requires_grad_()
     assert "of attention" not in explained(lambda q: attend(q, q, q), [q], capfd)

@@ -76,11 +76,12 @@ def test_skinny_products_are_taken(is_transposed, rows, dtype, device):
     weight = noise(device, 72, 136, dtype=dtype)
     if is_transposed:
         weight = weight.T.contiguous().T
-    assert check(functional.linear, x, weight)
-    assert check(functional.linear, x[None], weight, bias)
-    assert check(torch.mm, weight, x.T)
-    assert check(torch.addmm, bias[:, None], weight, x.T)
-    assert check(torch.mv, weight, x[0])
+    is_ours = device == "cpu" or not is_transposed
+    assert check(functional.linear, x, weight) == is_ours
+    assert check(functional.linear, x[None], weight, bias) == is_ours
+    assert check(torch.mm, weight, x.T) == is_ours
+    assert check(torch.addmm, bias[:, None], weight, x.T) == is_ours
+    assert check(torch.mv, weight, x[0]) == is_ours
 
 
 @pytest.mark.parametrize(
@@ -98,16 +99,17 @@ def test_skinny_products_are_taken(is_transposed, rows, dtype, device):
     ],
 )
 def test_other_products_are_left_and_not_counted(function, device):
-    assert not check(function, noise(device, 1, 64), noise(device, 64, 64))
+    assert not check(function, noise(device, 1, 64), noise(device, 64, 64).T)
 
 
 @pytest.mark.cuda
-def test_a_gpu_leaves_weights_that_are_misaligned_or_have_few_outputs():
+def test_a_gpu_leaves_weights_that_are_misaligned_narrow_or_huge():
     x, memory = noise("cuda", 1, 512), noise("cuda", 64, 520)
     assert check(functional.linear, x, memory[:, :512])
     assert not check(functional.linear, x, memory[:, 1:513])
     assert not check(functional.linear, x[:, :510], memory[:, :510])
     assert not check(functional.linear, x, memory[:8, :512])
+    assert not check(functional.linear, x, noise("cuda", (1 << 18) + 1, 512))
 
 
 def test_a_rows_bits_do_not_depend_on_its_batch(device):
@@ -131,7 +133,7 @@ def test_a_rows_bits_do_not_depend_on_its_batch(device):
     ],
 )
 def test_errors_are_pytorchs(function, device):
-    inputs = noise(device, 2, 64), noise(device, 64, 64)
+    inputs = noise(device, 2, 64), noise(device, 64, 64).T
     with pytest.raises(RuntimeError) as theirs:
         function(*inputs)
     with gemops.use(PRODUCTS), pytest.raises(theirs.type) as ours:
@@ -147,7 +149,9 @@ def test_gradients_and_autocast(device):
 
     x.requires_grad_()
     right = gradients()
-    with on_gemops("aten::addmm", "aten::mm", include=PRODUCTS):
+    # The backward pass reads the weight by columns, which a GPU leaves to cuBLAS.
+    ours = ["aten::addmm", "aten::mm"] if device == "cpu" else ["aten::addmm"]
+    with on_gemops(*ours, include=PRODUCTS):
         torch.testing.assert_close(gradients(), right)
     with on_gemops(include=PRODUCTS), torch.autocast(device, torch.bfloat16):
         result = layer(x)

@@ -16,11 +16,21 @@ constexpr int64_t kLoadAlignment = 16;
 // A GPU's blocks divide the outputs among them, so a weight with few outputs
 // for its inputs would leave most of the GPU idle.
 constexpr int64_t kMostInputsPerOutput = 32;
+// On a GPU, cuBLAS is a few percent faster for a weight with more elements than
+// the first of these, and clearly faster for one that is dense along its
+// outputs. Fusing makes up for either, but for the latter only up to the second
+// size.
+constexpr int64_t kMostUnfusedWeights = int64_t{1} << 27;
+constexpr int64_t kMostWeightsByColumn = int64_t{1} << 24;
 
 // `weight` is a plain matrix, whose dim `along` meets the rows.
 bool IsSkinny(int64_t rows, const at::Tensor& weight, int along) {
   const at::IntArrayRef sizes = weight.sizes();
   const at::IntArrayRef strides = weight.strides();
+  if (weight.is_cuda() &&
+      (strides[along] != 1 || weight.numel() > kMostUnfusedWeights)) {
+    return false;
+  }
   return GemopsIsSkinnyProduct(
       rows, sizes[1 - along], sizes[along], strides[1 - along], strides[along],
       reinterpret_cast<int64_t>(AddressOf(weight)), weight.is_cuda());
@@ -38,6 +48,9 @@ bool GemopsIsSkinnyProduct(int64_t rows, int64_t outputs, int64_t inputs,
   if (rows < 1 || rows > kMostRows || outputs < 1 || inputs < 1) return false;
   if (input_stride != 1 && output_stride != 1) return false;
   if (!is_on_gpu) return true;
+  if (input_stride != 1 && outputs > kMostWeightsByColumn / inputs) {
+    return false;
+  }
   const int64_t dense_size = input_stride == 1 ? inputs : outputs;
   const int64_t other_stride = input_stride == 1 ? output_stride : input_stride;
   return address % kLoadAlignment == 0 && inputs % kWeightsPerLoad == 0 &&

@@ -21,8 +21,8 @@ bool TakesProduct(const at::Tensor& bias, const at::Tensor& a,
 // The same for a boxed call of any of the three.
 bool TakesBoxedProduct(const c10::Stack& arguments);
 
-// The rule behind those, which the back end asks too: whether gemops is the
-// faster for `rows` rows times a weight of [outputs, inputs], in float32 or a
+// The back end's rule, which those narrow: whether gemops is the faster, once
+// fused, for `rows` rows times a weight of [outputs, inputs], in float32 or a
 // half. The strides are the weight's, in elements, and `address` is its own or
 // any with the same alignment.
 extern "C" [[gnu::visibility("default")]] bool GemopsIsSkinnyProduct(

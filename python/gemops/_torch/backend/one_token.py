@@ -17,6 +17,7 @@ from gemops._torch.backend.nodes import example
 
 _MOST_QUERIES = 16
 _MOST_WIDTH = 256
+_MOST_UNMASKED_KEYS = 1 << 23  # In elements.
 _TENSORS = ("query", "key", "value", "attn_mask")
 
 
@@ -58,6 +59,7 @@ def _attend(order: list[int], **given: Any) -> torch.Tensor:
         or _has_chosen_a_kernel()
         or not _has_our_sizes(query, key, value)
         or not _are_alike(query, key, value)
+        or (mask is None and _is_faster_in_pytorch(key))
         or (mask is not None and (is_causal or not _suits(mask, query)))
     ):
         return attention.PYTORCHS(**given)
@@ -81,6 +83,13 @@ def _has_chosen_a_kernel() -> bool:
         and kernels.mem_efficient_sdp_enabled()
         and kernels.math_sdp_enabled()
     )
+
+
+def _is_faster_in_pytorch(key: torch.Tensor) -> bool:
+    """Whether PyTorch's kernels are the faster for that cache, if nothing masks it."""
+    is_half = key.dtype != torch.float32
+    is_large = statically_known_true(key.numel() > _MOST_UNMASKED_KEYS)
+    return key.is_cuda and is_half and is_large
 
 
 def _has_our_sizes(query: Any, key: Any, value: Any) -> bool:
