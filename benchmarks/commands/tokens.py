@@ -56,7 +56,7 @@ _BYTES_PER_WEIGHT = {UNQUANTIZED: 2, "int8": 1.3, "float8": 1.3, "int4": 0.9}
 
 def _generation(row: str, device: str) -> Generation:
     shape, weights, batch, prompt = _ROWS[row]
-    lengths = (prompt, 8, 72) if device == "cuda" else (64, 4, 24)
+    lengths = (prompt, 8, 200) if device == "cuda" else (64, 4, 24)
     return Generation(shape, weights, batch, *lengths)
 
 
