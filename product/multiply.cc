@@ -146,8 +146,9 @@ absl::Status Multiply(const Stream& stream, const Operands& operands,
     inference->result = RowMajorSpec(work.dtype, sizes);
     const bool is_ready = work.input.data != nullptr &&
                           (!bias || work.products[0].bias.data != nullptr);
-    if (has_terms && is_ready && !factors.is_transposed)
+    if (has_terms && is_ready && !factors.is_transposed) {
       inference->call = ProductCall{work};
+    }
     return absl::OkStatus();
   }
   GEMOPS_DECLARE_OR_RETURN(out, operands.Resolve(output, sizes));

@@ -251,15 +251,17 @@ __device__ __forceinline__ void CopyAsyncOrZero(bool is_wanted,
 
 // Ends a group of this thread's asynchronous copies, which may be empty.
 __device__ __forceinline__ void CommitCopies() {
-  if constexpr (kHasAsyncCopies)
+  if constexpr (kHasAsyncCopies) {
     asm volatile("cp.async.commit_group;" ::: "memory");
+  }
 }
 
 // Waits for all of those groups but the latest kPending.
 template <int kPending>
 __device__ __forceinline__ void AwaitCopies() {
-  if constexpr (kHasAsyncCopies)
+  if constexpr (kHasAsyncCopies) {
     asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+  }
 }
 
 // Each of these adds a 16-byte vector to global memory, atomically for each
@@ -403,6 +405,7 @@ __device__ __forceinline__ float OfPair(uint32_t pair, int element) {
 template <bool kIsBrain>
 __device__ __forceinline__ uint32_t PairFma(uint32_t a, uint32_t b,
                                             uint32_t c) {
+  // NOLINTNEXTLINE(bugprone-branch-clone): it does not read the PTX.
   if constexpr (kIsBrain) {
     asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
   } else {
@@ -440,6 +443,7 @@ __device__ __forceinline__ void MultiplyInWarp(const uint32_t (&a)[4],
                : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])         \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), \
                  "r"(b[1]))
+  // NOLINTNEXTLINE(bugprone-branch-clone): it does not read the PTX.
   if constexpr (kArchitecture >= 80 && kIsBrain) {
     GEMOPS_MMA("bf16");
   } else if constexpr (kArchitecture >= 80) {

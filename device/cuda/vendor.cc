@@ -307,8 +307,9 @@ class CudaQueue final : public Launcher {
     const bool switches = context != target_.context;
     if (switches) target_.push(target_.context);
     cudaError_t error = AllowSharedMemory(kernel, grid);
-    if (error == cudaSuccess)
+    if (error == cudaSuccess) {
       error = Launch(static_cast<CUfunction>(kernel), grid, argument);
+    }
     if (switches) target_.pop(&context);
     return ToStatus(error, "launch a CUDA kernel");
   }

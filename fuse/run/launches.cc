@@ -133,11 +133,13 @@ void CompiledLaunch::CompileProducts(bool is_first, const Stream& stream) {
   const AroundProducts around = {
       prologue_.instructions.empty() ? nullptr : &prologue_,
       kernel_.instructions.empty() ? nullptr : &kernel_};
-  if (products_.size() == 1 && !stream.device().is_cpu())
+  if (products_.size() == 1 && !stream.device().is_cpu()) {
     inlined_ = Inlinable(products_.front(), around);
+  }
 
-  if (around.prologue != inlined_.prologue)
+  if (around.prologue != inlined_.prologue) {
     parts_.push_back(Compile(prologue_, stream));
+  }
   for (Products& products : products_) {
     const auto is_input = [&](const Products::Nodes& nodes) {
       return graph_.nodes[nodes.weight].As<InputNode>() != nullptr;
@@ -154,8 +156,9 @@ void CompiledLaunch::CompileProducts(bool is_first, const Stream& stream) {
       parts_.push_back(CompileForAccelerator(products, inlined_, stream));
     }
   }
-  if (around.epilogue != inlined_.epilogue)
+  if (around.epilogue != inlined_.epilogue) {
     parts_.push_back(Compile(kernel_, stream));
+  }
 }
 
 absl::Status CompiledLaunch::Run(const Stream& stream, Buffers buffers) const {

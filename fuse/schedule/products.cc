@@ -30,8 +30,9 @@ int FindLastStep(const Graph& graph, const Readers& users,
   const SymInt count = ProductOf(graph.nodes[products.front()].result.sizes);
   std::set<int> waiting;
   const auto take = [&](int node) {
-    if (is_result[node] || users[node].size() > kMostEpilogueSteps)
+    if (is_result[node] || users[node].size() > kMostEpilogueSteps) {
       return false;
+    }
     waiting.insert(users[node].begin(), users[node].end());
     return true;
   };
@@ -92,8 +93,9 @@ int FindPrologue(const Graph& graph,
   const int input = graph.nodes[own.products.front()].As<ProductNode>()->input;
   const int first = std::max(at - kFurthestPrologue, 0);
   int writer = at - 1;
-  while (writer >= first && !HasAnyOf(launches[writer].writes, {input}))
+  while (writer >= first && !HasAnyOf(launches[writer].writes, {input})) {
     --writer;
+  }
   if (writer < first || !launches[writer].is_fused() ||
       launches[writer].kernel.traversal != Traversal::kRows) {
     return -1;

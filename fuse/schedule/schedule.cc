@@ -60,8 +60,9 @@ class Scheduler {
       is_result_[result.node] = true;
     }
     for (const ProductGroup& group : FindProductGroups(graph, is_result_)) {
-      for (const int node : group.products)
+      for (const int node : group.products) {
         products_with_[node] = group.products;
+      }
       if (surrounds_products && group.last_step >= 0) {
         last_steps_.insert(group.last_step);
       }
@@ -129,8 +130,9 @@ class Scheduler {
       }
     }
     if (!missing.empty()) return missing;
-    for (const int written : launch.writes)
+    for (const int written : launch.writes) {
       states_[written].stored_by = next_launch();
+    }
     schedule_.launches.push_back(std::move(launch));
     members_.emplace_back();
     return {};
@@ -201,8 +203,9 @@ class Scheduler {
     if (!joined.is_fused() || IsFull(joined.kernel)) return false;
     // An epilogue must stay a map of its products' elements.
     if (last_steps_.contains(members.front().node) ||
-        last_steps_.contains(member.node))
+        last_steps_.contains(member.node)) {
       return false;
+    }
     members.push_back(member);
     Outcome outcome = BuildKernel(graph_, states_, members, launch);
     auto* built = std::get_if<Built>(&outcome);

@@ -108,6 +108,7 @@ TEST_F(FusedCompilerTest, CompilesProductsWithTheirSteps) {
     if (layer.launches > 1) continue;
     const std::vector<Array> arrays = layer.Inputs();
     std::vector<Operand> inputs;
+    inputs.reserve(arrays.size());
     for (const Array& array : arrays) inputs.emplace_back(array.view());
     const fuse::Function function = fuse::Record(
         inputs.size(),

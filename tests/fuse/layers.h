@@ -60,8 +60,9 @@ struct Layer {
   std::vector<Expr> StepsBefore(Exprs in) const {
     if (before == kNothing) return {in[kX]};
     if (before == kRms) return {RmsNorm(in[kX], in[kGain], 1e-5)};
-    if (before == kLayerNorm)
+    if (before == kLayerNorm) {
       return {LayerNorm(in[kX], in[kGain], in[kGain], 1e-5)};
+    }
     const Expr sum = in[kX] + in[kGain];
     return {RmsNorm(sum, in[kGain], 1e-5), sum};
   }
@@ -87,8 +88,10 @@ struct Layer {
   Expr Whole(Exprs in) const {
     const std::vector<Expr> first = StepsBefore(in);
     std::vector<Expr> products;
-    for (int i = 0; i < product_count(); ++i)
+    products.reserve(product_count());
+    for (int i = 0; i < product_count(); ++i) {
       products.push_back(Product(in, first[0], i));
+    }
     std::vector<Expr> results = StepsAfter(in, products);
     results.insert(results.end(), first.begin() + 1, first.end());
     return fuse::Apply("list", results);

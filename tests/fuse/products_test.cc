@@ -23,6 +23,7 @@ class FusedProductsTest : public TiersTest {
  protected:
   std::vector<Operand> Upload(const std::vector<Array>& arrays) {
     std::vector<Operand> operands;
+    operands.reserve(arrays.size());
     for (const Array& array : arrays) {
       operands.emplace_back(uploaded_.emplace_back(stream(), array).view());
     }
@@ -204,6 +205,7 @@ TEST(ProductScheduleTest, ALayerHasALaunchForEachInput) {
                        {x.view(), x.view(), gain.view(), weight.view()})
           .second;
   std::vector<std::string> launches;
+  launches.reserve(schedule.launches.size());
   for (const fuse::ScheduledLaunch& launch : schedule.launches) {
     launches.push_back(
         absl::StrCat(launch.prologue.instructions.empty() ? "" : "norm ",

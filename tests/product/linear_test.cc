@@ -411,8 +411,9 @@ TEST_P(LinearTest, ScalesOfAnyMagnitude) {
       const Array codes = Codes(coding, 16, kInputs);
       const Array scales = Full(kBFloat16, {16, 4}, -0.0123);
       for (int64_t i = 0; i < 4; ++i) input.Set({i, 4097 * i}, 3);
-      for (int64_t i = 0; i < 16; ++i)
+      for (int64_t i = 0; i < 16; ++i) {
         scales.Set({i, 1}, std::ldexp(1 + i / 17.0, exponent));
+      }
       const reference::Expected weights =
           reference::Dequantized(codes.view(), scales.view(), kBFloat16,
                                  coding.zero_point.value_or(0), coding.packing);

@@ -89,16 +89,18 @@ class Column {
   }
 
   __device__ void Store(const Partial& all, float max) const {
-    if (out_ != nullptr)
+    if (out_ != nullptr) {
       cuda::StoreAs<T>(max == kHidden ? 0 : all.sum / all.total, out_);
+    }
   }
 
   // For up to kWarps pieces, where each chain has just one.
   __device__ void MergeFew() const {
     const Pieces<kWarps> pieces = Load<kWarps>(0, 1);
     float max = kHidden;
-    for (const Softmax& each : pieces.softmaxes)
+    for (const Softmax& each : pieces.softmaxes) {
       max = lanes::MaxOrNaN(max, each.max);
+    }
     Partial all;
     pieces.AddTo(all, max);
     Store(all, max);

@@ -94,8 +94,9 @@ class Block {
         softmax = Exponentiate(live, scores);
         products_.Weigh(scores, live, shared_.sums[Warp()]);
       }
-      if (InQuad() == 0 && Quad() < at_.rows)
+      if (InQuad() == 0 && Quad() < at_.rows) {
         shared_.softmaxes[Quad()][Warp()] = softmax;
+      }
       products_.Forget();
     }
     if (args_.merges) Merge();
@@ -175,15 +176,17 @@ class Block {
     if (job.new_row >= 0) {
       const int64_t position = PositionOfNew(job.new_row);
       if (static_cast<uint64_t>(position) >= args_.length) {
-        if (at_.piece == 0 && Lane() == 0)
+        if (at_.piece == 0 && Lane() == 0) {
           cuda::ReportBadIndex(args_.bad_index);
+        }
         return false;
       }
       const uint32_t piece =
           static_cast<uint32_t>(position) / (kWarps * Products::kPositions);
       if (piece - args_.shares.Divide(piece) * args_.shares.divisor !=
-          at_.piece)
+          at_.piece) {
         return false;
+      }
       // Of several rows with one position, the last is written.
 #pragma unroll 1
       for (int later = job.new_row + 1; later < args_.queries; ++later) {
@@ -229,8 +232,9 @@ class Block {
 #pragma unroll
       for (int i = 0; i < kScores; ++i) {
         biases[i] = 0;
-        if (bits[i] != 0 && FirstOf(piece) + PositionOf(i) < end)
+        if (bits[i] != 0 && FirstOf(piece) + PositionOf(i) < end) {
           live |= 1 << i;
+        }
       }
       return live;
     }
@@ -239,8 +243,9 @@ class Block {
       biases[i] = args_.mask_dtype == DType::kFloat32
                       ? cuda::BitCast<float>(bits[i])
                       : cuda::Decode<float, T>(bits[i]);
-      if (biases[i] != kHidden && FirstOf(piece) + PositionOf(i) < end)
+      if (biases[i] != kHidden && FirstOf(piece) + PositionOf(i) < end) {
         live |= 1 << i;
+      }
     }
     return live;
   }
@@ -280,8 +285,9 @@ class Block {
     for (int row = threadIdx.x / (kWidth / 2); row < at_.rows;
          row += cuda::kThreads / (kWidth / 2)) {
       float max = kHidden;
-      for (const Softmax& each : shared_.softmaxes[row])
+      for (const Softmax& each : shared_.softmaxes[row]) {
         max = lanes::MaxOrNaN(max, each.max);
+      }
       Partial both[2];
 #pragma unroll
       for (int warp = 0; warp < kWarps; ++warp) {
@@ -361,10 +367,12 @@ const void* PieceKernelOf(int most_width, bool has_vectors) {
 }  // namespace
 
 const void* PieceKernel(DType dtype, int most_width, bool has_vectors) {
-  if (dtype == DType::kFloat32)
+  if (dtype == DType::kFloat32) {
     return PieceKernelOf<float>(most_width, has_vectors);
-  if (dtype == DType::kFloat16)
+  }
+  if (dtype == DType::kFloat16) {
     return PieceKernelOf<Float16>(most_width, has_vectors);
+  }
   return PieceKernelOf<BFloat16>(most_width, has_vectors);
 }
 

@@ -153,8 +153,9 @@ class TensorCoreProducts : public Stretch<T, kWidth> {
             part + 1 < kParts ? 1 - (kIsBrain ? 0x1p-7F : 0x1p-10F) : 1;
         const float pair[] = {rest[0] * most, rest[1] * most};
         parts[part][i] = cuda::Encode<T, 2>(pair);
-        for (int e = 0; e < 2; ++e)
+        for (int e = 0; e < 2; ++e) {
           rest[e] -= cuda::Decode<float, T>(parts[part][i], e);
+        }
       }
     }
     // A share of 0 would not hide a NaN either. So if the rows see different
@@ -231,8 +232,9 @@ class TensorCoreProducts : public Stretch<T, kWidth> {
           };
           const uint32_t values[] = {pair(i, 0x5410), pair(i, 0x7632),
                                      pair(i + 2, 0x5410), pair(i + 2, 0x7632)};
-          for (const auto& part : parts)
+          for (const auto& part : parts) {
             Multiply(values, {part[i / 2], part[i / 2 + 1]}, weighted[word]);
+          }
         }
       }
 #pragma unroll

@@ -47,8 +47,9 @@ class RowCopy {
 
   __device__ void LoadColumns(Strided from, Bits (&bits)[kCount]) const {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i)
+    for (int i = 0; i < kCount; ++i) {
       bits[i] = cuda::LoadPack<T, 1>(from.At(ColumnOf(i)));
+    }
   }
 
   static __device__ float Times(Bits a, Bits b) {

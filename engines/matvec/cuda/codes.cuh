@@ -45,8 +45,9 @@ __device__ __forceinline__ float DecodeE4M3(uint32_t code) {
 __device__ __forceinline__ float DecodeOne(const Format& format, uint32_t byte,
                                            uint32_t input) {
   if (format.dtype == DType::kFloat8E4M3FN) return DecodeE4M3(byte);
-  if (format.dtype == DType::kFloat8E5M2)
+  if (format.dtype == DType::kFloat8E5M2) {
     return cuda::OfPair<false>(byte << 8, 0);
+  }
   int range = 256;
   if (format.packing != Packing::kNone) {
     const bool is_high =

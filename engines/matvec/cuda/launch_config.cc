@@ -71,8 +71,9 @@ LaunchConfig::LaunchConfig(const Work& work, const LaunchOptions& options,
                 CanKeepInput(work)} {
   int64_t tiles = 0;
   for (int i = 0; i < kMostProducts; ++i) {
-    if (i < work.count)
+    if (i < work.count) {
       tiles += CeilDiv(work.products[i].outputs, kTileOutputs);
+    }
     arguments.tile_ends[i] = tiles;
   }
   if (options.are_joined) tiles = arguments.tile_ends[0];

@@ -97,8 +97,9 @@ class TensorCoreReader : public Reader<Stage> {
       const int row = i / 4 * 8 + 2 * InQuad() + i % 2;
       float& even = sums_[0][i / 4][i % 4];
       float& odd = sums_[1][i / 4][i % 4];
-      if (row < this->args_.rows)
+      if (row < this->args_.rows) {
         totals[row][output_of_[i / 2 % 2]] = even + odd;
+      }
       even = odd = 0;
     }
   }
@@ -211,8 +212,9 @@ class HalfColumns : public HalfReader<T, kRows, ColumnStage<T>> {
         halves[0].word[i] = cuda::TransposeInWarp(four.x);
         halves[1].word[i] = cuda::TransposeInWarp(four.y);
       }
-      for (int i = 0; i < 2; ++i)
+      for (int i = 0; i < 2; ++i) {
         this->weights_[2 * chunk + i] = cuda::BitCast<uint4>(halves[i]);
+      }
     }
   }
 };
@@ -230,9 +232,10 @@ class QuantizedRows
     for (int i = 0; i < 2 * kChunks; ++i) scales_[i] = fetched_[i];
     if (at.is_done() || !HasNewScales(at.step())) return;
     if (at.step() == 0) {
-      for (int half = 0; half < 2; ++half)
+      for (int half = 0; half < 2; ++half) {
         scale_rows_[half] =
             at.product().scales.At(this->OwnOutput(at, half), 0);
+      }
     }
     if (this->args_.format.scale_dtype == DType::kFloat32) {
       FetchScales<float>(at.step());
@@ -250,8 +253,9 @@ class QuantizedRows
   __device__ void Add(const Input& input, uint32_t step) {
     if constexpr (kHasShortcut) {
       const Shortcut shortcut(this->args_.format);
-      if (HasNewScales(step))
+      if (HasNewScales(step)) {
         takes_shortcut_ = cuda::WarpAll(shortcut.Serves(scales_));
+      }
       if (takes_shortcut_) return AddWith<0, 0>(shortcut, input, step);
     }
     // Past the inputs' end a scale is 0, so that no weight there is infinite.
@@ -264,8 +268,9 @@ class QuantizedRows
 
   __device__ void Spill(TileRow* totals) {
     if constexpr (kHasShortcut) {
-      for (int i = 0; i < kRows / 2; ++i)
+      for (int i = 0; i < kRows / 2; ++i) {
         this->sums_[0][i / 4][i % 4] *= Shortcut::kGain;
+      }
     }
     QuantizedRows::TensorCoreReader::Spill(totals);
   }
@@ -457,8 +462,9 @@ class AnyWeights : public ScalarReader<kMostRows, 2, NoStage> {
 #pragma unroll
     for (int i = 0; i < 2 * kChunks; ++i) {
       weights_[i] = Gather(step, i / 2, [&](uint32_t input) {
-        if (args_.format.is_quantized())
+        if (args_.format.is_quantized()) {
           return Unpacked(args_, *product_, outputs_[i % 2], input);
+        }
         return cuda::LoadAs<float, T>(
             product_->weight.At(outputs_[i % 2], input));
       });

@@ -47,8 +47,9 @@ class Cursor {
   __device__ void FindProduct() {
     if constexpr (kJoined == 0) {
       index_ = 0;
-      for (int i = 0; i + 1 < kMostProducts; ++i)
+      for (int i = 0; i + 1 < kMostProducts; ++i) {
         index_ += tile_ >= args_.tile_ends[i];
+      }
     }
   }
 
@@ -134,8 +135,9 @@ class CopyInBulk {
   template <class Cursor>
   __device__ void Prefetch(const Cursor& at) {
     if (at.step() == 0) Aim(at);
-    if (OwnRow() < rows_)
+    if (OwnRow() < rows_) {
       cuda::PrefetchBulk(reinterpret_cast<uintptr_t>(From(at)), BytesOf(at));
+    }
   }
 
   template <class Cursor>
@@ -143,8 +145,9 @@ class CopyInBulk {
     if (at.is_done()) return;
     if (at.step() == 0) Aim(at);
     if (OwnRow() >= rows_) return;
-    if (threadIdx.x == 0)
+    if (threadIdx.x == 0) {
       cuda::ArriveExpecting(MbarrierOf(stage), rows_ * BytesOf(at));
+    }
     cuda::CopyBulk(From(at),
                    memory_ + stage * kStageBytes +
                        RowStage<kBits>::OffsetOf(OwnRow(), 0, 0),
@@ -207,8 +210,9 @@ class Ring {
   __device__ void Prefetch() {
     Cursor<kJoined> at = ahead_;
 #pragma unroll 1
-    for (uint32_t i = 0; i < args_.stages && !at.is_done(); ++i, at.Advance())
+    for (uint32_t i = 0; i < args_.stages && !at.is_done(); ++i, at.Advance()) {
       copier_.Prefetch(at);
+    }
   }
 
   __device__ void Fill() {

@@ -54,8 +54,9 @@ __device__ __forceinline__ float Total(const TileRow* sums, int rows,
                          : 0;
   float total = 0;
 #pragma unroll
-  for (int warp = 0; warp < kWarps; ++warp)
+  for (int warp = 0; warp < kWarps; ++warp) {
     total += sums[warp * rows + row][output % kTileOutputs];
+  }
   return total + bias;
 }
 
@@ -119,8 +120,9 @@ __device__ __forceinline__ void MultiplyTiles(const Arguments& args,
       for (int i = 0; i < kJoined; ++i) {
         if (i == index) results[i] = total;
       }
-      if (index == kJoined - 1)
+      if (index == kJoined - 1) {
         fusion.Epilogue(row * product.outputs + output, results);
+      }
     }
   }
 }
