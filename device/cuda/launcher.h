@@ -13,6 +13,9 @@
 
 namespace gemops::cuda {
 
+// The most static shared memory in a kernel that has dynamic shared memory too.
+inline constexpr int kStaticSharedBytes = 1536;
+
 struct Grid {
   int64_t blocks;
   int threads = kThreads;
@@ -36,7 +39,7 @@ class Launcher : public Queue {
 
   virtual int multiprocessors() const = 0;
   virtual int l2_cache_bytes() const = 0;
-  // The most for Grid::shared_bytes. It leaves 2 KiB for static arrays.
+  // The most for Grid::shared_bytes. It leaves kStaticSharedBytes.
   virtual int most_shared_bytes() const = 0;
 
   // The most blocks in a cluster, which is a power of two: 1 if the GPU or its

@@ -185,7 +185,9 @@ class CudaQueue final : public Launcher {
   void* native_stream() const override { return stream_; }
   int multiprocessors() const override { return multiprocessors_; }
   int l2_cache_bytes() const override { return l2_cache_bytes_; }
-  int most_shared_bytes() const override { return shared_bytes_ - 2048; }
+  int most_shared_bytes() const override {
+    return shared_bytes_ - kStaticSharedBytes;
+  }
   int largest_cluster() const override { return largest_cluster_; }
   int* zero_division() const override { return &reports_->zero_division; }
   int* bad_index() const override {

@@ -8,8 +8,9 @@ namespace {
 using cuda::CeilDiv;
 using cuda::kVectorBytes;
 
-// More would leave the smallest GPUs no shared memory for the weights.
-constexpr int64_t kMostKeptBytes = (29 << 10) + 512;
+// What one stage leaves of the 64 KiB that the smallest GPUs give a block.
+constexpr int64_t kMostKeptBytes =
+    (64 << 10) - cuda::kStaticSharedBytes - kStageBytes;
 
 int64_t KeptBytes(const Work& work) {
   return work.rows * KeptRowStride(work.inputs * SizeOf(work.dtype));
