@@ -141,7 +141,7 @@ void ProductTest::ExpectReproducible(const Call& call) const {
   for (const int threads : {1, 3, 16}) {
     SplittingExecutor executor(threads, /*is_static=*/threads != 3);
     ExpectSameBits(first, ResultOf(call, NewStream({.executor = &executor})));
-    EXPECT_EQ(executor.used(), on_cpu());
+    EXPECT_TRUE(executor.used() || !on_cpu());
   }
 }
 

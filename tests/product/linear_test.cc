@@ -321,6 +321,9 @@ TEST_P(LinearTest, BitsDoNotDependOnAlignmentOnTheCpu) {
 }
 
 TEST_P(LinearTest, ProductsInOneLaunchHaveTheBitsOfSeparateOnes) {
+  if (!on_cpu() && VendorName() != "cuda") {
+    GTEST_SKIP() << "another vendor takes only whole ops";
+  }
   constexpr int64_t kInputs = 512;
   const auto matrix = [](const View& view) {
     const int64_t size = SizeOf(view.dtype());
