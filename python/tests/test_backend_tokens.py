@@ -164,7 +164,9 @@ def test_a_gpu_leaves_a_large_cache_of_halves_unless_it_is_masked(capfd):
     length = 1 << 17
     q, cache = (heads("cuda", 1, 2, size, 64).half() for size in (1, length))
     mask = torch.rand(1, length, device="cuda") > 0.5
-    assert "of attention" not in explained(lambda q, c: attend(q, c, c), [q, cache], capfd)
+    assert "of attention" not in explained(
+        lambda q, c: attend(q, c, c), [q, cache], capfd
+    )
     masked = explained(lambda q, c, m: attend(q, c, c, m), [q, cache, mask], capfd)
     assert "of attention" in masked
 

@@ -73,7 +73,7 @@ def build(adapter: Path) -> None:
     """Compiles the adapter into a shared object."""
     # This import is slow, and not needed once the adapter is cached. It also looks for
     # a GPU, which must not start CUDA before the program has chosen devices or forked.
-    with mock.patch.object(torch.cuda, "_nvml_based_avail", lambda: True):
+    with mock.patch.object(torch.cuda, "_nvml_based_avail", return_value=True):
         from torch.utils import cpp_extension
 
     compiler = _find_compiler()

@@ -85,7 +85,7 @@ def compile_graph(
         # This turns off a pass that changes results. It redoes arithmetic on Python's
         # floats with tensors, simplified algebraically, and rounds sizes to float32.
         # Its switch is in the environment, which our compiling threads may be reading.
-        mock.patch.object(graph_compile, "tensorify_python_scalars", lambda *_: None),
+        mock.patch.object(graph_compile, "tensorify_python_scalars"),
         effects.kept_by_tracing(),
     ):
         try:
