@@ -135,10 +135,10 @@ def test_a_cache_is_written_in_place_beside_gradients(device):
 
     inputs = *cache_and_row(device), torch.rand(64, device=device, requires_grad=True)
     assert peak_bytes(unreplayed(step), *inputs, device=device) < inputs[0].nbytes / 10
-    gradients = [
-        torch.autograd.grad(f(*inputs), inputs[3]) for f in (compiled(step), step)
-    ]
-    torch.testing.assert_close(*gradients)
+    (gradient,) = torch.autograd.grad(compiled(step)(*inputs), inputs[3])
+    cache, at, row, _ = inputs
+    assert torch.equal(cache[:, :, at], row)
+    torch.testing.assert_close(gradient, cache.double().sum((0, 1, 2)).float())
 
 
 def test_a_custom_op_writes_to_a_view_at_any_offset(device):
