@@ -329,9 +329,9 @@ __device__ __forceinline__ void ArriveExpecting(uint32_t mbarrier,
       : "memory");
 }
 
-// Has the copy engine move `bytes` from global to shared memory, and count them
-// on an mbarrier. The size and both addresses are multiples of 16. Needs
-// kHasBulkCopies.
+// Has the tensor memory accelerator (TMA) copy `bytes` from global to shared
+// memory, and count them on an mbarrier. The size and both addresses are
+// multiples of 16. Needs kHasBulkCopies.
 __device__ __forceinline__ void CopyBulk(const void* from, uint32_t to,
                                          uint32_t bytes, uint32_t mbarrier,
                                          uint64_t hint) {

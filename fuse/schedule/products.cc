@@ -39,8 +39,8 @@ int FindLastStep(const Graph& graph, const Readers& users,
   if (!std::ranges::all_of(products, take)) return -1;
 
   int last_step = -1;
-  bool computes =
-      false;  // A cast alone is as cheap in the kernel that uses it.
+  // A cast alone is as cheap in the kernel that uses it.
+  bool computes = false;
   for (size_t steps = 0; steps < kMostEpilogueSteps && !waiting.empty();
        ++steps) {
     const int next = waiting.extract(waiting.begin()).value();

@@ -46,7 +46,7 @@ bool HasShortStrides(const Work& work) {
 
 // Into how many blocks to cut each of so many tiles. A block is slow to start,
 // so one wave of them is best, unless that would leave much of the GPU idle.
-int64_t SharesOf(int64_t tiles, const cuda::Launcher& launcher) {
+int64_t SplitsOf(int64_t tiles, const cuda::Launcher& launcher) {
   constexpr int64_t kWaves = 4;
   const int64_t wave = int64_t{kResidentBlocks} * launcher.multiprocessors();
   return 2 * tiles <= wave ? wave / tiles : CeilDiv(kWaves * wave, tiles);
@@ -114,9 +114,9 @@ absl::Status RunOnAccelerator(const Stream& stream, const Work& work) {
     GEMOPS_RETURN_IF_ERROR(RunOnAccelerator(stream, first));
     return RunOnAccelerator(stream, second);
   }
-  const int64_t shares =
-      std::min(pieces, SharesOf(cache_heads * tiles, launcher));
-  const int64_t blocks = cache_heads * tiles * shares;
+  const int64_t splits =
+      std::min(pieces, SplitsOf(cache_heads * tiles, launcher));
+  const int64_t blocks = cache_heads * tiles * splits;
 
   const size_t sums_bytes = rows * row_bytes;
   Scratch scratch(stream);
@@ -138,7 +138,7 @@ absl::Status RunOnAccelerator(const Stream& stream, const Work& work) {
       Divider(work.queries),
       Divider(work.cache_heads),
       Divider(tiles),
-      Divider(shares),
+      Divider(splits),
       static_cast<uint32_t>(pieces),
       Divider(column_warps),
       reinterpret_cast<Softmax*>(scratch.data() + sums_bytes),

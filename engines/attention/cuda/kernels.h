@@ -39,10 +39,10 @@ struct Arguments : Work {
   cuda::Divider shared_rows;
   cuda::Divider query_count;
   cuda::Divider cache_head_count;
-  // The blocks are [batch, cache_heads, tiles, shares]. Those of one tile take
+  // The blocks are [batch, cache_heads, tiles, splits]. Those of one tile take
   // its pieces in turn.
   cuda::Divider tiles;
-  cuda::Divider shares;
+  cuda::Divider splits;
   uint32_t pieces;
   // How many warps it takes to give each column of the values a thread.
   cuda::Divider column_warps;

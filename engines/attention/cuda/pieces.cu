@@ -12,11 +12,11 @@ using cuda::kWarp;
 // A block's pieces, and its tile of rows.
 struct Place {
   __device__ Place(const Arguments& args, int tile_rows) {
-    const uint32_t tile_of_all = args.shares.Divide(blockIdx.x);
+    const uint32_t tile_of_all = args.splits.Divide(blockIdx.x);
     const uint32_t head_of_all = args.tiles.Divide(tile_of_all);
     const uint32_t before =
         (tile_of_all - head_of_all * args.tiles.divisor) * tile_rows;
-    piece = blockIdx.x - tile_of_all * args.shares.divisor;
+    piece = blockIdx.x - tile_of_all * args.splits.divisor;
     batch = args.cache_head_count.Divide(head_of_all);
     head = head_of_all - batch * args.cache_heads;
     first_row = head * args.shared_rows.divisor + before;
@@ -73,7 +73,7 @@ class Block {
     bool is_loaded = !__syncthreads_or(has_appended) && args_.speculates;
 
     // While one piece is being loaded, the one before it is stored.
-    const uint32_t apart = args_.shares.divisor;
+    const uint32_t apart = args_.splits.divisor;
 #pragma unroll 1
     for (uint32_t piece = at_.piece;; piece += apart, is_loaded = false) {
       float scores[kScores];
@@ -183,7 +183,7 @@ class Block {
       }
       const uint32_t piece =
           static_cast<uint32_t>(position) / (kWarps * Products::kPositions);
-      if (piece - args_.shares.Divide(piece) * args_.shares.divisor !=
+      if (piece - args_.splits.Divide(piece) * args_.splits.divisor !=
           at_.piece) {
         return false;
       }

@@ -21,8 +21,8 @@ inline constexpr int kFewRows = 8;
 inline constexpr int kWarps = cuda::kThreads / cuda::kWarp;
 
 // Weights pass through a ring of stages in shared memory. A stage holds what a
-// block multiplies in one step.
-// It has 2 KiB for each output, with gaps that spread those over the banks.
+// block multiplies in one step: 2 KiB for each output, with gaps that spread
+// those over the banks.
 inline constexpr int kStepBytes = 2048;
 inline constexpr int kStageBytes = kTileOutputs * (kStepBytes + 64);
 inline constexpr int kMostStages = 3;

@@ -81,15 +81,17 @@ LaunchConfig::LaunchConfig(const Work& work, const LaunchOptions& options,
   grid.blocks =
       std::min(tiles, int64_t{kResidentBlocks} * launcher.multiprocessors());
 
-  const int besides =
+  const int other_bytes =
       SumBytes(work.rows) +
       (arguments.keeps_input ? static_cast<int>(KeptBytes(work)) : 0);
-  // A block that is alone of its kernel may take a little more than its share.
+  // With at most one block for each multiprocessor, a block may take a little
+  // over half of the shared memory, which can gain it a stage.
   const int room = launcher.most_shared_bytes() / kResidentBlocks +
                    (tiles <= launcher.multiprocessors() ? kStageBytes / 4 : 0);
-  const int stages = std::clamp((room - besides) / kStageBytes, 1, kMostStages);
+  const int stages =
+      std::clamp((room - other_bytes) / kStageBytes, 1, kMostStages);
   arguments.stages = stages;
-  grid.shared_bytes = stages * kStageBytes + besides;
+  grid.shared_bytes = stages * kStageBytes + other_bytes;
 }
 
 }  // namespace gemops::matvec

@@ -61,10 +61,10 @@ class Cursor {
 };
 
 // The two ways to fill a stage. All of the block's threads call each member:
-//   Prefetch(cursor)              has L2 fetch that step's weights;
-//   Copy(cursor, stage)           starts copying them, unless the cursor is
-//   done; Await(stage)                  waits for the oldest stage;
-//   AwaitReaders()                waits until that may be overwritten.
+//   Prefetch(cursor)      has L2 fetch that step's weights;
+//   Copy(cursor, stage)   starts copying them, unless the cursor is done;
+//   Await(stage)          waits for the oldest stage;
+//   AwaitReaders()        waits until that may be overwritten.
 
 // Each warp copies its own share.
 template <class Stage>
@@ -117,9 +117,8 @@ class CopyByWarps {
   std::byte* memory_;
 };
 
-// The copy engine moves each row of a RowStage. A multiprocessor's loads return
-// in order, so the other way makes every load of this kernel, and of one beside
-// it, wait for the weights that were asked for before.
+// TMA copies each row of a RowStage. With CopyByWarps, a multiprocessor's other
+// loads, even those of the next kernel, queue behind the weights.
 template <int kBits>
 class CopyInBulk {
  public:
@@ -171,7 +170,7 @@ class CopyInBulk {
     return min(row_bytes_ - at.step() * kStepBytes, uint32_t{kStepBytes});
   }
 
-  // A warp starts one copy at a time, so the first lanes of all share the rows.
+  // A warp starts its copies one by one, so each warp takes only a few rows.
   static __device__ uint32_t OwnRow() { return Lane() * kWarps + Warp(); }
 
   template <class Cursor>

@@ -2,7 +2,8 @@
 //
 // A tile's inputs are cut into runs, which the block's warps take in turn. A
 // run has 2 KiB of weights, and a stage has two for each warp. So the order of
-// a sum follows from its length alone. What lies past an edge becomes zeros.
+// a sum follows from its length alone. What lies past an edge becomes zeros,
+// except where TMA fills the stage, which leaves it stale.
 //
 // Each class has these members:
 //   Aim(product, first)   turns to the tile that begins at that output;
@@ -38,7 +39,7 @@ __device__ __forceinline__ uint32_t RunAt(uint32_t step, int place) {
 }
 
 // For weights of kBits that are dense along the inputs. A stage has a row for
-// each output, so the copy engine can fill it too.
+// each output, so TMA can fill it too.
 template <int kBits>
 class RowStage {
  public:

@@ -7,9 +7,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
-#include "gemops/engines/matvec/cuda/readers.cuh"
 #include "gemops/engines/matvec/cuda/ring.cuh"
+#include "gemops/engines/matvec/cuda/scalar_readers.cuh"
+#include "gemops/engines/matvec/cuda/tensor_core_readers.cuh"
 
 namespace gemops::matvec {
 
@@ -43,6 +45,29 @@ struct Unfused {
     return {kept.data, kept.row_stride, kept.column_stride};
   }
 };
+
+template <Layout kLayout, class T, int kRows>
+__device__ __forceinline__ auto MakeReader(const Arguments& args) {
+  constexpr bool kIsHalf = lanes::kIsHalf<T>;
+  constexpr bool kHasShortcut = kIsBrain<T> && cuda::kHasPairFma;
+  if constexpr (kLayout == Layout::kRows) {
+    return std::conditional_t<kIsHalf, HalfRows<T, kRows>, FloatRows<kRows>>(
+        args);
+  } else if constexpr (kLayout == Layout::kColumns) {
+    return std::conditional_t<kIsHalf, HalfColumns<T, kRows>,
+                              FloatColumns<kRows>>(args);
+  } else if constexpr (kLayout == Layout::kBytes) {
+    return QuantizedRows<T, kRows, IntCodes<T, 8>, kHasShortcut>(args);
+  } else if constexpr (kLayout == Layout::kFloat8) {
+    return QuantizedRows<T, kRows, Float8Codes<T>>(args);
+  } else if constexpr (kLayout == Layout::kNibbles) {
+    return QuantizedRows<T, kRows, NibbleCodes<T>, kHasShortcut>(args);
+  } else if constexpr (kLayout == Layout::kWideNibbles) {
+    return QuantizedRows<T, kRows, IntCodes<T, 4>>(args);
+  } else {
+    return AnyWeights<T>(args);
+  }
+}
 
 // One element of a tile, from the sums of [kWarps, rows].
 template <class T>

@@ -16,11 +16,11 @@ constexpr int64_t kLoadAlignment = 16;
 // A GPU's blocks divide the outputs among them, so a weight with few outputs
 // for its inputs would leave most of the GPU idle.
 constexpr int64_t kMostInputsPerOutput = 32;
-// On a GPU, cuBLAS is a few percent faster for a weight with more elements than
-// the first of these, and clearly faster for one that is dense along its
-// outputs. Fusing makes up for either, but for the latter only up to the second
-// size.
+// cuBLAS reads a larger weight a few percent faster, which only fusing makes up
+// for.
 constexpr int64_t kMostUnfusedWeights = int64_t{1} << 27;
+// It is clearly faster on a weight that is dense along its outputs. Fusing
+// makes up for that up to so many elements.
 constexpr int64_t kMostWeightsByColumn = int64_t{1} << 24;
 
 // `weight` is a plain matrix, whose dim `along` meets the rows.

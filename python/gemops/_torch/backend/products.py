@@ -36,7 +36,7 @@ def product_of(node: Node) -> Product | None:
 
 
 def is_faster(rows: Any, weight: torch.Tensor, along: int, per_byte: int = 1) -> bool:
-    """Whether gemops is the faster in every call, by the rule that `enable()` follows.
+    """Whether gemops is the faster in every call, once the product is fused.
 
     The weight's dim `along` meets the rows. Packed codes have `per_byte` weights in
     each element.
