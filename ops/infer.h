@@ -30,8 +30,8 @@ struct Arithmetic {
 
   OpKernel kernel = {};
   // Where generated source finds it: its op group's path, and its name there.
-  std::string_view file;
-  std::string_view functor;
+  std::string_view file = {};
+  std::string_view functor = {};
 
   // As in Iteration and its slots.
   DType dtype = DType::kBool;
@@ -58,7 +58,8 @@ struct MapCall {
 // The first argument, reduced over the dims in `reduced`.
 struct ReduceCall {
   ReduceOp op;
-  bool is_mean;  // Whether each sum is then divided by its number of terms.
+  OpKernel reducer;  // The reduce engine's loops for `op`.
+  bool is_mean;      // Whether each sum is then divided by its number of terms.
   std::bitset<kMaxRank> reduced;
 };
 

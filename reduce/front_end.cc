@@ -70,8 +70,8 @@ class Call {
     spec_.dtype = op.result;
     inference.result = spec_;
     if (!op.fuses_as) return;
-    inference.call =
-        ReduceCall{*op.fuses_as, op.finish == Finish::kMean, reduced_};
+    inference.call = ReduceCall{*op.fuses_as, op.kernel,
+                                op.finish == Finish::kMean, reduced_};
   }
 
   // Where a result goes.

@@ -7,11 +7,14 @@ gemops_library(
         "chain.cc",
         "reduce.cc",
         "tile_program.cc",
+        "tiling.cc",
     ],
     hdrs = [
         "chain.h",
+        "planes.h",
         "reduce.h",
         "tile_program.h",
+        "tiling.h",
     ],
     # A chain branches every few cycles, and many hosts do not predict indirect jumps.
     copts = ["-fno-jump-tables"],
@@ -19,6 +22,7 @@ gemops_library(
     deps = [
         "//engines/map/cpu:feed",
         "//engines/map/cpu:loops",
+        "//engines/reduce/cpu:engine",
         "//fuse/kernel",
         "@abseil-cpp//absl/container:fixed_array",
     ],

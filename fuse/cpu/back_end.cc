@@ -12,7 +12,6 @@
 #include "gemops/device/cause.h"
 #include "gemops/engines/gather/cpu/tiles.h"
 #include "gemops/engines/map/cpu/feed.h"
-#include "gemops/fuse/cpu/reduce.h"
 #include "gemops/fuse/cpu/tile_program.h"
 #include "gemops/index/locate.h"
 #include "gemops/ops/cpu/tiler.h"
@@ -23,76 +22,25 @@ namespace {
 using cpu::CeilDiv;
 using cpu::Extent;
 
-// The rows or the columns of the tiles: some of a kernel's axes, of which the
-// first is cut into steps.
-class Side {
- public:
-  Side(const Kernel& kernel, Dims axes, int64_t step)
-      : axes_(std::move(axes)), step_(step) {
-    for (const int64_t axis : axes_) {
-      sizes_.push_back(kernel.sizes[axis]);
-      count_ *= sizes_.back();
-    }
-    run_ = sizes_.empty() ? 1 : sizes_.front();
-    tiles_in_run_ = CeilDiv(run_, step);
-  }
-
-  int64_t count() const { return count_; }
-  int64_t tiles() const { return count_ / run_ * tiles_in_run_; }
-  int64_t StartOf(int64_t tile) const {
-    return tile / tiles_in_run_ * run_ + tile % tiles_in_run_ * step_;
-  }
-
-  // Sets the positions at `start`, and returns the length of the tile there.
-  int64_t MoveTo(int64_t start, int64_t end, int64_t* positions) const {
-    if (axes_.empty()) return 1;
-    int64_t rest = start;
-    for (size_t i = 0; i + 1 < axes_.size(); ++i) {
-      positions[axes_[i]] = rest % sizes_[i];
-      rest /= sizes_[i];
-    }
-    positions[axes_.back()] = rest;
-    return std::min({step_, run_ - positions[axes_.front()], end - start});
-  }
-
- private:
-  Dims axes_;
-  Dims sizes_;
-  int64_t step_;
-  int64_t count_ = 1;
-  int64_t run_;
-  int64_t tiles_in_run_;
-};
-
-Dims AxesOf(const Kernel& kernel, int first, int begin, int end) {
-  Dims axes;
-  if (first < kernel.rank()) axes.push_back(first);
-  for (int axis = begin; axis < end; ++axis) {
-    if (axis != first) axes.push_back(axis);
-  }
-  return axes;
-}
-
-struct Tiling {
-  explicit Tiling(const Kernel& own)
+// A kernel's program, and the grid of work items that threads share.
+struct Work {
+  explicit Work(const Kernel& own)
       : kernel(own),
         program(own),
-        inner(own, AxesOf(own, 0, 0, own.inner_rank), program.tile.columns),
-        outer(own, AxesOf(own, program.row_axis, own.inner_rank, own.rank()),
-              program.tile.rows),
-        bytes(static_cast<double>(inner.count() * outer.count()) *
-              static_cast<double>(program.bytes_per_element)),
-        across(own.traversal == Traversal::kRows ? own.PieceCount()
-                                                 : inner.tiles()),
-        down(own.traversal == Traversal::kColumns ? own.PieceCount()
-                                                  : outer.tiles()) {}
+        elements(static_cast<double>(own.InnerCount() * own.OuterCount())),
+        bytes(elements * static_cast<double>(program.bytes_per_element)),
+        across(own.traversal == Traversal::kRows
+                   ? own.PieceCount()
+                   : program.tiling.columns.tiles()),
+        down(own.traversal == Traversal::kColumns
+                 ? own.PieceCount()
+                 : program.tiling.rows.tiles()) {}
 
   const Kernel& kernel;
   const TileProgram program;
-  const Side inner;
-  const Side outer;
+  const double elements;
   const double bytes;
-  // Threads share a grid of work items, which is this wide and this high.
+  // The grid is this wide and this high.
   const int64_t across;
   const int64_t down;
 };
@@ -100,16 +48,19 @@ struct Tiling {
 // One thread's share of the work items.
 class Task {
  public:
-  Task(const Tiling& tiling, Buffers buffers, bool streams)
-      : tiling_(tiling),
-        kernel_(tiling.kernel),
-        program_(tiling.program),
+  Task(const Work& work, Buffers buffers, bool streams)
+      : work_(work),
+        kernel_(work.kernel),
+        program_(work.program),
+        rows_(program_.tiling.rows),
+        columns_(program_.tiling.columns),
         buffers_(buffers),
         streams_(streams),
         memory_(std::make_unique_for_overwrite<Line[]>(
             program_.scratch_bytes / sizeof(Line) + 1)),
         scratch_(memory_[0].bytes),
-        tiles_(program_.locations.size()) {
+        tiles_(program_.locations.size()),
+        box_(program_.tiling.first) {
     for (size_t s = 0; s < tiles_.size(); ++s) {
       const Location& location = program_.locations[s];
       tiles_[s] = {location.kind == Location::Kind::kConstant
@@ -125,15 +76,15 @@ class Task {
 
   absl::Status Run(int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
-      const int64_t across = item % tiling_.across;
-      const int64_t down = item / tiling_.across;
+      const int64_t across = item % work_.across;
+      const int64_t down = item / work_.across;
       if (kernel_.traversal == Traversal::kRows) {
-        RunRows(tiling_.outer.StartOf(down), across);
+        RunRows(rows_.StartOf(down), across);
       } else if (kernel_.traversal == Traversal::kColumns) {
-        RunColumns(tiling_.inner.StartOf(across), down);
+        RunColumns(columns_.StartOf(across), down);
       } else {
-        MoveDown(tiling_.outer.StartOf(down), tiling_.outer.count());
-        MoveAcross(tiling_.inner.StartOf(across), tiling_.inner.count());
+        MoveDown(rows_.StartOf(down), rows_.count());
+        MoveAcross(columns_.StartOf(across), columns_.count());
         RunTile(program_.passes[0]);
       }
     }
@@ -146,16 +97,16 @@ class Task {
     alignas(cpu::kCacheLine) std::byte bytes[cpu::kCacheLine];
   };
 
-  template <class T>
-  T* At(int location) const {
-    return reinterpret_cast<T*>(tiles_[location].data);
+  TileReduction::Memory MemoryOf(const Pass::Total& total) const {
+    return {reinterpret_cast<float*>(scratch_ + total.totals),
+            scratch_ + total.work};
   }
 
   void MoveDown(int64_t start, int64_t end) {
-    extent_.rows = tiling_.outer.MoveTo(start, end, positions_);
+    extent_.rows = rows_.MoveTo(start, end, box_);
   }
   void MoveAcross(int64_t start, int64_t end) {
-    extent_.columns = tiling_.inner.MoveTo(start, end, positions_);
+    extent_.columns = columns_.MoveTo(start, end, box_);
     column_ = start;
   }
 
@@ -169,62 +120,58 @@ class Task {
       }
       int64_t offset = location.access->offset;
       for (int axis = 0; axis < kernel_.rank(); ++axis) {
-        offset += positions_[axis] * location.access->strides[axis];
+        offset += box_.starts[axis] * location.access->strides[axis];
       }
       tiles_[s].data = buffers_[location.access->node] + offset;
     }
   }
 
   void RunRows(int64_t row, int64_t piece) {
-    const int64_t rows = tiling_.outer.count();
-    const int64_t begin = piece * kernel_.piece;
-    const int64_t end = std::min(begin + kernel_.piece, tiling_.inner.count());
-    MoveDown(row, rows);
+    const int64_t begin = columns_.StartOfPiece(piece, kernel_.piece);
+    const int64_t end = columns_.StartOfPiece(piece + 1, kernel_.piece);
+    MoveDown(row, rows_.count());
     for (const Pass& pass : program_.passes) {
       MoveAcross(begin, end);
       if (!pass.before.empty()) Locate();
-      for (const TileOp& op : pass.before) Run(op);
-      for (const Pass::Total& total : pass.totals) {
-        std::fill_n(At<double>(total.running), extent_.rows,
-                    IdentityOf(total.reduce_op));
-      }
+      for (const TileOp& op : pass.before) Run(pass, op);
+      BeginTotals(pass, extent_.rows);
       for (int64_t at = begin; at < end && !pass.each.empty();
            at += extent_.columns) {
-        MoveAcross(at, end);
+        if (at != begin) MoveAcross(at, end);
         RunTile(pass);
       }
-      for (const Pass::Total& total : pass.totals) {
-        std::copy_n(At<double>(total.running), extent_.rows,
-                    At<float>(total.finished));
-        StoreTotals(total, piece * rows + row, extent_.rows);
-      }
+      FinishTotals(pass, piece * rows_.count() + row, extent_.rows);
     }
   }
 
   void RunColumns(int64_t column, int64_t piece) {
     const Pass& pass = program_.passes[0];
-    const int64_t columns = tiling_.inner.count();
-    const int64_t begin = piece * kernel_.piece;
-    const int64_t end = std::min(begin + kernel_.piece, tiling_.outer.count());
-    MoveAcross(column, columns);
-    for (const Pass::Total& total : pass.totals) {
-      std::fill_n(At<float>(total.running),
-                  CeilDiv(extent_.columns, kFloatsInLine) * kFloatsInLine,
-                  IdentityOf(total.reduce_op));
-    }
+    const int64_t begin = rows_.StartOfPiece(piece, kernel_.piece);
+    const int64_t end = rows_.StartOfPiece(piece + 1, kernel_.piece);
+    MoveAcross(column, columns_.count());
+    BeginTotals(pass, extent_.columns);
     for (int64_t at = begin; at < end; at += extent_.rows) {
       MoveDown(at, end);
       RunTile(pass);
     }
+    FinishTotals(pass, piece * columns_.count() + column, extent_.columns);
+  }
+
+  void BeginTotals(const Pass& pass, int64_t count) const {
     for (const Pass::Total& total : pass.totals) {
-      StoreTotals(total, piece * columns + column, extent_.columns);
+      total.reduction.Begin(MemoryOf(total), count);
     }
   }
 
-  void StoreTotals(const Pass::Total& total, int64_t at, int64_t count) const {
-    if (total.node < 0) return;
-    std::memcpy(buffers_[total.node] + at * sizeof(float),
-                tiles_[total.finished].data, count * sizeof(float));
+  // Totals that are stored go to element `at` of their node.
+  void FinishTotals(const Pass& pass, int64_t at, int64_t count) const {
+    for (const Pass::Total& total : pass.totals) {
+      const TileReduction::Memory memory = MemoryOf(total);
+      total.reduction.Finish(memory, count);
+      if (total.node < 0) continue;
+      std::memcpy(buffers_[total.node] + at * sizeof(float), memory.totals,
+                  count * sizeof(float));
+    }
   }
 
   // Each op prefetches its share of the next tile, so that memory stays busy
@@ -232,7 +179,7 @@ class Task {
   void RunTile(const Pass& pass) {
     Locate();
     if (pass.each.size() == 1 && pass.each[0].kind == TileOp::Kind::kChain) {
-      return Run(pass.each[0], pass.streams);
+      return Run(pass, pass.each[0], pass.streams);
     }
     const int64_t count = extent_.Count();
     const int64_t share = CeilDiv(count, std::ssize(pass.each));
@@ -244,7 +191,7 @@ class Task {
         }
       }
       ahead += share;
-      Run(op);
+      Run(pass, op);
     }
   }
 
@@ -256,25 +203,16 @@ class Task {
   }
 
   // A chain can prefetch `streams` as it goes.
-  void Run(const TileOp& op, absl::Span<const int> streams = {}) {
+  void Run(const Pass& pass, const TileOp& op,
+           absl::Span<const int> streams = {}) {
+    if (!op.planes.axes.empty()) return RunByPlanes(op);
     Extent extent = {op.has_rows ? extent_.rows : 1,
                      op.has_columns ? extent_.columns : 1};
     const cpu::Tile& first = tiles_[op.locations[0]];
     const cpu::Tile& last = tiles_[op.locations.back()];
     if (op.kind == TileOp::Kind::kReduce) {
-      return kernel_.traversal == Traversal::kRows
-                 ? ReduceTileRows(op.reduce_op, last, extent,
-                                  At<double>(op.locations[0]))
-                 : ReduceTileColumns(op.reduce_op, last, extent,
-                                     At<float>(op.locations[0]));
-    }
-    if (op.kind == TileOp::Kind::kGather) {
-      return Gather(
-          {first, tiles_[op.locations[1]], last, extent, BoundsOf(*op.load)});
-    }
-    if (op.kind == TileOp::Kind::kPredicatedLoad) {
-      return PredicatedLoad(*op.load, tiles_[op.locations[1]], last, first,
-                            extent);
+      const Pass::Total& total = pass.totals[op.total];
+      return total.reduction.Add(MemoryOf(total), first, extent);
     }
     // An op with one value for each row runs on the transposed tile, so that
     // those values fill its vectors.
@@ -293,32 +231,47 @@ class Task {
     cpu::CopyTile(last, first, extent, Streams(op, extent));
   }
 
-  // Copies the part of the tile that is inside the load's box from `memory`,
+  void RunByPlanes(const TileOp& op) {
+    const Planes::Tiles operands = {tiles_[op.locations[0]],
+                                    tiles_[op.locations[1]],
+                                    tiles_[op.locations.back()]};
+    op.planes.ForEach(
+        box_, operands, [&](const Planes::Tiles& tiles, Extent extent) {
+          const auto& [result, source, third] = tiles;
+          if (op.kind == TileOp::Kind::kGather) {
+            Gather({result, source, third, extent, BoundsOf(*op.load)});
+          } else if (op.kind == TileOp::Kind::kPredicatedLoad) {
+            PredicatedLoad(op, source, third, result, extent);
+          } else {
+            cpu::CopyTile(source, result, extent);
+          }
+        });
+  }
+
+  // Copies the part of a plane that is inside the load's windows from `memory`,
   // and the rest from `outside`.
-  void PredicatedLoad(const Instruction& load, const cpu::Tile& memory,
-                      const cpu::Tile& outside, cpu::Tile result,
+  void PredicatedLoad(const TileOp& op, const cpu::Tile& memory,
+                      const cpu::Tile& outside, const cpu::Tile& result,
                       Extent extent) const {
     Extent skipped = {0, 0};
     Extent inside = extent;
     bool is_met = true;
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
-      const auto [begin, end] = WindowOf(load, axis);
-      const int64_t position = positions_[axis];
+      const auto [begin, end] = WindowOf(*op.load, axis);
+      const int64_t position = box_.starts[axis];
       const auto clip = [&](int64_t& first, int64_t& count) {
         first = std::max<int64_t>(begin - position, 0);
         count = std::min(count, end - position) - first;
         is_met &= count > 0;
       };
-      if (axis == 0) {
+      if (axis == op.planes.axes[0].number) {
         clip(skipped.columns, inside.columns);
-      } else if (axis == program_.row_axis) {
+      } else if (axis == op.planes.axes[1].number) {
         clip(skipped.rows, inside.rows);
       } else {
         is_met &= begin <= position && position < end;
       }
     }
-    // A value for each row has one column, whose stride must still be dense.
-    if (extent.columns == 1) result.column_stride = SizeOf(result.dtype);
     if (!is_met || inside.Count() < extent.Count()) {
       cpu::CopyTile(outside, result, extent);
     }
@@ -369,11 +322,11 @@ class Task {
     }
   }
 
-  static constexpr int64_t kFloatsInLine = cpu::kCacheLine / sizeof(float);
-
-  const Tiling& tiling_;
+  const Work& work_;
   const Kernel& kernel_;
   const TileProgram& program_;
+  const Side& rows_;
+  const Side& columns_;
   const Buffers buffers_;
   const bool streams_;
   const std::unique_ptr<Line[]> memory_;
@@ -381,7 +334,7 @@ class Task {
   absl::FixedArray<cpu::Tile, 32> tiles_;  // For each location.
   absl::InlinedVector<int, 16> moving_;
 
-  int64_t positions_[kMaxRank] = {};
+  TileBox box_;  // Of the present tile.
   int64_t column_ = 0;
   Extent extent_ = {1, 1};
   absl::Status status_;
@@ -390,21 +343,19 @@ class Task {
 }  // namespace
 
 CompiledKernel CompileForCpu(const Kernel& kernel) {
-  return [tiling = std::make_shared<const Tiling>(kernel)](const Stream& stream,
-                                                           Buffers buffers) {
+  return [work = std::make_shared<const Work>(kernel)](const Stream& stream,
+                                                       Buffers buffers) {
     // Each instruction counts as a byte, so that threads also share a long
     // kernel over little memory.
-    const auto elements =
-        static_cast<double>(tiling->inner.count() * tiling->outer.count());
-    const double work =
-        tiling->bytes + elements * std::ssize(tiling->kernel.instructions);
+    const double cost =
+        work->bytes + work->elements * std::ssize(work->kernel.instructions);
     std::mutex mutex;
     absl::Status status;
-    cpu::ParallelForBytes(stream.executor(), tiling->across * tiling->down,
-                          work, [&](int64_t begin, int64_t end) {
+    cpu::ParallelForBytes(stream.executor(), work->across * work->down, cost,
+                          [&](int64_t begin, int64_t end) {
                             const absl::Status own =
-                                Task(*tiling, buffers,
-                                     tiling->bytes >= cpu::StreamingBytes())
+                                Task(*work, buffers,
+                                     work->bytes >= cpu::StreamingBytes())
                                     .Run(begin, end);
                             if (own.ok()) return;
                             const std::lock_guard lock(mutex);

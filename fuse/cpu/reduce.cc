@@ -1,111 +1,122 @@
 #include "gemops/fuse/cpu/reduce.h"
 
-#include <cstdint>
-#include <type_traits>
+#include <algorithm>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "fuse/cpu/reduce.cc"
-#include "hwy/foreach_target.h"
+#include "gemops/engines/reduce/cpu/tiling.h"
+#include "gemops/ops/cpu/tiler.h"
 
-#include "gemops/device/cpu/lanes-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace gemops::lanes::HWY_NAMESPACE {
+namespace gemops::fuse {
 namespace {
 
-using D = hn::ScalableTag<float>;
-using V = hn::Vec<D>;
-constexpr int64_t kLanes = hn::MaxLanes(D());
+constexpr int64_t kFloatBytes = sizeof(float);
+constexpr int64_t kFloatsInLine = cpu::kCacheLine / kFloatBytes;
+// This many rows of any length fill a whole number of vectors.
+constexpr int64_t kJoinedRows = kFloatsInLine;
 
-template <ReduceOp kOp>
-struct TileReducer {
-  template <class T>
-  static HWY_INLINE T Of(T a, T b) {
-    using lanes::Add;
-    if constexpr (kOp == ReduceOp::kSum) return Add(a, b);
-    return kOp == ReduceOp::kMax ? MaxOrNaN(a, b) : MinOrNaN(a, b);
-  }
-
-  static HWY_INLINE float Across(V v) {
-    if constexpr (kOp == ReduceOp::kSum) return hn::ReduceSum(D(), v);
-    if (!hn::AllFalse(D(), hn::IsNaN(v))) return hn::ReduceSum(D(), v);
-    return kOp == ReduceOp::kMax ? hn::ReduceMax(D(), v)
-                                 : hn::ReduceMin(D(), v);
-  }
-
-  static void Rows(const cpu::Tile& tile, cpu::Extent extent, double* totals) {
-    const V identity = hn::Set(D(), fuse::IdentityOf(kOp));
-    for (int64_t row = 0; row < extent.rows; ++row) {
-      const auto* x = reinterpret_cast<const float*>(tile.At(row, 0).data);
-      V sums[] = {identity, identity, identity, identity};
-      int64_t i = 0;
-      for (; i + 4 * kLanes <= extent.columns; i += 4 * kLanes) {
-        for (int k = 0; k < 4; ++k) {
-          sums[k] = Of(sums[k], hn::LoadU(D(), x + i + k * kLanes));
-        }
-      }
-      V sum = Of(Of(sums[0], sums[1]), Of(sums[2], sums[3]));
-      for (; i < extent.columns; i += kLanes) {
-        sum = Of(sum, hn::LoadNOr(identity, D(), x + i, extent.columns - i));
-      }
-      totals[row] = Of<double>(totals[row], Across(sum));
-    }
-  }
-
-  static void Columns(const cpu::Tile& tile, cpu::Extent extent,
-                      float* totals) {
-    for (int64_t i = 0; i < extent.columns; i += kLanes) {
-      const int64_t left = extent.columns - i;
-      V total = hn::LoadU(D(), totals + i);
-      for (int64_t row = 0; row < extent.rows; ++row) {
-        const auto* x = reinterpret_cast<const float*>(tile.At(row, i).data);
-        total = Of(total,
-                   left < kLanes ? hn::LoadN(D(), x, left) : hn::LoadU(D(), x));
-      }
-      hn::StoreU(total, D(), totals + i);
-    }
-  }
-};
-
-void ReduceRows(ReduceOp reduce_op, const cpu::Tile& tile, cpu::Extent extent,
-                double* totals) {
-  constexpr decltype(&TileReducer<ReduceOp::kSum>::Rows) kByOp[] = {
-      TileReducer<ReduceOp::kSum>::Rows, TileReducer<ReduceOp::kMax>::Rows,
-      TileReducer<ReduceOp::kMin>::Rows};
-  kByOp[static_cast<int>(reduce_op)](tile, extent, totals);
+int64_t InWholeVectors(int64_t floats) {
+  return cpu::CeilDiv(floats, kFloatsInLine) * kFloatsInLine;
 }
 
-void ReduceColumns(ReduceOp reduce_op, const cpu::Tile& tile,
-                   cpu::Extent extent, float* totals) {
-  constexpr decltype(&TileReducer<ReduceOp::kSum>::Columns) kByOp[] = {
-      TileReducer<ReduceOp::kSum>::Columns,
-      TileReducer<ReduceOp::kMax>::Columns,
-      TileReducer<ReduceOp::kMin>::Columns};
-  kByOp[static_cast<int>(reduce_op)](tile, extent, totals);
+const cpu::ReduceLoops& Float32LoopsOf(const OpKernel& reducer) {
+  return static_cast<const cpu::ReduceKernel*>(reducer.cpu(reducer.index))
+      ->by_dtype[static_cast<int>(DType::kFloat32)];
 }
 
 }  // namespace
-}  // namespace gemops::lanes::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace gemops {
-namespace lanes {
-HWY_EXPORT(ReduceRows);
-HWY_EXPORT(ReduceColumns);
-}  // namespace lanes
+TileReduction::TileReduction(const Kernel& kernel, const Instruction& reduction,
+                             cpu::Extent tile)
+    : loops_(&Float32LoopsOf(reduction.arithmetic.kernel)),
+      method_(MethodOf(kernel, tile)),
+      tile_(tile) {}
 
-void fuse::ReduceTileRows(ReduceOp reduce_op, const cpu::Tile& tile,
-                          cpu::Extent extent, double* totals) {
-  using namespace lanes;  // NOLINT: the dispatch table is there.
-  HWY_DYNAMIC_DISPATCH(ReduceRows)(reduce_op, tile, extent, totals);
+TileReduction::Method TileReduction::MethodOf(const Kernel& kernel,
+                                              cpu::Extent tile) {
+  const bool is_short = kernel.InnerCount() < cpu::kShortRow;
+  if (kernel.traversal == Traversal::kRows) {
+    return is_short ? Method::kShortRows : Method::kRows;
+  }
+  return is_short && tile.rows >= 2 * kJoinedRows ? Method::kJoinedColumns
+                                                  : Method::kColumns;
 }
 
-void fuse::ReduceTileColumns(ReduceOp reduce_op, const cpu::Tile& tile,
-                             cpu::Extent extent, float* totals) {
-  using namespace lanes;  // NOLINT: the dispatch table is there.
-  HWY_DYNAMIC_DISPATCH(ReduceColumns)(reduce_op, tile, extent, totals);
+int64_t TileReduction::TotalsBytes() const {
+  const bool by_rows =
+      method_ == Method::kRows || method_ == Method::kShortRows;
+  return InWholeVectors(by_rows ? tile_.rows : tile_.columns) * kFloatBytes;
 }
 
-}  // namespace gemops
-#endif
+int64_t TileReduction::WorkBytes() const {
+  switch (method_) {
+    case Method::kRows:
+      return tile_.rows * SizeOf(loops_->total);
+    case Method::kShortRows:
+      return tile_.columns * TotalsBytes();
+    case Method::kColumns:
+      return 0;
+    case Method::kJoinedColumns:
+      return kJoinedRows * tile_.columns * kFloatBytes;
+  }
+  return 0;
+}
+
+void TileReduction::Begin(Memory memory, int64_t count) const {
+  if (method_ == Method::kRows && loops_->total == DType::kFloat64) {
+    std::fill_n(reinterpret_cast<double*>(memory.work), count,
+                loops_->identity);
+  } else if (method_ == Method::kRows) {
+    FillWithIdentity(memory.work, count);
+  } else {
+    FillWithIdentity(memory.totals, InWholeVectors(count));
+  }
+  if (method_ == Method::kJoinedColumns) {
+    FillWithIdentity(memory.work, kJoinedRows * count);
+  }
+}
+
+void TileReduction::Add(Memory memory, const cpu::Tile& tile,
+                        cpu::Extent extent) const {
+  const auto [rows, columns] = extent;
+  if (method_ == Method::kRows) {
+    return loops_->invariant_rows(
+        {tile.data, tile.row_stride, extent, 0, 0, /*fresh=*/false},
+        {memory.work, nullptr});
+  }
+  if (method_ == Method::kShortRows) {
+    const cpu::Tile transposed = cpu::Tile::Dense(memory.work, DType::kFloat32,
+                                                  InWholeVectors(tile_.rows));
+    cpu::CopyTile(tile.Transposed(), transposed, {columns, rows});
+    return Sweep(transposed.data, transposed.row_stride, {columns, rows},
+                 memory.totals);
+  }
+  const int64_t joined =
+      method_ == Method::kJoinedColumns ? rows / kJoinedRows : 0;
+  Sweep(tile.data, kJoinedRows * tile.row_stride,
+        {joined, kJoinedRows * columns}, memory.work);
+  Sweep(tile.At(joined * kJoinedRows, 0).data, tile.row_stride,
+        {rows - joined * kJoinedRows, columns}, memory.totals);
+}
+
+void TileReduction::Finish(Memory memory, int64_t count) const {
+  if (method_ == Method::kRows) {
+    cpu::Cast(memory.work, loops_->total, memory.totals, DType::kFloat32,
+              count);
+  } else if (method_ == Method::kJoinedColumns) {
+    Sweep(memory.work, count * kFloatBytes, {kJoinedRows, count},
+          memory.totals);
+  }
+}
+
+void TileReduction::FillWithIdentity(void* totals, int64_t count) const {
+  std::fill_n(static_cast<float*>(totals), count,
+              static_cast<float>(loops_->identity));
+}
+
+void TileReduction::Sweep(const std::byte* rows, int64_t row_stride,
+                          cpu::Extent extent, void* totals) const {
+  if (extent.rows == 0) return;
+  loops_->sweep({rows, row_stride, extent, 0, 0, /*fresh=*/false},
+                static_cast<float*>(totals));
+}
+
+}  // namespace gemops::fuse

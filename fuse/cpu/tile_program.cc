@@ -5,19 +5,21 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "gemops/device/dtype_set.h"
+#include "gemops/engines/reduce/cpu/tiling.h"
 
 namespace gemops::fuse {
 namespace {
 
 using enum Opcode;
 
-// A few registers of float32 fit the first cache beside the next tile's inputs.
-constexpr int64_t kTileElements = 1024;
 // Shorter rows are gathered and computed as one long row.
-constexpr int64_t kShortRow = 64;
+constexpr int64_t kLeastLoneRow = 64;
+// A reduction of narrow columns counts on that; see needs_dense_rows().
+static_assert(kLeastLoneRow >= cpu::kShortRow);
 
 class Writer {
  public:
@@ -25,6 +27,7 @@ class Writer {
       : kernel_(kernel),
         all_(kernel.instructions),
         program_(program),
+        tiling_(program.tiling),
         locations_(all_.size(), -1),
         uses_(all_.size()) {
     for (const Instruction& each : all_) {
@@ -63,15 +66,30 @@ class Writer {
   std::vector<int> InOrder() const {
     std::vector<int> order;
     for (int i = 0; i < std::ssize(all_); ++i) {
-      const bool is_kept = locations_[i] >= 0 && all_[i].opcode != kLoad;
-      if (needed_[pass_][i] && !is_kept) order.push_back(i);
+      if (needed_[pass_][i] && !IsKept(i)) order.push_back(i);
     }
     return order;
   }
 
-  bool HasRows(uint64_t varying_axes) const {
-    return program_.tile.rows > 1 &&
-           (varying_axes >> program_.row_axis & 1) != 0;
+  // Whether an earlier pass has left instruction `i`'s values for this one, or
+  // the values of all its users.
+  bool IsKept(int i) const {
+    if (locations_[i] < 0) return false;
+    if (all_[i].opcode != kLoad || uses_[i] == 0) return true;
+    return !RowsTakeSeveralTiles() &&
+           program_.locations[locations_[i]].kind == Location::Kind::kRegister;
+  }
+
+  bool RowsTakeSeveralTiles() const {
+    return kernel_.InnerCount() > program_.tile.columns;
+  }
+
+  // An empty op whose `has_rows` and `has_columns` say where `own` varies.
+  TileOp ShapeOf(const Instruction& own) const {
+    return {TileOp::Kind::kMap,
+            {},
+            tiling_.rows.SpansAnyOf(own.varying_axes),
+            tiling_.columns.SpansAnyOf(own.varying_axes)};
   }
 
   int Add(Location location) {
@@ -126,8 +144,7 @@ class Writer {
   // Where instruction `i` leaves its result.
   int ResultLocation(int i, const TileOp& shape) {
     const Instruction& own = all_[i];
-    if (!kernel_.IsPerRow(own) &&
-        kernel_.InnerCount() > program_.tile.columns && OutlivesPass(i)) {
+    if (!kernel_.IsPerRow(own) && RowsTakeSeveralTiles() && OutlivesPass(i)) {
       const int64_t size = SizeOf(own.dtype);
       return Add({Location::Kind::kRow, own.dtype, 0,
                   shape.has_columns ? size : 0,
@@ -145,13 +162,16 @@ class Writer {
   }
 
   Location InMemory(const Instruction& own) const {
-    const Dims& strides = own.access.strides;
+    const std::optional<int64_t> down =
+        tiling_.rows.StrideOf(own.access.strides);
+    const std::optional<int64_t> across =
+        tiling_.columns.StrideOf(own.access.strides);
     return {.kind = Location::Kind::kMemory,
             .dtype = own.dtype,
-            .row_stride =
-                HasRows(own.varying_axes) ? strides[program_.row_axis] : 0,
-            .column_stride = strides[0],
-            .access = &own.access};
+            .row_stride = down.value_or(0),
+            .column_stride = across.value_or(0),
+            .access = &own.access,
+            .is_matrix = down && across};
   }
 
   bool IsFlat(const Location& location) const {
@@ -162,9 +182,10 @@ class Writer {
 
   // Whether an op's loop can read or write a whole tile there, with no staging.
   bool SuitsLoops(const Location& location) const {
-    return (location.column_stride == 0 ||
+    return location.is_matrix &&
+           (location.column_stride == 0 ||
             location.column_stride == SizeOf(location.dtype)) &&
-           (program_.tile.columns >= kShortRow || IsFlat(location));
+           (program_.tile.columns >= kLeastLoneRow || IsFlat(location));
   }
 
   void Emit(TileOp op) {
@@ -174,12 +195,42 @@ class Writer {
     ops_->push_back(std::move(op));
   }
 
-  void Copy(int to, int from) {
-    const Location& location = program_.locations[to];
-    Emit({TileOp::Kind::kCopy,
-          {to, from},
-          location.row_stride != 0,
-          location.column_stride != 0});
+  // Lists the axes that `op` covers. The innermost makes a plane's columns, and
+  // the longest other one its rows.
+  Planes PlanesOf(const TileOp& op) const {
+    Planes planes;
+    const auto add = [&](const Side& side, int64_t Location::* stride) {
+      for (int64_t inside = 1; const int64_t axis : side.spanned()) {
+        Planes::Axis& added = planes.axes.emplace_back(Planes::Axis{axis, {}});
+        for (size_t n = 0; n < op.locations.size(); ++n) {
+          const Location& own = program_.locations[op.locations[n]];
+          added.strides[n] = own.kind == Location::Kind::kMemory
+                                 ? own.access->strides[axis]
+                                 : own.*stride * inside;
+        }
+        inside *= kernel_.sizes[axis];
+      }
+    };
+    if (op.has_columns) add(tiling_.columns, &Location::column_stride);
+    if (op.has_rows) add(tiling_.rows, &Location::row_stride);
+    while (planes.axes.size() < 2) planes.axes.push_back({kernel_.rank(), {}});
+    const auto size = [&](const Planes::Axis& axis) {
+      return tiling_.first.sizes[axis.number];
+    };
+    auto* const second = planes.axes.begin() + 1;
+    std::iter_swap(
+        second, std::ranges::max_element(second, planes.axes.end(), {}, size));
+    return planes;
+  }
+
+  void Copy(int to, int from, const TileOp& shape) {
+    TileOp op = {
+        TileOp::Kind::kCopy, {to, from}, shape.has_rows, shape.has_columns};
+    if (!program_.locations[to].is_matrix ||
+        !program_.locations[from].is_matrix) {
+      op.planes = PlanesOf(op);
+    }
+    Emit(std::move(op));
   }
 
   // A location with the values of `location` that a loop of `shape` can read.
@@ -189,26 +240,26 @@ class Writer {
     const int64_t step = shape.has_columns ? own.column_stride : own.row_stride;
     const bool is_dense = step == SizeOf(own.dtype);
     const bool is_even = !shape.has_columns || !shape.has_rows ||
-                         program_.tile.columns >= kShortRow || IsFlat(own);
+                         program_.tile.columns >= kLeastLoneRow || IsFlat(own);
     if (own.dtype == dtype && is_even &&
         (is_dense || (step == 0 && !must_be_dense))) {
       return location;
     }
     const bool spreads = must_be_dense || !is_even;
-    const int staged =
-        Register(dtype, own.row_stride != 0 || (spreads && shape.has_rows),
-                 own.column_stride != 0 || (spreads && shape.has_columns));
-    Copy(staged, location);
+    const TileOp copy = {
+        TileOp::Kind::kCopy,
+        {},
+        own.row_stride != 0 || (spreads && shape.has_rows),
+        own.column_stride != 0 || (spreads && shape.has_columns)};
+    const int staged = Register(dtype, copy.has_rows, copy.has_columns);
+    Copy(staged, location, copy);
     passing_.push_back(staged);
     return staged;
   }
 
   void Write(int i) {
     const Instruction& own = all_[i];
-    const TileOp shape = {TileOp::Kind::kMap,
-                          {},
-                          HasRows(own.varying_axes),
-                          (own.varying_axes & 1) != 0};
+    const TileOp shape = ShapeOf(own);
     if (own.opcode == kConstant) {
       locations_[i] =
           Add({.kind = Location::Kind::kConstant,
@@ -217,17 +268,17 @@ class Writer {
     } else if (own.opcode == kGather || own.opcode == kPredicatedLoad) {
       LoadByOperand(i, shape);
     } else if (own.opcode == kLoad) {
-      Load(i);
+      Load(i, shape);
     } else if (own.opcode == kStore) {
       if (locations_[i] < 0) {
-        Copy(Add(InMemory(own)), locations_[own.operands[0]]);
+        Copy(Add(InMemory(own)), locations_[own.operands[0]], shape);
       }
       locations_[i] = 0;
     } else if (own.opcode == kReduce) {
       Reduce(i);
     } else if (own.opcode == kCast) {
       locations_[i] = ResultLocation(i, shape);
-      Copy(locations_[i], locations_[own.operands[0]]);
+      Copy(locations_[i], locations_[own.operands[0]], shape);
     } else {
       Step(i, shape);
     }
@@ -240,19 +291,22 @@ class Writer {
     }
   }
 
-  void Load(int i) {
+  void Load(int i, const TileOp& shape) {
     const Location memory = InMemory(all_[i]);
     locations_[i] = Add(memory);
-    if (memory.column_stride == SizeOf(memory.dtype) && IsFlat(memory) &&
+    const bool is_dense = memory.column_stride == SizeOf(memory.dtype);
+    if (memory.is_matrix && is_dense && IsFlat(memory) &&
         all_[i].varying_axes == kernel_.all_axes()) {
       program_.passes[pass_].streams.push_back(locations_[i]);
     }
-    if (memory.column_stride == 0 ||
-        memory.column_stride == SizeOf(memory.dtype)) {
-      return;
-    }
-    const int gathered = Register(memory.dtype, memory.row_stride != 0, true);
-    Copy(gathered, std::exchange(locations_[i], gathered));
+    // A load with several users is copied to a register once, not by each.
+    const bool needs_staging = shape.has_columns &&
+                               (shape.has_rows || !is_dense) &&
+                               !SuitsLoops(memory);
+    if (memory.is_matrix && !(needs_staging && all_uses_[i] > 1)) return;
+    const int staged =
+        Register(memory.dtype, shape.has_rows, shape.has_columns);
+    Copy(staged, std::exchange(locations_[i], staged), shape);
   }
 
   void LoadByOperand(int i, TileOp op) {
@@ -263,6 +317,7 @@ class Writer {
     op.locations = {locations_[i], Add(InMemory(own)),
                     locations_[own.operands[0]]};
     op.load = &own;
+    op.planes = PlanesOf(op);
     Emit(std::move(op));
   }
 
@@ -297,8 +352,8 @@ class Writer {
       passing_.push_back(op.locations[n]);
     }
     const int computed = op.locations[own.output];
-    Emit(std::move(op));
-    if (computed != locations_[i]) Copy(locations_[i], computed);
+    Emit(op);
+    if (computed != locations_[i]) Copy(locations_[i], computed, op);
   }
 
   // Whether a chain can take a location as an operand of `dtype`.
@@ -343,32 +398,30 @@ class Writer {
 
   void Reduce(int i) {
     const Instruction& own = all_[i];
+    const TileReduction reduction(kernel_, own, program_.tile);
+    std::vector<Pass::Total>& totals = program_.passes[pass_].totals;
     TileOp op = {TileOp::Kind::kReduce, {}, program_.tile.rows > 1, true};
-    op.reduce_op = own.reduce_op;
-    const int elements =
-        Readable(locations_[own.operands[0]], DType::kFloat32, op, true);
-    // The totals' registers are never reused, since they build up over all of a
-    // pass's tiles.
-    const auto lasting = [&](DType dtype, int64_t count, bool by_row) {
-      const int64_t size = SizeOf(dtype);
-      return Add({Location::Kind::kRegister, dtype,
-                  by_row && count > 1 ? size : 0, by_row ? 0 : size,
-                  Reserve(count * size)});
-    };
-    const bool by_rows = kernel_.traversal == Traversal::kRows;
-    const int64_t count = by_rows ? program_.tile.rows : program_.tile.columns;
-    locations_[i] = lasting(DType::kFloat32, count, by_rows);
-    const int running =
-        by_rows ? lasting(DType::kFloat64, count, true) : locations_[i];
-    op.locations = {running, elements};
-    Emit(std::move(op));
-    program_.passes[pass_].totals.push_back(
-        {own.reduce_op, running, locations_[i], own.access.node});
+    op.total = static_cast<int>(totals.size());
+    const int elements = locations_[own.operands[0]];
+    op.locations = {reduction.needs_dense_rows()
+                        ? Readable(elements, DType::kFloat32, op, true)
+                        : elements};
+    Emit(op);
+
+    // This memory is never reused, since totals build up over all of a pass's
+    // tiles.
+    totals.push_back({reduction, Reserve(reduction.TotalsBytes()),
+                      Reserve(reduction.WorkBytes()), own.access.node});
+    // Only the totals of rows are used in the same kernel.
+    locations_[i] = Add({Location::Kind::kRegister, DType::kFloat32,
+                         op.has_rows ? SizeOf(DType::kFloat32) : 0, 0,
+                         totals.back().totals});
   }
 
   const Kernel& kernel_;
   const std::vector<Instruction>& all_;
   TileProgram& program_;
+  const Tiling& tiling_;
   std::vector<std::vector<bool>> needed_;  // For each pass.
   std::vector<int> locations_;             // For each instruction.
   std::vector<int>
@@ -385,19 +438,7 @@ class Writer {
 
 }  // namespace
 
-TileProgram::TileProgram(const Kernel& kernel) : row_axis(kernel.inner_rank) {
-  int64_t widest = kTileElements;
-  if (kernel.TransposedAxis() != 0) {
-    row_axis = kernel.TransposedAxis();
-    widest = std::max(kTileElements / kernel.sizes[row_axis], int64_t{32});
-  }
-  tile.columns = std::min(kernel.sizes[0], widest);
-  const bool has_rows =
-      row_axis < kernel.rank() &&
-      (kernel.traversal != Traversal::kRows || kernel.inner_rank == 1);
-  tile.rows =
-      has_rows ? std::min(kTileElements / tile.columns, kernel.sizes[row_axis])
-               : 1;
+TileProgram::TileProgram(const Kernel& kernel) : tiling(kernel) {
   for (const Instruction& each : kernel.instructions) {
     if (each.opcode == kReduce || each.access.node < 0) continue;
     if (each.varying_axes == kernel.all_axes()) {

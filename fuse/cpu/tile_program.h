@@ -10,6 +10,9 @@
 #include "absl/container/inlined_vector.h"
 #include "gemops/engines/map/cpu/engine.h"
 #include "gemops/fuse/cpu/chain.h"
+#include "gemops/fuse/cpu/planes.h"
+#include "gemops/fuse/cpu/reduce.h"
+#include "gemops/fuse/cpu/tiling.h"
 #include "gemops/fuse/kernel/kernel.h"
 #include "gemops/ops/cpu/tile.h"
 
@@ -32,6 +35,9 @@ struct Location {
   int64_t offset = 0;
   const Access* access = nullptr;
   Immediate number = {};
+  // Whether `row_stride` and `column_stride` describe it. If not, it is in
+  // memory, and only an op with `planes` can use it.
+  bool is_matrix = true;
 };
 
 // One call of a loop.
@@ -43,7 +49,7 @@ struct TileOp {
     kGather,  // To the first location from the second, by the third.
     kPredicatedLoad,  // To the first location, from the second or else the
                       // third.
-    kReduce,          // Into the first location, by `reduce_op`.
+    kReduce,          // Its location, into its pass's total number `total`.
   };
 
   Kind kind;
@@ -57,17 +63,22 @@ struct TileOp {
   const cpu::MapLoops* loops = nullptr;
   std::shared_ptr<Iteration> iteration = nullptr;
   std::vector<ChainStep> steps = {};
-  ReduceOp reduce_op = ReduceOp::kSum;
-  const Instruction* load = nullptr;  // For a gather or a predicated load.
+  int total = 0;
+  // For a gather or a predicated load.
+  const Instruction* load = nullptr;
+  // For a gather, a predicated load, or a copy with a location that is not a
+  // matrix.
+  Planes planes = {};
 };
 
 // What the kernel does in one pass along its rows. A map has just one.
 struct Pass {
   // A reduction's totals: where they build up, and where they go at the end.
   struct Total {
-    ReduceOp reduce_op;
-    int running;
-    int finished;
+    TileReduction reduction;
+    // Where the parts of its TileReduction::Memory are in the scratch memory.
+    int64_t totals;
+    int64_t work;
     int node;  // Negative if they are not stored.
   };
 
@@ -82,10 +93,8 @@ struct Pass {
 struct TileProgram {
   explicit TileProgram(const Kernel& kernel);
 
-  // A tile's columns lie along axis 0, and its rows along this axis. If the
-  // kernel has no such axis, a tile is one row.
-  int row_axis;
-  cpu::Extent tile;
+  const Tiling tiling;
+  const cpu::Extent tile = tiling.full_tile();
 
   std::vector<Location> locations;
   std::vector<Pass> passes;

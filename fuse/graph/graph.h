@@ -70,6 +70,7 @@ struct GatherNode {
 // elements, and gives the float32 totals as [pieces, rows or columns].
 struct ReduceNode {
   ReduceOp op;
+  OpKernel reducer;
   Traversal traversal;
   Dims order;  // The operand's dims in the matrix, innermost first.
   SymInt inner;

@@ -187,13 +187,14 @@ MaybeTensor AddReduction(GraphBuilder& builder, const ReduceCall& call,
 
   Dims order = by_rows ? reduced : kept;
   for (const int64_t dim : by_rows ? kept : reduced) order.push_back(dim);
-  SymTensor totals = builder.Add(
-      {ReduceNode{call.op, by_rows ? Traversal::kRows : Traversal::kColumns,
-                  order, by_rows ? length : count, piece},
-       {.dtype = DType::kFloat32,
-        .sizes = {is_cut ? (length - 1) / piece + 1 : 1, count},
-        .strides = {count, 1}},
-       {input}});
+  SymTensor totals =
+      builder.Add({ReduceNode{call.op, call.reducer,
+                              by_rows ? Traversal::kRows : Traversal::kColumns,
+                              order, by_rows ? length : count, piece},
+                   {.dtype = DType::kFloat32,
+                    .sizes = {is_cut ? (length - 1) / piece + 1 : 1, count},
+                    .strides = {count, 1}},
+                   {input}});
   if (is_cut) {
     GEMOPS_DECLARE_OR_RETURN(
         combined,

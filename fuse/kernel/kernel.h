@@ -65,7 +65,7 @@ struct BasicInstruction {
   // gather's table, and the bytes that each step of its index moves; or where a
   // predicated load's box begins and ends along each axis.
   absl::InlinedVector<Int, 3> immediates = {};
-  Arithmetic arithmetic = {};
+  Arithmetic arithmetic = {};  // A reduction has only its `kernel`.
   int output = 0;
   ReduceOp reduce_op = ReduceOp::kSum;
   bool wraps =

@@ -15,9 +15,8 @@ absl::StatusOr<std::shared_ptr<const Plan>> Plan::Make(
   const bool fuses = stream.device().is_cpu() || AcceleratorHasFusedKernels();
   GEMOPS_DECLARE_OR_RETURN(
       graph, BuildGraph(function, stream, signature, {fuses, unifies}));
-  // Between a CPU's passes there is no gap that would be worth closing.
-  Schedule schedule =
-      ScheduleOf(graph, /*surrounds_products=*/!stream.device().is_cpu());
+  Schedule schedule = ScheduleOf(
+      graph, stream.device().is_cpu() ? kCpuCostModel : kGpuCostModel);
   graph.env->Freeze();
 
   Plan plan = {std::move(graph), std::move(schedule)};

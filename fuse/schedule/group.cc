@@ -29,9 +29,14 @@ DType Carried(DType dtype) {
 // One attempt at a kernel, over axes that are fixed.
 class KernelBuilder {
  public:
-  KernelBuilder(const Graph& graph, absl::Span<const NodeState> states,
-                const IterationSpace& space, SymDims sizes, int launch)
-      : graph_(graph), states_(states), space_(space), launch_(launch) {
+  KernelBuilder(const Graph& graph, const CostModel& costs,
+                absl::Span<const NodeState> states, const IterationSpace& space,
+                SymDims sizes, int launch)
+      : graph_(graph),
+        costs_(costs),
+        states_(states),
+        space_(space),
+        launch_(launch) {
     kernel_.traversal = space.traversal;
     kernel_.sizes = std::move(sizes);
     kernel_.piece = space.piece;
@@ -110,11 +115,13 @@ class KernelBuilder {
   }
 
   void AddReduction(const Node& node, int value) {
+    const ReduceNode& reduce = *node.As<ReduceNode>();
     const int totals = Emit({.opcode = Opcode::kReduce,
                              .dtype = DType::kFloat32,
                              .operands = {EmitCast(value, DType::kFloat32)},
                              .access = {member_.node},
-                             .reduce_op = node.As<ReduceNode>()->op,
+                             .arithmetic = {.kernel = reduce.reducer},
+                             .reduce_op = reduce.op,
                              .name = node.name});
     if (!space_.HasWholeRows()) return;
     // Later members can use each row's total without loading it.
@@ -146,6 +153,9 @@ class KernelBuilder {
       return Fail(MustStore{access.node, "the kernel is full"});
     } else if (CostsTooMuchToRecompute(access)) {
       return Fail(MustStore{access.node, "it is costly and broadcast"});
+    } else if (IsCostlyStencil(access)) {
+      return Fail(
+          MustStore{access.node, "it is costly and read at several places"});
     } else {
       const int first = size();
       value = Compute(node, access, depth + 1);
@@ -184,6 +194,25 @@ class KernelBuilder {
            states_[access.node].recompute_cost > (is_zero(inner.front())
                                                       ? kMaxSharedRecomputeCost
                                                       : kMaxRecomputeCost);
+  }
+
+  // Whether the present member has used the node at other places too, so that
+  // computing it here as well would cost more than storing it.
+  bool IsCostlyStencil(const SymAccess& access) const {
+    const auto is_earlier_use = [&](const std::pair<SymAccess, int>& known) {
+      return known.first.node == access.node && known.second >= member_start_;
+    };
+    const int64_t earlier = std::ranges::count_if(known_, is_earlier_use);
+    if (earlier * states_[access.node].recompute_cost <=
+        costs_.max_stencil_cost) {
+      return false;
+    }
+    // Separate parts, such as the halves of a gate, repeat nothing.
+    SymInt used = earlier + 1;
+    for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      if (access.strides[axis] != 0) used *= kernel_.sizes[axis];
+    }
+    return used > ProductOf(graph_.nodes[access.node].result.sizes);
   }
 
   int Compute(const Node& node, const SymAccess& access, int depth) {
@@ -289,6 +318,7 @@ class KernelBuilder {
   }
 
   const Graph& graph_;
+  const CostModel& costs_;
   const absl::Span<const NodeState> states_;
   const IterationSpace& space_;
   const int launch_;
@@ -336,13 +366,15 @@ Member Member::Of(const Graph& graph, int node) {
   return member;
 }
 
-Outcome BuildKernel(const Graph& graph, absl::Span<const NodeState> states,
+Outcome BuildKernel(const Graph& graph, const CostModel& costs,
+                    absl::Span<const NodeState> states,
                     absl::Span<const Member> members, int launch) {
   std::optional<IterationSpace> space = IterationSpace::Of(graph, members);
   while (space) {
     std::optional<SymDims> sizes = space->Sizes();
     if (!sizes) break;
-    KernelBuilder builder(graph, states, *space, *std::move(sizes), launch);
+    KernelBuilder builder(graph, costs, states, *space, *std::move(sizes),
+                          launch);
     if (std::optional<Outcome> outcome = builder.Build(members)) {
       return *std::move(outcome);
     }

@@ -14,6 +14,7 @@
 
 #include "absl/types/span.h"
 #include "gemops/fuse/graph/graph.h"
+#include "gemops/fuse/schedule/cost_model.h"
 #include "gemops/fuse/schedule/symbolic_kernel.h"
 
 namespace gemops::fuse {
@@ -72,7 +73,8 @@ using Outcome = std::variant<Built, MustStore, MustSplit, CannotFuse>;
 
 // The kernel that stores `members`, as launch number `launch`. It can load what
 // earlier launches store.
-Outcome BuildKernel(const Graph& graph, absl::Span<const NodeState> states,
+Outcome BuildKernel(const Graph& graph, const CostModel& costs,
+                    absl::Span<const NodeState> states,
                     absl::Span<const Member> members, int launch);
 
 }  // namespace gemops::fuse

@@ -43,9 +43,9 @@ bool IsFull(const SymKernel& kernel) {
 
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, bool surrounds_products)
+  Scheduler(const Graph& graph, const CostModel& costs)
       : graph_(graph),
-        surrounds_products_(surrounds_products),
+        costs_(costs),
         states_(graph.nodes.size()),
         is_result_(graph.nodes.size()) {
     schedule_.reasons.resize(graph.nodes.size());
@@ -63,7 +63,7 @@ class Scheduler {
       for (const int node : group.products) {
         products_with_[node] = group.products;
       }
-      if (surrounds_products && group.last_step >= 0) {
+      if (costs.surrounds_products && group.last_step >= 0) {
         last_steps_.insert(group.last_step);
       }
     }
@@ -80,7 +80,7 @@ class Scheduler {
       }
     }
     DropUnreadStores();
-    if (surrounds_products_ && !products_with_.empty()) {
+    if (costs_.surrounds_products && !products_with_.empty()) {
       MergeAroundProducts(graph_, is_result_, schedule_.launches);
     }
     return std::move(schedule_);
@@ -153,8 +153,8 @@ class Scheduler {
     std::vector<Member> parts = {Member::Of(graph_, node)};
     std::vector<SymKernel> kernels;
     while (kernels.size() < parts.size()) {
-      Outcome outcome =
-          BuildKernel(graph_, states_, {parts[kernels.size()]}, next_launch());
+      Outcome outcome = BuildKernel(graph_, costs_, states_,
+                                    {parts[kernels.size()]}, next_launch());
       if (auto* built = std::get_if<Built>(&outcome)) {
         kernels.push_back(std::move(built->kernel));
         continue;
@@ -207,7 +207,7 @@ class Scheduler {
       return false;
     }
     members.push_back(member);
-    Outcome outcome = BuildKernel(graph_, states_, members, launch);
+    Outcome outcome = BuildKernel(graph_, costs_, states_, members, launch);
     auto* built = std::get_if<Built>(&outcome);
     if (built == nullptr || !built->shares_values) {
       members.pop_back();
@@ -255,7 +255,7 @@ class Scheduler {
   }
 
   const Graph& graph_;
-  const bool surrounds_products_;
+  const CostModel costs_;
   std::vector<NodeState> states_;
   std::vector<bool> is_result_;
   std::vector<std::vector<Member>> members_;  // For each launch.
@@ -267,8 +267,8 @@ class Scheduler {
 
 }  // namespace
 
-Schedule ScheduleOf(const Graph& graph, bool surrounds_products) {
-  return Scheduler(graph, surrounds_products).Run();
+Schedule ScheduleOf(const Graph& graph, const CostModel& costs) {
+  return Scheduler(graph, costs).Run();
 }
 
 }  // namespace gemops::fuse

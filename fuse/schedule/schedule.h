@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gemops/fuse/graph/graph.h"
+#include "gemops/fuse/schedule/cost_model.h"
 #include "gemops/fuse/schedule/symbolic_kernel.h"
 
 namespace gemops::fuse {
@@ -37,9 +38,7 @@ struct Schedule {
 // It is greedy, in the graph's order. A node that must be in memory joins an
 // earlier kernel that walks the same elements, or else starts one. Any other
 // node is computed again in each kernel that needs it.
-//
-// Products get prologues and epilogues only if `surrounds_products`.
-Schedule ScheduleOf(const Graph& graph, bool surrounds_products);
+Schedule ScheduleOf(const Graph& graph, const CostModel& costs);
 
 }  // namespace gemops::fuse
 

@@ -34,6 +34,7 @@ gemops_tests(
             ":plan_of",
         ],
         "random_test": [":graphs"],
+        "short_axes_test": [":graphs"],
         "slabs_test": [
             ":graphs",
             ":peak_allocator",
@@ -80,6 +81,7 @@ test_library(
     name = "graphs",
     srcs = ["random_graph.cc"],
     hdrs = [
+        "fixture.h",
         "layers.h",
         "random_graph.h",
         "tiers.h",

@@ -23,8 +23,7 @@ inline std::pair<fuse::Graph, fuse::Schedule> ScheduleAsForGpu(
   fuse::Sign(Stream(), inputs, signature).IgnoreError();
   fuse::Graph graph =
       fuse::BuildGraph(function, Stream(), signature, {true, true}).value();
-  fuse::Schedule schedule =
-      fuse::ScheduleOf(graph, /*surrounds_products=*/true);
+  fuse::Schedule schedule = fuse::ScheduleOf(graph, fuse::kGpuCostModel);
   return {std::move(graph), std::move(schedule)};
 }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include "gemops/device/dtype_set.h"
 #include "gemops/engines/reduce/cpu/engine.h"
@@ -29,7 +30,7 @@ constexpr int kStreams = 4;
 // A loop over a single stream is unrolled to this many cache lines. With more
 // iterations per row, the branch predictor misses the row's end.
 constexpr int kStretchLines = 16;
-// On CPUs that prefer one stream, rows of up to this many bytes are still
+// Where rows are read in order, those of up to this many bytes are still
 // reduced kStreams at a time. Adjacent rows that short share their set-up cost
 // and are read as one stream anyway.
 constexpr int64_t kGroupedRowBytes = 256;
@@ -38,8 +39,14 @@ template <class Op, class T>
 class Reduce {
  public:
   static constexpr cpu::ReduceLoops Loops() {
-    return {DTypeOf<Total>(), static_cast<double>(kIdentity), Rows, Columns,
-            Merge};
+    cpu::ReduceLoops loops = {DTypeOf<Total>(), static_cast<double>(kIdentity),
+                              Rows, Columns, Merge};
+    if constexpr (std::is_same_v<T, float> && std::is_same_v<Lane, float> &&
+                  !Op::kFindsIndex) {
+      loops.invariant_rows = InvariantRows;
+      loops.sweep = SweepLanes;
+    }
+    return loops;
   }
 
  private:
@@ -207,41 +214,67 @@ class Reduce {
     if constexpr (Op::kFindsIndex) into.indices[i] = result.index;
   }
 
+  static HWY_INLINE const std::byte* RowOf(const cpu::ReduceTile& tile,
+                                           int64_t row) {
+    return tile.data + row * tile.row_stride;
+  }
+
+  static HWY_INLINE void PutRow(Result result, const cpu::ReduceTile& tile,
+                                cpu::Accumulators into, int64_t row) {
+    result.index = tile.first_index + result.index * tile.index_step;
+    Put(result, tile.fresh, into, row);
+  }
+
+  // Reduces kStreams rows together: `row`, `row + apart` and so on.
+  static HWY_INLINE void FourRows(const cpu::ReduceTile& tile,
+                                  cpu::Accumulators into, int64_t row,
+                                  int64_t apart, int64_t ahead) {
+    const auto nth = [&](int r) { return RowOf(tile, row + r * apart); };
+    const auto results = Runs<kStreams>({nth(0), nth(1), nth(2), nth(3)},
+                                        tile.extent.columns, ahead);
+    for (int r = 0; r < kStreams; ++r) {
+      PutRow(results[r], tile, into, row + r * apart);
+    }
+  }
+
+  // A row that is grouped is too short for the unrolled loop of Runs<1>, so it
+  // is reduced in the same order in a group and alone.
+  static HWY_INLINE void RowsInOrder(const cpu::ReduceTile& tile,
+                                     cpu::Accumulators into, int64_t ahead) {
+    constexpr int64_t kGroupedLength = kGroupedRowBytes / sizeof(T);
+    static_assert(!std::is_same_v<T, float> ||
+                  kGroupedLength < kStretchLines * kPerLine);
+    const auto [rows, length] = tile.extent;
+    int64_t row = 0;
+    for (; length <= kGroupedLength && row + kStreams <= rows;
+         row += kStreams) {
+      FourRows(tile, into, row, 1, ahead);
+    }
+    for (; row < rows; ++row) {
+      PutRow(Runs<1>({RowOf(tile, row)}, length, ahead)[0], tile, into, row);
+    }
+  }
+
   static void Rows(const cpu::ReduceTile& tile, cpu::Accumulators into) {
     const auto [rows, length] = tile.extent;
-    const auto put = [&](Result result, int64_t row) {
-      result.index = tile.first_index + result.index * tile.index_step;
-      Put(result, tile.fresh, into, row);
-    };
-    const auto at = [&](int64_t row) {
-      return tile.data + row * tile.row_stride;
-    };
-    const auto put_four = [&](int64_t row, int64_t apart, int64_t ahead) {
-      const auto nth = [&](int r) { return at(row + r * apart); };
-      const auto results =
-          Runs<kStreams>({nth(0), nth(1), nth(2), nth(3)}, length, ahead);
-      for (int r = 0; r < kStreams; ++r) put(results[r], row + r * apart);
-    };
-
     const int64_t row_bytes = length * sizeof(T);
     if (cpu::PrefersOneStream() &&
         (rows == 1 || tile.row_stride == row_bytes)) {
-      constexpr int64_t kAhead = cpu::kOneStreamPrefetchBytes;
-      int64_t row = 0;
-      for (; row_bytes <= kGroupedRowBytes && row + kStreams <= rows;
-           row += kStreams) {
-        put_four(row, 1, kAhead);
-      }
-      for (; row < rows; ++row) put(Runs<1>({at(row)}, length, kAhead)[0], row);
-      return;
+      return RowsInOrder(tile, into, cpu::kOneStreamPrefetchBytes);
     }
     const int64_t apart = rows / kStreams;
     for (int64_t row = 0; row < apart; ++row) {
-      put_four(row, apart, cpu::kPrefetchBytes);
+      FourRows(tile, into, row, apart, cpu::kPrefetchBytes);
     }
     for (int64_t row = kStreams * apart; row < rows; ++row) {
-      put(SplitRow(at(row), length), row);
+      PutRow(SplitRow(RowOf(tile, row), length), tile, into, row);
     }
+  }
+
+  // The fused kernel prefetches for itself.
+  static void InvariantRows(const cpu::ReduceTile& tile,
+                            cpu::Accumulators into) {
+    RowsInOrder(tile, into, /*ahead=*/0);
   }
 
   // For each column, its accumulator and the row that its best value came from.
@@ -250,18 +283,19 @@ class Reduce {
     HWY_ALIGN Step steps[Op::kFindsIndex ? cpu::kMaxStrip : 1];
   };
 
-  // Merges kRows rows into the strip: `row`, `row + apart` and so on.
+  // Merges kRows rows into a strip's arrays: `row`, `row + apart` and so on.
   template <int kRows>
   static HWY_INLINE void Sweep(const cpu::ReduceTile& tile, int64_t row,
-                               int64_t apart, Strip& strip) {
+                               int64_t apart, Lane* HWY_RESTRICT lanes,
+                               Step* HWY_RESTRICT best_steps) {
     static_assert(kRows == 1 || kRows == 4);
     const std::byte* data = tile.data + row * tile.row_stride;
     const int64_t stride = apart * tile.row_stride;
     const int64_t columns = tile.extent.columns;
     const auto merge = [&](int64_t i, auto load) HWY_ATTR {
-      V best = hn::Load(D(), strip.lanes + i);
+      V best = hn::Load(D(), lanes + i);
       if constexpr (Op::kFindsIndex) {
-        auto steps = hn::Load(StepTag(), strip.steps + i);
+        auto steps = hn::Load(StepTag(), best_steps + i);
         for (int r = 0; r < kRows; ++r) {
           const V v = load(data + r * stride);
           const auto wins = Op::Beats(v, best);
@@ -270,7 +304,7 @@ class Reduce {
               IfThenElse(hn::RebindMask(StepTag(), wins),
                          hn::Set(StepTag(), static_cast<Step>(row + r)), steps);
         }
-        hn::Store(steps, StepTag(), strip.steps + i);
+        hn::Store(steps, StepTag(), best_steps + i);
       } else {
         const auto two = [&](int r) HWY_ATTR {
           return Op::Merge(load(data + r * stride),
@@ -279,7 +313,7 @@ class Reduce {
         best = Op::Merge(best,
                          kRows == 1 ? load(data) : Op::Merge(two(0), two(2)));
       }
-      hn::Store(best, D(), strip.lanes + i);
+      hn::Store(best, D(), lanes + i);
     };
     int64_t i = 0;
     // Near a row's end, prefetch from the row that its stream reads next.
@@ -301,9 +335,27 @@ class Reduce {
                  HWY_ATTR { return LoadSome(from, i, columns); });
   }
 
+  // Taking the kStreams rows of a sweep far apart gives each stream a long
+  // sequential read. But finding the first index needs the rows in order.
+  static HWY_INLINE void SweepAll(const cpu::ReduceTile& tile, Lane* lanes,
+                                  Step* best_steps) {
+    const int64_t sweeps = tile.extent.rows / kStreams;
+    for (int64_t i = 0; i < sweeps; ++i) {
+      Sweep<kStreams>(tile, Op::kFindsIndex ? i * kStreams : i,
+                      Op::kFindsIndex ? 1 : sweeps, lanes, best_steps);
+    }
+    for (int64_t row = sweeps * kStreams; row < tile.extent.rows; ++row) {
+      Sweep<1>(tile, row, 1, lanes, best_steps);
+    }
+  }
+
+  static void SweepLanes(const cpu::ReduceTile& tile, Lane* lanes) {
+    SweepAll(cpu::ReduceTile(tile), lanes, nullptr);
+  }
+
   static void Columns(const cpu::ReduceTile& given, cpu::Accumulators into) {
     const cpu::ReduceTile tile = given;  // A copy cannot alias the stores.
-    const auto [rows, columns] = tile.extent;
+    const int64_t columns = tile.extent.columns;
     const cpu::Borrowed<Strip> borrowed;
     Strip& HWY_RESTRICT strip = *borrowed;
     for (int64_t i = 0; i < columns; i += kLanes) {
@@ -312,17 +364,7 @@ class Reduce {
         hn::Store(hn::Zero(StepTag()), StepTag(), strip.steps + i);
       }
     }
-    // Taking the kStreams rows of a sweep far apart gives each stream a long
-    // sequential read. But finding the first index needs the rows in order.
-    const int64_t sweeps = rows / kStreams;
-    for (int64_t i = 0; i < sweeps; ++i) {
-      Sweep<kStreams>(tile, Op::kFindsIndex ? i * kStreams : i,
-                      Op::kFindsIndex ? 1 : sweeps, strip);
-    }
-    for (int64_t row = sweeps * kStreams; row < rows; ++row) {
-      Sweep<1>(tile, row, 1, strip);
-    }
-
+    SweepAll(tile, strip.lanes, strip.steps);
     for (int64_t i = 0; i < columns; ++i) {
       const int64_t step = Op::kFindsIndex ? strip.steps[i] : 0;
       Put({static_cast<Total>(strip.lanes[i]),

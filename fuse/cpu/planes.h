@@ -1,0 +1,61 @@
+// Walking a tile of three or more axes with loops that take a matrix.
+
+#ifndef GEMOPS_FUSE_CPU_PLANES_H_
+#define GEMOPS_FUSE_CPU_PLANES_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "gemops/fuse/cpu/tiling.h"
+#include "gemops/ops/cpu/tile.h"
+
+namespace gemops::fuse {
+
+// The axes of a tile as an op on up to three operands walks them. The first two
+// make a plane's columns and rows, and each position along the rest has a
+// plane.
+struct Planes {
+  static constexpr int kOperands = 3;
+  using Tiles = std::array<cpu::Tile, kOperands>;
+
+  struct Axis {
+    int64_t number;  // An index into a TileBox's starts and sizes.
+    std::array<int64_t, kOperands> strides;
+  };
+
+  // Calls `visit(tiles, extent)` for each plane of `box`, where `tiles` have
+  // the operands' dtypes and first elements. During each call, `box` starts at
+  // that plane.
+  template <class Visitor>
+  void ForEach(TileBox& box, Tiles tiles, Visitor visit) const {
+    for (int n = 0; n < kOperands; ++n) {
+      tiles[n].column_stride = axes[0].strides[n];
+      tiles[n].row_stride = axes[1].strides[n];
+    }
+    Walk(axes.size() - 1, box, tiles, visit);
+  }
+
+  absl::InlinedVector<Axis, 2> axes;
+
+ private:
+  template <class Visitor>
+  void Walk(size_t depth, TileBox& box, Tiles tiles, Visitor& visit) const {
+    if (depth == 1) {
+      return visit(tiles, cpu::Extent{box.sizes[axes[1].number],
+                                      box.sizes[axes[0].number]});
+    }
+    const auto& [number, strides] = axes[depth];
+    for (int64_t i = 0; i < box.sizes[number]; ++i) {
+      Walk(depth - 1, box, tiles, visit);
+      ++box.starts[number];
+      for (int n = 0; n < kOperands; ++n) tiles[n].data += strides[n];
+    }
+    box.starts[number] -= box.sizes[number];
+  }
+};
+
+}  // namespace gemops::fuse
+
+#endif  // GEMOPS_FUSE_CPU_PLANES_H_
