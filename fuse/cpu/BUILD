@@ -5,6 +5,7 @@ gemops_library(
     srcs = [
         "back_end.cc",
         "chain.cc",
+        "planes.cc",
         "reduce.cc",
         "tile_program.cc",
         "tiling.cc",

@@ -22,6 +22,8 @@ namespace {
 using cpu::CeilDiv;
 using cpu::Extent;
 
+constexpr int kShortPass = 3;  // In ops for each tile.
+
 // A kernel's program, and the grid of work items that threads share.
 struct Work {
   explicit Work(const Kernel& own)
@@ -174,12 +176,14 @@ class Task {
     }
   }
 
-  // Each op prefetches its share of the next tile, so that memory stays busy
-  // while it computes.
+  // The loops of a short pass prefetch as they go. In a longer one, memory
+  // would then idle during the ops that only compute, so each op is preceded by
+  // prefetches for its share of the next tile.
   void RunTile(const Pass& pass) {
     Locate();
-    if (pass.each.size() == 1 && pass.each[0].kind == TileOp::Kind::kChain) {
-      return Run(pass, pass.each[0], pass.streams);
+    if (std::ssize(pass.each) <= kShortPass) {
+      for (const TileOp& op : pass.each) Run(pass, op, op.streams);
+      return;
     }
     const int64_t count = extent_.Count();
     const int64_t share = CeilDiv(count, std::ssize(pass.each));
@@ -202,7 +206,7 @@ class Task {
            tiles_[location].SuitsStreaming(extent);
   }
 
-  // A chain can prefetch `streams` as it goes.
+  // A chain or a map prefetches ahead if it is given `streams`.
   void Run(const Pass& pass, const TileOp& op,
            absl::Span<const int> streams = {}) {
     if (!op.planes.axes.empty()) return RunByPlanes(op);
@@ -225,7 +229,7 @@ class Task {
                        op.steps, extent, streams, Streams(op, extent)});
     }
     if (op.kind == TileOp::Kind::kMap) {
-      return Step(op, extent, turns);
+      return Step(op, extent, turns, !streams.empty());
     }
     if (turns) return cpu::CopyTile(Turned(last), Turned(first), extent);
     cpu::CopyTile(last, first, extent, Streams(op, extent));
@@ -257,22 +261,23 @@ class Task {
     Extent inside = extent;
     bool is_met = true;
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      if ((op.predicated_axes >> axis & 1) == 0) continue;
       const auto [begin, end] = WindowOf(*op.load, axis);
       const int64_t position = box_.starts[axis];
-      const auto clip = [&](int64_t& first, int64_t& count) {
-        first = std::max<int64_t>(begin - position, 0);
-        count = std::min(count, end - position) - first;
+      const auto clip = [&](int64_t times, int64_t& first, int64_t& count) {
+        first = std::max<int64_t>(begin - position, 0) * times;
+        count = std::min(count, (end - position) * times) - first;
         is_met &= count > 0;
       };
       if (axis == op.planes.axes[0].number) {
-        clip(skipped.columns, inside.columns);
+        clip(op.planes.axes[0].times, skipped.columns, inside.columns);
       } else if (axis == op.planes.axes[1].number) {
-        clip(skipped.rows, inside.rows);
+        clip(op.planes.axes[1].times, skipped.rows, inside.rows);
       } else {
         is_met &= begin <= position && position < end;
       }
     }
-    if (!is_met || inside.Count() < extent.Count()) {
+    if (op.copies_outside && (!is_met || inside.Count() < extent.Count())) {
       cpu::CopyTile(outside, result, extent);
     }
     if (!is_met) return;
@@ -297,15 +302,14 @@ class Task {
     return tile;
   }
 
-  void Step(const TileOp& op, Extent extent, bool turns) {
+  void Step(const TileOp& op, Extent extent, bool turns, bool prefetches) {
     using Form = cpu::MapRows::Form;
     cpu::MapTile tile;
     tile.iteration = op.iteration.get();
     tile.extent = extent;
-    tile.prefetch_bytes = 0;
+    tile.prefetch_bytes = prefetches ? cpu::kMapPrefetchBytes : 0;
     tile.streaming = !turns && Streams(op, extent);
-    tile.in_place =
-        program_.locations[op.locations[0]].kind == Location::Kind::kMemory;
+    tile.in_place = false;
     for (int s = 0; s < std::ssize(op.locations); ++s) {
       const cpu::Tile& location = tiles_[op.locations[s]];
       const bool is_dense =
@@ -316,6 +320,8 @@ class Task {
       const Form repeated = is_wide ? Form::kRepeatedWide : Form::kRepeated;
       tile.slots[s] = {location.data, location.row_stride,
                        is_dense ? Form::kDense : repeated, 0};
+      tile.in_place |=
+          s >= tile.iteration->outputs && location.data == tile.slots[0].data;
     }
     if (!cpu::RunLoop(*op.loops, tile) && status_.ok()) {
       status_ = ZeroDivisionError();

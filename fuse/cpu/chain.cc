@@ -98,6 +98,16 @@ class Running {
   Pair<V> pairs_[kPairs];
 };
 
+// The chain's result for the elements from `column` on.
+template <class T, int kPairs>
+HWY_INLINE Running<T, kPairs> RunAt(const fuse::Chain& chain, int64_t row,
+                                    int64_t column) {
+  return {chain, row, [&](const cpu::Tile& tile, int i) HWY_ATTR {
+            return LoadPair<T>(D(), tile.At(row, 0).data +
+                                        (column + 2 * i * kLanes) * sizeof(T));
+          }};
+}
+
 template <class T, int kPairs>
 HWY_INLINE int64_t RunWhole(const fuse::Chain& chain, int64_t row,
                             int64_t column) {
@@ -114,11 +124,7 @@ HWY_INLINE int64_t RunWhole(const fuse::Chain& chain, int64_t row,
         cpu::Prefetch(at + line, cpu::kMapPrefetchBytes);
       }
     }
-    const auto load = [&](const cpu::Tile& tile, int i) HWY_ATTR {
-      return LoadPair<T>(
-          D(), tile.At(row, 0).data + (column + 2 * i * kLanes) * sizeof(T));
-    };
-    Running<T, kPairs>(chain, row, load)
+    RunAt<T, kPairs>(chain, row, column)
         .Store(out + column * sizeof(T), streaming);
   }
   return column;
@@ -141,10 +147,23 @@ HWY_NOINLINE void RunRest(const fuse::Chain& chain, int64_t row,
 
 template <class T>
 void RunChainOf(const fuse::Chain& chain) {
-  for (int64_t row = 0; row < chain.extent.rows; ++row) {
+  const auto [rows, columns] = chain.extent;
+  // A ragged row ends with a pair of vectors that overlaps the one before. That
+  // pair is computed first, since the result may replace an operand.
+  const int64_t last = columns - 2 * kLanes;
+  const bool overlaps =
+      last > 0 && last % (2 * kLanes) != 0 && !chain.streaming;
+  std::byte ending[2 * kLanes * sizeof(T)] = {};
+  for (int64_t row = 0; row < rows; ++row) {
+    if (overlaps) RunAt<T, 1>(chain, row, last).Store(ending, false);
     const int64_t done =
         RunWhole<T, 1>(chain, row, RunWhole<T, 4>(chain, row, 0));
-    if (done < chain.extent.columns) RunRest<T>(chain, row, done);
+    if (overlaps) {
+      hwy::CopyBytes<sizeof(ending)>(
+          ending, chain.tiles[chain.result].At(row, last).data);
+    } else if (done < columns) {
+      RunRest<T>(chain, row, done);
+    }
   }
 }
 

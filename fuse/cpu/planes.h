@@ -21,13 +21,25 @@ struct Planes {
   using Tiles = std::array<cpu::Tile, kOperands>;
 
   struct Axis {
-    int64_t number;  // An index into a TileBox's starts and sizes.
-    std::array<int64_t, kOperands> strides;
+    int64_t SizeIn(const TileBox& box) const {
+      return times * box.sizes[number];
+    }
+
+    int64_t number;     // An index into a TileBox's starts and sizes.
+    int64_t times = 1;  // The positions of the inner axes that it has taken in.
+    std::array<int64_t, kOperands> strides = {};
   };
+
+  // Call this once `axes` lists a tile's, innermost first. It merges those that
+  // continue one another in every operand. The innermost then makes a plane's
+  // columns, and the longest of the others its rows. `predicated_axes` has a
+  // bit for each axis along which the op has a window.
+  void Arrange(const Kernel& kernel, const TileBox& full_tile,
+               uint64_t predicated_axes);
 
   // Calls `visit(tiles, extent)` for each plane of `box`, where `tiles` have
   // the operands' dtypes and first elements. During each call, `box` starts at
-  // that plane.
+  // the plane along every axis whose `times` is 1.
   template <class Visitor>
   void ForEach(TileBox& box, Tiles tiles, Visitor visit) const {
     for (int n = 0; n < kOperands; ++n) {
@@ -43,16 +55,17 @@ struct Planes {
   template <class Visitor>
   void Walk(size_t depth, TileBox& box, Tiles tiles, Visitor& visit) const {
     if (depth == 1) {
-      return visit(tiles, cpu::Extent{box.sizes[axes[1].number],
-                                      box.sizes[axes[0].number]});
+      return visit(tiles,
+                   cpu::Extent{axes[1].SizeIn(box), axes[0].SizeIn(box)});
     }
-    const auto& [number, strides] = axes[depth];
-    for (int64_t i = 0; i < box.sizes[number]; ++i) {
+    const auto& [number, times, strides] = axes[depth];
+    const int64_t size = times * box.sizes[number];
+    for (int64_t i = 0; i < size; ++i) {
       Walk(depth - 1, box, tiles, visit);
       ++box.starts[number];
       for (int n = 0; n < kOperands; ++n) tiles[n].data += strides[n];
     }
-    box.starts[number] -= box.sizes[number];
+    box.starts[number] -= size;
   }
 };
 

@@ -32,7 +32,7 @@ TileReduction::TileReduction(const Kernel& kernel, const Instruction& reduction,
 
 TileReduction::Method TileReduction::MethodOf(const Kernel& kernel,
                                               cpu::Extent tile) {
-  const bool is_short = kernel.InnerCount() < cpu::kShortRow;
+  const bool is_short = tile.columns < cpu::kShortRow;
   if (kernel.traversal == Traversal::kRows) {
     return is_short ? Method::kShortRows : Method::kRows;
   }

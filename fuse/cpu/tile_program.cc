@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <utility>
@@ -188,20 +189,30 @@ class Writer {
            (program_.tile.columns >= kLeastLoneRow || IsFlat(location));
   }
 
+  // Whether it is dense memory that runs on in the next tile.
+  bool IsStream(int location) const {
+    const Location& own = program_.locations[location];
+    return own.kind == Location::Kind::kMemory && own.is_matrix &&
+           own.column_stride == SizeOf(own.dtype) && IsFlat(own) &&
+           std::ranges::count(own.access->strides, 0) == 0;
+  }
+
   void Emit(TileOp op) {
     op.is_flat = std::ranges::all_of(op.locations, [&](int location) {
       return IsFlat(program_.locations[location]);
     });
+    op.streams.clear();
+    std::ranges::copy_if(op.locations, std::back_inserter(op.streams),
+                         [&](int location) { return IsStream(location); });
     ops_->push_back(std::move(op));
   }
 
-  // Lists the axes that `op` covers. The innermost makes a plane's columns, and
-  // the longest other one its rows.
+  // The planes of the axes that `op` covers.
   Planes PlanesOf(const TileOp& op) const {
     Planes planes;
     const auto add = [&](const Side& side, int64_t Location::* stride) {
       for (int64_t inside = 1; const int64_t axis : side.spanned()) {
-        Planes::Axis& added = planes.axes.emplace_back(Planes::Axis{axis, {}});
+        Planes::Axis& added = planes.axes.emplace_back(Planes::Axis{axis});
         for (size_t n = 0; n < op.locations.size(); ++n) {
           const Location& own = program_.locations[op.locations[n]];
           added.strides[n] = own.kind == Location::Kind::kMemory
@@ -213,13 +224,7 @@ class Writer {
     };
     if (op.has_columns) add(tiling_.columns, &Location::column_stride);
     if (op.has_rows) add(tiling_.rows, &Location::row_stride);
-    while (planes.axes.size() < 2) planes.axes.push_back({kernel_.rank(), {}});
-    const auto size = [&](const Planes::Axis& axis) {
-      return tiling_.first.sizes[axis.number];
-    };
-    auto* const second = planes.axes.begin() + 1;
-    std::iter_swap(
-        second, std::ranges::max_element(second, planes.axes.end(), {}, size));
+    planes.Arrange(kernel_, tiling_.first, op.predicated_axes);
     return planes;
   }
 
@@ -265,8 +270,10 @@ class Writer {
           Add({.kind = Location::Kind::kConstant,
                .dtype = own.dtype,
                .number = std::bit_cast<Immediate>(own.immediates[0])});
-    } else if (own.opcode == kGather || own.opcode == kPredicatedLoad) {
-      LoadByOperand(i, shape);
+    } else if (own.opcode == kGather) {
+      LoadByOperand(i, ResultLocation(i, shape), shape);
+    } else if (own.opcode == kPredicatedLoad) {
+      PredicatedLoad(i, shape);
     } else if (own.opcode == kLoad) {
       Load(i, shape);
     } else if (own.opcode == kStore) {
@@ -295,8 +302,7 @@ class Writer {
     const Location memory = InMemory(all_[i]);
     locations_[i] = Add(memory);
     const bool is_dense = memory.column_stride == SizeOf(memory.dtype);
-    if (memory.is_matrix && is_dense && IsFlat(memory) &&
-        all_[i].varying_axes == kernel_.all_axes()) {
+    if (IsStream(locations_[i])) {
       program_.passes[pass_].streams.push_back(locations_[i]);
     }
     // A load with several users is copied to a register once, not by each.
@@ -304,14 +310,62 @@ class Writer {
                                (shape.has_rows || !is_dense) &&
                                !SuitsLoops(memory);
     if (memory.is_matrix && !(needs_staging && all_uses_[i] > 1)) return;
+    if (OnlyGathersUse(i)) return;
     const int staged =
         Register(memory.dtype, shape.has_rows, shape.has_columns);
     Copy(staged, std::exchange(locations_[i], staged), shape);
   }
 
-  void LoadByOperand(int i, TileOp op) {
+  // A gather walks its indices plane by plane, wherever they are.
+  bool OnlyGathersUse(int i) const {
+    return std::ranges::all_of(all_, [&](const Instruction& user) {
+      return user.opcode == kGather ||
+             std::ranges::count(user.operands, i) == 0;
+    });
+  }
+
+  // Whether predicated load `i` and those that are pasted over it read memory
+  // at every position, as the parts of a roll do. Their windows never overlap.
+  bool IsCovered(int i) const {
+    int64_t covered = 0;
+    for (int part = i; part < std::ssize(all_); ++part) {
+      const Instruction& own = all_[part];
+      if (part > i &&
+          (own.opcode != kPredicatedLoad || own.operands[0] != part - 1 ||
+           all_uses_[part - 1] > 1)) {
+        break;
+      }
+      int64_t volume = 1;
+      for (int axis = 0; axis < kernel_.rank(); ++axis) {
+        volume *= WindowOf(own, axis).end - WindowOf(own, axis).begin;
+      }
+      covered += volume;
+    }
+    return covered == kernel_.InnerCount() * kernel_.OuterCount();
+  }
+
+  void PredicatedLoad(int i, TileOp op) {
+    const int outside = all_[i].operands[0];
+    op.predicated_axes = kernel_.PredicatedAxes(all_[i]);
+    int result = ResultLocation(i, op);
+    if (all_[outside].opcode == kConstant) {
+      op.copies_outside = !IsCovered(i);
+    } else if (all_uses_[outside] == 1 &&
+               all_[outside].varying_axes == all_[i].varying_axes &&
+               sizes_.contains(result) &&
+               sizes_.contains(locations_[outside])) {
+      // Both are registers of one shape, so it pastes over its operand.
+      Release(result);
+      result = Add(program_.locations[locations_[outside]]);
+      sizes_[result] = sizes_.extract(locations_[outside]).mapped();
+      op.copies_outside = false;
+    }
+    LoadByOperand(i, result, op);
+  }
+
+  void LoadByOperand(int i, int result, TileOp op) {
     const Instruction& own = all_[i];
-    locations_[i] = ResultLocation(i, op);
+    locations_[i] = result;
     op.kind = own.opcode == kGather ? TileOp::Kind::kGather
                                     : TileOp::Kind::kPredicatedLoad;
     op.locations = {locations_[i], Add(InMemory(own)),

@@ -69,6 +69,12 @@ struct TileOp {
   // For a gather, a predicated load, or a copy with a location that is not a
   // matrix.
   Planes planes = {};
+  // For a predicated load: the axes along which it leaves positions out, as
+  // bits, and whether the result needs the third location's values there.
+  uint64_t predicated_axes = 0;
+  bool copies_outside = true;
+  // Those of its locations that are in memory, and run on in the next tile.
+  std::vector<int> streams = {};
 };
 
 // What the kernel does in one pass along its rows. A map has just one.

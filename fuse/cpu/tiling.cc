@@ -9,8 +9,11 @@
 namespace gemops::fuse {
 namespace {
 
-// A few registers of float32 fit the first cache beside the next tile's inputs.
-constexpr int64_t kTileElements = 1024;
+// A few registers of float32 fit the first cache. With half as many elements,
+// the calls of the loops cost a tenth more.
+constexpr int64_t kTileElements = 2048;
+// A smaller tile costs more in calls than staging its operands would.
+constexpr int64_t kLeastTileElements = 256;
 // With a transposed input, tiles are narrowed, but not below this width.
 constexpr int64_t kLeastTransposedColumns = 32;
 
@@ -20,13 +23,18 @@ Dims AxesIn(int begin, int end) {
   return axes;
 }
 
-Side ColumnsOf(const Kernel& kernel) {
-  const int transposed = kernel.TransposedAxis();
-  return Side(kernel, AxesIn(0, kernel.inner_rank),
-              transposed == 0
-                  ? kTileElements
-                  : std::max(kTileElements / kernel.sizes[transposed],
-                             kLeastTransposedColumns));
+int64_t MostColumns(const Kernel& kernel) {
+  if (const int transposed = kernel.TransposedAxis(); transposed != 0) {
+    return std::max(kTileElements / kernel.sizes[transposed],
+                    kLeastTransposedColumns);
+  }
+  // The reduced axes often lie between the first two inner ones in memory. If
+  // they give a tile enough rows, it is best kept to the first.
+  const int64_t first = std::min(kernel.sizes[0], kTileElements);
+  const bool has_enough_rows =
+      kernel.traversal == Traversal::kColumns &&
+      first * std::min(kernel.OuterCount(), kernel.piece) >= kLeastTileElements;
+  return has_enough_rows ? first : kTileElements;
 }
 
 // The axis along which a transposed input is dense comes first.
@@ -88,7 +96,7 @@ int64_t Side::MoveTo(int64_t start, int64_t end, TileBox& box) const {
 }
 
 Tiling::Tiling(const Kernel& kernel)
-    : columns(ColumnsOf(kernel)),
+    : columns(kernel, AxesIn(0, kernel.inner_rank), MostColumns(kernel)),
       rows(RowsOf(kernel, columns)),
       first{Dims(kernel.rank() + 1, 0), Dims(kernel.rank() + 1, 1)} {
   for (const Side* side : {&columns, &rows}) {

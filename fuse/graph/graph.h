@@ -51,7 +51,7 @@ struct ConcatNode {
 };
 
 // Each operand fills the box of its own sizes that begins at its `starts`. The
-// rest has the number with these bits.
+// boxes do not overlap, and the rest has the number with these bits.
 struct PasteNode {
   std::vector<SymDims> starts;
   SymInt background;

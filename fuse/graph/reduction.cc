@@ -1,5 +1,6 @@
 #include "gemops/fuse/graph/reduction.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <limits>
@@ -174,6 +175,13 @@ MaybeTensor AddReduction(GraphBuilder& builder, const ReduceCall& call,
   GEMOPS_DECLARE_OR_RETURN(dims, SortDims(builder, call, input));
   const auto& [reduced, kept, length, count, by_rows] = dims;
   if (reduced.empty() || Max(length, count) > kLongestSide) return std::nullopt;
+
+  // The CPU's own kernel reads a repeated element only once.
+  const auto repeats = [&](int64_t dim) { return input.strides[dim] == 0; };
+  if (builder.stream().device().is_cpu() &&
+      std::ranges::all_of(reduced, repeats)) {
+    return std::nullopt;
+  }
 
   const SymInt piece =
       by_rows ? RowPiece(length, count, layout.rank() == input.rank())

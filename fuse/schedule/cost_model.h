@@ -14,15 +14,20 @@ struct CostModel {
   // if computing it for all uses but one would cost more than this, in the
   // units of NodeState::recompute_cost.
   int max_stencil_cost;
+  // A value that is the same all along the innermost axis is computed once for
+  // a whole vector, which counts only if that axis is this long.
+  int least_shared_axis;
 };
 
 // A CPU has no launch overhead for prologues and epilogues to save.
 inline constexpr CostModel kCpuCostModel = {.surrounds_products = false,
-                                            .max_stencil_cost = 12};
+                                            .max_stencil_cost = 12,
+                                            .least_shared_axis = 32};
 // A GPU has far more arithmetic to spend for each byte that it moves.
 inline constexpr CostModel kGpuCostModel = {
     .surrounds_products = true,
-    .max_stencil_cost = std::numeric_limits<int>::max()};
+    .max_stencil_cost = std::numeric_limits<int>::max(),
+    .least_shared_axis = 0};
 
 }  // namespace gemops::fuse
 

@@ -190,10 +190,10 @@ class KernelBuilder {
         std::ranges::all_of(inner, is_zero)) {
       return false;
     }
-    return IsBroadcast(access) &&
-           states_[access.node].recompute_cost > (is_zero(inner.front())
-                                                      ? kMaxSharedRecomputeCost
-                                                      : kMaxRecomputeCost);
+    const int cost = states_[access.node].recompute_cost;
+    if (cost <= kMaxRecomputeCost || !IsBroadcast(access)) return false;
+    return cost > kMaxSharedRecomputeCost || !is_zero(inner.front()) ||
+           kernel_.sizes[0] < costs_.least_shared_axis;
   }
 
   // Whether the present member has used the node at other places too, so that

@@ -77,7 +77,7 @@ TEST_P(ShortAxesTest, ARowDoesNotDependOnItsBatch) {
                                       {1, 64},
                                       {5, 13},
                                       {1, 300},
-                                      {40, 33}}) {
+                                      {70, 33}}) {
     SCOPED_TRACE(height * width);
     const View x = Gapped({23, height, width});
     OnEachTier([&] {
@@ -97,14 +97,34 @@ TEST_P(ShortAxesTest, PadsRollsAndGathersSpanSeveralAxes) {
     return rolled * padded + IndexSelect(x, 1, index);
   });
   const View& index = Up(Vector(kInt64, {2, 0, 2}));
-  for (const Dims& sizes : {Dims{200, 3, 4, 2}, Dims{5, 3, 70, 9}}) {
-    const View x = Gapped(sizes);
+  for (const View& x : {Gapped({400, 3, 4, 2}), Gapped({5, 3, 70, 9}),
+                        View(Noise(kFloat16, {400, 3, 4, 2}))}) {
     const Tensor expected =
         *Add(stream(),
              *Mul(stream(), *Roll(stream(), x, {1, -1, 2}, {0, 1, 2}),
                   *ConstantPadNd(stream(), x, {1, -1, -1, 1}, 3)),
              *IndexSelect(stream(), x, 1, index));
     OnEachTier([&] { ExpectBits(Run(moved, {x, index}), expected); });
+  }
+}
+
+TEST_P(ShortAxesTest, RaggedRowsAreUpdatedInPlace) {
+  const Fused chain =
+      Fuse([](const Expr& x, const Expr& y) { return x * 3 + y; });
+  const Fused steps =
+      Fuse([](const Expr& x, const Expr& y) { return Exp(y) - Abs(x) * x; });
+  for (const DType dtype : {kFloat32, kBFloat16}) {
+    for (const int64_t width : {5, 33, 75, 2049}) {
+      const View& y = Noise(dtype, {width});
+      for (const Fused* fused : {&chain, &steps}) {
+        OnEachTier([&] {
+          const MutableView& x = Noise(dtype, {7, width});
+          const Tensor expected = Run(*fused, {x, y});
+          ASSERT_OK(fused->Into(stream(), {x, y}, {x}));
+          ExpectBits(x, expected);
+        });
+      }
+    }
   }
 }
 

@@ -28,12 +28,32 @@ void CopyRun(std::byte* to, const std::byte* from, int64_t bytes) {
 // These functions take the tile by value. Through a reference, any store of
 // bytes could alias it, and force its fields to be reloaded.
 
+// Dense rows of fewer than 2 * kPiece bytes: two moves each, which may overlap.
+// The loop is so short that the core runs many rows ahead without a prefetch.
+template <int64_t kPiece = kChunk>
+bool GatherShortRows(const LookupTile tile, int64_t bytes) {
+  if constexpr (kPiece > 1) {
+    if (bytes < kPiece) return GatherShortRows<kPiece / 2>(tile, bytes);
+  }
+  const int64_t last = bytes - kPiece;
+  for (int64_t row = 0; row < tile.extent.rows; ++row) {
+    const int64_t position = tile.PositionAt(row);
+    if (position < 0) return false;
+    std::byte* to = tile.dense.At(row, 0).data;
+    const std::byte* from =
+        tile.table.At(row, 0).data + position * tile.bounds.stride;
+    std::memcpy(to, from, kPiece);
+    std::memcpy(to + last, from + last, kPiece);
+  }
+  return true;
+}
+
 template <size_t kSize>
 bool GatherRows(const LookupTile tile, bool streaming) {
   const auto [rows, columns] = tile.extent;
   const int64_t bytes = columns * kSize;
-  const bool are_runs =
-      tile.dense.HasDenseRows() && tile.table.HasDenseRows() && bytes >= kChunk;
+  const bool are_runs = tile.dense.HasDenseRows() && tile.table.HasDenseRows();
+  if (are_runs && bytes < 2 * kChunk) return GatherShortRows(tile, bytes);
   const int64_t ahead = RowsAhead(bytes);
   for (int64_t row = -ahead; row < rows; ++row) {
     if (row + ahead < rows) {
