@@ -12,6 +12,7 @@ _COMMANDS = {
     "tokens": "a token of generate(): gemops.generate and transformers' own loop",
     "perplexity": "what each format of quantized weights costs a pretrained model",
     "chains": "fused chains of pointwise steps against the limit of memory",
+    "fused-sweep": "fused formulas beside eager, on shapes and layouts from a seed",
     "adamw": "an AdamW step over 100 million parameters",
     "scaling": "compiling and running large graphs, and calls with new sizes",
     "calls": "the cost of a call on a small tensor, beside PyTorch's",
