@@ -23,6 +23,17 @@ def passes(explanation):
     return re.findall(r"^(?:map|rows|columns|whole)\b.*", explanation, re.MULTILINE)
 
 
+def calls_of(function, *inputs, **options):
+    """The names of the ops and fused functions that a call runs, with any repeats."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as p:
+        function(*inputs, **options)
+    return [event.name for event in p.events()]
+
+
+def heads(device, *sizes, dtype=torch.float32):
+    return torch.randn(sizes, device=device).to(dtype)
+
+
 def assert_same(ours, right):
     for a, b in zip(tensors_in(ours), tensors_in(right), strict=True):
         torch.testing.assert_close(a, b, rtol=0, atol=0, equal_nan=True)

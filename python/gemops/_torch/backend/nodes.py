@@ -45,6 +45,8 @@ IN_PLACE_TAG = "gemops_in_place"
 PRIVATE_TAG = "gemops_private"
 # A key of a forward graph's meta: how many of its results precede the saved ones.
 VISIBLE_COUNT = "gemops_visible_count"
+# A size that may reach this has no upper bound of its own.
+_UNBOUNDED = 1 << 40
 
 
 def value(node: Node) -> Any:
@@ -153,6 +155,18 @@ def ancestors(roots: Any) -> set[Node]:
 def same_sizes(a: Sequence[Any], b: Sequence[Any]) -> bool:
     """Whether the sizes are equal in every call. Asking adds no guard."""
     return len(a) == len(b) and statically_known_true(sym_eq(tuple(a), tuple(b)))
+
+
+def assume_at_most(size: Any, most: int) -> bool:
+    """Whether a size is 1 to `most`. If only the traced call's is, it adds a guard."""
+    if isinstance(size, int):
+        return 1 <= size <= most
+    if size.node.hint is None or not 1 <= size.node.hint <= most:
+        return False
+    # A guard must not narrow a range that the program has declared.
+    if statically_known_true(size < _UNBOUNDED):
+        return statically_known_true(size <= most)
+    return bool(size <= most)
 
 
 def is_row_major(tensor: torch.Tensor) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch._subclasses import FakeTensor
 from torch.fx import GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_known_true
 from torch.fx.node import map_arg
 
 from gemops._torch.backend import attention, nodes, own_ops
@@ -93,20 +93,19 @@ def _is_faster_in_pytorch(key: torch.Tensor) -> bool:
 
 
 def _has_our_sizes(query: Any, key: Any, value: Any) -> bool:
+    """It may add guards on the heads and their widths."""
     if not query.ndim == key.ndim == value.ndim == 4:
         return False
     batch, heads, queries, width = query.shape
-    limits = (
-        (queries, _MOST_QUERIES),
-        (width, _MOST_WIDTH),
-        (value.shape[3], _MOST_WIDTH),
-    )
     return (
         all(statically_known_true(size > 0) for size in (*query.shape, *value.shape))
-        and all(statically_known_true(size <= most) for size, most in limits)
+        and statically_known_true(queries <= _MOST_QUERIES)
         and nodes.same_sizes(key.shape, [batch, *value.shape[1:3], width])
         and nodes.same_sizes(value.shape[:1], [batch])
-        and statically_known_true(heads % key.shape[1] == 0)
+        # `dynamic=True` makes these sizes symbolic, though a model's do not change.
+        and nodes.assume_at_most(width, _MOST_WIDTH)
+        and nodes.assume_at_most(value.shape[3], _MOST_WIDTH)
+        and guard_or_false(heads % key.shape[1] == 0)
     )
 
 

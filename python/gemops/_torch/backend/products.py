@@ -11,8 +11,6 @@ from gemops._torch.backend import aliases, nodes
 from gemops._torch.backend.nodes import aten, value
 
 MOST_ROWS = 16
-# A size that may reach this has no upper bound of its own.
-_UNBOUNDED = 1 << 40
 _OPS = (aten.mm.default, aten.addmm.default, aten.mv.default)
 
 
@@ -84,14 +82,7 @@ def refusal_of_weight(weight: Node) -> str | None:
 
 def assume_few(rows: Any) -> bool:
     """Whether there are 1 to 16 rows. If only the traced call has, it adds a guard."""
-    if isinstance(rows, int):
-        return 1 <= rows <= MOST_ROWS
-    if rows.node.hint is None or not 1 <= rows.node.hint <= MOST_ROWS:
-        return False
-    # A guard must not narrow a range that the program has declared.
-    if statically_known_true(rows < _UNBOUNDED):
-        return statically_known_true(rows <= MOST_ROWS)
-    return bool(rows <= MOST_ROWS)
+    return nodes.assume_at_most(rows, MOST_ROWS)
 
 
 def assume_small_batch(graph: Graph) -> None:
