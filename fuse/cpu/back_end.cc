@@ -22,21 +22,34 @@ namespace {
 using cpu::CeilDiv;
 using cpu::Extent;
 
-constexpr int kShortPass = 3;  // In ops for each tile.
-
 // A kernel's program, and the grid of work items that threads share.
 struct Work {
   explicit Work(const Kernel& own)
       : kernel(own),
         program(own),
         elements(static_cast<double>(own.InnerCount() * own.OuterCount())),
-        bytes(elements * static_cast<double>(program.bytes_per_element)),
+        bytes(elements * static_cast<double>(program.tiling.bytes_per_element)),
         across(own.traversal == Traversal::kRows
                    ? own.PieceCount()
                    : program.tiling.columns.tiles()),
         down(own.traversal == Traversal::kColumns
                  ? own.PieceCount()
                  : program.tiling.rows.tiles()) {}
+
+  // Whether results should be stored past the caches. In place, their lines are
+  // read anyway.
+  bool Streams(Buffers buffers) const {
+    const auto is_in_place = [&](const Instruction& store) {
+      const auto loads_it = [&](const Instruction& each) {
+        return each.opcode == Opcode::kLoad &&
+               buffers[each.access.node] == buffers[store.access.node];
+      };
+      return store.opcode == Opcode::kStore &&
+             std::ranges::any_of(kernel.instructions, loads_it);
+    };
+    return bytes >= cpu::StreamingBytes() &&
+           std::ranges::none_of(kernel.instructions, is_in_place);
+  }
 
   const Kernel& kernel;
   const TileProgram program;
@@ -181,7 +194,7 @@ class Task {
   // prefetches for its share of the next tile.
   void RunTile(const Pass& pass) {
     Locate();
-    if (std::ssize(pass.each) <= kShortPass) {
+    if (pass.is_short) {
       for (const TileOp& op : pass.each) Run(pass, op, op.streams);
       return;
     }
@@ -225,8 +238,8 @@ class Task {
       extent = {1, extent.Count()};
     }
     if (op.kind == TileOp::Kind::kChain) {
-      return RunChain({tiles_.data(), op.locations[0], op.locations[1],
-                       op.steps, extent, streams, Streams(op, extent)});
+      return RunChain({tiles_.data(), op.locations[0], op.start, op.steps,
+                       extent, streams, Streams(op, extent)});
     }
     if (op.kind == TileOp::Kind::kMap) {
       return Step(op, extent, turns, !streams.empty());
@@ -355,14 +368,13 @@ CompiledKernel CompileForCpu(const Kernel& kernel) {
     // kernel over little memory.
     const double cost =
         work->bytes + work->elements * std::ssize(work->kernel.instructions);
+    const bool streams = work->Streams(buffers);
     std::mutex mutex;
     absl::Status status;
     cpu::ParallelForBytes(stream.executor(), work->across * work->down, cost,
                           [&](int64_t begin, int64_t end) {
                             const absl::Status own =
-                                Task(*work, buffers,
-                                     work->bytes >= cpu::StreamingBytes())
-                                    .Run(begin, end);
+                                Task(*work, buffers, streams).Run(begin, end);
                             if (own.ok()) return;
                             const std::lock_guard lock(mutex);
                             status.Update(own);

@@ -52,6 +52,8 @@ class Running {
       pairs_[i] = load(chain.tiles[chain.first], i);
     }
     for (const ChainStep& step : chain.steps) {
+      // Store() rounds the last step's result.
+      if (kIsHalf<T> && &step != chain.steps.data()) Round();
       const cpu::Tile& tile = chain.tiles[step.operand];
       if (tile.column_stride != 0) {
         Apply(step.operation, [&](int i) HWY_ATTR { return load(tile, i); });
@@ -73,14 +75,21 @@ class Running {
   }
 
  private:
+  HWY_INLINE void Round() {
+    HWY_UNROLL(4)
+    for (int i = 0; i < kPairs; ++i) {
+      pairs_[i] = {Rounded<T>(pairs_[i].first), Rounded<T>(pairs_[i].second)};
+    }
+  }
+
   template <class Operand>
   HWY_INLINE void Apply(ChainStep::Operation operation, Operand operand) {
     const auto each = [&](auto apply) HWY_ATTR __attribute__((always_inline)) {
       HWY_UNROLL(4)
       for (int i = 0; i < kPairs; ++i) {
         const Pair<V> other = operand(i);
-        pairs_[i].first = Rounded<T>(apply(pairs_[i].first, other.first));
-        pairs_[i].second = Rounded<T>(apply(pairs_[i].second, other.second));
+        pairs_[i].first = apply(pairs_[i].first, other.first);
+        pairs_[i].second = apply(pairs_[i].second, other.second);
       }
     };
     // clang-format off

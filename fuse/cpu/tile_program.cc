@@ -21,6 +21,8 @@ using enum Opcode;
 constexpr int64_t kLeastLoneRow = 64;
 // A reduction of narrow columns counts on that; see needs_dense_rows().
 static_assert(kLeastLoneRow >= cpu::kShortRow);
+// In ops for each tile, not counting those that only store a result.
+constexpr int kShortPass = 3;
 
 class Writer {
  public:
@@ -59,10 +61,20 @@ class Writer {
       for (const int i : pass_ < passes ? InOrder() : std::vector<int>()) {
         Write(i);
       }
+      program_.passes[pass_].is_short =
+          std::ssize(*ops_) - CountCopiesToMemory() <= kShortPass;
     }
   }
 
  private:
+  int64_t CountCopiesToMemory() const {
+    return std::ranges::count_if(*ops_, [&](const TileOp& op) {
+      return op.kind == TileOp::Kind::kCopy &&
+             program_.locations[op.locations[0]].kind ==
+                 Location::Kind::kMemory;
+    });
+  }
+
   // What this pass has yet to do for each element.
   std::vector<int> InOrder() const {
     std::vector<int> order;
@@ -419,34 +431,34 @@ class Writer {
   }
 
   // Adds a step, whose operands' locations are set, to the chain that gives one
-  // of them, or else starts a chain with it.
-  bool JoinChain(int i, const TileOp& step) {
+  // of them, or else starts a chain with it. Until a second step joins that, it
+  // stays a call of the op's own loop, which is faster.
+  bool JoinChain(int i, TileOp op) {
     const Instruction& own = all_[i];
-    if (!ChainStep::Of(own.arithmetic, 0) || !step.has_columns) return false;
-    const int operands[] = {step.locations[1], step.locations[2]};
+    if (!ChainStep::Of(own.arithmetic, 0) || !op.has_columns) return false;
+    const int operands[] = {op.locations[1], op.locations[2]};
     if (!SuitsChains(operands[0], own.dtype) ||
         !SuitsChains(operands[1], own.dtype)) {
       return false;
     }
-    TileOp chain = {TileOp::Kind::kChain, {}, step.has_rows, true};
     int running = program_.locations[operands[0]].column_stride != 0 ? 0 : 1;
-    chain.locations = {-1, operands[running]};
+    op.start = operands[running];
     for (const int n : {0, 1}) {
-      if (ops_->empty() || !chain.steps.empty()) break;
+      if (ops_->empty() || !op.steps.empty()) break;
       const TileOp& last = ops_->back();
-      if (last.kind == TileOp::Kind::kChain &&
-          last.locations[0] == operands[n] && last.has_rows == step.has_rows &&
-          all_uses_[own.operands[n]] == 1) {
+      if (!last.steps.empty() && last.locations[0] == operands[n] &&
+          last.has_rows == op.has_rows && all_uses_[own.operands[n]] == 1) {
         running = n;
-        chain = last;
+        op = last;
+        op.kind = TileOp::Kind::kChain;
+        op.locations.push_back(operands[1 - n]);
         ops_->pop_back();
       }
     }
-    chain.locations[0] = locations_[i];
-    chain.locations.push_back(operands[1 - running]);
-    chain.steps.push_back(
+    op.locations[0] = locations_[i];
+    op.steps.push_back(
         {*ChainStep::Of(own.arithmetic, running), operands[1 - running]});
-    Emit(std::move(chain));
+    Emit(std::move(op));
     return true;
   }
 
@@ -493,12 +505,6 @@ class Writer {
 }  // namespace
 
 TileProgram::TileProgram(const Kernel& kernel) : tiling(kernel) {
-  for (const Instruction& each : kernel.instructions) {
-    if (each.opcode == kReduce || each.access.node < 0) continue;
-    if (each.varying_axes == kernel.all_axes()) {
-      bytes_per_element += SizeOf(each.dtype);
-    }
-  }
   Writer(kernel, *this).Write();
 }
 

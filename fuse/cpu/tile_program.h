@@ -45,7 +45,7 @@ struct TileOp {
   enum class Kind : uint8_t {
     kCopy,    // To the first location from the second, converting.
     kMap,     // As `loops` and `iteration` say, with a location for each slot.
-    kChain,   // From the second location through `steps`, into the first.
+    kChain,   // From `start` through `steps`, into the first location.
     kGather,  // To the first location from the second, by the third.
     kPredicatedLoad,  // To the first location, from the second or else the
                       // third.
@@ -62,6 +62,8 @@ struct TileOp {
 
   const cpu::MapLoops* loops = nullptr;
   std::shared_ptr<Iteration> iteration = nullptr;
+  // For a chain, and for a map that a later step could make one.
+  int start = 0;
   std::vector<ChainStep> steps = {};
   int total = 0;
   // For a gather or a predicated load.
@@ -94,6 +96,8 @@ struct Pass {
   // The locations that `each` reads from memory, and that run on in the next
   // tile.
   std::vector<int> streams;
+  // Whether `each` has so few ops that memory would seldom idle during one.
+  bool is_short = false;
 };
 
 struct TileProgram {
@@ -105,7 +109,6 @@ struct TileProgram {
   std::vector<Location> locations;
   std::vector<Pass> passes;
   int64_t scratch_bytes = 0;
-  int64_t bytes_per_element = 0;  // Of memory traffic.
 };
 
 }  // namespace gemops::fuse

@@ -12,6 +12,9 @@ namespace {
 // A few registers of float32 fit the first cache. With half as many elements,
 // the calls of the loops cost a tenth more.
 constexpr int64_t kTileElements = 2048;
+// A map that moves more bytes than this for each element has tiles of half the
+// size. Its prefetches then come in bursts that the core has room for.
+constexpr int64_t kMostBytesPerElement = 16;
 // A smaller tile costs more in calls than staging its operands would.
 constexpr int64_t kLeastTileElements = 256;
 // With a transposed input, tiles are narrowed, but not below this width.
@@ -23,18 +26,35 @@ Dims AxesIn(int begin, int end) {
   return axes;
 }
 
+int64_t BytesPerElement(const Kernel& kernel) {
+  int64_t bytes = 0;
+  for (const Instruction& each : kernel.instructions) {
+    if (each.opcode == Opcode::kReduce || each.access.node < 0) continue;
+    if (each.varying_axes == kernel.all_axes()) bytes += SizeOf(each.dtype);
+  }
+  return bytes;
+}
+
+// A reduction's tiles decide the order of its sums, so they have one size.
+int64_t MostElements(const Kernel& kernel) {
+  const bool moves_much = kernel.traversal == Traversal::kMap &&
+                          BytesPerElement(kernel) > kMostBytesPerElement;
+  return moves_much ? kTileElements / 2 : kTileElements;
+}
+
 int64_t MostColumns(const Kernel& kernel) {
+  const int64_t elements = MostElements(kernel);
   if (const int transposed = kernel.TransposedAxis(); transposed != 0) {
-    return std::max(kTileElements / kernel.sizes[transposed],
+    return std::max(elements / kernel.sizes[transposed],
                     kLeastTransposedColumns);
   }
   // The reduced axes often lie between the first two inner ones in memory. If
   // they give a tile enough rows, it is best kept to the first.
-  const int64_t first = std::min(kernel.sizes[0], kTileElements);
+  const int64_t first = std::min(kernel.sizes[0], elements);
   const bool has_enough_rows =
       kernel.traversal == Traversal::kColumns &&
       first * std::min(kernel.OuterCount(), kernel.piece) >= kLeastTileElements;
-  return has_enough_rows ? first : kTileElements;
+  return has_enough_rows ? first : elements;
 }
 
 // The axis along which a transposed input is dense comes first.
@@ -44,7 +64,7 @@ Side RowsOf(const Kernel& kernel, const Side& columns) {
       axes, [first = kernel.TransposedAxis()](int64_t axis) {
         return axis == first;
       });
-  return Side(kernel, std::move(axes), kTileElements / columns.length());
+  return Side(kernel, std::move(axes), MostElements(kernel) / columns.length());
 }
 
 }  // namespace
@@ -96,7 +116,8 @@ int64_t Side::MoveTo(int64_t start, int64_t end, TileBox& box) const {
 }
 
 Tiling::Tiling(const Kernel& kernel)
-    : columns(kernel, AxesIn(0, kernel.inner_rank), MostColumns(kernel)),
+    : bytes_per_element(BytesPerElement(kernel)),
+      columns(kernel, AxesIn(0, kernel.inner_rank), MostColumns(kernel)),
       rows(RowsOf(kernel, columns)),
       first{Dims(kernel.rank() + 1, 0), Dims(kernel.rank() + 1, 1)} {
   for (const Side* side : {&columns, &rows}) {

@@ -77,6 +77,7 @@ struct Tiling {
 
   cpu::Extent full_tile() const { return {rows.length(), columns.length()}; }
 
+  int64_t bytes_per_element;  // Of memory traffic.
   // The columns lie along the kernel's inner axes, and the rows along the rest.
   // If the inner axes take several tiles of a reduction, each tile has one row.
   Side columns;
