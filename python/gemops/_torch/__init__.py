@@ -6,6 +6,7 @@ cache_files  reads and writes the files of that cache and of the graphs'
 schemas      matches the op table with PyTorch's overloads
 adapter/     the C++ that registers kernels with PyTorch and runs compiled graphs
 backend/     torch.compile(backend="gemops")
+optimizers/  makes an eager optimizer's step one pass
 generation/  gemops.generate, a decoding loop for transformers
 quantization/  gemops.quantize
 

@@ -83,6 +83,9 @@ def use(include: Names = None, exclude: Names = None) -> _Selection | _Nothing:
         return _Nothing()
     everything = {op for op, _ in _overloads()}
     included, excluded = _parse(include, everything), _parse(exclude, set())
+    from gemops._torch.optimizers import loops  # It imports PyTorch.
+
+    loops.replace_loops()
     return _Selection(
         not included.isdisjoint(names) and excluded.isdisjoint(names)
         for names in _overloads()

@@ -8,41 +8,17 @@
 #include <atomic>
 #include <cstdio>
 #include <exception>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 
 #include "errors.h"
-#include "registration.h"
+#include "fused_function.h"
 #include "runner.h"
 #include "tensors.h"
 #include "watch.h"
 
 namespace gemops::adapter {
 namespace {
-
-// Returns the one function for `text`. A model's layers have the same
-// functions, and so share their plans.
-std::shared_ptr<gemops_function> FunctionFor(const std::string& text) {
-  static auto& known =
-      *new std::unordered_map<std::string, std::weak_ptr<gemops_function>>;
-  static size_t size_after_sweep = 0;
-  const std::lock_guard lock(StateMutex());
-  // Sweeping only when the map has doubled takes constant time for each call.
-  if (known.size() > 2 * size_after_sweep) {
-    std::erase_if(known,
-                  [](const auto& each) { return each.second.expired(); });
-    size_after_sweep = known.size();
-  }
-  std::weak_ptr<gemops_function>& entry = known[text];
-  if (std::shared_ptr<gemops_function> found = entry.lock()) return found;
-  gemops_function* parsed = nullptr;
-  TORCH_CHECK(gemops_fuse(text.c_str(), &parsed) == GEMOPS_OK,
-              "gemops: ", gemops_last_error(), "\nThe function is:\n", text);
-  const std::shared_ptr<gemops_function> made(parsed, gemops_function_destroy);
-  entry = made;
-  return made;
-}
 
 class FusedNode final : public Node {
  public:
@@ -128,7 +104,7 @@ class FusedNode final : public Node {
       std::fputs(explanation, stderr);
     }
 
-    const ProfilerRange range(profiler_name_);
+    const ProfilerRange range(kFusedProfilerName);
     Outputs outputs = {*this, slots};
     const gemops_output_provider provider = {Provide, &outputs};
     const gemops_status status = gemops_call_with_provider(
@@ -140,19 +116,12 @@ class FusedNode final : public Node {
   }
 
   const char* AttemptWatched(Slots& slots, bool explains) const {
+    if (watch == Watch::kVerify && CanWatch(device_)) VerifyOn(slots);
     const char* refusal = nullptr;
-    const auto run = [&] {
+    RunReported(device_, [&] {
       refusal = Attempt(slots, explains);
       return refusal == nullptr;
-    };
-    if (!CanWatch(device_)) {
-      run();
-    } else {
-      if (watch == Watch::kVerify) VerifyOn(slots);
-      RunTimed(device_, fused_groups.findings, run);
-    }
-    const std::lock_guard lock(StateMutex());
-    fused_groups.calls += refusal == nullptr;
+    });
     return refusal;
   }
 
@@ -200,7 +169,6 @@ class FusedNode final : public Node {
   }
 
   const std::shared_ptr<gemops_function> function_;
-  const std::string profiler_name_ = "gemops::fused";
   const c10::Device device_;
   const std::vector<int64_t> inputs_;
   const std::vector<int64_t> results_;

@@ -43,6 +43,7 @@ class Overload {
   // Puts our kernels over PyTorch's, or takes them away. Call it with
   // StateMutex() held.
   void SetTakenOver(bool taken_over);
+  bool is_taken_over() const { return taken_over_; }
 
   // The kernel. `Args` are exactly the overload's parameter types, so that all
   // overloads of one signature share it. `Carrier` is Call or ListCall.

@@ -1,6 +1,7 @@
-// Python enters the graph runner through the custom ops `torch.ops.gemops.*`.
-// PyTorch converts their arguments and releases the GIL, so the adapter needs
-// nothing of Python's and serves every version of it.
+// Python enters the graph runner, and updates an optimizer's parameters,
+// through the custom ops `torch.ops.gemops.*`. PyTorch converts their arguments
+// and releases the GIL, so the adapter needs nothing of Python's and serves
+// every version of it.
 
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -17,6 +18,7 @@
 #include "replayer.h"
 #include "runner.h"
 #include "tensors.h"
+#include "update_in_place.h"
 
 namespace gemops::adapter {
 namespace {
@@ -136,6 +138,15 @@ void Overlap(const c10::OperatorHandle&, c10::Stack* stack) {
   stack->emplace_back(found);
 }
 
+void UpdateInPlaceBoxed(const c10::OperatorHandle&, c10::Stack* stack) {
+  const c10::IValue written = Pop(*stack);
+  const c10::IValue numbers = Pop(*stack);
+  const c10::IValue tensors = Pop(*stack);
+  stack->back() =
+      UpdateInPlace(stack->back().toStringRef(), tensors.toListRef(),
+                    numbers.toListRef(), written.toListRef());
+}
+
 // Defines an op that goes straight to its kernel. Dispatch modes, autograd and
 // the transforms never see the op itself, only the ops that its kernel calls.
 template <c10::BoxedKernel::BoxedKernelFunction* kKernel>
@@ -175,6 +186,9 @@ void DefineTransparentOp(torch::Library& library, const std::string& name,
   DefineTransparentOp<RunGraph>(
       ops, "run_graph",
       "(int graph, Tensor[]? tensors, Scalar[]? numbers) -> Any");
+  DefineTransparentOp<UpdateInPlaceBoxed>(
+      ops, "update_in_place",
+      "(str text, Tensor?[] tensors, Scalar[] numbers, int[] written) -> bool");
   return &ops;
 }();
 
