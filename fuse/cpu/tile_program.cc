@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/types/span.h"
 #include "gemops/device/dtype_set.h"
 #include "gemops/engines/reduce/cpu/tiling.h"
 
@@ -214,8 +215,12 @@ class Writer {
       return IsFlat(program_.locations[location]);
     });
     op.streams.clear();
-    std::ranges::copy_if(op.locations, std::back_inserter(op.streams),
-                         [&](int location) { return IsStream(location); });
+    // To prefetch the result would read lines that streaming stores skip.
+    for (const int operand : absl::MakeSpan(op.locations).subspan(1)) {
+      if (IsStream(operand) && std::ranges::count(op.streams, operand) == 0) {
+        op.streams.push_back(operand);
+      }
+    }
     ops_->push_back(std::move(op));
   }
 

@@ -75,7 +75,7 @@ struct TileOp {
   // bits, and whether the result needs the third location's values there.
   uint64_t predicated_axes = 0;
   bool copies_outside = true;
-  // Those of its locations that are in memory, and run on in the next tile.
+  // Those of its operands that are in memory, and run on in the next tile.
   std::vector<int> streams = {};
 };
 
