@@ -33,7 +33,8 @@ struct Planes {
   // Call this once `axes` lists a tile's, innermost first. It merges those that
   // continue one another in every operand. The innermost then makes a plane's
   // columns, and the longest of the others its rows. `predicated_axes` has a
-  // bit for each axis along which the op has a window.
+  // bit for each axis along which the op has a window: it is a predicated load
+  // that reads memory only in one range of that axis's positions.
   void Arrange(const Kernel& kernel, const TileBox& full_tile,
                uint64_t predicated_axes);
 

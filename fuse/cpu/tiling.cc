@@ -49,7 +49,7 @@ int64_t MostColumns(const Kernel& kernel) {
                     kLeastTransposedColumns);
   }
   // The reduced axes often lie between the first two inner ones in memory. If
-  // they give a tile enough rows, it is best kept to the first.
+  // they give a tile enough rows, its columns span only the first inner axis.
   const int64_t first = std::min(kernel.sizes[0], elements);
   const bool has_enough_rows =
       kernel.traversal == Traversal::kColumns &&

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from compiling import assert_same, compiled
+from compiling import assert_same, check_bits, compiled
 
 pytestmark = pytest.mark.usefixtures("no_graphs_yet")
 
@@ -429,3 +429,46 @@ def test_list_ops_on_parameters_and_views_of_inputs_still_fuse(device, capfd):
     function = compiled(step, dynamic=True, options={"explain": True})
     function(torch.ones(3, device=device, requires_grad=True), x)
     assert "fused functions" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64], ids=str
+)
+@pytest.mark.parametrize("kind", ["constant", "symbolic", "tensor"])
+def test_an_op_in_place_with_a_factor_keeps_its_roundings(device, dtype, kind):
+    def program(sums, a, b, factor):
+        sums[0].addcmul_(a, b, value=factor)
+        sums[1].addcdiv_(a, b, value=factor)
+        sums[2].add_(a * b, alpha=factor)
+        sums[3].add_(torch.mul(a, b), alpha=factor)
+        return sums[4].add_(0.7, alpha=factor) * 2
+
+    a, b, *sums = (torch.randn(999, device=device).to(dtype) for _ in range(7))
+    factor = torch.tensor(0.013, dtype=torch.float64) if kind == "tensor" else 0.013
+    check_bits(program, sums, a, b, factor, dynamic=kind == "symbolic")
+
+
+@pytest.mark.parametrize("factor", [0.001, torch.tensor(0.001)], ids=type)
+def test_a_factor_applies_before_a_product_of_halves_overflows(device, factor):
+    def second_moment(total, gradient):
+        return total.addcmul_(gradient, gradient, value=factor)
+
+    gradient = torch.full((2,), 300.0, dtype=torch.float16, device=device)
+    total = compiled(second_moment)(torch.zeros_like(gradient), gradient)
+    assert total.tolist() == [90, 90]
+
+
+@pytest.mark.parametrize("factor", [0.5, torch.tensor(0.5)], ids=type)
+def test_an_op_in_place_with_a_factor_has_eagers_gradients(device, factor):
+    def program(x, a, b):
+        def inner(x):
+            return (x * 2).addcdiv_(a, b, value=factor)
+
+        y = checkpoint(inner, x, use_reentrant=False)
+        return (y + 1).addcmul_(y, b, value=factor).add_(a, alpha=factor).sum()
+
+    inputs = [(torch.rand(9, device=device) + 1).requires_grad_() for _ in range(3)]
+    torch.testing.assert_close(
+        torch.autograd.grad(compiled(program)(*inputs), inputs),
+        torch.autograd.grad(program(*inputs), inputs),
+    )

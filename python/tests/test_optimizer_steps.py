@@ -218,6 +218,44 @@ def test_a_rate_that_is_a_tensor_is_left_to_pytorch():
     check(lambda: train(optim.AdamW(parameters_of(SHAPES), torch.tensor(0.1))), 0)
 
 
+def test_the_functional_form_takes_a_generator_or_a_number():
+    sgd = importlib.import_module("torch.optim.sgd").sgd
+    options = {"weight_decay": 0.0, "momentum": 0.5, "lr": 0.5, "dampening": 0.0}
+    options |= {"foreach": False, "nesterov": False, "maximize": True}
+    x, y = torch.zeros(3), torch.zeros(3)
+    with gemops.use(), torch.no_grad():
+        sgd(iter([x]), [torch.ones(3)], [torch.zeros(3)], **options)
+        sgd([y], [1.0], [torch.zeros(3)], **options)
+    assert x.tolist() == y.tolist() == [0.5] * 3
+
+
+def test_a_count_of_steps_may_have_a_dim():
+    def program():
+        parameters = parameters_of([LARGE, (5,)])
+        optimizer = optim.Adam(parameters)
+        train(optimizer, 1)
+        optimizer.state[parameters[0]]["step"].unsqueeze_(0)
+        return train(optimizer)
+
+    check(program, 2)
+
+
+def test_a_count_that_cannot_be_written_leaves_the_parameter_as_it_was():
+    (parameter,) = parameters_of([LARGE])
+    optimizer = optim.Adam([parameter])
+    train(optimizer, 1)
+    before = parameter.clone()
+    with torch.inference_mode():
+        optimizer.state[parameter]["step"] = torch.tensor(1.0)
+    with gemops.use(), pytest.raises(RuntimeError, match="inference tensor"):
+        optimizer.step()
+    assert torch.equal(parameter, before)
+
+
+def test_an_option_past_int64_is_left_to_pytorch():
+    check(lambda: train(optim.Adam(parameters_of([LARGE]), eps=2**63)), 0)
+
+
 def test_a_backward_pass_notices_the_step():
     (parameter,) = parameters_of([LARGE])
     loss = (parameter * parameter).sum()

@@ -22,12 +22,12 @@
 namespace gemops::adapter {
 namespace {
 
-// A fused function writes to any other address by way of a temporary.
+// A fused function needs a temporary for a result that is less aligned.
 constexpr uintptr_t kResultAlignment = 16;
 
 struct Update {
   std::shared_ptr<gemops_function> function;
-  // Those of the ops that it stands for.
+  // The overloads of the ops that the function has fused.
   std::vector<const Overload*> overloads;
 };
 
@@ -49,7 +49,8 @@ const Update& UpdateFor(const std::string& text) {
   return known.try_emplace(text, std::move(update)).first->second;
 }
 
-// Whether it is one run of floats, which PyTorch would update with no more ado.
+// Whether it is a dense CPU tensor of floats that may be written, and for which
+// PyTorch would do nothing but run the kernels.
 bool IsPlainRun(const c10::IValue& value) {
   if (!value.isTensor()) return false;
   const at::Tensor& tensor = value.toTensor();

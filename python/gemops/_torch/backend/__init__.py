@@ -10,7 +10,7 @@ from torch.fx import GraphModule
 
 from gemops import _nvrtc
 from gemops._torch import loader, switch
-from gemops._torch.backend import attention, eager, graph_cache, one_token
+from gemops._torch.backend import attention, eager, factors, graph_cache, one_token
 from gemops._torch.backend.compiled import Settings
 
 
@@ -36,6 +36,7 @@ def backend(
     """Compiles one of Dynamo's graphs. Inductor's modes all mean the same here."""
     settings = _settings_of(options or {})
     explains = settings.explains
+    factors.restore_ops(module)
     if switch.is_off():
         return eager.runner_of(module)
     loader.library()

@@ -59,6 +59,22 @@ def _is_list_of(count: int, argument: object) -> bool:
     return isinstance(argument, list) and len(argument) in (0, count)
 
 
+def _are_ordinary(tensors: Sequence[object]) -> bool:
+    """Whether all are tensors, whose ops no subclass or function mode intercepts."""
+    return all(
+        isinstance(each, Tensor) for each in tensors
+    ) and not torch.overrides.has_torch_function(tensors)
+
+
+def _is_ordinary_count(count: Any) -> bool:
+    """Whether `count` is a 0-dim tensor that can be written."""
+    return (
+        _are_ordinary([count])
+        and count.ndim == 0
+        and (not count.is_inference() or torch.is_inference_mode_enabled())
+    )
+
+
 def _switches(options: dict[str, Any]) -> tuple[bool, ...]:
     """Which options are neither zero nor off. That decides the ops of an update."""
     return tuple(map(bool, options.values()))
@@ -77,11 +93,12 @@ class _FusedLoop:
     def suits(self, lists: Sequence[Any], options: dict[str, Any]) -> bool:
         parameters = lists[0] if lists else []
         return (
-            not torch.overrides.has_torch_function(parameters)
+            isinstance(parameters, list)
+            and loader.library().GemopsIsEnabled()
+            and _are_ordinary(parameters)
             and sum(map(Tensor.numel, parameters)) >= _LEAST_ELEMENTS
             and parameters[0].is_cpu
             and parameters[0].itemsize >= _LEAST_ITEM_BYTES
-            and loader.library().GemopsIsEnabled()
             and not torch.is_grad_enabled()
             and all(
                 each is None or _is_list_of(len(parameters), each) for each in lists
@@ -94,6 +111,7 @@ class _FusedLoop:
         done = self._update_leading(lists, options)
         if done == len(lists[0]):
             return
+        # A list that is None or empty is passed as it is.
         rests = [each and each[done:] for each in lists]
         self._loop(*rests, **options)
         # SGD's first step puts its new state into a list.
@@ -111,9 +129,13 @@ class _FusedLoop:
         update_in_place = torch.ops.gemops.update_in_place.default
 
         def record(count: Tensor | None) -> tuple[Update, Tensor | None]:
-            """Also returns what the step makes of `count`."""
+            """Returns the update of a parameter that has taken `count` steps.
+
+            With it comes the count after this step.
+            """
             recording = Recording(len(used))
             after = None if count is None else count.clone()
+            # Of the lists that are neither None nor empty, only the counts' keeps this.
             arguments = [each and [after] for each in lists]
             for i, stand_in in zip(used, recording.stand_ins, strict=True):
                 arguments[i] = [stand_in]
@@ -124,6 +146,8 @@ class _FusedLoop:
         for done, tensors in enumerate(zip(*(lists[i] for i in used), strict=True)):
             try:
                 count = None if counts_at is None else lists[counts_at][done]
+                if counts_at is not None and not _is_ordinary_count(count):
+                    return done
                 key = None if count is None else (count.item(), count.dtype)
                 if key not in by_count:
                     by_count[key] = record(count)
@@ -134,7 +158,7 @@ class _FusedLoop:
             if update.op_count < _LEAST_OPS:
                 self._switches_with_few_ops.add(_switches(options))
                 return done
-            if torch.overrides.has_torch_function(tensors) or not update_in_place(
+            if not _are_ordinary(tensors) or not update_in_place(
                 update.text, tensors, update.numbers, update.written
             ):
                 return done

@@ -1,6 +1,6 @@
 """Records what an optimizer does to one parameter and its state.
 
-PyTorch's own code runs on stand-ins for those tensors, so the steps, their order and
+PyTorch's own code runs on stand-ins for those tensors, so the ops, their order and
 their numbers are those of whichever PyTorch is installed.
 """
 
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 # The tensor methods that a stand-in has, each also in place. gemops's op of that name
-# takes the same arguments, with the factor of a product last.
+# takes the same arguments, with `alpha` or `value` as the last.
 _METHODS = ("add", "addcdiv", "addcmul", "div", "lerp", "maximum", "mul", "neg", "sqrt")
 _FACTORS = {"add": "alpha", "addcdiv": "value", "addcmul": "value"}
 
@@ -28,36 +28,38 @@ class Update(NamedTuple):
 
 
 class _Value(NamedTuple):
-    kind: str  # "tensor", "number" or "step".
+    kind: str  # "tensor", "number" or "op".
     position: int
 
 
 class Recording:
-    """The steps that `stand_ins` have gone through."""
+    """The ops that `stand_ins` have gone through."""
 
     def __init__(self, tensor_count: int) -> None:
         self.stand_ins = [
             StandIn(self, _Value("tensor", i)) for i in range(tensor_count)
         ]
         self._numbers: list[float] = []
-        self._steps: list[tuple[str, tuple[_Value, ...]]] = []
+        self._ops: list[tuple[str, tuple[_Value, ...]]] = []
 
-    def add_step(self, op: str, operands: Sequence[object]) -> _Value:
-        self._steps.append((op, tuple(map(self._value_of, operands))))
-        return _Value("step", len(self._steps) - 1)
+    def add_op(self, op: str, operands: Sequence[object]) -> _Value:
+        self._ops.append((op, tuple(map(self._value_of, operands))))
+        return _Value("op", len(self._ops) - 1)
 
     def finish(self) -> Update:
         values = [each.value for each in self.stand_ins]
-        written = [i for i, value in enumerate(values) if value.kind == "step"]
-        steps = (*self._steps, ("list", tuple(values[i] for i in written)))
-        text = _text(len(values), len(self._numbers), steps)
-        return Update(text, self._numbers, written, len(self._steps))
+        written = [i for i, value in enumerate(values) if value.kind == "op"]
+        ops = (*self._ops, ("list", tuple(values[i] for i in written)))
+        text = _text(len(values), len(self._numbers), ops)
+        return Update(text, self._numbers, written, len(self._ops))
 
     def _value_of(self, operand: object) -> _Value:
         if isinstance(operand, StandIn):
             return operand.value
         if not isinstance(operand, (int, float)) or isinstance(operand, bool):
             raise TypeError(f"a {type(operand).__name__} cannot be recorded")
+        if isinstance(operand, int) and operand.bit_length() > 63:
+            raise OverflowError(f"{operand} does not fit int64")
         self._numbers.append(operand)
         return _Value("number", len(self._numbers) - 1)
 
@@ -66,14 +68,14 @@ class Recording:
 def _text(
     tensor_count: int,
     number_count: int,
-    steps: tuple[tuple[str, tuple[_Value, ...]], ...],
+    ops: tuple[tuple[str, tuple[_Value, ...]], ...],
 ) -> str:
-    starts = {"tensor": 0, "number": tensor_count, "step": tensor_count + number_count}
+    starts = {"tensor": 0, "number": tensor_count, "op": tensor_count + number_count}
     lines = (
         " ".join([op, *(f"%{starts[kind] + i}" for kind, i in operands)])
-        for op, operands in steps
+        for op, operands in ops
     )
-    return "\n".join([str(starts["step"]), *lines])
+    return "\n".join([str(starts["op"]), *lines])
 
 
 class StandIn:
@@ -89,7 +91,7 @@ class StandIn:
         last = [factor.pop(_FACTORS[op], 1)] if op in _FACTORS else []
         if factor:
             raise TypeError(f"{op} cannot be recorded with {', '.join(factor)}")
-        value = self._recording.add_step(op, [self, *others, *last])
+        value = self._recording.add_op(op, [self, *others, *last])
         return StandIn(self._recording, value)
 
     def assign(self, source: "StandIn") -> "StandIn":
