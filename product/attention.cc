@@ -23,7 +23,8 @@ using product::SizesError;
 Heads HeadsOf(const View& view) {
   const auto stride = [&](int from_end) {
     const int dim = view.rank() - from_end;
-    return dim >= 0 ? ByteStride(view, dim) : 0;
+    // An empty view's strides may be too large to count in bytes.
+    return dim >= 0 && view.numel() > 0 ? ByteStride(view, dim) : 0;
   };
   return {static_cast<std::byte*>(const_cast<void*>(view.data())), stride(4),
           stride(3), stride(2), stride(1)};

@@ -22,6 +22,8 @@ using Matrix = matvec::Matrix<const std::byte>;
 // one stride walks those. A dim of size 1 has stride 0, so it broadcasts.
 std::optional<Matrix> AsMatrix(const View& view) {
   Matrix matrix = {static_cast<const std::byte*>(view.data())};
+  // An empty view's strides may be too large to count in bytes.
+  if (view.numel() == 0) return matrix;
   if (view.rank() > 0) matrix.column_stride = ByteStride(view, view.rank() - 1);
   int64_t rows = 1;
   for (int dim = view.rank() - 2; dim >= 0; --dim) {
