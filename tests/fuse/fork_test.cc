@@ -57,6 +57,9 @@ TEST(FusedForkTest, WaitsForABorrowedMutex) {
 }
 
 TEST(FusedForkTest, AChildCallsAFunctionThatOtherThreadsWereCalling) {
+#if defined(__SANITIZE_ADDRESS__)
+  GTEST_SKIP() << "a child can inherit a held lock of ASan's own allocator";
+#endif
   const fuse::Fused scale =
       fuse::Fuse([](const Expr& x, const Expr& by) { return x * by + 1; });
   const Array x = Ones({4});
