@@ -36,9 +36,9 @@ struct Work {
                  ? own.PieceCount()
                  : program.tiling.rows.tiles()) {}
 
-  // Whether results should be stored past the caches. In place, their lines are
-  // read anyway.
-  bool Streams(Buffers buffers) const {
+  // Whether results should be stored past the caches. That saves nothing if a
+  // result replaces an input, whose cache lines are read anyway.
+  bool WantsStreamingStores(Buffers buffers) const {
     const auto is_in_place = [&](const Instruction& store) {
       const auto loads_it = [&](const Instruction& each) {
         return each.opcode == Opcode::kLoad &&
@@ -368,7 +368,7 @@ CompiledKernel CompileForCpu(const Kernel& kernel) {
     // kernel over little memory.
     const double cost =
         work->bytes + work->elements * std::ssize(work->kernel.instructions);
-    const bool streams = work->Streams(buffers);
+    const bool streams = work->WantsStreamingStores(buffers);
     std::mutex mutex;
     absl::Status status;
     cpu::ParallelForBytes(stream.executor(), work->across * work->down, cost,

@@ -62,7 +62,8 @@ struct TileOp {
 
   const cpu::MapLoops* loops = nullptr;
   std::shared_ptr<Iteration> iteration = nullptr;
-  // For a chain, and for a map that a later step could make one.
+  // The location of a chain's first value, and the steps applied to it. A map
+  // has these too if a later step could turn it into a chain.
   int start = 0;
   std::vector<ChainStep> steps = {};
   int total = 0;

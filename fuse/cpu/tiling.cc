@@ -13,7 +13,7 @@ namespace {
 // the calls of the loops cost a tenth more.
 constexpr int64_t kTileElements = 2048;
 // A map that moves more bytes than this for each element has tiles of half the
-// size. Its prefetches then come in bursts that the core has room for.
+// size, so that a burst of prefetches does not overfill the core's queue.
 constexpr int64_t kMostBytesPerElement = 16;
 // A smaller tile costs more in calls than staging its operands would.
 constexpr int64_t kLeastTileElements = 256;

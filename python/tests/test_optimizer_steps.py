@@ -12,6 +12,7 @@ from torch.nn import Parameter
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import gemops
+from compiling import calls_of
 from gemops._torch.optimizers import loops
 from support import HALVES, tensors_in
 
@@ -38,9 +39,9 @@ def op_by_op():
 
 def fused_calls(function):
     """Returns the function's result, and how many fused functions it called."""
-    with torch.autograd.profiler.profile() as profile:
-        result = function()
-    return result, sum(e.name == "gemops::fused" for e in profile.function_events)
+    results = []
+    names = calls_of(lambda: results.append(function()))
+    return results[0], names.count("gemops::fused")
 
 
 def check(program, passes):

@@ -19,6 +19,7 @@ _METHODS: dict[Any, str] = {torch.mul: "addcmul_", torch.div: "addcdiv_"}
 
 
 def restore_ops(module: GraphModule) -> None:
+    """Rewrites Dynamo's graph, and the bodies of its higher-order ops."""
     for each in eager.graphs_in(module):
         found = [node for node in each.graph.nodes if _is_dynamos_fma(node)]
         for fma in found:
@@ -37,18 +38,25 @@ def _is_dynamos_fma(node: Node) -> bool:
     )
 
 
-def _restore(fma: Node) -> None:
-    """Makes the `copy_` that follows `fma` the call that the program made."""
-    call = fma.next
-    term, factor, updated = fma.args
-    is_recorded_with_it = (
+def _dynamos_product(fma: Node) -> Node | None:
+    """The `mul` or `div` that feeds `fma`, if it comes from the same call."""
+    term = fma.args[0]
+    if (
         isinstance(term, Node)
         and term.target in _METHODS
         and list(term.users) == [fma]
         and term.stack_trace == fma.stack_trace
         and not term.kwargs
-    )
-    product = term if isinstance(term, Node) and is_recorded_with_it else None
+    ):
+        return term
+    return None
+
+
+def _restore(fma: Node) -> None:
+    """Makes the `copy_` that follows `fma` the call that the program made."""
+    call = fma.next
+    term, factor, updated = fma.args
+    product = _dynamos_product(fma)
     method = _METHODS[product.target] if product else "add_"
     operands = product.args if product else (term,)
     if isinstance(factor, Node) and isinstance(example(factor), Tensor):
@@ -65,12 +73,15 @@ def _restore(fma: Node) -> None:
 def _update_with_tensor_factor(
     method: str, updated: Tensor, factor: Tensor, *operands: Any
 ) -> Tensor:
-    """Has the method's roundings, without reading the factor on the host."""
+    """Does what `updated.<method>` does, with the same roundings.
+
+    The method itself would read `factor` on the host, which a graph cannot do.
+    """
     dtypes = (torch.result_type(updated, each) for each in operands)
     dtype = functools.reduce(torch.promote_types, dtypes)
     if dtype.is_floating_point:
         dtype = torch.promote_types(dtype, torch.float32)
-    # A number or a 0-dim CPU tensor can be multiplied by a tensor on any device.
+    # Multiplying by this puts a number or a 0-dim CPU tensor on `updated`'s device.
     one = updated.new_ones((), dtype=dtype)
     start, factor, first, *rest = (
         (each.to(dtype) if isinstance(each, Tensor) else each) * one

@@ -93,7 +93,7 @@ def _is_faster_in_pytorch(key: torch.Tensor) -> bool:
 
 
 def _has_our_sizes(query: Any, key: Any, value: Any) -> bool:
-    """It may add guards on the heads and their widths."""
+    """Whether our attention takes these sizes. It may add guards on them."""
     if not query.ndim == key.ndim == value.ndim == 4:
         return False
     batch, heads, queries, width = query.shape

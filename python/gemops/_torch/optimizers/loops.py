@@ -135,7 +135,7 @@ class _FusedLoop:
             """
             recording = Recording(len(used))
             after = None if count is None else count.clone()
-            # Of the lists that are neither None nor empty, only the counts' keeps this.
+            # None and empty lists stay. Stand-ins then fill all but the list of counts.
             arguments = [each and [after] for each in lists]
             for i, stand_in in zip(used, recording.stand_ins, strict=True):
                 arguments[i] = [stand_in]
