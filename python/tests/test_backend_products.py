@@ -28,13 +28,18 @@ def block_inputs(rows, dtype, device):
 @pytest.mark.parametrize("dtype", MODEL_DTYPES, ids=str)
 @pytest.mark.parametrize("rows", [1, 16])
 def test_products_are_steps_with_the_unfused_bits(rows, dtype, device, capfd):
-    def function(x, w, bias, v):
+    def function(x, w, bias, v, back):
         y = functional.linear(x.sin(), w, bias).relu()
-        return (y @ w) * 2, torch.mv(w, v + 1).exp(), (w @ x.T).abs()
+        return (y @ back) * 2, torch.mv(w, v + 1).exp(), (w @ x.T).abs()
 
-    sizes = [(rows, 32), (48, 32), (48,), (32,)]
+    sizes = [(rows, 32), (48, 32), (48,), (32,), (48, 32)]
     inputs = [(torch.randn(each, device=device) / 4).to(dtype) for each in sizes]
     assert "unfused:" not in explained(function, inputs, capfd)
+    if device == "cuda":
+        # There, enable() leaves a weight that is dense along its outputs to PyTorch.
+        with gemops.use():
+            torch.testing.assert_close(compiled(function)(*inputs), function(*inputs))
+        inputs[-1] = inputs[-1].T.contiguous().T
     check_bits(function, *inputs)
 
 
@@ -73,7 +78,7 @@ def test_other_products_are_not_steps(function, reason, device, capfd):
 
 def test_changing_rows_compile_once_and_choose_at_each_call(device):
     function = compiled(lambda x, w: (x.sin() @ w).relu(), options={"replay": False})
-    w = torch.randn(32, 32, device=device)
+    w = torch.randn(32, 32, device=device).T
     for rows in (2, 40, 16):
         x = torch.randn(rows, 32, device=device)
         torch._dynamo.mark_dynamic(x, 0)

@@ -435,15 +435,22 @@ def test_list_ops_on_parameters_and_views_of_inputs_still_fuse(device, capfd):
     "dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64], ids=str
 )
 @pytest.mark.parametrize("kind", ["constant", "symbolic", "tensor"])
-def test_an_op_in_place_with_a_factor_keeps_its_roundings(device, dtype, kind):
+def test_an_op_with_a_factor_keeps_its_roundings(device, dtype, kind):
     def program(sums, a, b, factor):
         sums[0].addcmul_(a, b, value=factor)
         sums[1].addcdiv_(a, b, value=factor)
         sums[2].add_(a * b, alpha=factor)
         sums[3].add_(torch.mul(a, b), alpha=factor)
-        return sums[4].add_(0.7, alpha=factor) * 2
+        sums[4].add_(torch.mul(a, factor))
+        sums[5].add_(a * b * factor)
+        sums[6].add_(torch.mul(torch.div(a, b), factor))
+        quotients = torch.addcdiv(sums[7], a, b, value=factor)
+        spelled_out = torch.add(sums[7], torch.mul(torch.div(a, b), factor))
+        return sums[7].add_(number, alpha=factor) * 2, quotients, spelled_out
 
-    a, b, *sums = (torch.randn(999, device=device).to(dtype) for _ in range(7))
+    a, b, *sums = (torch.randn(999, device=device).to(dtype) for _ in range(10))
+    # PyTorch 2.11's Dynamo cannot trace a product of two symbolic numbers.
+    number = a if kind == "symbolic" and torch.__version__ < "2.12" else 0.7
     factor = torch.tensor(0.013, dtype=torch.float64) if kind == "tensor" else 0.013
     check_bits(program, sums, a, b, factor, dynamic=kind == "symbolic")
 

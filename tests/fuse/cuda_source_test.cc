@@ -65,6 +65,8 @@ class FusedCompilerTest : public testing::Test {
  protected:
   void SetUp() override {
     if (std::getenv("GEMOPS_NVRTC") == nullptr) GTEST_SKIP();
+    // Earlier tests' kernels would otherwise end up in this test's cache.
+    fuse::WaitForKernels();
     fs::remove_all(cache_);
     setenv("XDG_CACHE_HOME", cache_.c_str(), 1);
   }

@@ -32,6 +32,11 @@ def compiled(model):
     return torch.compile(model, backend="gemops", dynamic=True)
 
 
+def always_replayed(model):
+    """Whether the GPU bounds a step depends on the GPU, and on its other users."""
+    return torch.compile(model, backend="gemops", options={"replay": True})
+
+
 def matches_eager():
     def gradients(wrap):
         torch.manual_seed(0)
@@ -65,7 +70,7 @@ def limit_memory(nbytes):
 def gives_back():
     limit, margin, rows = 4 << 30, 160 << 20, 16384
     limit_memory(limit)
-    step, arenas = trainer(compiled), []
+    step, arenas = trainer(always_replayed), []
     for _ in range(8):
         step(rows)
     step(rows, lambda: arenas.append(gemops.replay_stats().bytes_held))
@@ -96,9 +101,7 @@ def tenth_to_spare():
     train(lambda model: model)
     limit_memory(1.1 * torch.cuda.max_memory_reserved())
     torch.cuda.empty_cache()
-    train(
-        lambda model: torch.compile(model, backend="gemops", options={"replay": True})
-    )
+    train(always_replayed)
     assert gemops.replay_stats().replayed
 
 

@@ -1,12 +1,20 @@
-"""Restores the in-place ops with a factor, which Dynamo takes apart.
+"""Restores the ops with a factor, which Dynamo takes apart.
 
-Dynamo records `x.addcmul_(a, b, value=v)` as `x.copy_(fma(mul(a, b), v, x))`, and
-`addcdiv_` likewise. It does the same to `add_` if `alpha` is a tensor. That rounds more
-often than eager does, and a float16 product overflows before its factor applies.
+The parts round more often than the op does, and a float16 product overflows before its
+factor applies. This is what Dynamo records:
+
+                              PyTorch 2.11                 PyTorch 2.14
+x.addcmul_(a, b, value=v)     x.add_(a * b * v)            x.copy_(fma(mul(a, b), v, x))
+x.addcdiv_(a, b, value=v)     x.add_(mul(div(a, b), v))    x.copy_(fma(div(a, b), v, x))
+x.add_(a, alpha=v)            x.add_(mul(a, v))            x.copy_(fma(a, v, x)), if v
+                                                           is a tensor
+addcdiv(x, a, b, value=v)     add(x, mul(div(a, b), v))    The same
 """
 
 import functools
-from typing import Any
+import operator
+import re
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,79 +23,124 @@ from torch.fx import GraphModule, Node
 from gemops._torch.backend import eager
 from gemops._torch.backend.nodes import example
 
-_METHODS: dict[Any, str] = {torch.mul: "addcmul_", torch.div: "addcdiv_"}
+
+class _Call(NamedTuple):
+    """`start.<method>(*operands)` with a factor, as the program wrote it."""
+
+    method: str
+    start: Any
+    operands: tuple[Any, ...]
+    factor: Any
+    # The nodes that only feed the last one, from the latest to the earliest.
+    parts: list[Node]
 
 
 def restore_ops(module: GraphModule) -> None:
     """Rewrites Dynamo's graph, and the bodies of its higher-order ops."""
     for each in eager.graphs_in(module):
-        found = [node for node in each.graph.nodes if _is_dynamos_fma(node)]
-        for fma in found:
-            _restore(fma)
-        if found:
+        is_changed = False
+        for node in list(each.graph.nodes):
+            if call := _call_through_fma(node) or _call_through_add(node):
+                _restore(node, call)
+                is_changed = True
+        if is_changed:
             each.recompile()
 
 
-def _is_dynamos_fma(node: Node) -> bool:
+def _is_part_of(last: Node, part: object, target: object) -> bool:
+    """Whether `part` is a call of `target` that Dynamo may have made for `last`."""
     return (
-        str(node.target) == "prims.fma.default"
-        and len(node.args) == 3
-        and list(node.users) == [node.next]
-        and node.next.target == "copy_"
-        and node.next.args == (node.args[2], node)
+        isinstance(part, Node)
+        and part.target is target
+        and len(part.users) == 1
+        and part.stack_trace == last.stack_trace
+        and not part.kwargs
     )
 
 
-def _dynamos_product(fma: Node) -> Node | None:
-    """The `mul` or `div` that feeds `fma`, if it comes from the same call."""
-    term = fma.args[0]
-    if (
-        isinstance(term, Node)
-        and term.target in _METHODS
-        and list(term.users) == [fma]
-        and term.stack_trace == fma.stack_trace
-        and not term.kwargs
+def _call_through_fma(last: Node) -> _Call | None:
+    fma: Any = last.prev
+    if not (
+        last.target == "copy_"
+        and str(fma.target) == "prims.fma.default"
+        and len(fma.args) == 3
+        and len(fma.users) == 1
+        and last.args == (fma.args[2], fma)
     ):
-        return term
+        return None
+    term, factor, start = fma.args
+    for target, method in ((torch.mul, "addcmul_"), (torch.div, "addcdiv_")):
+        if _is_part_of(fma, term, target):
+            return _Call(method, start, term.args, factor, [fma, term])
+    return _Call("add_", start, (term,), factor, [fma])
+
+
+def _call_through_add(last: Node) -> _Call | None:
+    """A program may spell these parts itself, so its line of source must agree."""
+    scaled: Any = last.prev
+    if last.target not in ("add_", torch.add) or last.kwargs:
+        return None
+    if last.args[1:] != (scaled,) or len(scaled.args) != 2:
+        return None
+    start, (term, factor) = last.args[0], scaled.args
+    if _is_tensor(factor) and example(factor).ndim > 0:
+        return None
+    is_in_place = last.target == "add_"
+    # This is the innermost frame, without the name of its file and function.
+    line = (last.stack_trace or "").rpartition('File "')[2].partition("\n")[2]
+    if is_in_place and "addcmul_" in line and _is_part_of(last, scaled, operator.mul):
+        is_product = _is_part_of(last, term, operator.mul)
+        parts = [scaled, term]
+        return (
+            _Call("addcmul_", start, term.args, factor, parts) if is_product else None
+        )
+    if not _is_part_of(last, scaled, torch.mul):
+        return None
+    if "addcdiv" in line and _is_part_of(last, term, torch.div):
+        method = "addcdiv_" if is_in_place else "addcdiv"
+        return _Call(method, start, term.args, factor, [scaled, term])
+    if is_in_place and ("alpha" in line or not re.search(r"\bmul\(", line)):
+        return _Call("add_", start, (term,), factor, [scaled])
     return None
 
 
-def _restore(fma: Node) -> None:
-    """Makes the `copy_` that follows `fma` the call that the program made."""
-    call = fma.next
-    term, factor, updated = fma.args
-    product = _dynamos_product(fma)
-    method = _METHODS[product.target] if product else "add_"
-    operands = product.args if product else (term,)
-    if isinstance(factor, Node) and isinstance(example(factor), Tensor):
-        call.op, call.target = "call_function", _update_with_tensor_factor
-        call.args = (method, updated, factor, *operands)
+def _is_tensor(argument: object) -> bool:
+    return isinstance(argument, Node) and isinstance(example(argument), Tensor)
+
+
+def _restore(last: Node, call: _Call) -> None:
+    """Makes `last` the call that the program made."""
+    if _is_tensor(call.factor):
+        last.op, last.target = "call_function", _call_with_tensor_factor
+        last.args = (call.method, call.start, call.factor, *call.operands)
     else:
-        call.target, call.args = method, (updated, *operands)
-        call.kwargs = {"value" if product else "alpha": factor}
-    fma.graph.erase_node(fma)
-    if product:
-        fma.graph.erase_node(product)
+        last.op, last.target = "call_method", call.method
+        last.args = (call.start, *call.operands)
+        last.kwargs = {"alpha" if call.method == "add_" else "value": call.factor}
+    for part in call.parts:
+        last.graph.erase_node(part)
 
 
-def _update_with_tensor_factor(
-    method: str, updated: Tensor, factor: Tensor, *operands: Any
+def _call_with_tensor_factor(
+    method: str, start: Tensor, factor: Tensor, *operands: Any
 ) -> Tensor:
-    """Does what `updated.<method>` does, with the same roundings.
+    """Does what `start.<method>` does, with the same roundings.
 
     The method itself would read `factor` on the host, which a graph cannot do.
     """
-    dtypes = (torch.result_type(updated, each) for each in operands)
-    dtype = functools.reduce(torch.promote_types, dtypes)
+    dtypes = (torch.result_type(start, each) for each in operands)
+    promoted = functools.reduce(torch.promote_types, dtypes)
+    dtype = promoted
     if dtype.is_floating_point:
         dtype = torch.promote_types(dtype, torch.float32)
-    # Multiplying by this puts a number or a 0-dim CPU tensor on `updated`'s device.
-    one = updated.new_ones((), dtype=dtype)
-    start, factor, first, *rest = (
+    # Multiplying by this puts a number or a 0-dim CPU tensor on `start`'s device.
+    one = start.new_ones((), dtype=dtype)
+    wide, factor, first, *rest = (
         (each.to(dtype) if isinstance(each, Tensor) else each) * one
-        for each in (updated, factor, *operands)
+        for each in (start, factor, *operands)
     )
     if method == "add_":
-        return updated.copy_(torch.addcmul(start, factor, first))
+        return start.copy_(torch.addcmul(wide, factor, first))
     op = torch.addcmul if method == "addcmul_" else torch.addcdiv
-    return updated.copy_(op(start, factor * first, *rest))
+    result = op(wide, factor * first, *rest)
+    return result.to(promoted) if method == "addcdiv" else start.copy_(result)
