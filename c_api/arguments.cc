@@ -356,6 +356,23 @@ absl::Status Run(const fuse::Fused& fused, const gemops_stream& stream,
   return fused.Into(stream.stream, inputs.all(), outputs);
 }
 
+absl::Status RunEach(const fuse::Fused& fused, const gemops_stream& stream,
+                     size_t call_count, absl::Span<const gemops_arg> args,
+                     absl::Span<const Output> outputs,
+                     fuse::Uncompiled uncompiled) {
+  FusedInputs inputs(args.size());
+  GEMOPS_RETURN_IF_ERROR(inputs.Read(stream, args));
+  const size_t input_count = fused.input_count();
+  const size_t output_count = fused.output_count();
+  std::vector<fuse::Call> calls;
+  calls.reserve(call_count);
+  for (size_t i = 0; i < call_count; ++i) {
+    calls.push_back({inputs.all().subspan(i * input_count, input_count),
+                     outputs.subspan(i * output_count, output_count)});
+  }
+  return fused.IntoEach(stream.stream, calls, uncompiled);
+}
+
 absl::StatusOr<std::string> Explain(const fuse::Fused& fused,
                                     const gemops_stream& stream,
                                     absl::Span<const gemops_arg> args) {

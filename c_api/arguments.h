@@ -22,6 +22,13 @@ absl::Status Run(const fuse::Fused& fused, const gemops_stream& stream,
                  absl::Span<const gemops_arg> args,
                  absl::Span<const Output> outputs);
 
+// As Fused::IntoEach. `args` and `outputs` have those of one call after those
+// of the other.
+absl::Status RunEach(const fuse::Fused& fused, const gemops_stream& stream,
+                     size_t call_count, absl::Span<const gemops_arg> args,
+                     absl::Span<const Output> outputs,
+                     fuse::Uncompiled uncompiled);
+
 // As Fused::Explain.
 absl::StatusOr<std::string> Explain(const fuse::Fused& fused,
                                     const gemops_stream& stream,

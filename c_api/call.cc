@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
@@ -56,7 +58,7 @@ struct Call {
 
   // Each destination converts to an Output.
   template <class Destinations>
-  absl::Status IntoEach(const Destinations& destinations) const {
+  absl::Status IntoAll(const Destinations& destinations) const {
     return Into(absl::InlinedVector<Output, kFewOutputs>(destinations.begin(),
                                                          destinations.end()));
   }
@@ -86,7 +88,7 @@ absl::Status CallIntoNew(const Call& call, DLManagedTensorVersioned** outputs,
   GEMOPS_RETURN_IF_ERROR(call.Check(outputs, count));
   absl::FixedArray<NewOutput, kFewOutputs> results(count);
   for (NewOutput& each : results) each.stream = &call.stream.stream;
-  GEMOPS_RETURN_IF_ERROR(call.IntoEach(results));
+  GEMOPS_RETURN_IF_ERROR(call.IntoAll(results));
   for (NewOutput& each : results) *outputs++ = each.made.release();
   return absl::OkStatus();
 }
@@ -102,15 +104,50 @@ absl::Status CallIntoNew(const Call& call, DLManagedTensorVersioned** outputs,
   });
 }
 
-absl::Status CallInto(const Call& call, const DLTensor* outputs, size_t count) {
-  GEMOPS_RETURN_IF_ERROR(call.Check(outputs, count));
-  absl::InlinedVector<MutableView, kFewOutputs> views;
-  for (const DLTensor& each : absl::MakeSpan(outputs, count)) {
-    GEMOPS_DECLARE_OR_RETURN(view, OutputView(each, call.stream));
+using OutputViews = absl::InlinedVector<MutableView, kFewOutputs>;
+
+absl::Status ReadOutputs(absl::Span<const DLTensor> outputs,
+                         const gemops_stream& stream, OutputViews& views) {
+  views.reserve(outputs.size());
+  for (const DLTensor& each : outputs) {
+    GEMOPS_DECLARE_OR_RETURN(view, OutputView(each, stream));
     GEMOPS_RETURN_IF_ERROR(Named("output", view.Validate()));
     views.push_back(view);
   }
-  return call.IntoEach(views);
+  return absl::OkStatus();
+}
+
+absl::Status CallInto(const Call& call, const DLTensor* outputs, size_t count) {
+  GEMOPS_RETURN_IF_ERROR(call.Check(outputs, count));
+  OutputViews views;
+  GEMOPS_RETURN_IF_ERROR(ReadOutputs({outputs, count}, call.stream, views));
+  return call.IntoAll(views);
+}
+
+// `calls` has the arguments of all the calls.
+absl::Status CallEach(const Call& calls, absl::Span<const DLTensor> outputs,
+                      size_t call_count, fuse::Uncompiled uncompiled) {
+  GEMOPS_RETURN_IF_ERROR(calls.Check());
+  GEMOPS_RETURN_IF_ERROR(
+      CheckPointer("outputs", outputs.data(), outputs.size()));
+  const std::optional<fuse::Fused>& fused = calls.function->fused;
+  if (!fused) {
+    return absl::InvalidArgumentError(
+        "the function is an op; a gemops_batch calls one of those many times");
+  }
+  // The first test keeps the products from overflowing.
+  if (call_count > outputs.size() ||
+      calls.args.size() != call_count * fused->input_count() ||
+      outputs.size() != call_count * fused->output_count()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the function has ", fused->input_count(), " input(s) and ",
+        fused->output_count(), " output(s), so ", call_count,
+        " calls cannot have ", calls.args.size(), " and ", outputs.size()));
+  }
+  OutputViews views;
+  GEMOPS_RETURN_IF_ERROR(ReadOutputs(outputs, calls.stream, views));
+  return RunEach(*fused, calls.stream, call_count, calls.args,
+                 std::vector<Output>(views.begin(), views.end()), uncompiled);
 }
 
 // An output that the caller's provider gives when the function asks for it.
@@ -140,7 +177,7 @@ struct ProvidedOutput {
   for (size_t i = 0; i < call.function->output_count; ++i) {
     outputs.emplace_back(provider, call.stream, i);
   }
-  return call.IntoEach(outputs);
+  return call.IntoAll(outputs);
 }
 
 // The call joins `batch`, if there is one and the function is able to.
@@ -203,6 +240,19 @@ gemops_status gemops_call_with_provider(
   return StatusOf([&] {
     return CallIntoProvided({function, OrDefault(stream), {args, arg_count}},
                             provider, /*batch=*/nullptr);
+  });
+}
+
+gemops_status gemops_call_each(const gemops_function* function,
+                               const gemops_stream* stream, size_t call_count,
+                               const gemops_arg* args, size_t arg_count,
+                               const DLTensor* outputs, size_t output_count,
+                               int only_if_compiled) {
+  using enum gemops::fuse::Uncompiled;
+  return StatusOf([&] {
+    return CallEach({function, OrDefault(stream), {args, arg_count}},
+                    {outputs, output_count}, call_count,
+                    only_if_compiled != 0 ? kCancel : kRun);
   });
 }
 

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "absl/container/fixed_array.h"
 #include "gemops/device/cuda/launcher.h"
@@ -94,6 +96,8 @@ class FirstTier {
     return steps_.Run(stream, buffers, &launch_reduction);
   }
 
+  const Kernel& kernel() const { return kernel_; }
+
  private:
   absl::Status Reduce(Launcher& launcher, const DenseReduction& slab) const {
     constexpr int64_t kSize = sizeof(float);
@@ -137,10 +141,97 @@ class Tiers {
   }
 
  private:
+  friend class SharedLaunches;
+
   const FirstTier first_;
   std::optional<cuda::Grid> grid_;  // Nothing if one launch cannot run it.
   ArgumentWords words_;
   JitKernel* jit_kernel_ = nullptr;
+};
+
+// The CompiledKernel of Tiers. It has a name so that it can be recognized.
+struct RunTiers {
+  absl::Status operator()(const Stream& stream, Buffers buffers) const {
+    return tiers->Run(stream, buffers);
+  }
+
+  std::shared_ptr<const Tiers> tiers;
+};
+
+// Calls of kernels that have the same code.
+class SharedLaunches {
+ public:
+  // What the calls of one SharedLaunches have in common.
+  static const JitKernel* CodeOf(const Tiers& tiers) {
+    return tiers.jit_kernel_;
+  }
+
+  void Add(const Tiers& tiers, Buffers buffers) {
+    calls_.push_back({&tiers, buffers});
+  }
+
+  // Asks for the kernel that the calls would share. Returns whether they will
+  // run on the second tier, with that kernel or without it.
+  bool Prepare(Launcher& launcher) {
+    const Tiers& any = *calls_.front().tiers;
+    const Kernel& kernel = any.first_.kernel();
+    if (calls_.size() == 1 || any.jit_kernel_ == nullptr ||
+        kernel.traversal != Traversal::kMap) {
+      return FindSpecialised(any.jit_kernel_, launcher) != nullptr;
+    }
+    const Kernel walked = TileForTranspose(kernel);
+    const KernelSource source(walked, LaunchConfig(walked), /*is_shared=*/true);
+    function_ = FindSpecialised(
+        JitKernel::Request(source, launcher.architecture()), launcher);
+    return function_ != nullptr;
+  }
+
+  absl::Status Run(const Stream& stream) const {
+    for (absl::Span<const Call> left = calls_; !left.empty();) {
+      GEMOPS_RETURN_IF_ERROR(function_ != nullptr
+                                 ? LaunchLeading(Launcher::Of(stream), left)
+                                 : RunFirst(stream, left));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Call {
+    const Tiers* tiers;
+    Buffers buffers;
+  };
+
+  // These two remove the calls that they queue.
+
+  static absl::Status RunFirst(const Stream& stream,
+                               absl::Span<const Call>& calls) {
+    const Call& first = calls.front();
+    calls.remove_prefix(1);
+    return first.tiers->Run(stream, first.buffers);
+  }
+
+  absl::Status LaunchLeading(Launcher& launcher,
+                             absl::Span<const Call>& calls) const {
+    const size_t call_words = calls.front().tiers->words_.size();
+    const size_t most = MostSharedCalls(call_words * sizeof(int64_t));
+    // As SharedArguments.
+    std::vector<int64_t> words(most * (1 + call_words));
+    std::fill_n(words.begin(), most, cuda::kMaxCount);
+    int64_t* next = &words[most];
+    int64_t blocks = 0;
+    for (size_t i = 0; i < most && !calls.empty(); ++i) {
+      const auto [tiers, buffers] = calls.front();
+      if (blocks + tiers->grid_->blocks > cuda::kMaxCount) break;
+      words[i] = blocks;
+      blocks += tiers->grid_->blocks;
+      next = tiers->words_.Write(launcher, buffers, next);
+      calls.remove_prefix(1);
+    }
+    return launcher.LaunchLoaded(function_, {blocks}, words.data());
+  }
+
+  std::vector<Call> calls_;
+  void* function_ = nullptr;  // Null while each call needs its own launch.
 };
 
 // The first tier runs the prologue, the products and the epilogue in turn.
@@ -209,8 +300,36 @@ bool AcceleratorHasFusedKernels() { return true; }
 
 CompiledKernel CompileForAccelerator(const Kernel& kernel,
                                      const Stream& stream) {
-  return std::bind_front(&Tiers::Run,
-                         std::make_shared<const Tiers>(kernel, stream));
+  return RunTiers{std::make_shared<const Tiers>(kernel, stream)};
+}
+
+absl::Status RunTogetherOnAccelerator(const Stream& stream,
+                                      absl::Span<const KernelCall> calls,
+                                      bool needs_second_tier) {
+  std::map<const JitKernel*, SharedLaunches> by_code;
+  std::vector<KernelCall> precompiled;
+  for (const KernelCall& call : calls) {
+    if (const auto* run = call.kernel->target<RunTiers>()) {
+      by_code[SharedLaunches::CodeOf(*run->tiers)].Add(*run->tiers,
+                                                       call.buffers);
+    } else {
+      precompiled.push_back(call);
+    }
+  }
+  bool are_ready = true;
+  for (auto& [code, shared] : by_code) {
+    are_ready &= shared.Prepare(Launcher::Of(stream));
+  }
+  if (needs_second_tier && !are_ready) {
+    return absl::CancelledError("a kernel has not been compiled");
+  }
+  for (const auto& [code, shared] : by_code) {
+    GEMOPS_RETURN_IF_ERROR(shared.Run(stream));
+  }
+  for (const auto [kernel, buffers] : precompiled) {
+    GEMOPS_RETURN_IF_ERROR((*kernel)(stream, buffers));
+  }
+  return absl::OkStatus();
 }
 
 CompiledKernel CompileForAccelerator(const Products& products,

@@ -45,6 +45,21 @@ struct Arguments : Geometry {
   Immediate numbers[kNumbers + 1];
 };
 
+// How many calls of one map share a launch, if each one's Arguments have
+// `bytes`. The driver takes up to 32 KB, but copies them all for each launch.
+constexpr int MostSharedCalls(size_t bytes) {
+  return static_cast<int>(16384 / (bytes + sizeof(uint64_t)));
+}
+
+template <class Args>
+struct SharedArguments {
+  static constexpr int kMostCalls = MostSharedCalls(sizeof(Args));
+
+  // Each call's first block. After the last call, these are past the grid.
+  uint64_t first_blocks[kMostCalls];
+  Args calls[kMostCalls];
+};
+
 // How the elements of a pack lie.
 enum class AccessPattern : uint8_t {
   kRepeated,   // They are one.

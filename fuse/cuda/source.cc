@@ -86,21 +86,23 @@ std::string Start(const Kernel& kernel, const LaunchConfig& config) {
 
 }  // namespace
 
-KernelSource::KernelSource(const Kernel& kernel, const LaunchConfig& config) {
+KernelSource::KernelSource(const Kernel& kernel, const LaunchConfig& config,
+                           bool is_shared) {
   OpGroups op_groups;
   body.emplace(kernel, config, nullptr, op_groups);
-  kernel_name = "gemops_fused";
+  kernel_name = is_shared ? "gemops_shared" : "gemops_fused";
   AppendSteps(kernel, kernel_name);
-  text = absl::Substitute(R"($0
+  text = absl::Substitute(
+      R"($0
 namespace gemops::fuse {$1
-extern "C" __global__ void __launch_bounds__($2) $3(const __grid_constant__ Kernel::Args args) {
+extern "C" __global__ void __launch_bounds__($2) $3(const __grid_constant__ $5 args) {
   $4
 }
 }
 )",
-                          Includes("walk.cuh", op_groups),
-                          Struct("Kernel", *body), Bounds(kernel, config),
-                          kernel_name, Start(kernel, config));
+      Includes("walk.cuh", op_groups), Struct("Kernel", *body),
+      Bounds(kernel, config), kernel_name, Start(kernel, config),
+      is_shared ? "SharedArguments<Kernel::Args>" : "Kernel::Args");
 }
 
 ProductsSource::ProductsSource(const Products& products,

@@ -17,7 +17,9 @@ struct Source {
 };
 
 struct KernelSource : Source {
-  KernelSource(const Kernel& kernel, const LaunchConfig& config);
+  // With `is_shared`, the kernel is a map that takes SharedArguments.
+  KernelSource(const Kernel& kernel, const LaunchConfig& config,
+               bool is_shared = false);
 
   std::optional<KernelBody> body;
 };

@@ -249,8 +249,9 @@ class MapWalk : public ThreadTile<Args, kRank, kWidth, kPacks, ~0U> {
 };
 
 template <class Kernel, int kRank, int kWidth, int kPacks, class Args>
-__device__ __forceinline__ void RunMap(const Args& args) {
-  const uint32_t first = blockIdx.x * kPacks * cuda::kThreads + threadIdx.x;
+__device__ __forceinline__ void RunMap(const Args& args,
+                                       uint32_t block = blockIdx.x) {
+  const uint32_t first = block * kPacks * cuda::kThreads + threadIdx.x;
   MapWalk<Args, kRank, kWidth, kPacks> walk(args, first, args.inner);
   cuda::AwaitPriorKernel();
   Kernel::Run(walk);
@@ -260,6 +261,21 @@ __device__ __forceinline__ void RunMap(const Args& args) {
     MapWalk<Args, 1, 1, 1> tail(args, last, last + 1);
     Kernel::Run(tail);
   }
+}
+
+// RunMap, for the call that a binary search finds this block to be part of.
+template <class Kernel, int kRank, int kWidth, int kPacks, class Args>
+__device__ __forceinline__ void RunMap(const SharedArguments<Args>& shared) {
+  const auto first_block = [&](int call) {
+    return static_cast<uint32_t>(shared.first_blocks[call]);
+  };
+  int call = 0;
+#pragma unroll
+  for (int left = shared.kMostCalls; left > 1; left -= left / 2) {
+    if (first_block(call + left / 2) <= blockIdx.x) call += left / 2;
+  }
+  RunMap<Kernel, kRank, kWidth, kPacks>(shared.calls[call],
+                                        blockIdx.x - first_block(call));
 }
 
 // A group of threads shares each row. If its first batches cover the row,

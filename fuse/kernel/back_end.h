@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "gemops/device/stream.h"
 #include "gemops/fuse/kernel/kernel.h"
 #include "gemops/fuse/kernel/products.h"
@@ -19,11 +20,23 @@ using CompiledKernel = std::function<absl::Status(const Stream&, Buffers)>;
 
 CompiledKernel CompileForCpu(const Kernel& kernel);
 
-// The build's vendor chooses the next four. Where the first is false, graphs
+// The build's vendor chooses the next five. Where the first is false, graphs
 // are left unfused, and the others are never called.
 bool AcceleratorHasFusedKernels();
 CompiledKernel CompileForAccelerator(const Kernel& kernel,
                                      const Stream& stream);
+
+struct KernelCall {
+  const CompiledKernel* kernel;
+  Buffers buffers;
+};
+
+// Queues calls, none of which writes what another uses. Maps with the same code
+// share launches. With `needs_second_tier`, it returns kCancelled and queues
+// nothing if one of them would run on the first.
+absl::Status RunTogetherOnAccelerator(const Stream& stream,
+                                      absl::Span<const KernelCall> calls,
+                                      bool needs_second_tier);
 
 // The kernels that run before and after some products. Either may be null.
 struct AroundProducts {

@@ -10,6 +10,11 @@ CompiledKernel CompileForAccelerator(const Kernel&, const Stream&) {
   return nullptr;
 }
 
+absl::Status RunTogetherOnAccelerator(const Stream&,
+                                      absl::Span<const KernelCall>, bool) {
+  return absl::OkStatus();
+}
+
 AroundProducts Inlinable(const Products&, AroundProducts) { return {}; }
 
 CompiledKernel CompileForAccelerator(const Products&, AroundProducts,

@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "gemops/device/stream.h"
+#include "gemops/fuse/fused.h"
 #include "gemops/fuse/run/launches.h"
 #include "gemops/fuse/run/plan.h"
 #include "gemops/ops/operand.h"
@@ -35,6 +36,12 @@ class Executable {
   absl::Status Run(const Stream& stream, absl::Span<const Operand> inputs,
                    absl::Span<const Output> outs) const;
   std::string Explain() const;
+
+  // As Fused::IntoEach, with an executable for each call.
+  static absl::Status RunEach(
+      const Stream& stream,
+      absl::Span<const std::shared_ptr<const Executable>> executables,
+      absl::Span<const Call> calls, Uncompiled uncompiled);
 
  private:
   class Execution;

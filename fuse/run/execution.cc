@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,6 +15,7 @@
 #include "gemops/engines/map/copy.h"
 #include "gemops/fuse/run/executable.h"
 #include "gemops/ops/checks.h"
+#include "gemops/ops/footprint.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
 
@@ -89,16 +93,44 @@ class Executable::Execution {
     GEMOPS_RETURN_IF_ERROR(
         Queue(launches.first(executable_.first_result_launch_)));
     GEMOPS_RETURN_IF_ERROR(Resolve(outs));
-    GEMOPS_RETURN_IF_ERROR(
-        Queue(launches.subspan(executable_.first_result_launch_)));
-    for (size_t i = 0; i < outs_.size(); ++i) {
-      if (!outs_[i].is_staged) continue;
-      const View staged =
-          ViewIn(buffers_, executable_.results_[i].tensor, stream_.device());
-      GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream_, staged, outs_[i].view));
+    return Finish(launches.subspan(executable_.first_result_launch_));
+  }
+
+  // The rest serve a call that is one of several. It obtains its outputs before
+  // any of them queues a launch.
+
+  absl::Status Prepare(absl::Span<const Output> outs, Footprint& footprint) {
+    GEMOPS_RETURN_IF_ERROR(Resolve(outs));
+    for (const Out& out : outs_) {
+      if (out.view.numel() > 0) footprint.Add(out.view, /*is_written=*/true);
+    }
+    for (const int node : plan_.inputs) {
+      const View& input = InputAt(node);
+      const auto replaces = [&](const Out& out) {
+        return IsSameView(input, out.view);
+      };
+      if (input.numel() > 0 && std::ranges::none_of(outs_, replaces)) {
+        footprint.Add(input, /*is_written=*/false);
+      }
     }
     return absl::OkStatus();
   }
+
+  // All that is left to do, if that is one kernel that needs no more memory.
+  std::optional<KernelCall> OnlyCall() const {
+    if (executable_.launches_.size() != 1) return std::nullopt;
+    const Launch& launch = executable_.launches_.front();
+    const auto has_memory = [&](const Buffer& buffer) {
+      return buffers_[buffer.node] != nullptr;
+    };
+    const CompiledKernel* kernel = launch.compiled->only_part();
+    if (kernel == nullptr || !std::ranges::all_of(launch.starts, has_memory)) {
+      return std::nullopt;
+    }
+    return KernelCall{kernel, buffers_};
+  }
+
+  absl::Status RunPrepared() { return Finish(executable_.launches_); }
 
  private:
   struct Out {
@@ -193,6 +225,18 @@ class Executable::Execution {
     return absl::OkStatus();
   }
 
+  // Queues the last launches, and the copies of the staged results.
+  absl::Status Finish(absl::Span<const Launch> launches) {
+    GEMOPS_RETURN_IF_ERROR(Queue(launches));
+    for (size_t i = 0; i < outs_.size(); ++i) {
+      if (!outs_[i].is_staged) continue;
+      const View staged =
+          ViewIn(buffers_, executable_.results_[i].tensor, stream_.device());
+      GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream_, staged, outs_[i].view));
+    }
+    return absl::OkStatus();
+  }
+
   // Gives back a node's memory, if that was obtained here.
   void Release(int node) {
     if (owned_bytes_[node] == 0) return;
@@ -217,6 +261,38 @@ absl::Status Executable::Run(const Stream& stream,
                              absl::Span<const Operand> inputs,
                              absl::Span<const Output> outs) const {
   return Execution(*this, stream, inputs).Run(outs);
+}
+
+absl::Status Executable::RunEach(
+    const Stream& stream,
+    absl::Span<const std::shared_ptr<const Executable>> executables,
+    absl::Span<const Call> calls, Uncompiled uncompiled) {
+  const bool shares_launches =
+      !stream.device().is_cpu() && AcceleratorHasFusedKernels();
+  std::deque<Execution> executions;
+  Footprint footprint;
+  std::vector<KernelCall> together;
+  std::vector<Execution*> alone;
+  for (size_t i = 0; i < calls.size(); ++i) {
+    Execution& execution =
+        executions.emplace_back(*executables[i], stream, calls[i].inputs);
+    GEMOPS_RETURN_IF_ERROR(execution.Prepare(calls[i].outs, footprint));
+    const std::optional<KernelCall> only = execution.OnlyCall();
+    if (shares_launches && only) {
+      together.push_back(*only);
+    } else {
+      alone.push_back(&execution);
+    }
+  }
+  if (footprint.HasConflict()) return OverlapError("out", "another argument");
+  if (shares_launches) {
+    GEMOPS_RETURN_IF_ERROR(RunTogetherOnAccelerator(
+        stream, together, uncompiled == Uncompiled::kCancel));
+  }
+  for (Execution* execution : alone) {
+    GEMOPS_RETURN_IF_ERROR(execution->RunPrepared());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace gemops::fuse

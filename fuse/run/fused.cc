@@ -145,6 +145,18 @@ absl::Status Fused::Into(const Stream& stream, absl::Span<const Operand> inputs,
   return executable->Run(stream, inputs, outs);
 }
 
+absl::Status Fused::IntoEach(const Stream& stream, absl::Span<const Call> calls,
+                             Uncompiled uncompiled) const {
+  std::vector<std::shared_ptr<const Executable>> executables;
+  executables.reserve(calls.size());
+  for (const auto [inputs, outs] : calls) {
+    GEMOPS_RETURN_IF_ERROR(CheckCount("outputs", output_count(), outs.size()));
+    GEMOPS_DECLARE_OR_RETURN(executable, state_->ExecutableFor(stream, inputs));
+    executables.push_back(std::move(executable));
+  }
+  return Executable::RunEach(stream, executables, calls, uncompiled);
+}
+
 absl::StatusOr<std::string> Fused::Explain(
     const Stream& stream, absl::Span<const Operand> inputs) const {
   GEMOPS_DECLARE_OR_RETURN(executable, state_->ExecutableFor(stream, inputs));

@@ -37,6 +37,11 @@ class CompiledLaunch {
   // Such as "rows [8, 512]: mul sum div".
   std::string Describe() const;
 
+  // The only kernel that Run() queues, or null if there are several.
+  const CompiledKernel* only_part() const {
+    return parts_.size() == 1 ? parts_.data() : nullptr;
+  }
+
   // As in ScheduledLaunch.
   const Kernel& kernel() const { return kernel_; }
 

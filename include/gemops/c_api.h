@@ -33,7 +33,7 @@ const char* gemops_simd_target(void);
 // The numbers are Abseil's and gRPC's.
 typedef enum gemops_status {
   GEMOPS_OK = 0,
-  GEMOPS_CANCELLED = 1,  // An output provider declined.
+  GEMOPS_CANCELLED = 1,  // As the caller asked, such as by its provider.
   GEMOPS_INVALID_ARGUMENT = 3,
   GEMOPS_NOT_FOUND = 5,
   GEMOPS_OUT_OF_MEMORY = 8,
@@ -245,6 +245,21 @@ gemops_status gemops_call_with_provider(const gemops_function* function,
                                         const gemops_arg* args,
                                         size_t arg_count,
                                         const gemops_output_provider* provider);
+
+// Calls a fused function `call_count` times, in any order. On a GPU, calls that
+// are one pointwise pass share launches. `args` and `outputs` have the first
+// call's, as for gemops_call_into, then the second's, and so on; their counts
+// are those of all the calls.
+//
+// An output may be an input of its own call. If the memory that it spans meets
+// any other argument's, the cause is GEMOPS_CAUSE_OVERLAP. With
+// `only_if_compiled`, the status is GEMOPS_CANCELLED until a GPU's calls of one
+// pass have kernels of their own. After a refusal, nothing has been written.
+gemops_status gemops_call_each(const gemops_function* function,
+                               const gemops_stream* stream, size_t call_count,
+                               const gemops_arg* args, size_t arg_count,
+                               const DLTensor* outputs, size_t output_count,
+                               int only_if_compiled);
 
 // Independent calls that share launches, such as one op on each tensor of a
 // list. Only one thread may use a batch at a time.

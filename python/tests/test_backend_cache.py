@@ -16,7 +16,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
-from compiling import assert_same, compiled
+from compiling import assert_same, calls_of, compiled
 from gemops._torch import cache_files
 from gemops._torch.backend import graph_key, tracing
 from support import start_python, tensors_in
@@ -145,6 +145,19 @@ def test_backward_pass_is_stored_before_it_has_run():
         total.backward(retain_graph=True)
         total.backward()
     assert x.grad.tolist() == [4] * 4
+
+
+def test_a_loaded_graph_needs_no_zeros_for_an_unused_result():
+    def both(x):
+        return (sines := x.sin()), sines.square().sum()
+
+    x = torch.randn(4, requires_grad=True)
+    for traces in (1, 0):
+        with restarted(traces):
+            _, total = compiled(both)(x)
+            (gradient,) = torch.autograd.grad(total, x, retain_graph=True)
+            assert "aten::expand" in calls_of(total.backward)
+        torch.testing.assert_close(gradient, (2 * x).sin())
 
 
 def test_compiled_autograd_takes_a_loaded_graph():

@@ -1,29 +1,33 @@
-"""Under enable(), a CPU optimizer's step is one pass, with the bits of its ops."""
+"""Under enable(), an optimizer's step is one pass, with the bits of its ops."""
 
 import contextlib
 import copy
 import importlib
+import os
+from unittest import mock
 
 import numpy
 import pytest
 import torch
 from torch import optim
 from torch.nn import Parameter
+from torch.profiler import ProfilerActivity, profile
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import gemops
-from compiling import calls_of
 from gemops._torch.optimizers import loops
-from support import HALVES, tensors_in
+from support import HALVES, finish, start_python, tensors_in
 
 SHAPES = [(400, 401), (), (0,), (3,), (2, 3, 4, 5)]
 LARGE = SHAPES[0]
-LEAST_ELEMENTS = loops._LEAST_ELEMENTS
+LEAST = loops._LEAST
+LEAST_ELEMENTS = LEAST["cpu"].elements
 
 
 @pytest.fixture(autouse=True)
 def _small_models_are_fused(monkeypatch):
-    monkeypatch.setattr(loops, "_LEAST_ELEMENTS", 1)
+    lower = {device: least._replace(elements=1) for device, least in LEAST.items()}
+    monkeypatch.setattr(loops, "_LEAST", lower)
 
 
 @contextlib.contextmanager
@@ -32,34 +36,46 @@ def op_by_op():
     with gemops.use(), pytest.MonkeyPatch.context() as patch:
         for optimizer in ("adam", "rmsprop", "sgd"):
             module = importlib.import_module(f"torch.optim.{optimizer}")
-            name = f"_single_tensor_{optimizer}"
-            patch.setattr(module, name, getattr(module, name).__wrapped__)
+            for name in (f"_single_tensor_{optimizer}", f"_multi_tensor_{optimizer}"):
+                patch.setattr(module, name, getattr(module, name).__wrapped__)
         yield
 
 
 def fused_calls(function):
-    """Returns the function's result, and how many fused functions it called."""
-    results = []
-    names = calls_of(lambda: results.append(function()))
-    return results[0], names.count("gemops::fused")
+    """Returns the function's result, and how many parameters it updated in one pass."""
+    update, counts = loops._FusedLoop._update_leading, []
+
+    def counted(*arguments):
+        counts.append(update(*arguments))
+        return counts[-1]
+
+    with mock.patch.object(loops._FusedLoop, "_update_leading", counted):
+        return function(), sum(counts)
 
 
-def check(program, passes):
-    """`program` must give the same bits as op by op, in that many fused calls."""
+def check(program, passes, device="cpu"):
+    """`program` must give the same bits as op by op, in that many passes."""
+
+    def run():
+        torch.manual_seed(0)
+        result, calls = fused_calls(program)
+        torch.testing.assert_close(
+            tensors_in(result), right, rtol=0, atol=0, equal_nan=True, check_stride=True
+        )
+        return calls
+
     with op_by_op():
         torch.manual_seed(0)
         right = tensors_in(program())
     with gemops.use():
-        torch.manual_seed(0)
-        result, calls = fused_calls(program)
-    torch.testing.assert_close(
-        tensors_in(result), right, rtol=0, atol=0, equal_nan=True, check_stride=True
-    )
-    assert calls == passes
+        if device == "cuda":
+            run()
+            assert gemops.wait_for_kernels().failed == 0
+        assert run() == passes
 
 
-def parameters_of(shapes, dtype=torch.float32):
-    return [Parameter(torch.randn(shape, dtype=dtype)) for shape in shapes]
+def parameters_of(shapes, dtype=torch.float32, device="cpu"):
+    return [Parameter(torch.randn(each, dtype=dtype, device=device)) for each in shapes]
 
 
 def train(optimizer, steps=3, gradient=torch.randn_like):
@@ -86,13 +102,68 @@ def train(optimizer, steps=3, gradient=torch.randn_like):
         (optim.SGD, {"momentum": 0.9, "nesterov": True, "weight_decay": 0.1}),
     ],
 )
-def test_a_step_is_one_pass_over_each_parameter(kind, options, dtype):
+@pytest.mark.parametrize("foreach", [False, True])
+def test_a_step_is_one_pass_over_each_parameter(kind, options, dtype, foreach, device):
     def program():
-        parameters = parameters_of([(5,)]) + parameters_of(SHAPES, dtype)
-        return train(kind(parameters, **options))
+        parameters = parameters_of([(5,)], device=device)
+        parameters += parameters_of(SHAPES, dtype, device)
+        return train(kind(parameters, foreach=foreach, **options))
 
     # SGD makes its state in the first step.
-    check(program, (2 if kind is optim.SGD else 3) * (1 + len(SHAPES)))
+    check(program, (2 if kind is optim.SGD else 3) * (1 + len(SHAPES)), device)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("kind", "options"), [(optim.AdamW, {}), (optim.SGD, {"momentum": 0.9})]
+)
+def test_parameters_share_a_gpus_launches(kind, options):
+    shapes = [(64 + 37 * i,) for i in range(200)]
+
+    def optimizer():
+        return kind(parameters_of(shapes, device="cuda"), **options)
+
+    check(lambda: train(optimizer()), (2 if kind is optim.SGD else 3) * 200, "cuda")
+    with gemops.use():
+        train(trained := optimizer())
+        with profile(activities=[ProfilerActivity.CUDA]) as profiled:
+            trained.step()
+            torch.cuda.synchronize()
+    kernels = [e.name for e in profiled.events() if e.device_type.name == "CUDA"]
+    assert 1 <= sum(name.startswith("gemops_shared") for name in kernels) <= 5
+
+
+@pytest.mark.cuda
+def test_a_captured_step_is_replayed():
+    def program():
+        parameters = parameters_of([LARGE, (40,), (50,)], device="cuda")
+        optimizer = optim.SGD(parameters, lr=0.1, momentum=0.9)
+        train(optimizer, 2)
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            optimizer.step()
+        graph.replay()
+        graph.replay()
+        return parameters
+
+    check(program, 6, "cuda")
+
+
+@pytest.mark.cuda
+def test_without_nvrtc_a_step_stays_pytorchs():
+    program = """
+import torch, gemops
+from gemops._torch.optimizers import loops
+gemops.enable()
+x = torch.nn.Parameter(torch.zeros(1 << 23, device="cuda"))
+x.grad, optimizer = torch.ones_like(x), torch.optim.SGD([x], lr=1, momentum=0.5)
+for step in range(4):
+    if step == 3:
+        del loops._FusedLoop._update_leading
+    optimizer.step()
+    gemops.wait_for_kernels()
+assert (x == -6.125).all()
+"""
+    finish(start_python("-c", program, env=os.environ | {"GEMOPS_NVRTC": ""}))
 
 
 @pytest.mark.parametrize(
@@ -105,7 +176,7 @@ def test_a_step_is_one_pass_over_each_parameter(kind, options, dtype):
     ],
 )
 def test_only_a_step_that_gains_is_fused(kind, dtype, elements, passes, monkeypatch):
-    monkeypatch.setattr(loops, "_LEAST_ELEMENTS", LEAST_ELEMENTS)
+    monkeypatch.setattr(loops, "_LEAST", LEAST)
     check(lambda: train(kind(parameters_of([(elements,)], dtype)), 1), passes)
 
 
@@ -119,9 +190,9 @@ def test_adamw_follows_pytorch_without_gemops():
         torch.testing.assert_close(program(), right)
 
 
-def test_parameters_may_have_taken_different_numbers_of_steps():
+def test_parameters_may_have_taken_different_numbers_of_steps(device):
     def program():
-        parameters = parameters_of([LARGE, (7,), (9,)])
+        parameters = parameters_of([LARGE, (7,), (9,)], device=device)
         optimizer = optim.Adam(parameters)
         for step in range(4):
             for i, parameter in enumerate(parameters):
@@ -131,18 +202,18 @@ def test_parameters_may_have_taken_different_numbers_of_steps():
         assert [optimizer.state[p]["step"] for p in parameters] == [4, 2, 4]
         return parameters
 
-    check(program, 10)
+    check(program, 10, device)
 
 
-def test_schedulers_hooks_scalers_and_state_dicts_work():
+def test_schedulers_hooks_scalers_and_state_dicts_work(device):
     class Clipped(optim.AdamW):
         def step(self):
             torch.nn.utils.clip_grad_norm_(self.param_groups[0]["params"], 1)
             super().step()
 
     def program():
-        (parameter,) = parameters_of([LARGE])
-        optimizer, scaler, seen = Clipped([parameter]), torch.amp.GradScaler("cpu"), []
+        (parameter,) = parameters_of([LARGE], device=device)
+        optimizer, scaler, seen = Clipped([parameter]), torch.amp.GradScaler(device), []
         optimizer.register_step_post_hook(lambda *_: seen.append(parameter.clone()))
         scheduler = optim.lr_scheduler.OneCycleLR(optimizer, 0.1, total_steps=9)
         for factor in (1, 1e38, 2, 3):
@@ -154,7 +225,7 @@ def test_schedulers_hooks_scalers_and_state_dicts_work():
             optimizer.load_state_dict(copy.deepcopy(optimizer.state_dict()))
         return seen, optimizer.state_dict()["state"]
 
-    check(program, 3)
+    check(program, 3, device)
 
 
 def channels_last():
@@ -212,7 +283,27 @@ def test_a_sparse_gradient_is_left_to_pytorch():
 
 @pytest.mark.filterwarnings("ignore:optimizer contains a parameter group with dup")
 def test_a_parameter_that_is_listed_twice_takes_two_steps():
-    check(lambda: train(optim.Adam(parameters_of([LARGE]) * 2)), 6)
+    check(lambda: train(optim.Adam(parameters_of([LARGE]) * 2)), 0)
+
+
+def test_parameters_that_overlap_are_left_to_pytorch():
+    def program():
+        memory = torch.randn(96)
+        return train(optim.AdamW([Parameter(memory[32:]), Parameter(memory[:64])]))
+
+    check(program, 0)
+
+
+@pytest.mark.parametrize("foreach", [False, True])
+def test_parameters_may_share_a_count_of_steps(foreach):
+    def program():
+        parameters = parameters_of([LARGE, (5,), (6,)])
+        optimizer = optim.Adam(parameters, foreach=foreach)
+        train(optimizer, 1)
+        optimizer.state[parameters[2]]["step"] = optimizer.state[parameters[1]]["step"]
+        return train(optimizer)
+
+    check(program, 3)
 
 
 def test_a_rate_that_is_a_tensor_is_left_to_pytorch():
@@ -277,8 +368,9 @@ def test_only_ops_that_are_taken_over_are_fused():
 
     with gemops.use(exclude="cat"):
         assert calls() == 1
-    with gemops.use(exclude="sqrt"):
-        assert calls() == 0
+    for op in ("sqrt", "_foreach_sqrt"):
+        with gemops.use(exclude=op):
+            assert calls() == 0
     assert calls() == 0
 
 
@@ -295,11 +387,15 @@ def test_a_dispatch_mode_sees_each_op():
     assert torch.ops.aten.addcdiv_.default in seen
 
 
+@pytest.mark.usefixtures("no_graphs_yet")
+@pytest.mark.parametrize("foreach", [False, True])
 @pytest.mark.parametrize("kind", [optim.AdamW, optim.SGD])
-def test_dynamo_traces_through_the_replacement(kind):
+def test_dynamo_traces_through_the_replacement(kind, foreach):
     def program(wrap):
         torch.manual_seed(0)
-        optimizer = kind(parameters_of([LARGE, (5,)]), weight_decay=0.1)
+        optimizer = kind(
+            parameters_of([LARGE, (5,)]), weight_decay=0.1, foreach=foreach
+        )
         optimizer.step = wrap(optimizer.step)
         return train(optimizer)[0]
 

@@ -114,6 +114,28 @@ TEST_F(CApiTest, Fuses) {
   EXPECT_THAT(Refusal(Fuse("1\nnonesuch %0"), {x_}), HasSubstr("nonesuch"));
 }
 
+TEST_F(CApiTest, CallsAFusedFunctionOnEach) {
+  const Function fused = Fuse("2\nmul %0 %1\nneg %2");
+  DLTensor rows[] = {tensor_, tensor_};
+  sizes_[0] = 1;
+  rows[1].data = &values_[3];
+  const gemops_arg args[] = {gemops_tensor(&rows[0]), gemops_int(2),
+                             gemops_tensor(&rows[1]), gemops_real(0.5)};
+  const auto call = [&](const Function& function, size_t call_count) {
+    return gemops_call_each(function.get(), nullptr, call_count, args, 4, rows,
+                            2, /*only_if_compiled=*/1);
+  };
+  ASSERT_EQ(call(fused, 2), GEMOPS_OK);
+  for (const size_t wrong : {size_t{0}, size_t{1}, SIZE_MAX / 2 + 3}) {
+    EXPECT_EQ(call(fused, wrong), GEMOPS_INVALID_ARGUMENT);
+  }
+  EXPECT_EQ(call(Find("mul"), 2), GEMOPS_INVALID_ARGUMENT);
+  rows[1].data = &values_[2];
+  EXPECT_EQ(call(fused, 2), GEMOPS_INVALID_ARGUMENT);
+  EXPECT_EQ(gemops_last_cause(), GEMOPS_CAUSE_OVERLAP);
+  EXPECT_THAT(values_, ElementsAre(-2, -10, -6, -4, 0, 1));
+}
+
 TEST_F(CApiTest, RefusesMalformedText) {
   gemops_function* function = nullptr;
   for (const char* text : {"", "1", "x\nneg %0", "4000000000\nneg %0",

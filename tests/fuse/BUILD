@@ -24,6 +24,7 @@ gemops_tests(
             "//fuse:fork",
         ],
         "fused_test": [":graphs"],
+        "into_each_test": [":graphs"],
         "peak_test": [
             ":graphs",
             ":peak_allocator",

@@ -25,8 +25,8 @@ namespace fs = std::filesystem;
 using fuse::Expr;
 
 template <class Body>
-std::vector<std::string> SourcesOf(Body body,
-                                   absl::Span<const Operand> inputs) {
+std::vector<std::string> SourcesOf(Body body, absl::Span<const Operand> inputs,
+                                   bool is_shared = false) {
   const fuse::Function function = fuse::Record(inputs.size(), body);
   std::vector<std::string> sources;
   const auto plan = PlanOf(function, inputs);
@@ -36,7 +36,7 @@ std::vector<std::string> SourcesOf(Body body,
         Evaluate(launch.kernel, fuse::Bindings::Hints());
     if (kernel.IsSingleOp()) continue;
     sources.push_back(
-        fuse::KernelSource(kernel, fuse::LaunchConfig(kernel)).text);
+        fuse::KernelSource(kernel, fuse::LaunchConfig(kernel), is_shared).text);
   }
   return sources;
 }
@@ -134,6 +134,16 @@ TEST_F(FusedCompilerTest, CompilesProductsWithTheirSteps) {
     const std::string source = fuse::ProductsSource(products, inlined).text;
     ASSERT_OK(fuse::Compile(source, std::array{90, 75, 120}[turn++ % 3]))
         << source;
+  }
+}
+
+TEST_F(FusedCompilerTest, CompilesAMapThatSharesLaunches) {
+  const Array x(kBFloat16, Arrange({1000}));
+  const std::vector<std::string> sources = SourcesOf(
+      [](absl::Span<const Expr> in) { return Sqrt(in[0]) / in[1] + in[0]; },
+      {x.view(), 0.3}, /*is_shared=*/true);
+  for (const int architecture : {75, 90}) {
+    ASSERT_OK(fuse::Compile(sources.at(0), architecture));
   }
 }
 

@@ -28,6 +28,19 @@
 
 namespace gemops::fuse {
 
+// The arguments of one Fused::Into.
+struct Call {
+  absl::Span<const Operand> inputs;
+  absl::Span<const Output> outs;
+};
+
+// What Fused::IntoEach does while a GPU kernel that it would launch for a call
+// of one pass has not been compiled. Either way, compiling starts.
+enum class Uncompiled : uint8_t {
+  kRun,     // Runs the steps one by one, with the same bits.
+  kCancel,  // Runs no call, and returns kCancelled.
+};
+
 // A recorded function of tensors and numbers, for any stream, dtypes, sizes and
 // layouts. It is a handle, and many threads may call it at once. On the CPU, so
 // may a child that was forked meanwhile.
@@ -58,6 +71,15 @@ class Fused {
   // outs may hold anything.
   absl::Status Into(const Stream& stream, absl::Span<const Operand> inputs,
                     absl::Span<const Output> outs) const;
+
+  // Into, for each of `calls` in any order, such as one for each of a model's
+  // parameters. On an NVIDIA GPU, calls that are one pointwise pass share
+  // launches.
+  //
+  // An out may be an input of its own call. Otherwise, the memory that it spans
+  // may not meet that of any argument. If one call is refused, none runs.
+  absl::Status IntoEach(const Stream& stream, absl::Span<const Call> calls,
+                        Uncompiled uncompiled = Uncompiled::kRun) const;
 
   // A line for each pass over memory that such a call makes: its steps, and why
   // it stores what it does. It runs nothing.

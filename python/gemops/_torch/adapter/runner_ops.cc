@@ -140,11 +140,12 @@ void Overlap(const c10::OperatorHandle&, c10::Stack* stack) {
 
 void UpdateInPlaceBoxed(const c10::OperatorHandle&, c10::Stack* stack) {
   const c10::IValue written = Pop(*stack);
+  const c10::IValue numbers_of_call = Pop(*stack);
   const c10::IValue numbers = Pop(*stack);
   const c10::IValue tensors = Pop(*stack);
-  stack->back() =
-      UpdateInPlace(stack->back().toStringRef(), tensors.toListRef(),
-                    numbers.toListRef(), written.toListRef());
+  stack->back() = UpdateInPlace(
+      {stack->back().toStringRef(), tensors.toListRef(), numbers.toListRef(),
+       numbers_of_call.toListRef(), written.toListRef()});
 }
 
 // Defines an op that goes straight to its kernel. Dispatch modes, autograd and
@@ -188,7 +189,8 @@ void DefineTransparentOp(torch::Library& library, const std::string& name,
       "(int graph, Tensor[]? tensors, Scalar[]? numbers) -> Any");
   DefineTransparentOp<UpdateInPlaceBoxed>(
       ops, "update_in_place",
-      "(str text, Tensor?[] tensors, Scalar[] numbers, int[] written) -> bool");
+      "(str text, Tensor?[][] tensors, Scalar[][] numbers, "
+      "int[] numbers_of_call, int[] written) -> int");
   return &ops;
 }();
 

@@ -1,13 +1,13 @@
 #include "update_in_place.h"
 
+#include <c10/core/DeviceGuard.h>
 #include <c10/core/InferenceMode.h>
-#include <c10/util/SmallVector.h>
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -16,6 +16,7 @@
 #include "errors.h"
 #include "fused_function.h"
 #include "runner.h"
+#include "streams.h"
 #include "tensors.h"
 #include "watch.h"
 
@@ -25,9 +26,12 @@ namespace {
 // A fused function needs a temporary for a result that is less aligned.
 constexpr uintptr_t kResultAlignment = 16;
 
+constexpr std::string_view kListPrefix = "_foreach_";
+
 struct Update {
   std::shared_ptr<gemops_function> function;
-  // The overloads of the ops that the function has fused.
+  // The overloads of the ops that the function has fused, and of their forms
+  // for lists.
   std::vector<const Overload*> overloads;
 };
 
@@ -41,7 +45,9 @@ const Update& UpdateFor(const std::string& text) {
   }
   Update update = {FunctionFor(text)};
   for (const Overload* overload : Overloads()) {
-    if (text.find(c10::str('\n', overload->op(), ' ')) != std::string::npos) {
+    std::string_view op = overload->op();
+    if (op.starts_with(kListPrefix)) op.remove_prefix(kListPrefix.size());
+    if (text.find(c10::str('\n', op, ' ')) != std::string::npos) {
       update.overloads.push_back(overload);
     }
   }
@@ -49,12 +55,12 @@ const Update& UpdateFor(const std::string& text) {
   return known.try_emplace(text, std::move(update)).first->second;
 }
 
-// Whether it is a dense CPU tensor of floats that may be written, and for which
+// Whether it is a dense tensor of floats that may be written, and for which
 // PyTorch would do nothing but run the kernels.
 bool IsPlainRun(const c10::IValue& value) {
   if (!value.isTensor()) return false;
   const at::Tensor& tensor = value.toTensor();
-  return IsPlain(tensor.key_set()) && tensor.is_cpu() &&
+  return IsPlain(tensor.key_set()) && (tensor.is_cpu() || tensor.is_cuda()) &&
          tensor.is_floating_point() && tensor.is_non_overlapping_and_dense() &&
          !tensor._fw_grad(/*level=*/0).defined() &&
          (!tensor.is_inference() || c10::InferenceMode::is_enabled());
@@ -62,81 +68,138 @@ bool IsPlainRun(const c10::IValue& value) {
 
 // Whether the same position in memory has the same index in both.
 bool HaveOneLayout(const at::Tensor& a, const at::Tensor& b) {
-  return a.dtype() == b.dtype() && a.sizes() == b.sizes() &&
+  return a.dtype() == b.dtype() && a.device() == b.device() &&
+         a.sizes() == b.sizes() &&
          ((a.is_contiguous() && b.is_contiguous()) ||
           a.strides() == b.strides());
 }
 
-// Whether a result can be written straight to `views[index]`, without changing
-// another of the vectors. Each has `bytes`.
-bool CanReplace(c10::ArrayRef<DLTensor> views, size_t index, int64_t bytes) {
-  const auto address = reinterpret_cast<intptr_t>(views[index].data);
-  const auto meets = [&](const DLTensor& other) {
-    return &other != &views[index] &&
-           std::abs(reinterpret_cast<intptr_t>(other.data) - address) < bytes;
-  };
-  return address % kResultAlignment == 0 && std::ranges::none_of(views, meets);
+// The arguments of gemops_call_each. It passes tensors as vectors, so that all
+// shapes share one plan.
+class Arguments {
+ public:
+  explicit Arguments(const UpdateCalls& calls) : calls_(calls) {
+    // Nothing may move once it is pointed to.
+    lengths_.reserve(calls.numbers_of_call.size());
+    views_.reserve(calls.numbers_of_call.size() * calls.tensors.size());
+  }
+
+  const c10::IValue& At(size_t position, size_t call) const {
+    return calls_.tensors.at(position).toListRef().at(call);
+  }
+
+  size_t call_count() const { return lengths_.size(); }
+
+  // Returns false if the next call must be left to PyTorch.
+  bool AppendCall() {
+    const size_t call = call_count();
+    if (call == calls_.numbers_of_call.size() || !Suits(call)) return false;
+    lengths_.push_back(At(0, call).toTensor().numel());
+    const size_t first_view = views_.size();
+    for (size_t i = 0; i < calls_.tensors.size(); ++i) {
+      const c10::TensorImpl* tensor = At(i, call).unsafeToTensorImpl();
+      DLTensor& view = views_.emplace_back();
+      Describe(tensor, tensor->data(), view);
+      view.ndim = 1;
+      view.shape = &lengths_.back();
+      view.strides = &stride_;
+      args_.push_back(gemops_tensor(&view));
+    }
+    const int64_t numbers = calls_.numbers_of_call[call].toInt();
+    for (const c10::IValue& number : calls_.numbers.at(numbers).toListRef()) {
+      args_.push_back(number.isInt() ? gemops_int(number.toInt())
+                                     : gemops_real(number.toDouble()));
+    }
+    for (const c10::IValue& index : calls_.written) {
+      results_.push_back(views_[first_view + index.toInt()]);
+    }
+    return true;
+  }
+
+  // On a GPU, PyTorch's ops on lists are faster than the first tier.
+  gemops_status Call(const gemops_function* function,
+                     const gemops_stream* stream) const {
+    return gemops_call_each(function, stream, call_count(), args_.data(),
+                            args_.size(), results_.data(), results_.size(),
+                            /*only_if_compiled=*/1);
+  }
+
+ private:
+  bool Suits(size_t call) const {
+    for (size_t i = 0; i < calls_.tensors.size(); ++i) {
+      if (!IsPlainRun(At(i, call)) ||
+          !HaveOneLayout(At(i, call).toTensor(), At(0, call).toTensor())) {
+        return false;
+      }
+    }
+    return At(0, call).toTensor().device() == At(0, 0).toTensor().device() &&
+           std::ranges::all_of(calls_.written, [&](const c10::IValue& index) {
+             return CanReplace(index.toInt(), call);
+           });
+  }
+
+  // The function would read a tensor that is given twice before it writes it,
+  // which the ops do not. The library refuses any other overlap.
+  bool CanReplace(size_t position, size_t call) const {
+    const at::Tensor& written = At(position, call).toTensor();
+    // This gives a copy-on-write tensor memory of its own.
+    const void* data = written.mutable_data_ptr();
+    for (size_t i = 0; i < calls_.tensors.size() && written.numel() > 0; ++i) {
+      if (i != position && At(i, call).toTensor().const_data_ptr() == data) {
+        return false;
+      }
+    }
+    return reinterpret_cast<uintptr_t>(data) % kResultAlignment == 0;
+  }
+
+  const UpdateCalls& calls_;
+  int64_t stride_ = 1;
+  std::vector<int64_t> lengths_;
+  std::vector<DLTensor> views_;
+  std::vector<gemops_arg> args_;
+  std::vector<DLTensor> results_;
+};
+
+// Whether no kernel is being compiled, and some have failed to be.
+bool HasCompilerFailed(const gemops_stream* stream) {
+  int is_idle = 0;
+  gemops_kernel_counts counts = {};
+  return gemops_load_kernels(stream, &is_idle) == GEMOPS_OK && is_idle != 0 &&
+         gemops_count_kernels(&counts) == GEMOPS_OK && counts.failed > 0;
 }
 
 }  // namespace
 
-bool UpdateInPlace(const std::string& text, c10::ArrayRef<c10::IValue> tensors,
-                   c10::ArrayRef<c10::IValue> numbers,
-                   c10::ArrayRef<c10::IValue> written) {
-  const Update& update = UpdateFor(text);
-  const auto suits = [&](const c10::IValue& each) {
-    return IsPlainRun(each) &&
-           HaveOneLayout(each.toTensor(), tensors[0].toTensor());
-  };
+int64_t UpdateInPlace(const UpdateCalls& calls) {
+  const Update& update = UpdateFor(calls.text);
   if (watch == Watch::kVerify || !DispatchesPlainly() ||
-      !std::ranges::all_of(update.overloads, &Overload::is_taken_over) ||
-      !std::ranges::all_of(tensors, suits)) {
-    return false;
+      !std::ranges::all_of(update.overloads, &Overload::is_taken_over)) {
+    return 0;
   }
+  Arguments arguments(calls);
+  while (arguments.AppendCall()) continue;
+  if (arguments.call_count() == 0) return 0;
 
-  // This gives a copy-on-write tensor memory of its own, at another address.
-  for (const c10::IValue& index : written) {
-    tensors.at(index.toInt()).toTensor().mutable_data_ptr();
-  }
-  // As vectors, tensors of every shape share one plan.
-  const at::Tensor& first = tensors.at(0).toTensor();
-  int64_t length = first.numel();
-  int64_t stride = 1;
-  c10::SmallVector<DLTensor, 8> views(tensors.size());
-  c10::SmallVector<gemops_arg, 16> args;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const c10::TensorImpl* tensor = tensors[i].unsafeToTensorImpl();
-    Describe(tensor, tensor->data(), views[i]);
-    views[i].ndim = 1;
-    views[i].shape = &length;
-    views[i].strides = &stride;
-    args.push_back(gemops_tensor(&views[i]));
-  }
-  for (const c10::IValue& number : numbers) {
-    args.push_back(number.isInt() ? gemops_int(number.toInt())
-                                  : gemops_real(number.toDouble()));
-  }
-  c10::SmallVector<DLTensor, 8> results;
-  for (const c10::IValue& index : written) {
-    if (!CanReplace(views, index.toInt(), first.nbytes())) return false;
-    results.push_back(views[index.toInt()]);
-  }
-
+  const c10::Device device = arguments.At(0, 0).toTensor().device();
+  const c10::DeviceGuard guard(device);
+  const gemops_stream* stream = CurrentStream(device);
+  if (stream == nullptr) return 0;
+  gemops_status status = GEMOPS_OK;
   const auto run = [&] {
     const ProfilerRange range(kFusedProfilerName);
-    const gemops_status status = gemops_call_into(
-        update.function.get(), CurrentStream(first.device()), args.data(),
-        args.size(), results.data(), results.size());
+    status = arguments.Call(update.function.get(), stream);
     if (status != GEMOPS_OK) ThrowUnlessPyTorchShouldTry(status);
     return status == GEMOPS_OK;
   };
-  if (!(watch == Watch::kOff ? run() : RunReported(first.device(), run))) {
-    return false;
+  if (!(watch == Watch::kOff ? run() : RunReported(device, run))) {
+    return status == GEMOPS_CANCELLED && HasCompilerFailed(stream) ? -1 : 0;
   }
-  for (const c10::IValue& index : written) {
-    tensors[index.toInt()].unsafeToTensorImpl()->bump_version();
+  for (size_t call = 0; call < arguments.call_count(); ++call) {
+    for (const c10::IValue& index : calls.written) {
+      arguments.At(index.toInt(), call).unsafeToTensorImpl()->bump_version();
+    }
   }
-  return true;
+  return static_cast<int64_t>(arguments.call_count());
 }
 
 }  // namespace gemops::adapter

@@ -23,7 +23,7 @@ from torch._functorch._aot_autograd import autograd_cache
 from torch.fx import GraphModule
 
 from gemops._torch import cache_files
-from gemops._torch.backend import graph_key, pickling, shape_guards, tracing
+from gemops._torch.backend import graph_key, pickling, shape_guards, tangents, tracing
 from gemops._torch.backend.compiled import Settings
 from gemops._torch.backend.graph_key import UncacheableError
 
@@ -97,7 +97,7 @@ def _load(content: bytes, guards: shape_guards.Recorder) -> Callable[..., Any]:
         return takes_list(list(inputs))
 
     loaded: Callable[..., Any] = torch.compiler.disable(run)  # type: ignore[no-untyped-call]
-    return loaded
+    return tangents.without_zeros(loaded, entry.compiled_fw.result.spared_result)
 
 
 def _pickled(entries: list[Any], guards: shape_guards.Recorder) -> bytes:

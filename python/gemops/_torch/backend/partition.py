@@ -23,6 +23,7 @@ from gemops._torch.backend import (
     nodes,
     reinplace,
     rewrite,
+    tangents,
 )
 from gemops._torch.backend.aliases import Aliases
 from gemops._torch.backend.nodes import aten, value
@@ -71,6 +72,7 @@ def partition(
             saved.meta[nodes.PRIVATE_TAG] = True
     forward.meta[nodes.VISIBLE_COUNT] = num_fwd_outputs
     _mark_stationary(forward, backward, options.get("static_lifetime_input_indices"))
+    tangents.link(forward, backward)
     return forward, backward
 
 

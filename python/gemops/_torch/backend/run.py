@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from torch._inductor.output_code import OutputCode
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.passes.split_module import split_module
 
-from gemops._torch.backend import effects, encode, nodes, prologue
+from gemops._torch.backend import effects, encode, nodes, prologue, tangents
 from gemops._torch.backend.compiled import (
     Compiled,
     Description,
@@ -36,6 +36,10 @@ class Runner(OutputCode):
     others: list[int]
     ints: list[int]
     draws: bool  # Whether it draws random numbers.
+    # In a forward graph, a result whose tangent needs no zeros. In its backward graph,
+    # the inputs that autograd may then leave out.
+    spared_result: int | None
+    optional: dict[int, tangents.Tangent]
 
     def __post_init__(self) -> None:
         self._boxed_call = True
@@ -49,16 +53,12 @@ class Runner(OutputCode):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Runner, (
-            self.body,
-            self.numbers,
-            self.changed,
-            self.others,
-            self.ints,
-            self.draws,
-        )
+        given = (each for each in fields(self) if each.init)
+        return Runner, tuple(getattr(self, each.name) for each in given)
 
     def __call__(self, inputs: Any) -> Any:
+        if self.optional:
+            tangents.fill_in(inputs, self.optional)
         if self._may_overlap and self._overlap(
             [inputs[i] for i in self.changed], [inputs[i] for i in self.others]
         ):
@@ -89,6 +89,10 @@ def runner_of(
     ]
     changed = [i for i, is_written in tensors if is_written]
     others = [i for i, is_written in tensors if not is_written]
+    spared, optional = (
+        module.meta.get(tangents.SPARED_RESULT),
+        tangents.marked_in(graph),
+    )
     numbers = prologue.hoist(graph, written)
     ints = [
         i
@@ -100,7 +104,7 @@ def runner_of(
     body = (
         _split(module, in_python, options) if in_python else describe(module, options)
     )
-    return Runner(body, numbers, changed, others, ints, draws)
+    return Runner(body, numbers, changed, others, ints, draws, spared, optional)
 
 
 def _python_nodes(graph: Graph) -> set[Node]:

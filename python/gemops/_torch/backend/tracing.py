@@ -30,6 +30,7 @@ from gemops._torch.backend import (
     run,
     shared_heads,
     subexpressions,
+    tangents,
 )
 from gemops._torch.backend.compiled import Options, Settings
 from gemops._torch.backend.reinplace import reinplace
@@ -67,8 +68,16 @@ def compile_graph(
 
         return call
 
+    spared_result = None
+
+    def forward(graph: GraphModule, inputs: object) -> run.Runner:
+        nonlocal spared_result
+        runner = _forward(graph, inputs, settings)
+        spared_result = runner.spared_result
+        return runner
+
     compiler = aot_autograd(
-        fw_compiler=own(_forward, settings=settings),
+        fw_compiler=own(forward),
         bw_compiler=own(_backward, settings=settings),
         inference_compiler=own(_inference, settings=settings),
         partition_fn=own(partition.partition),
@@ -98,7 +107,7 @@ def compile_graph(
             cause = str(error).strip().partition("\n")[0]
             _log.warning("gemops: AOTAutograd cannot trace a graph: %s", cause)
             raise eager.MustRunEagerlyError("AOTAutograd cannot trace it") from None
-    return compiled
+    return tangents.without_zeros(compiled, spared_result)
 
 
 def _tag_writes_in_place(graph: Graph) -> None:
@@ -154,6 +163,7 @@ def _forward(module: GraphModule, _: object, settings: Settings) -> run.Runner:
     metadata: Any = TracingContext.get().fw_metadata
     if metadata.bw_donated_idxs:
         metadata.bw_donated_idxs.clear()
+    tangents.mark(module)
     peak = _eager_peak(module.graph, frees_inputs=False)
     with effects.kept_by_tracing(False):
         options = Options(settings, frees_inputs=False, eager_peak=peak)

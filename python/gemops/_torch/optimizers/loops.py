@@ -1,31 +1,42 @@
-"""Replaces the loops over parameters that torch.optim runs by default on the CPU.
+"""Replaces the loops over parameters that torch.optim runs by default.
 
 An optimizer calls its loop after its hooks, its closure and its own checks, with lists
 of the parameters, their gradients and each kind of state. So nothing else changes.
 """
 
+import contextlib
 import functools
 import importlib
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from gemops import _nvrtc
 from gemops._torch import loader
-from gemops._torch.optimizers.stand_in import Recording, Update
+from gemops._torch.optimizers.stand_in import Recording, Update, for_stand_ins
 
 Loop = Callable[..., None]
 
-# AdamW has Adam's loop.
+
+class _Least(NamedTuple):
+    """What a parameter group needs for one pass to be the faster."""
+
+    elements: int
+    ops: int  # Of its update.
+    item_bytes: int
+
+
+# AdamW has Adam's loops.
 _OPTIMIZERS = ("adam", "rmsprop", "sgd")
-# One pass saves trips to memory, and nothing else. So it gains only if the parameters
-# and their state outgrow the caches, and the update has this many ops. Halves gain
-# nothing, since their conversions bound them.
-_LEAST_ELEMENTS = 1 << 23
-_LEAST_OPS = 4
-_LEAST_ITEM_BYTES = 4
+# One pass saves trips to memory, and nothing else. So a CPU gains only if the
+# parameters and their state outgrow its caches, and not on halves, whose conversions
+# bound it. A GPU's gain must outweigh the host's work to record the update.
+_LEAST = {"cpu": _Least(1 << 23, 4, 4), "cuda": _Least(1 << 21, 2, 2)}
+# Parameters that have taken different numbers of steps need a recording each.
+_MOST_RECORDINGS = 16
 
 
 @functools.cache
@@ -33,11 +44,11 @@ def replace_loops() -> None:
     """The replacements stay, and call PyTorch's loops while gemops is disabled."""
     for optimizer in _OPTIMIZERS:
         module = importlib.import_module(f"torch.optim.{optimizer}")
-        name = f"_single_tensor_{optimizer}"
-        loop = getattr(module, name, None)
-        # Another library's replacement may do more than a recording would see.
-        if inspect.isfunction(loop) and loop.__globals__ is vars(module):
-            setattr(module, name, _replacement(loop))
+        for name in (f"_single_tensor_{optimizer}", f"_multi_tensor_{optimizer}"):
+            loop = getattr(module, name, None)
+            # Another library's replacement may do more than a recording would see.
+            if inspect.isfunction(loop) and loop.__globals__ is vars(module):
+                setattr(module, name, _replacement(loop))
 
 
 def _replacement(loop: Loop) -> Loop:
@@ -66,12 +77,26 @@ def _are_ordinary(tensors: Sequence[object]) -> bool:
     ) and not torch.overrides.has_torch_function(tensors)
 
 
-def _is_ordinary_count(count: Any) -> bool:
-    """Whether `count` is a 0-dim tensor that can be written."""
+def _count_ordinary(tensors: Sequence[object]) -> int:
+    """How many come before the first that is not ordinary."""
+    if _are_ordinary(tensors):
+        return len(tensors)
+    return next(i for i, each in enumerate(tensors) if not _are_ordinary([each]))
+
+
+def _is_plain_count(count: Tensor) -> bool:
+    """Whether a count of steps can be read without waiting, and written."""
     return (
-        _are_ordinary([count])
+        count.is_cpu
         and count.ndim == 0
         and (not count.is_inference() or torch.is_inference_mode_enabled())
+    )
+
+
+def _are_separate(counts: Sequence[Any]) -> bool:
+    """A count that two parameters share goes up twice, so their order matters."""
+    return _are_ordinary(counts) and len(set(map(Tensor.data_ptr, counts))) == len(
+        counts
     )
 
 
@@ -80,31 +105,46 @@ def _switches(options: dict[str, Any]) -> tuple[bool, ...]:
     return tuple(map(bool, options.values()))
 
 
+class _Step(NamedTuple):
+    """What a parameter goes through, and its count of steps afterwards."""
+
+    update: Update
+    count: Tensor | None
+
+
 class _FusedLoop:
-    """Does the work of one of PyTorch's loops, with a fused call for each parameter."""
+    """Does the work of one of PyTorch's loops, with one pass over each parameter."""
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
+        self._recordable_loop = for_stand_ins(loop)
         # The position of the list that counts each parameter's steps.
         names = list(inspect.signature(loop).parameters)
         self._counts_at = names.index("state_steps") if "state_steps" in names else None
-        self._switches_with_few_ops: set[tuple[bool, ...]] = set()
+        self._op_counts: dict[tuple[bool, ...], int] = {}
+        self._can_compile = True  # For a GPU.
 
     def suits(self, lists: Sequence[Any], options: dict[str, Any]) -> bool:
         parameters = lists[0] if lists else []
-        return (
+        if not (
             isinstance(parameters, list)
+            and parameters
             and loader.library().GemopsIsEnabled()
             and _are_ordinary(parameters)
-            and sum(map(Tensor.numel, parameters)) >= _LEAST_ELEMENTS
-            and parameters[0].is_cpu
-            and parameters[0].itemsize >= _LEAST_ITEM_BYTES
+        ):
+            return False
+        least = _LEAST.get(parameters[0].device.type)
+        return (
+            least is not None
+            and sum(map(Tensor.numel, parameters)) >= least.elements
+            and parameters[0].itemsize >= least.item_bytes
             and not torch.is_grad_enabled()
             and all(
                 each is None or _is_list_of(len(parameters), each) for each in lists
             )
             and all(isinstance(each, int | float | None) for each in options.values())
-            and _switches(options) not in self._switches_with_few_ops
+            and self._op_counts.get(_switches(options), least.ops) >= least.ops
+            and (parameters[0].is_cpu or self._can_compile)
         )
 
     def run(self, lists: Sequence[Any], options: dict[str, Any]) -> None:
@@ -120,48 +160,81 @@ class _FusedLoop:
                 whole[done:] = rest
 
     def _update_leading(self, lists: Sequence[Any], options: dict[str, Any]) -> int:
-        """Updates the parameters in order, and stops at one that it must leave.
+        """Updates the parameters that come before the first one that it must leave.
 
         Returns how many it has updated.
         """
-        counts_at = self._counts_at
-        used = [i for i, each in enumerate(lists) if each and i != counts_at]
-        update_in_place = torch.ops.gemops.update_in_place.default
+        end = min(_count_ordinary(each) for each in lists if each)
+        counts = [None] * end if self._counts_at is None else lists[self._counts_at]
+        if self._counts_at is not None and not _are_separate(counts):
+            return 0
+        steps, step_of = self._record_steps(lists, options, counts[:end])
+        if not steps:
+            return 0
+        text, _, written, op_count = steps[0].update
+        self._op_counts[_switches(options)] = op_count
+        if op_count < _LEAST[lists[0][0].device.type].ops:
+            return 0
+        if lists[0][0].is_cuda:
+            _nvrtc.load()
+        done: int = torch.ops.gemops.update_in_place.default(
+            text,
+            [lists[i][: len(step_of)] for i in self._tensor_lists(lists)],
+            [step.update.numbers for step in steps],
+            step_of,
+            written,
+        )
+        if done < 0:
+            self._can_compile = False
+            return 0
+        if done and self._counts_at is not None:
+            after: list[Any] = [steps[i].count for i in step_of[:done]]
+            torch._foreach_copy_(counts[:done], after)
+        return done
 
-        def record(count: Tensor | None) -> tuple[Update, Tensor | None]:
-            """Returns the update of a parameter that has taken `count` steps.
+    def _tensor_lists(self, lists: Sequence[Any]) -> list[int]:
+        """The positions of the parameters, their gradients and their state."""
+        return [i for i, each in enumerate(lists) if each and i != self._counts_at]
 
-            With it comes the count after this step.
-            """
-            recording = Recording(len(used))
-            after = None if count is None else count.clone()
-            # None and empty lists stay. Stand-ins then fill all but the list of counts.
-            arguments = [each and [after] for each in lists]
-            for i, stand_in in zip(used, recording.stand_ins, strict=True):
-                arguments[i] = [stand_in]
-            self._loop(*arguments, **options)
-            return recording.finish(), after
+    def _record_steps(
+        self, lists: Sequence[Any], options: dict[str, Any], counts: Sequence[Any]
+    ) -> tuple[list[_Step], list[int]]:
+        """Returns steps that differ only in their numbers, and each parameter's.
 
-        by_count: dict[object, tuple[Update, Tensor | None]] = {}
-        for done, tensors in enumerate(zip(*(lists[i] for i in used), strict=True)):
-            try:
-                count = None if counts_at is None else lists[counts_at][done]
-                if counts_at is not None and not _is_ordinary_count(count):
-                    return done
-                key = None if count is None else (count.item(), count.dtype)
+        It stops at the first parameter whose step cannot be one of them.
+        """
+        steps: list[_Step] = []
+        step_of: list[int] = []
+        by_count: dict[object, int] = {}
+        # Nothing is written here. If the program is at fault, the loop will raise.
+        with contextlib.suppress(Exception):
+            for count in counts:
+                key = None
+                if count is not None:
+                    if not _is_plain_count(count):
+                        break
+                    key = count.item(), count.dtype
                 if key not in by_count:
-                    by_count[key] = record(count)
-            except Exception:
-                # Nothing was written. If the program is at fault, the loop will raise.
-                return done
-            update, after = by_count[key]
-            if update.op_count < _LEAST_OPS:
-                self._switches_with_few_ops.add(_switches(options))
-                return done
-            if not _are_ordinary(tensors) or not update_in_place(
-                update.text, tensors, update.numbers, update.written
-            ):
-                return done
-            if count is not None:
-                count.copy_(after)
-        return len(lists[0])
+                    if len(steps) == _MOST_RECORDINGS:
+                        break
+                    step = self._record(lists, options, count)
+                    if steps and step.update.text != steps[0].update.text:
+                        break
+                    by_count[key] = len(steps)
+                    steps.append(step)
+                step_of.append(by_count[key])
+        return steps, step_of
+
+    def _record(
+        self, lists: Sequence[Any], options: dict[str, Any], count: Tensor | None
+    ) -> _Step:
+        """Returns the step of a parameter that has taken `count` of them."""
+        positions = self._tensor_lists(lists)
+        recording = Recording(len(positions))
+        after = None if count is None else count.clone()
+        # None and empty lists stay. Stand-ins then fill all but the list of counts.
+        arguments = [each and [after] for each in lists]
+        for i, stand_in in zip(positions, recording.stand_ins, strict=True):
+            arguments[i] = [stand_in]
+        self._recordable_loop(*arguments, **options)
+        return _Step(recording.finish(), after)

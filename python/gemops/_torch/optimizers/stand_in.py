@@ -5,6 +5,7 @@ their numbers are those of whichever PyTorch is installed.
 """
 
 import functools
+import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -79,7 +80,7 @@ def _text(
 
 
 class StandIn:
-    """A dense CPU tensor of floats. Any use that cannot be recorded raises."""
+    """A dense tensor of floats. Any use that cannot be recorded raises."""
 
     device = torch.device("cpu")
 
@@ -119,7 +120,7 @@ class StandIn:
     def __torch_function__(
         cls,
         function: Callable[..., Any],
-        types: object,
+        classes: object,
         args: Sequence[Any],
         kwargs: dict[str, Any] | None = None,
     ) -> object:
@@ -127,4 +128,38 @@ class StandIn:
             return False
         if function is torch.maximum and kwargs:
             return kwargs["out"].assign(args[0].maximum(args[1]))
+        if function.__name__.startswith("_foreach_"):
+            method = function.__name__.removeprefix("_foreach_")
+            return [_call_on_elements(method, args, dict(kwargs or {}))]
         return NotImplemented
+
+
+def _call_on_elements(
+    method: str, args: Sequence[Any], factor: dict[str, Any]
+) -> StandIn:
+    """Records a `_foreach_` op, whose lists have one element each."""
+    first, *others = (each[0] if isinstance(each, list) else each for each in args)
+    if method.startswith("addc") and len(others) == 3:
+        factor["value"] = others.pop()
+    if not isinstance(first, StandIn):
+        raise TypeError(f"{method} of a real tensor cannot be recorded")
+    result: StandIn = getattr(first, method)(*others, **factor)
+    return result
+
+
+class _OneGroup:
+    """Stands in for `Optimizer`, in a loop that groups tensors by device and dtype."""
+
+    @staticmethod
+    def _group_tensors_by_device_and_dtype(
+        lists: list[list[Any]], with_indices: bool = False
+    ) -> dict[None, tuple[list[list[Any]], list[int]]]:
+        return {None: (lists, [0])}
+
+
+def for_stand_ins(loop: Any) -> Callable[..., None]:
+    """Returns a copy of one of PyTorch's loops that takes a stand-in in each list."""
+    names = loop.__globals__ | {"Optimizer": _OneGroup}
+    copy = types.FunctionType(loop.__code__, names, argdefs=loop.__defaults__)
+    copy.__kwdefaults__ = loop.__kwdefaults__
+    return copy
