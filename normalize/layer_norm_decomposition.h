@@ -69,6 +69,26 @@ Expr DecomposeRmsNorm(const Expr& a, const Expr& dims, const Expr& weight,
   return {Cast(ScaleAndShift(values, weight, Expr()), a), rstd};
 }
 
+// Gives the gradients of `a`, the weight and the bias, for a norm along the
+// last dim. `others` are the dims before it. RMS norm has no `mean`.
+template <class Expr>
+Expr DecomposeLayerNormBackward(const Expr& grad, const Expr& a,
+                                const Expr& others, const Expr& mean,
+                                const Expr& rstd, const Expr& weight,
+                                const Expr& bias) {
+  const Expr wide = Widen(grad);
+  // The difference of two halves cannot overflow.
+  const Expr standard = IsGiven(mean)
+                            ? (Widen(a) * 0.5 - mean * 0.5) * (rstd * 2)
+                            : Widen(a) * rstd;
+  const Expr slope = IsGiven(weight) ? wide * weight : wide;
+  Expr rest = slope - standard * Mean(slope * standard, -1, true);
+  if (IsGiven(mean)) rest = rest - Mean(slope, -1, true);
+  return {Cast(rest * rstd, a),
+          Cast(Sum(wide * standard, others), IsGiven(weight) ? weight : a),
+          Cast(Sum(wide, others), IsGiven(bias) ? bias : a)};
+}
+
 }  // namespace gemops::normalize
 
 #endif  // GEMOPS_NORMALIZE_LAYER_NORM_DECOMPOSITION_H_

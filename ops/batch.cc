@@ -37,6 +37,15 @@ bool IsStrip(const Iteration& iteration) {
   return dense;
 }
 
+// A GPU's kernel for lists interprets its op, which keeps up with memory only
+// on elements of 4 bytes or more. Past this length, that costs more than a
+// launch.
+bool IsFasterAlone(const Stream& stream, const Iteration& iteration) {
+  constexpr int64_t kLongestNarrowStrip = int64_t{1} << 22;
+  return !stream.device().is_cpu() && SizeOf(iteration.dtype) < 4 &&
+         iteration.loop.Count() >= kLongestNarrowStrip;
+}
+
 Strip AsStrip(const Iteration& iteration) {
   Strip strip = {iteration.loop.Count(), {}, {}};
   for (int s = 0; s < iteration.slot_count(); ++s) {
@@ -103,7 +112,7 @@ absl::Status Batch::Add(const OpKernel& kernel, const Stream& stream,
     ++checked_calls_;
     return absl::OkStatus();
   }
-  if (!IsStrip(iteration)) {
+  if (!IsStrip(iteration) || IsFasterAlone(stream, iteration)) {
     singles_.emplace_back(kernel, iteration);
     return absl::OkStatus();
   }

@@ -61,7 +61,7 @@ class ArgumentWords {
     static_assert(offsetof(Geometry, bad_index) == sizeof(flags[0]));
     std::memcpy(to, static_cast<const void*>(flags), sizeof(flags));
     for (size_t at = kGeometryWords; const int node : nodes_) {
-      to[at] += reinterpret_cast<intptr_t>(buffers[node]);
+      if (node >= 0) to[at] += reinterpret_cast<intptr_t>(buffers[node]);
       at += 1 + rank_;
     }
     return to + size();
@@ -69,7 +69,7 @@ class ArgumentWords {
 
  private:
   int rank_ = 0;
-  std::vector<int> nodes_;  // Of each access.
+  std::vector<int> nodes_;  // Of each access, or -1 for an index.
   // They lack the flags, and the address of each access's node.
   std::vector<int64_t> words_;
 };
@@ -101,15 +101,15 @@ class FirstTier {
  private:
   absl::Status Reduce(Launcher& launcher, const DenseReduction& slab) const {
     constexpr int64_t kSize = sizeof(float);
-    LaunchConfig config = config_;
-    config.Cover(kernel_.traversal, slab.outer, slab.inner);
+    const LaunchConfig config =
+        config_.ForReduction(slab.traversal, slab.outer, slab.inner);
     const ReduceArguments args = {
         config.geometry,
         {{const_cast<std::byte*>(slab.elements), {kSize, slab.inner * kSize}},
          {slab.totals, {}}},
         {}};
     return launcher.LaunchKernel(
-        ReduceKernel(kernel_.traversal, slab.reduce_op, config.width),
+        ReduceKernel(slab.traversal, slab.reduce_op, config.width),
         {config.blocks, config.threads}, &args);
   }
 
@@ -174,13 +174,13 @@ class SharedLaunches {
   // run on the second tier, with that kernel or without it.
   bool Prepare(Launcher& launcher) {
     const Tiers& any = *calls_.front().tiers;
-    const Kernel& kernel = any.first_.kernel();
+    const Kernel walked = TileForTranspose(any.first_.kernel());
+    const LaunchConfig config(walked);
     if (calls_.size() == 1 || any.jit_kernel_ == nullptr ||
-        kernel.traversal != Traversal::kMap) {
+        config.walk != Traversal::kMap) {
       return FindSpecialised(any.jit_kernel_, launcher) != nullptr;
     }
-    const Kernel walked = TileForTranspose(kernel);
-    const KernelSource source(walked, LaunchConfig(walked), /*is_shared=*/true);
+    const KernelSource source(walked, config, /*is_shared=*/true);
     function_ = FindSpecialised(
         JitKernel::Request(source, launcher.architecture()), launcher);
     return function_ != nullptr;

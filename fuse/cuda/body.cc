@@ -43,7 +43,7 @@ class Writer {
     for (size_t i = 0; i < all_.size(); ++i) {
       const Instruction& each = all_[i];
       std::vector<int64_t>& numbers = body.numbers;
-      if (each.access.node >= 0 && ProductOf(each) < 0) {
+      if (each.has_access() && ProductOf(each) < 0) {
         accesses_[i] = body.accesses.size();
         body.accesses.push_back(&each.access);
       }
@@ -55,6 +55,30 @@ class Writer {
 
   void WriteBody() {
     written_.resize(all_.size());
+    if (kernel_.column_piece > 0) {
+      ForEachColumnSum("auto total$0 = walk.StartColumns();");
+      Line("for (uint32_t r = 0, n = walk.rounds(); r < n; ++r) {");
+      Line("walk.TakeRow(r);");
+      WritePasses();
+      Line("}");
+      ForEachColumnSum("walk.StoreColumns($1, total$0);");
+    } else {
+      WritePasses();
+    }
+    if (std::ranges::count(all_, kGather, &Instruction::opcode) > 0) {
+      Line("walk.ReportAnyBadIndex();");
+    }
+  }
+
+ private:
+  // Writes a line for each, given its number and that of its access.
+  void ForEachColumnSum(std::string_view format) {
+    for (size_t i = 0; i < all_.size(); ++i) {
+      if (all_[i].sums_columns) Line(format, i, accesses_[i]);
+    }
+  }
+
+  void WritePasses() {
     WriteAll([&](size_t i) {
       return IsEarly(i) && (!config_.loops || kernel_.IsPerRow(all_[i]));
     });
@@ -64,12 +88,8 @@ class Writer {
       });
       if (pass < kernel_.PassCount()) WritePass(pass);
     }
-    if (std::ranges::count(all_, kGather, &Instruction::opcode) > 0) {
-      Line("walk.ReportAnyBadIndex();");
-    }
   }
 
- private:
   int ProductOf(const Instruction& load) const {
     return products_ != nullptr ? products_->ReadBy(load) : -1;
   }
@@ -104,7 +124,8 @@ class Writer {
     std::vector<size_t> reductions;
     bool sums = false;
     for (size_t i = 0; i < all_.size(); ++i) {
-      if (all_[i].opcode != kReduce || !kernel_.EndsPass(all_[i], pass)) {
+      if (all_[i].opcode != kReduce || all_[i].sums_columns ||
+          !kernel_.EndsPass(all_[i], pass)) {
         continue;
       }
       reductions.push_back(i);
@@ -157,6 +178,12 @@ class Writer {
             "$3>($4);",
             i, type, NameOf(config_.PatternOf(own)), own.varying_axes,
             accesses_[i]);
+      case kIndex:
+        return Line(
+            "const auto v$0 = walk.template Index<$1, AccessPattern::$2, "
+            "$3>($4);",
+            i, type, NameOf(config_.PatternOf(own)), own.varying_axes,
+            accesses_[i]);
       case kConstant:
         return Line("const auto v$0 = $1;", i, Number(own.dtype, numbers_[i]));
       case kMap:
@@ -164,7 +191,8 @@ class Writer {
       case kCast:
         return Line("const auto v$0 = Cast<$1>(v$2);", i, type, operand);
       case kReduce:
-        return Line("walk.Reduce(total$0, v$1);", i, operand);
+        return Line("walk.$2(total$0, v$1);", i, operand,
+                    own.sums_columns ? "AddToColumns" : "Reduce");
       case kStore:
         if (products_ != nullptr && &own == products_->StoreOfInput(kernel_)) {
           Line("walk.KeepAsInput(v$0);", operand);

@@ -21,15 +21,16 @@ bool HasFewArguments(const Kernel& kernel) {
   constexpr size_t kMostWords = 180;
   size_t words = 0;
   for (const Instruction& each : kernel.instructions) {
-    words += each.immediates.size() +
-             (each.access.node >= 0 ? 1 + kernel.rank() : 0);
+    words +=
+        each.immediates.size() + (each.has_access() ? 1 + kernel.rank() : 0);
   }
   return words <= kMostWords;
 }
 
 bool IsInlinablePrologue(const Products& products, const Kernel& kernel) {
   const matvec::Work& work = products.work;
-  if (products.StoreOfInput(kernel) == nullptr) return false;
+  if (products.StoreOfInput(kernel) == nullptr || kernel.column_piece > 0)
+    return false;
   const LaunchConfig config(kernel);
   const int64_t rows_at_once =
       cuda::kThreads / config.geometry.group_size.divisor;

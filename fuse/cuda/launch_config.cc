@@ -52,6 +52,16 @@ void ChoosePacks(const Kernel& kernel, LaunchConfig& config) {
   config.packs = config.width == 8 && loads > 1 ? 1 : 2;
 }
 
+// Whether a map's rows are long, and it has values for each. Those are then
+// found once for all of a thread's packs, and not again for each.
+bool GainsByRows(const Kernel& kernel, int width) {
+  const auto is_for_each_row = [](const Instruction& each) {
+    return each.varying_axes != 0 && (each.varying_axes & 1) == 0;
+  };
+  return kernel.sizes[0] / width >= 2 * kThreads * kReducedPacks &&
+         std::ranges::count_if(kernel.instructions, is_for_each_row) > 1;
+}
+
 // This goes by a row's length alone, so that its bits do not depend on its
 // batch.
 int64_t ThreadsPerRow(int64_t packs, int in_hand) {
@@ -100,7 +110,7 @@ Kernel TileForTranspose(Kernel kernel) {
   split(
       kernel.sizes, [](int64_t, int64_t side) { return side; }, std::divides());
   for (Instruction& each : kernel.instructions) {
-    if (each.access.node < 0) continue;
+    if (!each.has_access()) continue;
     split(
         each.access.strides, [](int64_t stride, int64_t) { return stride; },
         std::multiplies());
@@ -109,56 +119,86 @@ Kernel TileForTranspose(Kernel kernel) {
   return kernel;
 }
 
-LaunchConfig::LaunchConfig(const Kernel& kernel, bool takes_packs) {
+LaunchConfig::LaunchConfig(const Kernel& kernel, bool takes_packs)
+    : walk(kernel.traversal),
+      threads(kThreads),
+      column_piece_(kernel.column_piece) {
   int64_t inner = kernel.InnerCount();
   int64_t outer = kernel.OuterCount();
-  if (kernel.traversal == Traversal::kMap) {
-    if (takes_packs) {
-      ChoosePacks(kernel, *this);
-    } else {
-      packs = 1;
-    }
-    inner *= std::exchange(outer, 1);
-  } else if (kernel.sizes[0] % 4 == 0) {
-    width = 4;
+  if (walk != Traversal::kMap) {
+    width = kernel.sizes[0] % 4 == 0 ? 4 : 1;
+  } else if (takes_packs) {
+    ChoosePacks(kernel, *this);
+  } else {
+    packs = 1;
   }
-  geometry.tail = inner % width;
-  const int64_t elements = std::exchange(inner, inner / width);
 
   int64_t piece = kernel.piece;
   int64_t group_size = 1;
-  threads = kThreads;
-  if (kernel.traversal == Traversal::kRows) {
+  if (walk == Traversal::kMap && takes_packs && GainsByRows(kernel, width)) {
+    walk = Traversal::kRows;
+    packs = kReducedPacks;
+    group_size = kThreads;
+    piece = group_size * packs;
+  } else if (walk == Traversal::kMap) {
+    inner *= std::exchange(outer, 1);
+  } else if (walk == Traversal::kRows) {
     piece /= width;
     // With only a few elements each, threads would spend their time combining
     // totals.
     if (width == 1 && piece > 4 * kReducedPacks) packs = 4 * kReducedPacks;
     group_size = ThreadsPerRow(piece, packs);
     loops = piece > group_size * packs;
-    threads = std::max<int>(group_size, kLeastRowThreads);
-  } else if (kernel.traversal == Traversal::kColumns) {
-    group_size = ThreadsAcrossColumns(inner, std::min(piece, outer));
+    // A last pack that no thread wants would still cost its arithmetic.
+    if (width > 1 && piece <= group_size * (packs - 1)) --packs;
+    const int least = column_piece_ > 0 && group_size <= kLeastRowThreads
+                          ? kThreads
+                          : kLeastRowThreads;
+    threads = std::max<int>(group_size, least);
+  } else {
+    group_size = ThreadsAcrossColumns(inner / width, std::min(piece, outer));
     loops = true;
   }
+  geometry.tail = inner % width;
   geometry.piece = piece;
   geometry.group_size = cuda::Divider(group_size);
-  Cover(kernel.traversal, outer, elements);
+  Cover(outer, inner);
   fits = kernel.rank() <= kMaxAxes &&
-         std::max(geometry.tail != 0 ? elements : inner, blocks) <=
-             cuda::kMaxCount;
+         std::max({geometry.tail != 0 ? inner : inner / width, outer,
+                   blocks}) <= cuda::kMaxCount;
   for (int axis = 0; fits && axis < kernel.rank(); ++axis) {
     geometry.sizes[axis] =
         cuda::Divider(kernel.sizes[axis] / (axis == 0 ? width : 1));
   }
 }
 
-void LaunchConfig::Cover(Traversal traversal, int64_t outer, int64_t inner) {
+LaunchConfig LaunchConfig::ForReduction(Traversal traversal, int64_t outer,
+                                        int64_t inner) const {
+  LaunchConfig config = *this;
+  config.column_piece_ = 0;
+  if (traversal != walk) {
+    // As many threads share a column as the kernel's block has groups.
+    const int64_t groups = threads / geometry.group_size.divisor;
+    config.walk = traversal;
+    config.threads = kThreads;
+    config.geometry.group_size = cuda::Divider(kThreads / groups);
+  } else if (column_piece_ > 0) {
+    config.geometry.piece = geometry.inner;
+  }
+  config.Cover(outer, inner);
+  return config;
+}
+
+void LaunchConfig::Cover(int64_t outer, int64_t inner) {
   inner /= width;
   const int64_t group_size = geometry.group_size.divisor;
   int64_t pieces = 1;
-  if (traversal == Traversal::kMap) {
+  if (walk == Traversal::kMap) {
     blocks = CeilDiv(inner, int64_t{kThreads} * packs);
-  } else if (traversal == Traversal::kRows) {
+  } else if (column_piece_ > 0) {
+    geometry.piece = column_piece_;
+    blocks = CeilDiv(outer, column_piece_);
+  } else if (walk == Traversal::kRows) {
     pieces = CeilDiv(inner, geometry.piece);
     blocks = CeilDiv(outer, threads / group_size) * pieces;
   } else {

@@ -17,13 +17,17 @@ struct LaunchConfig {
   // Unless `takes_packs`, each thread of a map has a single element.
   explicit LaunchConfig(const Kernel& kernel, bool takes_packs = true);
 
-  // Makes this the layout of a launch over [outer, inner] elements, such as a
-  // slab's. The threads share each piece as before, and so reduce it alike.
-  void Cover(Traversal traversal, int64_t outer, int64_t inner);
+  // The layout of a launch that does one of the kernel's reductions on a dense
+  // [outer, inner] matrix, such as a slab. Its threads share each piece as the
+  // kernel's do, and so reduce it alike.
+  LaunchConfig ForReduction(Traversal traversal, int64_t outer,
+                            int64_t inner) const;
 
   AccessPattern PatternOf(const Instruction& access) const;
 
-  // The generated source depends on these three.
+  // The generated source depends on these four. A map of long rows may be
+  // walked as rows.
+  Traversal walk;
   int width = 1;              // The elements in a pack.
   int packs = kReducedPacks;  // The packs that a thread holds at once.
   bool loops = false;  // Whether a thread takes several such batches in turn.
@@ -34,6 +38,11 @@ struct LaunchConfig {
   Geometry geometry = {};
   int64_t blocks = 0;
   int threads = 0;
+
+ private:
+  void Cover(int64_t outer, int64_t inner);
+
+  int64_t column_piece_;  // As in the kernel.
 };
 
 }  // namespace gemops::fuse

@@ -65,6 +65,7 @@ std::string Bounds(const Kernel& kernel, const LaunchConfig& config) {
   if (kernel.traversal != Traversal::kRows) {
     return absl::StrCat(cuda::kThreads);
   }
+  if (kernel.column_piece > 0) return absl::StrCat(cuda::kThreads, ", 2");
   if (!config.loops) return absl::StrCat(kMostRowThreads);
   // With three blocks, there are registers for only one input.
   const auto inputs =
@@ -79,9 +80,13 @@ std::string Start(const Kernel& kernel, const LaunchConfig& config) {
       "RunMap<Kernel, $0, $2, $3>(args);",
       "RowWalk<Kernel::Args, $0, $1, $2, $3> walk(args); Kernel::Run(walk);",
       "ColumnWalk<Kernel::Args, $0, $1, $2> walk(args); Kernel::Run(walk);"};
-  return absl::Substitute(kByTraversal[static_cast<int>(kernel.traversal)],
-                          kernel.rank(), kernel.inner_rank, config.width,
-                          config.packs);
+  constexpr std::string_view kWithColumnSums =
+      "RowColumnWalk<Kernel::Args, $0, $1, $2, $3> walk(args); "
+      "Kernel::Run(walk);";
+  return absl::Substitute(
+      kernel.column_piece > 0 ? kWithColumnSums
+                              : kByTraversal[static_cast<int>(config.walk)],
+      kernel.rank(), kernel.inner_rank, config.width, config.packs);
 }
 
 }  // namespace

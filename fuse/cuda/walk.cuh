@@ -32,6 +32,30 @@ struct Total : Lanes<float, N> {
   }
 };
 
+// A block's threads lie in `height` rows of `width`, and this one is in row
+// `depth`. Those in the top row get the totals of their columns. Each
+// kInstruction has its own shared memory.
+template <int kInstruction, ReduceOp kOp, int N>
+__device__ __forceinline__ void CombineDownBlock(Total<kOp, N>& own,
+                                                 uint32_t depth,
+                                                 uint32_t height,
+                                                 uint32_t width) {
+  __shared__ float of_threads[N][cuda::kThreads];
+  for (uint32_t apart = height / 2; apart > 0; apart /= 2) {
+    if (depth >= apart && depth < 2 * apart) {
+#pragma unroll
+      for (int e = 0; e < N; ++e) of_threads[e][threadIdx.x] = own[e];
+    }
+    __syncthreads();
+    if (depth >= apart) continue;
+#pragma unroll
+    for (int e = 0; e < N; ++e) {
+      own.lane[e] =
+          Combine<kOp>(own[e], of_threads[e][threadIdx.x + apart * width]);
+    }
+  }
+}
+
 // The packs that a thread holds at once. kMoving has a bit for each axis along
 // which their positions differ. A pack past the end repeats the last one, so
 // that it can be loaded, but is not `wanted`, so it is never stored.
@@ -57,6 +81,30 @@ class ThreadTile {
           access, Address<T, kPattern, kVaryingAxes>(access, k));
     }
     return loaded;
+  }
+
+  // What Load would give if each element were its own position in its node.
+  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes>
+  __device__ auto Index(int access) const {
+    constexpr int kOwnPacks = (kVaryingAxes & (kMoving | 1)) != 0 ? kPacks : 1;
+    constexpr int kOwnWidth = kPattern == AccessPattern::kRepeated ? 1 : kWidth;
+    constexpr int kShift = sizeof(T) == 8 ? 3 : 2;
+    const int64_t step = kPattern == AccessPattern::kPacked
+                             ? 1
+                             : args_.accesses[access].strides[0] >> kShift;
+    Lanes<T, kOwnPacks * kOwnWidth> result;
+#pragma unroll
+    for (int k = 0; k < kOwnPacks; ++k) {
+      const auto first =
+          static_cast<T>(reinterpret_cast<int64_t>(
+                             Address<T, kPattern, kVaryingAxes>(access, k)) >>
+                         kShift);
+#pragma unroll
+      for (int e = 0; e < kOwnWidth; ++e) {
+        result.lane[k * kOwnWidth + e] = first + e * static_cast<T>(step);
+      }
+    }
+    return result;
   }
 
   // Load, from where `indices` point. With kByElement, each element of a pack
@@ -402,6 +450,72 @@ class RowWalk
   uint32_t end_;
 };
 
+// A block takes a piece of the rows, and sums their columns too. Its groups
+// take rows in turn, as the threads below one another do in ColumnWalk, so that
+// both sum in one order.
+template <class Args, int kRank, int kInnerRank, int kWidth, int kPacks>
+class RowColumnWalk : public RowWalk<Args, kRank, kInnerRank, kWidth, kPacks> {
+ public:
+  using Sums = Total<ReduceOp::kSum, kPacks * kWidth>;
+
+  __device__ explicit RowColumnWalk(const Args& args)
+      : RowColumnWalk::RowWalk(args, 0),
+        groups_(args.group_size.Divide(blockDim.x)),
+        group_(args.group_size.Divide(threadIdx.x)),
+        first_row_(blockIdx.x * args.piece),
+        end_row_(min(first_row_ + args.piece, args.outer)) {
+    this->end_ = args.inner;
+    cuda::AwaitPriorKernel();
+  }
+
+  __device__ uint32_t rounds() const {
+    return (end_row_ - first_row_ - 1) / groups_ + 1;
+  }
+
+  __device__ void TakeRow(uint32_t round) {
+    // The last round's reductions may still be reading their shared memory.
+    if (this->group_size_ > cuda::kWarp) __syncthreads();
+    const uint32_t row = first_row_ + round * groups_ + group_;
+    this->row_ = row < end_row_ ? row : this->args_.outer;
+#pragma unroll
+    for (int k = 0; k < kPacks; ++k) {
+      this->template Move<kInnerRank, kRank>(k, min(row, end_row_ - 1));
+    }
+    this->Take(0);
+  }
+
+  __device__ Sums StartColumns() const { return {}; }
+
+  template <class Value>
+  __device__ void AddToColumns(Sums& sums, const Value& value) const {
+    if (this->row_ >= this->args_.outer) return;
+#pragma unroll
+    for (int e = 0; e < Sums::kCount; ++e) {
+      sums.lane[e] += At<Sums::kCount>(value, e);
+    }
+  }
+
+  __device__ void StoreColumns(int access, Sums sums) const {
+    CombineDownBlock<0>(sums, group_, groups_, this->group_size_);
+    // The next sums will take the same shared memory.
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < kPacks; ++k) {
+      const uint32_t column = k * this->group_size_ + this->lane_;
+      if (group_ != 0 || column >= this->args_.inner) continue;
+      float* to = this->Totals(access) +
+                  (size_t{blockIdx.x} * this->args_.inner + column) * kWidth;
+      for (int e = 0; e < kWidth; ++e) to[e] = sums[k * kWidth + e];
+    }
+  }
+
+ private:
+  const uint32_t groups_;
+  const uint32_t group_;
+  const uint32_t first_row_;
+  const uint32_t end_row_;
+};
+
 // A thread keeps to one pack of columns. The block's threads below it take
 // other rows of the same columns.
 template <class Args, int kRank, int kInnerRank, int kWidth>
@@ -459,19 +573,8 @@ class ColumnWalk
   // Only the threads in the block's top row get the columns' totals.
   template <int kInstruction, ReduceOp kOp>
   __device__ Lanes<float, kWidth> Finish(Total<kOp, kWidth> own) const {
-    __shared__ float of_threads[kWidth][cuda::kThreads];
-    for (uint32_t apart = height_ / 2; apart > 0; apart /= 2) {
-      for (int e = 0; e < kWidth && depth_ >= apart && depth_ < 2 * apart;
-           ++e) {
-        of_threads[e][threadIdx.x] = own[e];
-      }
-      __syncthreads();
-      const uint32_t below =
-          threadIdx.x + apart * this->args_.group_size.divisor;
-      for (int e = 0; e < kWidth && depth_ < apart; ++e) {
-        own.lane[e] = Combine<kOp>(own[e], of_threads[e][below]);
-      }
-    }
+    CombineDownBlock<kInstruction>(own, depth_, height_,
+                                   this->args_.group_size.divisor);
     return own;
   }
 

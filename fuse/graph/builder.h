@@ -43,6 +43,9 @@ class GraphBuilder {
   SymTensor Fill(const SymNumber& number, SymTensor layout);
   SymTensor Copy(const SymTensor& source, SymTensor layout);
 
+  // 0, 1, 2 and so on, in the layout of a dense vector of ints.
+  SymTensor Iota(SymTensor layout);
+
   // `source` itself if it has that dtype, else a copy that is laid out like it.
   absl::StatusOr<SymTensor> Cast(const SymTensor& source, DType dtype);
 
@@ -55,6 +58,7 @@ class GraphBuilder {
   const Node& NodeOf(const SymTensor& tensor) const {
     return graph_.nodes[tensor.node];
   }
+  absl::Span<const Node> nodes() const { return graph_.nodes; }
   const Stream& stream() const { return stream_; }
 
  private:

@@ -83,6 +83,25 @@ absl::StatusOr<Value> FillLikeLayout(const StepArguments& arguments) {
   return LayoutToFill(arguments[1], spec);
 }
 
+// iota(count, [dtype]): the ints from 0 up to `count`.
+absl::StatusOr<Value> IotaLayout(const StepArguments& arguments) {
+  const int64_t count = arguments.integer(0);
+  const DType dtype = arguments.dtype(1, DType::kInt64);
+  if (dtype != DType::kInt32 && dtype != DType::kInt64) {
+    return absl::UnimplementedError(
+        absl::StrCat("not implemented for ", dtype));
+  }
+  if (count < 0) return absl::InvalidArgumentError("the count is negative");
+  GEMOPS_RETURN_IF_ERROR(CheckFits("the last index", count - 1, dtype));
+  return LayoutOf(RowMajorSpec(dtype, {count}));
+}
+
+Result Iota(GraphBuilder& builder, List arguments) {
+  GEMOPS_DECLARE_OR_RETURN(layout,
+                           builder.Apply(IotaLayout, std::move(arguments)));
+  return builder.Iota(*layout.tensor());
+}
+
 // cast(a, dtype), where a tensor stands for its dtype.
 Result Cast(GraphBuilder& builder, List arguments) {
   const SymValue& like = arguments[1];
@@ -213,6 +232,7 @@ constexpr Builtin kBuiltins[] = {
     {"fill_like", "tnY", FillInto<FillLikeLayout, 1>},
     {"flip", "ti", ByRule<views::Flip>},
     {kInputStep, "", ForeignInput},
+    {"iota", "iY", Iota},
     {kListStep, "", MakeList},
     {"masked_fill", "", MaskedFill},
     {"permute", "td", ByRule<views::Permute>},

@@ -23,6 +23,14 @@ std::optional<Expr> Decompose(std::string_view name,
   if (is("rms_norm", 4)) {
     return normalize::DecomposeRmsNorm(a[0], a[1], a[2], a[3]);
   }
+  if (is("layer_norm_backward", 7)) {
+    return normalize::DecomposeLayerNormBackward(a[0], a[1], a[2], a[3], a[4],
+                                                 a[5], a[6]);
+  }
+  if (is("rms_norm_backward", 5)) {
+    return normalize::DecomposeLayerNormBackward(a[0], a[1], a[2], Expr(), a[3],
+                                                 a[4], Expr());
+  }
   return std::nullopt;
 }
 

@@ -34,6 +34,9 @@ struct FillNode {
   SymInt bits;
 };
 
+// A vector of ints, each of which is its own position.
+struct IotaNode {};
+
 // The operand, converted to the node's dtype.
 struct CopyNode {};
 
@@ -75,6 +78,8 @@ struct ReduceNode {
   Dims order;  // The operand's dims in the matrix, innermost first.
   SymInt inner;
   SymInt piece;
+  // For sums of columns: whether their pieces suit a kernel of whole rows.
+  bool may_join_rows = false;
 };
 
 // A skinny product of node `input` and other operands, as its OpCall says.
@@ -104,8 +109,8 @@ struct Node {
            !As<UnfusedNode>();
   }
 
-  std::variant<InputNode, FillNode, CopyNode, MapNode, ConcatNode, PasteNode,
-               GatherNode, ReduceNode, ProductNode, UnfusedNode>
+  std::variant<InputNode, FillNode, IotaNode, CopyNode, MapNode, ConcatNode,
+               PasteNode, GatherNode, ReduceNode, ProductNode, UnfusedNode>
       kind;
   SymTensor result;  // All of it. Only an input's may have gaps or an offset.
   std::vector<SymTensor> operands = {};

@@ -50,6 +50,30 @@ SymInt ColumnPiece(const Stream& stream, const SymInt& length,
   return threads * Clamp(length * columns / (1 << 21), 16, 128);
 }
 
+// Whether one of the latest nodes reduces whole rows of a matrix of these
+// sizes, so that a GPU could sum its columns in the same pass.
+bool FollowsRows(const GraphBuilder& builder, const SymInt& rows,
+                 const SymInt& columns) {
+  constexpr size_t kLookBack = 128;
+  if (builder.stream().device().is_cpu()) return false;
+  const absl::Span<const Node> nodes = builder.nodes();
+  const auto is_alike = [&](const Node& node) {
+    const ReduceNode* reduce = node.As<ReduceNode>();
+    return reduce != nullptr && reduce->traversal == Traversal::kRows &&
+           reduce->inner == columns && node.result.sizes[1] == rows;
+  };
+  return std::ranges::any_of(nodes.last(std::min(nodes.size(), kLookBack)),
+                             is_alike) &&
+         columns <= kLongestRowWithColumnSums;
+}
+
+// In such a pass a block takes each piece. There should be a few waves of
+// blocks, each with enough rows that its sums add little to the traffic.
+SymInt PieceOfWholeRows(const SymInt& rows, const SymInt& columns) {
+  const SymInt at_once = Clamp(4096 / columns, 1, 32);
+  return at_once * Clamp((rows / at_once - 1) / 768 + 1, 2, 64);
+}
+
 // Whether `tensor` is all of x * s or x / s, where x has its dtype and sizes,
 // and s is a positive finite number.
 bool IsScaled(const GraphBuilder& builder, const SymTensor& tensor) {
@@ -183,26 +207,30 @@ MaybeTensor AddReduction(GraphBuilder& builder, const ReduceCall& call,
     return std::nullopt;
   }
 
+  const bool may_join_rows = !by_rows && call.op == ReduceOp::kSum &&
+                             FollowsRows(builder, length, count);
   const SymInt piece =
-      by_rows ? RowPiece(length, count, layout.rank() == input.rank())
-              : ColumnPiece(builder.stream(), length, count);
+      by_rows         ? RowPiece(length, count, layout.rank() == input.rank())
+      : may_join_rows ? PieceOfWholeRows(length, count)
+                      : ColumnPiece(builder.stream(), length, count);
   const bool is_cut = piece < length;
   // No step can then follow in the same kernel, so only steps before the
   // reduction can make fusing it pay.
-  if ((!by_rows || is_cut) && !builder.NodeOf(input).is_elementwise()) {
+  if ((!by_rows || is_cut) && !may_join_rows &&
+      !builder.NodeOf(input).is_elementwise()) {
     return std::nullopt;
   }
 
   Dims order = by_rows ? reduced : kept;
   for (const int64_t dim : by_rows ? kept : reduced) order.push_back(dim);
-  SymTensor totals =
-      builder.Add({ReduceNode{call.op, call.reducer,
-                              by_rows ? Traversal::kRows : Traversal::kColumns,
-                              order, by_rows ? length : count, piece},
-                   {.dtype = DType::kFloat32,
-                    .sizes = {is_cut ? (length - 1) / piece + 1 : 1, count},
-                    .strides = {count, 1}},
-                   {input}});
+  SymTensor totals = builder.Add(
+      {ReduceNode{call.op, call.reducer,
+                  by_rows ? Traversal::kRows : Traversal::kColumns, order,
+                  by_rows ? length : count, piece, may_join_rows},
+       {.dtype = DType::kFloat32,
+        .sizes = {is_cut ? (length - 1) / piece + 1 : 1, count},
+        .strides = {count, 1}},
+       {input}});
   if (is_cut) {
     GEMOPS_DECLARE_OR_RETURN(
         combined,

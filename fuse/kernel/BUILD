@@ -11,6 +11,7 @@ stage(
         "//index:front_end",
         "//ops:internal",
         "//ops/cpu",
+        "//shape:arange",
         "@abseil-cpp//absl/container:fixed_array",
     ],
 )

@@ -139,6 +139,9 @@ void Kernel::Simplify() {
     traversal = Traversal::kMap;
     inner_rank = 1;
   }
+  if (std::ranges::none_of(instructions, &Instruction::sums_columns)) {
+    column_piece = 0;
+  }
   MergeAxes(*this);
   for (Instruction& each : instructions) {
     each.varying_axes = PredicatedAxes(each);
@@ -153,9 +156,8 @@ void Kernel::Simplify() {
       }
     }
     if (each.opcode != kReduce) continue;
-    each.varying_axes = traversal == Traversal::kRows
-                            ? all_axes() & ~inner_axes()
-                            : inner_axes();
+    each.varying_axes =
+        ReducesColumns(each) ? inner_axes() : all_axes() & ~inner_axes();
     ++each.stage;
   }
 }

@@ -38,8 +38,9 @@ enum class Opcode : uint8_t {
   kGather,  // Reads `access`, moved by the index that its operand gives.
   kPredicatedLoad,  // Reads `access` inside a box, and is its operand outside.
   kConstant,        // The same value everywhere.
-  kMap,             // Output number `output` of `arithmetic` of its operands.
-  kCast,            // Converts its operand.
+  kIndex,  // How many elements into its node `access` would point. It has none.
+  kMap,    // Output number `output` of `arithmetic` of its operands.
+  kCast,   // Converts its operand.
   kReduce,  // Reduces its operand. If `access` has a node, stores the totals.
   kStore,   // Writes its operand, which has its dtype, to `access`.
 };
@@ -50,11 +51,16 @@ struct BasicInstruction {
     return opcode == Opcode::kLoad || opcode == Opcode::kGather ||
            opcode == Opcode::kPredicatedLoad;
   }
+  // Whether a launch needs `access` among its arguments.
+  bool has_access() const {
+    return access.node >= 0 || opcode == Opcode::kIndex;
+  }
   bool writes_memory() const { return access.node >= 0 && !reads_memory(); }
   // Whether, unfused, it would take a kernel that gives a value for each point.
   bool computes() const {
     return opcode == Opcode::kMap || opcode == Opcode::kCast ||
-           opcode == Opcode::kGather || opcode == Opcode::kPredicatedLoad;
+           opcode == Opcode::kIndex || opcode == Opcode::kGather ||
+           opcode == Opcode::kPredicatedLoad;
   }
 
   Opcode opcode;
@@ -68,6 +74,8 @@ struct BasicInstruction {
   Arithmetic arithmetic = {};  // A reduction has only its `kernel`.
   int output = 0;
   ReduceOp reduce_op = ReduceOp::kSum;
+  // Whether a reduction in a kernel of rows sums the columns instead.
+  bool sums_columns = false;
   bool wraps =
       false;  // Whether a gather's negative indices count from the end.
   std::string_view name = {};  // Of its step.
@@ -91,6 +99,9 @@ struct BasicKernel {
   absl::InlinedVector<Int, 6> sizes;  // Innermost first; there is at least one.
   int inner_rank = 1;                 // How many axes make a row.
   Int piece = 1;                      // How many elements make each total.
+  // In a kernel of rows that also sums columns, how many rows make each of
+  // those sums. Otherwise 0.
+  Int column_piece = 0;
   // In a map, the stores come last.
   std::vector<BasicInstruction<Int>> instructions;
 };
@@ -121,6 +132,14 @@ struct Kernel : BasicKernel<int64_t> {
 
   int64_t InnerCount() const;
   int64_t OuterCount() const;
+  // How many rows make each total of a column, or 0 if there are no such
+  // totals.
+  int64_t ColumnPiece() const {
+    return traversal == Traversal::kColumns ? piece : column_piece;
+  }
+  bool ReducesColumns(const Instruction& reduction) const {
+    return traversal == Traversal::kColumns || reduction.sums_columns;
+  }
   // How many pieces each reduced row or column is cut into.
   int64_t PieceCount() const;
 

@@ -23,8 +23,7 @@ Slabs::Slabs(const Kernel& kernel, int64_t most_elements) : kernel_(&kernel) {
   Side outer = {kernel.inner_rank, kernel.rank(), kernel.OuterCount()};
   const int64_t inner_unit =
       kernel.traversal == Traversal::kRows ? kernel.piece : kLeastRun;
-  const int64_t outer_unit =
-      kernel.traversal == Traversal::kColumns ? kernel.piece : 1;
+  const int64_t outer_unit = std::max<int64_t>(kernel.ColumnPiece(), 1);
   if (kernel.traversal == Traversal::kMap) {
     inner = {0, kernel.rank(), inner.count * outer.count};
     outer = {};
@@ -37,8 +36,8 @@ Slabs::Slabs(const Kernel& kernel, int64_t most_elements) : kernel_(&kernel) {
   };
   cut(outer, most_elements / inner.count, outer_unit);
   cut(inner, most_elements / outer.step, inner_unit);
-  kept_ = kernel.traversal == Traversal::kRows ? outer : inner;
-  reduced_ = kernel.traversal == Traversal::kRows ? inner : outer;
+  kept_ = KeepsOuterSide(kernel) ? outer : inner;
+  reduced_ = KeepsOuterSide(kernel) ? inner : outer;
 }
 
 absl::Status Slabs::ForEach(

@@ -3,6 +3,9 @@
 // A kernel's axes make two sides: the kept side, and the side that it reduces.
 // A map has only a kept side. A slab takes a box of the kept side and whole
 // pieces of the reduced side, so every total comes from a single slab.
+//
+// A kernel of rows that also sums columns is cut as a kernel of columns is.
+// Each of its boxes has whole rows.
 
 #ifndef GEMOPS_FUSE_KERNEL_SLABS_H_
 #define GEMOPS_FUSE_KERNEL_SLABS_H_
@@ -37,6 +40,10 @@ struct Slab {
   // of rows then has only one row, so the boxes always follow one another.
   absl::InlinedVector<Box, 1> boxes;
 };
+
+inline bool KeepsOuterSide(const Kernel& kernel) {
+  return kernel.traversal == Traversal::kRows && kernel.column_piece == 0;
+}
 
 // One way to cut a kernel, to which it refers.
 class Slabs {

@@ -18,6 +18,7 @@
 #include "gemops/ops/iterate.h"
 #include "gemops/ops/launch.h"
 #include "gemops/ops/layout.h"
+#include "gemops/shape/arange.h"
 
 namespace gemops::fuse {
 namespace {
@@ -116,6 +117,7 @@ class Stepwise::Stepper {
       } else {
         GEMOPS_RETURN_IF_ERROR(Allocate(own.dtype, own.varying_axes, result));
       }
+      if (own.opcode == kIndex) return Index(own, result);
       if (own.opcode == kGather) return Gather(own, result);
       if (own.opcode == kPredicatedLoad) return PredicatedLoad(own, result);
       return own.opcode == kCast ? Copy(values_[own.operands[0]], result)
@@ -124,14 +126,19 @@ class Stepwise::Stepper {
     return absl::OkStatus();
   }
 
-  // Where the present box lies in the node that `own` loads or stores.
-  Storage InMemory(const Instruction& own) const {
-    const Access& access = own.access;
+  // The bytes from the start of a node to the present box.
+  int64_t OffsetOfBox(const Access& access) const {
     int64_t offset = access.offset;
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
       offset += box_->starts[axis] * access.strides[axis];
     }
-    return {own.dtype, buffers_[access.node] + offset, access.strides};
+    return offset;
+  }
+
+  // Where the present box lies in the node that `own` loads or stores.
+  Storage InMemory(const Instruction& own) const {
+    return {own.dtype, buffers_[own.access.node] + OffsetOfBox(own.access),
+            own.access.strides};
   }
 
   // Dense over `axes` of the present box. Returns the bytes that they span.
@@ -241,6 +248,24 @@ class Stepwise::Stepper {
     return status;
   }
 
+  // Counts from the box's least index to its greatest, and copies from those.
+  absl::Status Index(const Instruction& index, const Storage& result) const {
+    const int64_t first = OffsetOfBox(index.access);
+    int64_t least = first;
+    int64_t greatest = first;
+    for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      const int64_t reach =
+          (box_->sizes[axis] - 1) * index.access.strides[axis];
+      (reach < 0 ? least : greatest) += reach;
+    }
+    const int64_t size = SizeOf(index.dtype);
+    GEMOPS_DECLARE_OR_RETURN(ramp, Arange(stream_, least / size,
+                                          greatest / size + 1, 1, index.dtype));
+    std::byte* const data = static_cast<std::byte*>(MutableView(ramp).data());
+    return Copy({index.dtype, data + (first - least), index.access.strides},
+                result);
+  }
+
   absl::Status Gather(const Instruction& load, const Storage& result) const {
     const index::Bounds bounds = BoundsOf(load);
     index::Selection selection;
@@ -269,6 +294,9 @@ class Stepwise::Stepper {
   // Reduces once the slab's last box has given its elements.
   absl::Status Reduce(size_t i) {
     const Instruction& reduction = all_[i];
+    if (kernel_.column_piece > 0 && !reduction.sums_columns) {
+      return ReduceRowsOfBox(reduction, values_[i]);
+    }
     if (slab_->boxes.size() == 1 && owner_.HasDenseOperand(reduction)) {
       return ReduceSlab(reduction, values_[reduction.operands[0]].data,
                         values_[i]);
@@ -287,6 +315,30 @@ class Stepwise::Stepper {
     return absl::OkStatus();
   }
 
+  // For a kernel whose slabs are cut for the sums of its columns.
+  absl::Status ReduceRowsOfBox(const Instruction& reduction,
+                               Storage& totals) const {
+    const Storage* elements = &values_[reduction.operands[0]];
+    Storage dense;
+    if (!owner_.HasDenseOperand(reduction)) {
+      GEMOPS_RETURN_IF_ERROR(
+          Allocate(reduction.dtype, kernel_.all_axes(), dense));
+      GEMOPS_RETURN_IF_ERROR(Copy(*elements, dense));
+      elements = &dense;
+    }
+    const Range& rows = box_->reduced;
+    if (reduction.access.node < 0) {
+      GEMOPS_RETURN_IF_ERROR(
+          Allocate(reduction.dtype, reduction.varying_axes, totals));
+    } else {
+      LayOut(reduction.dtype, reduction.varying_axes, totals);
+      totals.data = buffers_[reduction.access.node] + rows.first * kFloatBytes;
+    }
+    return (*launch_reduction_)({reduction.reduce_op, elements->data,
+                                 Traversal::kRows, rows.count, kernel_.piece,
+                                 totals.data});
+  }
+
   // Where the present box lies among the dense float32 elements of its slab.
   Storage BoxWithin(std::byte* elements) const {
     Storage box;
@@ -300,11 +352,14 @@ class Stepwise::Stepper {
                           const std::byte* elements, Storage& totals) const {
     const Range& kept = slab_->kept;
     const Range& reduced = slab_->reduced;
+    const bool by_rows = !kernel_.ReducesColumns(reduction);
+    const int64_t piece = by_rows ? kernel_.piece : kernel_.ColumnPiece();
     const auto reduce_into = [&](std::byte* data) {
-      const bool by_rows = kernel_.traversal == Traversal::kRows;
-      return (*launch_reduction_)({reduction.reduce_op, elements,
-                                   (by_rows ? kept : reduced).count,
-                                   (by_rows ? reduced : kept).count, data});
+      return (*launch_reduction_)(
+          {reduction.reduce_op, elements,
+           by_rows ? Traversal::kRows : Traversal::kColumns,
+           (by_rows ? kept : reduced).count, (by_rows ? reduced : kept).count,
+           data});
     };
     if (reduction.access.node < 0) {
       GEMOPS_RETURN_IF_ERROR(
@@ -314,8 +369,8 @@ class Stepwise::Stepper {
 
     // The node has the whole kernel's totals, as [pieces, kept].
     const int64_t all_kept = owner_.slabs_.kept_count();
-    const int64_t first = reduced.first / kernel_.piece * all_kept + kept.first;
-    const int64_t pieces = (reduced.count - 1) / kernel_.piece + 1;
+    const int64_t first = reduced.first / piece * all_kept + kept.first;
+    const int64_t pieces = (reduced.count - 1) / piece + 1;
     LayOut(reduction.dtype, reduction.varying_axes, totals);
     totals.data = buffers_[reduction.access.node] + first * kFloatBytes;
     if (pieces == 1 || kept.count == all_kept) return reduce_into(totals.data);
@@ -405,7 +460,7 @@ int64_t Stepwise::PeakBytes() const {
   };
   const int64_t staged = slab.kept.count * slab.reduced.count * kFloatBytes;
   // A later slab may have several boxes, even if the first has one.
-  const int reduced_rank = kernel_.traversal == Traversal::kRows
+  const int reduced_rank = KeepsOuterSide(kernel_)
                                ? kernel_.inner_rank
                                : kernel_.rank() - kernel_.inner_rank;
   const bool may_have_several_boxes =

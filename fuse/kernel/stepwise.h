@@ -22,6 +22,7 @@ namespace gemops::fuse {
 struct DenseReduction {
   ReduceOp reduce_op;
   const std::byte* elements;  // Dense float32, as [outer, inner].
+  Traversal traversal;        // Whether it reduces each row or each column.
   int64_t outer;
   int64_t inner;
   std::byte* totals;  // Dense float32, as [the slab's pieces, its kept side].

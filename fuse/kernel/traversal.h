@@ -24,6 +24,10 @@ constexpr float IdentityOf(ReduceOp op) {
   return op == ReduceOp::kMax ? -kInfinity : kInfinity;
 }
 
+// A kernel of rows up to this length may sum their columns too. A GPU's threads
+// then hold a row, and a sum for each of its elements, in registers.
+inline constexpr int kLongestRowWithColumnSums = 4096;
+
 }  // namespace gemops::fuse
 
 #endif  // GEMOPS_FUSE_KERNEL_TRAVERSAL_H_

@@ -57,7 +57,8 @@ std::string DescribeKernel(const Kernel& kernel) {
   }
   if (steps.empty()) steps.emplace_back("copy");
   return absl::StrCat(
-      kTraversals[static_cast<int>(kernel.traversal)], " ",
+      kTraversals[static_cast<int>(kernel.traversal)],
+      kernel.column_piece > 0 ? " and columns " : " ",
       DimsToString(Dims(kernel.sizes.rbegin(), kernel.sizes.rend())), ": ",
       absl::StrJoin(steps, " "));
 }

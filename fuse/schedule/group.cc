@@ -26,6 +26,15 @@ DType Carried(DType dtype) {
   return IsStorageOnly(dtype) ? DType::kUInt8 : dtype;
 }
 
+// Whether a box has no elements. `windows` has its begin and end along each
+// axis.
+bool IsEmpty(const SymDims& windows) {
+  for (size_t end = 1; end < windows.size(); end += 2) {
+    if (windows[end - 1] >= windows[end]) return true;
+  }
+  return false;
+}
+
 // One attempt at a kernel, over axes that are fixed.
 class KernelBuilder {
  public:
@@ -40,6 +49,7 @@ class KernelBuilder {
     kernel_.traversal = space.traversal;
     kernel_.sizes = std::move(sizes);
     kernel_.piece = space.piece;
+    kernel_.column_piece = space.column_piece;
     while (CountInside(kernel_.inner_rank) < space.inner) ++kernel_.inner_rank;
   }
 
@@ -83,7 +93,8 @@ class KernelBuilder {
 
   int Emit(SymInstruction instruction) {
     steps_ += instruction.computes();
-    accesses_ += instruction.reads_memory();
+    accesses_ +=
+        instruction.reads_memory() || instruction.opcode == Opcode::kIndex;
     kernel_.instructions.push_back(std::move(instruction));
     return size() - 1;
   }
@@ -116,14 +127,16 @@ class KernelBuilder {
 
   void AddReduction(const Node& node, int value) {
     const ReduceNode& reduce = *node.As<ReduceNode>();
+    const bool sums_columns = reduce.traversal != space_.traversal;
     const int totals = Emit({.opcode = Opcode::kReduce,
                              .dtype = DType::kFloat32,
                              .operands = {EmitCast(value, DType::kFloat32)},
                              .access = {member_.node},
                              .arithmetic = {.kernel = reduce.reducer},
                              .reduce_op = reduce.op,
+                             .sums_columns = sums_columns,
                              .name = node.name});
-    if (!space_.HasWholeRows()) return;
+    if (!space_.HasWholeRows() || sums_columns) return;
     // Later members can use each row's total without loading it.
     const SymAccess each_row = {member_.node, 0, {sizeof(float)}};
     known_.emplace_back(OverKernelAxes(each_row, {space_.count / space_.inner},
@@ -145,7 +158,12 @@ class KernelBuilder {
     }
 
     int value = kFailed;
-    if (IsInMemory(access.node)) {
+    if (node.As<IotaNode>()) {
+      value = Emit({.opcode = Opcode::kIndex,
+                    .dtype = node.result.dtype,
+                    .access = {-1, access.offset, access.strides},
+                    .name = node.name});
+    } else if (IsInMemory(access.node)) {
       value = Emit({Opcode::kLoad, Carried(node.result.dtype), {}, access});
     } else if (!node.is_elementwise()) {
       return Fail(CannotFuse());
@@ -226,7 +244,7 @@ class KernelBuilder {
       return kFailed;
     }
     if (node.As<ConcatNode>()) return Concatenate(node, at, depth);
-    if (node.As<PasteNode>()) return Paste(node, at);
+    if (node.As<PasteNode>()) return Paste(node, at, depth);
     if (node.As<GatherNode>()) return Gather(node, at, depth);
 
     SymInstruction step = {Opcode::kMap, Carried(node.result.dtype)};
@@ -264,25 +282,23 @@ class KernelBuilder {
   }
 
   // Loads each part that the access meets over the parts before it.
-  int Paste(const Node& node, const Coordinates& at) {
+  int Paste(const Node& node, const Coordinates& at, int depth) {
     const PasteNode& paste = *node.As<PasteNode>();
     int value = EmitConstant(node.result.dtype, paste.background);
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const SymTensor& part = node.operands[i];
-      if (!IsInMemory(part.node)) {
-        return Fail(MustStore{part.node, "it is padded or rolled"});
-      }
       const std::optional<SymDims> windows =
           at.WindowsOf(part, paste.starts[i], kernel_.sizes);
+      if (windows && IsEmpty(*windows)) continue;
+      if (!IsInMemory(part.node)) {
+        return windows && CanCutAround(node, *windows)
+                   ? CutAround(at.Into(part, paste.starts[i]), *windows, depth)
+                   : Fail(MustStore{part.node, "it is padded or rolled"});
+      }
       if (!windows) {
         return Fail(
             MustStore{node.result.node, "its seams cross the kernel's axes"});
       }
-      bool is_met = true;
-      for (size_t end = 1; end < windows->size(); end += 2) {
-        is_met = is_met && (*windows)[end - 1] < (*windows)[end];
-      }
-      if (!is_met) continue;
       value = Emit({.opcode = Opcode::kPredicatedLoad,
                     .dtype = node.result.dtype,
                     .operands = {value},
@@ -291,6 +307,38 @@ class KernelBuilder {
                     .name = node.name});
     }
     return value;
+  }
+
+  // Whether a padding that is being stored can be cut into its border and the
+  // box of its operand, which is then computed straight into place. Cutting the
+  // innermost axis would break up vectors.
+  bool CanCutAround(const Node& padding, const SymDims& windows) const {
+    if (padding.result.node != member_.node || padding.operands.size() > 1 ||
+        space_.traversal != Traversal::kMap) {
+      return false;
+    }
+    return windows[0] <= 0 && windows[1] >= kernel_.sizes[0];
+  }
+
+  // The operand at `access`, once the member lies wholly inside `windows`.
+  int CutAround(const SymAccess& access, const SymDims& windows, int depth) {
+    for (int axis = kernel_.rank() - 1; axis > 0; --axis) {
+      for (const size_t edge : {2 * axis, 2 * axis + 1}) {
+        if (windows[edge] > 0 && windows[edge] < kernel_.sizes[axis]) {
+          return Split(member_.node, axis, windows[edge]);
+        }
+      }
+    }
+    return Lower(access, depth);
+  }
+
+  // Asks for the member to be cut `steps` along an axis, because of `node`.
+  int Split(int node, int axis, const SymInt& steps) {
+    MustSplit split = {node, {member_, member_}};
+    split.parts[0].sizes[axis] = steps;
+    split.parts[1].sizes[axis] -= steps;
+    split.parts[1].access.offset += steps * member_.access.strides[axis];
+    return Fail(std::move(split));
   }
 
   // Follows the one operand that has all of these elements, if there is one.
@@ -310,11 +358,7 @@ class KernelBuilder {
       return Fail(
           MustStore{node.result.node, "its seams cross the kernel's axes"});
     }
-    MustSplit split = {node.result.node, {member_, member_}};
-    split.parts[0].sizes[axis] = steps;
-    split.parts[1].sizes[axis] -= steps;
-    split.parts[1].access.offset += steps * member_.access.strides[axis];
-    return Fail(std::move(split));
+    return Split(node.result.node, axis, steps);
   }
 
   const Graph& graph_;

@@ -1,8 +1,18 @@
 #include "gemops/fuse/schedule/iteration_space.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
 #include <cstddef>
 
 namespace gemops::fuse {
+namespace {
+
+// In a kernel of rows. Each takes a GPU's thread up to 16 registers.
+constexpr size_t kMostColumnSums = 3;
+
+}  // namespace
 
 std::optional<IterationSpace> IterationSpace::Of(
     const Graph& graph, absl::Span<const Member> members) {
@@ -11,18 +21,35 @@ std::optional<IterationSpace> IterationSpace::Of(
     const SymInt own = ProductOf(member.sizes);
     if (own > space.count) space.count = own;
   }
+  const bool has_rows = std::ranges::any_of(members, [&](const Member& member) {
+    const auto* reduce = graph.nodes[member.node].As<ReduceNode>();
+    return reduce != nullptr && reduce->traversal == Traversal::kRows;
+  });
+  std::vector<const ReduceNode*> column_sums;
   for (const Member& member : members) {
     const auto* reduce = graph.nodes[member.node].As<ReduceNode>();
     if (reduce == nullptr) continue;
+    if (ProductOf(member.sizes) != space.count) return std::nullopt;
+    if (has_rows && reduce->may_join_rows) {
+      column_sums.push_back(reduce);
+      continue;
+    }
     const bool agrees =
         space.traversal == Traversal::kMap ||
         (space.traversal == reduce->traversal && space.inner == reduce->inner &&
          space.piece == reduce->piece);
-    if (!agrees || ProductOf(member.sizes) != space.count) return std::nullopt;
+    if (!agrees) return std::nullopt;
     space.traversal = reduce->traversal;
     space.inner = reduce->inner;
     space.piece = reduce->piece;
     space.cuts.insert(reduce->inner);
+  }
+  for (const ReduceNode* sum : column_sums) {
+    if (!space.HasWholeRows() || sum->inner != space.inner ||
+        column_sums.size() > kMostColumnSums) {
+      return std::nullopt;
+    }
+    space.column_piece = sum->piece;
   }
   for (const Member& member : members) {
     const std::optional<SymInt> unit = space.UnitOf(member);

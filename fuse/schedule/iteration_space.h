@@ -35,6 +35,7 @@ struct IterationSpace {
   // As in ReduceNode, if a member is one.
   SymInt inner = 0;
   SymInt piece = 1;
+  SymInt column_piece = 0;  // As in a kernel.
   // For each axis, how many elements it and the axes inside it span.
   std::set<SymInt> cuts;
 };

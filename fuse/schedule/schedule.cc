@@ -35,10 +35,8 @@ int RecomputeCost(const Node& node, absl::Span<const NodeState> states) {
 
 // Whether no member can join a kernel, since each adds an access.
 bool IsFull(const SymKernel& kernel) {
-  const auto has_access = [](const SymInstruction& each) {
-    return each.access.node >= 0;
-  };
-  return std::ranges::count_if(kernel.instructions, has_access) >= kMaxAccesses;
+  return std::ranges::count_if(kernel.instructions,
+                               &SymInstruction::has_access) >= kMaxAccesses;
 }
 
 class Scheduler {
@@ -145,7 +143,7 @@ class Scheduler {
     };
     // Its op's own kernel is the faster way to move what is in memory anyway.
     const bool only_moves = own.As<ConcatNode>() || own.As<PasteNode>();
-    if (own.As<UnfusedNode>() || own.As<ProductNode>() ||
+    if (own.As<UnfusedNode>() || own.As<ProductNode>() || own.As<IotaNode>() ||
         (only_moves && std::ranges::all_of(own.operands, is_stored))) {
       return TryUnfused(node);
     }

@@ -7,6 +7,7 @@ Kernel Evaluate(const SymKernel& kernel, const Bindings& bindings) {
                        bindings(kernel.sizes),
                        kernel.inner_rank,
                        bindings(kernel.piece),
+                       bindings(kernel.column_piece),
                        {}}};
   evaluated.instructions.reserve(kernel.instructions.size());
   for (const SymInstruction& each : kernel.instructions) {
@@ -20,6 +21,7 @@ Kernel Evaluate(const SymKernel& kernel, const Bindings& bindings) {
                     .arithmetic = each.arithmetic,
                     .output = each.output,
                     .reduce_op = each.reduce_op,
+                    .sums_columns = each.sums_columns,
                     .wraps = each.wraps,
                     .name = each.name});
     for (const SymInt& immediate : each.immediates) {

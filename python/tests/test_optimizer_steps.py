@@ -266,7 +266,7 @@ def test_sgd_keeps_the_state_of_a_parameter_that_starts_late():
         optimizer.step()
         return train(optimizer, 2)
 
-    check(program, 3)
+    check(program, 2)
 
 
 def test_a_sparse_gradient_is_left_to_pytorch():

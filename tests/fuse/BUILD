@@ -18,12 +18,14 @@ gemops_tests(
         ],
     },
     tests = {
+        "column_sums_test": [":graphs"],
         "fork_test": [
             "//tests/hostile:in_child",
             "//fuse",
             "//fuse:fork",
         ],
         "fused_test": [":graphs"],
+        "indices_test": [":graphs"],
         "into_each_test": [":graphs"],
         "peak_test": [
             ":graphs",

@@ -58,7 +58,7 @@ std::vector<std::string> NormSources(int64_t rows, int64_t length,
 
 TEST(FusedSourceTest, HasNoSizeAndNoNumber) {
   ASSERT_EQ(NormSources(3, 768, 0.5).size(), 1U);
-  EXPECT_EQ(NormSources(3, 768, 0.5), NormSources(100, 4096, 1e-3));
+  EXPECT_EQ(NormSources(3, 1000, 0.5), NormSources(100, 4096, 1e-3));
 }
 
 class FusedCompilerTest : public testing::Test {
@@ -145,6 +145,34 @@ TEST_F(FusedCompilerTest, CompilesAMapThatSharesLaunches) {
   for (const int architecture : {75, 90}) {
     ASSERT_OK(fuse::Compile(sources.at(0), architecture));
   }
+}
+
+TEST_F(FusedCompilerTest, CompilesWhatOnlyAGpuSchedules) {
+  const auto sums = [](absl::Span<const Expr> in) {
+    const Expr centered = in[0] * in[1] - Mean(in[0], -1, true);
+    return Expr{centered, Sum(centered, 0), Sum(centered * in[0], 0)};
+  };
+  const auto picks = [](absl::Span<const Expr> in) {
+    const Expr is_chosen = Eq(fuse::Apply("iota", {in[2]}), in[1] * 2);
+    return Where(is_chosen, in[0], in[1]);
+  };
+  const auto compile = [](auto body, int64_t length, const char* part) {
+    const Array x(kBFloat16, Arrange({600, length}));
+    const Array by_row(kFloat32, Arrange({600, 1}));
+    const fuse::Function function = fuse::Record(3, body);
+    const auto [graph, schedule] =
+        ScheduleAsForGpu(function, {x.view(), by_row.view(), length});
+    const fuse::Kernel kernel =
+        Evaluate(schedule.launches.at(0).kernel, fuse::Bindings::Hints());
+    const std::string source =
+        fuse::KernelSource(kernel, fuse::LaunchConfig(kernel)).text;
+    EXPECT_THAT(source, testing::HasSubstr(part));
+    ASSERT_OK(fuse::Compile(source, 90)) << source;
+  };
+  compile(sums, 768, "RowColumnWalk");
+  compile(sums, 1001, "RowColumnWalk");
+  compile(picks, 100, "Index<");
+  compile(picks, 20000, "RowWalk");
 }
 
 TEST_F(FusedCompilerTest, ALookupCanFailAnAssertion) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <utility>
+#include <variant>
 
 #include "gemops/fuse/run/plan.h"
 
@@ -23,6 +24,13 @@ inline std::pair<fuse::Graph, fuse::Schedule> ScheduleAsForGpu(
   fuse::Sign(Stream(), inputs, signature).IgnoreError();
   fuse::Graph graph =
       fuse::BuildGraph(function, Stream(), signature, {true, true}).value();
+  for (fuse::Node& node : graph.nodes) {
+    if (auto* reduce = std::get_if<fuse::ReduceNode>(&node.kind)) {
+      reduce->may_join_rows = reduce->traversal == fuse::Traversal::kColumns;
+    } else if (node.name == "iota") {
+      node.kind = fuse::IotaNode();
+    }
+  }
   fuse::Schedule schedule = fuse::ScheduleOf(graph, fuse::kGpuCostModel);
   return {std::move(graph), std::move(schedule)};
 }

@@ -139,13 +139,13 @@ void Overlap(const c10::OperatorHandle&, c10::Stack* stack) {
 }
 
 void UpdateInPlaceBoxed(const c10::OperatorHandle&, c10::Stack* stack) {
-  const c10::IValue written = Pop(*stack);
-  const c10::IValue numbers_of_call = Pop(*stack);
-  const c10::IValue numbers = Pop(*stack);
-  const c10::IValue tensors = Pop(*stack);
-  stack->back() = UpdateInPlace(
-      {stack->back().toStringRef(), tensors.toListRef(), numbers.toListRef(),
-       numbers_of_call.toListRef(), written.toListRef()});
+  constexpr size_t kCount = 6;
+  const auto given = c10::ArrayRef(*stack).slice(stack->size() - kCount);
+  const int64_t done = UpdateInPlace(
+      {given[0].toStringRef(), given[1].toListRef(), given[2].toListRef(),
+       given[3].toListRef(), given[4].toListRef(), given[5]});
+  stack->resize(stack->size() - kCount);
+  stack->emplace_back(done);
 }
 
 // Defines an op that goes straight to its kernel. Dispatch modes, autograd and
@@ -189,8 +189,8 @@ void DefineTransparentOp(torch::Library& library, const std::string& name,
       "(int graph, Tensor[]? tensors, Scalar[]? numbers) -> Any");
   DefineTransparentOp<UpdateInPlaceBoxed>(
       ops, "update_in_place",
-      "(str text, Tensor?[][] tensors, Scalar[][] numbers, "
-      "int[] numbers_of_call, int[] written) -> int");
+      "(str text, Tensor[][] tensors, Scalar[] numbers, "
+      "int[] written, Tensor[] counts, Tensor? next_count) -> int");
   return &ops;
 }();
 

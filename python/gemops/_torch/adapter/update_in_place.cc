@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <string_view>
@@ -74,14 +75,38 @@ bool HaveOneLayout(const at::Tensor& a, const at::Tensor& b) {
           a.strides() == b.strides());
 }
 
+// Whether `count` is a plain number on the CPU, with the bits of `first`.
+bool IsSameCount(const c10::IValue& count, const c10::IValue& first) {
+  if (!IsPlainRun(count)) return false;
+  const at::Tensor& own = count.toTensor();
+  return own.is_cpu() && own.dim() == 0 &&
+         HaveOneLayout(own, first.toTensor()) &&
+         std::memcmp(own.const_data_ptr(), first.toTensor().const_data_ptr(),
+                     own.nbytes()) == 0;
+}
+
+// A count that two parameters share goes up twice, so their order matters.
+bool ShareMemory(c10::ArrayRef<c10::IValue> counts) {
+  std::vector<const void*> addresses;
+  for (const c10::IValue& count : counts) {
+    if (!IsPlainRun(count)) continue;
+    addresses.push_back(count.toTensor().const_data_ptr());
+  }
+  std::ranges::sort(addresses);
+  return std::ranges::adjacent_find(addresses) != addresses.end();
+}
+
 // The arguments of gemops_call_each. It passes tensors as vectors, so that all
 // shapes share one plan.
 class Arguments {
  public:
-  explicit Arguments(const UpdateCalls& calls) : calls_(calls) {
+  explicit Arguments(const UpdateCalls& calls)
+      : calls_(calls), most_calls_(calls.tensors.at(0).toListRef().size()) {
     // Nothing may move once it is pointed to.
-    lengths_.reserve(calls.numbers_of_call.size());
-    views_.reserve(calls.numbers_of_call.size() * calls.tensors.size());
+    lengths_.reserve(most_calls_);
+    views_.reserve(most_calls_ * calls.tensors.size());
+    args_.reserve(most_calls_ * (calls.tensors.size() + calls.numbers.size()));
+    results_.reserve(most_calls_ * calls.written.size());
   }
 
   const c10::IValue& At(size_t position, size_t call) const {
@@ -93,7 +118,7 @@ class Arguments {
   // Returns false if the next call must be left to PyTorch.
   bool AppendCall() {
     const size_t call = call_count();
-    if (call == calls_.numbers_of_call.size() || !Suits(call)) return false;
+    if (call == most_calls_ || !Suits(call)) return false;
     lengths_.push_back(At(0, call).toTensor().numel());
     const size_t first_view = views_.size();
     for (size_t i = 0; i < calls_.tensors.size(); ++i) {
@@ -105,8 +130,7 @@ class Arguments {
       view.strides = &stride_;
       args_.push_back(gemops_tensor(&view));
     }
-    const int64_t numbers = calls_.numbers_of_call[call].toInt();
-    for (const c10::IValue& number : calls_.numbers.at(numbers).toListRef()) {
+    for (const c10::IValue& number : calls_.numbers) {
       args_.push_back(number.isInt() ? gemops_int(number.toInt())
                                      : gemops_real(number.toDouble()));
     }
@@ -126,6 +150,10 @@ class Arguments {
 
  private:
   bool Suits(size_t call) const {
+    if (!calls_.counts.empty() &&
+        !IsSameCount(calls_.counts.at(call), calls_.counts[0])) {
+      return false;
+    }
     for (size_t i = 0; i < calls_.tensors.size(); ++i) {
       if (!IsPlainRun(At(i, call)) ||
           !HaveOneLayout(At(i, call).toTensor(), At(0, call).toTensor())) {
@@ -153,6 +181,7 @@ class Arguments {
   }
 
   const UpdateCalls& calls_;
+  const size_t most_calls_;
   int64_t stride_ = 1;
   std::vector<int64_t> lengths_;
   std::vector<DLTensor> views_;
@@ -173,6 +202,7 @@ bool HasCompilerFailed(const gemops_stream* stream) {
 int64_t UpdateInPlace(const UpdateCalls& calls) {
   const Update& update = UpdateFor(calls.text);
   if (watch == Watch::kVerify || !DispatchesPlainly() ||
+      ShareMemory(calls.counts) ||
       !std::ranges::all_of(update.overloads, &Overload::is_taken_over)) {
     return 0;
   }
@@ -198,6 +228,13 @@ int64_t UpdateInPlace(const UpdateCalls& calls) {
     for (const c10::IValue& index : calls.written) {
       arguments.At(index.toInt(), call).unsafeToTensorImpl()->bump_version();
     }
+    if (calls.counts.empty()) continue;
+    const at::Tensor& count = calls.counts[call].toTensor();
+    const at::Tensor& next = calls.next_count.toTensor();
+    TORCH_INTERNAL_ASSERT(HaveOneLayout(count, next));
+    std::memcpy(count.mutable_data_ptr(), next.const_data_ptr(),
+                count.nbytes());
+    count.unsafeGetTensorImpl()->bump_version();
   }
   return static_cast<int64_t>(arguments.call_count());
 }

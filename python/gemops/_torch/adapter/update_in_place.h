@@ -17,16 +17,17 @@ struct UpdateCalls {
   const std::string& text;
   // A list for each of the function's tensors, with an element for each call.
   c10::ArrayRef<c10::IValue> tensors;
-  // Lists of the function's numbers, and the position of each call's.
   c10::ArrayRef<c10::IValue> numbers;
-  c10::ArrayRef<c10::IValue> numbers_of_call;
   // For each result, the position of the tensor that it replaces.
   c10::ArrayRef<c10::IValue> written;
+  // Each call's count of steps, if the optimizer has such, and what the first
+  // of them becomes.
+  c10::ArrayRef<c10::IValue> counts;
+  const c10::IValue& next_count;
 };
 
-// Makes the calls that come before the first one whose tensors are not dense,
-// of one float dtype and layout, and on the first call's device. Returns how
-// many that is.
+// Makes the leading calls, and returns how many those are. They have the first
+// call's count and device, and dense tensors of one float dtype and layout.
 //
 // Returns 0, having written nothing, if the ops should run one by one: because
 // one is not taken over, something is watching them, the tensors overlap, or a

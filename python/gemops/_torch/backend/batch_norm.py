@@ -11,6 +11,11 @@ from gemops._torch.backend import nodes, steps
 from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.writer import Writer, replace
 
+_TRAINING = (
+    aten._native_batch_norm_legit_functional.default,
+    aten._native_batch_norm_legit.no_stats,
+)
+
 
 def spell_out_fixed(graph: Graph) -> None:
     """Those whose statistics are given."""
@@ -19,12 +24,20 @@ def spell_out_fixed(graph: Graph) -> None:
         _spell_out_fixed(node)
 
 
+def recompute_for_activations(graph: Graph) -> None:
+    """In a joint graph, has an activation's backward normalize the input again.
+
+    The norm's backward reads that input anyway. The norm's result then need not be
+    saved, nor even stored.
+    """
+    target = aten.native_batch_norm_backward.default
+    for node in graph.find_nodes(op="call_function", target=target):
+        _recompute_for_activation(node)
+
+
 def spell_out_training(graph: Graph) -> None:
     """Those that only steps read. One kernel then stores just the statistics."""
-    for target in (
-        aten._native_batch_norm_legit_functional.default,
-        aten._native_batch_norm_legit.no_stats,
-    ):
+    for target in _TRAINING:
         for node in graph.find_nodes(op="call_function", target=target):
             _spell_out_training(node)
 
@@ -109,12 +122,14 @@ def _spell_out_fixed(node: Node) -> None:
         replace(picks[0], result)
 
 
-def _spell_out_training(node: Node) -> None:
+def _readers_of_result(norm: Node) -> list[Node]:
+    return [user for pick in norm.users if pick.args[1] == 0 for user in pick.users]
+
+
+def _can_spell_out_training(node: Node) -> bool:
     given = nodes.arguments(node)
-    a, momentum = given["input"], given["momentum"]
-    x = value(a)
-    readers = [user for pick in node.users if pick.args[1] == 0 for user in pick.users]
-    if not (
+    x = value(given["input"])
+    return (
         given["training"]
         # On the CPU, the statistics have the input's dtype.
         and x.dtype in (nodes.HELD_IN_FLOAT32 if x.is_cuda else [torch.float32])
@@ -122,9 +137,54 @@ def _spell_out_training(node: Node) -> None:
         and x.numel() > x.shape[1] > 0
         and given["eps"] > 0
         and _is_as_traced(node)
-        and all(map(_is_pointwise, readers))
-    ):
+        and all(map(_is_pointwise, _readers_of_result(node)))
+    )
+
+
+def _behind_aliases(node: Node) -> Node:
+    while node.target is aten.alias.default:
+        node = nodes.first_operand(node)
+    return node
+
+
+def _recompute_for_activation(node: Node) -> None:
+    grad, a, weight, _, _, mean, rstd, *_ = nodes.arguments(node).values()
+    if mean is None or not _is_pointwise(grad) or not nodes.is_pick(mean):
         return
+    norm = nodes.first_operand(mean)
+    # A checkpoint has its own rules for what is saved.
+    if norm.target not in _TRAINING or "recompute" in norm.meta:
+        return
+    for operand in grad.all_input_nodes:
+        result = _behind_aliases(operand)
+        # ReLU's result is saved for its reader anyway, so this only spares a GPU's
+        # two passes a load. It has the same sign as its input.
+        if (
+            grad.target is aten.threshold_backward.default
+            and result.target is aten.relu.default
+            and grad.args[1:] == (operand, 0)
+            and _can_spell_out_gradients(node)
+        ):
+            result = nodes.first_operand(result)
+        if result.args != (norm, 0) or not _can_spell_out_training(norm):
+            continue
+        # Eager does not save the bias, so the program may change it. A copy tells the
+        # partitioner so.
+        bias = nodes.arguments(norm)["bias"]
+        bias = bias and Writer(norm)(aten.clone.default, bias)
+        before = grad.prev
+        again = _normalized(Writer(grad), a, mean, rstd, weight, bias)
+        while (before := before.next) is not grad:
+            before.meta["partitioner_tag"] = "must_be_in_backward"
+        grad.replace_input_with(operand, again)
+
+
+def _spell_out_training(node: Node) -> None:
+    if not _can_spell_out_training(node):
+        return
+    given = nodes.arguments(node)
+    a, momentum = given["input"], given["momentum"]
+    x = value(a)
     add = Writer(node)
     mean, variance = _statistics(add, a, nodes.results(node)[1])
     rstd = _rstd(add, variance, given["eps"])
@@ -155,10 +215,10 @@ def _statistics(add: Writer, a: Node, like: torch.Tensor) -> list[Node]:
     return [add.giving(fakes[i], operator.getitem, both, i) for i in range(2)]
 
 
-def _spell_out_gradients(node: Node) -> None:
-    grad, a, weight, _, _, mean, rstd, is_training, *_ = nodes.arguments(node).values()
+def _can_spell_out_gradients(node: Node) -> bool:
+    grad, a, weight, _, _, _, _, is_training, *_ = nodes.arguments(node).values()
     x = value(a)
-    if not (
+    return (
         is_training
         and weight is not None
         and x.is_cuda
@@ -168,8 +228,14 @@ def _spell_out_gradients(node: Node) -> None:
         and nodes.is_row_major(x.movedim(1, -1))
         and nodes.same_sizes(value(grad).stride(), x.stride())
         and _is_pointwise(grad)
-    ):
+    )
+
+
+def _spell_out_gradients(node: Node) -> None:
+    if not _can_spell_out_gradients(node):
         return
+    grad, a, weight, _, _, mean, rstd, *_ = nodes.arguments(node).values()
+    x = value(a)
     add = Writer(node)
     by_channel = functools.partial(_by_channel, add, a)
     times = functools.partial(add, aten.mul.Tensor)

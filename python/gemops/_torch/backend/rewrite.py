@@ -46,6 +46,7 @@ def expose_steps(module: GraphModule) -> None:
     """Decomposes ops in a joint graph, or in one that has no gradients."""
     losses.spell_out(module.graph)
     batch_norm.spell_out_fixed(module.graph)
+    batch_norm.recompute_for_activations(module.graph)
     module.graph.eliminate_dead_code()
     module.recompile()
 

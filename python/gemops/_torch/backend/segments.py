@@ -58,6 +58,14 @@ def _device(node: Node) -> torch.device:
     return nodes.results(node)[0].device
 
 
+def _has_one_dim(node: Node) -> bool:
+    """Whether at most one of its sizes is over 1."""
+    fake = value(node)
+    return nodes.is_tensor(node) and nodes.likely_count(node) <= max(
+        map(nodes.likely, fake.shape), default=1
+    )
+
+
 def _end_chains(op: Node, depths: dict[Node, int]) -> None:
     """Forgets the depths of the steps that must have run before the op."""
     waiting = list(op.all_input_nodes)
@@ -305,6 +313,9 @@ class _Scheduler:
 
         wanted = set(wanted)
         results = [n for n in computing if n in wanted or self._escapes(n, members)]
+        if _device(ordered[0]).type == "cuda":
+            # Sums of columns can join a kernel of rows only if they come after it.
+            results.sort(key=_has_one_dim)
         spent = [
             each
             for each in computing

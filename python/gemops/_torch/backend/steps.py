@@ -41,6 +41,8 @@ class Lowered(NamedTuple):
 Rule = Callable[..., Step | str]
 _RULES: dict[object, tuple[Kind, Rule]] = {}
 _LONGEST_ROW = 1 << 14
+# As in fuse/kernel/traversal.h.
+_LONGEST_ROW_WITH_COLUMN_SUMS = 4096
 _WITH_OWN_KERNELS = (
     *("sum", "mean", "amax", "amin"),
     *("embedding", "index_select", "gather"),
@@ -128,8 +130,18 @@ _rule(Kind.CHEAP, aten.ones.default)(
 
 
 @_rule(Kind.CHEAP, aten.arange.default)
-def _only_zero(result: torch.Tensor, end: Any, *_: Any) -> Step | str:
-    return Step("fill", 0, [1], result.dtype) if end == 1 else _NO_SUCH_STEP
+def _iota(result: torch.Tensor, end: Any, *_: Any) -> Step | str:
+    if end == 1:
+        return Step("fill", 0, [1], result.dtype)
+    if not result.is_cuda:
+        return "a CPU loads indices as fast as it computes them"
+    if not isinstance(value(end) if isinstance(end, Node) else end, int | torch.SymInt):
+        return "its end is not an int"
+    if result.dtype in nodes.INDEX_DTYPES:
+        return Step("iota", end, result.dtype)
+    if result.dtype == torch.float32:
+        return Step("cast", Step("iota", end), result.dtype)
+    return f"it has {result.dtype}"
 
 
 def _fill_like(result: torch.Tensor, a: Node, number: Any, *options: Any) -> Step | str:
@@ -198,6 +210,40 @@ def _norm(op: str) -> Rule:
 
 _rule(Kind.STANDALONE, aten.native_layer_norm.default)(_norm("layer_norm"))
 _rule(Kind.STANDALONE, aten._fused_rms_norm.default)(_norm("rms_norm"))
+
+
+def _refusal_of_norm_backward(grad: Node, a: Node, sizes: list[Any]) -> str | None:
+    if not value(a).is_cuda:
+        return "its own kernel is faster on the CPU"
+    if len(sizes) != 1 or value(a).ndim < 2:
+        return "it is not along the last of several dims"
+    if nodes.likely(value(a).shape[-1]) > _LONGEST_ROW_WITH_COLUMN_SUMS:
+        return "its rows are too long to sum their columns in the same pass"
+    if not all(nodes.is_row_major(value(each)) for each in (grad, a)):
+        return "its operands are not row-major"
+    return _refusal_of_rows(grad, -1) or _refusal_of_rows(a, -1)
+
+
+@_rule(Kind.STANDALONE, aten.native_layer_norm_backward.default)
+def _layer_norm_backward(
+    _: object, grad: Node, a: Node, sizes: list[Any], *rest: Any
+) -> Step | str:
+    mean, rstd, weight, bias, _ = rest
+    others = list(range(value(a).ndim - 1))
+    return _refusal_of_norm_backward(grad, a, sizes) or Step(
+        "layer_norm_backward", grad, a, others, mean, rstd, weight, bias
+    )
+
+
+@_rule(Kind.STANDALONE, aten._fused_rms_norm_backward.default)
+def _rms_norm_backward(
+    _: object, grad: Node, a: Node, sizes: list[Any], *rest: Any
+) -> Step | str:
+    rstd, weight, _ = rest
+    others = list(range(value(a).ndim - 1))
+    return _refusal_of_norm_backward(grad, a, sizes) or Step(
+        "rms_norm_backward", grad, a, others, rstd, weight
+    )
 
 
 @_rule(Kind.STANDALONE, aten.mm.default)
@@ -318,6 +364,8 @@ def lower(node: Node) -> Lowered | str:
         return _NO_SUCH_STEP
     kind, rule = found
     arguments = list(nodes.arguments(node).values())
+    if node.target is aten.constant_pad_nd.default and not any(arguments[1]):
+        kind, rule, arguments = Kind.POINTWISE, _copy, [arguments[0], None]
     step = _refusal(node, arguments) or rule(value(node), *arguments)
     if isinstance(step, str):
         return step

@@ -4,7 +4,6 @@ An optimizer calls its loop after its hooks, its closure and its own checks, wit
 of the parameters, their gradients and each kind of state. So nothing else changes.
 """
 
-import contextlib
 import functools
 import importlib
 import inspect
@@ -34,8 +33,8 @@ _OPTIMIZERS = ("adam", "rmsprop", "sgd")
 # One pass saves trips to memory, and nothing else. So a CPU gains only if the
 # parameters and their state outgrow its caches, and not on halves, whose conversions
 # bound it. A GPU's gain must outweigh the host's work to record the update.
-_LEAST = {"cpu": _Least(1 << 23, 4, 4), "cuda": _Least(1 << 21, 2, 2)}
-# Parameters that have taken different numbers of steps need a recording each.
+_LEAST = {"cpu": _Least(1 << 23, 4, 4), "cuda": _Least(1 << 24, 2, 2)}
+# Each run of parameters that have taken the same number of steps needs a recording.
 _MOST_RECORDINGS = 16
 
 
@@ -73,43 +72,13 @@ def _is_list_of(count: int, argument: object) -> bool:
 def _are_ordinary(tensors: Sequence[object]) -> bool:
     """Whether all are tensors, whose ops no subclass or function mode intercepts."""
     return all(
-        isinstance(each, Tensor) for each in tensors
+        issubclass(kind, Tensor) for kind in set(map(type, tensors))
     ) and not torch.overrides.has_torch_function(tensors)
-
-
-def _count_ordinary(tensors: Sequence[object]) -> int:
-    """How many come before the first that is not ordinary."""
-    if _are_ordinary(tensors):
-        return len(tensors)
-    return next(i for i, each in enumerate(tensors) if not _are_ordinary([each]))
-
-
-def _is_plain_count(count: Tensor) -> bool:
-    """Whether a count of steps can be read without waiting, and written."""
-    return (
-        count.is_cpu
-        and count.ndim == 0
-        and (not count.is_inference() or torch.is_inference_mode_enabled())
-    )
-
-
-def _are_separate(counts: Sequence[Any]) -> bool:
-    """A count that two parameters share goes up twice, so their order matters."""
-    return _are_ordinary(counts) and len(set(map(Tensor.data_ptr, counts))) == len(
-        counts
-    )
 
 
 def _switches(options: dict[str, Any]) -> tuple[bool, ...]:
     """Which options are neither zero nor off. That decides the ops of an update."""
     return tuple(map(bool, options.values()))
-
-
-class _Step(NamedTuple):
-    """What a parameter goes through, and its count of steps afterwards."""
-
-    update: Update
-    count: Tensor | None
 
 
 class _FusedLoop:
@@ -148,11 +117,14 @@ class _FusedLoop:
         )
 
     def run(self, lists: Sequence[Any], options: dict[str, Any]) -> None:
-        done = self._update_leading(lists, options)
-        if done == len(lists[0]):
-            return
-        # A list that is None or empty is passed as it is.
-        rests = [each and each[done:] for each in lists]
+        done, rests = 0, lists
+        for _ in range(_MOST_RECORDINGS):
+            if not (more := self._update_leading(rests, options)):
+                break
+            if (done := done + more) == len(lists[0]):
+                return
+            # A list that is None or empty is passed as it is.
+            rests = [each and each[done:] for each in lists]
         self._loop(*rests, **options)
         # SGD's first step puts its new state into a list.
         for whole, rest in zip(lists, rests, strict=True):
@@ -160,81 +132,57 @@ class _FusedLoop:
                 whole[done:] = rest
 
     def _update_leading(self, lists: Sequence[Any], options: dict[str, Any]) -> int:
-        """Updates the parameters that come before the first one that it must leave.
+        """Updates the first parameters, as far as they take the same step.
 
         Returns how many it has updated.
         """
-        end = min(_count_ordinary(each) for each in lists if each)
-        counts = [None] * end if self._counts_at is None else lists[self._counts_at]
-        if self._counts_at is not None and not _are_separate(counts):
+        counts = [] if self._counts_at is None else lists[self._counts_at]
+        used = [i for i, each in enumerate(lists) if each and i != self._counts_at]
+        if not all(_are_ordinary(each) for each in lists if each):
             return 0
-        steps, step_of = self._record_steps(lists, options, counts[:end])
-        if not steps:
+        first = lists[0][0]
+        if first.device.type not in _LEAST:
             return 0
-        text, _, written, op_count = steps[0].update
-        self._op_counts[_switches(options)] = op_count
-        if op_count < _LEAST[lists[0][0].device.type].ops:
+        try:
+            update, next_count = self._record(lists, options, used, counts[:1])
+            self._op_counts[_switches(options)] = update.op_count
+        except Exception:
+            # Nothing was written. If the program is at fault, the loop will raise.
             return 0
-        if lists[0][0].is_cuda:
+        if update.op_count < _LEAST[first.device.type].ops:
+            return 0
+        if first.is_cuda:
             _nvrtc.load()
-        done: int = torch.ops.gemops.update_in_place.default(
-            text,
-            [lists[i][: len(step_of)] for i in self._tensor_lists(lists)],
-            [step.update.numbers for step in steps],
-            step_of,
-            written,
+        done: int = torch.ops.gemops.update_in_place.op(
+            update.text,
+            [lists[i] for i in used],
+            update.numbers,
+            update.written,
+            counts,
+            next_count,
         )
-        if done < 0:
-            self._can_compile = False
-            return 0
-        if done and self._counts_at is not None:
-            after: list[Any] = [steps[i].count for i in step_of[:done]]
-            torch._foreach_copy_(counts[:done], after)
-        return done
-
-    def _tensor_lists(self, lists: Sequence[Any]) -> list[int]:
-        """The positions of the parameters, their gradients and their state."""
-        return [i for i, each in enumerate(lists) if each and i != self._counts_at]
-
-    def _record_steps(
-        self, lists: Sequence[Any], options: dict[str, Any], counts: Sequence[Any]
-    ) -> tuple[list[_Step], list[int]]:
-        """Returns steps that differ only in their numbers, and each parameter's.
-
-        It stops at the first parameter whose step cannot be one of them.
-        """
-        steps: list[_Step] = []
-        step_of: list[int] = []
-        by_count: dict[object, int] = {}
-        # Nothing is written here. If the program is at fault, the loop will raise.
-        with contextlib.suppress(Exception):
-            for count in counts:
-                key = None
-                if count is not None:
-                    if not _is_plain_count(count):
-                        break
-                    key = count.item(), count.dtype
-                if key not in by_count:
-                    if len(steps) == _MOST_RECORDINGS:
-                        break
-                    step = self._record(lists, options, count)
-                    if steps and step.update.text != steps[0].update.text:
-                        break
-                    by_count[key] = len(steps)
-                    steps.append(step)
-                step_of.append(by_count[key])
-        return steps, step_of
+        self._can_compile &= done >= 0
+        return max(done, 0)
 
     def _record(
-        self, lists: Sequence[Any], options: dict[str, Any], count: Tensor | None
-    ) -> _Step:
-        """Returns the step of a parameter that has taken `count` of them."""
-        positions = self._tensor_lists(lists)
-        recording = Recording(len(positions))
-        after = None if count is None else count.clone()
+        self,
+        lists: Sequence[Any],
+        options: dict[str, Any],
+        used: Sequence[int],
+        counts: Sequence[Tensor],
+    ) -> tuple[Update, Tensor | None]:
+        """Returns a parameter's update, and its count of steps afterwards.
+
+        `used` has the positions of the lists of tensors. `counts` has the count
+        before, if the optimizer keeps one.
+        """
+        if not all(count.is_cpu for count in counts):
+            raise ValueError("reading the count would wait for the GPU")
+        recording = Recording(len(used))
+        after = [count.clone() for count in counts]
         # None and empty lists stay. Stand-ins then fill all but the list of counts.
-        arguments = [each and [after] for each in lists]
-        for i, stand_in in zip(positions, recording.stand_ins, strict=True):
+        arguments = [each and after for each in lists]
+        for i, stand_in in zip(used, recording.stand_ins, strict=True):
             arguments[i] = [stand_in]
         self._recordable_loop(*arguments, **options)
-        return _Step(recording.finish(), after)
+        return recording.finish(), next(iter(after), None)

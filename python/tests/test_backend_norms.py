@@ -1,0 +1,142 @@
+"""Norms fuse with their neighbours in the backward pass too."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+import gemops
+from compiling import compiled, passes
+
+pytestmark = pytest.mark.usefixtures("no_graphs_yet")
+
+
+def gradients(function, model, x):
+    x = x.detach().requires_grad_()
+    result = function(x)
+    weights = torch.linspace(-1, 2, result.numel(), device=x.device).view(result.shape)
+    wanted = [x, *(each for each in model.parameters() if each.requires_grad)]
+    return result, *torch.autograd.grad(result, wanted, weights.to(result.dtype))
+
+
+def check_against_float64(model, x, function=None, **options):
+    """No gradient is much further from float64's than eager's is, on either tier."""
+    wide = copy.deepcopy(model).double()
+    exact = gradients(wide, wide, x.double())
+    eager = gradients(model, model, x)
+    function = function or compiled(model, **options)
+    runs = []
+    for _ in range(2):
+        runs.append(gradients(function, model, x))
+        assert gemops.wait_for_kernels().failed == 0
+    torch.testing.assert_close(*runs, rtol=0, atol=0)
+    for ours, theirs, right in zip(runs[0], eager, exact, strict=True):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        slack = 2 * torch.finfo(ours.dtype).eps * right.norm()
+        assert (ours - right).norm() <= 2 * (theirs - right).norm() + slack
+
+
+class Block(nn.Module):
+    def __init__(self, norm):
+        super().__init__()
+        self.norm, self.shift = norm, nn.Parameter(torch.randn(norm.normalized_shape))
+        for each in norm.parameters():
+            nn.init.normal_(each)
+
+    def forward(self, x):
+        x = x + self.shift
+        return x + functional.gelu(self.norm(x))
+
+
+NORMS = {
+    "layer": nn.LayerNorm,
+    "layer_without_bias": lambda n: nn.LayerNorm(n, bias=False),
+    "layer_without_weights": lambda n: nn.LayerNorm(n, elementwise_affine=False),
+    "frozen_layer": lambda n: nn.LayerNorm(n).requires_grad_(False),
+    "rms": lambda n: nn.RMSNorm(n, eps=1e-6),
+}
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("sizes", [(3, 700, 96), (50, 1001), (1, 4096)], ids=str)
+@pytest.mark.parametrize("norm", NORMS)
+def test_a_norms_backward_shares_one_pass(norm, sizes, dtype, capfd):
+    model = Block(NORMS[norm](sizes[-1])).to("cuda", dtype)
+    x = torch.randn(sizes, device="cuda").to(dtype)
+    check_against_float64(model, x, options={"explain": True})
+    text = capfd.readouterr().err
+    assert "norm_backward" not in text
+    if sizes[0] > 1:
+        (only,) = (each for each in passes(text) if "gelu_backward" in each)
+        assert only.startswith("rows and columns")
+
+
+@pytest.mark.cuda
+def test_a_norms_backward_takes_changing_sizes():
+    model = Block(nn.LayerNorm(64)).cuda()
+    function = compiled(model, dynamic=True)
+    for sizes in [(2, 9, 64), (5, 3000, 64), (3, 2, 64)]:
+        check_against_float64(model, torch.randn(sizes, device="cuda"), function)
+
+
+@pytest.mark.cuda
+def test_a_norms_backward_of_huge_values_is_finite():
+    model = Block(nn.LayerNorm(8)).cuda()
+    x = torch.tensor([[3e38, *[-3e38] * 7]] * 2, device="cuda")
+    assert all(each.isfinite().all() for each in gradients(compiled(model), model, x))
+
+
+def convolutions(activation, device, layout):
+    norm = nn.BatchNorm2d(16)
+    for each in norm.parameters():
+        nn.init.normal_(each, std=3)
+    layers = nn.Conv2d(4, 16, 1), norm, activation, nn.ZeroPad2d(0), nn.ZeroPad2d(1)
+    model = nn.Sequential(*layers, nn.Conv2d(16, 4, 3))
+    x = torch.randn(4, 4, 9, 10, device=device).contiguous(memory_format=layout)
+    return model.to(device, memory_format=layout), x
+
+
+@pytest.fixture
+def _without_tf32():
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        yield
+
+
+@pytest.mark.usefixtures("_without_tf32")
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("activation", [nn.ReLU, nn.ReLU6, nn.SiLU, nn.Hardswish])
+def test_a_batch_norms_result_is_not_saved_for_its_activation(
+    activation, layout, device
+):
+    model, x = convolutions(activation(), device, layout)
+    function = compiled(model, options={"replay": False})
+    for ours, right in zip(
+        gradients(function, model, x), gradients(model, model, x), strict=True
+    ):
+        # The first bias's gradient is only rounding, as the norm cancels that bias.
+        torch.testing.assert_close(ours, right, rtol=1e-3, atol=2e-3)
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
+        function(x.requires_grad_())
+    # The norm's input, and the last convolution's.
+    expected = 3 if activation is nn.ReLU else 2
+    large = [each for each in saved if each.numel() >= 4 * 16 * 9 * 10]
+    assert 2 <= len(large) <= expected
+
+
+def test_a_batch_norms_bias_may_change_before_the_backward_pass(device):
+    model, x = convolutions(nn.SiLU(), device, torch.contiguous_format)
+
+    def gradient(function, own):
+        result = function(x).square().mean()
+        with torch.no_grad():
+            own[1].bias.add_(5)
+        return torch.autograd.grad(result, own[1].weight)
+
+    other = copy.deepcopy(model)
+    torch.testing.assert_close(
+        gradient(compiled(model), model), gradient(other, other), rtol=1e-2, atol=1e-3
+    )
