@@ -62,6 +62,16 @@ bool GainsByRows(const Kernel& kernel, int width) {
          std::ranges::count_if(kernel.instructions, is_for_each_row) > 1;
 }
 
+// The same for a map with several values for each column. Loading those for
+// each pack would keep the L1 cache busier than the map keeps memory.
+bool GainsByColumns(const Kernel& kernel) {
+  const auto is_for_each_column = [](const Instruction& each) {
+    return each.reads_memory() && each.varying_axes == 1;
+  };
+  return kernel.rank() > 1 &&
+         std::ranges::count_if(kernel.instructions, is_for_each_column) > 2;
+}
+
 // This goes by a row's length alone, so that its bits do not depend on its
 // batch.
 int64_t ThreadsPerRow(int64_t packs, int in_hand) {
@@ -72,14 +82,30 @@ int64_t ThreadsPerRow(int64_t packs, int in_hand) {
 }
 
 // A block has one warp across the columns, or more threads if they are short.
+// If that would leave threads idle in the last strip, it has equal strips of up
+// to twice the width.
 int64_t ThreadsAcrossColumns(int64_t packs, int64_t length) {
   int64_t group_size = kWarp;
   while (group_size < kThreads &&
          kThreads / group_size * kReducedPacks > length) {
     group_size *= 2;
   }
-  return std::min<int64_t>(group_size,
-                           std::bit_ceil(static_cast<uint64_t>(packs)));
+  if (packs % group_size == 0) return group_size;
+  const int64_t widest = std::min<int64_t>(2 * group_size, kThreads);
+  return CeilDiv(packs, CeilDiv(packs, widest));
+}
+
+// Whether a kernel of rows moves only halves, and reduces them several times.
+// Combining totals is then much of its work, and one warp does that faster.
+bool GainsByOneWarp(const Kernel& kernel) {
+  const auto moves_wide = [&](const Instruction& each) {
+    return each.access.node >= 0 && each.varying_axes == kernel.all_axes() &&
+           SizeOf(each.dtype) > 2;
+  };
+  return kernel.column_piece == 0 &&
+         std::ranges::none_of(kernel.instructions, moves_wide) &&
+         std::ranges::count(kernel.instructions, Opcode::kReduce,
+                            &Instruction::opcode) > 2;
 }
 
 }  // namespace
@@ -140,6 +166,12 @@ LaunchConfig::LaunchConfig(const Kernel& kernel, bool takes_packs)
     packs = kReducedPacks;
     group_size = kThreads;
     piece = group_size * packs;
+  } else if (walk == Traversal::kMap && width > 1 && GainsByColumns(kernel)) {
+    walk = Traversal::kColumns;
+    width = 4;
+    packs = kReducedPacks;
+    group_size = ThreadsAcrossColumns(inner / width, outer);
+    piece = kThreads / group_size * packs;
   } else if (walk == Traversal::kMap) {
     inner *= std::exchange(outer, 1);
   } else if (walk == Traversal::kRows) {
@@ -147,6 +179,10 @@ LaunchConfig::LaunchConfig(const Kernel& kernel, bool takes_packs)
     // With only a few elements each, threads would spend their time combining
     // totals.
     if (width == 1 && piece > 4 * kReducedPacks) packs = 4 * kReducedPacks;
+    if (width > 1 && piece > kWarp * packs && piece <= kWarp * packs * 2 &&
+        GainsByOneWarp(kernel)) {
+      packs = CeilDiv(piece, 2 * kWarp) * 2;
+    }
     group_size = ThreadsPerRow(piece, packs);
     loops = piece > group_size * packs;
     // A last pack that no thread wants would still cost its arithmetic.

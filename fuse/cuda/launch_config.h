@@ -25,8 +25,8 @@ struct LaunchConfig {
 
   AccessPattern PatternOf(const Instruction& access) const;
 
-  // The generated source depends on these four. A map of long rows may be
-  // walked as rows.
+  // The generated source depends on these four. A map may be walked by rows
+  // or by columns.
   Traversal walk;
   int width = 1;              // The elements in a pack.
   int packs = kReducedPacks;  // The packs that a thread holds at once.

@@ -62,6 +62,9 @@ void AppendSteps(const Kernel& kernel, std::string& name) {
 // The arguments of __launch_bounds__. Where a row is read again in each pass,
 // several blocks on one multiprocessor hide one another's waits.
 std::string Bounds(const Kernel& kernel, const LaunchConfig& config) {
+  if (kernel.traversal == Traversal::kMap && config.walk == Traversal::kRows) {
+    return absl::StrCat(cuda::kThreads, ", 3");
+  }
   if (kernel.traversal != Traversal::kRows) {
     return absl::StrCat(cuda::kThreads);
   }

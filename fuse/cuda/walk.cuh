@@ -41,13 +41,15 @@ __device__ __forceinline__ void CombineDownBlock(Total<kOp, N>& own,
                                                  uint32_t height,
                                                  uint32_t width) {
   __shared__ float of_threads[N][cuda::kThreads];
-  for (uint32_t apart = height / 2; apart > 0; apart /= 2) {
+  uint32_t apart = cuda::kThreads / 2;
+  while (apart >= height) apart /= 2;
+  for (; apart > 0; apart /= 2) {
     if (depth >= apart && depth < 2 * apart) {
 #pragma unroll
       for (int e = 0; e < N; ++e) of_threads[e][threadIdx.x] = own[e];
     }
     __syncthreads();
-    if (depth >= apart) continue;
+    if (depth >= apart || depth + apart >= height) continue;
 #pragma unroll
     for (int e = 0; e < N; ++e) {
       own.lane[e] =
@@ -531,12 +533,15 @@ class ColumnWalk
     height_ = args.group_size.Divide(cuda::kThreads);
     column_ =
         (blockIdx.x - piece_ * strips - depth_) * group_size + threadIdx.x;
+    // Threads that are left over below the last whole row want nothing.
+    if (depth_ >= height_) column_ = args.inner;
     begin_ = piece_ * args.piece;
     end_ = min(begin_ + args.piece, args.outer);
 #pragma unroll
     for (int k = 0; k < kReducedPacks; ++k) {
       this->template Move<0, kInnerRank>(k, min(column_, args.inner - 1));
     }
+    Take(0);
     cuda::AwaitPriorKernel();
   }
 

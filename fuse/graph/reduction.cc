@@ -70,8 +70,12 @@ bool FollowsRows(const GraphBuilder& builder, const SymInt& rows,
 // In such a pass a block takes each piece. There should be a few waves of
 // blocks, each with enough rows that its sums add little to the traffic.
 SymInt PieceOfWholeRows(const SymInt& rows, const SymInt& columns) {
-  const SymInt at_once = Clamp(4096 / columns, 1, 32);
-  return at_once * Clamp((rows / at_once - 1) / 768 + 1, 2, 64);
+  constexpr int64_t kBlocks = 768;
+  int64_t at_once = 1;
+  while (at_once < 32 && columns <= kLongestRowWithColumnSums / at_once / 2) {
+    at_once *= 2;
+  }
+  return Max(Min((rows - 1) / (at_once * kBlocks) + 1, 64) * at_once, 4);
 }
 
 // Whether `tensor` is all of x * s or x / s, where x has its dtype and sizes,

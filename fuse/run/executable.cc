@@ -15,6 +15,9 @@ namespace {
 // linear.
 constexpr size_t kMaxLenders = 64;
 
+// Fewer launches would not be worth compiling a kernel that they can share.
+constexpr int kLeastWave = 6;
+
 // Of a node that is not an input, and so is dense.
 size_t BytesOf(const TensorRef& result) {
   return CountOf(result.sizes) * SizeOf(result.dtype);
@@ -28,9 +31,11 @@ Executable::Executable(std::shared_ptr<const Plan> plan,
       launches_(plan_->schedule.launches.size()),
       first_result_launch_(static_cast<int>(launches_.size())) {
   const std::vector<Node>& nodes = plan_->graph.nodes;
+  if (!stream.device().is_cpu()) FindWaves();
   for (size_t i = 0; i < launches_.size(); ++i) {
     launches_[i].compiled.emplace(plan_->graph, plan_->schedule.launches[i],
-                                  i == 0, bindings, stream);
+                                  i == 0, launches_[i].wave > 0, bindings,
+                                  stream);
   }
   for (int node = 0; node < std::ssize(nodes); ++node) {
     const auto [first_write, last_read] = plan_->lifetimes[node];
@@ -49,6 +54,35 @@ Executable::Executable(std::shared_ptr<const Plan> plan,
     results_.push_back({tensor, SpecOf(tensor)});
   }
   ChooseBorrowers();
+}
+
+// Maps that read only inputs and write only results cannot depend on one
+// another, unless a result replaces an input. Each run checks that.
+void Executable::FindWaves() {
+  const auto is_input = [&](int node) {
+    return plan_->graph.nodes[node].As<InputNode>() != nullptr;
+  };
+  const auto suits = [&](const ScheduledLaunch& launch) {
+    return launch.is_fused() && launch.kernel.traversal == Traversal::kMap &&
+           std::ranges::all_of(launch.reads, is_input) &&
+           std::ranges::all_of(launch.writes,
+                               [&](int node) { return plan_->IsResult(node); });
+  };
+  const std::vector<ScheduledLaunch>& all = plan_->schedule.launches;
+  for (auto first = all.begin(); first != all.end();) {
+    first = std::find_if(first, all.end(), suits);
+    const auto end = std::find_if_not(first, all.end(), suits);
+    const bool is_long = end - first >= kLeastWave;
+    for (; first != end; ++first) {
+      if (is_long)
+        launches_[first - all.begin()].wave = static_cast<int>(end - first);
+    }
+  }
+  if (std::ranges::none_of(launches_, &Launch::wave)) return;
+  first_reads_.assign(plan_->graph.nodes.size(), static_cast<int>(all.size()));
+  for (int launch = static_cast<int>(all.size()); launch-- > 0;) {
+    for (const int node : all[launch].reads) first_reads_[node] = launch;
+  }
 }
 
 // This goes backwards, so that each result's borrowers follow one another

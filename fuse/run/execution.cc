@@ -203,24 +203,58 @@ class Executable::Execution {
     Out& out = outs_[index];
     const View& input = InputAt(node);
     if (out.is_staged || !Overlaps(input, out.view)) return;
+    const int result = executable_.results_[index].tensor.node;
     out.holds_an_input = true;
-    out.is_staged = !IsSameView(input, out.view) ||
-                    !executable_.MayOverwrite(
-                        executable_.results_[index].tensor.node, node);
+    out.is_staged =
+        !IsSameView(input, out.view) || !executable_.MayOverwrite(result, node);
+    // Launches that read the input must stay ahead of the one that replaces it.
+    keeps_order_ =
+        keeps_order_ ||
+        IsReadInWaveBefore(node, plan_.lifetimes[result].first_write);
+  }
+
+  // Whether that launch is in a wave, and an earlier launch reads the input.
+  bool IsReadInWaveBefore(int input, int launch) const {
+    return executable_.launches_[launch].wave > 0 &&
+           executable_.first_reads_[input] < launch;
   }
 
   absl::Status Queue(absl::Span<const Launch> launches) {
-    for (const Launch& launch : launches) {
-      for (const auto [node, bytes] : launch.starts) {
-        if (buffers_[node] != nullptr) continue;
-        GEMOPS_DECLARE_OR_RETURN(memory, stream_.allocator().Allocate(
-                                             bytes, stream_.native_stream()));
-        buffers_[node] = static_cast<std::byte*>(memory);
-        owned_bytes_[node] = bytes;
-        ++owned_count_;
+    while (!launches.empty()) {
+      const Launch& launch = launches.front();
+      if (launch.wave > 0 && !keeps_order_) {
+        GEMOPS_RETURN_IF_ERROR(QueueWave(launches.first(launch.wave)));
+        launches.remove_prefix(launch.wave);
+        continue;
       }
+      GEMOPS_RETURN_IF_ERROR(Obtain(launch.starts));
       GEMOPS_RETURN_IF_ERROR(launch.compiled->Run(stream_, buffers_));
       for (const Buffer& buffer : launch.ends) Release(buffer.node);
+      launches.remove_prefix(1);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status QueueWave(absl::Span<const Launch> wave) {
+    std::vector<KernelCall> calls;
+    calls.reserve(wave.size());
+    for (const Launch& launch : wave) {
+      GEMOPS_RETURN_IF_ERROR(Obtain(launch.starts));
+      calls.push_back({launch.compiled->only_part(), buffers_});
+    }
+    return RunTogetherOnAccelerator(stream_, calls,
+                                    /*needs_second_tier=*/false);
+  }
+
+  // Allocates those that have no memory yet.
+  absl::Status Obtain(const std::vector<Buffer>& buffers) {
+    for (const auto [node, bytes] : buffers) {
+      if (buffers_[node] != nullptr) continue;
+      GEMOPS_DECLARE_OR_RETURN(
+          memory, stream_.allocator().Allocate(bytes, stream_.native_stream()));
+      buffers_[node] = static_cast<std::byte*>(memory);
+      owned_bytes_[node] = bytes;
+      ++owned_count_;
     }
     return absl::OkStatus();
   }
@@ -254,6 +288,7 @@ class Executable::Execution {
   absl::FixedArray<std::byte*, 64> buffers_;
   absl::FixedArray<size_t, 64> owned_bytes_;
   int owned_count_ = 0;
+  bool keeps_order_ = false;  // Even within waves.
   absl::InlinedVector<Out, 4> outs_;
 };
 

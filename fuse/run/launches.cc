@@ -111,13 +111,16 @@ std::vector<Products> EvaluateProducts(const Graph& graph,
 
 CompiledLaunch::CompiledLaunch(const Graph& graph,
                                const ScheduledLaunch& scheduled, bool is_first,
-                               const Bindings& bindings, const Stream& stream)
+                               bool may_share, const Bindings& bindings,
+                               const Stream& stream)
     : graph_(graph), scheduled_(scheduled) {
   if (!scheduled.kernel.instructions.empty()) {
     kernel_ = Evaluate(scheduled.kernel, bindings);
   }
   if (scheduled.is_fused()) {
-    parts_.push_back(Compile(kernel_, stream));
+    // An op's own kernel cannot share its launch.
+    parts_.push_back(may_share ? CompileForAccelerator(kernel_, stream)
+                               : Compile(kernel_, stream));
   } else if (scheduled.products.empty()) {
     parts_.push_back(
         CompileUnfused(graph.nodes[scheduled.unfused_node], bindings));

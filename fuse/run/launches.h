@@ -26,9 +26,11 @@ std::vector<Products> EvaluateProducts(const Graph& graph,
 // a stream of the device that it was made for.
 class CompiledLaunch {
  public:
-  // `is_first` says that no launch of the function comes before it.
+  // `is_first` says that no launch of the function comes before it, and
+  // `may_share` that it is a map that may be queued together with others.
   CompiledLaunch(const Graph& graph, const ScheduledLaunch& scheduled,
-                 bool is_first, const Bindings& bindings, const Stream& stream);
+                 bool is_first, bool may_share, const Bindings& bindings,
+                 const Stream& stream);
   CompiledLaunch(const CompiledLaunch&) = delete;
   CompiledLaunch& operator=(const CompiledLaunch&) = delete;
 

@@ -199,3 +199,24 @@ def test_custom_backward_draws_when_it_runs(device):
         return between, x.grad
 
     torch.testing.assert_close(run(compiled(lookup)), run(lookup))
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("side", [6, 7])
+def test_gradients_of_stepped_slices(side, layout, device, capfd):
+    def merge_patches(x):
+        patches = [x[:, i::2, j::2] for i in range(2) for j in range(2)]
+        return *(each.sin() for each in patches), x[1::3].cos(), x[..., ::2].cos()
+
+    x = torch.randn(3, side, 4, 8, device=device).contiguous(memory_format=layout)
+    x.requires_grad_()
+    ours, right = (
+        torch.autograd.grad(results := function(x), x, results)
+        for function in (
+            compiled(merge_patches, options={"explain": True}),
+            merge_patches,
+        )
+    )
+    torch.testing.assert_close(ours, right)
+    unfused = 1 if side == 6 else 5
+    assert f"unfused: {unfused} of aten.slice_backward" in capfd.readouterr().err

@@ -26,7 +26,7 @@ def check_against_float64(model, x, function=None, **options):
     wide = copy.deepcopy(model).double()
     exact = gradients(wide, wide, x.double())
     eager = gradients(model, model, x)
-    function = function or compiled(model, **options)
+    function = compiled(model, **options) if function is None else function
     runs = []
     for _ in range(2):
         runs.append(gradients(function, model, x))

@@ -192,6 +192,8 @@ TEST_P(FusedTest, ColumnsAndLongRowsFoldInPieces) {
   for (const auto& [sizes, dims] :
        std::vector<std::pair<Dims, Dims>>{{{3, 1000}, {0}},
                                           {{5000, 96}, {0}},
+                                          {{3001, 144}, {0}},
+                                          {{900, 577}, {0}},
                                           {{40001, 3}, {0}},
                                           {{7, 300, 20}, {1}},
                                           {{700, 1000}, {}},
@@ -204,6 +206,32 @@ TEST_P(FusedTest, ColumnsAndLongRowsFoldInPieces) {
     const Tensor first = Run(dot, {a, b});
     ExpectNear(first, *Mean(stream(), Wide(*Mul(stream(), a, b)), dims), 2e-6);
     OnEachTier([&] { ExpectBits(Run(dot, {a, b}), first); });
+  }
+}
+
+TEST_P(FusedTest, MapsWithValuesForEachRowOrColumn) {
+  const Fused fused =
+      Fuse([](Expr x, Expr a, Expr b, Expr c) { return (x - a) * b + c; });
+  for (const auto& [rows, columns] : {std::pair{1, 8},
+                                      {3, 1000},
+                                      {999, 24},
+                                      {301, 144},
+                                      {70, 576},
+                                      {5, 9001},
+                                      {6, 17000}}) {
+    for (const Dims& sizes : {Dims{columns}, Dims{rows, 1}}) {
+      const View& x = Noise(kBFloat16, {rows, columns});
+      const View& a = Noise(kBFloat16, sizes);
+      const View& b = Noise(kBFloat16, sizes);
+      const View& c = Noise(kBFloat16, sizes);
+      const Tensor right =
+          *Add(stream(), *Mul(stream(), *Sub(stream(), x, a), b), c);
+      OnEachTier([&] {
+        Tensor own = *Copy(stream(), x);
+        ASSERT_OK(fused.Into(stream(), {own, a, b, c}, {own}));
+        ExpectBits(own, right);
+      });
+    }
   }
 }
 

@@ -42,7 +42,7 @@ TEST_P(IndicesTest, IotaGivesWhatALoadOfArangeDoes) {
                  Apply("iota", {down, dtype}));
     });
     for (const auto& [rows, length] :
-         {std::pair{1, 1}, {0, 5}, {7, 9}, {96, 64}, {5, 20011}, {70, 17000}}) {
+         {std::pair{1, 1}, {7, 9}, {96, 64}, {5, 20011}, {70, 17000}}) {
       SCOPED_TRACE(length);
       const View& a = Noise(kBFloat16, {rows, length});
       const auto ramp = [&](int count) {
@@ -56,6 +56,12 @@ TEST_P(IndicesTest, IotaGivesWhatALoadOfArangeDoes) {
       });
     }
   }
+}
+
+TEST_P(IndicesTest, IotaMayBeEmpty) {
+  const Fused fused =
+      Fuse([](Expr count) { return Apply("iota", {count}) + 1; });
+  EXPECT_EQ(Run(fused, {0}).numel(), 0);
 }
 
 TEST_P(IndicesTest, AGpuStoresNoIndices) {

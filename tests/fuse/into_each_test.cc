@@ -12,6 +12,7 @@
 namespace gemops::test {
 namespace {
 
+using fuse::Apply;
 using fuse::Expr;
 using fuse::Fuse;
 using fuse::Fused;
@@ -133,6 +134,41 @@ TEST_P(IntoEachTest, CanRefuseTheFirstTier) {
         has_tiers ? absl::StatusCode::kCancelled : absl::StatusCode::kOk);
     ExpectBits(x, has_tiers ? before : after);
   });
+}
+
+// Within one call, too, independent maps share launches.
+TEST_P(IntoEachTest, MapsOfOneCallMayReplaceOneAnothersInputs) {
+  constexpr int kCount = 70;
+  const Fused fused(kCount, [](absl::Span<const Expr> inputs) {
+    std::vector<Expr> results;
+    for (const Expr& each : inputs) {
+      results.push_back(results.size() % 3 == 0 ? -each : each * 3 + 1);
+    }
+    return Apply("list", results);
+  });
+  // Result i replaces input i - shift.
+  for (const int shift : {0, 1, kCount - 1}) {
+    OnEachTier([&] {
+      std::vector<MutableView> views;
+      std::vector<Tensor> expected;
+      for (int i = 0; i < kCount; ++i) {
+        const View& x = views.emplace_back(Noise(kFloat32, {5001}));
+        expected.push_back(
+            i % 3 == 0 ? *Neg(stream(), x)
+                       : *gemops::Add(stream(), *Mul(stream(), x, 3), 1));
+      }
+      std::vector<Output> outs;
+      outs.reserve(kCount);
+      for (int i = 0; i < kCount; ++i) {
+        outs.emplace_back(views[(i + kCount - shift) % kCount]);
+      }
+      const std::vector<Operand> inputs(views.begin(), views.end());
+      ASSERT_OK(fused.Into(stream(), inputs, outs));
+      for (int i = 0; i < kCount; ++i) {
+        ExpectBits(views[(i + kCount - shift) % kCount], expected[i]);
+      }
+    });
+  }
 }
 
 }  // namespace

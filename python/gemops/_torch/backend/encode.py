@@ -25,6 +25,8 @@ _MEMORY_FORMATS = (
 )
 # Where a fused function's result goes, if not over another tensor.
 _NEW, _INNER = -1, -2
+# Making so many results takes the host about as long as another call.
+_RESULTS_PER_CALL = 8
 
 
 def is_callable_from_cpp(node: Node) -> bool:
@@ -231,6 +233,7 @@ class Encoder:
             self.block(segment.members, reads + results),
             self._explains,
         )
+        products = sum(step.op in PRODUCTS for step in segment.members.values())
         is_elsewhere = segment.device != self._gpu
         return _Entry(
             "fused",
@@ -239,7 +242,7 @@ class Encoder:
             results,
             in_place=self.slots_of(segment.destinations.values()),
             obstacle=f"some steps run on {segment.device}" if is_elsewhere else "",
-            calls=1 + sum(step.op in PRODUCTS for step in segment.members.values()),
+            calls=1 + products + len(results) // _RESULTS_PER_CALL,
         )
 
 

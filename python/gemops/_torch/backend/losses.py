@@ -53,6 +53,14 @@ def _gains_by_steps(node: Node) -> bool:
     )
 
 
+def _exp_of_negative(add: Writer, a: Node) -> Node:
+    """A quarter of exp's instructions on a GPU, for a value that has been rounded.
+
+    The product's own rounding moves the result about as much as that of `a` has.
+    """
+    return add(aten.exp2.default, add(aten.mul.Tensor, a, math.log2(math.e)))
+
+
 def _log_softmax(add: Writer, a: Node, dtype: torch.dtype) -> Node:
     """The steps of normalize/softmax_decomposition.h, as nodes that gathers can pass.
 
@@ -60,7 +68,7 @@ def _log_softmax(add: Writer, a: Node, dtype: torch.dtype) -> Node:
     """
     wide = add.cast(a, torch.float32)
     below = add(aten.sub.Tensor, wide, add(aten.amax.default, wide, [-1], True))
-    shares = add(aten.exp2.default, add(aten.mul.Tensor, below, math.log2(math.e)))
+    shares = _exp_of_negative(add, below)
     total = add(aten.sum.dim_IntList, shares, [-1], True)
     return add.cast(add(aten.sub.Tensor, below, add(aten.log.default, total)), dtype)
 
@@ -214,7 +222,7 @@ def _log_softmax_backward(
     else:
         for cast in reversed(casts):
             total = add.cast(total, value(cast).dtype)
-    shares = add(aten.exp.default, add.cast(logs, torch.float32))
+    shares = _exp_of_negative(add, add.cast(logs, torch.float32))
     return add.cast(
         add(aten.sub.Tensor, wide, add(aten.mul.Tensor, shares, total)), dtype
     )

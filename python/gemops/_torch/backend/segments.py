@@ -13,8 +13,8 @@ import torch
 from networkx.utils import UnionFind  # type: ignore[import-untyped]
 from torch.fx import Graph, Node
 
-from gemops._torch.backend import aliases, effects, memory, nodes, steps
-from gemops._torch.backend.nodes import value
+from gemops._torch.backend import aliases, capturable, effects, memory, nodes, steps
+from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.steps import Kind, Lowered, Step
 
 # Waiting keeps operands alive, and running early makes results live sooner. These
@@ -29,6 +29,13 @@ _LONGEST_CHAIN = 60
 # all. That keeps scheduling linear where one value has thousands of users.
 _MOST_USERS = 64
 _MOST_VISITED = 1024
+# On a GPU, independent maps share launches if they are in one segment. That matters
+# for those with up to so many steps and elements.
+_MOST_SMALL_STEPS = 8
+_MOST_SMALL_ELEMENTS = 1 << 22
+
+# Some waiting steps, and those of them that must be stored.
+_Work = tuple[set[Node], set[Node]]
 
 
 @dataclass
@@ -145,6 +152,10 @@ class _Scheduler:
         urgent: list[Node] = []
         for position, node in enumerate(self._nodes):
             self._now = position
+            if node.op != "placeholder" and node.prev.op == "placeholder":
+                self._emit_small(self._parameter_casts())
+            if node.op == "output":
+                self._emit_small(self._small_results(node))
             if node in self._done:
                 continue
             if node in self._forced:
@@ -434,8 +445,62 @@ class _Scheduler:
                 roots.append(source)
         roots = [self._stored_for(each) for each in roots]
         wanted = set(roots)
+        small = []
         for members in self._components(roots, written):
-            self._emit(members, members & wanted)
+            if self._is_small(members):
+                small.append((members, members & wanted))
+            else:
+                self._emit(members, members & wanted)
+        self._emit_small(small)
+
+    def _is_small(self, members: set[Node]) -> bool:
+        return len(members) <= _MOST_SMALL_STEPS and all(
+            self._kind(each) is not Kind.STANDALONE
+            and nodes.is_tensor(each)
+            and value(each).is_cuda
+            and nodes.likely_count(each) <= _MOST_SMALL_ELEMENTS
+            for each in members
+        )
+
+    def _parameter_casts(self) -> list[_Work]:
+        """Those that autocast makes, if there is room to make them all at once."""
+        casts = [
+            node
+            for node in self._steps
+            if node.target is aten._to_copy.default
+            and self._waits[node] < self._now
+            and capturable.STATIONARY_TAG in nodes.first_operand(node).meta
+            and nodes.first_operand(node).op == "placeholder"
+            and self._is_small({node})
+            and self._is_read_by_an_op(node)
+        ]
+        # Biases take almost no room.
+        for chosen in (casts, [each for each in casts if value(each).ndim < 2]):
+            if chosen and self._memory.has_room_early(chosen, self._now):
+                return [({each}, {each}) for each in chosen]
+        return []
+
+    def _small_results(self, output: Node) -> list[_Work]:
+        roots = map(self._stored_for, output.all_input_nodes)
+        wanted = [n for n in roots if self._is_pending(n) and self._is_small({n})]
+        components = self._components(wanted, set())
+        return [(n, n.intersection(wanted)) for n in components if self._is_small(n)]
+
+    def _emit_small(self, independent: list[_Work]) -> None:
+        """Puts as many of these into each segment as memory has room for."""
+        members: set[Node] = set()
+        wanted: set[Node] = set()
+        for own_members, own_wanted in independent:
+            if members and (
+                not self._memory.has_room_for(wanted | own_wanted)
+                or _device(next(iter(members))) != _device(next(iter(own_members)))
+            ):
+                self._emit(members, wanted)
+                members, wanted = set(), set()
+            members |= own_members
+            wanted |= own_wanted
+        if members:
+            self._emit(members, wanted)
 
     def _stored_for(self, node: Node) -> Node:
         while self._is_pending(node) and self._kind(node) is Kind.VIEW:

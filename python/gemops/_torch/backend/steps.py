@@ -112,7 +112,18 @@ def _apply_mask(_: torch.Tensor, grad: Node, mask: Node, scale: float) -> Step:
 def _unslice(
     _: torch.Tensor, grad: Node, sizes: Any, dim: int, start: Any, end: Any, step: Any
 ) -> Step | str:
-    return Step("unslice", grad, sizes, dim, start) if step == 1 else "it has gaps"
+    if step == 1:
+        return Step("unslice", grad, sizes, dim, start)
+    dim %= len(sizes)
+    count, inner_dims = value(grad).shape[dim], len(sizes) - dim - 1
+    if not all(isinstance(each, int) for each in (count, start, step, sizes[dim])):
+        return "it has gaps, and changing sizes"
+    if not (inner_dims and 0 <= start < step and count * step == sizes[dim]):
+        return "it has gaps along the last dim, or uneven ones"
+    # Each slice is padded to `step` of them, along a new dim.
+    widths = [0, 0] * inner_dims + [start, step - 1 - start]
+    spread = Step("constant_pad_nd", Step("unsqueeze", grad, dim + 1), widths, 0)
+    return Step("copy", Step("reshape", spread, sizes), value(grad).dtype, "row_major")
 
 
 _rule(Kind.CHEAP, aten.full.default)(
