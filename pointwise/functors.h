@@ -51,6 +51,7 @@ extern const pointwise::Functor kLogicalNotFunctor;
 // In power-inl.h.
 extern const pointwise::Functor kCubeFunctor;
 extern const pointwise::Functor kFixedPowerFunctor;
+extern const pointwise::Functor kFirstPowerFunctor;
 extern const pointwise::Functor kInverseSquareFunctor;
 extern const pointwise::Functor kPowerFunctor;
 extern const pointwise::Functor kSquareFunctor;

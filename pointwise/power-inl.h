@@ -110,6 +110,10 @@ GEMOPS_STEP(FixedPower, "pow_number", (a, b),
   return AnyPower(a, b);
 }
 
+GEMOPS_STEP(FirstPower, "first_power", (a), {.dtypes = kNumberDTypes}) {
+  return a;
+}
+
 GEMOPS_STEP(Square, "square", (a), {.dtypes = kNumberDTypes}) {
   return Mul(a, a);
 }

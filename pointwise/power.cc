@@ -13,6 +13,8 @@ namespace {
 
 // The row for an exponent that has a shorter way, or null.
 const pointwise::Functor* Shortcut(double exponent) {
+  // Every square's gradient has this.
+  if (exponent == 1) return &kFirstPowerFunctor;
   if (exponent == 2) return &kSquareFunctor;
   if (exponent == 3) return &kCubeFunctor;
   if (exponent == 0.5) return &kSqrtFunctor;

@@ -507,7 +507,8 @@ class RowColumnWalk : public RowWalk<Args, kRank, kInnerRank, kWidth, kPacks> {
       if (group_ != 0 || column >= this->args_.inner) continue;
       float* to = this->Totals(access) +
                   (size_t{blockIdx.x} * this->args_.inner + column) * kWidth;
-      for (int e = 0; e < kWidth; ++e) to[e] = sums[k * kWidth + e];
+      cuda::StorePack(cuda::Encode<float, kWidth>(&sums.lane[k * kWidth]),
+                      reinterpret_cast<std::byte*>(to));
     }
   }
 

@@ -43,6 +43,7 @@ ARITHMETIC = Family(
         "{v} = {a} + (n * 6364136223846793005 + 1) % 1000 / 1000",
         "{v} = {a} * ({a}.numel() / ({a}.numel() + n))",
         "{v} = {a} * {mask}",
+        "{v} = {a} * (torch.arange({a}.numel(), device=device).view({a}.shape) % 3)",
         "{v} = torch._foreach_mul([{a}, {like}], s)[1]",
     ),
     accuracy="rounded",
@@ -121,6 +122,8 @@ COPIES = Family(
         "{v} = torch.cat([{like}[{up_to_dim}1:], -{a}[{up_to_dim}:1]], {dim})",
         "{v} = torch.stack([{a}, {like}], {dim})",
         "{v} = F.pad({a}, (1, 2))",
+        "{v} = F.pad(-{a}[None], (0, 0, 1, n % 2))",
+        "{v} = F.pad(-{a}, (0, 0))",
         "{v} = torch.zeros_like({a})",
         "{v} = {a}.masked_fill({mask}, s)",
         "{v} = torch.where({mask}, {a}, {b})",
@@ -161,6 +164,9 @@ NORMS = Family(
         "{v} = F.group_norm({a}, 1, eps=0.5)",
         "{v} = F.batch_norm({a}, {statistics}, {affine}, training=True, eps=0.5)",
         "{v} = F.batch_norm({a} + {like}, {statistics}, {affine}, eps=0.5)",
+        "normed = F.batch_norm({a}, {statistics}, {affine}, training=True, eps=0.5)\n"
+        "{v} = F.silu(normed)",
+        "{v} = {a} + F.layer_norm({a} + {row}, {a}.shape[-1:], {row}, eps=0.5).tanh()",
     ),
     least_rank=1,
 )
@@ -176,6 +182,9 @@ LOSSES = Family(
         "{v} = F.nll_loss(logs, {classes}, ignore_index=1, reduction='none') / 4",
         "{v} = {a}.log_softmax({dim}).gather({dim}, {gather_index}) / 4",
         "{v} = {a}.flatten().log_softmax(0).gather(0, {scalar_index}) / 4",
+        _SCORES + "first = torch.zeros_like(scores[:, :1], dtype=torch.int64)\n"
+        "{v} = scores.log_softmax(1).gather(1, first) / 4",
+        _SCORES + "{v} = F.cross_entropy(scores, {classes}) / 4 + scores.logsumexp(1)",
         "{v} = F.mse_loss({a}, {like})",
         "{v} = F.smooth_l1_loss({a}, {like}, reduction='none')",
         "{v} = F.binary_cross_entropy_with_logits({a}, {like}.sigmoid())",

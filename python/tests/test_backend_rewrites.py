@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from compiling import assert_same, compiled
+from compiling import assert_same, check_bits, compiled, explained
 from gemops import arrays
 from gemops._torch.backend import losses
 
@@ -299,3 +299,17 @@ def test_shared_heads_may_be_updated_in_place(update, view, queries, device):
     torch.testing.assert_close(
         run(torch.compile(attend, backend="gemops")), run(attend)
     )
+
+
+@pytest.mark.parametrize("dim", [0, 1, -1])
+@pytest.mark.parametrize("sizes", [(40, 64), (3, 1, 1), (2, 3, 4, 6)], ids=str)
+def test_a_stack_is_computed_into_place(sizes, dim, device, capfd):
+    def rotate(a, b):
+        return torch.stack((a * 0.6 - b, b * 0.6 + a.half()), dim)
+
+    inputs = [torch.randn(sizes, device=device) for _ in range(2)]
+    text = explained(rotate, inputs, capfd)
+    assert "unfused" not in text
+    assert "stores" not in text
+    check_bits(rotate, *inputs)
+    check_bits(rotate, *(each.transpose(0, 1) for each in inputs))

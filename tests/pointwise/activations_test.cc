@@ -121,6 +121,7 @@ TEST_P(ActivationsTest, PowersOfNumbers) {
   Expect(Pow(stream(), bases, On(Floats({0.5, 0.5, 0.5}))),
          Floats({0, kInf, 2.5}));
   Expect(Pow(stream(), bases, 0.5), Floats({-0.0, kNaN, 2.5}));
+  Expect(Pow(stream(), bases, 1), Floats({-0.0, -kInf, 6.25}));
   Expect(Pow(stream(), bases, 3), Floats({-0.0, -kInf, 244.140625}));
   Expect(Pow(stream(), bases, -2), Floats({kInf, 0, 1 / 39.0625}));
   const Tensor ints = On(Vector(kInt8, {-3, 12}));

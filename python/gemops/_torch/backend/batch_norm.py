@@ -2,7 +2,6 @@
 
 import functools
 import operator
-from collections.abc import Sequence
 
 import torch
 from torch.fx import Graph, Node
@@ -97,13 +96,6 @@ def _normalized(
     if bias is not None:
         result = add(aten.add.Tensor, result, by_channel(bias))
     return add.cast(result, value(a).dtype)
-
-
-def _replace_picks(add: Writer, node: Node, results: Sequence[Node]) -> None:
-    for pick in list(node.users):
-        assert isinstance(pick.args[1], int)
-        if nodes.is_tensor(pick):
-            replace(pick, add.cast(results[pick.args[1]], value(pick).dtype))
 
 
 def _spell_out_fixed(node: Node) -> None:
@@ -204,7 +196,7 @@ def _spell_out_training(node: Node) -> None:
             )
             results.append(add(aten.add.Tensor, kept, own, alpha=share))
     if nodes.same_sizes(value(results[0]).stride(), nodes.results(node)[0].stride()):
-        _replace_picks(add, node, results)
+        add.replace_picks(results)
 
 
 def _statistics(add: Writer, a: Node, like: torch.Tensor) -> list[Node]:
@@ -250,4 +242,4 @@ def _spell_out_gradients(node: Node) -> None:
     tilt = by_channel(times(times(of_weight, share), rstd))
     gain = times(by_channel(rstd), by_channel(weight))
     of_input = times(less(less(slope, level), times(away, tilt)), gain)
-    _replace_picks(add, node, (of_input, of_weight, of_bias))
+    add.replace_picks((of_input, of_weight, of_bias))

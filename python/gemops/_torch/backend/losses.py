@@ -1,6 +1,7 @@
 """Losses over classes, as steps that store no log-probabilities."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,7 +16,9 @@ from gemops._torch.backend.writer import Writer, replace
 
 # No class has this number, and no program ignores it.
 _IGNORED = -(1 << 62)
-_MEAN = 1
+_MEAN, _SUM = 1, 2
+# A key of node.meta, for the node that has the sum of each row.
+_ROW_TOTAL = "gemops_row_total"
 _CASTS = (aten._to_copy.default, aten.clone.default, aten.alias.default)
 
 
@@ -26,6 +29,9 @@ def spell_out(graph: Graph) -> None:
         if nodes.has_plain_rows(value(a), dim) and _gains_by_steps(node):
             spelled.add(replace(node, _log_softmax(Writer(node), a, value(node).dtype)))
             graph.erase_node(node)
+
+    for node in graph.find_nodes(op="call_function", target=aten.logsumexp.default):
+        replace(node, _logsumexp(Writer(node), *nodes.arguments(node).values()) or node)
 
     for node in list(graph.nodes):
         if node.target in _AROUND_LOG_SOFTMAX:
@@ -73,12 +79,35 @@ def _log_softmax(add: Writer, a: Node, dtype: torch.dtype) -> Node:
     return add.cast(add(aten.sub.Tensor, below, add(aten.log.default, total)), dtype)
 
 
+def _logsumexp(add: Writer, a: Node, dims: list[int], keeps: bool) -> Node | None:
+    """As steps, if its own kernel would need the steps before it stored."""
+    if not (
+        len(dims) == 1
+        and value(a).dtype == torch.float32
+        and nodes.has_plain_rows(value(a), dims[0])
+        and steps.is_step(a)
+        and not aliases.is_view(a)
+        and not _is_stored(a)
+    ):
+        return None
+    peak = add(aten.amax.default, a, [-1], True)
+    # Subtracting an infinity from itself would give NaN.
+    is_infinite = add(aten.eq.Scalar, add(aten.abs.default, peak), math.inf)
+    peak = add(aten.masked_fill.Scalar, peak, is_infinite, 0)
+    shares = _exp_of_negative(add, add(aten.sub.Tensor, a, peak))
+    total = add(aten.sum.dim_IntList, shares, [-1], True)
+    result = add(aten.add.Tensor, add(aten.log.default, total), peak)
+    if keeps:
+        return result
+    return add(aten.clone.default, add(aten.squeeze.dim, result, -1))
+
+
 def _is_stored(node: Node) -> bool:
     """Whether the forward pass must hold it in memory for some other op."""
     return any(
         nodes.reads_elements(user)
         and not nodes.is_backward(user)
-        and user.target not in _AROUND_LOG_SOFTMAX
+        and user.target not in (*_AROUND_LOG_SOFTMAX, aten.logsumexp.default)
         and (_is_stored(user) if aliases.is_view(user) else not steps.is_step(user))
         for user in node.users
     )
@@ -137,10 +166,27 @@ def _gather(add: Writer, a: Node, dim: int, index: Node, _: bool) -> Node | None
     )
 
 
+def _is_weight_for(weight: torch.Tensor, scores: torch.Tensor) -> bool:
+    return (weight.dtype, weight.device) == (
+        scores.dtype,
+        scores.device,
+    ) and nodes.same_sizes(weight.shape, scores.shape[1:])
+
+
+def _valid_classes(add: Writer, target: Node, scores: Node) -> tuple[Node, Node]:
+    """Which targets are classes; and the targets, with 0 in place of the others."""
+    is_class = add(
+        aten.logical_and.default,
+        add(aten.ge.Scalar, target, 0),
+        add(aten.lt.Scalar, target, add.size(scores, 1)),
+    )
+    return is_class, add(aten.mul.Tensor, target, is_class)
+
+
 def _is_plain_loss(scores: Node, target: Node, weight: Node | None) -> bool:
     return (
-        weight is None
-        and value(scores).ndim == 2
+        value(scores).ndim == 2
+        and (weight is None or _is_weight_for(value(weight), value(scores)))
         and value(target).dtype == torch.int64
         and value(target).device == value(scores).device
         and nodes.same_sizes(value(target).shape, value(scores).shape[:1])
@@ -158,24 +204,44 @@ def _loss(
     """The same loss over one class, where a bad target is still out of range."""
     if not _is_plain_loss(scores, target, weight):
         return None
-    is_class = add(
-        aten.logical_and.default,
-        add(aten.ge.Scalar, target, 0),
-        add(aten.lt.Scalar, target, add.size(scores, 1)),
-    )
-    index = add(aten.unsqueeze.default, add(aten.mul.Tensor, target, is_class), 1)
+    is_class, classes = _valid_classes(add, target, scores)
+    is_ignored = add(aten.eq.Scalar, target, ignored)
     own = add(aten.masked_fill.Scalar, target, is_class, 0)
-    own = add(
-        aten.masked_fill.Scalar, own, add(aten.eq.Scalar, target, ignored), _IGNORED
+    own = add(aten.masked_fill.Scalar, own, is_ignored, _IGNORED)
+    picked = _picked(add, scores, add(aten.unsqueeze.default, classes, 1))
+    if weight is None:
+        return add(
+            aten.nll_loss_forward.default, picked, own, None, reduction, _IGNORED
+        )
+
+    weights = add.cast(
+        add(aten.index_select.default, weight, 0, classes), torch.float32
     )
-    return add(
-        aten.nll_loss_forward.default,
-        _picked(add, scores, index),
-        own,
-        None,
-        reduction,
-        _IGNORED,
+    weights = add(aten.masked_fill.Scalar, weights, is_ignored, 0)
+    terms = add(aten.mul.Tensor, picked, add(aten.unsqueeze.default, weights, 1))
+    summed = _SUM if reduction == _MEAN else reduction
+    both = add(aten.nll_loss_forward.default, terms, own, None, summed, _IGNORED)
+    loss, total = (
+        add.giving(value(both)[i], operator.getitem, both, i) for i in (0, 1)
     )
+    if reduction == _MEAN:
+        total = add(aten.sum.dim_IntList, weights, [0])
+        loss = add(aten.div.Tensor, loss, total)
+    add.replace_picks((loss, total))
+    return None
+
+
+def _one_hot(add: Writer, index: Node, values: Node, count: Node | int) -> Node:
+    """Rows of `count` zeros, but for each one's value at its index.
+
+    Both have a last dim of size 1.
+    """
+    device = value(values).device
+    classes = add(aten.arange.default, count, dtype=torch.int32, device=device)
+    is_chosen = add(aten.eq.Tensor, classes, add.cast(index, torch.int32))
+    spread = add(aten.where.self, is_chosen, values, add.number(0, values))
+    spread.meta[_ROW_TOTAL] = values
+    return spread
 
 
 def _loss_backward(
@@ -194,19 +260,35 @@ def _loss_backward(
         aten.neg.default,
         add(aten.div.Tensor, grad, total_weight) if reduction == _MEAN else grad,
     )
-    zero = add.number(0, grad)
-    slope = add(aten.where.self, add(aten.eq.Scalar, target, ignored), zero, slope)
-    slope = add(aten.unsqueeze.default, slope, 1)
-    classes = add(
-        aten.arange.default,
-        add.size(scores, 1),
-        dtype=torch.int32,
-        device=value(grad).device,
-    )
-    chosen = add(aten.unsqueeze.default, add.cast(target, torch.int32), 1)
-    spread = add(aten.where.self, add(aten.eq.Tensor, classes, chosen), slope, zero)
-    spread.meta["gemops_row_total"] = slope
-    return spread
+    if weight is not None:
+        _, classes = _valid_classes(add, target, scores)
+        weights = add(aten.index_select.default, weight, 0, classes)
+        slope = add(aten.mul.Tensor, slope, weights)
+    is_ignored = add(aten.eq.Scalar, target, ignored)
+    slope = add(aten.where.self, is_ignored, add.number(0, grad), slope)
+    index, slope = (add(aten.unsqueeze.default, each, 1) for each in (target, slope))
+    return _one_hot(add, index, slope, add.size(scores, 1))
+
+
+def _spell_out_scatters(grad: Node, depth: int = 4) -> Node:
+    """Makes steps of the gathers' gradients that `grad` is a sum of."""
+    if depth > 0 and grad.target in (aten.add.Tensor, *_CASTS):
+        for term in grad.all_input_nodes:
+            _spell_out_scatters(term, depth - 1)
+    if grad.target is not aten.scatter_add.default or not nodes.is_backward(grad):
+        return grad
+    zeros, dim, index, values = nodes.arguments(grad).values()
+    rows = value(grad).shape[:-1]
+    if not (
+        zeros.target is aten.new_zeros.default
+        and dim % value(grad).ndim == len(rows)
+        and nodes.same_sizes(value(index).shape, [*rows, 1])
+        and nodes.same_sizes(value(values).shape, [*rows, 1])
+    ):
+        return grad
+    add = Writer(grad)
+    # The gather has checked the indices.
+    return replace(grad, _one_hot(add, index, values, zeros.args[1][-1]))
 
 
 def _log_softmax_backward(
@@ -214,9 +296,9 @@ def _log_softmax_backward(
 ) -> Node | None:
     if not nodes.has_plain_rows(value(grad), dim):
         return None
-    wide = add.cast(grad, torch.float32)
+    wide = add.cast(_spell_out_scatters(grad), torch.float32)
     *casts, source = _through_casts(wide)
-    total = source.meta.pop("gemops_row_total", None)
+    total = source.meta.pop(_ROW_TOTAL, None)
     if total is None:
         total = add(aten.sum.dim_IntList, wide, [-1], True)
     else:

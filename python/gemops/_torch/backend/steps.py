@@ -126,6 +126,14 @@ def _unslice(
     return Step("copy", Step("reshape", spread, sizes), value(grad).dtype, "row_major")
 
 
+@_rule(Kind.POINTWISE, aten.stack.default)
+def _stack(result: torch.Tensor, parts: list[Node], dim: int) -> Step | str:
+    if not all(nodes.is_row_major(each) for each in (result, *map(value, parts))):
+        return "its operands are not row-major"
+    dim %= result.ndim
+    return Step("cat", [Step("unsqueeze", each, dim) for each in parts], dim)
+
+
 _rule(Kind.CHEAP, aten.full.default)(
     lambda result, sizes, number, *_: Step("fill", number, sizes, result.dtype)
 )

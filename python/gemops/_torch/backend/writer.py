@@ -1,7 +1,7 @@
 """Adding nodes to an ATen graph."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -55,6 +55,13 @@ class Writer:
         return self(
             aten.scalar_tensor.default, number, dtype=fake.dtype, device=fake.device
         )
+
+    def replace_picks(self, results: Sequence[Node]) -> None:
+        """Puts these in place of the old node's several results, in their dtypes."""
+        for pick in list(self._old.users):
+            assert isinstance(pick.args[1], int)
+            if nodes.is_tensor(pick):
+                replace(pick, self.cast(results[pick.args[1]], value(pick).dtype))
 
 
 def infer(near: Node, op: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
