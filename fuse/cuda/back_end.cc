@@ -4,6 +4,7 @@
 #include "gemops/fuse/kernel/back_end.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -129,6 +130,7 @@ class Tiers {
     words_ = ArgumentWords(*source.body, config.geometry);
     jit_kernel_ =
         JitKernel::Request(source, Launcher::Of(stream).architecture());
+    can_share_ = jit_kernel_ != nullptr && config.walk == Traversal::kMap;
   }
 
   absl::Status Run(const Stream& stream, Buffers buffers) const {
@@ -143,10 +145,24 @@ class Tiers {
  private:
   friend class SharedLaunches;
 
+  // The kernel that takes SharedArguments, or null if there can be none. The
+  // first call asks for it.
+  JitKernel* SharedKernel(const Launcher& launcher) const {
+    if (shared_kernel_ == nullptr && can_share_) {
+      const Kernel walked = TileForTranspose(first_.kernel());
+      shared_kernel_ = JitKernel::Request(
+          KernelSource(walked, LaunchConfig(walked), /*is_shared=*/true),
+          launcher.architecture());
+    }
+    return shared_kernel_;
+  }
+
   const FirstTier first_;
   std::optional<cuda::Grid> grid_;  // Nothing if one launch cannot run it.
   ArgumentWords words_;
   JitKernel* jit_kernel_ = nullptr;
+  bool can_share_ = false;
+  mutable std::atomic<JitKernel*> shared_kernel_ = nullptr;
 };
 
 // The CompiledKernel of Tiers. It has a name so that it can be recognized.
@@ -174,15 +190,12 @@ class SharedLaunches {
   // run on the second tier, with that kernel or without it.
   bool Prepare(Launcher& launcher) {
     const Tiers& any = *calls_.front().tiers;
-    const Kernel walked = TileForTranspose(any.first_.kernel());
-    const LaunchConfig config(walked);
-    if (calls_.size() == 1 || any.jit_kernel_ == nullptr ||
-        config.walk != Traversal::kMap) {
+    JitKernel* shared =
+        calls_.size() > 1 ? any.SharedKernel(launcher) : nullptr;
+    if (shared == nullptr) {
       return FindSpecialised(any.jit_kernel_, launcher) != nullptr;
     }
-    const KernelSource source(walked, config, /*is_shared=*/true);
-    function_ = FindSpecialised(
-        JitKernel::Request(source, launcher.architecture()), launcher);
+    function_ = FindSpecialised(shared, launcher);
     return function_ != nullptr;
   }
 

@@ -27,7 +27,8 @@ struct Geometry {
   int* bad_index;
   uint32_t inner;  // For a map, all axes.
   uint32_t outer;
-  uint32_t piece;  // Of the side that is reduced; if both are, of the outer.
+  // Of the side that is reduced. For rows with column sums, a block's rows.
+  uint32_t piece;
   uint32_t pieces;
   uint32_t tail;  // For a map of one axis, the elements after its packs.
   // The threads of a block that lie along the inner axes.

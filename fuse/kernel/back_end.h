@@ -33,7 +33,7 @@ struct KernelCall {
 
 // Queues calls, none of which writes what another uses. Maps with the same code
 // share launches. With `needs_second_tier`, it returns kCancelled and queues
-// nothing if one of them would run on the first.
+// nothing if one of them would run on the first tier.
 absl::Status RunTogetherOnAccelerator(const Stream& stream,
                                       absl::Span<const KernelCall> calls,
                                       bool needs_second_tier);

@@ -38,9 +38,9 @@ enum class Opcode : uint8_t {
   kGather,  // Reads `access`, moved by the index that its operand gives.
   kPredicatedLoad,  // Reads `access` inside a box, and is its operand outside.
   kConstant,        // The same value everywhere.
-  kIndex,  // How many elements into its node `access` would point. It has none.
-  kMap,    // Output number `output` of `arithmetic` of its operands.
-  kCast,   // Converts its operand.
+  kIndex,   // The position in an iota that a load of `access` would read.
+  kMap,     // Output number `output` of `arithmetic` of its operands.
+  kCast,    // Converts its operand.
   kReduce,  // Reduces its operand. If `access` has a node, stores the totals.
   kStore,   // Writes its operand, which has its dtype, to `access`.
 };
@@ -51,7 +51,8 @@ struct BasicInstruction {
     return opcode == Opcode::kLoad || opcode == Opcode::kGather ||
            opcode == Opcode::kPredicatedLoad;
   }
-  // Whether a launch needs `access` among its arguments.
+  // Whether a launch needs `access` among its arguments. An index's has no
+  // node.
   bool has_access() const {
     return access.node >= 0 || opcode == Opcode::kIndex;
   }

@@ -96,8 +96,8 @@ class Executable::Execution {
     return Finish(launches.subspan(executable_.first_result_launch_));
   }
 
-  // The rest serve a call that is one of several. It obtains its outputs before
-  // any of them queues a launch.
+  // The next three take the place of Run() for one of RunEach's calls, all of
+  // which obtain their outputs before any queues a launch.
 
   absl::Status Prepare(absl::Span<const Output> outs, Footprint& footprint) {
     GEMOPS_RETURN_IF_ERROR(Resolve(outs));

@@ -4,8 +4,6 @@
 #include <cstddef>
 #include <vector>
 
-#include <cstddef>
-
 namespace gemops::fuse {
 namespace {
 

@@ -33,7 +33,7 @@ const char* gemops_simd_target(void);
 // The numbers are Abseil's and gRPC's.
 typedef enum gemops_status {
   GEMOPS_OK = 0,
-  GEMOPS_CANCELLED = 1,  // As the caller asked, such as by its provider.
+  GEMOPS_CANCELLED = 1,  // A provider declined, or see gemops_call_each.
   GEMOPS_INVALID_ARGUMENT = 3,
   GEMOPS_NOT_FOUND = 5,
   GEMOPS_OUT_OF_MEMORY = 8,
@@ -252,9 +252,10 @@ gemops_status gemops_call_with_provider(const gemops_function* function,
 // are those of all the calls.
 //
 // An output may be an input of its own call. If the memory that it spans meets
-// any other argument's, the cause is GEMOPS_CAUSE_OVERLAP. With
-// `only_if_compiled`, the status is GEMOPS_CANCELLED until a GPU's calls of one
-// pass have kernels of their own. After a refusal, nothing has been written.
+// any other argument's, the cause is GEMOPS_CAUSE_OVERLAP. A GPU runs a pass
+// step by step until its kernel has been compiled; with `only_if_compiled`, the
+// status is GEMOPS_CANCELLED instead. After a refusal, nothing has been
+// written.
 gemops_status gemops_call_each(const gemops_function* function,
                                const gemops_stream* stream, size_t call_count,
                                const gemops_arg* args, size_t arg_count,

@@ -140,3 +140,30 @@ def test_a_batch_norms_bias_may_change_before_the_backward_pass(device):
     torch.testing.assert_close(
         gradient(compiled(model), model), gradient(other, other), rtol=1e-2, atol=1e-3
     )
+
+
+def test_a_batch_norms_weight_may_be_replaced_behind_autograds_back():
+    x, weight = torch.randn(8, 4, 5), torch.randn(4)
+
+    def gradient(function):
+        own, bias = weight.clone().requires_grad_(), torch.ones(4, requires_grad=True)
+        result = function(x, own, bias)
+        own.data.add_(1)
+        return torch.autograd.grad(result.sum(), bias)
+
+    def function(x, weight, bias):
+        return functional.silu(functional.batch_norm(x, None, None, weight, bias, True))
+
+    torch.testing.assert_close(gradient(compiled(function)), gradient(function))
+
+
+def test_a_program_may_differentiate_a_batch_norm_itself():
+    def function(x, weight, bias):
+        def energy(x):
+            normed = functional.batch_norm(x, None, None, weight, bias, True)
+            return functional.gelu(normed).square().sum()
+
+        return torch.func.grad(energy)(x)
+
+    inputs = torch.randn(8, 4, 5, 5), *torch.randn(2, 4, requires_grad=True)
+    torch.testing.assert_close(compiled(function)(*inputs), function(*inputs))

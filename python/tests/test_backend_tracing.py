@@ -455,6 +455,25 @@ def test_an_op_with_a_factor_keeps_its_roundings(device, dtype, kind):
     check_bits(program, sums, a, b, factor, dynamic=kind == "symbolic")
 
 
+def test_parts_that_a_program_spells_itself_stay_apart():
+    def program(x, a, alpha):
+        x.add_(torch.mul(a, alpha))
+        return x.addcmul_(a, a, value=0.1).add_(a * 0.5 * 0.3)
+
+    without_source = {"torch": torch}
+    exec("def wrap(x, a): return x.add_(torch.mul(a, 200))", without_source)
+    check_bits(program, torch.randn(999), torch.randn(999), 0.3)
+    check_bits(without_source["wrap"], torch.zeros(4), torch.arange(4).byte())
+
+
+def test_a_tensor_factor_keeps_the_dtype_of_addcdiv():
+    def program(x, a, b, factor):
+        return torch.addcdiv(x, a, b, value=factor)
+
+    one, two, half = (torch.tensor(each) for each in (1.0, 2.0, 0.5))
+    check_bits(program, one, two, torch.randn(5).half(), half)
+
+
 @pytest.mark.parametrize("factor", [0.001, torch.tensor(0.001)], ids=type)
 def test_a_factor_applies_before_a_product_of_halves_overflows(device, factor):
     def second_moment(total, gradient):

@@ -295,6 +295,20 @@ def test_parameters_that_overlap_are_left_to_pytorch():
 
 
 @pytest.mark.parametrize("foreach", [False, True])
+def test_an_alias_behind_an_unusual_parameter_leaves_all_to_pytorch(foreach):
+    def program():
+        first = Parameter(torch.randn(8))
+        parameters = [
+            first,
+            Parameter(torch.randn(6, 8)[:, ::2]),
+            Parameter(first.data),
+        ]
+        return train(optim.AdamW(parameters, lr=0.1, weight_decay=0.5, foreach=foreach))
+
+    check(program, 0)
+
+
+@pytest.mark.parametrize("foreach", [False, True])
 def test_parameters_may_share_a_count_of_steps(foreach):
     def program():
         parameters = parameters_of([LARGE, (5,), (6,)])

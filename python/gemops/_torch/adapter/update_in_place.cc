@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -140,7 +141,31 @@ class Arguments {
     return true;
   }
 
-  // On a GPU, PyTorch's ops on lists are faster than the first tier.
+  // Whether the memory of these calls' tensors meets that of the later calls'.
+  // PyTorch's ops on lists would then take their turns on it in another order.
+  bool MeetLaterCalls() const {
+    // The bytes that each spans, and whether it belongs to a later call.
+    std::vector<std::tuple<const char*, const char*, bool>> spans;
+    for (size_t call = 0; call_count() < most_calls_ && call < most_calls_;
+         ++call) {
+      for (size_t i = 0; i < calls_.tensors.size(); ++i) {
+        const at::Tensor& tensor = At(i, call).toTensor();
+        if (!IsPlain(tensor.key_set()) || tensor.numel() == 0) continue;
+        const auto* begin = static_cast<const char*>(tensor.const_data_ptr());
+        spans.emplace_back(begin, begin + SpanOf(tensor), call >= call_count());
+      }
+    }
+    std::ranges::sort(spans);
+    const char* ends[2] = {};
+    for (const auto& [begin, end, is_later] : spans) {
+      if (begin < ends[!is_later]) return true;
+      ends[is_later] = std::max(ends[is_later], end);
+    }
+    return false;
+  }
+
+  // It is cancelled until a GPU has the kernel, since PyTorch's ops on lists
+  // are faster than running the function step by step.
   gemops_status Call(const gemops_function* function,
                      const gemops_stream* stream) const {
     return gemops_call_each(function, stream, call_count(), args_.data(),
@@ -208,7 +233,7 @@ int64_t UpdateInPlace(const UpdateCalls& calls) {
   }
   Arguments arguments(calls);
   while (arguments.AppendCall()) continue;
-  if (arguments.call_count() == 0) return 0;
+  if (arguments.call_count() == 0 || arguments.MeetLaterCalls()) return 0;
 
   const c10::Device device = arguments.At(0, 0).toTensor().device();
   const c10::DeviceGuard guard(device);
@@ -222,7 +247,9 @@ int64_t UpdateInPlace(const UpdateCalls& calls) {
     return status == GEMOPS_OK;
   };
   if (!(watch == Watch::kOff ? run() : RunReported(device, run))) {
-    return status == GEMOPS_CANCELLED && HasCompilerFailed(stream) ? -1 : 0;
+    if (status != GEMOPS_CANCELLED || !HasCompilerFailed(stream)) return 0;
+    // It may be another kernel that has failed, while this one has just come.
+    if (!run()) return -1;
   }
   for (size_t call = 0; call < arguments.call_count(); ++call) {
     for (const c10::IValue& index : calls.written) {

@@ -6,7 +6,7 @@ import operator
 import torch
 from torch.fx import Graph, Node
 
-from gemops._torch.backend import nodes, steps
+from gemops._torch.backend import effects, nodes, steps
 from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.writer import Writer, replace
 
@@ -139,9 +139,20 @@ def _behind_aliases(node: Node) -> Node:
     return node
 
 
+def _saved_copy(reader: Node, tensor: Node | None) -> Node | None:
+    if tensor is None:
+        return None
+    copy = Writer(reader)(aten.clone.default, tensor)
+    effects.save_for_backward(copy)
+    return copy
+
+
 def _recompute_for_activation(node: Node) -> None:
-    grad, a, weight, _, _, mean, rstd, *_ = nodes.arguments(node).values()
-    if mean is None or not _is_pointwise(grad) or not nodes.is_pick(mean):
+    grad, a, _, _, _, mean, rstd, *_ = nodes.arguments(node).values()
+    # A program that differentiates the norm itself has this op in its forward pass.
+    if not (nodes.is_backward(grad) and _is_pointwise(grad)):
+        return
+    if mean is None or not nodes.is_pick(mean):
         return
     norm = nodes.first_operand(mean)
     # A checkpoint has its own rules for what is saved.
@@ -149,8 +160,9 @@ def _recompute_for_activation(node: Node) -> None:
         return
     for operand in grad.all_input_nodes:
         result = _behind_aliases(operand)
-        # ReLU's result is saved for its reader anyway, so this only spares a GPU's
-        # two passes a load. It has the same sign as its input.
+        # ReLU's backward reads its result, which is saved for the next layer anyway.
+        # The norm's result would do as well, and computing that spares each of the two
+        # fused passes of the norm's backward a load.
         if (
             grad.target is aten.threshold_backward.default
             and result.target is aten.relu.default
@@ -160,12 +172,12 @@ def _recompute_for_activation(node: Node) -> None:
             result = nodes.first_operand(result)
         if result.args != (norm, 0) or not _can_spell_out_training(norm):
             continue
-        # Eager does not save the bias, so the program may change it. A copy tells the
-        # partitioner so.
-        bias = nodes.arguments(norm)["bias"]
-        bias = bias and Writer(norm)(aten.clone.default, bias)
+        # The program may change these before the backward pass, and eager's activation
+        # would not notice.
+        given = nodes.arguments(norm)
+        copies = [_saved_copy(norm, given[name]) for name in ("weight", "bias")]
         before = grad.prev
-        again = _normalized(Writer(grad), a, mean, rstd, weight, bias)
+        again = _normalized(Writer(grad), a, mean, rstd, *copies)
         while (before := before.next) is not grad:
             before.meta["partitioner_tag"] = "must_be_in_backward"
         grad.replace_input_with(operand, again)

@@ -14,6 +14,7 @@ from torch._inductor import config as inductor_config
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
 from torch.fx.node import _side_effectful_functions
+from torch.utils.checkpoint import CheckpointPolicy
 
 from gemops._torch.backend import nodes
 from gemops._torch.backend.nodes import aten
@@ -142,3 +143,10 @@ def drop_anchors(graph: Graph) -> None:
     """Removes the anchors. Call it after the last elimination of dead code."""
     for user in graph.find_nodes(op="call_function", target=_anchor):
         graph.erase_node(user)
+
+
+def save_for_backward(node: Node) -> None:
+    """Has the backward pass get a node of a joint graph, or a later value, as saved."""
+    node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    # The partitioner heeds that mark only on nodes that the forward pass must compute.
+    anchor(node)

@@ -11,17 +11,20 @@ x.add_(a, alpha=v)            x.add_(mul(a, v))            x.copy_(fma(a, v, x))
 addcdiv(x, a, b, value=v)     add(x, mul(div(a, b), v))    The same
 """
 
-import functools
 import operator
 import re
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 from torch.fx import GraphModule, Node
 
 from gemops._torch.backend import eager
 from gemops._torch.backend.nodes import example
+
+# Whether Dynamo may record the ops in place as `add_`, and not as `copy_`.
+_ADDS_IN_PLACE = torch.__version__ < "2.14"
 
 
 class _Call(NamedTuple):
@@ -80,26 +83,36 @@ def _call_through_add(last: Node) -> _Call | None:
     scaled: Any = last.prev
     if last.target not in ("add_", torch.add) or last.kwargs:
         return None
-    if last.args[1:] != (scaled,) or len(scaled.args) != 2:
+    if last.args[1:] != (scaled,) or len(scaled.args) != 2 or not _is_tensor(scaled):
         return None
     start, (term, factor) = last.args[0], scaled.args
-    if _is_tensor(factor) and example(factor).ndim > 0:
+    if isinstance(factor, bool) or (_is_tensor(factor) and example(factor).ndim > 0):
         return None
     is_in_place = last.target == "add_"
-    # This is the innermost frame, without the name of its file and function.
-    line = (last.stack_trace or "").rpartition('File "')[2].partition("\n")[2]
-    if is_in_place and "addcmul_" in line and _is_part_of(last, scaled, operator.mul):
-        is_product = _is_part_of(last, term, operator.mul)
-        parts = [scaled, term]
-        return (
-            _Call("addcmul_", start, term.args, factor, parts) if is_product else None
-        )
-    if not _is_part_of(last, scaled, torch.mul):
+    if is_in_place and not _ADDS_IN_PLACE:
         return None
-    if "addcdiv" in line and _is_part_of(last, term, torch.div):
-        method = "addcdiv_" if is_in_place else "addcdiv"
+    # This is the innermost frame, without the name of its file and function.
+    line = (last.stack_trace or "").rpartition('File "')[2].partition("\n")[2].strip()
+
+    def is_made_by(method: str, outer: object, inner: object) -> bool:
+        return (
+            re.search(rf"\b{method}\(", line) is not None
+            and _is_part_of(last, scaled, outer)
+            and _is_part_of(last, term, inner)
+            and all(map(_is_tensor, term.args))
+            # Only reading a symbolic factor may come between them.
+            and term.next in (scaled, factor)
+            and scaled.prev in (term, factor)
+        )
+
+    if is_in_place and is_made_by("addcmul_", operator.mul, operator.mul):
+        return _Call("addcmul_", start, term.args, factor, [scaled, term])
+    method = "addcdiv_" if is_in_place else "addcdiv"
+    if is_made_by(method, torch.mul, torch.div):
         return _Call(method, start, term.args, factor, [scaled, term])
-    if is_in_place and ("alpha" in line or not re.search(r"\bmul\(", line)):
+    # A call that spans several lines may have its `alpha` on another.
+    has_alpha = re.search(r"\balpha\s*=", line) or not re.search(r"\bmul\(|^$", line)
+    if is_in_place and has_alpha and _is_part_of(last, scaled, torch.mul):
         return _Call("add_", start, (term,), factor, [scaled])
     return None
 
@@ -128,8 +141,9 @@ def _call_with_tensor_factor(
 
     The method itself would read `factor` on the host, which a graph cannot do.
     """
-    dtypes = (torch.result_type(start, each) for each in operands)
-    promoted = functools.reduce(torch.promote_types, dtypes)
+    _, promoted = elementwise_dtypes(
+        start, *operands, type_promotion_kind=ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT
+    )
     dtype = promoted
     if dtype.is_floating_point:
         dtype = torch.promote_types(dtype, torch.float32)

@@ -59,10 +59,10 @@ def _gains_by_steps(node: Node) -> bool:
     )
 
 
-def _exp_of_negative(add: Writer, a: Node) -> Node:
-    """A quarter of exp's instructions on a GPU, for a value that has been rounded.
+def _quick_exp(add: Writer, a: Node) -> Node:
+    """Returns exp(a) as exp2(a * log2e), in a quarter of a GPU's instructions.
 
-    The product's own rounding moves the result about as much as that of `a` has.
+    `a` must be a rounded value. Rounding the product then at most doubles its error.
     """
     return add(aten.exp2.default, add(aten.mul.Tensor, a, math.log2(math.e)))
 
@@ -74,7 +74,7 @@ def _log_softmax(add: Writer, a: Node, dtype: torch.dtype) -> Node:
     """
     wide = add.cast(a, torch.float32)
     below = add(aten.sub.Tensor, wide, add(aten.amax.default, wide, [-1], True))
-    shares = _exp_of_negative(add, below)
+    shares = _quick_exp(add, below)
     total = add(aten.sum.dim_IntList, shares, [-1], True)
     return add.cast(add(aten.sub.Tensor, below, add(aten.log.default, total)), dtype)
 
@@ -94,7 +94,7 @@ def _logsumexp(add: Writer, a: Node, dims: list[int], keeps: bool) -> Node | Non
     # Subtracting an infinity from itself would give NaN.
     is_infinite = add(aten.eq.Scalar, add(aten.abs.default, peak), math.inf)
     peak = add(aten.masked_fill.Scalar, peak, is_infinite, 0)
-    shares = _exp_of_negative(add, add(aten.sub.Tensor, a, peak))
+    shares = _quick_exp(add, add(aten.sub.Tensor, a, peak))
     total = add(aten.sum.dim_IntList, shares, [-1], True)
     result = add(aten.add.Tensor, add(aten.log.default, total), peak)
     if keeps:
@@ -304,7 +304,7 @@ def _log_softmax_backward(
     else:
         for cast in reversed(casts):
             total = add.cast(total, value(cast).dtype)
-    shares = _exp_of_negative(add, add.cast(logs, torch.float32))
+    shares = _quick_exp(add, add.cast(logs, torch.float32))
     return add.cast(
         add(aten.sub.Tensor, wide, add(aten.mul.Tensor, shares, total)), dtype
     )

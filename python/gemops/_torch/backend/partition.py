@@ -151,12 +151,11 @@ def _snapshot(alias: Node) -> None:
     with alias.graph.inserting_before(min(users)):
         copy = alias.graph.call_function(aten.clone.default, (alias,))
     copy.meta.update({"val": fake, "partitioner_tag": "is_forward", _IS_SNAPSHOT: True})
-    _forbid_recomputing(copy)
     for user in users:
         user.replace_input_with(alias, copy)
-    # The partitioner heeds the mark only on nodes that the forward pass must compute.
-    # It then also prefers a copy of half logits to their float32 probabilities.
-    effects.anchor(copy)
+    # The partitioner then also prefers a copy of half logits to their float32
+    # probabilities.
+    effects.save_for_backward(copy)
 
 
 def _read_past_snapshots(forward: GraphModule) -> None:

@@ -463,7 +463,7 @@ class _Scheduler:
         )
 
     def _parameter_casts(self) -> list[_Work]:
-        """Those that autocast makes, if there is room to make them all at once."""
+        """Autocast's casts of parameters, if there is room to make them all at once."""
         casts = [
             node
             for node in self._steps
@@ -481,6 +481,7 @@ class _Scheduler:
         return []
 
     def _small_results(self, output: Node) -> list[_Work]:
+        """The small maps that still wait, and that give results of the graph."""
         roots = map(self._stored_for, output.all_input_nodes)
         wanted = [n for n in roots if self._is_pending(n) and self._is_small({n})]
         components = self._components(wanted, set())

@@ -38,7 +38,7 @@ class Tangent(NamedTuple):
 
 
 def link(forward: GraphModule, backward: GraphModule) -> None:
-    """Lets `mark` find the tangents. Their results are not known while partitioning."""
+    """Keeps the tangents for `mark`, which needs metadata that partitioning lacks."""
     forward.meta[_PLACEHOLDERS] = [
         node
         for node in backward.graph.find_nodes(op="placeholder")
@@ -87,7 +87,7 @@ def _results_with_tangents() -> list[int]:
 
 
 def _is_only_added(tangent: Node, tangents: Sequence[Node]) -> bool:
-    """Whether its strides decide nothing, as each sum takes them from another term."""
+    """Whether each user adds it to a tensor that has the sum's layout already."""
 
     def is_such_a_sum(user: Node) -> bool:
         others = [each for each in user.all_input_nodes if each is not tangent]

@@ -180,8 +180,9 @@ class _FusedLoop:
             raise ValueError("reading the count would wait for the GPU")
         recording = Recording(len(used))
         after = [count.clone() for count in counts]
-        # None and empty lists stay. Stand-ins then fill all but the list of counts.
-        arguments = [each and after for each in lists]
+        arguments = list(lists)
+        if self._counts_at is not None:
+            arguments[self._counts_at] = after
         for i, stand_in in zip(used, recording.stand_ins, strict=True):
             arguments[i] = [stand_in]
         self._recordable_loop(*arguments, **options)
