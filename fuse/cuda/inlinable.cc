@@ -29,8 +29,9 @@ bool HasFewArguments(const Kernel& kernel) {
 
 bool IsInlinablePrologue(const Products& products, const Kernel& kernel) {
   const matvec::Work& work = products.work;
-  if (products.StoreOfInput(kernel) == nullptr || kernel.column_piece > 0)
+  if (products.StoreOfInput(kernel) == nullptr || kernel.column_piece > 0) {
     return false;
+  }
   const LaunchConfig config(kernel);
   const int64_t rows_at_once =
       cuda::kThreads / config.geometry.group_size.divisor;

@@ -211,8 +211,9 @@ SymTensor GraphBuilder::Iota(SymTensor layout) {
   OpCall call = {&OpNamed("arange"), {Integer(0), Integer(layout.sizes[0])}};
   const SymTensor result = AddUnfused(std::move(call), std::move(layout));
   // A CPU loads a vector of indices from its cache as fast as it computes one.
-  if (fuses_ && !stream_.device().is_cpu())
+  if (fuses_ && !stream_.device().is_cpu()) {
     graph_.nodes.back().kind = IotaNode();
+  }
   return result;
 }
 

@@ -74,8 +74,9 @@ void Executable::FindWaves() {
     const auto end = std::find_if_not(first, all.end(), suits);
     const bool is_long = end - first >= kLeastWave;
     for (; first != end; ++first) {
-      if (is_long)
+      if (is_long) {
         launches_[first - all.begin()].wave = static_cast<int>(end - first);
+      }
     }
   }
   if (std::ranges::none_of(launches_, &Launch::wave)) return;

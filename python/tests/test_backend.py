@@ -296,7 +296,10 @@ def test_a_shared_number_does_not_join_a_list(device, capfd):
     inputs = weights, torch.tensor(0.5, device=device)
     check_bits(decay, *inputs)
     torch.compiler.reset()
-    assert "in 11 fused functions" in explained(decay, inputs, capfd)
+    text = explained(decay, inputs, capfd)
+    # A GPU's small maps share one function, and so one launch.
+    assert f"in {11 if device == 'cpu' else 2} fused functions" in text
+    assert text.count("sub") == 1
 
 
 def test_a_size_modulo_zero_raises():

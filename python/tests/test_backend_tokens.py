@@ -58,7 +58,7 @@ def test_constants_are_folded_unless_the_program_can_write_to_them(device, capfd
     at = torch.tensor([6], device=device)
     inputs = heads(device, 1, 2, 1, 16), heads(device, 1, 2, 8, 16), at
     text = explained(function, inputs, capfd)
-    assert "1 of aten.arange" in text
+    assert text.count("1 of aten.arange" if device == "cpu" else "whole: arange") == 1
     assert "new_ones" not in text
     fused = compiled(function)
     for _ in range(2):

@@ -48,7 +48,7 @@ class ColumnSumsTest : public FusedFixture {
 GEMOPS_ON_ALL_BACKENDS(ColumnSumsTest);
 
 TEST_P(ColumnSumsTest, RowsOfAnyLength) {
-  const Fused fused = Fuse([](Expr a, Expr b) {
+  const Fused fused = Fuse([](const Expr& a, const Expr& b) {
     const Expr centered = a - Mean(a * b, -1, true);
     return Expr{centered, Mean(centered * b, 0), Mean(Cast(b, a), 0)};
   });
@@ -70,7 +70,7 @@ TEST_P(ColumnSumsTest, RowsOfAnyLength) {
 
 // The slabs of the first tier then begin and end in the middle of a sample.
 TEST_P(ColumnSumsTest, RowsAlongSeveralAxes) {
-  const Fused fused = Fuse([](Expr a, Expr gate) {
+  const Fused fused = Fuse([](const Expr& a, const Expr& gate) {
     const Expr peak = Apply("amax", {a, -1, true});
     const Expr gated = (a - peak) * gate;
     return Expr{gated, peak, Mean(gated, {0, 1})};
@@ -80,7 +80,8 @@ TEST_P(ColumnSumsTest, RowsAlongSeveralAxes) {
 }
 
 TEST_P(ColumnSumsTest, ALayerNormsBackwardWithItsNeighbours) {
-  const Fused fused = Fuse([](Expr grad, Expr x, Expr weight, Expr residual) {
+  const Fused fused = Fuse([](const Expr& grad, const Expr& x,
+                              const Expr& weight, const Expr& residual) {
     const Expr norm = Apply("layer_norm", {x, -1, Expr(), Expr(), 1e-5});
     const Expr grads = Apply("layer_norm_backward",
                              {grad, x, 0, norm[1], norm[2], weight, weight});

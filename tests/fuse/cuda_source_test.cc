@@ -1,6 +1,8 @@
 // The second tier's sources, which compile without a GPU. The tests that need
 // NVRTC skip unless GEMOPS_NVRTC names it.
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <deque>
 #include <filesystem>
@@ -58,7 +60,7 @@ std::vector<std::string> NormSources(int64_t rows, int64_t length,
 
 TEST(FusedSourceTest, HasNoSizeAndNoNumber) {
   ASSERT_EQ(NormSources(3, 768, 0.5).size(), 1U);
-  EXPECT_EQ(NormSources(3, 1000, 0.5), NormSources(100, 4096, 1e-3));
+  EXPECT_EQ(NormSources(3, 2000, 0.5), NormSources(100, 4096, 1e-3));
 }
 
 class FusedCompilerTest : public testing::Test {
@@ -71,7 +73,11 @@ class FusedCompilerTest : public testing::Test {
     setenv("XDG_CACHE_HOME", cache_.c_str(), 1);
   }
 
-  const fs::path cache_ = fs::path(testing::TempDir()) / "fused_cache";
+  void TearDown() override { fs::remove_all(cache_); }
+
+  // Shards that run at once may share the temporary folder.
+  const fs::path cache_ = fs::path(testing::TempDir()) /
+                          ("fused_cache_" + std::to_string(getpid()));
 };
 
 TEST_F(FusedCompilerTest, CompilesEveryOpGroupAndTraversal) {

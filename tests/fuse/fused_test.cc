@@ -210,8 +210,8 @@ TEST_P(FusedTest, ColumnsAndLongRowsFoldInPieces) {
 }
 
 TEST_P(FusedTest, MapsWithValuesForEachRowOrColumn) {
-  const Fused fused =
-      Fuse([](Expr x, Expr a, Expr b, Expr c) { return (x - a) * b + c; });
+  const Fused fused = Fuse([](const Expr& x, const Expr& a, const Expr& b,
+                              const Expr& c) { return (x - a) * b + c; });
   for (const auto& [rows, columns] : {std::pair{1, 8},
                                       {3, 1000},
                                       {999, 24},

@@ -34,10 +34,11 @@ TEST_P(IndicesTest, IotaGivesWhatALoadOfArangeDoes) {
                 down};
   };
   for (const DType dtype : {kInt32, kInt64}) {
-    const Fused loaded = Fuse([&](Expr a, Expr all, Expr along, Expr down) {
-      return use(a, all, along, down);
-    });
-    const Fused computed = Fuse([&](Expr a, Expr all, Expr along, Expr down) {
+    const Fused loaded =
+        Fuse([&](const Expr& a, const Expr& all, const Expr& along,
+                 const Expr& down) { return use(a, all, along, down); });
+    const Fused computed = Fuse([&](const Expr& a, const Expr& all,
+                                    const Expr& along, const Expr& down) {
       return use(a, Apply("iota", {all, dtype}), Apply("iota", {along, dtype}),
                  Apply("iota", {down, dtype}));
     });
@@ -60,12 +61,12 @@ TEST_P(IndicesTest, IotaGivesWhatALoadOfArangeDoes) {
 
 TEST_P(IndicesTest, IotaMayBeEmpty) {
   const Fused fused =
-      Fuse([](Expr count) { return Apply("iota", {count}) + 1; });
+      Fuse([](const Expr& count) { return Apply("iota", {count}) + 1; });
   EXPECT_EQ(Run(fused, {0}).numel(), 0);
 }
 
 TEST_P(IndicesTest, AGpuStoresNoIndices) {
-  const Fused fused = Fuse([](Expr a, Expr count) {
+  const Fused fused = Fuse([](const Expr& a, const Expr& count) {
     return Where(Eq(Apply("iota", {count}), 3), a, 0);
   });
   ExpectPasses(fused, {Noise(kFloat32, {9, 50}), 50}, on_cpu() ? 2 : 1);
@@ -73,7 +74,8 @@ TEST_P(IndicesTest, AGpuStoresNoIndices) {
 
 TEST_P(IndicesTest, IotaRefusesWhatItCannotCount) {
   const auto says = [&](int64_t count, DType dtype, const char* cause) {
-    const Fused fused = Fuse([&](Expr n) { return Apply("iota", {n, dtype}); });
+    const Fused fused =
+        Fuse([&](const Expr& n) { return Apply("iota", {n, dtype}); });
     EXPECT_THAT(fused(stream(), {count}).status().message(),
                 testing::HasSubstr(cause));
   };
@@ -83,10 +85,11 @@ TEST_P(IndicesTest, IotaRefusesWhatItCannotCount) {
 }
 
 TEST_P(IndicesTest, APaddedValueIsComputedIntoPlace) {
-  const Fused fused = Fuse([](Expr a, Expr top, Expr left, Expr right) {
-    return Apply("constant_pad_nd",
-                 {Tanh(a) * 2, {0, 0, left, right, top, 1}, 7});
-  });
+  const Fused fused = Fuse(
+      [](const Expr& a, const Expr& top, const Expr& left, const Expr& right) {
+        return Apply("constant_pad_nd",
+                     {Tanh(a) * 2, {0, 0, left, right, top, 1}, 7});
+      });
   const View& a = Noise(kBFloat16, {3, 9, 10, 24});
   const Tensor inside = *Mul(stream(), *Tanh(stream(), a), 2);
   for (const Dims& widths :

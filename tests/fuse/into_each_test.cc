@@ -44,11 +44,11 @@ class IntoEachTest : public FusedFixture {
   }
 
   // A step with momentum, which gives the new weight and velocity.
-  const Fused update_ =
-      Fuse([](Expr weight, Expr velocity, Expr gradient, Expr rate) {
-        const Expr next = velocity * 0.9 + gradient;
-        return Expr{weight - next * rate, next};
-      });
+  const Fused update_ = Fuse([](const Expr& weight, const Expr& velocity,
+                                const Expr& gradient, const Expr& rate) {
+    const Expr next = velocity * 0.9 + gradient;
+    return Expr{weight - next * rate, next};
+  });
   std::vector<fuse::Call> calls_;
 
  private:
@@ -92,7 +92,7 @@ TEST_P(IntoEachTest, TakesAnyLayoutsAndSharedInputs) {
 }
 
 TEST_P(IntoEachTest, TakesReductions) {
-  const Fused squares = Fuse([](Expr x) { return Sum(x * x, {-1}); });
+  const Fused squares = Fuse([](const Expr& x) { return Sum(x * x, {-1}); });
   OnEachTier([&] {
     for (const int64_t length : {5, 64, 128, 300000}) {
       Add({Noise(kFloat32, {2, length})}, {Noise(kFloat32, {2})});
@@ -102,7 +102,7 @@ TEST_P(IntoEachTest, TakesReductions) {
 }
 
 TEST_P(IntoEachTest, RunsNoneIfOneIsRefused) {
-  const Fused halve = Fuse([](Expr x) { return x / 2 + 0; });
+  const Fused halve = Fuse([](const Expr& x) { return x / 2 + 0; });
   const MutableView& x = Noise(kFloat32, {8});
   const Tensor before = *Copy(stream(), x);
   for (const auto& [input, out] : std::vector<std::pair<View, MutableView>>{
@@ -121,7 +121,7 @@ TEST_P(IntoEachTest, RunsNoneIfOneIsRefused) {
 }
 
 TEST_P(IntoEachTest, CanRefuseTheFirstTier) {
-  const Fused fused = Fuse([](Expr x) { return x * 3 + 1; });
+  const Fused fused = Fuse([](const Expr& x) { return x * 3 + 1; });
   const MutableView& x = Noise(kFloat32, {100});
   const Tensor before = *Copy(stream(), x);
   const Tensor after = Run(fused, {x});
