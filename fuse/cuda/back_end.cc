@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -86,15 +87,15 @@ void* FindSpecialised(JitKernel* jit_kernel, Launcher& launcher) {
 
 class FirstTier {
  public:
-  explicit FirstTier(const Kernel& kernel)
-      : kernel_(kernel), steps_(kernel), config_(kernel) {}
+  explicit FirstTier(const Kernel& kernel) : kernel_(kernel), config_(kernel) {}
 
   absl::Status Run(const Stream& stream, Buffers buffers) const {
     const auto reduction = [&](const DenseReduction& slab) {
       return Reduce(Launcher::Of(stream), slab);
     };
     const ReductionLauncher launch_reduction = reduction;
-    return steps_.Run(stream, buffers, &launch_reduction);
+    std::call_once(has_steps_, [&] { steps_.emplace(kernel_); });
+    return steps_->Run(stream, buffers, &launch_reduction);
   }
 
   const Kernel& kernel() const { return kernel_; }
@@ -115,7 +116,9 @@ class FirstTier {
   }
 
   const Kernel& kernel_;
-  const Stepwise steps_;
+  // Choosing slabs takes long, and most executables never need this tier.
+  mutable std::once_flag has_steps_;
+  mutable std::optional<Stepwise> steps_;
   const LaunchConfig config_;
 };
 
