@@ -11,7 +11,7 @@ from torch.profiler import ProfilerActivity
 # A replayed CUDA graph has no ops on the host, so a kernel's name must tell whether
 # it is heavy: part of a matmul, a convolution or attention.
 _HEAVY = re.compile(
-    r"gemm|gemv|matmul|nvjet|cublas|cutlass|xmma|splitkreduce|^triton_tem"
+    r"gemm|gemv|matvec|matmul|nvjet|cublas|cutlass|xmma|splitkreduce|^triton_tem"
     r"|cudnn|conv(?!er)|fprop|dgrad|wgrad|winograd"
     r"|flash|fmha|sdpa|attention",
     re.IGNORECASE,
