@@ -154,7 +154,7 @@ def test_without_nvrtc_a_step_stays_pytorchs():
 import torch, gemops
 from gemops._torch.optimizers import loops
 gemops.enable()
-x = torch.nn.Parameter(torch.zeros(1 << 23, device="cuda"))
+x = torch.nn.Parameter(torch.zeros(loops._LEAST["cuda"].elements, device="cuda"))
 x.grad, optimizer = torch.ones_like(x), torch.optim.SGD([x], lr=1, momentum=0.5)
 for step in range(4):
     if step == 3:
