@@ -22,8 +22,8 @@ absl::Status Run(const fuse::Fused& fused, const gemops_stream& stream,
                  absl::Span<const gemops_arg> args,
                  absl::Span<const Output> outputs);
 
-// As Fused::IntoEach. `args` and `outputs` have those of one call after those
-// of the other.
+// As Fused::IntoEach. `args` and `outputs` have the first call's, then the
+// second's, and so on.
 absl::Status RunEach(const fuse::Fused& fused, const gemops_stream& stream,
                      size_t call_count, absl::Span<const gemops_arg> args,
                      absl::Span<const Output> outputs,

@@ -168,7 +168,8 @@ class Tiers {
   mutable std::atomic<JitKernel*> shared_kernel_ = nullptr;
 };
 
-// The CompiledKernel of Tiers. It has a name so that it can be recognized.
+// Tiers as a CompiledKernel. It is a named type, and not a lambda, so that
+// std::function::target can give the Tiers back.
 struct RunTiers {
   absl::Status operator()(const Stream& stream, Buffers buffers) const {
     return tiers->Run(stream, buffers);
@@ -217,7 +218,8 @@ class SharedLaunches {
     Buffers buffers;
   };
 
-  // These two remove the calls that they queue.
+  // These two queue calls from the front of `calls`, and remove them from it:
+  // one call, or as many as fit one launch.
 
   static absl::Status RunFirst(const Stream& stream,
                                absl::Span<const Call>& calls) {

@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kMaxLenders = 64;
 
 // Fewer launches would not be worth compiling a kernel that they can share.
-constexpr int kLeastWave = 6;
+constexpr int kLeastIndependentMaps = 6;
 
 // Of a node that is not an input, and so is dense.
 size_t BytesOf(const TensorRef& result) {
@@ -31,11 +31,11 @@ Executable::Executable(std::shared_ptr<const Plan> plan,
       launches_(plan_->schedule.launches.size()),
       first_result_launch_(static_cast<int>(launches_.size())) {
   const std::vector<Node>& nodes = plan_->graph.nodes;
-  if (!stream.device().is_cpu()) FindWaves();
+  if (!stream.device().is_cpu()) FindIndependentMaps();
   for (size_t i = 0; i < launches_.size(); ++i) {
     launches_[i].compiled.emplace(plan_->graph, plan_->schedule.launches[i],
-                                  i == 0, launches_[i].wave > 0, bindings,
-                                  stream);
+                                  i == 0, launches_[i].independent_maps > 0,
+                                  bindings, stream);
   }
   for (int node = 0; node < std::ssize(nodes); ++node) {
     const auto [first_write, last_read] = plan_->lifetimes[node];
@@ -58,7 +58,7 @@ Executable::Executable(std::shared_ptr<const Plan> plan,
 
 // Maps that read only inputs and write only results cannot depend on one
 // another, unless a result replaces an input. Each run checks that.
-void Executable::FindWaves() {
+void Executable::FindIndependentMaps() {
   const auto is_input = [&](int node) {
     return plan_->graph.nodes[node].As<InputNode>() != nullptr;
   };
@@ -72,14 +72,15 @@ void Executable::FindWaves() {
   for (auto first = all.begin(); first != all.end();) {
     first = std::find_if(first, all.end(), suits);
     const auto end = std::find_if_not(first, all.end(), suits);
-    const bool is_long = end - first >= kLeastWave;
+    const bool is_long = end - first >= kLeastIndependentMaps;
     for (; first != end; ++first) {
       if (is_long) {
-        launches_[first - all.begin()].wave = static_cast<int>(end - first);
+        launches_[first - all.begin()].independent_maps =
+            static_cast<int>(end - first);
       }
     }
   }
-  if (std::ranges::none_of(launches_, &Launch::wave)) return;
+  if (std::ranges::none_of(launches_, &Launch::independent_maps)) return;
   first_reads_.assign(plan_->graph.nodes.size(), static_cast<int>(all.size()));
   for (int launch = static_cast<int>(all.size()); launch-- > 0;) {
     for (const int node : all[launch].reads) first_reads_[node] = launch;

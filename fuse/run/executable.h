@@ -60,8 +60,8 @@ class Executable {
     std::vector<Buffer> starts = {};
     std::vector<Buffer> ends = {};
     // How many launches, from this one on, are independent maps that a GPU may
-    // run in any order. It is 0 for a launch that belongs to no such wave.
-    int wave = 0;
+    // run in any order. It is 0 if this launch is not among such maps.
+    int independent_maps = 0;
   };
 
   struct Result {
@@ -71,7 +71,7 @@ class Executable {
     std::vector<int> borrowers = {};
   };
 
-  void FindWaves();
+  void FindIndependentMaps();
   void ChooseBorrowers();
 
   // Whether node `result` may be written over node `input`, which has the same
@@ -81,7 +81,8 @@ class Executable {
   const std::shared_ptr<const Plan> plan_;
   std::vector<Launch> launches_;
   std::vector<Result> results_;
-  // If there is a wave: for each node, the first launch that reads it.
+  // For each node, the first launch that reads it. Empty if there are no
+  // independent maps.
   std::vector<int> first_reads_;
   // The first launch that writes any result, or else the number of launches.
   int first_result_launch_;

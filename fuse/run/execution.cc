@@ -208,23 +208,24 @@ class Executable::Execution {
     out.is_staged =
         !IsSameView(input, out.view) || !executable_.MayOverwrite(result, node);
     // Launches that read the input must stay ahead of the one that replaces it.
-    keeps_order_ =
-        keeps_order_ ||
-        IsReadInWaveBefore(node, plan_.lifetimes[result].first_write);
+    keeps_order_ = keeps_order_ ||
+                   MayOvertakeReader(node, plan_.lifetimes[result].first_write);
   }
 
-  // Whether that launch is in a wave, and an earlier launch reads the input.
-  bool IsReadInWaveBefore(int input, int launch) const {
-    return executable_.launches_[launch].wave > 0 &&
+  // Whether that launch, as one of several independent maps, might run before
+  // an earlier launch that reads the input.
+  bool MayOvertakeReader(int input, int launch) const {
+    return executable_.launches_[launch].independent_maps > 0 &&
            executable_.first_reads_[input] < launch;
   }
 
   absl::Status Queue(absl::Span<const Launch> launches) {
     while (!launches.empty()) {
       const Launch& launch = launches.front();
-      if (launch.wave > 0 && !keeps_order_) {
-        GEMOPS_RETURN_IF_ERROR(QueueWave(launches.first(launch.wave)));
-        launches.remove_prefix(launch.wave);
+      if (launch.independent_maps > 0 && !keeps_order_) {
+        GEMOPS_RETURN_IF_ERROR(
+            QueueTogether(launches.first(launch.independent_maps)));
+        launches.remove_prefix(launch.independent_maps);
         continue;
       }
       GEMOPS_RETURN_IF_ERROR(Obtain(launch.starts));
@@ -235,10 +236,10 @@ class Executable::Execution {
     return absl::OkStatus();
   }
 
-  absl::Status QueueWave(absl::Span<const Launch> wave) {
+  absl::Status QueueTogether(absl::Span<const Launch> maps) {
     std::vector<KernelCall> calls;
-    calls.reserve(wave.size());
-    for (const Launch& launch : wave) {
+    calls.reserve(maps.size());
+    for (const Launch& launch : maps) {
       GEMOPS_RETURN_IF_ERROR(Obtain(launch.starts));
       calls.push_back({launch.compiled->only_part(), buffers_});
     }
@@ -288,7 +289,7 @@ class Executable::Execution {
   absl::FixedArray<std::byte*, 64> buffers_;
   absl::FixedArray<size_t, 64> owned_bytes_;
   int owned_count_ = 0;
-  bool keeps_order_ = false;  // Even within waves.
+  bool keeps_order_ = false;  // Even among independent maps.
   absl::InlinedVector<Out, 4> outs_;
 };
 

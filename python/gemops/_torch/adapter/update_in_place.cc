@@ -144,10 +144,10 @@ class Arguments {
   // Whether the memory of these calls' tensors meets that of the later calls'.
   // PyTorch's ops on lists would then take their turns on it in another order.
   bool MeetLaterCalls() const {
-    // The bytes that each spans, and whether it belongs to a later call.
+    if (call_count() == most_calls_) return false;
+    // The bytes that each tensor spans, and whether it belongs to a later call.
     std::vector<std::tuple<const char*, const char*, bool>> spans;
-    for (size_t call = 0; call_count() < most_calls_ && call < most_calls_;
-         ++call) {
+    for (size_t call = 0; call < most_calls_; ++call) {
       for (size_t i = 0; i < calls_.tensors.size(); ++i) {
         const at::Tensor& tensor = At(i, call).toTensor();
         if (!IsPlain(tensor.key_set()) || tensor.numel() == 0) continue;

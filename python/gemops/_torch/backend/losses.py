@@ -60,7 +60,7 @@ def _gains_by_steps(node: Node) -> bool:
 
 
 def _quick_exp(add: Writer, a: Node) -> Node:
-    """Returns exp(a) as exp2(a * log2e), in a quarter of a GPU's instructions.
+    """Returns exp(a) as exp2(a * log2e), which takes a GPU fewer instructions.
 
     `a` must be a rounded value. Rounding the product then at most doubles its error.
     """
@@ -167,10 +167,11 @@ def _gather(add: Writer, a: Node, dim: int, index: Node, _: bool) -> Node | None
 
 
 def _is_weight_for(weight: torch.Tensor, scores: torch.Tensor) -> bool:
-    return (weight.dtype, weight.device) == (
-        scores.dtype,
-        scores.device,
-    ) and nodes.same_sizes(weight.shape, scores.shape[1:])
+    return (
+        weight.dtype == scores.dtype
+        and weight.device == scores.device
+        and nodes.same_sizes(weight.shape, scores.shape[1:])
+    )
 
 
 def _valid_classes(add: Writer, target: Node, scores: Node) -> tuple[Node, Node]:
@@ -227,6 +228,7 @@ def _loss(
     if reduction == _MEAN:
         total = add(aten.sum.dim_IntList, weights, [0])
         loss = add(aten.div.Tensor, loss, total)
+    # No one node has both results, so there is none for the caller to put in place.
     add.replace_picks((loss, total))
     return None
 

@@ -89,10 +89,8 @@ def runner_of(
     ]
     changed = [i for i, is_written in tensors if is_written]
     others = [i for i, is_written in tensors if not is_written]
-    spared, optional = (
-        module.meta.get(tangents.SPARED_RESULT),
-        tangents.marked_in(graph),
-    )
+    spared = module.meta.get(tangents.SPARED_RESULT)
+    optional = tangents.marked_in(graph)
     numbers = prologue.hoist(graph, written)
     ints = [
         i

@@ -55,11 +55,12 @@ def mark(forward: GraphModule) -> None:
     if not all(nodes.is_strided(value(each)) for each in placeholders):
         return
     spared = [each for each in placeholders if _is_only_added(each, placeholders)]
+    if not spared:
+        return
     for result, node in zip(results, placeholders, strict=True):
         fake = value(node)
         order = None if node in spared else nodes.dim_order(fake)
-        if spared:
-            node.meta[_TANGENT] = Tangent(result, fake.dtype, fake.device, order)
+        node.meta[_TANGENT] = Tangent(result, fake.dtype, fake.device, order)
         if node in spared:
             forward.meta[SPARED_RESULT] = result
 
