@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 import gemops
-from benchmarks.programs import Step
+from benchmarks.program_parts import Step
 from benchmarks.torch_device import time_on_device
 
 # Stands for all the ops that gemops serves.

@@ -11,7 +11,8 @@ import gemops
 from benchmarks import gpu_usage, op_time
 from benchmarks.contenders import Contender
 from benchmarks.methods import warm_heap
-from benchmarks.programs import FOOTPRINTS, PROGRAMS, Step, Wrap
+from benchmarks.program_parts import Step, Wrap
+from benchmarks.programs import FOOTPRINTS, PROGRAMS
 from benchmarks.torch_device import time_on_device
 from benchmarks.warm_up import warm_up, without_spinning
 

@@ -6,53 +6,35 @@ sizes are smaller, and all is float32.
 
 import argparse
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import torch
 import transformers
 from torch.nn import functional
 
-Step = Callable[[], object]
-# It is applied where a user would apply torch.compile.
-Wrap = Callable[[Any], Any]
-Program = Callable[[str, Wrap], Step]
-Size = TypeVar("Size")
-
-
-def _by_device(device: str, gpu: Size, cpu: Size) -> Size:
-    return gpu if device == "cuda" else cpu
-
-
-def _training(model: Any, loss: Callable[[], Any], *, autocast: bool) -> Step:
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
-
-    def step() -> object:
-        with torch.autocast("cuda", torch.bfloat16, enabled=autocast):
-            value = loss()
-        value.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        optimizer.zero_grad()
-        return value.detach()
-
-    return step
-
-
-def _model(kind: Any, device: str, dtype: torch.dtype, name: str, **sizes: Any) -> Any:
-    with torch.device(device):
-        model = kind.from_config(transformers.AutoConfig.for_model(name, **sizes))
-    return model.to(_by_device(device, dtype, torch.float32))
+from benchmarks import further_programs
+from benchmarks.program_parts import (
+    Footprint,
+    Program,
+    Step,
+    Wrap,
+    by_device,
+    random_ids,
+    random_model,
+    training,
+)
 
 
 def _bert(device: str) -> Any:
-    kind, layers = transformers.AutoModel, _by_device(device, 6, 2)
-    return _model(kind, device, torch.float16, "bert", num_hidden_layers=layers).eval()
+    kind, layers = transformers.AutoModel, by_device(device, 6, 2)
+    return random_model(
+        kind, device, torch.float16, "bert", num_hidden_layers=layers
+    ).eval()
 
 
 def _llama(device: str) -> Any:
-    width, layers, words = _by_device(device, (2048, 4, 128256), (512, 2, 32000))
-    return _model(
+    width, layers, words = by_device(device, (2048, 4, 128256), (512, 2, 32000))
+    return random_model(
         transformers.AutoModelForCausalLM,
         device,
         torch.bfloat16,
@@ -67,10 +49,6 @@ def _llama(device: str) -> Any:
     )
 
 
-def _tokens(device: str, words: int, gpu: list[int], cpu: list[int]) -> torch.Tensor:
-    return torch.randint(words, _by_device(device, gpu, cpu), device=device)
-
-
 def _padded(device: str, rows: int, length: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Returns a tokenizer's ids and mask. Rows shrink evenly to half of `length`."""
     ids = torch.randint(30000, (rows, length), device=device)
@@ -80,19 +58,22 @@ def _padded(device: str, rows: int, length: int) -> tuple[torch.Tensor, torch.Te
 
 def llama_train(device: str, wrap: Wrap) -> Step:
     model = _llama(device)
-    run, ids = wrap(model), _tokens(device, 32000, [4, 2048], [2, 256])
-    return _training(
+    run, ids = wrap(model), random_ids(device, 32000, [4, 2048], [2, 256])
+    return training(
         model, lambda: run(ids, labels=ids, use_cache=False).loss, autocast=False
     )
 
 
 def llama_prefill(device: str, wrap: Wrap) -> Step:
-    run, ids = wrap(_llama(device).eval()), _tokens(device, 32000, [8, 2048], [2, 512])
+    run, ids = (
+        wrap(_llama(device).eval()),
+        random_ids(device, 32000, [8, 2048], [2, 512]),
+    )
     return torch.no_grad()(lambda: run(ids, logits_to_keep=1).logits)
 
 
 def llama_generate(device: str, wrap: Wrap) -> Step:
-    model, ids = _llama(device).eval(), _tokens(device, 32000, [8, 64], [8, 64])
+    model, ids = _llama(device).eval(), random_ids(device, 32000, [8, 64], [8, 64])
     model.forward = wrap(model.forward)
     return lambda: model.generate(
         ids,
@@ -105,12 +86,12 @@ def llama_generate(device: str, wrap: Wrap) -> Step:
 
 
 def gpt2_train(device: str, wrap: Wrap) -> Step:
-    kind, layers = transformers.AutoModelForCausalLM, _by_device(device, 4, 1)
-    model = _model(
+    kind, layers = transformers.AutoModelForCausalLM, by_device(device, 4, 1)
+    model = random_model(
         kind, device, torch.float32, "gpt2", n_layer=layers, vocab_size=50304
     )
-    run, ids = wrap(model), _tokens(device, 50257, [16, 1024], [2, 256])
-    return _training(
+    run, ids = wrap(model), random_ids(device, 50257, [16, 1024], [2, 256])
+    return training(
         model,
         lambda: run(ids, labels=ids, use_cache=False).loss,
         autocast=device == "cuda",
@@ -118,7 +99,7 @@ def gpt2_train(device: str, wrap: Wrap) -> Step:
 
 
 def bert_infer(device: str, wrap: Wrap) -> Step:
-    run, ids = wrap(_bert(device)), _tokens(device, 30000, [128, 256], [8, 128])
+    run, ids = wrap(_bert(device)), random_ids(device, 30000, [128, 256], [8, 128])
     return torch.no_grad()(
         lambda: functional.normalize(run(ids).last_hidden_state.mean(1))
     )
@@ -127,12 +108,14 @@ def bert_infer(device: str, wrap: Wrap) -> Step:
 def _classifier(name: str, batch: int, **sizes: Any) -> Program:
     def program(device: str, wrap: Wrap) -> Step:
         kind = transformers.AutoModelForImageClassification
-        model = _model(kind, device, torch.float32, name, num_labels=1000, **sizes)
+        model = random_model(
+            kind, device, torch.float32, name, num_labels=1000, **sizes
+        )
         run = wrap(model.to(memory_format=torch.channels_last))
-        labels = _tokens(device, 1000, [batch], [4])
+        labels = random_ids(device, 1000, [batch], [4])
         images = torch.randn(len(labels), 3, 224, 224, device=device)
         images = images.to(memory_format=torch.channels_last)
-        return _training(
+        return training(
             model,
             lambda: functional.cross_entropy(run(images).logits, labels),
             autocast=device == "cuda",
@@ -151,7 +134,7 @@ def option_prices(device: str, wrap: Wrap) -> Step:
         discounted = strike * torch.exp(-0.05 * years)
         return spot * normal(upper) - discounted * normal(upper - spread)
 
-    run, count = wrap(price), _by_device(device, 1 << 26, 1 << 23)
+    run, count = wrap(price), by_device(device, 1 << 26, 1 << 23)
     inputs = [torch.rand(count, device=device) + 0.5 for _ in range(3)]
     return lambda: run(*inputs)
 
@@ -163,14 +146,14 @@ def token_statistics(device: str, wrap: Wrap) -> Step:
         picked = scores.gather(-1, chosen[..., None])[..., 0]
         return (picked * mask).sum() / mask.sum(), (entropy * mask).mean()
 
-    run, chosen = wrap(measure), _tokens(device, 151936, [4, 1024], [2, 128])
+    run, chosen = wrap(measure), random_ids(device, 151936, [4, 1024], [2, 128])
     logits = torch.randn(*chosen.shape, 151936, device=device).bfloat16()
     mask = torch.rand(chosen.shape, device=device) < 0.9
     return lambda: run(logits, chosen, mask)
 
 
 def bert_padded(device: str, wrap: Wrap) -> Step:
-    run, rows = wrap(_bert(device)), _by_device(device, 64, 4)
+    run, rows = wrap(_bert(device)), by_device(device, 64, 4)
     batches = [_padded(device, rows, length) for length in (57, 128, 203, 96)]
 
     @torch.no_grad()
@@ -194,10 +177,10 @@ def bert_one_query(device: str, wrap: Wrap) -> Step:
 def llama_finetune(device: str, wrap: Wrap) -> Step:
     model = _llama(device).train()
     model.gradient_checkpointing_enable()
-    ids, mask = _padded(device, *_by_device(device, (6, 1100), (2, 200)))
+    ids, mask = _padded(device, *by_device(device, (6, 1100), (2, 200)))
     # The loss ignores the label -100.
     run, labels = wrap(model), torch.where(mask.bool(), ids, -100)
-    return _training(
+    return training(
         model,
         lambda: run(ids, attention_mask=mask, labels=labels, use_cache=False).loss,
         autocast=False,
@@ -205,12 +188,12 @@ def llama_finetune(device: str, wrap: Wrap) -> Step:
 
 
 def small_gpt_train(device: str, wrap: Wrap) -> Step:
-    model = _model(
+    model = random_model(
         transformers.AutoModelForCausalLM,
         device,
         torch.float32,
         "gpt2",
-        n_layer=_by_device(device, 6, 1),
+        n_layer=by_device(device, 6, 1),
         n_embd=384,
         n_head=6,
         vocab_size=30000,
@@ -218,15 +201,15 @@ def small_gpt_train(device: str, wrap: Wrap) -> Step:
         eos_token_id=0,
     )
     run = wrap(model)
-    ids, mask = _padded(device, *_by_device(device, (8, 128), (2, 64)))
-    return _training(
+    ids, mask = _padded(device, *by_device(device, (8, 128), (2, 64)))
+    return training(
         model,
         lambda: run(ids, attention_mask=mask, labels=ids, use_cache=False).loss,
         autocast=device == "cuda",
     )
 
 
-PROGRAMS: dict[str, Program] = {
+FIFTEEN: dict[str, Program] = {
     "llama_train": llama_train,
     "llama_prefill": llama_prefill,
     "llama_generate": llama_generate,
@@ -243,16 +226,9 @@ PROGRAMS: dict[str, Program] = {
     "mobilenet_train": _classifier("mobilenet_v2", 128, depth_multiplier=1.0),
     "swin_train": _classifier("swin", 64, depths=[2, 2, 2], num_heads=[3, 6, 12]),
 }
+PROGRAMS = FIFTEEN | further_programs.PROGRAMS
 # The programs that are one expression, and no model.
-FORMULAS = ("option_prices", "token_statistics")
-
-
-class Footprint(NamedTuple):
-    """A generous estimate of a program's GPU memory, in GB."""
-
-    kept: float  # Weights, inputs and the optimizer's state.
-    compiled_step: float
-    eager_step: float
+FORMULAS = ("option_prices", "token_statistics", *further_programs.FORMULAS)
 
 
 # These decide how many programs share a GPU. The slowest to compile come first,
@@ -273,11 +249,12 @@ FOOTPRINTS = {
     "bert_one_query": Footprint(0.2, 0.2, 0.2),
     "token_statistics": Footprint(1.3, 2.5, 10),
     "option_prices": Footprint(0.9, 0.6, 2),
+    **further_programs.FOOTPRINTS,
 }
 
 
 def add_programs_argument(parser: argparse.ArgumentParser) -> None:
-    """Adds the names of programs. An empty list stands for them all."""
+    """Adds the names of programs. An empty list stands for the FIFTEEN."""
 
     def known(name: str) -> str:
         if name not in PROGRAMS:

@@ -16,8 +16,9 @@ import torch
 
 import gemops
 from benchmarks.contenders import Contender
+from benchmarks.program_parts import Step, Wrap
 from benchmarks.program_worker import wrap_of
-from benchmarks.programs import FOOTPRINTS, PROGRAMS, Step, Wrap, add_programs_argument
+from benchmarks.programs import FIFTEEN, FOOTPRINTS, PROGRAMS, add_programs_argument
 from benchmarks.races import Lane, Race, Schedule, add_jobs_flag
 from benchmarks.torch_device import add_device_flag, hardware, time_on_device
 from benchmarks.warm_up import warm_up, without_spinning
@@ -111,7 +112,7 @@ def main(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as caches:
         races = [
             make_race(name, contenders, options.device, Path(caches))
-            for name in dict.fromkeys(options.programs or PROGRAMS)
+            for name in dict.fromkeys(options.programs or FIFTEEN)
         ]
         schedule = Schedule(races, options.device, options.jobs)
         schedule.run(record)

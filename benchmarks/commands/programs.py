@@ -21,7 +21,7 @@ from benchmarks.contenders import (
     chosen_contenders,
 )
 from benchmarks.program_report import Measured, Report
-from benchmarks.programs import FOOTPRINTS, PROGRAMS, add_programs_argument
+from benchmarks.programs import FIFTEEN, FOOTPRINTS, add_programs_argument
 from benchmarks.races import Lane, Race, Schedule, add_jobs_flag, positive
 from benchmarks.torch_device import add_device_flag, hardware
 
@@ -93,7 +93,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
-    device, names = options.device, options.programs or list(PROGRAMS)
+    device, names = options.device, options.programs or list(FIFTEEN)
     contenders = [
         each
         for each in chosen_contenders(options)
