@@ -71,6 +71,20 @@ HWY_INLINE void MultiplyTile(const Format& format, FloatRows input,
   }
 }
 
+// A tile prefetches only from some way ahead, so this asks for what lies before
+// that. A small weight's streams are short, and their starts then count.
+HWY_INLINE void StartStreams(const Block& block, int64_t quarter,
+                             int64_t row_bytes) {
+  const int64_t bytes = std::min(
+      kStreamPrefetchBytes,
+      block.weight.row_stride == row_bytes ? quarter * row_bytes : row_bytes);
+  for (int64_t ahead = 0; ahead < bytes; ahead += cpu::kCacheLine) {
+    for (int64_t output = 0; output < block.outputs; output += quarter) {
+      PrefetchToL2(block.weight.At(output, 0), ahead);
+    }
+  }
+}
+
 // A DotLoop. A tile takes one output from each quarter of the block, since a
 // core reads four long streams faster than one, and than many short ones.
 template <class Reader>
@@ -81,6 +95,7 @@ void MultiplyBlock(const Format& format, FloatRows input, int rows,
     lookaheads[row] = LookaheadOf<Reader, kRows>(block, row, rows);
   });
   const int64_t quarter = cpu::CeilDiv(block.outputs, kDotsInTile);
+  StartStreams(block, quarter, block.inputs * Reader::kBits / 8);
   for (int64_t first = 0; first < quarter; ++first) {
     ForEachRowTile(rows, [&]<int kRows>(int row) HWY_ATTR {
       MultiplyTile<Reader, kRows>(format, input.From(row), block, first,
