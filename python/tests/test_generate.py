@@ -431,6 +431,61 @@ def test_a_model_that_does_not_trace(device, hook, reason):
     check_against_transformers(model, **prompts(device, 7))
 
 
+@pytest.mark.parametrize("cache", [None, "static"])
+def test_a_late_fallback_runs_the_prompt_once(cache):
+    model, lengths = tiny_model("llama", "cpu"), []
+    model.model.norm.register_forward_hook(lambda *x: lengths.append(x[2].shape[1]))
+    arguments = {
+        "max_new_tokens": 3,
+        "cache_implementation": cache,
+        **prompts("cpu", 7),
+    }
+    actual, _ = generate_and_log(model, **arguments)
+    assert lengths == [7, 1, 1]
+    assert torch.equal(actual, model.generate(**arguments))
+
+
+def test_a_static_cache_may_be_asked_for_twice(device):
+    model, arguments = tiny_model("llama", device), prompts(device, 7)
+    arguments |= {"max_new_tokens": 3, "cache_implementation": "static"}
+    assert torch.equal(generate(model, **arguments), generate(model, **arguments))
+
+
+def test_a_model_that_draws_keeps_its_seeds_tokens(device):
+    model, results = tiny_model("llama", device), []
+    model.model.norm.register_forward_hook(lambda *x: x[2] + torch.randn_like(x[2]))
+    arguments = {"max_new_tokens": 8, "do_sample": True, **prompts(device, 7)}
+    for each in (None, gemops.generate):
+        torch.manual_seed(3)
+        results.append(model.generate(**arguments, custom_generate=each))
+    assert torch.equal(*results)
+
+
+def test_a_window_holds_if_the_empty_cache_has_no_layers(device):
+    sizes = {"head_dim": 16, "global_head_dim": 32, "hidden_size_per_layer_input": 8}
+    model = tiny_model(
+        "gemma4_text",
+        device,
+        intermediate_size=128,
+        num_key_value_heads=2,
+        sliding_window=6,
+        vocab_size_per_layer_input=96,
+        **sizes,
+    )
+    check_against_transformers(model, **prompts(device, 11))
+
+
+def test_banned_ngrams_need_no_room_for_a_huge_length(device):
+    model = tiny_model("llama", device)
+    arguments = prompts(device, 7) | {
+        "max_new_tokens": 10**12,
+        "no_repeat_ngram_size": 2,
+        "eos_token_id": list(range(40, 70)),
+    }
+    actual, _ = generate_and_log(model, **arguments)
+    assert torch.equal(actual, model.generate(**arguments))
+
+
 def test_a_direct_call_is_refused(model, device):
     with pytest.raises(TypeError, match=r"custom_generate=gemops\.generate"):
         gemops.generate(model, prompts(device, 7)["input_ids"], [], [], None)

@@ -165,3 +165,11 @@ def test_errors_leave_the_model_unchanged(arguments, message):
 def test_generation_equals_transformers(device, kind, weights):
     model = gemops.quantize(tiny_model(kind, device), weights)
     check_against_transformers(model, **prompts(device, 7, 4))
+
+
+def test_a_layer_with_hooks_is_refused():
+    model = torch.nn.Sequential(torch.nn.Linear(32, 4), torch.nn.Linear(4, 4))
+    model[1].register_forward_hook(lambda *_: None)
+    with pytest.raises(ValueError, match=r"hooks.*exclude='1'"):
+        gemops.quantize(model)
+    assert type(model[0]) is torch.nn.Linear

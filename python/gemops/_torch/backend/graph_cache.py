@@ -23,7 +23,7 @@ from torch._functorch._aot_autograd import autograd_cache
 from torch.fx import GraphModule
 
 from gemops._torch import cache_files
-from gemops._torch.backend import graph_key, pickling, shape_guards, tangents, tracing
+from gemops._torch.backend import graph_key, pickling, run, shape_guards, tracing
 from gemops._torch.backend.compiled import Settings
 from gemops._torch.backend.graph_key import UncacheableError
 
@@ -93,11 +93,11 @@ def _load(content: bytes, guards: shape_guards.Recorder) -> Callable[..., Any]:
         raise UncacheableError("its guards cannot be repeated")
     takes_list = entry.wrap_post_compile([], entry.sanitized_aot_config, {})
 
-    def run(*inputs: Any) -> Any:
+    def call(*inputs: Any) -> Any:
         return takes_list(list(inputs))
 
-    loaded: Callable[..., Any] = torch.compiler.disable(run)  # type: ignore[no-untyped-call]
-    return tangents.without_zeros(loaded, entry.compiled_fw.result.spared_result)
+    loaded: Callable[..., Any] = torch.compiler.disable(call)  # type: ignore[no-untyped-call]
+    return run.finish(loaded, entry.compiled_fw.result)
 
 
 def _pickled(entries: list[Any], guards: shape_guards.Recorder) -> bytes:

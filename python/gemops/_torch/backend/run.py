@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch._inductor.output_code import OutputCode
@@ -71,6 +71,16 @@ class Runner(OutputCode):
 
     def post_compile(self, *args: Any, **kwargs: Any) -> None:
         """AOTAutograd calls this on an unpickled runner, which is ready as it is."""
+
+
+def finish(compiled: Callable[..., Any], forward: Runner) -> Callable[..., Any]:
+    """Completes what AOTAutograd has made around a forward or an inference graph.
+
+    The result's attribute `draws` says whether a call draws random numbers.
+    """
+    finished: Any = tangents.without_zeros(compiled, forward.spared_result)
+    finished.draws = forward.draws
+    return cast(Callable[..., Any], finished)
 
 
 def runner_of(

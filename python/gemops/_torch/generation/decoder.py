@@ -45,10 +45,12 @@ def _forward(model: Any, inputs: dict[str, Any], makes_mask: bool) -> Tensor:
 def _takes_causal_mask(request: Request) -> bool:
     """Whether transformers would make just that mask, which takes it seven kernels."""
     model = request.model
+    # Some configs give a cache that has no layers until it is filled.
+    is_sliding = request.empty_cache().is_sliding or [True]
     return (
         model.config._attn_implementation == "sdpa"
         and request.model_kwargs.get("attention_mask") is not None
-        and not any(request.empty_cache().is_sliding)
+        and not any(is_sliding)
         and not hasattr(model, "create_masks_for_generate")
         and not prepares_own_inputs(model)
     )
@@ -101,10 +103,11 @@ def _run_prompt(request: Request) -> tuple[Tensor, Cache]:
     """Returns the last position's logits and the cache, as transformers finds them."""
     cache = request.empty_cache()
     arguments = request.model_kwargs | {"past_key_values": cache}
-    logits = request.model._prefill(request.input_ids, request.config, arguments).logits
+    output = request.model._prefill(request.input_ids, request.config, arguments)
+    request.prefilled.append((output, arguments))
     if any(each is None or each.ndim != 4 for each in tensors_of(cache)):
         raise UnsupportedError("some of the model's layers cache no keys and values")
-    return logits[:, -1].clone(memory_format=torch.contiguous_format), cache
+    return output.logits[:, -1].clone(memory_format=torch.contiguous_format), cache
 
 
 class Decoder:
@@ -129,6 +132,7 @@ class Decoder:
         self.buffers.cache.load(prompt, self._length, mask)
         self._choose = kept.choose.bind(self.sampler, self._first_logits)
         self._bind_forward()
+        request.prefilled.clear()
 
     def queue_token(self) -> Outputs:
         """Queues one step, which leaves its token in the sampler's report."""
@@ -216,7 +220,7 @@ def decoding(request: Request, count: int) -> Iterator[Decoder]:
     """Gives a decoder for at most `count` tokens, and then keeps its buffers.
 
     Raises:
-        UnsupportedError: Before any token, and with the request unchanged.
+        UnsupportedError: Before any token, though perhaps after the prompt.
     """
     model, device = request.model, request.input_ids.device
     kept = _kept.get(model) or _kept.setdefault(model, _Kept())

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import types
 import weakref
 from typing import Any
 
@@ -17,6 +18,18 @@ _logged: weakref.WeakKeyDictionary[Any, set[str]] = weakref.WeakKeyDictionary()
 
 def run(request: Request) -> Any:
     try:
+        return _run_on_either_loop(request)
+    finally:
+        # transformers keeps a static cache for its next call, and then raises if
+        # nothing has ever filled it.
+        kept = vars(request.model).get("_cache")
+        is_this_calls = kept is request.model_kwargs.get("past_key_values")
+        if kept is not None and is_this_calls and not kept.is_initialized:
+            vars(request.model).pop("_cache", None)
+
+
+def _run_on_either_loop(request: Request) -> Any:
+    try:
         check(request)
         return loop.run(request)
     except UnsupportedError as error:
@@ -28,6 +41,22 @@ def run(request: Request) -> Any:
     return _run_on_transformers(request)
 
 
+class _Prefilled:
+    """Stands for a model whose prompt has run, so that its hooks see that only once."""
+
+    def __init__(self, model: Any, output: Any) -> None:
+        self._model, self._outputs = model, [output]
+
+    def _prefill(self, *_: object, **__: object) -> Any:
+        return self._outputs.pop()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._model(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+
 def _run_on_transformers(request: Request) -> Any:
     model, arguments = request.model, request.loop_arguments()
     name = GENERATION_MODES_MAPPING[request.mode]
@@ -37,7 +66,11 @@ def _run_on_transformers(request: Request) -> Any:
             f" pass custom_generate={name!r} in place of gemops.generate"
         )
     model._validate_generation_mode(request.mode, request.config, arguments)
-    method = getattr(model, name)
+    method, model_kwargs = getattr(model, name), request.model_kwargs
+    if request.prefilled:
+        model_kwargs = request.prefilled[0][1]
+        stand_in = _Prefilled(model, request.prefilled.pop()[0])
+        method = types.MethodType(method.__func__, stand_in)
     if "inputs_tensor" in inspect.signature(method).parameters:
         arguments["inputs_tensor"] = request.caller["inputs_tensor"]
     return method(
@@ -46,5 +79,5 @@ def _run_on_transformers(request: Request) -> Any:
         stopping_criteria=request.criteria,
         generation_config=request.config,
         **arguments,
-        **request.model_kwargs,
+        **model_kwargs,
     )

@@ -98,7 +98,8 @@ def _positions_left(request: Request) -> int | None:
     Rotary embeddings have none, and transformers lets those run past their length.
     """
     config = request.model.config.get_text_config(decoder=True)
-    size: int | None = getattr(config, "max_position_embeddings", None)
+    names = ("max_position_embeddings", "max_target_positions")
+    size: int | None = next(filter(None, (getattr(config, x, 0) for x in names)), None)
     if size is None or getattr(config, "rope_parameters", None):
         return None
     used = int(request.last_positions().max()) + 1
@@ -113,7 +114,7 @@ def run(request: Request) -> Any:
     """Generates, and returns what transformers' loop would.
 
     Raises:
-        UnsupportedError: Before any token, and with the request unchanged.
+        UnsupportedError: Before any token, though perhaps after the prompt.
     """
     ids, criteria = request.input_ids, request.criteria
     longest = min(x.max_length for x in criteria if isinstance(x, MaxLengthCriteria))

@@ -137,6 +137,8 @@ _AS_WRITTEN = {
     transformers.TypicalLogitsWarper: "mass",
 }
 _FOREVER = 1 << 62
+# A processor that reads the sequence has room for its greatest length from the start.
+_LONGEST_HISTORY = 1 << 20
 
 
 class Translator:
@@ -207,6 +209,8 @@ class Translator:
     def _history(self, at_least: int = 1) -> Tensor:
         ids = self._request.input_ids.long()
         longest = max(self._request.criteria.max_length, ids.shape[1], at_least)
+        if longest > _LONGEST_HISTORY:
+            raise UnsupportedError("a processor would keep over a million tokens")
         room = capacity_for(longest) - ids.shape[1]
         history = self._place(torch.nn.functional.pad(ids, (0, room)))
         torch._dynamo.maybe_mark_dynamic(history, 1)

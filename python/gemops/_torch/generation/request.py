@@ -54,6 +54,8 @@ class Request:
     config: Any
     model_kwargs: dict[str, Any]
     caller: dict[str, Any] = field(default_factory=_variables_of_caller)
+    # Once the prompt has run, the model's output for it and the arguments after it.
+    prefilled: list[tuple[Any, dict[str, Any]]] = field(default_factory=list)
 
     @property
     def mode(self) -> GenerationMode:

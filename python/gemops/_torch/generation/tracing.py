@@ -76,6 +76,9 @@ def _backend(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., NoRetu
         raise UnsupportedError("it reads a tensor's values on the host")
     # The caller captures a CUDA graph of its own.
     graph = backend(module, inputs, options={"replay": False})
+    # Its draws would come after those of the token that it is queued with.
+    if getattr(graph, "draws", False):
+        raise UnsupportedError("the model or a hook draws random numbers")
     result_count = len(module.graph.output_node().args[0])  # type: ignore[arg-type]
     changes_objects = _changes_objects()
 

@@ -30,7 +30,7 @@ def convert(
     # Only names are kept, so that each weight is freed when its layer is replaced.
     places = _places(model, exclude)
     for name, *_ in places:
-        _check(name, _weight_of(model.get_submodule(name)), dtype)
+        _check(name, model.get_submodule(name), dtype)
     for names in places:
         layer: Any = model.get_submodule(names[0])
         weight = _weight_of(layer)
@@ -74,8 +74,11 @@ def _places(model: nn.Module, exclude: list[str]) -> list[list[str]]:
     return list(places.values())
 
 
-def _check(name: str, weight: torch.Tensor, dtype: torch.dtype) -> None:
-    if weight.dtype not in _DTYPES or weight.numel() == 0:
+def _check(name: str, layer: nn.Module, dtype: torch.dtype) -> None:
+    weight = _weight_of(layer)
+    if layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer):
+        problem = "is in a layer with hooks, which its replacement would lose"
+    elif weight.dtype not in _DTYPES or weight.numel() == 0:
         problem = f"is {weight.dtype} of sizes {list(weight.shape)}"
     elif weight.is_meta:
         problem = "is on the meta device"
