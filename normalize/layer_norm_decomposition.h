@@ -44,7 +44,8 @@ Expr DecomposeLayerNorm(const Expr& a, const Expr& dims, const Expr& weight,
   const Expr wide = Widen(a);
   const Expr scale = SafeScale(a, dims);
   const Expr scaled = wide * scale;
-  const Expr pivot = Mean(scaled, dims, true);
+  // This sum cannot overflow, so it shares the pass that finds the scale.
+  const Expr pivot = Mean(wide * 0x1p-32, dims, true) * (scale * 0x1p32);
   const Expr deviations = scaled - pivot;
   const Expr correction = Mean(deviations, dims, true);
   const Expr variance = Maximum(

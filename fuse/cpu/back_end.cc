@@ -113,8 +113,7 @@ class Task {
   };
 
   TileReduction::Memory MemoryOf(const Pass::Total& total) const {
-    return {reinterpret_cast<float*>(scratch_ + total.totals),
-            scratch_ + total.work};
+    return {scratch_ + total.totals, scratch_ + total.work};
   }
 
   void MoveDown(int64_t start, int64_t end) {
@@ -184,8 +183,9 @@ class Task {
       const TileReduction::Memory memory = MemoryOf(total);
       total.reduction.Finish(memory, count);
       if (total.node < 0) continue;
-      std::memcpy(buffers_[total.node] + at * sizeof(float), memory.totals,
-                  count * sizeof(float));
+      const int64_t size = SizeOf(total.reduction.dtype());
+      std::memcpy(buffers_[total.node] + at * size, memory.totals,
+                  count * size);
     }
   }
 

@@ -8,25 +8,27 @@
 namespace gemops::fuse {
 namespace {
 
-constexpr int64_t kFloatBytes = sizeof(float);
-constexpr int64_t kFloatsInLine = cpu::kCacheLine / kFloatBytes;
+constexpr int64_t kFloatsInLine = cpu::kCacheLine / sizeof(float);
 // This many rows of any length fill a whole number of vectors.
 constexpr int64_t kJoinedRows = kFloatsInLine;
 
-int64_t InWholeVectors(int64_t floats) {
-  return cpu::CeilDiv(floats, kFloatsInLine) * kFloatsInLine;
+int64_t InWholeVectors(int64_t count) {
+  return cpu::CeilDiv(count, kFloatsInLine) * kFloatsInLine;
 }
 
-const cpu::ReduceLoops& Float32LoopsOf(const OpKernel& reducer) {
+const cpu::ReduceLoops& LoopsOf(const Instruction& reduction) {
+  const OpKernel& reducer = reduction.arithmetic.kernel;
   return static_cast<const cpu::ReduceKernel*>(reducer.cpu(reducer.index))
-      ->by_dtype[static_cast<int>(DType::kFloat32)];
+      ->by_dtype[static_cast<int>(reduction.dtype)];
 }
 
 }  // namespace
 
 TileReduction::TileReduction(const Kernel& kernel, const Instruction& reduction,
                              cpu::Extent tile)
-    : loops_(&Float32LoopsOf(reduction.arithmetic.kernel)),
+    : loops_(&LoopsOf(reduction)),
+      op_(reduction.reduce_op),
+      dtype_(reduction.dtype),
       method_(MethodOf(kernel, tile)),
       tile_(tile) {}
 
@@ -43,7 +45,7 @@ TileReduction::Method TileReduction::MethodOf(const Kernel& kernel,
 int64_t TileReduction::TotalsBytes() const {
   const bool by_rows =
       method_ == Method::kRows || method_ == Method::kShortRows;
-  return InWholeVectors(by_rows ? tile_.rows : tile_.columns) * kFloatBytes;
+  return InWholeVectors(by_rows ? tile_.rows : tile_.columns) * SizeOf(dtype_);
 }
 
 int64_t TileReduction::WorkBytes() const {
@@ -55,22 +57,19 @@ int64_t TileReduction::WorkBytes() const {
     case Method::kColumns:
       return 0;
     case Method::kJoinedColumns:
-      return kJoinedRows * tile_.columns * kFloatBytes;
+      return kJoinedRows * tile_.columns * SizeOf(dtype_);
   }
   return 0;
 }
 
 void TileReduction::Begin(Memory memory, int64_t count) const {
-  if (method_ == Method::kRows && loops_->total == DType::kFloat64) {
-    std::fill_n(reinterpret_cast<double*>(memory.work), count,
-                loops_->identity);
-  } else if (method_ == Method::kRows) {
-    FillWithIdentity(memory.work, count);
+  if (method_ == Method::kRows) {
+    FillWithIdentity(loops_->total, memory.work, count);
   } else {
-    FillWithIdentity(memory.totals, InWholeVectors(count));
+    FillWithIdentity(dtype_, memory.totals, InWholeVectors(count));
   }
   if (method_ == Method::kJoinedColumns) {
-    FillWithIdentity(memory.work, kJoinedRows * count);
+    FillWithIdentity(dtype_, memory.work, kJoinedRows * count);
   }
 }
 
@@ -83,8 +82,8 @@ void TileReduction::Add(Memory memory, const cpu::Tile& tile,
         {memory.work, nullptr});
   }
   if (method_ == Method::kShortRows) {
-    const cpu::Tile transposed = cpu::Tile::Dense(memory.work, DType::kFloat32,
-                                                  InWholeVectors(tile_.rows));
+    const cpu::Tile transposed =
+        cpu::Tile::Dense(memory.work, dtype_, InWholeVectors(tile_.rows));
     cpu::CopyTile(tile.Transposed(), transposed, {columns, rows});
     return Sweep(transposed.data, transposed.row_stride, {columns, rows},
                  memory.totals);
@@ -99,24 +98,27 @@ void TileReduction::Add(Memory memory, const cpu::Tile& tile,
 
 void TileReduction::Finish(Memory memory, int64_t count) const {
   if (method_ == Method::kRows) {
-    cpu::Cast(memory.work, loops_->total, memory.totals, DType::kFloat32,
-              count);
+    cpu::Cast(memory.work, loops_->total, memory.totals, dtype_, count);
   } else if (method_ == Method::kJoinedColumns) {
-    Sweep(memory.work, count * kFloatBytes, {kJoinedRows, count},
+    Sweep(memory.work, count * SizeOf(dtype_), {kJoinedRows, count},
           memory.totals);
   }
 }
 
-void TileReduction::FillWithIdentity(void* totals, int64_t count) const {
-  std::fill_n(static_cast<float*>(totals), count,
-              static_cast<float>(loops_->identity));
+void TileReduction::FillWithIdentity(DType dtype, void* totals,
+                                     int64_t count) const {
+  const auto fill = [&]<class T>(T* first) {
+    std::fill_n(first, count, IdentityOf<T>(op_));
+  };
+  if (dtype == DType::kFloat32) return fill(static_cast<float*>(totals));
+  if (dtype == DType::kFloat64) return fill(static_cast<double*>(totals));
+  fill(static_cast<int64_t*>(totals));
 }
 
 void TileReduction::Sweep(const std::byte* rows, int64_t row_stride,
                           cpu::Extent extent, void* totals) const {
   if (extent.rows == 0) return;
-  loops_->sweep({rows, row_stride, extent, 0, 0, /*fresh=*/false},
-                static_cast<float*>(totals));
+  loops_->sweep({rows, row_stride, extent, 0, 0, /*fresh=*/false}, totals);
 }
 
 }  // namespace gemops::fuse

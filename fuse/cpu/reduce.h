@@ -1,5 +1,5 @@
-// A fused reduction on the CPU: it hands each tile of float32 to the reduce
-// engine's loops for that op.
+// A fused reduction on the CPU: it hands each tile to the reduce engine's
+// loops for that op.
 
 #ifndef GEMOPS_FUSE_CPU_REDUCE_H_
 #define GEMOPS_FUSE_CPU_REDUCE_H_
@@ -20,7 +20,7 @@ class TileReduction {
   // Two parts of a thread's scratch memory, each aligned to a cache line, which
   // nothing else may use from Begin() to Finish().
   struct Memory {
-    float* totals;
+    std::byte* totals;
     std::byte* work;
   };
 
@@ -33,6 +33,7 @@ class TileReduction {
   // also have no gaps between them.
   bool needs_dense_rows() const { return method_ != Method::kShortRows; }
 
+  DType dtype() const { return dtype_; }
   int64_t TotalsBytes() const;
   int64_t WorkBytes() const;
 
@@ -53,11 +54,13 @@ class TileReduction {
 
   static Method MethodOf(const Kernel& kernel, cpu::Extent tile);
 
-  void FillWithIdentity(void* totals, int64_t count) const;
+  void FillWithIdentity(DType dtype, void* totals, int64_t count) const;
   void Sweep(const std::byte* rows, int64_t row_stride, cpu::Extent extent,
              void* totals) const;
 
   const cpu::ReduceLoops* loops_;
+  ReduceOp op_;
+  DType dtype_;  // Of the elements and the totals.
   Method method_;
   cpu::Extent tile_;
 };

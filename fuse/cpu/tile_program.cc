@@ -475,7 +475,7 @@ class Writer {
     op.total = static_cast<int>(totals.size());
     const int elements = locations_[own.operands[0]];
     op.locations = {reduction.needs_dense_rows()
-                        ? Readable(elements, DType::kFloat32, op, true)
+                        ? Readable(elements, own.dtype, op, true)
                         : elements};
     Emit(op);
 
@@ -484,9 +484,9 @@ class Writer {
     totals.push_back({reduction, Reserve(reduction.TotalsBytes()),
                       Reserve(reduction.WorkBytes()), own.access.node});
     // Only the totals of rows are used in the same kernel.
-    locations_[i] = Add({Location::Kind::kRegister, DType::kFloat32,
-                         op.has_rows ? SizeOf(DType::kFloat32) : 0, 0,
-                         totals.back().totals});
+    locations_[i] =
+        Add({Location::Kind::kRegister, own.dtype,
+             op.has_rows ? SizeOf(own.dtype) : 0, 0, totals.back().totals});
   }
 
   const Kernel& kernel_;

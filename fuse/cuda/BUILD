@@ -62,6 +62,7 @@ gemops_library(
     hdrs = [
         "geometry.h",
         "reduce.h",
+        "thread_tile.cuh",
         "values.cuh",
         "walk.cuh",
     ],
@@ -87,6 +88,7 @@ genrule(
         "geometry.h",
         "products.cuh",
         "standard.cuh",
+        "thread_tile.cuh",
         "values.cuh",
         "walk.cuh",
         "//device:dtype_set.h",

@@ -55,9 +55,12 @@ class ArgumentWords {
 
   size_t size() const { return words_.size(); }
 
-  // Writes them for one launch, and returns their end.
-  int64_t* Write(const Launcher& launcher, Buffers buffers, int64_t* to) const {
+  // Writes them for one launch, and returns their end. The launch may have a
+  // geometry of its own.
+  int64_t* Write(const Launcher& launcher, Buffers buffers, int64_t* to,
+                 const Geometry* geometry = nullptr) const {
     std::ranges::copy(words_, to);
+    if (geometry != nullptr) std::memcpy(to, geometry, sizeof(Geometry));
     if (nodes_.empty()) return to + size();
     const int* const flags[] = {launcher.zero_division(), launcher.bad_index()};
     static_assert(offsetof(Geometry, bad_index) == sizeof(flags[0]));
@@ -102,16 +105,16 @@ class FirstTier {
 
  private:
   absl::Status Reduce(Launcher& launcher, const DenseReduction& slab) const {
-    constexpr int64_t kSize = sizeof(float);
+    const int64_t size = SizeOf(slab.dtype);
     const LaunchConfig config =
         config_.ForReduction(slab.traversal, slab.outer, slab.inner);
     const ReduceArguments args = {
         config.geometry,
-        {{const_cast<std::byte*>(slab.elements), {kSize, slab.inner * kSize}},
+        {{const_cast<std::byte*>(slab.elements), {size, slab.inner * size}},
          {slab.totals, {}}},
         {}};
     return launcher.LaunchKernel(
-        ReduceKernel(slab.traversal, slab.reduce_op, config.width),
+        ReduceKernel(slab.traversal, slab.reduce_op, slab.dtype, config.width),
         {config.blocks, config.threads}, &args);
   }
 
@@ -129,7 +132,7 @@ class Tiers {
     const LaunchConfig config(walked);
     if (!config.fits) return;
     const KernelSource source(walked, config);
-    grid_ = {config.blocks, config.threads};
+    config_ = config;
     words_ = ArgumentWords(*source.body, config.geometry);
     jit_kernel_ =
         JitKernel::Request(source, Launcher::Of(stream).architecture());
@@ -138,11 +141,12 @@ class Tiers {
 
   absl::Status Run(const Stream& stream, Buffers buffers) const {
     Launcher& launcher = Launcher::Of(stream);
-    void* function = grid_ ? FindSpecialised(jit_kernel_, launcher) : nullptr;
+    void* function = config_ ? FindSpecialised(jit_kernel_, launcher) : nullptr;
     if (function == nullptr) return first_.Run(stream, buffers);
     absl::FixedArray<int64_t, 128> words(words_.size());
     words_.Write(launcher, buffers, words.data());
-    return launcher.LaunchLoaded(function, *grid_, words.data());
+    return launcher.LaunchLoaded(function, {config_->blocks, config_->threads},
+                                 words.data());
   }
 
  private:
@@ -161,7 +165,7 @@ class Tiers {
   }
 
   const FirstTier first_;
-  std::optional<cuda::Grid> grid_;  // Nothing if one launch cannot run it.
+  std::optional<LaunchConfig> config_;  // Nothing if one launch cannot run it.
   ArgumentWords words_;
   JitKernel* jit_kernel_ = nullptr;
   bool can_share_ = false;
@@ -186,8 +190,8 @@ class SharedLaunches {
     return tiers.jit_kernel_;
   }
 
-  void Add(const Tiers& tiers, Buffers buffers) {
-    calls_.push_back({&tiers, buffers});
+  void Add(const Tiers& tiers, const KernelCall& call) {
+    calls_.push_back({&tiers, call.buffers, call.length});
   }
 
   // Asks for the kernel that the calls would share. Returns whether they will
@@ -197,7 +201,8 @@ class SharedLaunches {
     JitKernel* shared =
         calls_.size() > 1 ? any.SharedKernel(launcher) : nullptr;
     if (shared == nullptr) {
-      return FindSpecialised(any.jit_kernel_, launcher) != nullptr;
+      return calls_.front().length == 0 &&
+             FindSpecialised(any.jit_kernel_, launcher) != nullptr;
     }
     function_ = FindSpecialised(shared, launcher);
     return function_ != nullptr;
@@ -216,6 +221,7 @@ class SharedLaunches {
   struct Call {
     const Tiers* tiers;
     Buffers buffers;
+    int64_t length;  // As in KernelCall.
   };
 
   // These two queue calls from the front of `calls`, and remove them from it:
@@ -238,11 +244,13 @@ class SharedLaunches {
     int64_t* next = &words[most];
     int64_t blocks = 0;
     for (size_t i = 0; i < most && !calls.empty(); ++i) {
-      const auto [tiers, buffers] = calls.front();
-      if (blocks + tiers->grid_->blocks > cuda::kMaxCount) break;
+      const auto [tiers, buffers, length] = calls.front();
+      const LaunchConfig config =
+          length > 0 ? tiers->config_->ForLength(length) : *tiers->config_;
+      if (blocks + config.blocks > cuda::kMaxCount) break;
       words[i] = blocks;
-      blocks += tiers->grid_->blocks;
-      next = tiers->words_.Write(launcher, buffers, next);
+      blocks += config.blocks;
+      next = tiers->words_.Write(launcher, buffers, next, &config.geometry);
       calls.remove_prefix(1);
     }
     return launcher.LaunchLoaded(function_, {blocks}, words.data());
@@ -328,8 +336,7 @@ absl::Status RunTogetherOnAccelerator(const Stream& stream,
   std::vector<KernelCall> precompiled;
   for (const KernelCall& call : calls) {
     if (const auto* run = call.kernel->target<RunTiers>()) {
-      by_code[SharedLaunches::CodeOf(*run->tiers)].Add(*run->tiers,
-                                                       call.buffers);
+      by_code[SharedLaunches::CodeOf(*run->tiers)].Add(*run->tiers, call);
     } else {
       precompiled.push_back(call);
     }
@@ -344,8 +351,8 @@ absl::Status RunTogetherOnAccelerator(const Stream& stream,
   for (const auto& [code, shared] : by_code) {
     GEMOPS_RETURN_IF_ERROR(shared.Run(stream));
   }
-  for (const auto [kernel, buffers] : precompiled) {
-    GEMOPS_RETURN_IF_ERROR((*kernel)(stream, buffers));
+  for (const KernelCall& call : precompiled) {
+    GEMOPS_RETURN_IF_ERROR((*call.kernel)(stream, call.buffers));
   }
   return absl::OkStatus();
 }

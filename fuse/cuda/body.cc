@@ -130,8 +130,8 @@ class Writer {
       }
       reductions.push_back(i);
       sums |= all_[i].reduce_op == ReduceOp::kSum;
-      Line("auto total$0 = walk.template Start<ReduceOp::$1>();", i,
-           NameOf(all_[i].reduce_op));
+      Line("auto total$0 = walk.template Start<$1, ReduceOp::$2>();", i,
+           TypeOf(all_[i].dtype), NameOf(all_[i].reduce_op));
     }
     const std::vector<bool> outside = written_;
     if (config_.loops) {

@@ -225,6 +225,14 @@ LaunchConfig LaunchConfig::ForReduction(Traversal traversal, int64_t outer,
   return config;
 }
 
+LaunchConfig LaunchConfig::ForLength(int64_t length) const {
+  LaunchConfig config = *this;
+  config.geometry.tail = length % width;
+  config.Cover(1, length);
+  config.blocks = std::max<int64_t>(config.blocks, 1);
+  return config;
+}
+
 void LaunchConfig::Cover(int64_t outer, int64_t inner) {
   inner /= width;
   const int64_t group_size = geometry.group_size.divisor;

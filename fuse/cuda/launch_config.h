@@ -23,6 +23,9 @@ struct LaunchConfig {
   LaunchConfig ForReduction(Traversal traversal, int64_t outer,
                             int64_t inner) const;
 
+  // For a map of one axis, the layout of a launch over its first elements.
+  LaunchConfig ForLength(int64_t length) const;
+
   AccessPattern PatternOf(const Instruction& access) const;
 
   // The generated source depends on these four. A map may be walked by rows

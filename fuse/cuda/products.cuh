@@ -53,8 +53,8 @@ struct Prologue {
         Base::template StoreOnce<kVaryingAxes>(access, value);
     }
 
-    __device__ void StoreTotals(int access,
-                                const Lanes<float, 1>& total) const {
+    template <class Value>
+    __device__ void StoreTotals(int access, const Value& total) const {
       if (blockIdx.x == 0) Base::StoreTotals(access, total);
     }
 

@@ -1,5 +1,5 @@
 // How a thread walks its elements in each kind of traversal, a batch of packs
-// at a time. A pack is a run of elements that one access moves.
+// at a time.
 //
 // A kernel is `Kernel::Run(walk)`. NVRTC is given that as straight-line code;
 // the first tier's reductions are such kernels too.
@@ -10,37 +10,35 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "gemops/device/cuda/bad_index.cuh"
 #include "gemops/device/cuda/block.h"
-#include "gemops/engines/gather/bounds.h"
 #include "gemops/fuse/cuda/geometry.h"
+#include "gemops/fuse/cuda/thread_tile.cuh"
 #include "gemops/fuse/cuda/values.cuh"
 
 namespace gemops::fuse {
 
-template <ReduceOp kOp>
-__device__ __forceinline__ float Combine(float a, float b) {
-  if constexpr (kOp == ReduceOp::kSum) return a + b;
+template <ReduceOp kOp, class T>
+__device__ __forceinline__ T Combine(T a, T b) {
+  if constexpr (kOp == ReduceOp::kSum) return lanes::Add(a, b);
   return kOp == ReduceOp::kMax ? lanes::MaxOrNaN(a, b) : lanes::MinOrNaN(a, b);
 }
 
 // What a thread has reduced so far.
-template <ReduceOp kOp, int N>
-struct Total : Lanes<float, N> {
+template <class T, ReduceOp kOp, int N>
+struct Total : Lanes<T, N> {
   __device__ Total() {
-    for (float& each : this->lane) each = IdentityOf(kOp);
+    for (T& each : this->lane) each = IdentityOf<T>(kOp);
   }
 };
 
 // A block's threads lie in `height` rows of `width`, and this one is in row
-// `depth`. Those in the top row get the totals of their columns. Each
-// kInstruction has its own shared memory.
-template <int kInstruction, ReduceOp kOp, int N>
-__device__ __forceinline__ void CombineDownBlock(Total<kOp, N>& own,
+// `depth`. Those in the top row get the totals of their columns.
+template <class T, ReduceOp kOp, int N>
+__device__ __forceinline__ void CombineDownBlock(Total<T, kOp, N>& own,
                                                  uint32_t depth,
                                                  uint32_t height,
                                                  uint32_t width) {
-  __shared__ float of_threads[N][cuda::kThreads];
+  __shared__ T of_threads[N][cuda::kThreads];
   uint32_t apart = cuda::kThreads / 2;
   while (apart >= height) apart /= 2;
   for (; apart > 0; apart /= 2) {
@@ -56,232 +54,9 @@ __device__ __forceinline__ void CombineDownBlock(Total<kOp, N>& own,
           Combine<kOp>(own[e], of_threads[e][threadIdx.x + apart * width]);
     }
   }
+  // The next totals may take the same shared memory.
+  __syncthreads();
 }
-
-// The packs that a thread holds at once. kMoving has a bit for each axis along
-// which their positions differ. A pack past the end repeats the last one, so
-// that it can be loaded, but is not `wanted`, so it is never stored.
-template <class Args, int kRank, int kWidth, int kPacks, uint32_t kMoving>
-class ThreadTile {
- public:
-  __device__ explicit ThreadTile(const Args& args) : args_(args) {}
-
-  template <class T>
-  __device__ Lanes<T, 1> Number(int index) const {
-    const auto bits = cuda::BitCast<cuda::Pack<T, 1>>(args_.numbers[index]);
-    return {cuda::Decode<Register<T>, T>(bits)};
-  }
-
-  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes>
-  __device__ auto Load(int access) const {
-    constexpr int kOwnPacks = (kVaryingAxes & (kMoving | 1)) != 0 ? kPacks : 1;
-    constexpr int kOwnWidth = kPattern == AccessPattern::kRepeated ? 1 : kWidth;
-    Packs<T, kOwnPacks, kOwnWidth> loaded;
-#pragma unroll
-    for (int k = 0; k < kOwnPacks; ++k) {
-      loaded.pack[k] = LoadAt<T, kPattern, kOwnWidth>(
-          access, Address<T, kPattern, kVaryingAxes>(access, k));
-    }
-    return loaded;
-  }
-
-  // What Load would give if each element were its own position in its node.
-  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes>
-  __device__ auto Index(int access) const {
-    constexpr int kOwnPacks = (kVaryingAxes & (kMoving | 1)) != 0 ? kPacks : 1;
-    constexpr int kOwnWidth = kPattern == AccessPattern::kRepeated ? 1 : kWidth;
-    constexpr int kShift = sizeof(T) == 8 ? 3 : 2;
-    const int64_t step = kPattern == AccessPattern::kPacked
-                             ? 1
-                             : args_.accesses[access].strides[0] >> kShift;
-    Lanes<T, kOwnPacks * kOwnWidth> result;
-#pragma unroll
-    for (int k = 0; k < kOwnPacks; ++k) {
-      const auto first =
-          static_cast<T>(reinterpret_cast<int64_t>(
-                             Address<T, kPattern, kVaryingAxes>(access, k)) >>
-                         kShift);
-#pragma unroll
-      for (int e = 0; e < kOwnWidth; ++e) {
-        result.lane[k * kOwnWidth + e] = first + e * static_cast<T>(step);
-      }
-    }
-    return result;
-  }
-
-  // Load, from where `indices` point. With kByElement, each element of a pack
-  // has its own.
-  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes,
-            bool kByElement, class Value>
-  __device__ auto Gather(int access, const Value& indices,
-                         const index::Bounds& bounds) {
-    constexpr int kOwnPacks = (kVaryingAxes & (kMoving | 1)) != 0 ? kPacks : 1;
-    constexpr int kOwnWidth = kPattern == AccessPattern::kRepeated ? 1 : kWidth;
-    Packs<T, kOwnPacks, kOwnWidth> loaded = {};
-#pragma unroll
-    for (int k = 0; k < kOwnPacks; ++k) {
-      const std::byte* first = Address<T, kPattern, kVaryingAxes>(access, k);
-      // Null for an index out of range.
-      const auto place_of = [&](int e) {
-        const int64_t position = bounds.PositionOf(
-            At<kOwnPacks * kOwnWidth>(indices, k * kOwnWidth + e));
-        has_bad_index_ |= position < 0 && wanted_[k];
-        return position < 0 ? nullptr : first + position * bounds.stride;
-      };
-      if constexpr (kByElement) {
-        const int64_t stride = args_.accesses[access].strides[0];
-        loaded.pack[k] = cuda::PackBits<T, kOwnWidth>([&](int e) {
-          const std::byte* from = place_of(e);
-          return from != nullptr ? BitsFrom<T>(from + e * stride)
-                                 : lanes::BitsOf<T>{0};
-        });
-      } else if (const std::byte* from = place_of(0)) {
-        loaded.pack[k] = LoadAt<T, kPattern, kOwnWidth>(access, from);
-      }
-    }
-    return loaded;
-  }
-
-  // Load, at the positions inside a box; elsewhere it gives `outside`. The
-  // numbers from `windows` on have the box's begin and end along each axis.
-  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes,
-            uint32_t kPredicatedAxes, class Value>
-  __device__ auto PredicatedLoad(int access, int windows,
-                                 const Value& outside) const {
-    constexpr int kOwnPacks = (kVaryingAxes & (kMoving | 1)) != 0 ? kPacks : 1;
-    constexpr int kOwnWidth = kPattern == AccessPattern::kRepeated ? 1 : kWidth;
-    const auto holds = [&](int axis, int64_t position) {
-      return (kPredicatedAxes >> axis & 1) == 0 ||
-             (position >= Number<int64_t>(windows + 2 * axis)[0] &&
-              position < Number<int64_t>(windows + 2 * axis + 1)[0]);
-    };
-    Lanes<T, kOwnPacks * kOwnWidth> result;
-#pragma unroll
-    for (int k = 0; k < kOwnPacks; ++k) {
-      bool has_row = true;
-#pragma unroll
-      for (int axis = 1; axis < kRank; ++axis) {
-        has_row &= holds(axis, positions_[k][axis]);
-      }
-      const auto is_inside = [&](int e) {
-        return has_row && holds(0, int64_t{positions_[k][0]} * kWidth + e);
-      };
-      const std::byte* from = Address<T, kPattern, kVaryingAxes>(access, k);
-      const int64_t stride = args_.accesses[access].strides[0];
-      const auto pack = is_inside(0) && is_inside(kOwnWidth - 1)
-                            ? LoadAt<T, kPattern, kOwnWidth>(access, from)
-                            : cuda::PackBits<T, kOwnWidth>([&](int e) {
-                                return is_inside(e)
-                                           ? BitsFrom<T>(from + e * stride)
-                                           : lanes::BitsOf<T>{0};
-                              });
-#pragma unroll
-      for (int e = 0; e < kOwnWidth; ++e) {
-        const int lane = k * kOwnWidth + e;
-        result.lane[lane] = is_inside(e)
-                                ? cuda::Decode<Register<T>, T>(pack, e)
-                                : At<kOwnPacks * kOwnWidth>(outside, lane);
-      }
-    }
-    return result;
-  }
-
-  // A kernel that gathers calls this last.
-  __device__ void ReportAnyBadIndex() const {
-    if (has_bad_index_) cuda::ReportBadIndex(args_.bad_index);
-  }
-
-  template <AccessPattern kPattern, uint32_t kVaryingAxes, class Value>
-  __device__ void Store(int access, const Value& value) const {
-    using T = typename Value::Type;
-#pragma unroll
-    for (int k = 0; k < kPacks; ++k) {
-      Register<T> lanes[kWidth];
-#pragma unroll
-      for (int e = 0; e < kWidth; ++e) {
-        lanes[e] = At<kPacks * kWidth>(value, k * kWidth + e);
-      }
-      std::byte* to = Address<T, kPattern, kVaryingAxes>(access, k);
-      if (!wanted_[k]) continue;
-      if constexpr (kPattern == AccessPattern::kPacked) {
-        cuda::StorePack(cuda::Encode<T, kWidth>(lanes), to);
-      } else {
-#pragma unroll
-        for (int e = 0; e < kWidth; ++e) {
-          cuda::StoreAs<T>(lanes[e],
-                           to + e * args_.accesses[access].strides[0]);
-        }
-      }
-    }
-  }
-
-  template <class Value>
-  __device__ void CheckDivisor(const Value& divisor) const {
-    bool by_zero = false;
-#pragma unroll
-    for (int e = 0; e < kPacks * kWidth; ++e) {
-      by_zero |= At<kPacks * kWidth>(divisor, e) == 0 && wanted_[e / kWidth];
-    }
-    if (by_zero) *args_.zero_division = 1;
-  }
-
- protected:
-  // Puts pack `k` at `index` of axes [kBegin, kEnd).
-  template <int kBegin, int kEnd>
-  __device__ void Move(int k, uint32_t index) {
-#pragma unroll
-    for (int axis = kBegin; axis < kEnd; ++axis) {
-      const cuda::Divider& size = args_.sizes[axis];
-      const uint32_t rest = axis + 1 < kEnd ? size.Divide(index) : 0;
-      positions_[k][axis] = index - rest * size.divisor;
-      index = rest;
-    }
-  }
-
-  template <class T, AccessPattern kPattern, uint32_t kVaryingAxes>
-  __device__ std::byte* Address(int access, int k) const {
-    const auto& own = args_.accesses[access];
-    std::byte* at = own.data;
-    if constexpr (kPattern != AccessPattern::kRepeated) {
-      const int64_t stride =
-          kPattern == AccessPattern::kPacked ? sizeof(T) : own.strides[0];
-      at += positions_[k][0] * (kWidth * stride);
-    }
-#pragma unroll
-    for (int axis = 1; axis < kRank; ++axis) {
-      if ((kVaryingAxes >> axis & 1) != 0) {
-        at += positions_[k][axis] * own.strides[axis];
-      }
-    }
-    return at;
-  }
-
-  template <class T>
-  static __device__ lanes::BitsOf<T> BitsFrom(const std::byte* from) {
-    return cuda::BitsAt<T>(cuda::LoadPack<T, 1>(from), 0);
-  }
-
-  template <class T, AccessPattern kPattern, int kOwnWidth>
-  __device__ cuda::Pack<T, kOwnWidth> LoadAt(int access,
-                                             const std::byte* from) const {
-    if constexpr (kPattern == AccessPattern::kScattered) {
-      const int64_t stride = args_.accesses[access].strides[0];
-      return cuda::PackBits<T, kOwnWidth>(
-          [&](int e) { return BitsFrom<T>(from + e * stride); });
-    } else {
-      return cuda::LoadPack<T, kOwnWidth>(from);
-    }
-  }
-
-  __device__ float* Totals(int access) const {
-    return reinterpret_cast<float*>(args_.accesses[access].data);
-  }
-
-  const Args& args_;
-  uint32_t positions_[kPacks][kRank];
-  bool wanted_[kPacks];
-  bool has_bad_index_ = false;
-};
 
 // One batch, of neighbouring threads' packs.
 template <class Args, int kRank, int kWidth, int kPacks>
@@ -304,7 +79,8 @@ __device__ __forceinline__ void RunMap(const Args& args,
   const uint32_t first = block * kPacks * cuda::kThreads + threadIdx.x;
   MapWalk<Args, kRank, kWidth, kPacks> walk(args, first, args.inner);
   cuda::AwaitPriorKernel();
-  Kernel::Run(walk);
+  // A vector may be all tail.
+  if (kRank > 1 || kWidth == 1 || args.inner > 0) Kernel::Run(walk);
   if constexpr (kRank == 1 && kWidth > 1) {
     if (first >= args.tail) return;
     const uint32_t last = args.inner * kWidth + first;
@@ -356,19 +132,19 @@ class RowWalk
     }
   }
 
-  template <ReduceOp kOp>
-  __device__ Total<kOp, 1> Start() const {
+  template <class T, ReduceOp kOp>
+  __device__ Total<T, kOp, 1> Start() const {
     return {};
   }
 
-  template <ReduceOp kOp, class Value>
-  __device__ void Reduce(Total<kOp, 1>& total, const Value& value) const {
+  template <class T, ReduceOp kOp, class Value>
+  __device__ void Reduce(Total<T, kOp, 1>& total, const Value& value) const {
 #pragma unroll
     for (int k = 0; k < kPacks; ++k) {
       const auto at = [&](int e) {
         return At<kPacks * kWidth>(value, k * kWidth + e);
       };
-      float pack = at(0);
+      T pack = at(0);
       if constexpr (kWidth == 4) {
         pack =
             Combine<kOp>(Combine<kOp>(pack, at(1)), Combine<kOp>(at(2), at(3)));
@@ -379,23 +155,25 @@ class RowWalk
 
   // Gives the row's total to each of its threads. Each reduction of a kernel
   // has its own kInstruction, and so its own shared memory.
-  template <int kInstruction, ReduceOp kOp>
-  __device__ Lanes<float, 1> Finish(const Total<kOp, 1>& own) const {
-    const float in_warp = WarpTotal<kOp>(own[0], group_size_);
+  template <int kInstruction, class T, ReduceOp kOp>
+  __device__ Lanes<T, 1> Finish(const Total<T, kOp, 1>& own) const {
+    const T in_warp = WarpTotal<kOp>(own[0], group_size_);
     if (group_size_ <= cuda::kWarp) return {in_warp};
-    __shared__ float of_warps[cuda::kWarp];
+    __shared__ T of_warps[cuda::kWarp];
     const uint32_t lane = threadIdx.x % cuda::kWarp;
     if (lane == 0) of_warps[threadIdx.x / cuda::kWarp] = in_warp;
     __syncthreads();
-    const float one = lane < group_size_ / cuda::kWarp
-                          ? of_warps[(threadIdx.x - lane_) / cuda::kWarp + lane]
-                          : IdentityOf(kOp);
+    const T one = lane < group_size_ / cuda::kWarp
+                      ? of_warps[(threadIdx.x - lane_) / cuda::kWarp + lane]
+                      : IdentityOf<T>(kOp);
     return {WarpTotal<kOp>(one, cuda::kWarp)};
   }
 
-  __device__ void StoreTotals(int access, const Lanes<float, 1>& total) const {
+  template <class T>
+  __device__ void StoreTotals(int access, const Lanes<T, 1>& total) const {
     if (!Leads()) return;
-    this->Totals(access)[size_t{piece_} * this->args_.outer + row_] = total[0];
+    this->template Totals<T>(
+        access)[size_t{piece_} * this->args_.outer + row_] = total[0];
   }
 
   template <uint32_t kVaryingAxes, class Value>
@@ -438,10 +216,10 @@ class RowWalk
     return lane_ == 0 && row_ < this->args_.outer;
   }
 
-  template <ReduceOp kOp>
-  static __device__ float WarpTotal(float own, uint32_t threads) {
+  template <ReduceOp kOp, class T>
+  static __device__ T WarpTotal(T own, uint32_t threads) {
     return cuda::WarpReduce(
-        own, [](float a, float b) { return Combine<kOp>(a, b); }, threads);
+        own, [](T a, T b) { return Combine<kOp>(a, b); }, threads);
   }
 
   uint32_t group_size_;
@@ -458,7 +236,7 @@ class RowWalk
 template <class Args, int kRank, int kInnerRank, int kWidth, int kPacks>
 class RowColumnWalk : public RowWalk<Args, kRank, kInnerRank, kWidth, kPacks> {
  public:
-  using Sums = Total<ReduceOp::kSum, kPacks * kWidth>;
+  using Sums = Total<float, ReduceOp::kSum, kPacks * kWidth>;
 
   __device__ explicit RowColumnWalk(const Args& args)
       : RowColumnWalk::RowWalk(args, 0),
@@ -498,14 +276,12 @@ class RowColumnWalk : public RowWalk<Args, kRank, kInnerRank, kWidth, kPacks> {
   }
 
   __device__ void StoreColumns(int access, Sums sums) const {
-    CombineDownBlock<0>(sums, group_, groups_, this->group_size_);
-    // The next sums will take the same shared memory.
-    __syncthreads();
+    CombineDownBlock(sums, group_, groups_, this->group_size_);
 #pragma unroll
     for (int k = 0; k < kPacks; ++k) {
       const uint32_t column = k * this->group_size_ + this->lane_;
       if (group_ != 0 || column >= this->args_.inner) continue;
-      float* to = this->Totals(access) +
+      float* to = this->template Totals<float>(access) +
                   (size_t{blockIdx.x} * this->args_.inner + column) * kWidth;
       cuda::StorePack(cuda::Encode<float, kWidth>(&sums.lane[k * kWidth]),
                       reinterpret_cast<std::byte*>(to));
@@ -560,35 +336,35 @@ class ColumnWalk
     }
   }
 
-  template <ReduceOp kOp>
-  __device__ Total<kOp, kWidth> Start() const {
+  template <class T, ReduceOp kOp>
+  __device__ Total<T, kOp, kWidth> Start() const {
     return {};
   }
 
-  template <ReduceOp kOp, class Value>
-  __device__ void Reduce(Total<kOp, kWidth>& total, const Value& value) const {
+  template <class T, ReduceOp kOp, class Value>
+  __device__ void Reduce(Total<T, kOp, kWidth>& total,
+                         const Value& value) const {
 #pragma unroll
     for (int e = 0; e < kReducedPacks * kWidth; ++e) {
-      float& own = total.lane[e % kWidth];
-      const float merged =
-          Combine<kOp>(own, At<kReducedPacks * kWidth>(value, e));
+      T& own = total.lane[e % kWidth];
+      const T merged = Combine<kOp>(own, At<kReducedPacks * kWidth>(value, e));
       if (this->wanted_[e / kWidth]) own = merged;
     }
   }
 
   // Only the threads in the block's top row get the columns' totals.
-  template <int kInstruction, ReduceOp kOp>
-  __device__ Lanes<float, kWidth> Finish(Total<kOp, kWidth> own) const {
-    CombineDownBlock<kInstruction>(own, depth_, height_,
-                                   this->args_.group_size.divisor);
+  template <int kInstruction, class T, ReduceOp kOp>
+  __device__ Lanes<T, kWidth> Finish(Total<T, kOp, kWidth> own) const {
+    CombineDownBlock(own, depth_, height_, this->args_.group_size.divisor);
     return own;
   }
 
+  template <class T>
   __device__ void StoreTotals(int access,
-                              const Lanes<float, kWidth>& totals) const {
+                              const Lanes<T, kWidth>& totals) const {
     if (depth_ != 0 || column_ >= this->args_.inner) return;
-    float* to = this->Totals(access) +
-                (size_t{piece_} * this->args_.inner + column_) * kWidth;
+    T* to = this->template Totals<T>(access) +
+            (size_t{piece_} * this->args_.inner + column_) * kWidth;
     for (int e = 0; e < kWidth; ++e) to[e] = totals[e];
   }
 

@@ -70,7 +70,8 @@ struct GatherNode {
 
 // A reduction sees its operand as a matrix with rows of `inner` elements, and
 // reduces either each row or each column. It cuts those into pieces of `piece`
-// elements, and gives the float32 totals as [pieces, rows or columns].
+// elements, and gives the totals as [pieces, rows or columns]. They are
+// float32, float64 or int64, to which it first converts the elements.
 struct ReduceNode {
   ReduceOp op;
   OpKernel reducer;

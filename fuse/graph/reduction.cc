@@ -26,8 +26,21 @@ constexpr int64_t kRowPiece = 1 << 13;
 // The kernels count rows and columns in 31 bits.
 constexpr int64_t kLongestSide = int64_t{1} << 30;
 
-bool IsComputedInFloat32(DType dtype) {
-  return Widened(dtype) == DType::kFloat32;
+// A reduction of up to so many elements is written out as pointwise steps. Each
+// such length needs a plan of its own.
+constexpr int64_t kMostUnrolled = 3;
+
+// The dtype in which a kernel reduces the elements, if it can.
+std::optional<DType> TotalDType(ReduceOp op, DType input, DType result) {
+  if (result == DType::kFloat64) return result;
+  if (Widened(input) == DType::kFloat32 &&
+      (result == input || result == DType::kFloat32)) {
+    return DType::kFloat32;
+  }
+  // Ints wrap to the same result before or after they are added.
+  const bool is_or = op == ReduceOp::kSum && result == DType::kBool;
+  if (IsFloating(input) || IsFloating(result) || is_or) return std::nullopt;
+  return DType::kInt64;
 }
 
 SymInt Clamp(const SymInt& value, int64_t least, int64_t most) {
@@ -96,8 +109,8 @@ bool IsScaled(const GraphBuilder& builder, const SymTensor& tensor) {
   return fill != nullptr && factor.result.dtype == DType::kFloat32 &&
          factor.result.rank() == 0 && fill->bits > 0 &&
          fill->bits < kInfinityBits && x.dtype == tensor.dtype &&
-         tensor.offset == 0 && tensor.sizes == x.sizes &&
-         tensor.sizes == node.result.sizes &&
+         tensor.dtype != DType::kFloat64 && tensor.offset == 0 &&
+         tensor.sizes == x.sizes && tensor.sizes == node.result.sizes &&
          tensor.strides == node.result.strides;
 }
 
@@ -150,22 +163,29 @@ absl::StatusOr<SortedDims> SortDims(GraphBuilder& builder,
   return dims;
 }
 
+// `totals`, which have the input's rank, without the dims that the result
+// drops.
+SymTensor WithResultRank(SymTensor totals, const ReduceCall& call,
+                         const SymTensor& layout) {
+  const int rank = static_cast<int>(totals.strides.size());
+  totals.sizes = layout.sizes;
+  for (int dim = rank - 1; dim >= 0 && layout.rank() < rank; --dim) {
+    if (call.reduced[dim]) totals.strides.erase(totals.strides.begin() + dim);
+  }
+  return totals;
+}
+
 // Dense `totals`, which lie in the order of the kept dims, with the result's
 // sizes.
 SymTensor WithResultSizes(SymTensor totals, const ReduceCall& call,
                           const SymTensor& input, DimSpan kept,
                           const SymTensor& layout) {
-  totals.sizes = layout.sizes;
   totals.strides.assign(input.rank(), 1);
   for (SymInt stride = 1; const int64_t dim : kept) {
     totals.strides[dim] = stride;
     stride *= input.sizes[dim];
   }
-  for (int dim = input.rank() - 1; dim >= 0 && layout.rank() < input.rank();
-       --dim) {
-    if (call.reduced[dim]) totals.strides.erase(totals.strides.begin() + dim);
-  }
-  return totals;
+  return WithResultRank(std::move(totals), call, layout);
 }
 
 // `totals` in `layout`: as they are if they lie so, else as a copy.
@@ -186,32 +206,72 @@ const Op& OpThatCombines(ReduceOp op) {
   return OpNamed(op == ReduceOp::kMax ? "amax" : "amin");
 }
 
-}  // namespace
+const Op& PointwiseOpOf(ReduceOp op) {
+  if (op == ReduceOp::kSum) return OpNamed("add");
+  return OpNamed(op == ReduceOp::kMax ? "maximum" : "minimum");
+}
 
-MaybeTensor AddReduction(GraphBuilder& builder, const ReduceCall& call,
-                         const SymTensor& input, const SymTensor& layout) {
-  if (!IsComputedInFloat32(input.dtype) ||
-      (layout.dtype != input.dtype && layout.dtype != DType::kFloat32) ||
-      ProductOf(input.sizes) == 0) {
-    return std::nullopt;
+// A reduction, once it is known to be one that a kernel can do.
+struct Reduction {
+  const ReduceCall& call;
+  const SymTensor& input;
+  const SymTensor& layout;  // Of the result.
+  SortedDims dims;
+  DType total;
+};
+
+// Whether its totals are better computed by whichever kernel needs them. A
+// kernel of short rows is as good if steps can follow in it, and on a CPU.
+bool SuitsUnrolling(const Stream& stream, const Reduction& reduction) {
+  const SortedDims& dims = reduction.dims;
+  const bool keeps_dims = reduction.layout.rank() == reduction.input.rank();
+  if (dims.by_rows && (keeps_dims || stream.device().is_cpu())) return false;
+  return dims.reduced.size() == 1 && !dims.kept.empty() &&
+         dims.length <= kMostUnrolled;
+}
+
+// Combines the input's slices along its one reduced dim, in their order.
+absl::StatusOr<SymTensor> AddUnrolled(GraphBuilder& builder,
+                                      const Reduction& reduction) {
+  const auto& [call, input, layout, dims, dtype] = reduction;
+  const int64_t dim = dims.reduced.front();
+  std::optional<SymTensor> total;
+  // A sum starts at 0, and so is never -0.
+  if (call.op == ReduceOp::kSum) {
+    total = builder.Fill(Integer(0), {.dtype = dtype});
   }
-  if (call.op != ReduceOp::kSum && IsScaled(builder, input)) {
-    GEMOPS_DECLARE_OR_RETURN(scaled,
-                             AddScaledExtreme(builder, call, input, layout));
-    if (scaled) return scaled;
+  SymTensor slice = input;
+  slice.sizes[dim] = 1;
+  for (int64_t left = dims.length.Specialize(); left > 0; --left) {
+    GEMOPS_DECLARE_OR_RETURN(term, builder.Cast(slice, dtype));
+    if (total) {
+      GEMOPS_DECLARE_OR_RETURN(
+          both, builder.Call(PointwiseOpOf(call.op), {*total, term}));
+      term = *both.tensor();
+    }
+    total = term;
+    slice.offset += input.strides[dim] * SizeOf(input.dtype);
   }
-  GEMOPS_DECLARE_OR_RETURN(dims, SortDims(builder, call, input));
+  return WithResultRank(*total, call, layout);
+}
+
+// Adds a ReduceNode, and a pass that merges its pieces if it has several. Adds
+// nothing if the op's own kernel is faster.
+MaybeTensor AddReduceNode(GraphBuilder& builder, const Reduction& reduction) {
+  const auto& [call, input, layout, dims, dtype] = reduction;
   const auto& [reduced, kept, length, count, by_rows] = dims;
-  if (reduced.empty() || Max(length, count) > kLongestSide) return std::nullopt;
-
-  // The CPU's own kernel reads a repeated element only once.
+  if (Max(length, count) > kLongestSide) return std::nullopt;
+  // The CPU's own kernel reads a repeated element only once, and adds narrow
+  // ints in narrow lanes.
   const auto repeats = [&](int64_t dim) { return input.strides[dim] == 0; };
   if (builder.stream().device().is_cpu() &&
-      std::ranges::all_of(reduced, repeats)) {
+      (std::ranges::all_of(reduced, repeats) ||
+       (dtype == DType::kInt64 && SizeOf(input.dtype) < 4))) {
     return std::nullopt;
   }
 
   const bool may_join_rows = !by_rows && call.op == ReduceOp::kSum &&
+                             dtype == DType::kFloat32 &&
                              FollowsRows(builder, length, count);
   const SymInt piece =
       by_rows         ? RowPiece(length, count, layout.rank() == input.rank())
@@ -231,7 +291,7 @@ MaybeTensor AddReduction(GraphBuilder& builder, const ReduceCall& call,
       {ReduceNode{call.op, call.reducer,
                   by_rows ? Traversal::kRows : Traversal::kColumns, order,
                   by_rows ? length : count, piece, may_join_rows},
-       {.dtype = DType::kFloat32,
+       {.dtype = dtype,
         .sizes = {is_cut ? (length - 1) / piece + 1 : 1, count},
         .strides = {count, 1}},
        {input}});
@@ -241,13 +301,39 @@ MaybeTensor AddReduction(GraphBuilder& builder, const ReduceCall& call,
         builder.CallUnfused(OpThatCombines(call.op), {totals, Integer(0)}));
     totals = *combined.tensor();
   }
-  totals = WithResultSizes(std::move(totals), call, input, kept, layout);
+  return WithResultSizes(std::move(totals), call, input, kept, layout);
+}
+
+}  // namespace
+
+MaybeTensor AddReduction(GraphBuilder& builder, const ReduceCall& call,
+                         const SymTensor& input, const SymTensor& layout) {
+  const std::optional<DType> dtype =
+      TotalDType(call.op, input.dtype, layout.dtype);
+  if (!dtype || ProductOf(input.sizes) == 0) return std::nullopt;
+  if (call.op != ReduceOp::kSum && IsScaled(builder, input)) {
+    GEMOPS_DECLARE_OR_RETURN(scaled,
+                             AddScaledExtreme(builder, call, input, layout));
+    if (scaled) return scaled;
+  }
+  GEMOPS_DECLARE_OR_RETURN(dims, SortDims(builder, call, input));
+  if (dims.reduced.empty()) return std::nullopt;
+  const Reduction reduction = {call, input, layout, dims, *dtype};
+  std::optional<SymTensor> totals;
+  if (SuitsUnrolling(builder.stream(), reduction)) {
+    GEMOPS_DECLARE_OR_RETURN(unrolled, AddUnrolled(builder, reduction));
+    totals = std::move(unrolled);
+  } else {
+    GEMOPS_DECLARE_OR_RETURN(reduced, AddReduceNode(builder, reduction));
+    if (!reduced) return std::nullopt;
+    totals = std::move(reduced);
+  }
   if (call.is_mean) {
     GEMOPS_DECLARE_OR_RETURN(
-        means, builder.Call(OpNamed("div"), {totals, Integer(length)}));
+        means, builder.Call(OpNamed("div"), {*totals, Integer(dims.length)}));
     totals = *means.tensor();
   }
-  return InLayout(builder, std::move(totals), layout);
+  return InLayout(builder, *std::move(totals), layout);
 }
 
 }  // namespace gemops::fuse

@@ -10,9 +10,9 @@
 
 namespace gemops::fuse {
 
-// Adds a reduction of `input` as a ReduceNode and the steps after it, whose
-// result has `layout`. Adds nothing, and gives nothing, if the op's own kernel
-// is the better way.
+// Adds a reduction of `input` whose result has `layout`: a ReduceNode and the
+// steps after it, or only steps if it is very short. Adds nothing, and gives
+// nothing, if the op's own kernel is the better way.
 absl::StatusOr<std::optional<SymTensor>> AddReduction(GraphBuilder& builder,
                                                       const ReduceCall& call,
                                                       const SymTensor& input,

@@ -29,6 +29,9 @@ CompiledKernel CompileForAccelerator(const Kernel& kernel,
 struct KernelCall {
   const CompiledKernel* kernel;
   Buffers buffers;
+  // If not 0, the kernel is a map over dense vectors, and this call has only so
+  // many of their elements. Only the second tier can run that.
+  int64_t length = 0;
 };
 
 // Queues calls, none of which writes what another uses. Maps with the same code

@@ -29,8 +29,6 @@ constexpr int64_t kOperandsPerScratchByte = 16;
 // Smaller slabs would spend their time launching kernels.
 constexpr int64_t kLeastScratchBudget = 4 << 20;
 
-constexpr int64_t kFloatBytes = sizeof(float);
-
 // Where an instruction's value is: in memory, or else one number.
 struct Storage {
   DType dtype = DType::kBool;
@@ -305,10 +303,10 @@ class Stepwise::Stepper {
     Scratch& elements = entry->second;
     if (is_first_box) {
       GEMOPS_RETURN_IF_ERROR(elements.Allocate(
-          slab_->kept.count * slab_->reduced.count * kFloatBytes));
+          slab_->kept.count * slab_->reduced.count * SizeOf(reduction.dtype)));
     }
-    GEMOPS_RETURN_IF_ERROR(
-        Copy(values_[reduction.operands[0]], BoxWithin(elements.data())));
+    GEMOPS_RETURN_IF_ERROR(Copy(values_[reduction.operands[0]],
+                                BoxWithin(reduction.dtype, elements.data())));
     if (box_ != &slab_->boxes.back()) return absl::OkStatus();
     GEMOPS_RETURN_IF_ERROR(ReduceSlab(reduction, elements.data(), values_[i]));
     staged_.erase(entry);
@@ -332,19 +330,20 @@ class Stepwise::Stepper {
           Allocate(reduction.dtype, reduction.varying_axes, totals));
     } else {
       LayOut(reduction.dtype, reduction.varying_axes, totals);
-      totals.data = buffers_[reduction.access.node] + rows.first * kFloatBytes;
+      totals.data = buffers_[reduction.access.node] +
+                    rows.first * SizeOf(reduction.dtype);
     }
-    return (*launch_reduction_)({reduction.reduce_op, elements->data,
-                                 Traversal::kRows, rows.count, kernel_.piece,
-                                 totals.data});
+    return (*launch_reduction_)({reduction.reduce_op, reduction.dtype,
+                                 elements->data, Traversal::kRows, rows.count,
+                                 kernel_.piece, totals.data});
   }
 
-  // Where the present box lies among the dense float32 elements of its slab.
-  Storage BoxWithin(std::byte* elements) const {
+  // Where the present box lies among the dense elements of its slab.
+  Storage BoxWithin(DType dtype, std::byte* elements) const {
     Storage box;
-    LayOut(DType::kFloat32, kernel_.all_axes(), box);
+    LayOut(dtype, kernel_.all_axes(), box);
     const int64_t before = box_->reduced.first - slab_->reduced.first;
-    box.data = elements + before * slab_->kept.count * kFloatBytes;
+    box.data = elements + before * slab_->kept.count * SizeOf(dtype);
     return box;
   }
 
@@ -356,7 +355,7 @@ class Stepwise::Stepper {
     const int64_t piece = by_rows ? kernel_.piece : kernel_.ColumnPiece();
     const auto reduce_into = [&](std::byte* data) {
       return (*launch_reduction_)(
-          {reduction.reduce_op, elements,
+          {reduction.reduce_op, reduction.dtype, elements,
            by_rows ? Traversal::kRows : Traversal::kColumns,
            (by_rows ? kept : reduced).count, (by_rows ? reduced : kept).count,
            data});
@@ -372,12 +371,14 @@ class Stepwise::Stepper {
     const int64_t first = reduced.first / piece * all_kept + kept.first;
     const int64_t pieces = (reduced.count - 1) / piece + 1;
     LayOut(reduction.dtype, reduction.varying_axes, totals);
-    totals.data = buffers_[reduction.access.node] + first * kFloatBytes;
+    totals.data =
+        buffers_[reduction.access.node] + first * SizeOf(reduction.dtype);
     if (pieces == 1 || kept.count == all_kept) return reduce_into(totals.data);
 
     // The slab's totals have gaps between them there.
     Scratch dense(stream_);
-    GEMOPS_RETURN_IF_ERROR(dense.Allocate(pieces * kept.count * kFloatBytes));
+    GEMOPS_RETURN_IF_ERROR(
+        dense.Allocate(pieces * kept.count * SizeOf(reduction.dtype)));
     GEMOPS_RETURN_IF_ERROR(reduce_into(dense.data()));
     const Dims sizes = {pieces, kept.count};
     return LaunchCopy(
@@ -458,7 +459,6 @@ int64_t Stepwise::PeakBytes() const {
     }
     return bytes;
   };
-  const int64_t staged = slab.kept.count * slab.reduced.count * kFloatBytes;
   // A later slab may have several boxes, even if the first has one.
   const int reduced_rank = KeepsOuterSide(kernel_)
                                ? kernel_.inner_rank
@@ -475,6 +475,8 @@ int64_t Stepwise::PeakBytes() const {
     int64_t during_step = 0;
     if (each.opcode == kReduce) {
       held[i] = bytes_of(each.dtype, each.varying_axes);
+      const int64_t staged =
+          slab.kept.count * slab.reduced.count * SizeOf(each.dtype);
       if (may_have_several_boxes) {
         across_boxes += staged;
       } else if (!HasDenseOperand(each)) {

@@ -21,11 +21,12 @@ namespace gemops::fuse {
 // One slab's share of a reduction. It starts at the start of a piece.
 struct DenseReduction {
   ReduceOp reduce_op;
-  const std::byte* elements;  // Dense float32, as [outer, inner].
+  DType dtype;                // Of the elements and the totals.
+  const std::byte* elements;  // Dense, as [outer, inner].
   Traversal traversal;        // Whether it reduces each row or each column.
   int64_t outer;
   int64_t inner;
-  std::byte* totals;  // Dense float32, as [the slab's pieces, its kept side].
+  std::byte* totals;  // Dense, as [the slab's pieces, its kept side].
 };
 
 // Queues a reduction. The order in which it combines a piece's elements must

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include "gemops/ops/algebra.h"
 
@@ -17,11 +18,16 @@ enum class Traversal : uint8_t {
   kColumns,  // It reduces the outer ones, and only stores the totals.
 };
 
-// What a reduction starts from.
-constexpr float IdentityOf(ReduceOp op) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+// What a reduction starts from. Totals are floats, doubles or int64s.
+template <class T>
+constexpr T IdentityOf(ReduceOp op) {
+  using Limits = std::numeric_limits<T>;
   if (op == ReduceOp::kSum) return 0;
-  return op == ReduceOp::kMax ? -kInfinity : kInfinity;
+  if constexpr (std::is_integral_v<T>) {
+    return op == ReduceOp::kMax ? Limits::min() : Limits::max();
+  } else {
+    return op == ReduceOp::kMax ? -Limits::infinity() : Limits::infinity();
+  }
 }
 
 // A kernel of rows up to this length may sum their columns too. A GPU's threads

@@ -145,6 +145,12 @@ bool Executable::MayOverwrite(int result, int input) const {
   return std::ranges::none_of(all, is_unsafe);
 }
 
+const CompiledLaunch* Executable::OnlyFusedLaunch() const {
+  const bool is_one =
+      launches_.size() == 1 && plan_->schedule.launches.front().is_fused();
+  return is_one ? &*launches_.front().compiled : nullptr;
+}
+
 std::string Executable::Explain() const {
   const std::vector<Node>& nodes = plan_->graph.nodes;
   std::string text;

@@ -43,6 +43,12 @@ class Executable {
       absl::Span<const std::shared_ptr<const Executable>> executables,
       absl::Span<const Call> calls, Uncompiled uncompiled);
 
+  const Plan& plan() const { return *plan_; }
+  const TensorSpec& result(size_t i) const { return results_[i].spec; }
+
+  // The only launch, if there is just one and it is a fused kernel.
+  const CompiledLaunch* OnlyFusedLaunch() const;
+
  private:
   class Execution;
 

@@ -13,6 +13,7 @@
 #include "gemops/fuse/fork.h"
 #include "gemops/fuse/graph/build.h"
 #include "gemops/fuse/run/executable.h"
+#include "gemops/fuse/run/vector_calls.h"
 #include "gemops/ops/cpu/tiler.h"
 #include "gemops/table/table.h"
 
@@ -147,14 +148,24 @@ absl::Status Fused::Into(const Stream& stream, absl::Span<const Operand> inputs,
 
 absl::Status Fused::IntoEach(const Stream& stream, absl::Span<const Call> calls,
                              Uncompiled uncompiled) const {
-  std::vector<std::shared_ptr<const Executable>> executables;
-  executables.reserve(calls.size());
   for (const auto [inputs, outs] : calls) {
     GEMOPS_RETURN_IF_ERROR(CheckCount("outputs", output_count(), outs.size()));
-    GEMOPS_DECLARE_OR_RETURN(executable, state_->ExecutableFor(stream, inputs));
-    executables.push_back(std::move(executable));
+    GEMOPS_RETURN_IF_ERROR(CheckCount("inputs", input_count(), inputs.size()));
   }
-  return Executable::RunEach(stream, executables, calls, uncompiled);
+  const auto run_each = [&](absl::Span<const Call> each) -> absl::Status {
+    std::vector<std::shared_ptr<const Executable>> executables;
+    executables.reserve(each.size());
+    for (const Call& call : each) {
+      GEMOPS_DECLARE_OR_RETURN(own, state_->ExecutableFor(stream, call.inputs));
+      executables.push_back(std::move(own));
+    }
+    return Executable::RunEach(stream, executables, each, uncompiled);
+  };
+  const Call* longest = LongestVectorCall(state_->function(), stream, calls);
+  if (longest == nullptr) return run_each(calls);
+  GEMOPS_DECLARE_OR_RETURN(executable,
+                           state_->ExecutableFor(stream, longest->inputs));
+  return RunVectorCalls(stream, *executable, calls, run_each);
 }
 
 absl::StatusOr<std::string> Fused::Explain(

@@ -15,8 +15,9 @@ namespace {
 // A value that is broadcast is computed again for each use, up to this cost.
 constexpr int kMaxRecomputeCost = 3;
 // If it is the same all along the innermost axis, a whole vector shares the
-// cost.
+// cost. The same bound holds if it has only a few uses, such as 3 channels.
 constexpr int kMaxSharedRecomputeCost = 12;
+constexpr int kFewUses = 3;
 
 // In place of an instruction's number, once the attempt has failed.
 constexpr int kFailed = -1;
@@ -128,9 +129,10 @@ class KernelBuilder {
   void AddReduction(const Node& node, int value) {
     const ReduceNode& reduce = *node.As<ReduceNode>();
     const bool sums_columns = reduce.traversal != space_.traversal;
+    const DType dtype = node.result.dtype;
     const int totals = Emit({.opcode = Opcode::kReduce,
-                             .dtype = DType::kFloat32,
-                             .operands = {EmitCast(value, DType::kFloat32)},
+                             .dtype = dtype,
+                             .operands = {EmitCast(value, dtype)},
                              .access = {member_.node},
                              .arithmetic = {.kernel = reduce.reducer},
                              .reduce_op = reduce.op,
@@ -138,7 +140,7 @@ class KernelBuilder {
                              .name = node.name});
     if (!space_.HasWholeRows() || sums_columns) return;
     // Later members can use each row's total without loading it.
-    const SymAccess each_row = {member_.node, 0, {sizeof(float)}};
+    const SymAccess each_row = {member_.node, 0, {SizeOf(dtype)}};
     known_.emplace_back(OverKernelAxes(each_row, {space_.count / space_.inner},
                                        space_.inner, kernel_.sizes),
                         totals);
@@ -210,8 +212,12 @@ class KernelBuilder {
     }
     const int cost = states_[access.node].recompute_cost;
     if (cost <= kMaxRecomputeCost || !IsBroadcast(access)) return false;
-    return cost > kMaxSharedRecomputeCost || !is_zero(inner.front()) ||
-           kernel_.sizes[0] < costs_.least_shared_axis;
+    if (cost > kMaxSharedRecomputeCost) return true;
+    if (is_zero(inner.front())) {
+      return kernel_.sizes[0] < costs_.least_shared_axis;
+    }
+    return ProductOf(member_.sizes) >
+           ProductOf(graph_.nodes[access.node].result.sizes) * kFewUses;
   }
 
   // Whether the present member has used the node at other places too, so that
@@ -239,6 +245,10 @@ class KernelBuilder {
       if (at.split_size() <= 1) {
         return Fail(
             MustStore{access.node, "strides cannot follow a view of it"});
+      }
+      // Splitting the innermost axis could break up vectors.
+      if (at.split_axis() == 0 && IsBroadcast(access)) {
+        return Fail(MustStore{access.node, "it is reshaped and broadcast"});
       }
       wanted_cut_ = at.split_size() * CountInside(at.split_axis());
       return kFailed;

@@ -72,6 +72,32 @@ TEST_P(IntoEachTest, UpdatesMoreTensorsThanOneLaunchHolds) {
   });
 }
 
+TEST_P(IntoEachTest, UpdatesVectorsThatDifferOnlyInLength) {
+  for (const DType dtype : {kFloat32, kBFloat16}) {
+    OnEachTier([&] {
+      for (int64_t i = 1; i < 150; ++i) {
+        const int64_t length = i < 20 ? i : i * i % 4999 + 1;
+        const MutableView& weight = Noise(dtype, {length});
+        const MutableView& velocity = Noise(dtype, {length});
+        Add({weight, velocity, Noise(dtype, {length}), 0.25},
+            {weight, i % 2 == 0 ? velocity : Noise(dtype, {length})});
+      }
+      Check(update_);
+    });
+  }
+}
+
+TEST_P(IntoEachTest, TakesSuchVectorsWithAMisalignedOut) {
+  OnEachTier([&] {
+    for (const int64_t length : {3, 100, 1000}) {
+      const MutableView& weight = Noise(kFloat32, {length});
+      Add({weight, Noise(kFloat32, {length}), Noise(kFloat32, {length}), 0.25},
+          {weight, *Noise(kFloat32, {length + 1}).Slice(0, 1, length + 1)});
+    }
+    Check(update_);
+  });
+}
+
 TEST_P(IntoEachTest, TakesAnyLayoutsAndSharedInputs) {
   OnEachTier([&] {
     const MutableView& gradient = Noise(kFloat32, {64});

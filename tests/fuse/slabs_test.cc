@@ -27,17 +27,18 @@ constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 constexpr int64_t kUsualBudget = -1;
 
 // A total that changes if an element is lost, moved or put in another piece.
+template <class T>
 void ReduceInOrder(const fuse::Kernel& kernel,
                    const fuse::DenseReduction& slab) {
   const bool by_rows = kernel.traversal == Traversal::kRows;
   const int64_t kept = by_rows ? slab.outer : slab.inner;
   const int64_t length = by_rows ? slab.inner : slab.outer;
-  const auto* elements = reinterpret_cast<const float*>(slab.elements);
-  auto* totals = reinterpret_cast<float*>(slab.totals);
+  const auto* elements = reinterpret_cast<const T*>(slab.elements);
+  auto* totals = reinterpret_cast<T*>(slab.totals);
   for (int64_t first = 0; first < length; first += kernel.piece) {
     const int64_t end = std::min(first + kernel.piece, length);
     for (int64_t k = 0; k < kept; ++k) {
-      float total = 0;
+      T total = 0;
       for (int64_t i = first; i < end; ++i) {
         total += elements[by_rows ? k * length + i : i * kept + k];
       }
@@ -83,7 +84,9 @@ Outcome RunGroups(Body body, absl::Span<const Operand> inputs, int64_t budget) {
       ++outcome.reductions;
       // A GPU reads vectors whenever the kernel's innermost axis has them.
       EXPECT_TRUE(kernel.sizes[0] % 4 != 0 || slab.inner % 4 == 0);
-      ReduceInOrder(kernel, slab);
+      if (slab.dtype == kFloat32) ReduceInOrder<float>(kernel, slab);
+      if (slab.dtype == kFloat64) ReduceInOrder<double>(kernel, slab);
+      if (slab.dtype == kInt64) ReduceInOrder<uint64_t>(kernel, slab);
       return absl::OkStatus();
     };
     const fuse::ReductionLauncher launch_reduction = reduce;

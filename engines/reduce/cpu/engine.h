@@ -49,15 +49,15 @@ struct ReduceLoops {
   void (*columns)(const ReduceTile& tile, Accumulators into);
   void (*merge)(Accumulators from, Accumulators into, int64_t count);
 
-  // The next two are for fused kernels. They are null unless the dtype is
-  // float32 and the reducer finds no indices.
+  // The next two are for fused kernels. They are null unless the reducer finds
+  // no indices, and its lanes have the dtype: float32, float64 or int64.
 
   // As `rows`, but batch-invariant: the order in which it reduces a row follows
   // from the row's length alone.
   void (*invariant_rows)(const ReduceTile& tile, Accumulators into) = nullptr;
   // Merges each column into its element of `lanes`, which is aligned to a cache
   // line. It overwrites the rest of the last vector.
-  void (*sweep)(const ReduceTile& tile, float* lanes) = nullptr;
+  void (*sweep)(const ReduceTile& tile, void* lanes) = nullptr;
 };
 
 struct ReduceKernel : Compiled {

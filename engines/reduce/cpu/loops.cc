@@ -41,8 +41,8 @@ class Reduce {
   static constexpr cpu::ReduceLoops Loops() {
     cpu::ReduceLoops loops = {DTypeOf<Total>(), static_cast<double>(kIdentity),
                               Rows, Columns, Merge};
-    if constexpr (std::is_same_v<T, float> && std::is_same_v<Lane, float> &&
-                  !Op::kFindsIndex) {
+    if constexpr ((std::is_same_v<T, float> || sizeof(T) == 8) &&
+                  std::is_same_v<Lane, T> && !Op::kFindsIndex) {
       loops.invariant_rows = InvariantRows;
       loops.sweep = SweepLanes;
     }
@@ -242,7 +242,8 @@ class Reduce {
   static HWY_INLINE void RowsInOrder(const cpu::ReduceTile& tile,
                                      cpu::Accumulators into, int64_t ahead) {
     constexpr int64_t kGroupedLength = kGroupedRowBytes / sizeof(T);
-    static_assert(!std::is_same_v<T, float> ||
+    static_assert(!(std::is_same_v<T, float> || std::is_same_v<T, double>) ||
+                  !std::is_same_v<Lane, T> ||
                   kGroupedLength < kStretchLines * kPerLine);
     const auto [rows, length] = tile.extent;
     int64_t row = 0;
@@ -349,8 +350,8 @@ class Reduce {
     }
   }
 
-  static void SweepLanes(const cpu::ReduceTile& tile, Lane* lanes) {
-    SweepAll(cpu::ReduceTile(tile), lanes, nullptr);
+  static void SweepLanes(const cpu::ReduceTile& tile, void* lanes) {
+    SweepAll(cpu::ReduceTile(tile), static_cast<Lane*>(lanes), nullptr);
   }
 
   static void Columns(const cpu::ReduceTile& given, cpu::Accumulators into) {
