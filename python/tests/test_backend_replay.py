@@ -307,6 +307,32 @@ def test_retained_graph_survives_later_steps():
 
 
 @on_gpu
+@pytest.mark.parametrize("is_split", [False, True])
+def test_a_backward_pass_works_in_its_forwards_arena(is_split):
+    def network(x, weights):
+        for i, weight in enumerate(weights):
+            x = (x @ weight).tanh()
+            if is_split and i == 5:
+                x = x + torch.fft.rfft(x[:1], dim=0).real
+        return x.square().mean()
+
+    x = batch(1 << 15, 256)
+    weights = [batch(256, 256).div(16).requires_grad_() for _ in range(12)]
+    peaks, results = [], []
+    for replay in (False, True):
+        function = compiled(network, replay=replay)
+
+        def step(_=None, function=function):
+            return torch.autograd.grad(function(x, weights), weights)
+
+        results.append(repeat(step))
+        peaks.append(peak_bytes(step, device="cuda"))
+    assert gemops.replay_stats().replayed >= STEPS
+    assert_same(*results)
+    assert is_split or peaks[1] <= 1.2 * peaks[0]
+
+
+@on_gpu
 def test_write_to_a_saved_input_still_raises():
     model = mlp()
     run = compiled(model)

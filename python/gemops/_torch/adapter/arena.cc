@@ -145,8 +145,10 @@ c10::Storage Arena::Lend(size_t offset, size_t bytes) {
           AllocatorOf(memory_.device()), /*resizable=*/true};
 }
 
-bool Arena::IsLent(const c10::Storage& storage) {
-  return storage.data_ptr().get_deleter() == EndLoan;
+Arena* Arena::LenderOf(const c10::Storage& storage) {
+  const auto* loan =
+      storage.data_ptr().cast_context<std::shared_ptr<Arena>>(EndLoan);
+  return loan != nullptr ? loan->get() : nullptr;
 }
 
 void OrderStreams(c10::Stream awaited, c10::Stream waiting) {

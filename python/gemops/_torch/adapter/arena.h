@@ -58,6 +58,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   static int64_t BytesHeld();
 
   std::byte* data() const { return static_cast<std::byte*>(memory_.get()); }
+  size_t bytes() const { return bytes_; }
   c10::Device device() const { return memory_.device(); }
 
   // Whether the arena may stay allocated for the sake of so many of its bytes.
@@ -65,7 +66,10 @@ class Arena : public std::enable_shared_from_this<Arena> {
   bool ReserveLoan(size_t bytes);
   // A storage for a part of the arena, which keeps all of it allocated.
   c10::Storage Lend(size_t offset, size_t bytes);
-  static bool IsLent(const c10::Storage& storage);
+  // The arena that has lent it, or null.
+  static Arena* LenderOf(const c10::Storage& storage);
+  // How many of its storages are alive, once its replay has returned.
+  int64_t loan_count() const { return weak_from_this().use_count(); }
 
  private:
   const ReplayStreams& streams_;

@@ -32,6 +32,7 @@ struct CaptureJob {
   ReplayStreams& streams;
   std::shared_ptr<Arena> arena;
   const size_t arena_bytes;
+  Donation& donation;
   const c10::function_ref<void(std::byte*)> work;
   Captured result = {};
   bool has_overflowed = false;
@@ -127,7 +128,7 @@ GpuRun::~GpuRun() {
 
 bool IsAnyThreadCapturing() { return is_capturing; }
 
-Captured Capture(ReplayStreams& streams, size_t arena_bytes,
+Captured Capture(ReplayStreams& streams, size_t arena_bytes, Donation& donation,
                  c10::function_ref<void(std::byte* arena)> work) {
   static std::mutex one_at_a_time;
   const std::unique_lock lock(one_at_a_time, std::try_to_lock);
@@ -139,7 +140,7 @@ Captured Capture(ReplayStreams& streams, size_t arena_bytes,
   const c10::Device gpu = streams.program.device();
   const int64_t limit = CallPython("gemops::memory_limit", gpu)[0].toInt();
   CaptureJob job = {streams, Arena::AllocateNew(streams, arena_bytes, limit),
-                    arena_bytes, work};
+                    arena_bytes, donation, work};
   if (job.arena == nullptr) return {Captured::kNoRoom};
 
   const c10::StreamGuard guard(streams.for_capture);
@@ -175,6 +176,10 @@ void GemopsCapture(void (*begin)(), void (*end)(), void (*release)()) {
 
 void* GemopsAllocateSegment(size_t bytes, int /*device*/, void* /*stream*/) {
   CaptureJob& job = *capture_job;
+  if (std::byte* const donated = job.donation.Take(bytes)) {
+    ++job.live_segments;
+    return donated;
+  }
   if (bytes > job.arena_bytes - job.result.used_bytes) {
     // Returning null would count as the GPU running out of memory.
     job.has_overflowed = true;

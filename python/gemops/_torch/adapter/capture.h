@@ -17,6 +17,7 @@
 
 #include "arena.h"
 #include "cuda_graph.h"
+#include "donation.h"
 
 namespace gemops::adapter {
 
@@ -52,9 +53,9 @@ struct Captured {
 };
 
 // Captures the kernels that `work` queues, and runs none. `work` is given the
-// address of an arena of `arena_bytes`, from which all its tensors are
-// allocated, and it must keep none of them.
-Captured Capture(ReplayStreams& streams, size_t arena_bytes,
+// address of an arena of `arena_bytes`. All its tensors are allocated from the
+// donation or else from that arena, and it must keep none of them.
+Captured Capture(ReplayStreams& streams, size_t arena_bytes, Donation& donation,
                  c10::function_ref<void(std::byte* arena)> work);
 
 }  // namespace gemops::adapter

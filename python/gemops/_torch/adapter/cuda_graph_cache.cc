@@ -50,8 +50,8 @@ CachedGraph::CachedGraph(std::unique_ptr<CudaGraph> graph, Recording recording,
     : recording(std::move(recording)),
       key(std::move(key)),
       arena(arena),
+      arena_bytes(arena_bytes),
       graph_(std::move(graph)),
-      arena_bytes_(arena_bytes),
       owner_(std::move(owner)),
       last_use_(++launch_clock) {
   if (!draws_on) return;
@@ -88,7 +88,7 @@ void CachedGraph::Launch(c10::Stream stream) {
 
 bool CachedGraph::IsGpuBound() {
   if (timing_ == Timing::kQueued && end_.query()) {
-    const double bound = arena_bytes_ > kLargeArenaBytes
+    const double bound = arena_bytes > kLargeArenaBytes
                              ? kSlowKernelSecondsIfLarge
                              : kSlowKernelSeconds;
     const bool was_slow =

@@ -45,6 +45,7 @@ class CachedGraph {
   // The addresses that it expects of its inputs, and of its arena.
   const std::vector<int64_t> key;
   const std::byte* const arena;
+  const size_t arena_bytes;
 
  private:
   friend void EvictGraphs();
@@ -52,7 +53,6 @@ class CachedGraph {
   enum class Timing { kWanted, kQueued, kOver };
 
   const std::unique_ptr<CudaGraph> graph_;
-  const size_t arena_bytes_;
   const std::weak_ptr<void> owner_;
   // If it draws, a generator that shares the state which it was recorded with.
   std::optional<at::Generator> generator_;

@@ -109,8 +109,29 @@ size_t AlignmentOf(const at::Tensor& tensor) {
 // it aliases, even if two inputs share memory in this call only.
 class Recording::Builder {
  public:
-  Builder(Recording& recording, std::byte* arena, size_t arena_bytes)
-      : recording_(recording), arena_(arena), arena_bytes_(arena_bytes) {}
+  Builder(Recording& recording, std::byte* arena, size_t arena_bytes,
+          Donation& donation)
+      : recording_(recording),
+        arena_(arena),
+        arena_bytes_(arena_bytes),
+        donation_(donation) {}
+
+  // Call it for all inputs before anything is allocated.
+  void HoldIfDonated(const c10::IValue& input) {
+    if (!input.isTensor() || !IsDonated(input.toTensor())) return;
+    const c10::Storage& storage = input.toTensor().storage();
+    donation_.Hold(storage.data(), storage.nbytes());
+  }
+
+  // Gives back the donated inputs to which only their stand-ins still refer.
+  void ReleaseUnused() {
+    std::erase_if(donated_, [&](const at::Tensor* stand_in) {
+      const c10::Storage& storage = stand_in->storage();
+      if (stand_in->use_count() > 1 || !storage.unique()) return false;
+      donation_.Release(storage.data());
+      return true;
+    });
+  }
 
   c10::IValue StandInFor(int64_t slot, const c10::IValue& input,
                          Placement placement) {
@@ -130,8 +151,9 @@ class Recording::Builder {
                    tensor.scalar_type(), tensor.sizes(), tensor.strides(),
                    tensor.storage_offset());
     }
-    stand_ins_.emplace(stand_in.storage().unsafeGetStorageImpl(),
-                       StandIn{slot, stand_in});
+    const auto added = stand_ins_.emplace(
+        stand_in.storage().unsafeGetStorageImpl(), StandIn{slot, stand_in});
+    if (IsDonated(tensor)) donated_.push_back(&added.first->second.tensor);
     return stand_in;
   }
 
@@ -165,6 +187,11 @@ class Recording::Builder {
     at::Tensor tensor;
   };
 
+  bool IsDonated(const at::Tensor& tensor) const {
+    return tensor.has_storage() && tensor.storage().nbytes() > 0 &&
+           donation_.Contains(tensor.storage().data(), 1);
+  }
+
   at::Tensor RoomForCopy(int64_t slot, const at::Tensor& tensor) {
     const size_t bytes = SpanOf(tensor);
     const size_t skipped = AlignmentOf(tensor) % kGreatestAlignment;
@@ -175,18 +202,20 @@ class Recording::Builder {
                     AllocatorOf(tensor.device())->allocate(skipped + bytes))
                 .get()) +
         skipped;
-    recording_.copied_inputs_.push_back({slot, OffsetOf(data, bytes), bytes});
+    recording_.copied_inputs_.push_back({slot, InArena(data, bytes), bytes});
     return TensorOn(Borrow(data, bytes, tensor.device()), tensor.scalar_type(),
                     tensor.sizes(), tensor.strides(), 0);
   }
 
-  size_t OffsetOf(const void* data, size_t bytes) const {
-    if (bytes == 0) return 0;
+  // `data`, which must lie in the arena or in the donation.
+  std::byte* InArena(const void* data, size_t bytes) const {
+    if (bytes == 0) return arena_;
     const size_t offset =
         reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(arena_);
-    TORCH_CHECK(offset <= arena_bytes_ && bytes <= arena_bytes_ - offset,
+    TORCH_CHECK((offset <= arena_bytes_ && bytes <= arena_bytes_ - offset) ||
+                    donation_.Contains(data, bytes),
                 "a tensor does not come from PyTorch's caching allocator");
-    return offset;
+    return static_cast<std::byte*>(const_cast<void*>(data));
   }
 
   size_t Append(Value value) {
@@ -228,8 +257,10 @@ class Recording::Builder {
       firsts_.emplace(storage, tensor);
       value.kind = Value::kOnBuffer;
       value.source = std::ssize(recording_.buffers_);
+      const size_t bytes = storage->nbytes();
       recording_.buffers_.push_back(
-          {OffsetOf(storage->data(), storage->nbytes()), storage->nbytes()});
+          {InArena(storage->data(), bytes), bytes,
+           /*is_saved_only=*/!donation_.Contains(storage->data(), bytes)});
     }
     return numbers_[tensor.unsafeGetTensorImpl()] = Append(std::move(value));
   }
@@ -237,6 +268,8 @@ class Recording::Builder {
   Recording& recording_;
   std::byte* const arena_;
   const size_t arena_bytes_;
+  Donation& donation_;
+  std::vector<const at::Tensor*> donated_;  // Among `stand_ins_`.
   std::vector<c10::DataPtr> copies_;
   std::unordered_map<const c10::StorageImpl*, StandIn> stand_ins_;
   // The first tensor that was met on each buffer.
@@ -247,8 +280,10 @@ class Recording::Builder {
 Recording::Recording(const Stretch& stretch, const Slots& slots,
                      c10::ArrayRef<Placement> placements,
                      const std::vector<bool>& saved_only, std::byte* arena,
-                     size_t arena_bytes, const Entry*& running) {
-  Builder builder(*this, arena, arena_bytes);
+                     size_t arena_bytes, Donation& donation,
+                     const Entry*& running) {
+  Builder builder(*this, arena, arena_bytes, donation);
+  for (const int64_t slot : stretch.inputs) builder.HoldIfDonated(slots[slot]);
   Slots own(slots.size());
   for (size_t i = 0; i < stretch.inputs.size(); ++i) {
     const int64_t slot = stretch.inputs[i];
@@ -257,6 +292,7 @@ Recording::Recording(const Stretch& stretch, const Slots& slots,
   for (const Entry& entry : stretch.entries) {
     running = &entry;
     entry.Run(own);
+    builder.ReleaseUnused();
   }
   running = nullptr;
   builder.FindVersionedInputs();
@@ -286,9 +322,8 @@ void Recording::Replay(const Stretch& stretch, Slots& slots, Arena& arena,
                        bool lends, c10::function_ref<void()> launch) const {
   const c10::Device gpu = arena.device();
   CopyBatch copies_in(gpu);
-  for (const auto& [slot, offset, bytes] : copied_inputs_) {
-    copies_in.Add(arena.data() + offset, AddressOf(slots[slot].toTensor()),
-                  bytes);
+  for (const auto& [slot, copy, bytes] : copied_inputs_) {
+    copies_in.Add(copy, AddressOf(slots[slot].toTensor()), bytes);
   }
   copies_in.Run();
   launch();
@@ -302,15 +337,15 @@ void Recording::Replay(const Stretch& stretch, Slots& slots, Arena& arena,
     saved_bytes += each.is_saved_only * each.bytes;
   }
   lends = lends && saved_bytes > 0 && arena.ReserveLoan(saved_bytes);
-  for (const auto& [offset, bytes, is_saved_only] : buffers_) {
+  for (const auto& [data, bytes, is_saved_only] : buffers_) {
     if (lends && is_saved_only) {
-      storages.push_back(arena.Lend(offset, bytes));
+      storages.push_back(arena.Lend(data - arena.data(), bytes));
       continue;
     }
     // Whole words are copied. PyTorch rounds every allocation up by more.
     const size_t rounded = (bytes + kWordBytes - 1) / kWordBytes * kWordBytes;
     c10::DataPtr memory = AllocatorOf(gpu)->allocate(rounded);
-    copies_out.Add(memory.get(), arena.data() + offset, rounded);
+    copies_out.Add(memory.get(), data, rounded);
     storages.emplace_back(c10::Storage::use_byte_size_t(), bytes,
                           std::move(memory), AllocatorOf(gpu),
                           /*resizable=*/true);

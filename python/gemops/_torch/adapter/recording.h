@@ -13,6 +13,7 @@
 
 #include "arena.h"
 #include "cuda_graph.h"
+#include "donation.h"
 #include "runner.h"
 
 namespace gemops::adapter {
@@ -42,16 +43,17 @@ size_t AlignmentOf(const at::Tensor& tensor);
 class Recording {
  public:
   // Call it during a capture, in which tensors are allocated from the arena at
-  // `arena`. It queues the entries on stand-ins for the inputs in `slots`.
+  // `arena` and from `donation`. It queues the entries on stand-ins for the
+  // inputs in `slots`, and releases to the donation those that it has read.
   // `saved_only` says for each slot whether its tensor may stay in the arena.
   // If an entry throws, `running` is that entry.
   Recording(const Stretch& stretch, const Slots& slots,
             c10::ArrayRef<Placement> placements,
             const std::vector<bool>& saved_only, std::byte* arena,
-            size_t arena_bytes, const Entry*& running);
+            size_t arena_bytes, Donation& donation, const Entry*& running);
 
   // Has the effect on `slots` of running the entries, given inputs of the same
-  // layouts and placements and an arena at the same address. `launch` queues
+  // layouts and placements and arenas at the same addresses. `launch` queues
   // the CUDA graph. Unless `lends`, no output stays in the arena.
   void Replay(const Stretch& stretch, Slots& slots, Arena& arena, bool lends,
               c10::function_ref<void()> launch) const;
@@ -61,15 +63,15 @@ class Recording {
 
   struct CopiedInput {
     int64_t slot;
-    size_t offset;  // In the arena.
+    std::byte* copy;
     size_t bytes;
   };
 
-  // A storage in the arena that some output uses.
+  // A storage in an arena that some output uses.
   struct Buffer {
-    size_t offset;
+    std::byte* data;
     size_t bytes;
-    bool is_saved_only = true;
+    bool is_saved_only;
   };
 
   // How to make one of the values that the outputs are, or are views of.

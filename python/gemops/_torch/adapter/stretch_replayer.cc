@@ -20,6 +20,7 @@
 #include "arena.h"
 #include "capture.h"
 #include "cuda_graph_cache.h"
+#include "donation.h"
 #include "profile.h"
 #include "recording.h"
 #include "signature.h"
@@ -55,7 +56,9 @@ constexpr double kUsualRunEarns = 1.0 / 16;
 double RecordingCost(int64_t calls) { return 400 + 4.0 * calls; }
 
 constexpr size_t kMostSignatures = 1024;
-constexpr int kMostArenaSizes = 4;
+constexpr int kMostArenaSizes = 6;
+// A graph that leaves more of its arena unused is captured again in a smaller.
+constexpr size_t kSpareBytes = size_t{32} << 20;
 
 constexpr const char* kGpuBound = "the GPU bounds them";
 constexpr const char* kNoRoom = "the GPU has too little memory to spare";
@@ -104,7 +107,8 @@ struct History {
   std::vector<bool> moves;
   // The hashes of the keys that have lacked a graph.
   std::unordered_set<size_t> missed_keys;
-  size_t arena_bytes = 0;  // 0 until one is recorded.
+  // The arena's size without a donor, and with one. 0 until one is recorded.
+  size_t arena_bytes[2] = {};
   std::vector<std::weak_ptr<CachedGraph>> graphs;
   std::string refusal;  // Why they are never replayed.
 };
@@ -112,7 +116,9 @@ struct History {
 // One call's inputs, as a CUDA graph would find them.
 struct Binding {
   std::vector<Placement> placements;
-  // The address and the storage offset of each that is used in place.
+  const Arena* donor = nullptr;
+  // The address and the storage offset of each that is used in place, and the
+  // donor's address and size.
   std::vector<int64_t> key;
   size_t copied_bytes = 0;
 };
@@ -224,7 +230,7 @@ class StretchReplayer final : public Node {
     for (size_t i = 0; i < stretch_.inputs.size(); ++i) {
       const at::Tensor* tensor = TensorOnGpu(slots[stretch_.inputs[i]]);
       if (tensor == nullptr) continue;
-      const bool is_lent = Arena::IsLent(tensor->storage());
+      const bool is_lent = Arena::LenderOf(tensor->storage()) != nullptr;
       const void* address = is_lent ? nullptr : AddressOf(*tensor);
       const void* before = std::exchange(history.addresses[i], address);
       if (before && address && before != address) history.moves[i] = true;
@@ -245,7 +251,7 @@ class StretchReplayer final : public Node {
       // A lazy clone gets its own memory here, as it would at a write.
       if (must_stay) tensor->mutable_data_ptr();
       if (must_stay || options_.stationary[slot] ||
-          Arena::IsLent(tensor->storage()) ||
+          Arena::LenderOf(tensor->storage()) != nullptr ||
           (!history.moves[i] && SpanOf(*tensor) > kSmallBytes)) {
         binding.placements[i] = Placement::kInPlace;
         binding.key.push_back(reinterpret_cast<intptr_t>(AddressOf(*tensor)));
@@ -255,6 +261,11 @@ class StretchReplayer final : public Node {
         binding.key.push_back(0);
         binding.copied_bytes += SpanOf(*tensor);
       }
+    }
+    binding.donor = FindDonor(slots, stretch_.spent);
+    if (const Arena* donor = binding.donor) {
+      binding.key.push_back(reinterpret_cast<intptr_t>(donor->data()));
+      binding.key.push_back(static_cast<int64_t>(donor->bytes()));
     }
     return binding;
   }
@@ -285,8 +296,9 @@ class StretchReplayer final : public Node {
           !graph->HasTheCurrentGenerator()) {
         continue;
       }
-      if (arena == nullptr) {
-        arena = Arena::Allocate(streams, history.arena_bytes);
+      if (arena == nullptr || arena->bytes() != graph->arena_bytes) {
+        arena = nullptr;
+        arena = Arena::Allocate(streams, graph->arena_bytes);
       }
       if (arena == nullptr) break;
       if (graph->arena != arena->data()) continue;
@@ -307,7 +319,7 @@ class StretchReplayer final : public Node {
     // If PyTorch keeps taking the arena back, asking for it only wastes time.
     // But while others are on loan, it is expected at another address.
     if (arena != nullptr && credit_ < RecordingCost(calls_) &&
-        std::cmp_equal(Arena::BytesHeld(), history.arena_bytes)) {
+        std::cmp_equal(Arena::BytesHeld(), arena->bytes())) {
       history.graphs.clear();
     }
     return false;
@@ -348,7 +360,8 @@ class StretchReplayer final : public Node {
     }
     const bool is_new =
         history.missed_keys.insert(HashSignature()(binding.key)).second;
-    if (is_new && history.arena_bytes > 0 && !has_loan && !options_.is_forced) {
+    if (is_new && history.arena_bytes[0] > 0 && !has_loan &&
+        !options_.is_forced) {
       return "their inputs' addresses have not yet come twice";
     }
     if (credit_ < RecordingCost(calls_)) {
@@ -363,19 +376,28 @@ class StretchReplayer final : public Node {
 
     credit_ -= RecordingCost(calls_);
     EvictGraphs();
-    size_t bytes =
-        std::max(history.arena_bytes,
-                 GuessArenaBytes(*history.profile, binding.copied_bytes));
+    size_t& known_bytes = history.arena_bytes[binding.donor != nullptr];
+    size_t bytes = known_bytes > 0 ? known_bytes
+                                   : GuessArenaBytes(*history.profile,
+                                                     binding.copied_bytes);
     for (int attempt = 0; attempt < kMostArenaSizes; ++attempt) {
       std::optional<Recording> recording;
       const Entry* running = nullptr;
-      Captured captured = Capture(streams, bytes, [&](std::byte* arena) {
-        recording.emplace(stretch_, slots, binding.placements,
-                          options_.saved_only, arena, bytes, running);
-      });
+      Donation donation(binding.donor);
+      Captured captured =
+          Capture(streams, bytes, donation, [&](std::byte* arena) {
+            recording.emplace(stretch_, slots, binding.placements,
+                              options_.saved_only, arena, bytes, donation,
+                              running);
+          });
       switch (captured.outcome) {
         case Captured::kDone:
-          history.arena_bytes = bytes;
+          if (bytes - captured.used_bytes > kSpareBytes &&
+              attempt + 1 < kMostArenaSizes) {
+            bytes = std::max(captured.used_bytes, 2 * kSmallBytes);
+            break;
+          }
+          known_bytes = bytes;
           std::erase_if(history.graphs,
                         [](auto& each) { return each.expired(); });
           history.graphs.push_back(CacheGraph(std::make_shared<CachedGraph>(
