@@ -79,3 +79,28 @@ def rotary(x, cos, sin):
     x = x.view(6, -1, 16).transpose(0, 1)
     turned = torch.cat((-x[..., 8:], x[..., :8]), -1)
     return x * cos[:, :16] + turned * sin[:, :16]
+
+
+def gradients(function, model, x):
+    x = x.detach().requires_grad_()
+    result = function(x)
+    weights = torch.linspace(-1, 2, result.numel(), device=x.device).view(result.shape)
+    wanted = [x, *(each for each in model.parameters() if each.requires_grad)]
+    return result, *torch.autograd.grad(result, wanted, weights.to(result.dtype))
+
+
+def check_against_float64(model, x, function=None, **options):
+    """No gradient is much further from float64's than eager's is, on either tier."""
+    wide = copy.deepcopy(model).double()
+    exact = gradients(wide, wide, x.double())
+    eager = gradients(model, model, x)
+    function = compiled(model, **options) if function is None else function
+    runs = []
+    for _ in range(2):
+        runs.append(gradients(function, model, x))
+        assert gemops.wait_for_kernels().failed == 0
+    torch.testing.assert_close(*runs, rtol=0, atol=0)
+    for ours, theirs, right in zip(runs[0], eager, exact, strict=True):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        slack = 2 * torch.finfo(ours.dtype).eps * right.norm()
+        assert (ours - right).norm() <= 2 * (theirs - right).norm() + slack

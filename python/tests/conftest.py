@@ -50,3 +50,13 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.fixture
 def no_graphs_yet():
     torch.compiler.reset()
+
+
+@pytest.fixture
+def rewrites_everywhere(monkeypatch):
+    """The rewrites for large tensors on a GPU apply to small ones on any device."""
+    from gemops._torch.backend import group_norm, layouts, tables
+
+    monkeypatch.setattr(layouts, "_has_cudnn", lambda _: True)
+    monkeypatch.setattr(group_norm, "_is_large_on_gpu", lambda _: True)
+    monkeypatch.setattr(tables, "_LEAST_ELEMENTS", 0)

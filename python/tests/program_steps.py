@@ -62,6 +62,7 @@ SMOOTH_FUNCTIONS = Family(
         "{v} = F.silu({a}) * {b}",
         "{v} = {b} / ({a} * {a} + 1)",
         "{v} = {a} / n",
+        "{v} = {a} * ({mask}.to(torch.uint8) * 200 / 255).pow(0.45)",
         "{v} = torch.add({a}, {b}, alpha=s)",
         "{v} = torch.lerp({a}, {like}, 0.25)",
     ),
@@ -145,6 +146,8 @@ REDUCTIONS = Family(
         "{v} = ({a} * {b}).mean({dim}, keepdim={flag})",
         "{v} = {a} - {a}.mean({dim}, keepdim=True)",
         "{v} = {a}.mean()",
+        "{v} = ({a}.double() * 2).mean({dim}).to({a}.dtype)",
+        "{v} = torch.stack(({a}, {like}, {a} * 2), {dim}).mean({dim})",
         "{v} = {a}.var({dim}, correction=0)",
         "{v} = {a}.logsumexp({dim})",
         "{v} = {a}.cumsum({dim}) / {size}",
@@ -201,6 +204,29 @@ MATMULS = Family(
         "{v} = torch.einsum('...i,i->...', {a}, {row}) / {a}.shape[-1]",
     ),
     least_rank=1,
+)
+
+_IMAGE = (
+    "image = torch.stack(({a}, {like}, -{a}, {a} * 0.5), -3)\n"
+    "image = image.reshape(-1, *image.shape[-3:])\n"
+    # These few bits survive TF32.
+    "image = (image.detach().clamp(-1, 1) * 4).round() / 4 + (image - image.detach())\n"
+    "taps = (torch.arange(144, device=device) % 5 - 2).view(4, 4, 3, 3) / 16\n"
+    "taps = taps.to(image.dtype)\n"
+    "image = F.conv2d(image, taps, taps[:, 0, 0, 0], padding=1)\n"
+)
+IMAGES = Family(
+    4,
+    (
+        _IMAGE + "{v} = image.tanh()",
+        _IMAGE + "{v} = F.silu(F.group_norm(image, 2, taps[:, 1, 1, 1], eps=0.5))",
+        _IMAGE + "{v} = F.interpolate(image * 2, scale_factor=2)[:, 1:]",
+        _IMAGE + "{v} = torch.cat((image, image.sin()), 1).mean((2, 3))",
+        _IMAGE + "image[:, :2] *= 2\n{v} = F.avg_pool2d(image, 3, 1, 1).flatten(1)",
+        _IMAGE + "{v} = F.batch_norm(image, None, None, training=True, eps=0.5).cos()",
+    ),
+    needs_exact_operands=True,
+    least_rank=2,
 )
 
 
@@ -281,6 +307,8 @@ INTEGER_STEPS = Family(
         "{v} = {a} // 2",
         "{v} = {a} * 0.25",
         "{v} = {a} != 1",
+        "{v} = ({a} * 3).sum(-1) % 5",
+        "{v} = ({a} - 1).amax()",
     ),
     accuracy="exact",
     operand="int",
@@ -313,6 +341,7 @@ WRITES = Family(
         "{a}.copy_({b})",
         "torch.mul({like}, 0.5, out={a})",
         "{a}[{up_to_dim}::2] *= -1",
+        "{a}[{up_to_dim}0] = 0.25",
         "{a}[{up_to_dim}1:] = {like}[{up_to_dim}:-1]",
         "{a}[{up_to_dim}n % {size}] = {like}[{up_to_dim}0]",
         "{a}.transpose({dim}, -1)[..., :1].fill_(s)",

@@ -228,7 +228,9 @@ def test_under_enable(seed, device):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_through_the_back_end(seed, device, record_property):
+def test_through_the_back_end(seed, device, record_property, request):
+    if seed % 2:
+        request.getfixturevalue("rewrites_everywhere")
     module = load_and_print(seed, device, check_compiled)
     try:
         ran = check_compiled(module)

@@ -68,9 +68,8 @@ def _is_as_traced(node: Node) -> bool:
     )
     parameters = [each for each in parameters if isinstance(each, torch.Tensor)]
     dtypes = {each.dtype for each in parameters}
-    is_channels_last = x.ndim in (4, 5) and nodes.is_row_major(x.movedim(1, -1))
     return (
-        (nodes.is_row_major(x) or is_channels_last)
+        (nodes.is_row_major(x) or nodes.is_channels_last(x))
         and (dtypes <= {x.dtype} or dtypes == {torch.float32})
         and all(
             each.device == x.device and nodes.same_sizes(each.shape, x.shape[1:2])

@@ -166,14 +166,6 @@ def _gather(add: Writer, a: Node, dim: int, index: Node, _: bool) -> Node | None
     )
 
 
-def _is_weight_for(weight: torch.Tensor, scores: torch.Tensor) -> bool:
-    return (
-        weight.dtype == scores.dtype
-        and weight.device == scores.device
-        and nodes.same_sizes(weight.shape, scores.shape[1:])
-    )
-
-
 def _valid_classes(add: Writer, target: Node, scores: Node) -> tuple[Node, Node]:
     """Which targets are classes; and the targets, with 0 in place of the others."""
     is_class = add(
@@ -187,7 +179,7 @@ def _valid_classes(add: Writer, target: Node, scores: Node) -> tuple[Node, Node]
 def _is_plain_loss(scores: Node, target: Node, weight: Node | None) -> bool:
     return (
         value(scores).ndim == 2
-        and (weight is None or _is_weight_for(value(weight), value(scores)))
+        and (weight is None or nodes.is_vector_for(value(weight), value(scores)))
         and value(target).dtype == torch.int64
         and value(target).device == value(scores).device
         and nodes.same_sizes(value(target).shape, value(scores).shape[:1])

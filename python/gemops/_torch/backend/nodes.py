@@ -173,6 +173,19 @@ def is_row_major(tensor: torch.Tensor) -> bool:
     return _is_row_major(tensor.shape, tensor.stride())
 
 
+def is_channels_last(tensor: torch.Tensor) -> bool:
+    return tensor.ndim in (4, 5) and is_row_major(tensor.movedim(1, -1))
+
+
+def is_vector_for(vector: torch.Tensor, tensor: torch.Tensor) -> bool:
+    """Whether it has an element for each channel, of the same dtype and device."""
+    return (
+        vector.dtype == tensor.dtype
+        and vector.device == tensor.device
+        and same_sizes(vector.shape, tensor.shape[1:2])
+    )
+
+
 def _is_row_major(sizes: Sequence[Any], strides: Sequence[Any]) -> bool:
     stride: Any = 1
     for size, own in zip(sizes[::-1], strides[::-1], strict=True):

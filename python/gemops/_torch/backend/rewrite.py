@@ -5,16 +5,25 @@ recompute what would cost more to save.
 """
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._ops import OpOverload
 from torch.fx import Graph, GraphModule
+from torch.utils._python_dispatch import _disable_current_modes
 
 from gemops import _core
-from gemops._torch.backend import batch_norm, losses, nodes
-from gemops._torch.backend.nodes import aten
+from gemops._torch.backend import (
+    batch_norm,
+    group_norm,
+    layouts,
+    losses,
+    nodes,
+    upsampling,
+)
+from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.writer import Writer
 
 
@@ -44,7 +53,13 @@ def _for_each(name: str, *arguments: Any, **options: Any) -> list[torch.Tensor]:
 
 def expose_steps(module: GraphModule) -> None:
     """Decomposes ops in a joint graph, or in one that has no gradients."""
+    _fill_with_numbers(module)
     losses.spell_out(module.graph)
+    upsampling.restore(module.graph)
+    layouts.split_biases(module.graph)
+    group_norm.spell_out(module.graph)
+    module.graph.eliminate_dead_code()
+    layouts.prefer_channels_last(module.graph)
     batch_norm.spell_out_fixed(module.graph)
     batch_norm.recompute_for_activations(module.graph)
     module.graph.eliminate_dead_code()
@@ -57,6 +72,20 @@ def expose_late_steps(module: GraphModule) -> None:
     batch_norm.spell_out_training(module.graph)
     batch_norm.spell_out_gradients(module.graph)
     module.graph.eliminate_dead_code()
+
+
+def _fill_with_numbers(module: GraphModule) -> None:
+    """`x[0] = 1` is traced with a tensor on the CPU, which no CUDA graph could hold."""
+    for node in module.graph.find_nodes(op="call_function", target=aten.fill.Tensor):
+        a, given = nodes.arguments(node).values()
+        if given.target is not aten.lift_fresh_copy.default:
+            continue
+        source = nodes.first_operand(given)
+        if source.op == "get_attr" and value(given).dtype == value(a).dtype:
+            with _disable_current_modes():
+                constant = operator.attrgetter(source.target)(module)
+                if type(constant) is torch.Tensor and constant.is_cpu:
+                    node.target, node.args = aten.fill.Scalar, (a, constant.item())
 
 
 def _restore_normalized_shapes(graph: Graph) -> None:

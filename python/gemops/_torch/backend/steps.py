@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -126,6 +127,71 @@ def _unslice(
     return Step("copy", Step("reshape", spread, sizes), value(grad).dtype, "row_major")
 
 
+@_rule(Kind.STANDALONE, aten.select_backward.default)
+def _unselect(
+    result: torch.Tensor, grad: Node, _: Any, dim: int, index: Any
+) -> Step | str:
+    dim %= result.ndim
+    size = result.shape[dim]
+    if not (isinstance(size, int) and isinstance(index, int)):
+        return "it has changing sizes"
+    widths = [0, 0] * (result.ndim - dim - 1) + [index % size, size - 1 - index % size]
+    padded = Step("constant_pad_nd", Step("unsqueeze", grad, dim), widths, 0)
+    return Step("copy", padded, result.dtype, "row_major")
+
+
+@_rule(Kind.STANDALONE, aten.flip.default)
+def _flip(_: torch.Tensor, a: Node, dims: list[int]) -> Step | str:
+    if value(a).ndim == 0 or not value(a).is_cuda:
+        return "its own kernel is faster on the CPU"
+    flipped: Node | Step = a
+    for dim in dims:
+        flipped = Step("flip", flipped, dim)
+    return Step("copy_like", a, flipped)
+
+
+def _upsampling_sizes(small: torch.Tensor, large: torch.Tensor) -> list[int] | None:
+    """The large image's sizes as [n, c, h, factor, w, factor], if those are whole."""
+    sizes = (*small.shape[1:], *large.shape[2:])
+    if not all(isinstance(each, int) and each > 0 for each in sizes):
+        return None
+    channels, height, width, large_height, large_width = sizes
+    factors = large_height / height, large_width / width
+    if not set(factors) <= {1, 2, 4}:
+        return None
+    return [-1, channels, height, int(factors[0]), width, int(factors[1])]
+
+
+@_rule(Kind.STANDALONE, aten.upsample_nearest2d.default)
+def _upsample(result: torch.Tensor, a: Node, _: Any, *scales: Any) -> Step | str:
+    sizes = _upsampling_sizes(value(a), result)
+    if sizes is None or any(scales):
+        return "its factors are not small powers of two"
+    wide = Step("expand", Step("unsqueeze", Step("unsqueeze", a, 3), 5), sizes)
+    if nodes.is_row_major(result):
+        dense = Step("copy", wide, result.dtype, "row_major")
+    else:
+        turned = Step("permute", wide, [0, 2, 3, 4, 5, 1])
+        copy = Step("copy", turned, result.dtype, "row_major")
+        dense = Step("permute", copy, [0, 5, 1, 2, 3, 4])
+    return Step("reshape", dense, [-1, *result.shape[1:]])
+
+
+@_rule(Kind.STANDALONE, aten.upsample_nearest2d_backward.default)
+def _downsample(result: torch.Tensor, grad: Node, *options: Any) -> Step | str:
+    sizes = _upsampling_sizes(result, value(grad))
+    if sizes is None or any(options[2:]) or sizes[3] * sizes[5] > 4:
+        return "its factors are not 1 or 2"
+    pixels = Step("reshape", Step("widen", grad), sizes)
+    total: Step | int = 0
+    for row in range(sizes[3]):
+        for column in range(sizes[5]):
+            term = Step("select", Step("select", pixels, 5, column), 3, row)
+            total = Step("add", term, total)
+    layout = "row_major" if nodes.is_row_major(result) else "channels_last"
+    return Step("copy", total, result.dtype, layout)
+
+
 @_rule(Kind.POINTWISE, aten.stack.default)
 def _stack(result: torch.Tensor, parts: list[Node], dim: int) -> Step | str:
     if not all(nodes.is_row_major(each) for each in (result, *map(value, parts))):
@@ -170,6 +236,7 @@ def _fill_like(result: torch.Tensor, a: Node, number: Any, *options: Any) -> Ste
 
 
 _rule(Kind.POINTWISE, aten.full_like.default)(_fill_like)
+_rule(Kind.POINTWISE, aten.fill.Scalar)(_named("fill_like"))
 _rule(Kind.POINTWISE, aten.zeros_like.default)(
     lambda result, a, *options: _fill_like(result, a, 0, *options)
 )
@@ -206,6 +273,17 @@ def _softmax(op: str) -> Rule:
 
 _rule(Kind.STANDALONE, aten._softmax.default)(_softmax("softmax"))
 _rule(Kind.STANDALONE, aten._log_softmax.default)(_softmax("log_softmax"))
+
+
+@_rule(Kind.STANDALONE, aten._safe_softmax.default)
+def _safe_softmax(result: torch.Tensor, a: Node, dim: int, _: Any) -> Step | str:
+    """Attention's softmax, which gives zeros for a row that is masked whole."""
+    if result.dtype != value(a).dtype:
+        return "it converts its input"
+    is_masked = Step("eq", Step("row_max", a, dim), -math.inf)
+    return _refusal_of_rows(a, dim) or Step(
+        "masked_fill", Step("softmax", a, dim), is_masked, 0
+    )
 
 
 @_rule(Kind.STANDALONE, aten._softmax_backward_data.default)
@@ -396,6 +474,17 @@ def lower(node: Node) -> Lowered | str:
 
 def is_step(node: Node) -> bool:
     return isinstance(lower(node), Lowered)
+
+
+def is_pointwise_op(name: str) -> bool:
+    """Whether a step of that name maps its operands element by element."""
+    return name in _pointwise_ops()
+
+
+@functools.cache
+def _pointwise_ops() -> frozenset[str]:
+    rows = _core.table()["ops"]
+    return frozenset(row["name"] for row in rows if row["family"] == "pointwise")
 
 
 def is_view_op(op: object) -> bool:

@@ -30,6 +30,7 @@ from gemops._torch.backend import (
     run,
     shared_heads,
     subexpressions,
+    tables,
     tangents,
 )
 from gemops._torch.backend.compiled import Options, Settings
@@ -68,18 +69,16 @@ def compile_graph(
 
         return call
 
-    spared_result = None
+    forwards: list[run.Runner] = []
 
-    def forward(graph: GraphModule, inputs: object) -> run.Runner:
-        nonlocal spared_result
-        runner = _forward(graph, inputs, settings)
-        spared_result = runner.spared_result
-        return runner
+    def forward(graph: GraphModule, inputs: object, by: Any) -> run.Runner:
+        forwards.append(by(graph, inputs, settings))
+        return forwards[-1]
 
     compiler = aot_autograd(
-        fw_compiler=own(forward),
+        fw_compiler=own(forward, by=_forward),
         bw_compiler=own(_backward, settings=settings),
-        inference_compiler=own(_inference, settings=settings),
+        inference_compiler=own(forward, by=_inference),
         partition_fn=own(partition.partition),
         decompositions=rewrite.decompositions(),
         keep_inference_input_mutations=True,
@@ -107,7 +106,7 @@ def compile_graph(
             cause = str(error).strip().partition("\n")[0]
             _log.warning("gemops: AOTAutograd cannot trace a graph: %s", cause)
             raise eager.MustRunEagerlyError("AOTAutograd cannot trace it") from None
-    return tangents.without_zeros(compiled, spared_result)
+    return run.finish(compiled, forwards[-1])
 
 
 def _tag_writes_in_place(graph: Graph) -> None:
@@ -148,6 +147,7 @@ def _inference(module: GraphModule, _: object, settings: Settings) -> run.Runner
         capturable.mark_stationary(module.graph, metadata.static_input_indices)
         shared_heads.skip_repeats(module.graph)
         quantized.fuse_unpacking(module.graph)
+        tables.look_up_pixels(module.graph)
         rewrite.expose_steps(module)
         if own_ops.generates_tokens(module.graph):
             products.assume_small_batch(module.graph)
