@@ -4,7 +4,6 @@
 #include "gemops/fuse/kernel/back_end.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -155,13 +154,14 @@ class Tiers {
   // The kernel that takes SharedArguments, or null if there can be none. The
   // first call asks for it.
   JitKernel* SharedKernel(const Launcher& launcher) const {
-    if (shared_kernel_ == nullptr && can_share_) {
+    if (!can_share_) return nullptr;
+    if (jit_kernel_->shared == nullptr) {
       const Kernel walked = TileForTranspose(first_.kernel());
-      shared_kernel_ = JitKernel::Request(
+      jit_kernel_->shared = JitKernel::Request(
           KernelSource(walked, LaunchConfig(walked), /*is_shared=*/true),
           launcher.architecture());
     }
-    return shared_kernel_;
+    return jit_kernel_->shared;
   }
 
   const FirstTier first_;
@@ -169,7 +169,6 @@ class Tiers {
   ArgumentWords words_;
   JitKernel* jit_kernel_ = nullptr;
   bool can_share_ = false;
-  mutable std::atomic<JitKernel*> shared_kernel_ = nullptr;
 };
 
 // Tiers as a CompiledKernel. It is a named type, and not a lambda, so that

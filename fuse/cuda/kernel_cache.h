@@ -29,6 +29,9 @@ class JitKernel {
   // compiler, and loads nothing during a capture.
   void* Find(cuda::Launcher& launcher);
 
+  // The same code for a launch that calls share, once one has asked for it.
+  std::atomic<JitKernel*> shared = nullptr;
+
  private:
   friend class KernelCache;
 

@@ -220,14 +220,23 @@ struct Reduction {
   DType total;
 };
 
+// Whether it sums columns, and could do so in an earlier pass along the rows.
+bool MayJoinRows(const GraphBuilder& builder, const Reduction& reduction) {
+  const SortedDims& dims = reduction.dims;
+  return !dims.by_rows && reduction.call.op == ReduceOp::kSum &&
+         reduction.total == DType::kFloat32 &&
+         FollowsRows(builder, dims.length, dims.count);
+}
+
 // Whether its totals are better computed by whichever kernel needs them. A
 // kernel of short rows is as good if steps can follow in it, and on a CPU.
-bool SuitsUnrolling(const Stream& stream, const Reduction& reduction) {
+bool SuitsUnrolling(const GraphBuilder& builder, const Reduction& reduction) {
   const SortedDims& dims = reduction.dims;
   const bool keeps_dims = reduction.layout.rank() == reduction.input.rank();
-  if (dims.by_rows && (keeps_dims || stream.device().is_cpu())) return false;
+  const bool is_cpu = builder.stream().device().is_cpu();
+  if (dims.by_rows && (keeps_dims || is_cpu)) return false;
   return dims.reduced.size() == 1 && !dims.kept.empty() &&
-         dims.length <= kMostUnrolled;
+         dims.length <= kMostUnrolled && !MayJoinRows(builder, reduction);
 }
 
 // Combines the input's slices along its one reduced dim, in their order.
@@ -270,9 +279,7 @@ MaybeTensor AddReduceNode(GraphBuilder& builder, const Reduction& reduction) {
     return std::nullopt;
   }
 
-  const bool may_join_rows = !by_rows && call.op == ReduceOp::kSum &&
-                             dtype == DType::kFloat32 &&
-                             FollowsRows(builder, length, count);
+  const bool may_join_rows = MayJoinRows(builder, reduction);
   const SymInt piece =
       by_rows         ? RowPiece(length, count, layout.rank() == input.rank())
       : may_join_rows ? PieceOfWholeRows(length, count)
@@ -320,7 +327,7 @@ MaybeTensor AddReduction(GraphBuilder& builder, const ReduceCall& call,
   if (dims.reduced.empty()) return std::nullopt;
   const Reduction reduction = {call, input, layout, dims, *dtype};
   std::optional<SymTensor> totals;
-  if (SuitsUnrolling(builder.stream(), reduction)) {
+  if (SuitsUnrolling(builder, reduction)) {
     GEMOPS_DECLARE_OR_RETURN(unrolled, AddUnrolled(builder, reduction));
     totals = std::move(unrolled);
   } else {

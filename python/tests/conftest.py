@@ -58,5 +58,8 @@ def rewrites_everywhere(monkeypatch):
     from gemops._torch.backend import group_norm, layouts, tables
 
     monkeypatch.setattr(layouts, "_has_cudnn", lambda _: True)
+    monkeypatch.setattr(
+        layouts, "_is_half", lambda image: image.is_cpu or image.itemsize == 2
+    )
     monkeypatch.setattr(group_norm, "_is_large_on_gpu", lambda _: True)
     monkeypatch.setattr(tables, "_LEAST_ELEMENTS", 0)

@@ -72,8 +72,8 @@ def test_each_convolution_gets_a_channels_last_image(device, monkeypatch):
         )
 
     monkeypatch.setattr(layouts, "prefer_channels_last", watched)
-    model = UNet().to(device)
-    gradients(compiled(model), model, torch.randn(2, 3, 6, 14, device=device))
+    model, x = UNet().to(device).bfloat16(), torch.randn(2, 3, 6, 14, device=device)
+    gradients(compiled(model), model, x.bfloat16())
     assert seen == [1] * 6
 
 
@@ -84,8 +84,8 @@ def test_what_depends_on_a_layout_sees_eagers(device):
         noise = functional.dropout(y, 0.5)
         return y, part, y.view(2, -1) * 2, noise, y.as_strided((5,), (3,)) + 1
 
-    x = torch.randint(-3, 4, (2, 4, 6, 6), device=device).float()
-    weight = torch.randint(-3, 4, (4, 4, 3, 3), device=device).float()
+    x = torch.randint(-3, 4, (2, 4, 6, 6), device=device).half()
+    weight = torch.randint(-3, 4, (4, 4, 3, 3), device=device).half()
     runs = []
     for each in (compiled(function), function):
         torch.manual_seed(0)

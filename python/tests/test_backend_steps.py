@@ -74,3 +74,25 @@ def test_a_flip_is_a_load(capfd):
     x = torch.randn(4, 5, 6, device="cuda").transpose(0, 2)
     check_bits(lambda x: (x * 2).flip(0, -1) + x, x, options={"explain": True})
     assert len(passes(capfd.readouterr().err)) == 1
+
+
+def test_a_masked_write_to_a_whole_view_keeps_its_layout(device):
+    def function(x, mask):
+        return (x * 2).squeeze(0).masked_fill_(mask, 0.5)
+
+    x = torch.randn(1, 3, 2, 4, device=device).transpose(1, 2)
+    check_bits(function, x, x[0] > 0)
+
+
+@pytest.mark.parametrize("kept", [49, 48])
+def test_the_gradient_of_a_padding_that_is_cut_off_again(kept, device, capfd):
+    def function(x):
+        return torch.nn.functional.pad(x, (0, 7))[..., :kept].cumsum(0)
+
+    x = torch.randint(9, (5, 49), device=device).float().requires_grad_()
+    runs = []
+    for each in (compiled(function, options={"explain": True}), function):
+        result = each(x)
+        runs.append(torch.autograd.grad(result, x, result.detach()))
+    assert_same(*runs)
+    assert kept != 49 or "pad" not in " ".join(passes(capfd.readouterr().err))

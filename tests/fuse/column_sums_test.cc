@@ -22,7 +22,7 @@ using testing::HasSubstr;
 class ColumnSumsTest : public FusedFixture {
  protected:
   // Each tier must give the first one's bits, and those must be near what the
-  // same function gives in float64, where it fuses no reduction.
+  // same function gives in float64, where columns have a pass of their own.
   void Check(const Fused& fused, const std::vector<View>& views,
              double tolerance) {
     std::vector<Tensor> wide;

@@ -103,6 +103,15 @@ class Arguments {
  public:
   explicit Arguments(const UpdateCalls& calls)
       : calls_(calls), most_calls_(calls.tensors.at(0).toListRef().size()) {
+    for (const c10::IValue& list : calls.tensors) {
+      lists_.push_back(list.toListRef());
+      TORCH_CHECK(lists_.back().size() == most_calls_,
+                  "the lists differ in length");
+    }
+    for (const c10::IValue& number : calls.numbers) {
+      numbers_.push_back(number.isInt() ? gemops_int(number.toInt())
+                                        : gemops_real(number.toDouble()));
+    }
     // Nothing may move once it is pointed to.
     lengths_.reserve(most_calls_);
     views_.reserve(most_calls_ * calls.tensors.size());
@@ -111,7 +120,7 @@ class Arguments {
   }
 
   const c10::IValue& At(size_t position, size_t call) const {
-    return calls_.tensors.at(position).toListRef().at(call);
+    return lists_.at(position)[call];
   }
 
   size_t call_count() const { return lengths_.size(); }
@@ -131,10 +140,7 @@ class Arguments {
       view.strides = &stride_;
       args_.push_back(gemops_tensor(&view));
     }
-    for (const c10::IValue& number : calls_.numbers) {
-      args_.push_back(number.isInt() ? gemops_int(number.toInt())
-                                     : gemops_real(number.toDouble()));
-    }
+    args_.insert(args_.end(), numbers_.begin(), numbers_.end());
     for (const c10::IValue& index : calls_.written) {
       results_.push_back(views_[first_view + index.toInt()]);
     }
@@ -181,7 +187,8 @@ class Arguments {
     }
     for (size_t i = 0; i < calls_.tensors.size(); ++i) {
       if (!IsPlainRun(At(i, call)) ||
-          !HaveOneLayout(At(i, call).toTensor(), At(0, call).toTensor())) {
+          (i > 0 &&
+           !HaveOneLayout(At(i, call).toTensor(), At(0, call).toTensor()))) {
         return false;
       }
     }
@@ -207,6 +214,8 @@ class Arguments {
 
   const UpdateCalls& calls_;
   const size_t most_calls_;
+  std::vector<c10::ArrayRef<c10::IValue>> lists_;
+  std::vector<gemops_arg> numbers_;
   int64_t stride_ = 1;
   std::vector<int64_t> lengths_;
   std::vector<DLTensor> views_;

@@ -154,12 +154,15 @@ def _loses_layout(node: Node) -> bool:
     if packet not in (*nodes.INDEXED_UPDATES, aten.masked_fill):
         return False
     old = nodes.first_operand(node)
-    return (
-        not aliases.is_view(old)
-        and nodes.is_strided(value(old))
-        and nodes.is_dense(value(old))
-        and not nodes.same_layout(value(old), value(node))
-    )
+    if not nodes.is_strided(value(old)) or not nodes.is_dense(value(old)):
+        return False
+    # A part of a tensor is scattered back, which keeps the tensor's layout.
+    base = old
+    while aliases.is_view(base):
+        base = nodes.first_operand(base)
+    return nodes.same_sizes(
+        [value(base).numel()], [value(old).numel()]
+    ) and not nodes.same_layout(value(old), value(node))
 
 
 def _has_refused_overlap(node: Node) -> bool:

@@ -28,7 +28,7 @@ from torch.utils._device import DeviceContext
 
 from gemops import _core
 from gemops._torch import takeover
-from gemops._torch.backend import eager, layouts, nodes
+from gemops._torch.backend import eager, nodes
 from gemops._torch.backend.compiled import Settings
 
 _PACKAGE = Path(__file__).parents[2]
@@ -261,7 +261,6 @@ def _modes() -> list[Any]:
         native._get_cudnn_enabled(),
         native._get_cudnn_benchmark(),
         native._get_cudnn_deterministic(),
-        layouts.allows_tf32(),
         native._get_mkldnn_enabled(),
         native._get_nnpack_enabled(),
         einsum.enabled,

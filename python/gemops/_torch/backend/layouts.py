@@ -123,14 +123,15 @@ def _gains_by_channels_last(node: Node) -> bool:
     image = value(given["input"])
     return (
         _is_image(image)
-        # Only tensor cores need that layout, and other groups are slower in it.
-        and (image.dtype != torch.float32 or allows_tf32())
+        and _is_half(image)
+        # Other kinds of groups are slower in that layout.
         and any(nodes.same_sizes([given["groups"]], [n]) for n in (1, image.shape[1]))
     )
 
 
-def allows_tf32() -> bool:
-    return bool(torch.backends.cudnn.conv.fp32_precision == "tf32")  # type: ignore[attr-defined]
+def _is_half(image: torch.Tensor) -> bool:
+    """A float32 image stays as it is, since TF32 magnifies a change in its last bit."""
+    return image.dtype != torch.float32
 
 
 class _Twins:

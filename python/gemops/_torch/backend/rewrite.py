@@ -24,7 +24,7 @@ from gemops._torch.backend import (
     upsampling,
 )
 from gemops._torch.backend.nodes import aten, value
-from gemops._torch.backend.writer import Writer
+from gemops._torch.backend.writer import Writer, replace
 
 
 @functools.cache
@@ -54,6 +54,7 @@ def _for_each(name: str, *arguments: Any, **options: Any) -> list[torch.Tensor]:
 def expose_steps(module: GraphModule) -> None:
     """Decomposes ops in a joint graph, or in one that has no gradients."""
     _fill_with_numbers(module)
+    _skip_paddings_that_are_cut_off(module.graph)
     losses.spell_out(module.graph)
     upsampling.restore(module.graph)
     layouts.split_biases(module.graph)
@@ -86,6 +87,25 @@ def _fill_with_numbers(module: GraphModule) -> None:
                 constant = operator.attrgetter(source.target)(module)
                 if type(constant) is torch.Tensor and constant.is_cpu:
                     node.target, node.args = aten.fill.Scalar, (a, constant.item())
+
+
+def _skip_paddings_that_are_cut_off(graph: Graph) -> None:
+    """Attention aligns a mask by padding and slicing it. Both have gradients."""
+    for node in graph.find_nodes(
+        op="call_function", target=aten.constant_pad_nd.default
+    ):
+        padded, widths, _ = nodes.arguments(node).values()
+        if padded.target is not aten.slice_backward.default:
+            continue
+        grad, _, dim, start, _, step = nodes.arguments(padded).values()
+        if (
+            (len(widths), *widths[:1], start, step) == (2, 0, 0, 1)
+            and dim in (-1, value(grad).ndim - 1)
+            and nodes.same_sizes(value(grad).shape, value(node).shape)
+            and nodes.is_row_major(value(node))
+        ):
+            layout = torch.contiguous_format
+            replace(node, Writer(node)(aten.clone.default, grad, memory_format=layout))
 
 
 def _restore_normalized_shapes(graph: Graph) -> None:

@@ -128,23 +128,26 @@ class StandIn:
             return False
         if function is torch.maximum and kwargs:
             return kwargs["out"].assign(args[0].maximum(args[1]))
-        if function.__name__.startswith("_foreach_"):
-            method = function.__name__.removeprefix("_foreach_")
-            return [_call_on_elements(method, args, dict(kwargs or {}))]
         return NotImplemented
 
 
-def _call_on_elements(
-    method: str, args: Sequence[Any], factor: dict[str, Any]
-) -> StandIn:
-    """Records a `_foreach_` op, whose lists have one element each."""
-    first, *others = (each[0] if isinstance(each, list) else each for each in args)
+class _Torch:
+    """Stands in for `torch`, whose own way to a stand-in costs a step too much time."""
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(torch, name)
+        if name.startswith("_foreach_"):
+            found = functools.partial(_call_on_elements, name.removeprefix("_foreach_"))
+        setattr(self, name, found)
+        return found
+
+
+def _call_on_elements(method: str, *args: Any, **factor: Any) -> list[Any]:
+    """Calls a `_foreach_` op's method, given lists that have one element each."""
+    first, *others = [each[0] if isinstance(each, list) else each for each in args]
     if method.startswith("addc") and len(others) == 3:
         factor["value"] = others.pop()
-    if not isinstance(first, StandIn):
-        raise TypeError(f"{method} of a real tensor cannot be recorded")
-    result: StandIn = getattr(first, method)(*others, **factor)
-    return result
+    return [getattr(first, method)(*others, **factor)]
 
 
 class _OneGroup:
@@ -159,7 +162,7 @@ class _OneGroup:
 
 def for_stand_ins(loop: Any) -> Callable[..., None]:
     """Returns a copy of one of PyTorch's loops that takes a stand-in in each list."""
-    names = loop.__globals__ | {"Optimizer": _OneGroup}
+    names = loop.__globals__ | {"Optimizer": _OneGroup, "torch": _Torch()}
     copy = types.FunctionType(loop.__code__, names, argdefs=loop.__defaults__)
     copy.__kwdefaults__ = loop.__kwdefaults__
     return copy
