@@ -55,11 +55,12 @@ def no_graphs_yet():
 @pytest.fixture
 def rewrites_everywhere(monkeypatch):
     """The rewrites for large tensors on a GPU apply to small ones on any device."""
-    from gemops._torch.backend import group_norm, layouts, tables
+    from gemops._torch.backend import layouts, nodes, stencils, tables
 
     monkeypatch.setattr(layouts, "_has_cudnn", lambda _: True)
     monkeypatch.setattr(
         layouts, "_is_half", lambda image: image.is_cpu or image.itemsize == 2
     )
-    monkeypatch.setattr(group_norm, "_is_large_on_gpu", lambda _: True)
+    monkeypatch.setattr(nodes, "is_large_on_gpu", lambda _: True)
+    monkeypatch.setattr(stencils, "_LEAST_SHARE", 0.3)
     monkeypatch.setattr(tables, "_LEAST_ELEMENTS", 0)

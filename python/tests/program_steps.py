@@ -43,6 +43,8 @@ ARITHMETIC = Family(
         "{v} = {a} + (n * 6364136223846793005 + 1) % 1000 / 1000",
         "{v} = {a} * ({a}.numel() / ({a}.numel() + n))",
         "{v} = {a} * {mask}",
+        "{v} = {a} * 2\n{v}[..., 1:] += {like}[..., :-1] * s",
+        "{v} = {a}.clone()\n{v}[1:, ..., :-1] = ({a} + {b})[:-1, ..., 1:] - 1",
         "{v} = {a} * (torch.arange({a}.numel(), device=device).view({a}.shape) % 3)",
         "{v} = torch._foreach_mul([{a}, {like}], s)[1]",
     ),

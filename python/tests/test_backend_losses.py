@@ -110,3 +110,15 @@ def test_logsumexp_of_infinities(keepdim, device):
     rows = [[-inf, -inf], [inf, 0], [inf, -inf], [nan, 1], [1e38, 1e38], [-900, -901]]
     x = torch.tensor(rows, device=device)
     torch.testing.assert_close(compiled(function)(x), function(x), equal_nan=True)
+
+
+def test_a_weighted_loss_that_nothing_uses_still_checks_its_classes():
+    def function(x, y, w):
+        functional.cross_entropy(x, y, w)
+        return x * 2
+
+    x, y, w = inputs_of("cpu")
+    torch.testing.assert_close(compiled(function)(x.float(), y, w), x.float() * 2)
+    y[1] = CLASSES
+    with pytest.raises(IndexError, match=r"out of (bounds|range)"):
+        compiled(function)(x.float(), y, w)

@@ -96,3 +96,26 @@ def test_the_gradient_of_a_padding_that_is_cut_off_again(kept, device, capfd):
         runs.append(torch.autograd.grad(result, x, result.detach()))
     assert_same(*runs)
     assert kept != 49 or "pad" not in " ".join(passes(capfd.readouterr().err))
+
+
+def assigned(now, speed):
+    after = now.clone()
+    after[1:-1, 1:-1] = (now[2:, 1:-1] + now[:-2, 1:-1] + now[1:-1, 2:]) * speed[0]
+    return after
+
+
+def added(now, speed):
+    after = now * 2
+    after[1:-1, 1:-1] += speed * (now[1:-1, :-2] - 4 * now[1:-1, 1:-1]).log()
+    return after
+
+
+@pytest.mark.usefixtures("rewrites_everywhere")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("function", [assigned, added])
+def test_a_stencils_assignment_is_one_pass(function, dtype, device, capfd):
+    now, speed = (torch.randn(n, n + 4, device=device).to(dtype) for n in (40, 38))
+    check_bits(function, now, speed, options={"explain": True})
+    text = capfd.readouterr().err
+    assert sum("[40, 44]" in each or "1760" in each for each in passes(text)) == 1
+    assert "38, 42" not in text

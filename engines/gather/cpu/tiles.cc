@@ -68,8 +68,8 @@ bool GatherRows(const LookupTile tile, bool streaming) {
     cpu::Tile from = tile.table.At(row, 0);
     from.data +=
         std::max<int64_t>(tile.PositionAt(row), 0) * tile.bounds.stride;
-    if (are_runs && streaming) {
-      cpu::CopyTile(from, to, {1, columns}, streaming);
+    if (are_runs ? streaming : bytes > cpu::kShortRowBytes) {
+      cpu::CopyTile(from, to, {1, columns}, are_runs);
     } else if (are_runs) {
       CopyRun(to.data, from.data, bytes);
     } else {

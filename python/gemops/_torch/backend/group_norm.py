@@ -13,9 +13,6 @@ from gemops._torch.backend import nodes, steps
 from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.writer import Writer
 
-# The steps take a few small kernels, which cost a smaller norm more than it saves.
-_LEAST_ELEMENTS = 1 << 20
-
 
 def spell_out(graph: Graph) -> None:
     """Rewrites a joint graph, or one that has no gradients."""
@@ -35,7 +32,8 @@ def _gains_by_steps(node: Node) -> bool:
     readers = [user for pick in node.users for user in pick.users]
     parameters = (given.get(name) for name in ("weight", "bias"))
     return (
-        _is_large_on_gpu(given["input"])
+        # The steps take a few small kernels, which cost a small norm more than it saves.
+        nodes.is_large_on_gpu(given["input"])
         and x.dtype in nodes.HELD_IN_FLOAT32
         and x.ndim > 2
         and isinstance(x.shape[1], int)
@@ -44,10 +42,6 @@ def _gains_by_steps(node: Node) -> bool:
         and all(p is None or nodes.is_vector_for(value(p), x) for p in parameters)
         and any(map(steps.is_step, (first, *readers)))
     )
-
-
-def _is_large_on_gpu(a: Node) -> bool:
-    return value(a).is_cuda and nodes.likely_count(a) >= _LEAST_ELEMENTS
 
 
 class _Groups:

@@ -246,6 +246,11 @@ def likely_count(node: Node) -> int:
     return math.prod(map(likely, results(node)[0].shape))
 
 
+def is_large_on_gpu(node: Node) -> bool:
+    """Whether a pass over the tensor takes a GPU longer than a few launches do."""
+    return bool(value(node).is_cuda) and likely_count(node) >= 1 << 20
+
+
 def is_strided(tensor: object) -> bool:
     """Whether the object is a tensor with a storage and strides of its own."""
     return (

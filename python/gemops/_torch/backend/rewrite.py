@@ -21,6 +21,7 @@ from gemops._torch.backend import (
     layouts,
     losses,
     nodes,
+    stencils,
     upsampling,
 )
 from gemops._torch.backend.nodes import aten, value
@@ -70,6 +71,7 @@ def expose_steps(module: GraphModule) -> None:
 def expose_late_steps(module: GraphModule) -> None:
     """Decomposes ops after partitioning, so that no more is saved for their steps."""
     _restore_normalized_shapes(module.graph)
+    stencils.fuse_assignments(module.graph)
     batch_norm.spell_out_training(module.graph)
     batch_norm.spell_out_gradients(module.graph)
     module.graph.eliminate_dead_code()

@@ -58,7 +58,7 @@ class Writer:
 
     def replace_picks(self, results: Sequence[Node]) -> None:
         """Puts these in place of the old node's several results, in their dtypes."""
-        for pick in list(self._old.users):
+        for pick in list(filter(nodes.is_pick, self._old.users)):
             assert isinstance(pick.args[1], int)
             if nodes.is_tensor(pick):
                 replace(pick, self.cast(results[pick.args[1]], value(pick).dtype))
