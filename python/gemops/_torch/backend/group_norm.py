@@ -32,7 +32,7 @@ def _gains_by_steps(node: Node) -> bool:
     readers = [user for pick in node.users for user in pick.users]
     parameters = (given.get(name) for name in ("weight", "bias"))
     return (
-        # The steps take a few small kernels, which cost a small norm more than it saves.
+        # The steps take a few launches, which cost a small norm more than it saves.
         nodes.is_large_on_gpu(given["input"])
         and x.dtype in nodes.HELD_IN_FLOAT32
         and x.ndim > 2

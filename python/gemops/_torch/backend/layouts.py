@@ -79,7 +79,9 @@ def _split_bias(node: Node, given: dict[str, Any]) -> None:
     if bias is None or not nodes.is_vector_for(value(bias), value(node)):
         return
     add = Writer(node)
-    plain = add.giving(value(node), node.target, *(given | {"bias": None}).values())
+    plain = add.giving(
+        value(node), aten.convolution.default, *(given | {"bias": None}).values()
+    )
     result = add(aten.add.Tensor, plain, add(aten.view.default, bias, [-1, 1, 1]))
     if nodes.same_layout(value(result), value(node)):
         replace(node, result)

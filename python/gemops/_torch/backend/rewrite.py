@@ -86,7 +86,7 @@ def _fill_with_numbers(module: GraphModule) -> None:
         source = nodes.first_operand(given)
         if source.op == "get_attr" and value(given).dtype == value(a).dtype:
             with _disable_current_modes():
-                constant = operator.attrgetter(source.target)(module)
+                constant = operator.attrgetter(str(source.target))(module)
                 if type(constant) is torch.Tensor and constant.is_cpu:
                     node.target, node.args = aten.fill.Scalar, (a, constant.item())
 

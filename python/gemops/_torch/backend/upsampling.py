@@ -28,10 +28,10 @@ def restore(graph: Graph) -> None:
         if not (accumulates and zeros.target is aten.new_zeros.default):
             continue
         if _repeats_pixels(indices, value(zeros)) and nodes.is_backward(node):
-            sizes = list(value(grad).shape[2:]), zeros.args[1]
+            sizes = list(value(grad).shape[2:])
             op = aten.upsample_nearest2d_backward.default
             # As in eager, and unlike the scatter's, its layout follows the gradient's.
-            replace(node, Writer(node)(op, grad, *sizes))
+            replace(node, Writer(node)(op, grad, sizes, zeros.args[1]))
 
 
 def _repeats_pixels(indices: list[Any], image: torch.Tensor) -> bool:
