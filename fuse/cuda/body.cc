@@ -27,6 +27,18 @@ std::string Converted(const std::string& value, DType from, DType to) {
                     : absl::Substitute("Cast<$0>($1)", TypeOf(to), value);
 }
 
+// A predicated load's begin and size along each axis, within that axis.
+void AppendWindows(const Kernel& kernel, const Instruction& load,
+                   std::vector<int64_t>& numbers) {
+  for (int axis = 0; axis < kernel.rank(); ++axis) {
+    const int64_t size = kernel.sizes[axis];
+    const Window window = WindowOf(load, axis);
+    const int64_t begin = std::clamp<int64_t>(window.begin, 0, size);
+    numbers.push_back(begin);
+    numbers.push_back(std::clamp(window.end, begin, size) - begin);
+  }
+}
+
 class Writer {
  public:
   Writer(const Kernel& kernel, const LaunchConfig& config,
@@ -48,8 +60,12 @@ class Writer {
         body.accesses.push_back(&each.access);
       }
       numbers_[i] = numbers.size();
-      numbers.insert(numbers.end(), each.immediates.begin(),
-                     each.immediates.end());
+      if (each.opcode == kPredicatedLoad) {
+        AppendWindows(kernel, each, numbers);
+      } else {
+        numbers.insert(numbers.end(), each.immediates.begin(),
+                       each.immediates.end());
+      }
     }
   }
 

@@ -18,6 +18,11 @@ using cuda::kWarp;
 // Short rows share a block of this many threads.
 constexpr int kLeastRowThreads = 128;
 
+bool HasPredicatedLoad(const Kernel& kernel) {
+  return std::ranges::count(kernel.instructions, Opcode::kPredicatedLoad,
+                            &Instruction::opcode) > 0;
+}
+
 bool IsPacked(const Instruction& each, int width) {
   const Dims& strides = each.access.strides;
   const int64_t bytes =
@@ -114,11 +119,7 @@ Kernel TileForTranspose(Kernel kernel) {
   constexpr int64_t kSide = 32;
   const int turned = kernel.TransposedAxis();
   // A predicated load's box would not be a box of the split axes.
-  if (turned == 0 ||
-      std::ranges::count(kernel.instructions, Opcode::kPredicatedLoad,
-                         &Instruction::opcode) > 0) {
-    return kernel;
-  }
+  if (turned == 0 || HasPredicatedLoad(kernel)) return kernel;
   // Short sides are taken whole.
   const auto side_of = [](int64_t size) {
     return size <= 2 * kSide ? size : std::gcd(size, kSide);
@@ -199,9 +200,10 @@ LaunchConfig::LaunchConfig(const Kernel& kernel, bool takes_packs)
   geometry.piece = piece;
   geometry.group_size = cuda::Divider(group_size);
   Cover(outer, inner);
+  const bool counts_elements = geometry.tail != 0 || HasPredicatedLoad(kernel);
   fits = kernel.rank() <= kMaxAxes &&
-         std::max({geometry.tail != 0 ? inner : inner / width, outer,
-                   blocks}) <= cuda::kMaxCount;
+         std::max({counts_elements ? inner : inner / width, outer, blocks}) <=
+             cuda::kMaxCount;
   for (int axis = 0; fits && axis < kernel.rank(); ++axis) {
     geometry.sizes[axis] =
         cuda::Divider(kernel.sizes[axis] / (axis == 0 ? width : 1));

@@ -100,17 +100,20 @@ class ThreadTile {
   }
 
   // Load, at the positions inside a box; elsewhere it gives `outside`. The
-  // numbers from `windows` on have the box's begin and end along each axis.
+  // numbers from `windows` on have the box's begin and size along each axis.
   template <class T, AccessPattern kPattern, uint32_t kVaryingAxes,
             uint32_t kPredicatedAxes, class Value>
   __device__ auto PredicatedLoad(int access, int windows,
                                  const Value& outside) const {
     constexpr int kOwnPacks = (kVaryingAxes & (kMoving | 1)) != 0 ? kPacks : 1;
     constexpr int kOwnWidth = kPattern == AccessPattern::kRepeated ? 1 : kWidth;
-    const auto holds = [&](int axis, int64_t position) {
-      return (kPredicatedAxes >> axis & 1) == 0 ||
-             (position >= Number<int64_t>(windows + 2 * axis)[0] &&
-              position < Number<int64_t>(windows + 2 * axis + 1)[0]);
+    // There is no branch here, so that all of a thread's loads are in flight at
+    // once. A position before the begin wraps to a large one.
+    const auto holds = [&](int axis, uint32_t position) {
+      if ((kPredicatedAxes >> axis & 1) == 0) return true;
+      const Immediate* window = &args_.numbers[windows + 2 * axis];
+      return position - cuda::BitCast<uint32_t>(window[0]) <
+             cuda::BitCast<uint32_t>(window[1]);
     };
     Lanes<T, kOwnPacks * kOwnWidth> result;
 #pragma unroll
@@ -120,24 +123,28 @@ class ThreadTile {
       for (int axis = 1; axis < kRank; ++axis) {
         has_row &= holds(axis, positions_[k][axis]);
       }
-      const auto is_inside = [&](int e) {
-        return has_row && holds(0, int64_t{positions_[k][0]} * kWidth + e);
+      const auto is_inside = [&](int e) -> bool {
+        return has_row & holds(0, positions_[k][0] * kWidth + e);
       };
       const std::byte* from = Address<T, kPattern, kVaryingAxes>(access, k);
-      const int64_t stride = args_.accesses[access].strides[0];
-      const auto pack = is_inside(0) && is_inside(kOwnWidth - 1)
-                            ? LoadAt<T, kPattern, kOwnWidth>(access, from)
-                            : cuda::PackBits<T, kOwnWidth>([&](int e) {
-                                return is_inside(e)
-                                           ? BitsFrom<T>(from + e * stride)
-                                           : lanes::BitsOf<T>{0};
-                              });
+      const int64_t stride = kPattern == AccessPattern::kPacked
+                                 ? sizeof(T)
+                                 : args_.accesses[access].strides[0];
+      cuda::Pack<T, kOwnWidth> pack = {};
+      if constexpr ((kPredicatedAxes & 1) == 0) {
+        if (has_row) pack = LoadAt<T, kPattern, kOwnWidth>(access, from);
+      } else {
+        pack = cuda::PackBits<T, kOwnWidth>([&](int e) {
+          return is_inside(e) ? BitsFrom<T>(from + e * stride)
+                              : lanes::BitsOf<T>{0};
+        });
+      }
 #pragma unroll
       for (int e = 0; e < kOwnWidth; ++e) {
         const int lane = k * kOwnWidth + e;
-        result.lane[lane] = is_inside(e)
-                                ? cuda::Decode<Register<T>, T>(pack, e)
-                                : At<kOwnPacks * kOwnWidth>(outside, lane);
+        const Register<T> inside = cuda::Decode<Register<T>, T>(pack, e);
+        const Register<T> other = At<kOwnPacks * kOwnWidth>(outside, lane);
+        result.lane[lane] = is_inside(e) ? inside : other;
       }
     }
     return result;
