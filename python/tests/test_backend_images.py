@@ -95,6 +95,46 @@ def test_what_depends_on_a_layout_sees_eagers(device):
     assert part.data_ptr() == y[:, 1:].data_ptr()
 
 
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_pooling_has_eagers_indices_and_gradients(is_masked, device):
+    def function(x, weight, mask):
+        y = functional.conv2d(x, weight)
+        peaks = functional.max_pool2d(
+            y.masked_fill(mask, -torch.inf) if is_masked else y.relu(),
+            2,
+            return_indices=True,
+        )
+        return functional.avg_pool2d(y, 3, 1, 1, divisor_override=1), *peaks
+
+    x = torch.randint(-2, 3, (2, 4, 10, 10), device=device).half().requires_grad_()
+    weight = torch.randint(-1, 2, (4, 4, 3, 3), device=device).half()
+    mask, runs = torch.arange(8, device=device) > 3, []
+    for each in (compiled(function), function):
+        sums, peaks, indices = each(x, weight, mask)
+        upstream = sums.detach().remainder(3), torch.ones_like(peaks)
+        runs.append((peaks, indices, torch.autograd.grad((sums, peaks), x, upstream)))
+    assert_same(*runs)
+
+
+@pytest.mark.parametrize("writes_inside", [False, True])
+def test_the_source_of_a_row_major_copy_may_change(writes_inside, device):
+    def function(x, weight):
+        y = functional.conv2d(x.contiguous(), weight)
+        if writes_inside:
+            x.zero_()
+        return y
+
+    image = torch.randint(-3, 4, (2, 4, 6, 7), device=device).half()
+    weight = torch.ones(4, 4, 3, 3, device=device).half().requires_grad_()
+    runs = []
+    for each in (compiled(function), function):
+        x = image.clone(memory_format=torch.channels_last)
+        y = each(x, weight)
+        x.zero_()
+        runs.append(torch.autograd.grad(y.sum(), weight))
+    assert_same(*runs)
+
+
 def test_a_bias_joins_the_activation(device, capfd):
     model = nn.Sequential(nn.Conv2d(8, 8, 1), nn.SiLU()).to(device)
     x = torch.randn(2, 8, 5, 5, device=device).to(memory_format=torch.channels_last)
@@ -161,6 +201,14 @@ def test_a_costly_function_of_pixels_is_looked_up(layout, device, capfd):
     check_bits(function, *inputs, options={"explain": True})
     (costly,) = (each for each in passes(capfd.readouterr().err) if "pow" in each)
     assert costly.startswith("map [256]")
+
+
+def test_a_table_stops_where_the_sizes_change(device):
+    def function(pixels, x):
+        return torch.func.vjp(lambda x: x[1], x)[1]((pixels / 255).pow(2.2))
+
+    pixels = torch.randint(256, (20, 30), dtype=torch.uint8, device=device)
+    check_bits(function, pixels, torch.rand(2, 20, 30, device=device))
 
 
 @pytest.mark.parametrize("reduce", [torch.mean, torch.amax])

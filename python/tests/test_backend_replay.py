@@ -333,6 +333,23 @@ def test_a_backward_pass_works_in_its_forwards_arena(is_split):
 
 
 @on_gpu
+def test_a_saved_tensor_that_the_program_holds_stays_intact():
+    weight = batch(256, 256).div(16).requires_grad_()
+    function = compiled(
+        lambda x: (((x @ weight).tanh() @ weight).tanh() @ weight).sin().sum(),
+        replay=True,
+    )
+    for _ in range(2 * STEPS):
+        loss = function(batch(512, 256))
+        kept = loss.grad_fn.saved_tensors
+        before = [each.detach().clone() for each in kept]
+        loss.backward()
+        assert all(map(torch.equal, kept, before))
+        del kept, loss
+    assert gemops.replay_stats().replayed >= STEPS
+
+
+@on_gpu
 def test_write_to_a_saved_input_still_raises():
     model = mlp()
     run = compiled(model)

@@ -119,3 +119,14 @@ def test_a_stencils_assignment_is_one_pass(function, dtype, device, capfd):
     text = capfd.readouterr().err
     assert sum("[40, 44]" in each or "1760" in each for each in passes(text)) == 1
     assert "38, 42" not in text
+
+
+@pytest.mark.usefixtures("rewrites_everywhere")
+def test_a_stencil_keeps_the_dtype_of_a_copied_scalar(device):
+    def function(x, gain):
+        y = x * 2
+        y[1:] = torch.empty(7, 9, device=device).copy_(gain) * x[1:] * 1.37
+        return y
+
+    x = torch.randn(8, 9, device=device).half()
+    check_bits(function, x, torch.tensor(0.7391, device=device))

@@ -13,25 +13,40 @@ namespace {
 // As PyTorch's allocator aligns its blocks.
 constexpr size_t kBlockAlignment = 512;
 
+// Whether this is a backward pass that frees its saved tensors.
+bool IsLastBackward() {
+  return !torch::autograd::get_current_graph_task_keep_graph();
+}
+
+const Arena* LenderOf(const c10::IValue& value) {
+  return value.isTensor() && value.toTensor().has_storage()
+             ? Arena::LenderOf(value.toTensor().storage())
+             : nullptr;
+}
+
 }  // namespace
 
+void ViewLoansAnew(Slots& slots) {
+  if (!IsLastBackward()) return;
+  for (c10::IValue& each : slots) {
+    if (LenderOf(each) != nullptr) each = each.toTensor().tensor_data();
+  }
+}
+
 const Arena* FindDonor(const Slots& slots, c10::ArrayRef<int64_t> spent) {
-  // This also holds outside a backward pass.
-  if (torch::autograd::get_current_graph_task_keep_graph()) return nullptr;
+  if (!IsLastBackward()) return nullptr;
   std::vector<bool> is_spent(slots.size());
   for (const int64_t slot : spent) is_spent[slot] = true;
 
   const Arena* donor = nullptr;
   std::vector<std::pair<const c10::StorageImpl*, const c10::TensorImpl*>> loans;
   for (size_t slot = 0; slot < slots.size(); ++slot) {
-    if (!slots[slot].isTensor()) continue;
-    const at::Tensor& tensor = slots[slot].toTensor();
-    if (!tensor.has_storage()) continue;
-    const Arena* lender = Arena::LenderOf(tensor.storage());
+    const Arena* lender = LenderOf(slots[slot]);
     if (lender == nullptr) continue;
     if (donor == nullptr) donor = lender;
     if (lender != donor) continue;
     if (!is_spent[slot]) return nullptr;
+    const at::Tensor& tensor = slots[slot].toTensor();
     loans.emplace_back(tensor.storage().unsafeGetStorageImpl(),
                        tensor.unsafeGetTensorImpl());
   }

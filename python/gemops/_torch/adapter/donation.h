@@ -15,6 +15,11 @@
 
 namespace gemops::adapter {
 
+// In a backward pass, replaces each lent tensor by a new view of its memory.
+// A program that holds the saved tensor itself then counts as another user of
+// that memory.
+void ViewLoansAnew(Slots& slots);
+
 // An arena that nothing will read after some entries have run, or null. All
 // that it has lent is then in the `spent` slots, and in no other hands.
 const Arena* FindDonor(const Slots& slots, c10::ArrayRef<int64_t> spent);

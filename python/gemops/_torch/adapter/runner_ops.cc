@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "donation.h"
 #include "replayer.h"
 #include "runner.h"
 #include "tensors.h"
@@ -70,6 +71,7 @@ void CloseGraph(const c10::OperatorHandle&, c10::Stack* stack) {
 
 void HoldTensors(const c10::OperatorHandle&, c10::Stack* stack) {
   held_tensors = Pop(*stack).toListRef().vec();
+  ViewLoansAnew(held_tensors);
 }
 
 // Takes a call's inputs off the stack, or the held ones if it has no tensors.

@@ -76,12 +76,15 @@ def _assigned_part(scatter: Node, inner: set[Node]) -> tuple[Node, _Margins]:
 def _is_elementwise(node: Node) -> bool:
     """Whether it is a step that can neither raise nor move an element."""
     lowered = steps.lower(node)
-    return (
-        not isinstance(lowered, str)
-        and nodes.is_tensor(node)
-        and value(node).is_floating_point()
-        and (node.target is aten.copy.default or steps.is_pointwise_op(lowered.step.op))
-    )
+    if isinstance(lowered, str) or not nodes.is_tensor(node):
+        return False
+    if node.target is aten.copy.default:
+        # In its place, a source without dims would change how later steps promote.
+        source: Any = node.args[1]
+        stays_put = isinstance(source, Node) and value(source).ndim > 0
+    else:
+        stays_put = steps.is_pointwise_op(lowered.step.op)
+    return stays_put and value(node).is_floating_point()
 
 
 def _gains(scatter: Node, part: Node, margins: _Margins) -> bool:

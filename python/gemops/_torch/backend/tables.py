@@ -48,6 +48,10 @@ def _maps_elements(node: Node) -> bool:
     return (
         not isinstance(lowered, str)
         and nodes.is_tensor(node)
+        and all(
+            nodes.same_sizes(value(each).shape, value(node).shape)
+            for each in node.all_input_nodes
+        )
         and not effects.may_raise(node)
         and node.kwargs.get("memory_format") is None
         and (lowered.step.op == "copy" or steps.is_pointwise_op(lowered.step.op))
