@@ -247,7 +247,8 @@ class KernelBuilder {
             MustStore{access.node, "strides cannot follow a view of it"});
       }
       // Splitting the innermost axis could break up vectors.
-      if (at.split_axis() == 0 && IsBroadcast(access)) {
+      if (at.split_axis() == 0 && IsBroadcast(access) &&
+          !states_[access.node].needs_no_memory) {
         return Fail(MustStore{access.node, "it is reshaped and broadcast"});
       }
       wanted_cut_ = at.split_size() * CountInside(at.split_axis());

@@ -42,6 +42,8 @@ struct NodeState {
   int stored_by = kNotStored;
   // Roughly the instructions that it takes to compute one element again.
   int recompute_cost = 0;
+  // Whether positions and numbers alone decide it, as in a causal mask.
+  bool needs_no_memory = false;
 };
 
 // BuildKernel() gives one of these four.

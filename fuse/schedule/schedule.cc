@@ -33,6 +33,13 @@ int RecomputeCost(const Node& node, absl::Span<const NodeState> states) {
   return std::min(cost, kGreatest);
 }
 
+bool NeedsNoMemory(const Node& node, absl::Span<const NodeState> states) {
+  return node.is_elementwise() &&
+         std::ranges::all_of(node.operands, [&](const SymTensor& operand) {
+           return states[operand.node].needs_no_memory;
+         });
+}
+
 // Whether no member can join a kernel, since each adds an access.
 bool IsFull(const SymKernel& kernel) {
   return std::ranges::count_if(kernel.instructions,
@@ -50,6 +57,7 @@ class Scheduler {
     for (size_t i = 0; i < graph.nodes.size(); ++i) {
       const Node& node = graph.nodes[i];
       states_[i].recompute_cost = RecomputeCost(node, states_);
+      states_[i].needs_no_memory = NeedsNoMemory(node, states_);
       if (node.As<InputNode>() || ProductOf(node.result.sizes) == 0) {
         states_[i].stored_by = -1;
       }

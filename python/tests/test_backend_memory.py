@@ -342,6 +342,14 @@ def scaled_list(x, w):
     return products
 
 
+def rolled_list(x, w):
+    products = [x @ w + k for k in range(6)]
+    scale = sum(each[0, 0] for each in products)
+    for i in range(6):
+        products[i] = torch.cat(products[i].chunk(2)[::-1]) * scale
+    return products
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -353,6 +361,7 @@ def scaled_list(x, w):
         activation_in_place,
         reduced_then_broadcast,
         scaled_list,
+        rolled_list,
     ],
 )
 def test_inference_takes_eagers_memory(function, device):

@@ -339,13 +339,15 @@ def test_a_saved_tensor_that_the_program_holds_stays_intact():
         lambda x: (((x @ weight).tanh() @ weight).tanh() @ weight).sin().sum(),
         replay=True,
     )
-    for _ in range(2 * STEPS):
+
+    def step(_):
         loss = function(batch(512, 256))
         kept = loss.grad_fn.saved_tensors
         before = [each.detach().clone() for each in kept]
         loss.backward()
-        assert all(map(torch.equal, kept, before))
-        del kept, loss
+        return all(map(torch.equal, kept, before))
+
+    assert all(repeat(step, 2 * STEPS))
     assert gemops.replay_stats().replayed >= STEPS
 
 

@@ -130,13 +130,18 @@ def test_a_forced_first_token_and_several_sequences(model, device):
 def test_rows_stop_apart_and_are_padded(model, device, samples):
     arguments = prompts(device, 7, 4) | {"do_sample": samples, "max_new_tokens": 30}
     free = check_against_transformers(model, **arguments)
-    # The first row stops at once, and the second at a token that it has not had.
     first, second = free[:, 7:].tolist()
-    end = next(i for i in range(4, 30) if second[i] not in second[:i])
-    assert first[0] not in second[:end]
-    stops = [first[0], second[end]]
+    # Each row stops at a token that neither has had, and the first does so earlier.
+    early, late = next(
+        (i, j)
+        for i in range(26)
+        for j in range(i + 4, 30)
+        if not {first[i], second[j]} & {*first[:i], *second[:j]}
+    )
+    stops = [first[early], second[late]]
     stopped = check_against_transformers(model, **arguments, eos_token_id=stops)
-    assert stopped[:, 7:].tolist() == [first[:1] + [PAD] * end, second[: end + 1]]
+    padded = first[: early + 1] + [PAD] * (late - early)
+    assert stopped[:, 7:].tolist() == [padded, second[: late + 1]]
 
 
 def test_a_pad_token_outside_the_vocabulary(model, device):

@@ -298,4 +298,10 @@ class Budget(_Ledger):
                 and not nodes.is_pick(members[i + 1])
             ):
                 least, best = cost, i
+        if best < 0 and len(new) > 2 and sum(freed) > least / 2:
+            # No single cut gains, but each half can be cut again and free its operands.
+            whole = sorted(
+                itertools.filterfalse(nodes.is_pick, new), key=order.__getitem__
+            )
+            return whole[: len(whole) // 2]
         return [n for n in members[: best + 1] if ends[n] > best and nodes.is_tensor(n)]
