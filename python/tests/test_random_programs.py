@@ -170,7 +170,7 @@ def reaches_gemops(module, compiled):
 
 
 def check_compiled(module, backend="gemops"):
-    """Returns whether gemops's kernels ran.
+    """Returns whether a compiled graph ran on gemops's kernels.
 
     Pass another back end to learn whether a fault is in PyTorch's tracing.
     """
@@ -200,7 +200,8 @@ def check_compiled(module, backend="gemops"):
 
     declined = "gemops: a graph runs eagerly" in explanation.getvalue()
     assert ran or declined or backend != "gemops", "gemops ran nothing, for no reason"
-    return ran
+    # A graph that runs eagerly may still call gemops's attention.
+    return ran and not declined
 
 
 def fails_in_dynamo(module, failure):
