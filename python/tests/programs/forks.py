@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+from pathlib import Path
 
 import torch
 
@@ -57,6 +58,31 @@ def pytorch_went_parallel_in_the_parent():
 def enabled_only_in_the_child():
     parallel_op_of_pytorchs()
     in_child(lambda: (gemops.enable(), small_op()))
+
+
+def enabled_in_a_child_that_forks_again():
+    parallel_op_of_pytorchs()
+    in_child(lambda: (gemops.enable(), small_op(), in_child(small_op)))
+
+
+def a_child_shares_pytorchs_threads(wrap=None):
+    """A second pool would compete with them for the cores."""
+
+    def work():
+        x = torch.ones(1 << 22).sin()
+        before = set(Path("/proc/self/task").iterdir())
+        if wrap is None:
+            gemops.enable()
+        function = (wrap or (lambda f: f))(lambda x: x * 2 + 1)
+        function(x)
+        python = {Path(f"/proc/self/task/{t.native_id}") for t in threading.enumerate()}
+        assert set(Path("/proc/self/task").iterdir()) <= before | python
+
+    in_child(work)
+
+
+def a_childs_graph_shares_pytorchs_threads():
+    a_child_shares_pytorchs_threads(torch.compile(backend="gemops"))
 
 
 class Images(torch.utils.data.Dataset):

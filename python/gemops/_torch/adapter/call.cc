@@ -15,6 +15,7 @@
 #include "errors.h"
 #include "streams.h"
 #include "tensors.h"
+#include "threads.h"
 
 namespace gemops::adapter {
 
@@ -165,12 +166,10 @@ bool Call::Run(const Op& op) {
     return false;
   }
   strides_vary_by_version_ = op.strides_vary_by_version;
-  if (!destinations_.empty()) {
-    family_ = op.family;
-    if (ReadsNumberFromDestination()) {
-      Decline("a 0-dim operand is an element of the destination");
-      return false;
-    }
+  family_ = op.family;
+  if (!destinations_.empty() && ReadsNumberFromDestination()) {
+    Decline("a 0-dim operand is an element of the destination");
+    return false;
   }
 
   c10::OptionalDeviceGuard guard;
@@ -318,6 +317,11 @@ bool Call::ProvideOutput(size_t index, DLTensor& view) {
   if (FollowsDefaultDType(dtype)) {
     Decline("the result has the default dtype, which is not float32");
     return false;
+  }
+
+  if (kMayHaveLostThreads && family_ == Family::kPointwise &&
+      device_.is_cpu()) {
+    NotePointwise(view);
   }
 
   if (OverflowsOtherwise(dtype)) {

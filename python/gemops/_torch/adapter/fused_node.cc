@@ -5,6 +5,8 @@
 #include <c10/util/ScopeExit.h>
 #include <c10/util/SmallVector.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <exception>
@@ -15,10 +17,18 @@
 #include "fused_function.h"
 #include "runner.h"
 #include "tensors.h"
+#include "threads.h"
 #include "watch.h"
 
 namespace gemops::adapter {
 namespace {
+
+// Whether the text of a function has a step of plain arithmetic.
+bool HasArithmetic(const std::string& text) {
+  return std::ranges::any_of(
+      std::array{"\nadd ", "\nsub ", "\nmul ", "\ndiv "},
+      [&](const char* step) { return text.find(step) != text.npos; });
+}
 
 class FusedNode final : public Node {
  public:
@@ -29,6 +39,8 @@ class FusedNode final : public Node {
         results_(IntsOf(fields[3])),
         destinations_(IntsOf(fields[4])),
         unfused_(fields[5]),
+        notes_results_(kMayHaveLostThreads && device_.is_cpu() &&
+                       HasArithmetic(fields[0].toStringRef())),
         explains_(fields[6].toBool()) {}
 
   void Run(Slots& slots) const override {
@@ -52,6 +64,7 @@ class FusedNode final : public Node {
 
   static int Provide(void* context, size_t index, DLTensor* view) {
     auto& [call, slots, error] = *static_cast<Outputs*>(context);
+    if (call.notes_results_) NotePointwise(*view);
     try {
       c10::IValue& result = slots[call.results_[index]];
       if (call.destinations_[index] >= 0) {
@@ -174,6 +187,7 @@ class FusedNode final : public Node {
   const std::vector<int64_t> results_;
   const std::vector<int64_t> destinations_;
   const Block unfused_;
+  const bool notes_results_;
   mutable std::atomic<bool> explains_;
 };
 

@@ -2,10 +2,15 @@
 // waits for ever. A program may fork safely only because PyTorch runs its ops
 // on one thread, which gemops need not do. So we end the threads before each
 // fork, and both processes start new ones when they next need them.
+//
+// After a fork that we did not see, we use threads of our own for as long as
+// PyTorch might have used none. Two pools would compete for the cores.
 
 #include "threads.h"
 
 #include <ATen/Parallel.h>
+#include <ATen/TensorIterator.h>
+#include <c10/util/accumulate.h>
 #include <pthread.h>
 #include <torch/csrc/stable/c/shim.h>
 
@@ -14,6 +19,8 @@
 #include <sstream>
 #include <string>
 
+#include "tensors.h"
+
 // OpenMP 5, from whichever runtime PyTorch has loaded.
 extern "C" [[gnu::weak, gnu::visibility("default")]] int omp_pause_resource_all(
     int kind);
@@ -21,9 +28,14 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] int omp_pause_resource_all(
 namespace gemops::adapter {
 namespace {
 
+// Each thread that starts parallel loops has its own team of OpenMP's threads.
+thread_local bool needs_openmp = false;
+
+bool HasItsTeam() { return !kMayHaveLostThreads || needs_openmp; }
+
 void EndOpenMpThreads() {
   constexpr int kKeepSettings = 1;  // omp_pause_soft
-  omp_pause_resource_all(kKeepSettings);
+  if (HasItsTeam()) omp_pause_resource_all(kKeepSettings);
 }
 
 // Whether this process is a fork that has not called exec, as Linux records.
@@ -40,10 +52,9 @@ bool IsForked() {
   return (flags & kForkedWithoutExec) != 0;
 }
 
-// OpenMP is unsafe if the process was forked before this library was loaded.
-const bool openmp_is_safe =
+const bool ends_threads_at_forks =
     omp_pause_resource_all != nullptr &&
-    pthread_atfork(EndOpenMpThreads, nullptr, nullptr) == 0 && !IsForked();
+    pthread_atfork(EndOpenMpThreads, nullptr, nullptr) == 0;
 
 // It is 1 within another parallel loop.
 int ThreadCount(void* = nullptr) noexcept {
@@ -65,7 +76,9 @@ void OnOwnThreads(int64_t tasks, gemops_range_function run, void* context) {
 
 void ParallelFor(void*, int64_t tasks, gemops_range_function run,
                  void* context) noexcept {
-  if (!openmp_is_safe) return OnOwnThreads(tasks, run, context);
+  if (!ends_threads_at_forks || !HasItsTeam()) {
+    return OnOwnThreads(tasks, run, context);
+  }
   // Unlike the at::parallel_for template, this was compiled with PyTorch, so it
   // runs on the OpenMP runtime that PyTorch uses, whichever our compiler has.
   torch_parallel_for(0, tasks, /*grain_size=*/1, run, context);
@@ -75,5 +88,12 @@ void ParallelFor(void*, int64_t tasks, gemops_range_function run,
 
 constinit const gemops_thread_pool kPyTorchThreads = {ParallelFor, ThreadCount,
                                                       nullptr};
+
+const bool kMayHaveLostThreads = IsForked();
+
+void NotePointwise(const DLTensor& result) {
+  const int64_t count = c10::multiply_integers(SizesOf(result));
+  needs_openmp |= count >= 2 * at::internal::GRAIN_SIZE && ThreadCount() > 1;
+}
 
 }  // namespace gemops::adapter
