@@ -106,6 +106,8 @@ def _draw_programs_panel(
     """A contender that lacks one of `programs` has no bar there."""
     for place, (contender, (label, color)) in enumerate(_BARS.items()):
         ran = [name for name in times if {"eager", contender} <= set(times[name])]
+        if not ran:
+            continue
         speedups = [times[name]["eager"] / times[name][contender] for name in ran]
         rows = [programs.index(name) + 0.22 * (place - 1.5) for name in ran]
         widths = [each - 1 for each in speedups]
