@@ -45,10 +45,12 @@ const void* KernelOf(Traversal traversal, ReduceOp reduce_op, int width) {
 
 const void* ReduceKernel(Traversal traversal, ReduceOp reduce_op, DType dtype,
                          int width) {
-  if (dtype == DType::kFloat32)
+  if (dtype == DType::kFloat32) {
     return KernelOf<float>(traversal, reduce_op, width);
-  if (dtype == DType::kFloat64)
+  }
+  if (dtype == DType::kFloat64) {
     return KernelOf<double>(traversal, reduce_op, width);
+  }
   return KernelOf<int64_t>(traversal, reduce_op, width);
 }
 

@@ -72,8 +72,9 @@ std::string Bounds(const Kernel& kernel, const LaunchConfig& config) {
   const auto is_wide = [&](const Instruction& each) {
     return SizeOf(each.dtype) == 8 && each.opcode == Opcode::kReduce;
   };
-  if (!config.loops || std::ranges::any_of(kernel.instructions, is_wide))
+  if (!config.loops || std::ranges::any_of(kernel.instructions, is_wide)) {
     return absl::StrCat(kMostRowThreads);
+  }
   // With three blocks, there are registers for only one input.
   const auto inputs =
       std::ranges::count_if(kernel.instructions, [&](const Instruction& i) {

@@ -56,6 +56,7 @@ absl::StatusOr<std::vector<MutableView>> ObtainOuts(
     const Stream& stream, const Executable& longest,
     absl::Span<const Call> calls) {
   std::vector<TensorSpec> specs;
+  specs.reserve(calls.front().outs.size());
   for (size_t i = 0; i < calls.front().outs.size(); ++i) {
     specs.push_back(longest.result(i));
   }
