@@ -44,22 +44,31 @@ def test_greedy_text_is_eagers_in_float32(device, name, steps):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_logits_are_as_close_to_float64_as_eagers(device, name, dtype):
     model, arguments = load(name, device, dtype)
+    # In bfloat16, a few steps shift all of GPT-2's logits by tens. One prompt's mean
+    # error then differs by a third even between two of PyTorch's attention kernels.
+    (prompt,) = arguments["input_ids"]
+    prompts = torch.stack([prompt.roll(shift) for shift in range(len(prompt))])
+    arguments |= {"input_ids": prompts, "attention_mask": torch.ones_like(prompts)}
     arguments |= {"max_new_tokens": _STEPS, **_WITH_LOGITS}
     ours = generate(model, **arguments)
-    (tokens,) = ours.sequences
+    tokens = ours.sequences
     eager = model.generate(
-        **arguments, prefix_allowed_tokens_fn=lambda _, ids: [int(tokens[len(ids)])]
+        **arguments,
+        prefix_allowed_tokens_fn=lambda row, ids: [int(tokens[row, len(ids)])],
     )
-    assert torch.equal(eager.sequences, ours.sequences)
-    with torch.no_grad():
-        exact = copy.deepcopy(model).double()(tokens[None, :-1]).logits[0, -_STEPS:]
-    errors, allowed = (
-        (torch.cat(each.logits) - exact).square().mean(-1).sqrt()
-        for each in (ours, eager)
-    )
-    # Rounding errors are random, so eager's own vary severalfold from step to step.
-    assert errors.mean() <= 1.1 * allowed.mean()
-    assert (errors <= 2 * allowed.max()).all()
+    assert torch.equal(eager.sequences, tokens)
+    wide, sizes = copy.deepcopy(model).double(), ([], [])
+    for row, text in enumerate(tokens):
+        with torch.no_grad():
+            exact = wide(text[None, :-1]).logits[0, -_STEPS:]
+        for run, found in zip((ours, eager), sizes, strict=True):
+            error = torch.stack([step[row] for step in run.logits]) - exact
+            # The second leaves out that shift, which changes no probability.
+            found.append(torch.stack((error.square().mean(-1).sqrt(), error.std(-1))))
+    for errors, allowed in zip(*(torch.cat(each, 1) for each in sizes), strict=True):
+        # Rounding errors are random, so eager's own vary severalfold between steps.
+        assert errors.mean() <= 1.1 * allowed.mean()
+        assert (errors <= 2 * allowed.max()).all()
 
 
 @pytest.mark.slow
