@@ -7,6 +7,7 @@ import sys
 _COMMANDS = {
     "native": "the C++ API's ops against the limit of memory; //benchmarks runs it",
     "ops": "ops under PyTorch: gemops, eager and, on a GPU, torch.compile",
+    "op-sweep": "every op beside eager, on shapes, layouts and dtypes from a seed",
     "programs": "whole programs: eager, enable(), the gemops back end and Inductor",
     "first-steps": "those programs' first two compiled steps, cold or warm",
     "tokens": "a token of generate(): gemops.generate and transformers' own loop",
@@ -24,17 +25,19 @@ _COMMANDS = {
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    # A command may also be spelled as its module is.
+    chosen = [word.replace("_", "-") for word in sys.argv[1:2]]
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary)
         # Only the chosen command is imported, since the others may need packages
         # that are not installed.
-        if [name] == sys.argv[1:2]:
+        if [name] == chosen:
             module = f"benchmarks.commands.{name.replace('-', '_')}"
             command = importlib.import_module(module)
             subparser.description = command.__doc__
             subparser.set_defaults(main=command.main)
             command.add_flags(subparser)
-    options = parser.parse_args()
+    options = parser.parse_args(chosen + sys.argv[2:])
     options.main(options)
 
 

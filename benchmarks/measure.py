@@ -32,6 +32,20 @@ def recording_errors(messages: list[str], prefix: str) -> Iterator[None]:
         messages.append(f"{prefix}: {' '.join(str(error).split())[:300]}")
 
 
+def measure_limit(method: Method, loops: tuple[Contender, Contender], run: Run) -> None:
+    """Sets and prints the run's limit, given a sum and a copy of LIMIT_BYTES."""
+    run.limit_gb_per_s = method.bytes_per_second(*loops) / 1e9
+    print(f"{run.hardware}; limit {run.limit_gb_per_s:.1f} GB/s")
+
+
+def make_result(
+    name: str, total_bytes: int, seconds: list[float], method: Method, run: Run
+) -> Result:
+    """`seconds` are gemops's, followed by any peers'."""
+    limit = total_bytes / (run.limit_gb_per_s * 1e9) + method.launch_seconds
+    return Result(name, total_bytes, *map(_microseconds, [limit, *seconds]))
+
+
 def run_cases(
     cases: list[Case],
     runner: Runner,
@@ -44,8 +58,7 @@ def run_cases(
     `time_baseline` returns another build's seconds for a case. It is called
     straight after this build has been timed on the same case.
     """
-    run.limit_gb_per_s = runner.method.bytes_per_second(*runner.limit_loops()) / 1e9
-    print(f"{run.hardware}; limit {run.limit_gb_per_s:.1f} GB/s")
+    measure_limit(runner.method, runner.limit_loops(), run)
     if not quiet:
         print(table_header(time_baseline is not None))
     for case in cases:
@@ -68,7 +81,5 @@ def _measure(case: Case, runner: Runner, run: Run) -> Result:
     method = runner.method
     copies = method.count_copies(case.bytes_read)
     bytes_written, contenders = runner.stage(case, copies, run)
-    total_bytes = case.bytes_read + bytes_written
-    limit = total_bytes / (run.limit_gb_per_s * 1e9) + method.launch_seconds
-    seconds = [limit, *method.time(contenders, copies)]
-    return Result(case.name, total_bytes, *map(_microseconds, seconds))
+    seconds = method.time(contenders, copies)
+    return make_result(case.name, case.bytes_read + bytes_written, seconds, method, run)

@@ -86,7 +86,7 @@ def case_names(runs: list[Run]) -> list[str]:
     return list(dict.fromkeys(result.name for run in runs for result in run.results))
 
 
-def _figure(value: float | None, decimals: int = 2) -> str:
+def figure(value: float | None, decimals: int = 2) -> str:
     return "-" if value is None else f"{value:.{decimals}f}"
 
 
@@ -110,9 +110,9 @@ def table_row(result: Result) -> str:
     """Returns a line under the header. A "vs" above 1 means gemops is faster."""
     times = (result.gemops_us, result.eager_us, result.compile_us)
     ratios = (result.over_limit, result.vs_eager, result.vs_best)
-    cells = [*(_figure(us, 1) for us in times), *map(_figure, ratios)]
+    cells = [*(figure(us, 1) for us in times), *map(figure, ratios)]
     if result.baseline_us:
-        cells += [_figure(result.baseline_us, 1), _figure(result.vs_baseline)]
+        cells += [figure(result.baseline_us, 1), figure(result.vs_baseline)]
     return _text_row(result.name, *cells)
 
 
@@ -157,10 +157,10 @@ def markdown(runs: list[Run]) -> str:
     """Returns a table of the runs' means, and one of their cases."""
     means = [["", *(run.hardware for run in runs)]]
     means.append(["PyTorch", *(run.torch_version for run in runs)])
-    means.append(["limit, GB/s", *(_figure(run.limit_gb_per_s, 0) for run in runs)])
+    means.append(["limit, GB/s", *(figure(run.limit_gb_per_s, 0) for run in runs)])
     for ratio, label in _MEANS.items():
         if any(run.mean(ratio) for run in runs):
-            means.append([label, *(_figure(run.mean(ratio)) for run in runs)])
+            means.append([label, *(figure(run.mean(ratio)) for run in runs)])
     losses = (f"{sum(map(r.is_loss, r.results))} of {len(r.results)}" for r in runs)
     means.append(["losses (bold below)", *losses])
 
@@ -175,21 +175,21 @@ def markdown(runs: list[Run]) -> str:
 def _markdown_columns(run: Run, names: list[str]) -> Iterator[list[str]]:
     results = {result.name: result for result in run.results}
 
-    def cell(result: Result | None, figure: str) -> str:
+    def cell(result: Result | None, column: str) -> str:
         if result is None:
             return "-"
-        text = _figure(getattr(result, figure), 1 if figure == "gemops_us" else 2)
+        text = figure(getattr(result, column), 1 if column == "gemops_us" else 2)
         return f"**{text}**" if run.is_loss(result) else text
 
-    for figure, title in {
+    for column, title in {
         "gemops_us": f"{run.hardware}: µs",
         "over_limit": "over limit",
         "vs_eager": "vs eager",
         "vs_compile": "vs compile",
         "vs_baseline": "vs baseline",
     }.items():
-        if run.mean(figure):
-            yield [title, *(cell(results.get(name), figure) for name in names)]
+        if run.mean(column):
+            yield [title, *(cell(results.get(name), column) for name in names)]
 
 
 def _markdown_table(rows: list[list[str]]) -> str:

@@ -21,16 +21,32 @@ _OPERANDS = {
 }
 # No such arguments suit these, nor an op that is only ever in place.
 _WITHOUT_DEFAULT = {
+    "_embedding_bag",
+    "_embedding_bag_dense_backward",
+    "_embedding_bag_forward_only",
     "_foreach_max",
     "_foreach_norm",
+    "_prelu_kernel",
+    "_prelu_kernel_backward",
     "arange",
+    "binary_cross_entropy",
+    "binary_cross_entropy_backward",
+    "binary_cross_entropy_with_logits",
+    "bincount",
+    "bucketize",
     "elu_backward",
     "glu",
     "glu_backward",
+    "isin",
     "leaky_relu_backward",
     "log_sigmoid_backward",
     "log_sigmoid_forward",
     "logsumexp",
+    "masked_scatter",
+    "masked_select",
+    "nonzero",
+    "repeat_interleave",
+    "searchsorted",
 }
 
 
@@ -58,6 +74,7 @@ def add_flags(parser: argparse.ArgumentParser, under_pytorch: bool = False) -> N
         add_switch(parser, "tokens", "runs tokens.txt")
     else:
         parser.set_defaults(tokens=False)
+    parser.set_defaults(under_pytorch=under_pytorch)
     add(
         "--repetitions",
         type=int,
@@ -91,6 +108,8 @@ def select_cases(options: argparse.Namespace, rows: list[Row]) -> list[Case]:
         else:
             cases = [] if options.neighbours else matching(_built_in("cases"))
             cases = cases or matching(_neighbours(rows))
+            if options.under_pytorch and not options.neighbours:
+                cases = cases or matching(_built_in("windows"))
     except (OSError, ValueError) as error:
         raise SystemExit(f"Error: {error}") from error
     except re.error as error:
@@ -115,7 +134,8 @@ def _default_cases(rows: Iterator[Row]) -> Iterator[str]:
     for row in rows:
         if row["name"] in _WITHOUT_DEFAULT or row["name"].endswith("_"):
             continue
-        if row["family"] in ("index", "normalize"):  # models.txt has these.
+        # models.txt and windows.txt have these.
+        if row["family"] in ("index", "normalize", "window"):
             continue
         needed = [p for p in row["parameters"] if not p["has_default"]]
         ints = [

@@ -51,6 +51,10 @@ _AS_REACHED: dict[str, Call] = {
     ),
     "linalg_vector_norm": torch.linalg.vector_norm,
     "embedding": lambda weight, indices: functional.embedding(indices, weight),
+    **{
+        op: getattr(functional, op)
+        for op in ("max_pool2d", "avg_pool2d", "interpolate", "pad")
+    },
     "linear": functional.linear,
     "scaled_dot_product_attention": functional.scaled_dot_product_attention,
     "index": lambda x, *indices: x[indices],

@@ -22,6 +22,7 @@ _SUMMING = {
     *("_foreach_norm", "nansum", "prod", "cumsum", "cumprod", "logcumsumexp"),
     *("index_add", "scatter_add", "embedding_dense_backward"),
     *("linear", "addmm", "scaled_dot_product_attention"),
+    *("avg_pool2d", "interpolate"),
 }
 # gemops takes these over only where it is faster, so it may leave a case to PyTorch.
 _MAY_DECLINE = {"linear", "addmm"}
