@@ -16,6 +16,7 @@ gemops_library(
         "//reduce",
         "//scan",
         "//shape",
+        "//window",
     ],
 )
 
@@ -45,6 +46,7 @@ package_group(
         "//shape/...",
         "//table",
         "//tests/...",
+        "//window",
     ],
 )
 

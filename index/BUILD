@@ -1,11 +1,28 @@
 load("//ops:kernel.bzl", "gemops_family")
 load("//tools:library.bzl", "gemops_library")
 
+SORTING = [
+    "//engines/select:accelerator",
+    "//engines/select/cpu",
+]
+
 gemops_family(
     name = "index",
     ops = {
+        "counts": dict(uses = [":counting"]),
+        "embedding_bag": dict(uses = SORTING + [
+            ":counting",
+            "//engines/bag:accelerator",
+            "//engines/bag/cpu",
+        ]),
         "gather": {},
+        "mask": dict(uses = [":counting"]),
         "scatter": dict(srcs = ["scatter_rows.cc"]),
+        "search": dict(uses = SORTING + [
+            ":counting",
+            "//engines/search:accelerator",
+            "//engines/search/cpu",
+        ]),
     },
 )
 
@@ -37,5 +54,19 @@ gemops_library(
         "//engines/gather:accelerator",
         "//engines/gather/cpu",
         "//engines/map:copy",
+    ],
+)
+
+gemops_library(
+    name = "counting",
+    srcs = ["counting.cc"],
+    hdrs = ["counting.h"],
+    deps = [
+        "//engines/count:accelerator",
+        "//engines/count/cpu",
+        "//engines/map:dense_stage",
+        "//engines/scan:accelerator",
+        "//engines/scan/cpu",
+        "//ops",
     ],
 )

@@ -142,8 +142,7 @@ absl::Status RunEmbeddingBackward(const Stream& stream, const View& grad,
                                   const Output& out) {
   GEMOPS_RETURN_IF_ERROR(CheckView("grad", grad, stream.device()));
   if (!IsFloating(grad.dtype())) {
-    return absl::UnimplementedError(
-        absl::StrCat("not implemented for ", grad.dtype()));
+    return NotImplementedFor(grad.dtype());
   }
   if (rows < 0) return absl::InvalidArgumentError("rows is negative");
   const Dims sizes = {rows, grad.rank() > 0 ? grad.sizes().back() : 0};

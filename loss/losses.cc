@@ -10,8 +10,8 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/engines/map/copy.h"
 #include "gemops/ops/checks.h"
+#include "gemops/ops/layout.h"
 #include "gemops/ops/loss_rows.h"
-#include "gemops/pointwise/infer.h"
 #include "gemops/pointwise/map.h"
 #include "gemops/reduce/mean.h"
 #include "gemops/reduce/sum.h"
@@ -19,8 +19,11 @@
 namespace gemops {
 
 // In losses-inl.h.
+extern const pointwise::Functor kBinaryEntropyFunctor;
+extern const pointwise::Functor kBinaryEntropySlopeFunctor;
 extern const pointwise::Functor kHuberErrorFunctor;
 extern const pointwise::Functor kHuberErrorSlopeFunctor;
+extern const pointwise::Functor kLogitEntropyFunctor;
 extern const pointwise::Functor kSmoothErrorFunctor;
 extern const pointwise::Functor kSmoothErrorSlopeFunctor;
 extern const pointwise::Functor kSquaredErrorFunctor;
@@ -50,7 +53,7 @@ absl::Status Total(const Stream& stream, const View& each, DType dtype,
   return LaunchCopy(stream, total, out);
 }
 
-// `arguments` are the input, the target and any parameter.
+// `arguments` are the input and the target, and then the rest of the functor's.
 absl::Status Forward(pointwise::Functor functor, const Stream& stream,
                      absl::Span<const Operand> arguments,
                      LossReduction reduction, const Output& out) {
@@ -64,9 +67,15 @@ absl::Status Forward(pointwise::Functor functor, const Stream& stream,
       each, internal::IntoNew(stream, [&](const Output& wide) {
         return pointwise::Map(name, functor, stream, arguments, wide);
       }));
-  return Named(name,
-               Total(stream, each, pointwise::ResultType(arguments.first(2)),
-                     reduction, out));
+  return Named(name, Total(stream, each, ResultType(arguments.first(2)),
+                           reduction, out));
+}
+
+// The factor by which a reduction scales each element's gradient.
+double ScaleOf(LossReduction reduction, const Operand& input) {
+  return reduction == LossReduction::kMean && input.view() != nullptr
+             ? 1 / static_cast<double>(input.view()->numel())
+             : 1;
 }
 
 template <class... Width>
@@ -76,12 +85,39 @@ absl::Status Backward(const pointwise::Functor& functor, const Stream& stream,
                       const Output& out, const Width&... width) {
   const std::string_view name = functor.kernel.name;
   GEMOPS_RETURN_IF_ERROR(Named(name, CheckReduction(reduction)));
-  const bool divides =
-      reduction == LossReduction::kMean && input.view() != nullptr;
-  const double scale =
-      divides ? 1 / static_cast<double>(input.view()->numel()) : 1;
-  return pointwise::Map(name, functor, stream,
-                        {input, target, grad, scale, width...}, out);
+  return pointwise::Map(
+      name, functor, stream,
+      {input, target, grad, ScaleOf(reduction, input), width...}, out);
+}
+
+Operand OrOne(const std::optional<View>& weight) {
+  return weight ? Operand(*weight) : Operand(1);
+}
+
+// Refuses a `target` unlike `input`, and `factors` that would change the
+// result's sizes or its dtype.
+absl::Status CheckBinary(const Stream& stream, const View& input,
+                         const View& target,
+                         absl::Span<const Operand> factors) {
+  GEMOPS_RETURN_IF_ERROR(CheckView("input", input, stream.device()));
+  GEMOPS_RETURN_IF_ERROR(CheckView("target", target, stream.device()));
+  if (!IsFloating(input.dtype())) return NotImplementedFor(input.dtype());
+  const auto mismatch = [&](std::string_view name, const View& view) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, " is ", view.dtype(), DimsToString(view.sizes()),
+        ", but input is ", input.dtype(), DimsToString(input.sizes())));
+  };
+  if (target.dtype() != input.dtype() || target.sizes() != input.sizes()) {
+    return mismatch("target", target);
+  }
+  for (const Operand& factor : factors) {
+    const View* const view = factor.view();
+    if (view != nullptr &&
+        (view->dtype() != input.dtype() || !view->Expand(input.sizes()).ok())) {
+      return mismatch("a weight or grad", *view);
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -187,9 +223,80 @@ absl::StatusOr<Tensor> SmoothL1LossBackward(
                     reduction, beta);
 }
 
+absl::Status BinaryCrossEntropyInto(const Stream& stream, const View& input,
+                                    const View& target,
+                                    const std::optional<View>& weight,
+                                    LossReduction reduction,
+                                    const Output& out) {
+  const std::string_view name = "binary_cross_entropy";
+  GEMOPS_OFFER(stream, name, input, target, weight,
+               static_cast<int64_t>(reduction), out);
+  GEMOPS_RETURN_IF_ERROR(
+      Named(name, CheckBinary(stream, input, target, {OrOne(weight)})));
+  return Forward(kBinaryEntropyFunctor, stream, {input, target, OrOne(weight)},
+                 reduction, out);
+}
+
+absl::StatusOr<Tensor> BinaryCrossEntropy(const Stream& stream,
+                                          const View& input, const View& target,
+                                          const std::optional<View>& weight,
+                                          LossReduction reduction) {
+  return Allocating(BinaryCrossEntropyInto, stream, input, target, weight,
+                    reduction);
+}
+
+absl::Status BinaryCrossEntropyBackwardInto(const Stream& stream,
+                                            const View& grad, const View& input,
+                                            const View& target,
+                                            const std::optional<View>& weight,
+                                            LossReduction reduction,
+                                            const Output& out) {
+  const std::string_view name = "binary_cross_entropy_backward";
+  GEMOPS_OFFER(stream, name, grad, input, target, weight,
+               static_cast<int64_t>(reduction), out);
+  GEMOPS_RETURN_IF_ERROR(Named(name, CheckReduction(reduction)));
+  GEMOPS_RETURN_IF_ERROR(
+      Named(name, CheckBinary(stream, input, target, {grad, OrOne(weight)})));
+  return pointwise::Map(
+      name, kBinaryEntropySlopeFunctor, stream,
+      {input, target, grad, OrOne(weight), ScaleOf(reduction, input)}, out);
+}
+
+absl::Status BinaryCrossEntropyWithLogitsInto(
+    const Stream& stream, const View& input, const View& target,
+    const std::optional<View>& weight, const std::optional<View>& pos_weight,
+    LossReduction reduction, const Output& out) {
+  const std::string_view name = "binary_cross_entropy_with_logits";
+  GEMOPS_OFFER(stream, name, input, target, weight, pos_weight,
+               static_cast<int64_t>(reduction), out);
+  GEMOPS_RETURN_IF_ERROR(Named(
+      name,
+      CheckBinary(stream, input, target, {OrOne(weight), OrOne(pos_weight)})));
+  return Forward(kLogitEntropyFunctor, stream,
+                 {target, input, OrOne(weight), OrOne(pos_weight)}, reduction,
+                 out);
+}
+
+absl::StatusOr<Tensor> BinaryCrossEntropyWithLogits(
+    const Stream& stream, const View& input, const View& target,
+    const std::optional<View>& weight, const std::optional<View>& pos_weight,
+    LossReduction reduction) {
+  return Allocating(BinaryCrossEntropyWithLogitsInto, stream, input, target,
+                    weight, pos_weight, reduction);
+}
+
 constexpr OpFacts kFacts = {Family::kLoss, kFloatDTypes};
 
 GEMOPS_ROWS(
+    Declare<BinaryCrossEntropyInto>(
+        "binary_cross_entropy(input, target, weight, reduction)", kFacts),
+    Declare<BinaryCrossEntropyBackwardInto>(
+        "binary_cross_entropy_backward(grad, input, target, weight, reduction)",
+        kFacts),
+    Declare<BinaryCrossEntropyWithLogitsInto>(
+        "binary_cross_entropy_with_logits(input, target, weight, pos_weight, "
+        "reduction)",
+        kFacts),
     Declare<MseLossInto>("mse_loss(input, target, reduction)", kFacts),
     Declare<MseLossBackwardInto>(
         "mse_loss_backward(grad, input, target, reduction)", kFacts),

@@ -58,6 +58,24 @@ absl::Status CheckOutput(std::string_view name, const View& view,
 
 }  // namespace
 
+DType ResultType(absl::Span<const Operand> operands) {
+  // Tensors with dims, then 0-dim tensors, then scalars. Bool promotes nothing.
+  DType tiers[] = {DType::kBool, DType::kBool, DType::kBool};
+  for (const Operand& operand : operands) {
+    const View* view = operand.view();
+    DType dtype = view ? view->dtype() : operand.scalar().dtype();
+    if (!view && IsFloating(dtype)) dtype = DType::kFloat32;
+    DType& tier = tiers[view ? int{view->rank() == 0} : 2];
+    tier = Promote(tier, dtype);
+  }
+  // A later tier counts only if its kind is higher.
+  DType result = DType::kBool;
+  for (const DType tier : tiers) {
+    if (KindOf(tier) > KindOf(result)) result = tier;
+  }
+  return result;
+}
+
 double AsDouble(const Scalar& number) {
   if (const auto* real = ValueIf<double>(number)) return *real;
   if (const auto* whole = ValueIf<int64_t>(number)) {
@@ -97,6 +115,10 @@ absl::StatusOr<MutableView> ResolveOutput(std::string_view name,
 absl::Status KindError(DType result, DType out) {
   return absl::InvalidArgumentError(absl::StrCat(
       "result dtype ", result, " can't be cast to out's dtype ", out));
+}
+
+absl::Status NotImplementedFor(DType dtype) {
+  return absl::UnimplementedError(absl::StrCat("not implemented for ", dtype));
 }
 
 absl::Status CheckDType(DType dtype) {

@@ -10,6 +10,7 @@
 #include "gemops/device/cause.h"
 #include "gemops/device/stream.h"
 #include "gemops/ops/named.h"  // IWYU pragma: export
+#include "gemops/ops/operand.h"
 #include "gemops/ops/output.h"
 #include "gemops/ops/promote.h"
 #include "gemops/ops/scalar.h"
@@ -50,12 +51,18 @@ inline absl::Status CheckKind(DType result, const View& out) {
   return KindError(result, out.dtype());
 }
 
+// The error for a dtype that an op does not compute in.
+[[gnu::cold]] absl::Status NotImplementedFor(DType dtype);
+
 // Refuses a value that is none of DType's, or one that is only stored.
 absl::Status CheckDType(DType dtype);
 
 // Refuses an output that has another dtype than `result`.
 absl::Status CheckSameDType(std::string_view name, DType result,
                             const View& out, Cause cause = Cause::kOther);
+
+// The dtype that valid `operands` promote to.
+DType ResultType(absl::Span<const Operand> operands);
 
 // A number's value, to check it or to choose by it.
 double AsDouble(const Scalar& number);

@@ -60,12 +60,16 @@ template <> struct Passing<int64_t> : PassedAs<kInt, DimSpan> {
 };
 // clang-format on
 
+// A view that a row was given, and that its op writes to.
+inline MutableView Mutable(const View& view) {
+  return {const_cast<void*>(view.data()), view.dtype(), view.sizes(),
+          view.strides(), view.device()};
+}
+
 template <>
 struct Passing<MutableView> : PassedAs<kUpdated, Operand> {
   static MutableView Read(const Argument& a) {
-    const View& view = *PassedAs::Read(a).view();
-    return {const_cast<void*>(view.data()), view.dtype(), view.sizes(),
-            view.strides(), view.device()};
+    return Mutable(*PassedAs::Read(a).view());
   }
 };
 

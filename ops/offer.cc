@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gemops/ops/batch.h"
+#include "gemops/ops/declare.h"
 #include "gemops/ops/host_fallback.h"
 #include "gemops/ops/infer.h"
 #include "gemops/ops/named.h"
@@ -117,8 +118,8 @@ class OwnedCall {
         ++list;
       } else if (const auto* operand = std::get_if<Operand>(&given[i])) {
         given[i] = op_.parameters()[i].type == Type::kUpdated
-                       ? Operand(pass.Update(
-                             updated.emplace_back(Mutable(*operand->view()))))
+                       ? Operand(pass.Update(updated.emplace_back(
+                             declare::Mutable(*operand->view()))))
                        : InPass(pass, *operand);
       }
     }
@@ -155,11 +156,6 @@ class OwnedCall {
   }
 
  private:
-  static MutableView Mutable(const View& view) {
-    return {const_cast<void*>(view.data()), view.dtype(), view.sizes(),
-            view.strides(), view.device()};
-  }
-
   template <class T>
   T Own(const T& value) {
     return value;

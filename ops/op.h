@@ -61,13 +61,14 @@ enum class Family : uint8_t {
   kIndex,
   kScan,
   kProduct,
+  kWindow,
 };
 
 // Its package's name.
 constexpr std::string_view NameOf(Family family) {
-  constexpr std::string_view kNames[] = {"pointwise", "reduce",   "shape",
-                                         "loss",      "optimize", "normalize",
-                                         "index",     "scan",     "product"};
+  constexpr std::string_view kNames[] = {
+      "pointwise", "reduce", "shape", "loss",    "optimize",
+      "normalize", "index",  "scan",  "product", "window"};
   return kNames[static_cast<int>(family)];
 }
 

@@ -4,7 +4,10 @@ load("//tools:library.bzl", "gemops_library")
 
 gemops_family(
     name = "optimize",
-    ops = {"adam": {}},
+    ops = {
+        "adam": {},
+        "unscale": dict(uses = ["//engines/map:dense_stage"]),
+    },
 )
 
 gemops_library(

@@ -163,8 +163,7 @@ class Step {
                      const View& parameter, bool is_written) const {
     GEMOPS_RETURN_IF_ERROR(CheckView(name, array, stream_.device()));
     if (!IsFloating(array.dtype())) {
-      return absl::UnimplementedError(
-          absl::StrCat("not implemented for ", array.dtype()));
+      return NotImplementedFor(array.dtype());
     }
     if (array.dtype() != parameter.dtype() ||
         !SameDims(array.sizes(), parameter.sizes())) {
@@ -205,11 +204,6 @@ class Step {
   std::vector<std::pair<View, MutableView>> written_copies_;
 };
 
-MutableView Mutable(const View& view) {
-  return {const_cast<void*>(view.data()), view.dtype(), view.sizes(),
-          view.strides(), view.device()};
-}
-
 // With PyTorch's arguments.
 template <bool kDecoupled>
 absl::Status OfLists(const Stream& stream, const ViewList& parameters,
@@ -249,11 +243,11 @@ absl::Status OfLists(const Stream& stream, const ViewList& parameters,
   }
   return Named("adam", Step(stream, options).Run(size, [&](size_t i) {
     return AdamTensors{
-        Mutable(parameters[i]),
-        Mutable(gradients[i]),
-        Mutable(means[i]),
-        Mutable(mean_squares[i]),
-        has_peaks ? std::optional(Mutable(peaks[i])) : std::nullopt,
+        declare::Mutable(parameters[i]),
+        declare::Mutable(gradients[i]),
+        declare::Mutable(means[i]),
+        declare::Mutable(mean_squares[i]),
+        has_peaks ? std::optional(declare::Mutable(peaks[i])) : std::nullopt,
         steps[i]};
   }));
 }

@@ -1,4 +1,4 @@
-// An Adam step, as the back ends are given it. Free of Abseil, for nvcc.
+// The family's ops, as the back ends are given them. Free of Abseil, for nvcc.
 
 #ifndef GEMOPS_OPTIMIZE_WORK_H_
 #define GEMOPS_OPTIMIZE_WORK_H_
@@ -50,7 +50,27 @@ struct AdamWork {
   size_t size;
 };
 
-// Each back end's directory defines one of these.
+// A dense gradient.
+struct UnscaleItem {
+  int64_t count;
+  std::byte* data;
+};
+
+struct UnscaleSettings {
+  DType dtype;
+  const float* inverse_scale_at;
+  float* found_infinity_at;
+};
+
+struct UnscaleWork {
+  UnscaleSettings settings;
+  const UnscaleItem* items;
+  size_t size;
+};
+
+// Each back end's directory defines one of each pair.
+const CompiledOf<UnscaleWork>* UnscaleOnCpu(int);
+const CompiledOf<UnscaleWork>* UnscaleOnAccelerator(int);
 const CompiledOf<AdamWork>* AdamOnCpu(int);
 const CompiledOf<AdamWork>* AdamOnAccelerator(int);
 

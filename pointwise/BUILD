@@ -77,6 +77,7 @@ gemops_library(
     name = "fragments",
     hdrs = [
         "error_function-inl.h",
+        "log_sigmoid-inl.h",
         "logistic-inl.h",
     ],
     visibility = ["//:library"],

@@ -25,7 +25,7 @@ absl::Status CheckBounds(absl::Span<const Operand> operands) {
   for (const Operand& operand : operands) {
     if (IsStorageOnly(pointwise::DTypeOf(operand))) return absl::OkStatus();
   }
-  const DType dtype = pointwise::ResultType(operands);
+  const DType dtype = ResultType(operands);
   for (const Operand& bound : operands.subspan(1)) {
     if (IsFloating(dtype) || bound.view() != nullptr) continue;
     GEMOPS_RETURN_IF_ERROR(CheckFits("a bound", bound.scalar(), dtype));

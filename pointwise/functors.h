@@ -58,6 +58,7 @@ extern const pointwise::Functor kSquareFunctor;
 
 // In rectifiers-inl.h.
 extern const pointwise::Functor kLeakyReluSlopeFunctor;
+extern const pointwise::Functor kPreluSlopesFunctor;
 
 // In rounding-inl.h.
 extern const pointwise::Functor kMadeFiniteFunctor;

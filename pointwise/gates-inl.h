@@ -6,6 +6,7 @@
 #include "gemops/ops/math/exponential-inl.h"
 #include "gemops/ops/math/logarithm-inl.h"
 #include "gemops/pointwise/logistic-inl.h"
+#include "gemops/pointwise/log_sigmoid-inl.h"
 // clang-format on
 
 GEMOPS_STEP(Gated, "glu", (a, gate), kOfFloats) {
@@ -15,12 +16,6 @@ GEMOPS_STEP(Gated, "glu", (a, gate), kOfFloats) {
 GEMOPS_STEP_PAIR(GatedSlopes, "glu_backward", (grad, a, gate), kOfFloats) {
   const Logistic<V> logistic(gate);
   return {Mul(grad, logistic.value), Mul(Mul(grad, a), logistic.Slope())};
-}
-
-template <FloatLanes V>
-GEMOPS_LANES Pair<V> LogSigmoidAndDecay(V a) {
-  const V decay = QuickExponential(Neg(Abs(a)));
-  return {Sub(AtMost(a, Splat<V>(0)), LogarithmOfOnePlus(decay)), decay};
 }
 
 GEMOPS_STEP(LogOfSigmoid, "log_sigmoid", (a),

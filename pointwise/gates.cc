@@ -41,8 +41,7 @@ absl::StatusOr<MutableView> GradientOf(const Stream& stream, const View& grad,
   GEMOPS_RETURN_IF_ERROR(CheckView("grad", grad, stream.device()));
   GEMOPS_RETURN_IF_ERROR(CheckView("a", a, stream.device()));
   if (!IsFloating(a.dtype())) {
-    return absl::UnimplementedError(
-        absl::StrCat("not implemented for ", a.dtype()));
+    return NotImplementedFor(a.dtype());
   }
   GEMOPS_RETURN_IF_ERROR(CheckSameDType("grad", a.dtype(), grad));
   if (!SameDims(grad.sizes(), half.sizes())) {

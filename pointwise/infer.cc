@@ -167,24 +167,6 @@ bool IsPlainlyRowMajor(absl::Span<const Operand> operands) {
 
 }  // namespace
 
-DType ResultType(absl::Span<const Operand> operands) {
-  // Tensors with dims, then 0-dim tensors, then scalars. Bool promotes nothing.
-  DType tiers[] = {DType::kBool, DType::kBool, DType::kBool};
-  for (const Operand& operand : operands) {
-    const View* view = operand.view();
-    DType dtype = view ? view->dtype() : operand.scalar().dtype();
-    if (!view && IsFloating(dtype)) dtype = DType::kFloat32;
-    DType& tier = tiers[view ? int{view->rank() == 0} : 2];
-    tier = Promote(tier, dtype);
-  }
-  // A later tier counts only if its kind is higher.
-  DType result = DType::kBool;
-  for (const DType tier : tiers) {
-    if (KindOf(tier) > KindOf(result)) result = tier;
-  }
-  return result;
-}
-
 absl::Status InferLayout(const Functor& functor, const Stream& stream,
                          absl::Span<const Operand> operands, TensorSpec& spec) {
   if (!IsPlainlyRowMajor(operands)) {

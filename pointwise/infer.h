@@ -1,4 +1,4 @@
-// The dtype, sizes and strides of a pointwise result.
+// The sizes and strides of a pointwise result.
 
 #ifndef GEMOPS_POINTWISE_INFER_H_
 #define GEMOPS_POINTWISE_INFER_H_
@@ -8,9 +8,6 @@
 #include "gemops/pointwise/map.h"
 
 namespace gemops::pointwise {
-
-// The dtype that `operands` promote to.
-DType ResultType(absl::Span<const Operand> operands);
 
 // Fills the empty sizes and strides of `spec`, which has its dtype, for a
 // result of valid `operands`.

@@ -113,8 +113,7 @@ class Call {
     GEMOPS_RETURN_IF_ERROR(InferLayout(functor_, stream_, operands_, spec_));
     if (rules_.tests) spec_.dtype = DType::kBool;
     if (rules_.dtypes.Has(dtype_)) return absl::OkStatus();
-    return absl::UnimplementedError(
-        absl::StrCat("not implemented for ", dtype_));
+    return NotImplementedFor(dtype_);
   }
 
   absl::Status CheckOneDType() const {

@@ -31,7 +31,7 @@ absl::Status PowInto(const Stream& stream, const Operand& a, const Operand& b,
   if (a.view() != nullptr && b.view() == nullptr &&
       !IsStorageOnly(a.view()->dtype())) {
     const double exponent = AsDouble(b.scalar());
-    const DType dtype = pointwise::ResultType({a, b});
+    const DType dtype = ResultType({a, b});
     if (!IsFloating(dtype) && exponent < 0) {
       return absl::InvalidArgumentError(
           absl::StrCat("pow: ", dtype,

@@ -59,3 +59,17 @@ GEMOPS_MAP(HardswishBackward, "hardswish_backward", (grad, a), kOfFloats) {
   return IfThenElse(Le(a, Splat<V>(-3)), Splat<V>(0),
                     IfThenElse(Lt(a, Splat<V>(3)), Mul(grad, slope), grad));
 }
+
+inline constexpr MapRules kOfLikeFloats = {.dtypes = kFloatDTypes,
+                                           .refuses_mixtures = true};
+
+GEMOPS_MAP(Prelu, "_prelu_kernel", (a, weight), kOfLikeFloats) {
+  return IfThenElse(Lt(Splat<V>(0), a), a, Mul(weight, a));
+}
+
+GEMOPS_STEP_PAIR(PreluSlopes, "_prelu_kernel_backward", (a, weight, grad),
+                 kOfLikeFloats) {
+  const auto is_positive = Lt(Splat<V>(0), a);
+  return {IfThenElse(is_positive, grad, Mul(weight, grad)),
+          IfThenElse(is_positive, Splat<V>(0), Mul(a, grad))};
+}

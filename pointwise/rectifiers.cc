@@ -1,4 +1,4 @@
-// The ops of rectifiers.h that choose their arithmetic by their arguments.
+// The ops of rectifiers.h whose arguments are not simply their functor's.
 
 #include "gemops/pointwise/rectifiers.h"
 
@@ -22,6 +22,16 @@ absl::StatusOr<Tensor> LeakyReluBackward(const Stream& stream,
   return Allocating(LeakyReluBackwardInto, stream, grad, a, negative_slope);
 }
 
+absl::Status PreluBackwardInto(const Stream& stream, const Operand& grad,
+                               const Operand& a, const Operand& weight,
+                               const Output& of_a, const Output& of_weight) {
+  GEMOPS_OFFER(stream, "_prelu_kernel_backward", grad, a, weight, of_a,
+               of_weight);
+  // In this order the operands choose the results' layout.
+  return pointwise::Map("_prelu_kernel_backward", kPreluSlopesFunctor, stream,
+                        {a, weight, grad}, of_a, &of_weight);
+}
+
 namespace {
 
 absl::Status ByEither(const Stream& stream, const Operand& grad,
@@ -37,8 +47,11 @@ absl::Status ByEither(const Stream& stream, const Operand& grad,
 
 }  // namespace
 
-GEMOPS_ROWS(Declare<ByEither>(
-    "leaky_relu_backward(grad, a, negative_slope, self_is_result)",
-    pointwise::kOnFloats))
+GEMOPS_ROWS(
+    Declare<ByEither>(
+        "leaky_relu_backward(grad, a, negative_slope, self_is_result)",
+        pointwise::kOnFloats),
+    Declare<PreluBackwardInto>("_prelu_kernel_backward(grad, a, weight)",
+                               pointwise::kOnFloats))
 
 }  // namespace gemops

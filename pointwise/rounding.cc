@@ -39,7 +39,7 @@ absl::Status NanToNumInto(const Stream& stream, const Operand& a,
     return pointwise::Map("nan_to_num", kMadeFiniteFunctor, stream,
                           {a, for_nan, high, low}, out);
   };
-  const DType dtype = a.view() ? a.view()->dtype() : pointwise::ResultType({a});
+  const DType dtype = a.view() ? a.view()->dtype() : ResultType({a});
   if (!IsFloating(dtype)) return replace(0, 0, 0);
   const double greatest = GreatestFinite(dtype);
   return replace(nan.value_or(0), posinf.value_or(greatest),

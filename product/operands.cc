@@ -32,8 +32,7 @@ absl::Status Operands::AddFloats(std::string_view name, const View& view) {
   GEMOPS_RETURN_IF_ERROR(Add(name, view));
   if (dtype_ != DType::kBool) return CheckSameDType(name, dtype_, view);
   if (!kModelDTypes.Has(view.dtype())) {
-    return absl::UnimplementedError(
-        absl::StrCat("not implemented for ", view.dtype()));
+    return NotImplementedFor(view.dtype());
   }
   dtype_ = view.dtype();
   return absl::OkStatus();

@@ -19,7 +19,7 @@ gemops_library(
     srcs = ["stage.cc"],
     hdrs = ["stage.h"],
     deps = [
-        "//engines/map:copy",
+        "//engines/map:dense_stage",
         "//engines/scan:accelerator",
         "//engines/scan/cpu",
         "//engines/select:accelerator",

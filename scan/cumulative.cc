@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/engines/scan/engine.h"
 #include "gemops/ops/checks.h"
@@ -15,10 +14,6 @@ namespace gemops {
 namespace {
 
 using scan::Scanner;
-
-absl::Status NotImplementedFor(DType dtype) {
-  return absl::UnimplementedError(absl::StrCat("not implemented for ", dtype));
-}
 
 absl::Status Launch(const Stream& stream, Scanner scanner, const View& input,
                     int dim, const scan::Results& results) {

@@ -15,6 +15,7 @@ gemops_library(
         "//reduce:rows",
         "//scan:rows",
         "//shape:rows",
+        "//window:rows",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",

@@ -21,6 +21,7 @@ void AppendProductRows(std::vector<const Op*>& table);
 void AppendReduceRows(std::vector<const Op*>& table);
 void AppendScanRows(std::vector<const Op*>& table);
 void AppendShapeRows(std::vector<const Op*>& table);
+void AppendWindowRows(std::vector<const Op*>& table);
 
 namespace {
 
@@ -70,6 +71,7 @@ absl::Span<const Op* const> AllOps() {
     AppendReduceRows(table);
     AppendScanRows(table);
     AppendShapeRows(table);
+    AppendWindowRows(table);
     std::ranges::sort(table, {}, [](const Op* op) {
       return std::tuple(op->facts.family, op->name, op->outputs);
     });

@@ -1,4 +1,4 @@
-// How a kernel reports an index or a class that is out of range.
+// How a kernel reports an index, a class or another value that is out of range.
 
 #ifndef GEMOPS_DEVICE_CUDA_BAD_INDEX_CUH_
 #define GEMOPS_DEVICE_CUDA_BAD_INDEX_CUH_
@@ -12,14 +12,15 @@ namespace gemops::cuda {
 //
 // Each call is a branch that loads cannot be moved across, so check all of a
 // thread's indices first and call this once.
-__device__ __forceinline__ void ReportBadIndex(int* flag) {
+__device__ __forceinline__ void ReportBadIndex(
+    int* flag, [[maybe_unused]] const char* message =
+                   "an index or a class is out of range") {
   if (flag != nullptr) {
     *flag = 1;
     return;
   }
   // This is what assert() calls, but NDEBUG does not remove it. Only the
   // device's pass of the compiler declares it.
-  [[maybe_unused]] const char* message = "an index or a class is out of range";
 #ifdef __CUDACC_RTC__
   __assertfail(message, "gemops", 0, "fused kernel", sizeof(char));
 #elif defined(__CUDA_ARCH__)

@@ -35,6 +35,14 @@ gemops_library(
 )
 
 gemops_library(
+    name = "dense_stage",
+    srcs = ["dense_stage.cc"],
+    hdrs = ["dense_stage.h"],
+    visibility = ["//:library"],
+    deps = [":copy"],
+)
+
+gemops_library(
     name = "copy_accelerator",
     srcs = by_vendor(
         cuda = ["//engines/map/cuda:copy.cc"],

@@ -77,6 +77,9 @@ struct MapRules {
   bool widens_halves = false;
   // Whether an integer second operand of zero is an error.
   bool divides = false;
+  // Whether a first or second operand outside [0, 1], or NaN, is an error. It
+  // is reported as an index out of range is.
+  bool takes_probabilities = false;
   // Whether a bool operand is refused, whatever the other is.
   bool refuses_bools = false;
   // Whether operands with dims are refused unless they have one dtype.

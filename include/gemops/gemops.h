@@ -7,8 +7,12 @@
 #include "gemops/device/status_macros.h"
 #include "gemops/fuse/fused.h"
 #include "gemops/fuse/serving.h"
+#include "gemops/index/counts.h"
+#include "gemops/index/embedding_bag.h"
 #include "gemops/index/gather.h"
+#include "gemops/index/mask.h"
 #include "gemops/index/scatter.h"
+#include "gemops/index/search.h"
 #include "gemops/loss/losses.h"
 #include "gemops/normalize/channel_norm.h"
 #include "gemops/normalize/class_loss.h"
@@ -17,6 +21,7 @@
 #include "gemops/ops/for_each.h"
 #include "gemops/ops/transfer.h"
 #include "gemops/optimize/adam.h"
+#include "gemops/optimize/unscale.h"
 #include "gemops/pointwise/activations.h"
 #include "gemops/pointwise/add.h"
 #include "gemops/pointwise/arithmetic.h"
@@ -69,6 +74,9 @@
 #include "gemops/shape/roll.h"
 #include "gemops/shape/stack.h"
 #include "gemops/shape/triangle.h"
+#include "gemops/window/pad.h"
+#include "gemops/window/pool.h"
+#include "gemops/window/upsample.h"
 // IWYU pragma: end_exports
 
 #endif  // GEMOPS_GEMOPS_H_

@@ -2,7 +2,10 @@ load("//tools:library.bzl", "gemops_library")
 
 gemops_library(
     name = "cpu",
-    srcs = ["adam.cc"],
+    srcs = [
+        "adam.cc",
+        "unscale.cc",
+    ],
     visibility = ["//optimize:__pkg__"],
     deps = [
         "//device/cpu:lanes",

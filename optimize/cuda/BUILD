@@ -4,8 +4,9 @@ load("//tools:library.bzl", "gemops_library")
 gemops_library(
     name = "cuda",
     srcs = [
-        "adam.cc",
-        ":kernels",
+        "launch.cc",
+        ":adam",
+        ":unscale",
     ],
     tags = ["manual"],
     visibility = ["//optimize:__pkg__"],
@@ -16,16 +17,19 @@ gemops_library(
     ],
 )
 
-nvcc_object(
-    name = "kernels",
-    src = "adam.cu",
+[nvcc_object(
+    name = kernel,
+    src = kernel + ".cu",
     tags = ["manual"],
     deps = [":arguments"],
-)
+) for kernel in [
+    "adam",
+    "unscale",
+]]
 
 gemops_library(
     name = "arguments",
-    hdrs = ["adam.h"],
+    hdrs = ["kernels.h"],
     tags = ["manual"],
     deps = [
         "//ops/cuda:list",

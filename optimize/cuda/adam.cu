@@ -2,7 +2,7 @@
 #include <type_traits>
 
 #include "gemops/ops/cuda/packs.cuh"
-#include "gemops/optimize/cuda/adam.h"
+#include "gemops/optimize/cuda/kernels.h"
 
 namespace gemops {
 namespace lanes {

@@ -2,7 +2,7 @@ load("//tools:library.bzl", "gemops_library")
 
 gemops_library(
     name = "none",
-    srcs = ["adam.cc"],
+    srcs = ["stubs.cc"],
     visibility = ["//optimize:__pkg__"],
     deps = ["//optimize:work"],
 )

@@ -203,8 +203,12 @@ bool FitInOneTile(const Iteration& iteration, MapTile& tile) {
   return true;
 }
 
-absl::Status StatusOf(bool ok) {
-  return ok ? absl::OkStatus() : ZeroDivisionError();
+// Only ints have divisors that fail, and only floats are probabilities.
+absl::Status StatusOf(const Iteration& iteration, bool ok) {
+  if (ok) return absl::OkStatus();
+  return IsFloating(iteration.dtype)
+             ? absl::OutOfRangeError("a probability is not between 0 and 1")
+             : ZeroDivisionError();
 }
 
 [[gnu::noinline]] absl::Status MapInTiles(const MapLoops& loops,
@@ -213,7 +217,8 @@ absl::Status StatusOf(bool ok) {
   if (loops.looks_up && SuitsLookup(iteration)) {
     return MapByLookup(loops, stream, iteration);
   }
-  return StatusOf(HasOnlyShortAxes(iteration.loop)
+  return StatusOf(iteration,
+                  HasOnlyShortAxes(iteration.loop)
                       ? MapInBlocks(loops, stream.executor(), iteration)
                       : Mapper(loops, iteration).Run(stream.executor()));
 }
@@ -222,8 +227,9 @@ absl::Status Map(const Compiled& compiled, const Stream& stream,
                  const Iteration& iteration) {
   const auto& loops = static_cast<const MapLoops&>(compiled);
   MapTile tile;
-  return FitInOneTile(iteration, tile) ? StatusOf(RunLoop(loops, tile))
-                                       : MapInTiles(loops, stream, iteration);
+  return FitInOneTile(iteration, tile)
+             ? StatusOf(iteration, RunLoop(loops, tile))
+             : MapInTiles(loops, stream, iteration);
 }
 
 }  // namespace

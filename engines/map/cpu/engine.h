@@ -36,7 +36,7 @@ inline constexpr int64_t kMinGappedRow = 16;
 
 // An op's bare arithmetic, on whole vectors of the type that it computes in.
 // `slots` are the outputs and then the inputs. Like a MapLoop, it returns false
-// if it met an integer divisor of zero.
+// if it met an integer divisor of zero, or a probability out of range.
 using MapStep = bool (*)(std::byte* const* slots, const Immediate* parameters,
                          int64_t count);
 

@@ -109,19 +109,28 @@ class Arithmetic {
     if constexpr (Op::kRules.divides && IntegerLanes<V>) {
       const V each[] = {inputs...};
       const auto zero = Eq(each[1], Splat<V>(0));
-      zeros_ = Or(zeros_, zero);
+      faults_ = Or(faults_, zero);
       return hn::IfThenZeroElse(zero, Op::Call(parameters_, inputs...));
     } else {
+      if constexpr (Op::kRules.takes_probabilities) {
+        const V each[] = {inputs...};
+        faults_ = Or(faults_,
+                     Not(And(IsProbability(each[0]), IsProbability(each[1]))));
+      }
       return Op::Call(parameters_, inputs...);
     }
   }
 
-  // Whether no integer divisor has been zero.
-  HWY_INLINE bool ok() const { return hn::AllFalse(D(), zeros_); }
+  // Whether no integer divisor has been zero, and no probability out of range.
+  HWY_INLINE bool ok() const { return hn::AllFalse(D(), faults_); }
 
  private:
+  static HWY_INLINE auto IsProbability(V v) {
+    return And(Le(Splat<V>(0), v), Le(v, Splat<V>(1)));
+  }
+
   V parameters_[std::max(Op::kRules.parameters, 1)];
-  hn::Mask<D> zeros_ = hn::MaskFalse(D());
+  hn::Mask<D> faults_ = hn::MaskFalse(D());
 };
 
 template <class Op, class L, size_t... kIn>

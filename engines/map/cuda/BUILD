@@ -28,6 +28,7 @@ gemops_library(
     ],
     target_compatible_with = CUDA_ONLY,
     deps = [
+        "//device/cuda:bad_index",
         "//engines/map:op_group",
         "//ops/cuda:list",
     ],

@@ -77,6 +77,7 @@ class Pass {
     args.dtype = iteration_.dtype;
     args.index = kernels_.index;
     args.zero_division = launcher.zero_division();
+    args.bad_index = launcher.bad_index();
     return launcher.LaunchKernel(KernelFor(access_), LayOut(args), &args);
   }
 
@@ -320,6 +321,7 @@ absl::Status RunStrips(const Compiled& compiled, const Stream& stream,
   args->dtype = first.dtype;
   args->index = kernels.index;
   args->zero_division = launcher.zero_division();
+  args->bad_index = launcher.bad_index();
   for (int s = 0; s < kStripSlots; ++s) {
     args->slots[s] = first.slots[s];
     args->repeats[s] = first.loop.axes[0].stride[s] == 0;

@@ -48,6 +48,7 @@ constexpr int TileColumns(int element_bytes) {
 struct MapSettings {
   Immediate parameters[kMaxParameters];
   int* zero_division;
+  int* bad_index;
   DType dtype;
   // The op's index in its op group.
   uint8_t index;

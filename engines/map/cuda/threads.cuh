@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "gemops/device/cuda/bad_index.cuh"
 #include "gemops/device/cuda/block.h"
 #include "gemops/engines/map/cuda/engine.h"
 #include "gemops/ops/cuda/packs.cuh"
@@ -54,7 +55,8 @@ __device__ __forceinline__ void Apply(const MapSettings& args, Input input,
   for (int p = 0; p < kMaxParameters; ++p) {
     parameters[p] = BitCast<L>(args.parameters[p]);
   }
-  [[maybe_unused]] bool by_zero = false;
+  bool by_zero = false;
+  bool is_out_of_range = false;
 #pragma unroll
   for (int e = 0; e < N; ++e) {
     const auto result = ApplyOnce<Op>(
@@ -68,8 +70,15 @@ __device__ __forceinline__ void Apply(const MapSettings& args, Input input,
     if constexpr (Op::kRules.divides && std::is_integral_v<L>) {
       by_zero |= L(input(1, e)) == 0 && wanted(e);
     }
+    for (int i = 0; Op::kRules.takes_probabilities && i < 2; ++i) {
+      const L value = input(i, e);
+      is_out_of_range |= !(value >= 0 && value <= 1) && wanted(e);
+    }
   }
   if (by_zero) *args.zero_division = 1;
+  if (is_out_of_range) {
+    ReportBadIndex(args.bad_index, "a probability is not between 0 and 1");
+  }
 }
 
 }  // namespace gemops::cuda

@@ -6,6 +6,8 @@
 #ifndef GEMOPS_LOSS_LOSSES_H_
 #define GEMOPS_LOSS_LOSSES_H_
 
+#include <optional>
+
 #include "gemops/ops/loss_reduction.h"  // IWYU pragma: export
 #include "gemops/pointwise/operand.h"
 
@@ -59,6 +61,37 @@ absl::Status SmoothL1LossBackwardInto(const Stream& stream, const Operand& grad,
                                       const Operand& target,
                                       LossReduction reduction,
                                       const Scalar& beta, const Output& out);
+
+// -weight * (target * ln(input) + (1 - target) * ln(1 - input)), with each
+// logarithm at least -100. All tensors have one dtype, `target` has the sizes
+// of `input`, and the others broadcast to those. An input or a target outside
+// [0, 1] is kOutOfRange, and is reported as a bad index is.
+absl::StatusOr<Tensor> BinaryCrossEntropy(
+    const Stream& stream, const View& input, const View& target,
+    const std::optional<View>& weight = std::nullopt,
+    LossReduction reduction = LossReduction::kMean);
+absl::Status BinaryCrossEntropyInto(const Stream& stream, const View& input,
+                                    const View& target,
+                                    const std::optional<View>& weight,
+                                    LossReduction reduction, const Output& out);
+absl::Status BinaryCrossEntropyBackwardInto(const Stream& stream,
+                                            const View& grad, const View& input,
+                                            const View& target,
+                                            const std::optional<View>& weight,
+                                            LossReduction reduction,
+                                            const Output& out);
+
+// The same of sigmoid(input), without the floor and for any values.
+// `pos_weight` multiplies the first term.
+absl::StatusOr<Tensor> BinaryCrossEntropyWithLogits(
+    const Stream& stream, const View& input, const View& target,
+    const std::optional<View>& weight = std::nullopt,
+    const std::optional<View>& pos_weight = std::nullopt,
+    LossReduction reduction = LossReduction::kMean);
+absl::Status BinaryCrossEntropyWithLogitsInto(
+    const Stream& stream, const View& input, const View& target,
+    const std::optional<View>& weight, const std::optional<View>& pos_weight,
+    LossReduction reduction, const Output& out);
 
 }  // namespace gemops
 

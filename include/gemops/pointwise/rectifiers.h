@@ -69,6 +69,16 @@ absl::StatusOr<Tensor> HardswishBackward(const Stream& stream,
 absl::Status HardswishBackwardInto(const Stream& stream, const Operand& grad,
                                    const Operand& a, const Output& out);
 
+// LeakyRelu with a slope that is a tensor. Those with dims have one dtype.
+absl::StatusOr<Tensor> Prelu(const Stream& stream, const Operand& a,
+                             const Operand& weight);
+absl::Status PreluInto(const Stream& stream, const Operand& a,
+                       const Operand& weight, const Output& out);
+// Both gradients have the broadcast sizes, so the weight's is yet to be summed.
+absl::Status PreluBackwardInto(const Stream& stream, const Operand& grad,
+                               const Operand& a, const Operand& weight,
+                               const Output& of_a, const Output& of_weight);
+
 }  // namespace gemops
 
 #endif  // GEMOPS_POINTWISE_RECTIFIERS_H_

@@ -33,13 +33,17 @@ _ALIASES = {
     "bitwise_right_shift": ["__rshift__", "__irshift__"],
 }
 _FOREACH = "_foreach_"
-# PyTorch has no CPU kernel for these, or a composite that autograd sees through.
-_CUDA_ONLY = (
-    "_fused_rms_norm",
-    "_fused_rms_norm_backward",
-    "cudnn_batch_norm",
-    "cudnn_batch_norm_backward",
-)
+# The ops that lack a CPU kernel of PyTorch's, with their Reach in adapter/overload.h.
+_REACHES = {
+    "cudnn_batch_norm": "kCudaOnly",
+    "cudnn_batch_norm_backward": "kCudaOnly",
+    # These have a derivative, which autograd uses once the CPU has a kernel.
+    "_fused_rms_norm": "kBackEnds",
+    "_fused_rms_norm_backward": "kBackEnds",
+    # PyTorch's composites also write indices, which take four times a half's bytes.
+    "max_pool1d": "kWithoutGradients",
+    "max_pool2d": "kWithoutGradients",
+}
 # Those that adapter/op.h tells apart.
 _FAMILIES = ("pointwise", "reduce", "shape", "index", "product")
 # The rows that PyTorch has no op for, and that backend/own_ops.py gives one.
@@ -163,16 +167,16 @@ def _own_creation(row: int, op: Op) -> str:
         for i, parameter in enumerate(op["parameters"])
     ]
     name = op["name"]
-    arguments = f'"{name}", {row}, false, {_roles_text(roles)}, "gemops::{name}", ""'
-    return f"new Overload({arguments}, nullptr)"
+    arguments = f'"{name}", {row}, Reach::kBackEnds, {_roles_text(roles)}'
+    return f'new Overload({arguments}, "gemops::{name}", "", nullptr)'
 
 
 def _creation(match: Match) -> str:
     name = _full_name(match.schema).removeprefix("aten::").replace(".", "_")
     op = _core.table()["ops"][match.row]
     carrier = "Call" if match.op == op["name"] else "ListCall"
-    is_cuda_only = int(match.op in _CUDA_ONLY)
-    arguments = f'"{match.op}", {match.row}, {is_cuda_only}, {_roles_text(match.roles)}'
+    reach = f"Reach::{_REACHES.get(match.op, 'kBackEnds')}"
+    arguments = f'"{match.op}", {match.row}, {reach}, {_roles_text(match.roles)}'
     return f"OverloadOf<at::_ops::{name}, {carrier}>::Create({arguments})"
 
 
@@ -211,12 +215,13 @@ def _is_leaf(schema: torch.FunctionSchema) -> bool:
 
     An implicit composite does not, and taking it over would cut its gradient. Nor
     does a factory, which calls its `out=` form. The `out=` form of a `_foreach_` op
-    calls the functional form, as do the generated forms that have an `out0`.
+    calls the functional form, as do the generated forms that have an `out0`. The ops
+    of _REACHES are exceptions.
     """
     name = _full_name(schema)
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    if schema.name.removeprefix("aten::") in _CUDA_ONLY:
-        return not schema.is_mutable and has_kernel(name, "CUDA")
+    if schema.name.removeprefix("aten::") in _REACHES:
+        return not schema.is_mutable
     return (
         torch._C._dispatch_has_kernel(name)
         and (

@@ -110,29 +110,88 @@ inline gemops_arg& Call::SetList(Role role, size_t count) {
 
 void Call::Add(Role role, const c10::List<std::optional<at::Tensor>>& indices) {
   if (declined()) return;
-  if (std::cmp_greater(indices.size(), input_tensors_.front()->dim())) {
-    return Decline("there are more indices than dims");
+  for (const std::optional<at::Tensor> index : indices) {
+    if (index.has_value() && index->defined() && index->dtype() == at::kBool) {
+      masked_indices_ = indices;
+      return;
+    }
   }
+  SetIndices(role, indices);
+}
+
+void Call::SetIndices(Role role,
+                      const c10::List<std::optional<at::Tensor>>& indices) {
+  const at::IntArrayRef sizes = input_tensors_.front()->sizes();
   int64_t& count = SetList(role, 0).integer;
-  for (size_t dim = 0; dim < indices.size(); ++dim) {
-    std::optional<at::Tensor> index = indices.get(dim);
-    if (!index.has_value() || !index->defined()) continue;
-    if (count == std::ssize(listed_)) {
-      return Decline("there are too many indices");
+  int64_t dim = 0;
+  for (const std::optional<at::Tensor> index : indices) {
+    const bool is_given = index.has_value() && index->defined();
+    const bool is_mask = is_given && index->dtype() == at::kBool;
+    const int64_t covered = is_mask ? index->dim() : 1;
+    if (dim + covered > std::ssize(sizes)) {
+      return Decline("there are more indices than dims");
     }
-    if (index->dtype() == at::kBool || index->dtype() == at::kByte) {
-      return Decline("an index is a mask, of bool or uint8");
+    if (is_mask) {
+      if (covered == 0 || index->sizes() != sizes.slice(dim, covered)) {
+        return Decline("a mask lacks the sizes of the dims that it indexes");
+      }
+      const at::Tensor coordinates = index->nonzero();
+      for (int64_t i = 0; i < covered; ++i) {
+        new_indices_.push_back(coordinates.select(1, i));
+        if (!AddIndex(new_indices_.back(), dim + i, count)) return;
+      }
+    } else if (is_given && !AddIndex(*index, dim, count)) {
+      return;
     }
-    if (!device_.is_cpu() && index->is_cpu()) {  // PyTorch moves it too.
-      index = moved_indices_.emplace_back(index->to(device_));
-    }
-    if (!Accept(*index)) return;
-    index->const_data_ptr();
-    input_tensors_.push_back(index->unsafeGetTensorImpl());
-    listed_[count++] = static_cast<int64_t>(dim);
+    dim += covered;
   }
   ++role.parameter;
   Add(role, at::IntArrayRef(listed_.data(), count));
+}
+
+bool Call::AddIndex(const at::Tensor& index, int64_t dim, int64_t& count) {
+  if (count == std::ssize(listed_)) Decline("there are too many indices");
+  if (index.dtype() == at::kByte) Decline("an index is a mask of uint8");
+  if (declined()) return false;
+  const bool moves = !device_.is_cpu() && index.is_cpu();  // As in PyTorch.
+  const at::Tensor& own =
+      moves ? new_indices_.emplace_back(index.to(device_)) : index;
+  if (!Accept(own)) return false;
+  own.const_data_ptr();
+  input_tensors_.push_back(own.unsafeGetTensorImpl());
+  listed_[count++] = dim;
+  return true;
+}
+
+const Op& Call::SetMasks(const Op& op) {
+  // Both index and index_put have (input, indices, dims), and the second then
+  // (source, accumulate).
+  constexpr Role kIndices = {1, -1};
+  const bool writes = op.parameter_count > 3;
+  at::Tensor mask;
+  int given = 0;
+  for (const std::optional<at::Tensor> index : *masked_indices_) {
+    if (!index.has_value() || !index->defined()) continue;
+    mask = *index;
+    ++given;
+  }
+  if (given == 1 && writes && args_[4].integer == 0 &&
+      (args_[3].kind != GEMOPS_ARG_TENSOR ||
+       c10::multiply_integers(SizesOf(pointees_[3].tensor)) == 1)) {
+    // Unlike nonzero, that does not wait for a GPU.
+    passes_on_ = true;
+    Decline("PyTorch makes this a masked_fill_");
+  } else if (masked_indices_->size() == 1 && !writes && destinations_.empty() &&
+             mask.dim() > 0 &&
+             mask.sizes() == input_tensors_.front()->sizes() &&
+             mask.device() == device_) {
+    static const Op kSelect = LoadOp("masked_select");
+    Add(kIndices, mask);
+    return kSelect;
+  } else {
+    SetIndices(kIndices, *masked_indices_);
+  }
+  return op;
 }
 
 void Call::Add(Role role, const at::Scalar& number) {
@@ -159,7 +218,12 @@ void Call::Add(Role role, std::string_view word) {
   Set(role, GEMOPS_ARG_WORD).data = copy;
 }
 
-bool Call::Run(const Op& op) {
+bool Call::Run(const Op& row) {
+  if (declined()) return false;
+  const Op& op = masked_indices_.has_value() ? SetMasks(row) : row;
+  if (op.objection != nullptr) [[unlikely]] {
+    if (const char* reason = op.objection(op, args_)) Decline(reason);
+  }
   if (declined()) return false;
   if (op.tests_bits && MissesDenormals()) {
     Decline("denormals are flushed to zero");

@@ -63,7 +63,7 @@ class Call {
     Add(role, at::ITensorListRef(tensors));
   }
   // The indices that are present fill the parameter, and their dims the next
-  // one.
+  // one. A mask stands for the coordinates of its true elements.
   void Add(Role role, const c10::List<std::optional<at::Tensor>>& indices);
   void Add(Role role, const at::Scalar& number);
   void Add(Role role, at::IntArrayRef dims) {
@@ -97,13 +97,17 @@ class Call {
   }
 
   // Returns false, having changed nothing, if PyTorch should take the call.
-  bool Run(const Op& op);
+  bool Run(const Op& row);
 
   // Whether it has tensors both on the CPU and on a GPU.
   bool spans_devices() const { return has_cpu_ && !device_.is_cpu(); }
 
   // After Run() returned false.
   const std::string& decline_reason() const { return decline_reason_; }
+
+  // Whether that was only so that PyTorch calls another op of gemops's. Such a
+  // call is not counted as a fallback.
+  bool passes_on() const { return passes_on_; }
 
   // After Run() returned true, if the call has no destinations.
   at::Tensor TakeResult(size_t index) { return std::move(results_[index]); }
@@ -137,6 +141,13 @@ class Call {
   // The list is the `count` tensors that are next added to `input_tensors_`.
   gemops_arg& SetList(Role role, size_t count);
 
+  // Indices with masks are set only once the other arguments are known.
+  void SetIndices(Role role,
+                  const c10::List<std::optional<at::Tensor>>& indices);
+  bool AddIndex(const at::Tensor& index, int64_t dim, int64_t& count);
+  // Returns the op that then serves the call.
+  const Op& SetMasks(const Op& op);
+
   template <class... Parts>
   [[gnu::cold, gnu::noinline]] void Decline(const Parts&... reason);
   bool declined() const { return !decline_reason_.empty(); }
@@ -166,13 +177,16 @@ class Call {
   bool has_dtype_ = false;
   bool in_place_ = false;
   bool has_cpu_ = false;
+  bool passes_on_ = false;
   Family family_ = Family::kPointwise;
   // Whether results go to temporaries, even where a destination would do.
   bool stages_results_ = false;
   bool strides_vary_by_version_ = false;  // As in Op.
   // Holds an output mask, or the dims of indices.
   std::array<int64_t, 8> listed_;
-  std::vector<at::Tensor> moved_indices_;
+  // Indices that were moved to the GPU, or made from a mask.
+  std::vector<at::Tensor> new_indices_;
+  std::optional<c10::List<std::optional<at::Tensor>>> masked_indices_;
   c10::SmallVector<const at::Tensor*, kMaxResults> destinations_;
   std::array<at::Tensor, kMaxResults> results_;
   std::string decline_reason_;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "generated.inc"
+#include "objections.h"
 
 namespace gemops::adapter {
 namespace {
@@ -22,10 +23,15 @@ Op LoadOp(size_t row) {
   Op op = kOps[row];
   op.strides_vary_by_version =
       std::string_view(op.name) == "native_group_norm_backward";
+  op.objection = ObjectionFor(op.name);
   TORCH_CHECK(
       gemops_find_op(op.name, op.output_count, &op.function) == GEMOPS_OK,
       "gemops: ", gemops_last_error());
   return op;
+}
+
+Op LoadOp(std::string_view name) {
+  return LoadOp(std::ranges::find(kOps, name, &Op::name) - kOps);
 }
 
 }  // namespace gemops::adapter

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "gemops/c_api.h"
 
@@ -24,6 +25,11 @@ enum class Family : uint8_t {
   kOther,
 };
 
+struct Op;
+
+// Says why PyTorch should take a call with these arguments, or returns null.
+using Objection = const char* (*)(const Op& op, const gemops_arg* args);
+
 // schemas.py writes those without a default from the table.
 struct Op {
   const char* name;
@@ -37,11 +43,14 @@ struct Op {
   // Whether it is group norm's backward, whose input gradient has the input's
   // strides on dims of size 1 in PyTorch 2.14, and dense ones in 2.11.
   bool strides_vary_by_version = false;
+  Objection objection = nullptr;
   gemops_function* function = nullptr;
 };
 
 // Returns the table's row of that number, with a function that is never freed.
 Op LoadOp(size_t row);
+// The same for the first row of that name.
+Op LoadOp(std::string_view name);
 
 }  // namespace gemops::adapter
 

@@ -4,10 +4,14 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/core/jit_type.h>
 #include <ATen/detail/CUDAHooksInterface.h>
+#include <c10/core/GradMode.h>
 
 #include <algorithm>
 #include <mutex>
 #include <string_view>
+
+#include "rms_norm_backward.h"
+#include "tensors.h"
 
 namespace gemops::adapter {
 namespace {
@@ -19,13 +23,13 @@ c10::TypeKind KindOf(const c10::TypePtr& type) {
 
 }  // namespace
 
-Overload::Overload(const char* op, size_t row, bool is_cuda_only,
+Overload::Overload(const char* op, size_t row, Reach reach,
                    std::initializer_list<Role> roles, const char* name,
                    const char* overload_name,
                    Registration::MakeKernel make_kernel)
     : op_name_(op),
       op_(LoadOp(row)),
-      is_cuda_only_(is_cuda_only),
+      reach_(reach),
       copies_(op_name_ == "copy_"),
       spares_cuda_versions_(op_name_ == "_foreach_lerp" ||
                             op_name_ == "_foreach_zero_"),
@@ -33,7 +37,9 @@ Overload::Overload(const char* op, size_t row, bool is_cuda_only,
       full_name_(c10::toString(name_)),
       profiler_name_(c10::str("gemops::", op)),
       on_cpu_(c10::DispatchKey::CPU, make_kernel),
-      on_cuda_(c10::DispatchKey::CUDA, make_kernel) {
+      on_cuda_(c10::DispatchKey::CUDA, make_kernel),
+      on_autograd_cpu_(c10::DispatchKey::AutogradCPU, make_kernel),
+      on_autograd_cuda_(c10::DispatchKey::AutogradCUDA, make_kernel) {
   std::ranges::copy(roles, roles_.begin());
 }
 
@@ -47,11 +53,36 @@ void Overload::SetTakenOver(bool taken_over) {
   if (!taken_over) {
     on_cuda_.RemoveUnlessSaved();
     on_cpu_.RemoveUnlessSaved();
+    // A composite with a back end's kernel loses its gradient without these.
+    if (!on_cuda_.is_registered()) on_autograd_cuda_.RemoveUnlessSaved();
+    if (!on_cpu_.is_registered()) on_autograd_cpu_.RemoveUnlessSaved();
     return;
   }
   const c10::OperatorHandle op = Handle();
-  if (!is_cuda_only_) on_cpu_.Register(op);
-  if (at::detail::getCUDAHooks().isBuilt()) on_cuda_.Register(op);
+  const bool has_cuda = at::detail::getCUDAHooks().isBuilt();
+  if (op_name_.starts_with("_fused_rms_norm")) ProvideRmsNormBackward();
+  if (reach_ == Reach::kWithoutGradients) {
+    on_autograd_cpu_.Register(op);
+    if (has_cuda) on_autograd_cuda_.Register(op);
+  }
+  if (reach_ != Reach::kCudaOnly) on_cpu_.Register(op);
+  if (has_cuda) on_cuda_.Register(op);
+}
+
+Registration& Overload::RegistrationFor(c10::DispatchKeySet keys) {
+  const bool is_cuda = keys.has_backend(c10::BackendComponent::CUDABit);
+  if (reach_ == Reach::kWithoutGradients &&
+      keys.has(c10::DispatchKey::AutogradFunctionality)) {
+    return is_cuda ? on_autograd_cuda_ : on_autograd_cpu_;
+  }
+  return is_cuda ? on_cuda_ : on_cpu_;
+}
+
+bool Overload::NeedsOnlyValues(c10::DispatchKeySet keys,
+                               const at::Tensor& input) {
+  return IsPlain(keys) &&
+         !(input.requires_grad() && c10::GradMode::is_enabled()) &&
+         !input._fw_grad(/*level=*/0).defined();
 }
 
 template <class Carrier>
@@ -76,6 +107,9 @@ bool Overload::Run(Carrier& call, bool counts) {
   } catch (...) {
     ++handled_;
     throw;
+  }
+  if constexpr (std::is_same_v<Carrier, Call>) {
+    if (call.passes_on()) return false;
   }
   const std::lock_guard lock(StateMutex());
   ++fallbacks_;

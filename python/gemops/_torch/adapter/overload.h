@@ -25,12 +25,21 @@
 
 namespace gemops::adapter {
 
+// Which of an overload's kernels gemops replaces.
+enum class Reach : uint8_t {
+  kBackEnds,  // Those of the CPU and of CUDA, under autograd.
+  kCudaOnly,  // PyTorch has no CPU kernel.
+  // PyTorch has a composite kernel that autograd sees through. gemops takes the
+  // calls that need no gradient, ahead of autograd.
+  kWithoutGradients,
+};
+
 // One ATen overload that gemops can take over, and its counters.
 class Overload {
  public:
   // `row` is the op's number in the table, and `roles` say what each of the
-  // overload's arguments is to it. PyTorch has some kernels only for CUDA.
-  [[gnu::noinline]] Overload(const char* op, size_t row, bool is_cuda_only,
+  // overload's arguments is to it.
+  [[gnu::noinline]] Overload(const char* op, size_t row, Reach reach,
                              std::initializer_list<Role> roles,
                              const char* name, const char* overload_name,
                              Registration::MakeKernel make_kernel);
@@ -75,6 +84,10 @@ class Overload {
   using Caller = c10::function_ref<void(c10::Stack&)>;
 
   c10::OperatorHandle Handle() const;
+  Registration& RegistrationFor(c10::DispatchKeySet keys);
+  // Whether a call ahead of autograd may skip it, and all that lies below.
+  static bool NeedsOnlyValues(c10::DispatchKeySet keys,
+                              const at::Tensor& input);
 
   // Runs the call on gemops; false if it was declined.
   template <class Carrier>
@@ -90,7 +103,7 @@ class Overload {
 
   const std::string_view op_name_;
   const Op op_;
-  const bool is_cuda_only_;
+  const Reach reach_;
   // Whether it is copy_. A copy between devices goes to PyTorch, and is not
   // counted as a fallback.
   const bool copies_;
@@ -105,6 +118,8 @@ class Overload {
   std::atomic<bool> taken_over_ = false;
   Registration on_cpu_;
   Registration on_cuda_;
+  Registration on_autograd_cpu_;
+  Registration on_autograd_cuda_;
   std::atomic<int64_t> handled_ = 0;
   // Guarded by StateMutex().
   int64_t fallbacks_ = 0;
@@ -118,6 +133,8 @@ inline std::tuple<at::Tensor&> Destination(at::Tensor& tensor) {
 }
 inline std::tuple<> Destination(const auto&) { return {}; }
 
+const auto& FirstOf(const auto& first, const auto&...) { return first; }
+
 template <class Result>
 constexpr bool kIsNewTensors = false;
 template <class... Others>
@@ -130,6 +147,11 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   bool is_on = taken_over_.load(std::memory_order_relaxed);
   if constexpr (requires { TakesProduct(args...); }) {
     if (op_.family == Family::kProduct && !TakesProduct(args...)) is_on = false;
+  }
+  if constexpr (requires { NeedsOnlyValues(keys, FirstOf(args...)); }) {
+    if (reach_ == Reach::kWithoutGradients &&
+        !NeedsOnlyValues(keys, FirstOf(args...)))
+      is_on = false;
   }
   const Role* role = roles_.data();
   if (is_on) (call.Add(*role++, args), ...);
@@ -149,10 +171,7 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
     }
   }
   c10::Stack stack;
-  if (!handled) {
-    const bool is_cuda = keys.has_backend(c10::BackendComponent::CUDABit);
-    stack = (is_cuda ? on_cuda_ : on_cpu_).CallHidden(keys, box);
-  }
+  if (!handled) stack = RegistrationFor(keys).CallHidden(keys, box);
 
   const auto result = [&](auto& single, size_t index) {
     return handled ? single.TakeResult(index)
@@ -182,9 +201,9 @@ class OverloadOf<Aten, Carrier, Result(Args...)> {
  public:
   // It is never destroyed: other threads may call it while the process exits.
   [[gnu::cold, gnu::noinline]] static Overload* Create(
-      const char* op, size_t row, bool is_cuda_only,
+      const char* op, size_t row, Reach reach,
       std::initializer_list<Role> roles) {
-    return overload_ = new Overload(op, row, is_cuda_only, roles, Aten::name,
+    return overload_ = new Overload(op, row, reach, roles, Aten::name,
                                     Aten::overload_name, Make);
   }
 

@@ -3,5 +3,6 @@
 namespace gemops::optimize {
 
 const CompiledOf<AdamWork>* AdamOnAccelerator(int) { return nullptr; }
+const CompiledOf<UnscaleWork>* UnscaleOnAccelerator(int) { return nullptr; }
 
 }  // namespace gemops::optimize

@@ -1,0 +1,192 @@
+#include "gemops/engines/bag/engine.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <ranges>
+#include <type_traits>
+
+#include "gemops/ops/cpu/tiler.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engines/bag/cpu/engine.cc"
+#include "hwy/foreach_target.h"
+
+#include "gemops/device/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gemops::lanes::HWY_NAMESPACE {
+namespace {
+
+using bag::Pooling;
+
+// How many entries ahead a row is prefetched.
+constexpr int64_t kEntriesAhead = 16;
+
+// Pools columns [column, column + count) of one bag. They fill kVectors
+// vectors, or part of one if that is 0. Returns the bag's size, or -1 for a bad
+// index.
+template <class T, bool kMax, int kVectors>
+HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
+                               int64_t column, int64_t count) {
+  using F = LaneFor<T>;
+  const hn::ScalableTag<F> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  constexpr int kHeld = std::max(kVectors, 1);
+  const auto address = [&](int64_t row) HWY_ATTR {
+    return reinterpret_cast<const std::byte*>(
+        reinterpret_cast<uintptr_t>(work.table) +
+        (static_cast<uint64_t>(row) * work.row_stride + column) * sizeof(T));
+  };
+  hn::Vec<decltype(d)> totals[kHeld];
+  // Each winner's number in the bag, which fits a lane where its row might not.
+  hn::Vec<decltype(di)> places[kHeld];
+  for (int v = 0; v < kHeld; ++v) {
+    totals[v] = hn::Zero(d);
+    places[v] = hn::Zero(di);
+  }
+  int64_t size = 0;
+  const int64_t begin = work.Begin(number);
+  const int64_t end = work.End(number);
+  for (int64_t i = begin; i < end; ++i) {
+    const int64_t later = std::min(i + kEntriesAhead, work.entries - 1);
+    const std::byte* const next = address(
+        work.indices[work.order != nullptr ? work.order[later] : later]);
+    for (size_t at = 0; at < kHeld * kLanes * sizeof(T);
+         at += cpu::kCacheLine) {
+      cpu::Prefetch(next, static_cast<int64_t>(at));
+    }
+    const bag::Entry<F> entry = work.EntryAt<F>(i);
+    if (entry.row == entry.kOutOfRange) return -1;
+    if (entry.row == entry.kSkipped) continue;
+    const std::byte* const from = address(entry.row);
+#pragma GCC unroll 8
+    for (int v = 0; v < kHeld; ++v) {
+      const auto value =
+          kVectors > 0
+              ? LoadLanes<T>(d, from + v * kLanes * sizeof(T))
+              : Widen<T>(d,
+                         hn::LoadN(StoredTag<T, decltype(d)>(),
+                                   reinterpret_cast<const StoredAs<T>*>(from),
+                                   count));
+      if constexpr (kMax) {
+        const auto wins =
+            size == 0 ? hn::Not(hn::MaskFalse(d)) : hn::Gt(value, totals[v]);
+        totals[v] = hn::IfThenElse(wins, value, totals[v]);
+        places[v] = hn::IfThenElse(hn::RebindMask(di, wins),
+                                   hn::Set(di, i - begin), places[v]);
+      } else {
+        totals[v] = hn::MulAdd(value, hn::Set(d, entry.factor), totals[v]);
+      }
+    }
+    ++size;
+  }
+  const int64_t first = number * work.width + column;
+#pragma GCC unroll 8
+  for (int v = 0; v < kHeld; ++v) {
+    if (work.pooling == Pooling::kMean && size > 1) {
+      totals[v] = hn::Div(totals[v], hn::Set(d, static_cast<F>(size)));
+    }
+    std::byte* const to = work.result + (first + v * kLanes) * sizeof(T);
+    kVectors > 0 ? StoreLanes<T>(totals[v], to)
+                 : StoreSomeLanes<T>(totals[v], to, count);
+    if constexpr (kMax) {
+      const Spilled spilled(places[v]);
+      for (int64_t e = 0; e < std::min(kLanes, count); ++e) {
+        work.winners[first + v * kLanes + e] =
+            size > 0 ? work.indices[begin + spilled.lane[e]] : -1;
+      }
+    }
+  }
+  return size;
+}
+
+// Returns false for a bad index. `work` is a copy, which no store can alias.
+template <class T, bool kMax>
+bool PoolBags(const bag::Work work, int64_t number, int64_t end) {
+  constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<LaneFor<T>>());
+  const int64_t row_bytes = work.width * sizeof(T);
+  for (; number < end; ++number) {
+    if (!kMax && work.sizes == nullptr) {
+      // Most of a table's gradient is runs of empty bags.
+      const int64_t first = number;
+      while (number < end && (work.Begin(number) >= work.End(number) ||
+                              number == work.skipped_bag)) {
+        ++number;
+      }
+      if (number > first) {
+        std::memset(work.result + first * row_bytes, 0,
+                    (number - first) * row_bytes);
+      }
+      if (number == end) break;
+    }
+    int64_t size = 0;
+    int64_t column = 0;
+    const auto pool = [&]<int kVectors>() HWY_ATTR {
+      for (; size >= 0 && column + kVectors * kLanes <= work.width;
+           column += kVectors * kLanes) {
+        size = PoolColumns<T, kMax, kVectors>(work, number, column,
+                                              kVectors * kLanes);
+      }
+    };
+    if constexpr (!kMax) pool.template operator()<8>();
+    pool.template operator()<4>();
+    pool.template operator()<2>();
+    pool.template operator()<1>();
+    if (column < work.width || work.width == 0) {
+      size = PoolColumns<T, kMax, 0>(work, number, column, work.width - column);
+    }
+    if (size < 0) return false;
+    if (work.sizes != nullptr) work.sizes[number] = size;
+  }
+  return true;
+}
+
+bool Pool(const bag::Work& work, int64_t begin, int64_t end) {
+  return VisitDType(work.dtype, [&]<class Given>(Given) {
+    using T = std::conditional_t<kIsFloating<Given>, Given, float>;
+    return work.pooling == Pooling::kMax ? PoolBags<T, true>
+                                         : PoolBags<T, false>;
+  })(work, begin, end);
+}
+
+}  // namespace
+}  // namespace gemops::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gemops {
+namespace lanes {
+HWY_EXPORT(Pool);
+}  // namespace lanes
+
+absl::Status bag::RunOnCpu(const Stream& stream, const Work& work) {
+  // Threads share rows, read or written, since bags may differ greatly in size.
+  const auto first_bag_from = [&](int64_t rows) {
+    const auto all = std::views::iota(int64_t{0}, work.bags);
+    return std::ranges::partition_point(all,
+                                        [&](int64_t number) {
+                                          return number + work.Begin(number) <
+                                                 rows;
+                                        }) -
+           all.begin();
+  };
+  const int64_t rows = work.bags + work.entries;
+  const int64_t row_bytes =
+      std::max(work.width * SizeOf(work.dtype), cpu::kCacheLine);
+  std::atomic<bool> ok = true;
+  cpu::ParallelForBytes(
+      stream.executor(), rows, static_cast<double>(rows) * row_bytes,
+      [&](int64_t begin, int64_t end) {
+        using namespace lanes;  // NOLINT: the dispatch table is there.
+        if (!HWY_DYNAMIC_DISPATCH(Pool)(work, first_bag_from(begin),
+                                        first_bag_from(end))) {
+          ok = false;
+        }
+      });
+  return ok ? absl::OkStatus() : absl::OutOfRangeError("");
+}
+
+}  // namespace gemops
+#endif

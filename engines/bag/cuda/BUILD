@@ -1,0 +1,12 @@
+load("//engines:cuda.bzl", "cuda_engine")
+
+cuda_engine(
+    name = "cuda",
+    kernel_deps = [
+        "//device/cuda:bad_index",
+        "//engines/bag:work",
+    ],
+    deps = [
+        "//engines/bag:engine",
+    ],
+)

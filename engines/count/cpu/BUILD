@@ -1,0 +1,13 @@
+load("//tools:library.bzl", "gemops_library")
+
+gemops_library(
+    name = "cpu",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = [
+        "//device/cpu:lanes",
+        "//ops/cpu",
+    ],
+    visibility = ["//:library"],
+    deps = ["//engines/count:engine"],
+)

@@ -1,0 +1,11 @@
+load("//tools:library.bzl", "gemops_library")
+
+gemops_library(
+    name = "cpu",
+    srcs = glob(["*.cc"]),
+    implementation_deps = [
+        "//ops/cpu",
+    ],
+    visibility = ["//:library"],
+    deps = ["//engines/search:engine"],
+)

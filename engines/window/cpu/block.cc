@@ -1,0 +1,158 @@
+#include "gemops/engines/window/cpu/block.h"
+
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engines/window/cpu/block.cc"
+#include "hwy/foreach_target.h"
+
+#include "gemops/device/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gemops::lanes::HWY_NAMESPACE {
+namespace {
+
+using window::Block;
+using window::Combination;
+
+// Computes kVectors vectors of channels at a time. The last of a pixel may run
+// into the next pixel's results, which are written afterwards.
+template <class F, Combination kCombination, bool kIndices, int kVectors>
+HWY_NOINLINE void Combine(const Block<F>& block) {
+  const hn::ScalableTag<F> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  constexpr bool kIsMax = kCombination == Combination::kMax;
+  // Stores may alias anything, so what the loops use is copied out first.
+  const window::Filter filter = block.filter;
+  const int64_t channels = block.channels;
+  const int64_t pitch = (block.columns.high - block.columns.low) * channels;
+  const int64_t corner = block.rows.low * pitch + block.columns.low * channels;
+  const int64_t width = filter.columns.input;
+  const F* const source = block.source;
+  F* const result = block.result;
+  auto* const indices = block.indices;
+  const auto* const row_taps = block.rows.taps.data();
+  const auto* const column_taps = block.columns.taps.data();
+  const bool divides = kCombination == Combination::kSum && filter.averages();
+
+  int64_t to = 0;
+  int64_t y = block.rows.first;
+  for (const auto row : block.rows.results) {
+    int64_t own_index = y++ * width + block.columns.first;
+    for (const auto column : block.columns.results) {
+      for (int64_t c = 0; c < channels; c += kVectors * kLanes) {
+        hn::Vec<decltype(d)> totals[kVectors];
+        hn::Vec<decltype(di)> places[kVectors];
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) {
+          totals[v] = kIsMax ? hn::Neg(hn::Inf(d)) : hn::Zero(d);
+          places[v] = hn::Set(
+              di, kIsMax ? row.origin * width + column.origin : own_index);
+        }
+        for (int j = row.first_tap; j < row.end_tap; ++j) {
+          const auto above = row_taps[j];
+          const int64_t line = above.position * pitch - corner + c;
+          for (int i = column.first_tap; i < column.end_tap; ++i) {
+            const auto beside = column_taps[i];
+            const int64_t from = line + beside.position * channels;
+#pragma GCC unroll 4
+            for (int v = 0; v < kVectors; ++v) {
+              const auto value = hn::LoadU(d, source + from + v * kLanes);
+              auto& total = totals[v];
+              if constexpr (kIsMax) {
+                const auto wins =
+                    hn::Or(hn::Gt(value, total), hn::IsNaN(value));
+                total = hn::IfThenElse(wins, value, total);
+                places[v] = hn::IfThenElse(
+                    hn::RebindMask(di, wins),
+                    hn::Set(di, above.position * width + beside.position),
+                    places[v]);
+              } else if constexpr (kCombination == Combination::kMaxGradient) {
+                const auto is_own = hn::Eq(
+                    hn::LoadU(di, indices + from + v * kLanes), places[v]);
+                total = hn::MaskedAddOr(total, hn::RebindMask(d, is_own), total,
+                                        value);
+              } else if constexpr (kCombination == Combination::kSumOfShares) {
+                const F divisor = filter.DivisorOf(above.factor, beside.factor);
+                total = hn::Add(total, hn::Div(value, hn::Set(d, divisor)));
+              } else if constexpr (kCombination == Combination::kWeightedSum) {
+                total = hn::MulAdd(
+                    value, hn::Set(d, above.factor * beside.factor), total);
+              } else {
+                total = hn::Add(total, value);
+              }
+            }
+          }
+        }
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) {
+          if (divides) {
+            totals[v] = hn::Div(
+                totals[v],
+                hn::Set(d, filter.DivisorOf(row.divisor, column.divisor)));
+          }
+          hn::StoreU(totals[v], d, result + to + c + v * kLanes);
+          if (kIndices)
+            hn::StoreU(places[v], di, indices + to + c + v * kLanes);
+        }
+      }
+      to += channels;
+      ++own_index;
+    }
+  }
+}
+
+template <class F, Combination kCombination, bool kIndices = false>
+void CombineAs(const Block<F>& block) {
+  constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<F>());
+  static_assert(4 * kLanes <= window::kBlockSlack);
+  // Four vectors share the work of finding a tap.
+  (block.channels > 2 * kLanes ? Combine<F, kCombination, kIndices, 4>
+                               : Combine<F, kCombination, kIndices, 1>)(block);
+}
+
+template <class F>
+void CombineAny(const Block<F>& block) {
+  using enum Combination;
+  switch (block.filter.combination()) {
+    case kMax:
+      return block.indices != nullptr ? CombineAs<F, kMax, true>(block)
+                                      : CombineAs<F, kMax>(block);
+    case kMaxGradient:
+      return CombineAs<F, kMaxGradient>(block);
+    case kSumOfShares:
+      return CombineAs<F, kSumOfShares>(block);
+    case kWeightedSum:
+      return CombineAs<F, kWeightedSum>(block);
+    default:
+      return CombineAs<F, kSum>(block);
+  }
+}
+
+void CombineFloats(const Block<float>& block) { CombineAny(block); }
+void CombineDoubles(const Block<double>& block) { CombineAny(block); }
+
+}  // namespace
+}  // namespace gemops::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gemops {
+namespace lanes {
+HWY_EXPORT(CombineFloats);
+HWY_EXPORT(CombineDoubles);
+}  // namespace lanes
+
+void window::CombineBlock(const Block<float>& block) {
+  using namespace lanes;  // NOLINT: the dispatch table is there.
+  HWY_DYNAMIC_DISPATCH(CombineFloats)(block);
+}
+
+void window::CombineBlock(const Block<double>& block) {
+  using namespace lanes;  // NOLINT: the dispatch table is there.
+  HWY_DYNAMIC_DISPATCH(CombineDoubles)(block);
+}
+
+}  // namespace gemops
+#endif

@@ -1,0 +1,101 @@
+// Nearest upsampling and padding. A thread gathers the elements of one pack of
+// the result, which may run on across rows, and stores it whole.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "gemops/engines/window/cuda/kernels.h"
+#include "gemops/ops/cuda/packs.cuh"
+
+namespace gemops::window {
+namespace {
+
+using cuda::kThreads;
+
+constexpr int kPlanes = 4;
+
+// `args.work` counts channels in elements of type Element.
+template <class Element, int kWidth>
+__global__ void __launch_bounds__(kThreads)
+    Copy(const __grid_constant__ Arguments args) {
+  const Work& work = args.work;
+  const uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
+  const uint32_t first_plane = args.packs.Divide(thread);
+  const uint32_t first = (thread - first_plane * args.packs.divisor) * kWidth;
+  uint32_t sources[kWidth];
+#pragma unroll
+  for (int e = 0; e < kWidth; ++e) {
+    const uint32_t pixel = args.channels.Divide(first + e);
+    const uint32_t y = args.columns.Divide(pixel);
+    const uint32_t x = pixel - y * args.columns.divisor;
+    const uint32_t source =
+        CopiedInput(work.method, work.rows, y) * work.columns.input +
+        CopiedInput(work.method, work.columns, x);
+    sources[e] = (source - pixel) * work.channels + first + e;
+  }
+  cuda::AwaitPriorKernel();
+  if (thread >= args.threads) return;
+
+  const auto plane_of = [&](int p) -> uint64_t {
+    return first_plane + p * args.plane_step;
+  };
+  const auto has_plane = [&](int p) {
+    return plane_of(p) < static_cast<uint64_t>(work.planes);
+  };
+  Element elements[kPlanes][kWidth] = {};
+#pragma unroll
+  for (int p = 0; p < kPlanes; ++p) {
+    const auto* const from =
+        reinterpret_cast<const Element*>(work.source) +
+        plane_of(p) * static_cast<uint32_t>(work.source_plane());
+#pragma unroll
+    for (int e = 0; e < kWidth; ++e) {
+      if (has_plane(p)) elements[p][e] = from[sources[e]];
+    }
+  }
+#pragma unroll
+  for (int p = 0; p < kPlanes; ++p) {
+    if (!has_plane(p)) break;
+    Element* const to =
+        reinterpret_cast<Element*>(work.result) + first +
+        plane_of(p) * static_cast<uint32_t>(work.result_plane());
+    if constexpr (kWidth == 1) {
+      *to = elements[p][0];
+    } else {
+      cuda::StorePack(cuda::PackBits<Element, kWidth>(
+                          [&](int e) { return elements[p][e]; }),
+                      reinterpret_cast<std::byte*>(to));
+    }
+  }
+}
+
+// A pack has at most 8 elements, since each takes a register in every plane.
+template <class Element, int kWidth = std::min(cuda::kPerVector<Element>, 8)>
+WindowKernel WidestCopy(int pack_bytes) {
+  if constexpr (kWidth > 1) {
+    if (int{sizeof(Element)} * kWidth > pack_bytes) {
+      return WidestCopy<Element, kWidth / 2>(pack_bytes);
+    }
+  }
+  return {reinterpret_cast<const void*>(Copy<Element, kWidth>), kWidth,
+          kPlanes};
+}
+
+}  // namespace
+
+WindowKernel CopyKernel(int element_bytes, int pack_bytes) {
+  switch (element_bytes) {
+    case 1:
+      return WidestCopy<uint8_t>(pack_bytes);
+    case 2:
+      return WidestCopy<uint16_t>(pack_bytes);
+    case 4:
+      return WidestCopy<uint32_t>(pack_bytes);
+    case 8:
+      return WidestCopy<uint64_t>(pack_bytes);
+    default:
+      return WidestCopy<uint4>(pack_bytes);
+  }
+}
+
+}  // namespace gemops::window
