@@ -71,7 +71,10 @@ def camel_case(name):
     return "".join([word.capitalize() for word in name.split("_")])
 
 def rows_of(member):
-    """The variable that holds a member's rows of the op table."""
+    """The variable that holds a member's rows of the op table.
+
+    It lacks the family's name, so no two families may have members of one name.
+    """
     return "k{}Rows".format(camel_case(member))
 
 def gemops_op(name, functors = [], programs = False, fragments = [], uses = [], srcs = []):

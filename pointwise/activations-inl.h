@@ -33,6 +33,8 @@ GEMOPS_MAP(SiluBackward, "silu_backward", (grad, a), kLookedUp) {
 // The chance that a standard normal variable is below `a`.
 template <FloatLanes V>
 GEMOPS_LANES V NormalShare(V a) {
+  // From there it rounds to 1, and a tail that underflows is slow on CPUs.
+  if constexpr (!OneLane<V>) a = AtMost(a, Splat<V>(9));
   const V tail = NormalTail(Abs(a));
   return IfThenElse(Lt(a, Splat<V>(0)), tail, Sub(Splat<V>(1), tail));
 }

@@ -87,6 +87,8 @@ GEMOPS_LANES V ErrorFunction(V a) {
   if constexpr (OneLane<V>) {
     return std::erf(a);
   } else {
+    // From there it rounds to 1, and a tail that underflows is slow on CPUs.
+    a = CopySign(AtMost(Abs(a), Splat<V>(6)), a);
     const V square = Mul(a, a);
     V excess;  // erf(a) / a - 1, within ±1.
     if constexpr (kIsFloat32<V>) {

@@ -4,7 +4,7 @@ load("//tools:library.bzl", "gemops_library")
 gemops_family(
     name = "window",
     ops = {
-        "pad": {},
+        "edge_pad": {},
         "pool": {},
         "upsample": {},
     },

@@ -12,6 +12,10 @@ namespace gemops::bag {
 
 enum class Pooling : uint8_t { kSum, kMean, kMax };
 
+// A long bag is summed in pieces of this many entries, which bounds the
+// rounding error.
+inline constexpr int64_t kPiece = 128;
+
 // A row of the table, and the factor that it is summed with.
 template <class F>
 struct Entry {

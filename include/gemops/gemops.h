@@ -74,7 +74,7 @@
 #include "gemops/shape/roll.h"
 #include "gemops/shape/stack.h"
 #include "gemops/shape/triangle.h"
-#include "gemops/window/pad.h"
+#include "gemops/window/edge_pad.h"
 #include "gemops/window/pool.h"
 #include "gemops/window/upsample.h"
 // IWYU pragma: end_exports

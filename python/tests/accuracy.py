@@ -83,10 +83,11 @@ def assert_as_accurate(ours, eager, exact, narrowest):
     raise AssertionError((ours, eager, exact))
 
 
-def check(function, args, kwargs, reference=None):
+def check(function, args, kwargs, reference=None, include=None):
+    """Taking over only the ops of `include` is quicker, for thousands of calls."""
     eager = outcome(reference or function, *cloned((args, kwargs)))
     exact = outcome(reference or function, *in_float64(cloned((args, kwargs))))
-    with gemops.use():
+    with gemops.use(include):
         ours = outcome(function, *cloned((args, kwargs)))
     floats = [x.dtype for x in eager if x.is_floating_point()]
     narrowest = max(floats, key=lambda dtype: torch.finfo(dtype).eps, default=None)

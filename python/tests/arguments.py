@@ -17,8 +17,18 @@ def of_families(*families):
     }
 
 
-# So do these; test_indexing.py has them.
-INDEXING = of_families("index", "scan")
+# So do these; test_structured_inputs.py has them.
+STRUCTURED = of_families("window") | {
+    *("nonzero", "masked_select", "masked_scatter", "repeat_interleave"),
+    *("isin", "searchsorted", "bucketize", "bincount"),
+    *(
+        op
+        for op in OPS
+        if op.startswith(("_embedding_bag", "_prelu", "binary_cross", "_amp"))
+    ),
+}
+# And these; test_indexing.py has them.
+INDEXING = of_families("index", "scan") - STRUCTURED
 # And these; test_rows.py has them, and the statistics too.
 NORMALIZING = of_families("normalize")
 ROW_OPS = NORMALIZING | {
@@ -31,7 +41,7 @@ OVERLOADS = [
     (op, name)
     for op, names in OPS.items()
     for name in names
-    if op not in {*OPTIMIZERS, *INDEXING, *NORMALIZING, *PRODUCTS}
+    if op not in {*OPTIMIZERS, *INDEXING, *NORMALIZING, *PRODUCTS, *STRUCTURED}
 ]
 
 _BY_NAME = {

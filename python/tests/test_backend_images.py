@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+import gemops
 from compiling import (
     assert_same,
     check_against_float64,
@@ -219,3 +220,68 @@ def test_a_reduction_of_three_channels_stays_inside_a_map(reduce, device, capfd)
     x = torch.randint(-99, 99, (2, 3, 8, 16), device=device) * 3.0
     check_bits(function, x, options={"explain": True})
     assert len(passes(capfd.readouterr().err)) == 1
+
+
+def values_and_gradients(function, x):
+    y = function(x.requires_grad_())
+    return y, torch.autograd.grad(y, x, y.detach().round().remainder(4))
+
+
+RESIZINGS = [
+    {"scale_factor": 2, "mode": "bilinear"},
+    {"scale_factor": 1.7, "mode": "bilinear", "recompute_scale_factor": True},
+    {"size": (9, 5), "mode": "bilinear", "align_corners": True},
+    {"scale_factor": (3, 1.5)},
+    {"size": 11, "mode": "nearest-exact"},
+]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+@pytest.mark.parametrize("options", RESIZINGS, ids=str)
+def test_resizing_stays_one_op(options, layout, dynamic, device, capfd):
+    def function(x):
+        return functional.interpolate(x * 2, **options) * 3
+
+    fused = compiled(function, dynamic=dynamic, options={"explain": True})
+    for height in (6, 7):
+        x = torch.randn(2, 5, height, 4, device=device).to(memory_format=layout)
+        ours = values_and_gradients(fused, x)
+        with gemops.use():
+            assert_same(ours, values_and_gradients(function, x))
+    assert "index" not in capfd.readouterr().err
+
+
+def test_resizing_follows_autocast_and_another_tensors_size(device):
+    def function(x, like):
+        with torch.autocast(device, torch.bfloat16):
+            return functional.interpolate(x, like.shape[-1:], mode="linear")
+
+    x = torch.randn(2, 3, 5, device=device, dtype=torch.bfloat16)
+    fused = compiled(function, dynamic=True)
+    for length in (8, 13):
+        like = torch.empty(2, length)
+        torch.testing.assert_close(fused(x, like), function(x, like))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+@pytest.mark.parametrize("window", [2, (1, 2), (4, 1)], ids=str)
+@pytest.mark.parametrize("pool", [functional.max_pool2d, functional.avg_pool2d])
+def test_small_windows_fuse(pool, window, layout, dtype, device, capfd):
+    def function(x):
+        return pool((x * 3).relu(), window) + 1
+
+    x = torch.randn(2, 8, 12, 6, device=device).to(dtype, memory_format=layout)
+    x[0, 0, 1, 1] = torch.nan
+    check_bits(function, x, options={"explain": True})
+    assert len(passes(capfd.readouterr().err)) == 1
+    x = x.nan_to_num()
+    assert_same(*(values_and_gradients(f, x) for f in (compiled(function), function)))
+
+
+def test_max_pooling_without_gradients_writes_no_indices(device):
+    x = torch.randn(2, 8, 12, 6, device=device)
+    gemops.reset_stats()
+    check_bits(lambda x: functional.max_pool2d(x * 2, 3, 2, 1), x)
+    assert {name for name in gemops.stats() if "pool" in name} == {"aten::max_pool2d"}

@@ -35,13 +35,15 @@ def start(program, **variables):
     return start_python("-c", source, env={**os.environ, **variables})
 
 
-def assert_each_fails_our_assertion(programs, **variables):
+def assert_each_fails_our_assertion(
+    programs, message="an index or a class is out of range", **variables
+):
     """The assertion ends the CUDA context, so each program has its own process."""
     for program in programs:
         stdout, stderr = finish(start(program, **variables), status=1)
         assert "ready" in stdout, (program, stderr)
         assert "value" not in stdout, program
-        assert "an index or a class is out of range" in stdout + stderr, program
+        assert message in stdout + stderr, program
         assert "device-side assert" in stderr, (program, stderr)
 
 
@@ -166,3 +168,17 @@ def test_a_missing_nvrtc_gives_one_warning_with_the_remedy():
     """
     _, stderr = finish(start(program, GEMOPS_NVRTC="/dev/null/missing"))
     assert stderr.count('pip install "nvidia-cuda-nvrtc==13.0.*"') == 1, stderr
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("functional.binary_cross_entropy(x * 2, x)", "a probability"),
+        ("x.masked_scatter(x > 0, x[0])", "too many true elements"),
+        ("torch.repeat_interleave(good - 1, output_size=0)", "a length"),
+        ("functional.embedding_bag(bad[None], x)", "an index or a class"),
+    ],
+)
+def test_other_bad_data_fails_an_assertion(call, message):
+    program = f"gemops.enable()\nshow_sum_of(lambda: {call})"
+    assert_each_fails_our_assertion([program], message)

@@ -6,11 +6,11 @@ from torch.testing._internal.common_methods_invocations import op_db
 
 import gemops
 import oracle
-from arguments import INDEXING, PRODUCTS, ROW_OPS
+from arguments import INDEXING, PRODUCTS, ROW_OPS, STRUCTURED
 from support import DTYPES, tensors_in, total
 
 # These have test files of their own.
-ELSEWHERE = ROW_OPS | INDEXING | PRODUCTS
+ELSEWHERE = ROW_OPS | INDEXING | PRODUCTS | STRUCTURED
 OPS = {op: names for op, names in gemops.ops().items() if op not in ELSEWHERE}
 # The op that PyTorch's function comes down to, where its name does not tell.
 REACHES = {

@@ -10,40 +10,18 @@
 #include "gemops/ops/cpu/tile.h"
 #include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/launch.h"
+#include "gemops/shape/cpu/ramp.h"
 
 namespace gemops::shape {
 
 namespace {
 
-constexpr int64_t kRampBatch = 512;
-
-template <class T>
-void FillRamp(const Iteration& ramp, int64_t first, int64_t count) {
-  const auto start = std::bit_cast<T>(ramp.parameters[0]);
-  const auto step = std::bit_cast<T>(ramp.parameters[1]);
-  T values[kRampBatch];
-  for (int i = 0; i < count; ++i) {
-    values[i] = lanes::Add(start, lanes::Mul(static_cast<T>(first) + i, step));
-  }
-  const Slot& out = ramp.slots[kResultSlot];
-  const int64_t stride = ramp.loop.AxisOrUnit(0).stride[kResultSlot];
-  cpu::CopyTile(cpu::Tile::Dense(values, ramp.dtype, count),
-                {out.data + first * stride, out.dtype, 0, stride}, {1, count});
-}
-
 absl::Status Ramp(const Compiled&, const Stream& stream,
                   const Iteration& ramp) {
-  const auto fill =
-      IsFloating(ramp.dtype) ? FillRamp<double> : FillRamp<int64_t>;
   const int64_t count = ramp.loop.Count();
-  cpu::ParallelForBytes(stream.executor(), cpu::CeilDiv(count, kRampBatch),
-                        static_cast<double>(count) * sizeof(double),
-                        [&](int64_t begin, int64_t end) {
-                          for (int64_t i = begin * kRampBatch;
-                               i < end * kRampBatch; i += kRampBatch) {
-                            fill(ramp, i, std::min(kRampBatch, count - i));
-                          }
-                        });
+  cpu::ParallelForBytes(
+      stream.executor(), count, static_cast<double>(count) * sizeof(double),
+      [&](int64_t begin, int64_t end) { FillRamp(ramp, begin, end); });
   return absl::OkStatus();
 }
 

@@ -40,6 +40,8 @@ HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
         (static_cast<uint64_t>(row) * work.row_stride + column) * sizeof(T));
   };
   hn::Vec<decltype(d)> totals[kHeld];
+  // The sums of earlier pieces, once there are any.
+  HWY_ALIGN F earlier[kHeld][kLanes];
   // Each winner's number in the bag, which fits a lane where its row might not.
   hn::Vec<decltype(di)> places[kHeld];
   for (int v = 0; v < kHeld; ++v) {
@@ -80,11 +82,21 @@ HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
         totals[v] = hn::MulAdd(value, hn::Set(d, entry.factor), totals[v]);
       }
     }
-    ++size;
+    if (++size % bag::kPiece == 0 && !kMax) {
+#pragma GCC unroll 8
+      for (int v = 0; v < kHeld; ++v) {
+        if (size > bag::kPiece)
+          totals[v] = hn::Add(hn::Load(d, earlier[v]), totals[v]);
+        hn::Store(totals[v], d, earlier[v]);
+        totals[v] = hn::Zero(d);
+      }
+    }
   }
   const int64_t first = number * work.width + column;
 #pragma GCC unroll 8
   for (int v = 0; v < kHeld; ++v) {
+    if (size >= bag::kPiece && !kMax)
+      totals[v] = hn::Add(hn::Load(d, earlier[v]), totals[v]);
     if (work.pooling == Pooling::kMean && size > 1) {
       totals[v] = hn::Div(totals[v], hn::Set(d, static_cast<F>(size)));
     }

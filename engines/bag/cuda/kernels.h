@@ -11,11 +11,8 @@
 namespace gemops::bag {
 
 // One thread walks a bag for each pack of columns. So that a long bag does not
-// hold up the rest, the entries are cut into pieces of this many. A first
-// launch sums each piece that lies within one bag, and the bag then adds those
-// sums.
-inline constexpr int64_t kPiece = 128;
-
+// hold up the rest, a first launch sums each piece of the entries that lies
+// within one bag, and the bag then adds those sums.
 struct Arguments {
   Work work;
   int64_t packs;  // In a row, and at least 1.

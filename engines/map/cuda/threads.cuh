@@ -70,9 +70,11 @@ __device__ __forceinline__ void Apply(const MapSettings& args, Input input,
     if constexpr (Op::kRules.divides && std::is_integral_v<L>) {
       by_zero |= L(input(1, e)) == 0 && wanted(e);
     }
-    for (int i = 0; Op::kRules.takes_probabilities && i < 2; ++i) {
-      const L value = input(i, e);
-      is_out_of_range |= !(value >= 0 && value <= 1) && wanted(e);
+    if constexpr (Op::kRules.takes_probabilities) {
+      for (int i = 0; i < 2; ++i) {
+        const L value = input(i, e);
+        is_out_of_range |= !(value >= 0 && value <= 1) && wanted(e);
+      }
     }
   }
   if (by_zero) *args.zero_division = 1;

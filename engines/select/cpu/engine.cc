@@ -21,6 +21,7 @@ using cpu::CeilDiv;
 // With fewer rows than this, threads share the sort of each long one.
 constexpr int64_t kEnoughRows = 8;
 constexpr int64_t kLongRow = 1 << 16;
+constexpr int64_t kShortRow = 8;
 // Each working thread needs a "room": scratch memory for one row. A call has at
 // most kLeastRooms of them, or as many as fit in kRoomsBytes if that is more.
 constexpr int64_t kLeastRooms = 32;
@@ -152,8 +153,44 @@ class Selector {
   const KeyLoops<Bits>& loops_;
 };
 
+// Sorts rows of up to kShortRow elements, each of which goes after as many as
+// precede it. That takes no branch and no set-up.
+template <class Bits>
+void RankShortRows(const TopKWork work, int64_t row, int64_t end) {
+  const int64_t length = work.length;
+  auto* const values = reinterpret_cast<Bits*>(work.values);
+  for (; row < end; ++row) {
+    const Bits* const elements =
+        reinterpret_cast<const Bits*>(work.in) + row * length;
+    Bits keys[kShortRow];
+    int64_t order[kShortRow];
+    for (int64_t i = 0; i < length; ++i)
+      keys[i] = work.ranking.KeyOf(elements[i]);
+    for (int64_t i = 0; i < length; ++i) {
+      int64_t rank = 0;
+      for (int64_t j = 0; j < length; ++j) {
+        rank += (keys[j] < keys[i]) | ((keys[j] == keys[i]) & (j < i));
+      }
+      order[rank] = i;
+    }
+    for (int64_t i = 0; i < work.k; ++i) {
+      work.indices[row * work.k + i] = order[i];
+      if (values != nullptr) values[row * work.k + i] = elements[order[i]];
+    }
+  }
+}
+
 template <class Bits>
 absl::Status RunAs(const Stream& stream, const TopKWork& work) {
+  if (work.length <= kShortRow) {
+    cpu::ParallelForBytes(
+        stream.executor(), work.rows,
+        static_cast<double>(work.rows * work.length) * kSortingBytes,
+        [&](int64_t begin, int64_t end) {
+          RankShortRows<Bits>(work, begin, end);
+        });
+    return absl::OkStatus();
+  }
   const Selector<Bits> selector(work);
   const int64_t rows = work.rows;
   const int64_t room = selector.room_bytes();

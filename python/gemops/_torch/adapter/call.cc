@@ -19,14 +19,24 @@
 
 namespace gemops::adapter {
 
+// A stream would take longer than all the rest of a small call that falls back.
 template <class... Parts>
 void Call::Decline(const Parts&... reason) {
-  if (!declined()) decline_reason_ = c10::str(reason...);
+  if (declined()) return;
+  const auto append = [&](const auto& part) {
+    if constexpr (requires { decline_reason_.append(part); }) {
+      decline_reason_.append(part);
+    } else {
+      decline_reason_.append(c10::str(part));
+    }
+  };
+  decline_reason_.reserve(64);
+  (append(reason), ...);
 }
 
 inline bool Call::Accept(at::ScalarType dtype) {
   if (ToDLDataType(dtype).lanes != 0) return true;
-  Decline("dtype ", dtype, " is not supported");
+  Decline("dtype ", c10::toString(dtype), " is not supported");
   return false;
 }
 

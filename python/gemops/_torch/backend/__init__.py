@@ -10,7 +10,14 @@ from torch.fx import GraphModule
 
 from gemops import _nvrtc
 from gemops._torch import loader, switch
-from gemops._torch.backend import attention, eager, factors, graph_cache, one_token
+from gemops._torch.backend import (
+    attention,
+    eager,
+    factors,
+    graph_cache,
+    one_token,
+    upsampling,
+)
 from gemops._torch.backend.compiled import Settings
 
 
@@ -52,6 +59,7 @@ def backend(
         eager.check_recorded(module)
         attention.simplify_masks(module, explains)
         one_token.take_attention(module)
+        upsampling.wrap(module)
         compiled = graph_cache.load_or_compile(module, example_inputs, settings)
     except eager.MustRunEagerlyError as error:
         return eager_runner(str(error))

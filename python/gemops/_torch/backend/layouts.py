@@ -28,12 +28,17 @@ _WHOLE_IMAGE_OPS = (
     aten.max_pool2d_with_indices_backward.default,
     aten.avg_pool2d.default,
     aten.avg_pool2d_backward.default,
+    aten._adaptive_avg_pool2d.default,
+    aten._adaptive_avg_pool2d_backward.default,
     aten.upsample_nearest2d.default,
     aten.upsample_nearest2d_backward.default,
+    aten._upsample_nearest_exact2d.default,
+    aten._upsample_nearest_exact2d_backward.default,
+    aten.upsample_bilinear2d.default,
+    aten.upsample_bilinear2d_backward.default,
     aten.constant_pad_nd.default,
     aten.cat.default,
 )
-_BOUNDED_BELOW = (aten.relu.default, aten.silu.default, aten.gelu.default)
 _VIEWS = (aten.alias.default, aten.slice.Tensor)
 _COPIES = (aten.clone.default, aten._to_copy.default)
 _LAYOUTS = (torch.contiguous_format, torch.channels_last)
@@ -137,18 +142,6 @@ def _is_half(image: torch.Tensor) -> bool:
     return image.dtype != torch.float32
 
 
-def _works_in_either_layout(node: Node, operand: Node) -> bool:
-    """Two of PyTorch's channels-last kernels differ from the row-major ones."""
-    if node.target is aten.avg_pool2d_backward.default:
-        # It misplaces the windows of a padded image.
-        return not any(nodes.arguments(node)["padding"])
-    if node.target is aten.max_pool2d_with_indices.default:
-        # It gives the index 0 to a window that holds only -inf.
-        uses_indices = any(pick.args[1] == 1 and pick.users for pick in node.users)
-        return not uses_indices or operand.target in _BOUNDED_BELOW
-    return node.target in _WHOLE_IMAGE_OPS
-
-
 class _Twins:
     def __init__(self) -> None:
         self._twins: dict[Node, Node] = {}
@@ -160,7 +153,7 @@ class _Twins:
             return
         twinned = [each for each in node.all_input_nodes if each in self._twins]
         if _gains_by_channels_last(node) or (
-            twinned and _works_in_either_layout(node, self._twins[twinned[0]])
+            twinned and node.target in _WHOLE_IMAGE_OPS
         ):
             self._add_twin(node, converts=True)
         elif twinned and node.target in _VIEWS:

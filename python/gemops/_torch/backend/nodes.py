@@ -264,3 +264,9 @@ def is_strided(tensor: object) -> bool:
 def storage_of(tensor: torch.Tensor) -> int:
     """A number that the fakes of one storage share."""
     return int(tensor.untyped_storage()._cdata)
+
+
+def makes_tangents(graph: Graph) -> bool:
+    """Whether Dynamo's graph starts a forward-mode derivative."""
+    # Releases of PyTorch record different functions of this name.
+    return any(getattr(n.target, "__name__", None) == "_make_dual" for n in graph.nodes)

@@ -23,7 +23,7 @@ _TENSORS = ("query", "key", "value", "attn_mask")
 
 def take_attention(module: GraphModule) -> None:
     """Rewrites the calls that have no gradient, and that gemops can serve."""
-    if any(map(_makes_a_tangent, module.graph.nodes)):  # Our op would drop it.
+    if nodes.makes_tangents(module.graph):  # Our op would drop it.
         return
     for node, given in attention.calls_in(module.graph):
         tensors = [node, *filter(None, map(given.get, _TENSORS))]
@@ -39,11 +39,6 @@ def take_attention(module: GraphModule) -> None:
             node.target = _attend
             node.args, node.kwargs = (nodes.dim_order(example(node)),), given
     module.recompile()
-
-
-def _makes_a_tangent(node: Node) -> bool:
-    """Releases of PyTorch record different functions of this name."""
-    return getattr(node.target, "__name__", None) == "_make_dual"
 
 
 def _attend(order: list[int], **given: Any) -> torch.Tensor:

@@ -16,7 +16,7 @@ from torch.nn import functional
 _library: Any = torch.library.Library("gemops", "FRAGMENT")  # type: ignore[no-untyped-call]
 
 
-def _define(schema: str, plain: Callable[..., Any], fake: Callable[..., Any]) -> Any:
+def define(schema: str, plain: Callable[..., Any], fake: Callable[..., Any]) -> Any:
     name = schema.partition("(")[0]
     _library.define(schema)
     _library.impl(name, plain, "CompositeExplicitAutograd")
@@ -95,20 +95,20 @@ def _fake_linear(x: Tensor, codes: Tensor, *_: Any) -> Tensor:
     return x.new_empty((*x.shape[:-1], codes.shape[0]))
 
 
-attention = _define(
+attention = define(
     "attention(Tensor query, Tensor keys, Tensor values, Tensor? mask, bool is_causal,"
     " float? scale) -> Tensor",
     _attend,
     _fake_attention,
 )
-append_and_attend = _define(
+append_and_attend = define(
     "append_and_attend(Tensor query, Tensor(a!) keys, Tensor(b!) values,"
     " Tensor new_keys, Tensor new_values, Tensor positions, Tensor? cos, Tensor? sin,"
     " Tensor? mask, float? scale) -> Tensor",
     _append_and_attend,
     _fake_attention,
 )
-quantized_linear = _define(
+quantized_linear = define(
     "quantized_linear(Tensor input, Tensor codes, Tensor scales, Tensor? bias,"
     " int? zero_point, str? packing) -> Tensor",
     _quantized_linear,

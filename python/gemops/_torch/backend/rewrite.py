@@ -23,6 +23,7 @@ from gemops._torch.backend import (
     nodes,
     stencils,
     upsampling,
+    windows,
 )
 from gemops._torch.backend.nodes import aten, value
 from gemops._torch.backend.writer import Writer, replace
@@ -57,7 +58,7 @@ def expose_steps(module: GraphModule) -> None:
     _fill_with_numbers(module)
     _skip_paddings_that_are_cut_off(module.graph)
     losses.spell_out(module.graph)
-    upsampling.restore(module.graph)
+    upsampling.unwrap(module.graph)
     layouts.split_biases(module.graph)
     group_norm.spell_out(module.graph)
     module.graph.eliminate_dead_code()
@@ -71,6 +72,7 @@ def expose_steps(module: GraphModule) -> None:
 def expose_late_steps(module: GraphModule) -> None:
     """Decomposes ops after partitioning, so that no more is saved for their steps."""
     _restore_normalized_shapes(module.graph)
+    windows.drop_unused_indices(module.graph)
     stencils.fuse_assignments(module.graph)
     batch_norm.spell_out_training(module.graph)
     batch_norm.spell_out_gradients(module.graph)

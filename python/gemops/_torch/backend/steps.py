@@ -60,7 +60,7 @@ _LAYOUTS = {
 }
 
 
-def _rule(kind: Kind, *ops: object) -> Callable[[Rule], Rule]:
+def rule_for(kind: Kind, *ops: object) -> Callable[[Rule], Rule]:
     """A rule takes the fake result and the op's arguments, and may give a refusal."""
 
     def register(rule: Rule) -> Rule:
@@ -74,42 +74,44 @@ def _named(step: str) -> Rule:
     return lambda _, *arguments: Step(step, *arguments)
 
 
-_rule(Kind.VIEW, *nodes.RESHAPES)(_named("reshape"))
-_rule(Kind.VIEW, aten.permute.default)(_named("permute"))
-_rule(Kind.VIEW, aten.select.int)(_named("select"))
-_rule(Kind.VIEW, aten.slice.Tensor)(_named("slice"))
-_rule(Kind.VIEW, aten.squeeze.dim, aten.squeeze.dims)(_named("squeeze"))
-_rule(Kind.VIEW, aten.transpose.int)(_named("transpose"))
-_rule(Kind.VIEW, aten.unsqueeze.default)(_named("unsqueeze"))
-_rule(Kind.VIEW, aten.t.default)(lambda _, a: Step("transpose", a, 0, -1))
-_rule(Kind.VIEW, aten.alias.default)(lambda _, a: Step("cast", a, a))
-_rule(Kind.VIEW, aten.expand.default)(lambda _, a, sizes, __: Step("expand", a, sizes))
-_rule(Kind.POINTWISE, aten.copy.default)(lambda _, a, b, __: Step("copy_like", a, b))
+rule_for(Kind.VIEW, *nodes.RESHAPES)(_named("reshape"))
+rule_for(Kind.VIEW, aten.permute.default)(_named("permute"))
+rule_for(Kind.VIEW, aten.select.int)(_named("select"))
+rule_for(Kind.VIEW, aten.slice.Tensor)(_named("slice"))
+rule_for(Kind.VIEW, aten.squeeze.dim, aten.squeeze.dims)(_named("squeeze"))
+rule_for(Kind.VIEW, aten.transpose.int)(_named("transpose"))
+rule_for(Kind.VIEW, aten.unsqueeze.default)(_named("unsqueeze"))
+rule_for(Kind.VIEW, aten.t.default)(lambda _, a: Step("transpose", a, 0, -1))
+rule_for(Kind.VIEW, aten.alias.default)(lambda _, a: Step("cast", a, a))
+rule_for(Kind.VIEW, aten.expand.default)(
+    lambda _, a, sizes, __: Step("expand", a, sizes)
+)
+rule_for(Kind.POINTWISE, aten.copy.default)(lambda _, a, b, __: Step("copy_like", a, b))
 
 
-@_rule(Kind.POINTWISE, aten.clone.default, aten._to_copy.default)
+@rule_for(Kind.POINTWISE, aten.clone.default, aten._to_copy.default)
 def _copy(result: torch.Tensor, a: Node, *options: Any) -> Step | str:
     if value(a).device != result.device:
         return "it copies between devices"
     return Step("copy", a, result.dtype, _LAYOUTS[options[-1]])
 
 
-@_rule(Kind.POINTWISE, torch.ops.prims.convert_element_type.default)
+@rule_for(Kind.POINTWISE, torch.ops.prims.convert_element_type.default)
 def _convert(_: torch.Tensor, a: Node, dtype: torch.dtype) -> Step:
     return Step("copy", a, dtype)
 
 
-@_rule(Kind.POINTWISE, aten.rsub.Scalar, aten.rsub.Tensor)
+@rule_for(Kind.POINTWISE, aten.rsub.Scalar, aten.rsub.Tensor)
 def _subtract_from(_: torch.Tensor, a: Node, b: Any, alpha: Any) -> Step:
     return Step("sub", b, a, alpha)
 
 
-@_rule(Kind.POINTWISE, aten.native_dropout_backward.default)
+@rule_for(Kind.POINTWISE, aten.native_dropout_backward.default)
 def _apply_mask(_: torch.Tensor, grad: Node, mask: Node, scale: float) -> Step:
     return Step("mul", Step("mul", grad, mask), scale)
 
 
-@_rule(Kind.POINTWISE, aten.slice_backward.default)
+@rule_for(Kind.POINTWISE, aten.slice_backward.default)
 def _unslice(
     _: torch.Tensor, grad: Node, sizes: Any, dim: int, start: Any, end: Any, step: Any
 ) -> Step | str:
@@ -127,7 +129,7 @@ def _unslice(
     return Step("copy", Step("reshape", spread, sizes), value(grad).dtype, "row_major")
 
 
-@_rule(Kind.STANDALONE, aten.select_backward.default)
+@rule_for(Kind.STANDALONE, aten.select_backward.default)
 def _unselect(
     result: torch.Tensor, grad: Node, _: Any, dim: int, index: Any
 ) -> Step | str:
@@ -140,7 +142,7 @@ def _unselect(
     return Step("copy", padded, result.dtype, "row_major")
 
 
-@_rule(Kind.STANDALONE, aten.flip.default)
+@rule_for(Kind.STANDALONE, aten.flip.default)
 def _flip(_: torch.Tensor, a: Node, dims: list[int]) -> Step | str:
     if value(a).ndim == 0 or not value(a).is_cuda:
         return "its own kernel is faster on the CPU"
@@ -150,49 +152,7 @@ def _flip(_: torch.Tensor, a: Node, dims: list[int]) -> Step | str:
     return Step("copy_like", a, flipped)
 
 
-def _upsampling_sizes(small: torch.Tensor, large: torch.Tensor) -> list[int] | None:
-    """The large image's sizes as [n, c, h, factor, w, factor], if those are whole."""
-    sizes = (*small.shape[1:], *large.shape[2:])
-    if not all(isinstance(each, int) and each > 0 for each in sizes):
-        return None
-    channels, height, width, large_height, large_width = sizes
-    factors = large_height / height, large_width / width
-    if not set(factors) <= {1, 2, 4}:
-        return None
-    return [-1, channels, height, int(factors[0]), width, int(factors[1])]
-
-
-@_rule(Kind.STANDALONE, aten.upsample_nearest2d.default)
-def _upsample(result: torch.Tensor, a: Node, _: Any, *scales: Any) -> Step | str:
-    sizes = _upsampling_sizes(value(a), result)
-    if sizes is None or any(scales):
-        return "its factors are not small powers of two"
-    wide = Step("expand", Step("unsqueeze", Step("unsqueeze", a, 3), 5), sizes)
-    if nodes.is_row_major(result):
-        dense = Step("copy", wide, result.dtype, "row_major")
-    else:
-        turned = Step("permute", wide, [0, 2, 3, 4, 5, 1])
-        copy = Step("copy", turned, result.dtype, "row_major")
-        dense = Step("permute", copy, [0, 5, 1, 2, 3, 4])
-    return Step("reshape", dense, [-1, *result.shape[1:]])
-
-
-@_rule(Kind.STANDALONE, aten.upsample_nearest2d_backward.default)
-def _downsample(result: torch.Tensor, grad: Node, *options: Any) -> Step | str:
-    sizes = _upsampling_sizes(result, value(grad))
-    if sizes is None or any(options[2:]) or sizes[3] * sizes[5] > 4:
-        return "its factors are not 1 or 2"
-    pixels = Step("reshape", Step("widen", grad), sizes)
-    total: Step | int = 0
-    for row in range(sizes[3]):
-        for column in range(sizes[5]):
-            term = Step("select", Step("select", pixels, 5, column), 3, row)
-            total = Step("add", term, total)
-    layout = "row_major" if nodes.is_row_major(result) else "channels_last"
-    return Step("copy", total, result.dtype, layout)
-
-
-@_rule(Kind.POINTWISE, aten.stack.default)
+@rule_for(Kind.POINTWISE, aten.stack.default)
 def _stack(result: torch.Tensor, parts: list[Node], dim: int) -> Step | str:
     if not all(nodes.is_row_major(each) for each in (result, *map(value, parts))):
         return "its operands are not row-major"
@@ -200,21 +160,21 @@ def _stack(result: torch.Tensor, parts: list[Node], dim: int) -> Step | str:
     return Step("cat", [Step("unsqueeze", each, dim) for each in parts], dim)
 
 
-_rule(Kind.CHEAP, aten.full.default)(
+rule_for(Kind.CHEAP, aten.full.default)(
     lambda result, sizes, number, *_: Step("fill", number, sizes, result.dtype)
 )
-_rule(Kind.CHEAP, aten.scalar_tensor.default)(
+rule_for(Kind.CHEAP, aten.scalar_tensor.default)(
     lambda result, number, *_: Step("fill", number, [], result.dtype)
 )
-_rule(Kind.CHEAP, aten.zeros.default)(
+rule_for(Kind.CHEAP, aten.zeros.default)(
     lambda result, sizes, *_: Step("fill", 0, sizes, result.dtype)
 )
-_rule(Kind.CHEAP, aten.ones.default)(
+rule_for(Kind.CHEAP, aten.ones.default)(
     lambda result, sizes, *_: Step("fill", 1, sizes, result.dtype)
 )
 
 
-@_rule(Kind.CHEAP, aten.arange.default)
+@rule_for(Kind.CHEAP, aten.arange.default)
 def _iota(result: torch.Tensor, end: Any, *_: Any) -> Step | str:
     if end == 1:
         return Step("fill", 0, [1], result.dtype)
@@ -235,17 +195,17 @@ def _fill_like(result: torch.Tensor, a: Node, number: Any, *options: Any) -> Ste
     return Step("fill_like", a, number, result.dtype)
 
 
-_rule(Kind.POINTWISE, aten.full_like.default)(_fill_like)
-_rule(Kind.POINTWISE, aten.fill.Scalar)(_named("fill_like"))
-_rule(Kind.POINTWISE, aten.zeros_like.default)(
+rule_for(Kind.POINTWISE, aten.full_like.default)(_fill_like)
+rule_for(Kind.POINTWISE, aten.fill.Scalar)(_named("fill_like"))
+rule_for(Kind.POINTWISE, aten.zeros_like.default)(
     lambda result, a, *options: _fill_like(result, a, 0, *options)
 )
-_rule(Kind.POINTWISE, aten.ones_like.default)(
+rule_for(Kind.POINTWISE, aten.ones_like.default)(
     lambda result, a, *options: _fill_like(result, a, 1, *options)
 )
 
 
-@_rule(Kind.STANDALONE, aten.index.Tensor)
+@rule_for(Kind.STANDALONE, aten.index.Tensor)
 def _index(_: torch.Tensor, a: Node, indices: list[Node | None]) -> Step | str:
     given = {dim: index for dim, index in enumerate(indices) if index is not None}
     if [value(each).dtype for each in given.values()] in ([torch.int64], [torch.int32]):
@@ -271,11 +231,11 @@ def _softmax(op: str) -> Rule:
     )
 
 
-_rule(Kind.STANDALONE, aten._softmax.default)(_softmax("softmax"))
-_rule(Kind.STANDALONE, aten._log_softmax.default)(_softmax("log_softmax"))
+rule_for(Kind.STANDALONE, aten._softmax.default)(_softmax("softmax"))
+rule_for(Kind.STANDALONE, aten._log_softmax.default)(_softmax("log_softmax"))
 
 
-@_rule(Kind.STANDALONE, aten._safe_softmax.default)
+@rule_for(Kind.STANDALONE, aten._safe_softmax.default)
 def _safe_softmax(result: torch.Tensor, a: Node, dim: int, _: Any) -> Step | str:
     """Attention's softmax, which gives zeros for a row that is masked whole."""
     if result.dtype != value(a).dtype:
@@ -286,7 +246,7 @@ def _safe_softmax(result: torch.Tensor, a: Node, dim: int, _: Any) -> Step | str
     )
 
 
-@_rule(Kind.STANDALONE, aten._softmax_backward_data.default)
+@rule_for(Kind.STANDALONE, aten._softmax_backward_data.default)
 def _softmax_backward(
     result: torch.Tensor, grad: Node, shares: Node, dim: int, _: torch.dtype
 ) -> Step | str:
@@ -305,8 +265,8 @@ def _norm(op: str) -> Rule:
     )
 
 
-_rule(Kind.STANDALONE, aten.native_layer_norm.default)(_norm("layer_norm"))
-_rule(Kind.STANDALONE, aten._fused_rms_norm.default)(_norm("rms_norm"))
+rule_for(Kind.STANDALONE, aten.native_layer_norm.default)(_norm("layer_norm"))
+rule_for(Kind.STANDALONE, aten._fused_rms_norm.default)(_norm("rms_norm"))
 
 
 def _refusal_of_norm_backward(grad: Node, a: Node, sizes: list[Any]) -> str | None:
@@ -321,7 +281,7 @@ def _refusal_of_norm_backward(grad: Node, a: Node, sizes: list[Any]) -> str | No
     return _refusal_of_rows(grad, -1) or _refusal_of_rows(a, -1)
 
 
-@_rule(Kind.STANDALONE, aten.native_layer_norm_backward.default)
+@rule_for(Kind.STANDALONE, aten.native_layer_norm_backward.default)
 def _layer_norm_backward(
     _: object, grad: Node, a: Node, sizes: list[Any], *rest: Any
 ) -> Step | str:
@@ -332,7 +292,7 @@ def _layer_norm_backward(
     )
 
 
-@_rule(Kind.STANDALONE, aten._fused_rms_norm_backward.default)
+@rule_for(Kind.STANDALONE, aten._fused_rms_norm_backward.default)
 def _rms_norm_backward(
     _: object, grad: Node, a: Node, sizes: list[Any], *rest: Any
 ) -> Step | str:
@@ -343,17 +303,17 @@ def _rms_norm_backward(
     )
 
 
-@_rule(Kind.STANDALONE, aten.mm.default)
+@rule_for(Kind.STANDALONE, aten.mm.default)
 def _mm(_: torch.Tensor, a: Node, b: Node) -> Step | str:
     return products.refusal(a, b) or Step("mm", a, b)
 
 
-@_rule(Kind.STANDALONE, aten.mv.default)
+@rule_for(Kind.STANDALONE, aten.mv.default)
 def _mv(_: torch.Tensor, a: Node, b: Node) -> Step | str:
     return products.refusal(a, b) or Step("mv", a, b)
 
 
-@_rule(Kind.STANDALONE, aten.addmm.default)
+@rule_for(Kind.STANDALONE, aten.addmm.default)
 def _addmm(
     _: torch.Tensor, bias: Node, a: Node, b: Node, beta: Any, alpha: Any
 ) -> Step | str:
@@ -362,7 +322,7 @@ def _addmm(
     return products.refusal(a, b) or Step("addmm", bias, a, b)
 
 
-@_rule(Kind.POINTWISE, aten.bmm.default)
+@rule_for(Kind.POINTWISE, aten.bmm.default)
 def _outer_product(result: torch.Tensor, a: Node, b: Node) -> Step | str:
     """A rotary embedding multiplies its frequencies by the positions in this way."""
     if not (
@@ -375,7 +335,7 @@ def _outer_product(result: torch.Tensor, a: Node, b: Node) -> Step | str:
     return Step("copy", Step("add", Step("mul", a, b), 0), result.dtype, "row_major")
 
 
-@_rule(Kind.STANDALONE, own_ops.quantized_linear)
+@rule_for(Kind.STANDALONE, own_ops.quantized_linear)
 def _quantized_linear(_: torch.Tensor, x: Node, codes: Node, *rest: Any) -> Step | str:
     return products.refusal_of_weight(codes) or Step(
         "quantized_linear", x, codes, *rest

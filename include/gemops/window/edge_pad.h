@@ -4,8 +4,8 @@
 //
 // The rules for outputs, rounding and sizes are those of pool.h.
 
-#ifndef GEMOPS_WINDOW_PAD_H_
-#define GEMOPS_WINDOW_PAD_H_
+#ifndef GEMOPS_WINDOW_EDGE_PAD_H_
+#define GEMOPS_WINDOW_EDGE_PAD_H_
 
 #include <cstdint>
 
@@ -41,4 +41,4 @@ absl::Status PadBackwardInto(const Stream& stream, const View& grad,
 
 }  // namespace gemops
 
-#endif  // GEMOPS_WINDOW_PAD_H_
+#endif  // GEMOPS_WINDOW_EDGE_PAD_H_

@@ -1,4 +1,4 @@
-#include "gemops/window/pad.h"
+#include "gemops/window/edge_pad.h"
 
 #include <string_view>
 

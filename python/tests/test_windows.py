@@ -1,0 +1,229 @@
+"""Pooling, upsampling and padding, beside PyTorch's kernels on the same device."""
+
+import random
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.nn import functional
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import gemops
+from accuracy import assert_as_accurate, cloned, in_float64, outcome
+from arguments import of_families
+from support import any_layout, copy_to_cpu, on_gemops
+
+FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
+WINDOWS = of_families("window")
+CHANNELS = (1, 2, 3, 8, 16, 40, 72)
+
+
+def draw_image(rng, dims, device):
+    sizes = [rng.choice([1, 2, 5]), rng.choice(CHANNELS)]
+    sizes += rng.choices([1, 2, 5, 8, 13, 32, 45], k=dims)
+    x = any_layout(rng, sizes, rng.choice(FLOATS), device)
+    x.new_empty(0).set_(x.untyped_storage()).normal_()
+    return x.requires_grad_(rng.random() < 0.7)
+
+
+def draw_window(rng, x, dims):
+    kernel = [rng.randint(1, min(size, 7)) for size in x.shape[-dims:]]
+    return {
+        "kernel_size": kernel,
+        "stride": [rng.randint(1, 4) for _ in kernel],
+        "padding": [rng.randint(0, size // 2) for size in kernel],
+        "ceil_mode": rng.random() < 0.5,
+    }
+
+
+def max_pool(rng, x, dims):
+    options = draw_window(rng, x, dims)
+    fits = zip(x.shape[-dims:], options["kernel_size"], strict=True)
+    options["dilation"] = [rng.randint(1, min(size // k, 3)) for size, k in fits]
+    options["return_indices"] = rng.random() < 0.5
+    return f"max_pool{dims}d", options
+
+
+def avg_pool(rng, x, dims):
+    options = draw_window(rng, x, dims)
+    options["count_include_pad"] = rng.random() < 0.5
+    if dims == 2 and rng.random() < 0.2:
+        options["divisor_override"] = rng.choice([1, 3, -4])
+    return f"avg_pool{dims}d", options
+
+
+def adaptive_avg_pool(rng, x, dims):
+    sizes = [rng.randint(2, 2 * size) for size in x.shape[-dims:]]
+    return f"adaptive_avg_pool{dims}d", {"output_size": sizes}
+
+
+def resize(rng, x, dims):
+    mode = rng.choice(["nearest", "nearest-exact", "linear", "linear"])
+    options = {"mode": "bilinear" if (mode, dims) == ("linear", 2) else mode}
+    if mode == "linear":
+        options["align_corners"] = rng.random() < 0.5
+    if rng.random() < 0.5:
+        options["scale_factor"] = rng.choices([1, 2, 2, 1.5, 3, 2.75], k=dims)
+    else:
+        options["size"] = [rng.randint(1, 3 * size) for size in x.shape[-dims:]]
+    return "interpolate", options
+
+
+def pad(rng, x, dims):
+    mode = rng.choice(["reflect", "replicate"])
+    widths = [
+        rng.randint(-(size // 3), size - 1 if mode == "reflect" else 6)
+        for size in x.shape[: -dims - 1 : -1]
+        for _ in range(2)
+    ]
+    return "pad", {"pad": widths, "mode": mode}
+
+
+def check_window(function, x, options):
+    """The CPU judges gradients, since two of PyTorch's GPU kernels misplace them."""
+
+    def run(x):
+        return outcome(function, cloned([x]), options)[:-1]
+
+    eager, exact = run(x), run(in_float64(x))
+    gemops.reset_stats()
+    with gemops.use(WINDOWS):
+        ours = run(x)
+    reasons = gemops.fallback_reasons().values()
+    assert all("PyTorch's kernels differ" in reason for reason in reasons)
+    if x.requires_grad and not reasons:
+        on_cpu = copy_to_cpu(x.detach()).requires_grad_()
+        eager[-1].copy_(run(on_cpu)[-1])
+        exact[-1].copy_(run(in_float64(on_cpu))[-1])
+    for each in zip(ours, eager, exact, strict=True):
+        assert_as_accurate(*each, x.dtype)
+
+
+@pytest.mark.parametrize("dims", [1, 2])
+@pytest.mark.parametrize("draw", [max_pool, avg_pool, adaptive_avg_pool, resize, pad])
+def test_any_layout(draw, dims, device):
+    rng = random.Random(f"{draw.__name__}{dims}")
+    for _ in range(120):
+        x = draw_image(rng, dims, device)
+        name, options = draw(rng, x, dims)
+        try:
+            check_window(getattr(functional, name), x, options)
+        except AssertionError as error:
+            case = f"{name} {options} of {x.dtype} {x.shape} by {x.stride()}"
+            raise AssertionError(case) from error
+
+
+LARGE = {
+    "max": lambda x: functional.max_pool2d(x, 3, 2, 1),
+    "average": lambda x: functional.avg_pool2d(x, (3, 4), 2, (1, 0)),
+    "adaptive": lambda x: functional.adaptive_avg_pool2d(x, (3, 2)),
+    "nearest": lambda x: functional.interpolate(x, scale_factor=2),
+    "bilinear": lambda x: functional.interpolate(x, scale_factor=2, mode="bilinear"),
+    "reflect": lambda x: functional.pad(x, (3, 5, 2, 1), "reflect"),
+    "replicate": lambda x: functional.pad(x, (3, 5, 2, 1), "replicate"),
+}
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("sizes", [(2, 24, 150, 131), (1, 3, 9, 9001), (3, 520, 9, 20)])
+@pytest.mark.parametrize("name", LARGE)
+def test_images_of_many_blocks(name, sizes, layout, device):
+    """Whole numbers keep sums exact, so that a misplaced pixel cannot hide."""
+    x = torch.randint(-8, 8, sizes).float().contiguous(memory_format=layout)
+    grad = torch.randint_like(LARGE[name](x), -8, 8)
+
+    def both(x, grad):
+        y = LARGE[name](x.requires_grad_())
+        return y, *torch.autograd.grad(y, x, grad)
+
+    right = both(x, grad)
+    with on_gemops():
+        first, second = (both(x.detach().to(device), grad.to(device)) for _ in range(2))
+    torch.testing.assert_close(first, right, check_device=False)
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_max_pooling_keeps_the_first_tie_and_the_last_nan(dtype, layout, device):
+    special = torch.tensor([0.0, -0.0, -torch.inf, -torch.inf, -1, torch.nan])
+    draws = torch.tensor([3, 3, 20, 20, 3, 1.0]).multinomial(4 * 16 * 81, True)
+    x = special[draws].view(4, 16, 9, 9).to(dtype)
+    values, indices = functional.max_pool2d(x, 3, 2, 1, return_indices=True)
+    x = x.to(device, memory_format=layout)
+    with on_gemops("aten::max_pool2d", "aten::max_pool2d_with_indices"):
+        alone = functional.max_pool2d(x, 3, 2, 1)
+        ours, places = functional.max_pool2d(x, 3, 2, 1, return_indices=True)
+    assert torch.equal(places.cpu(), indices)
+    for each in (alone.cpu(), ours.cpu()):
+        torch.testing.assert_close(each, values, rtol=0, atol=0, equal_nan=True)
+        assert (each.signbit() == values.signbit())[values == 0].all()
+
+
+@pytest.mark.parametrize("scope", [torch.no_grad, torch.inference_mode])
+def test_max_pooling_without_gradients_writes_no_indices(scope, device):
+    x = torch.randn(2, 3, 8, 8, device=device, requires_grad=True)
+    with scope(), on_gemops():
+        functional.max_pool2d(x, 2)
+    assert set(gemops.stats()) == {"aten::max_pool2d"}
+
+
+def test_max_pooling_keeps_its_derivatives(device):
+    x = torch.randn(2, 3, 8, 8, device=device)
+
+    def pool(x):
+        return functional.max_pool2d(x, 2)
+
+    def derivatives():
+        with forward_ad.dual_level():
+            tangent = forward_ad.unpack_dual(pool(forward_ad.make_dual(x, x))).tangent
+        return (
+            tangent,
+            torch.func.grad(lambda x: pool(x).sum())(x),
+            torch.func.vmap(pool)(x),
+            torch.autograd.functional.vjp(pool, x, pool(x)),
+        )
+
+    right = derivatives()
+    with gemops.use():
+        torch.testing.assert_close(derivatives(), right, rtol=0, atol=0)
+    torch.testing.assert_close(derivatives(), right, rtol=0, atol=0)
+
+
+def test_a_dispatch_mode_sees_the_same_ops(device):
+    class Seen(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            seen.append(op)
+            return op(*args, **(kwargs or {}))
+
+    seen = []
+    x = torch.randn(2, 3, 8, 8, device=device)
+    with gemops.use(), Seen():
+        functional.max_pool2d(x, 2)
+    assert seen == [torch.ops.aten.max_pool2d_with_indices.default]
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_nearest_reads_eagers_pixels_and_returns_their_gradients(mode, dtype, device):
+    of_signals = {op for op in WINDOWS if "nearest" in op and "1d" in op}
+    sizes = [{"size": size} for size in range(1, 90)]
+    scales = [{"scale_factor": factor} for factor in (1.05, 1.3, 2.1, 0.7, 3.3)]
+    for length in (2, 4, 6, 14, 22, 26, 39):
+        x = torch.arange(length, dtype=dtype, device=device).view(1, 1, -1)
+        for options in sizes + scales:
+            right = functional.interpolate(x, mode=mode, **options)
+            gemops.reset_stats()
+            with gemops.use(of_signals):
+                y = functional.interpolate(x.requires_grad_(), mode=mode, **options)
+                (counts,) = torch.autograd.grad(y.sum(), x)
+            assert torch.equal(y, right), (length, options)
+            if not gemops.fallback_reasons():
+                reads = y.flatten().long().bincount(minlength=length)
+                assert torch.equal(counts.flatten().long(), reads), (length, options)
+
+
+def test_resizing_to_the_same_size_keeps_infinities(device):
+    x = torch.tensor([[[[1, torch.inf], [3, 4]]]], device=device)
+    with on_gemops():
+        assert torch.equal(functional.interpolate(x, (2, 2), mode="bilinear"), x)
