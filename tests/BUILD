@@ -22,6 +22,7 @@ cc_binary(
         "//tests/scan:cases",
         "//tests/shape:cases",
         "//tests/table:cases",
+        "//tests/window:cases",
     ] + ["@googletest//:gtest_main"],
 )
 

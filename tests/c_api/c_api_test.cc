@@ -480,11 +480,24 @@ TEST_F(CApiTest, NoArgumentsCrashAnyOp) {
   DLTensor row = tensor_;
   row.ndim = 1;
   row.shape = sizes_ + 1;
+  DLTensor keys = row;
+  keys.data = positions;
+  keys.dtype = index.dtype;
+  int64_t image_sizes[] = {1, 1, 2, 3};
+  DLTensor image = tensor_;
+  image.ndim = 4;
+  image.shape = image_sizes;
+  DLTensor signal = tensor_;
+  signal.ndim = 3;
+  signal.shape = image_sizes + 1;
   const DLTensor list[] = {tensor_, index, row};
   const std::vector<gemops_arg> pool = {gemops_default(),
                                         x_,
                                         gemops_tensor(&index),
                                         gemops_tensor(&row),
+                                        gemops_tensor(&keys),
+                                        gemops_tensor(&image),
+                                        gemops_tensor(&signal),
                                         gemops_bool(1),
                                         gemops_int(0),
                                         gemops_int(1),
@@ -495,6 +508,8 @@ TEST_F(CApiTest, NoArgumentsCrashAnyOp) {
                                         gemops_ints(nullptr, 0),
                                         gemops_ints(positions, 1),
                                         gemops_ints(positions, 6),
+                                        gemops_ints(sizes_, 2),
+                                        gemops_ints(image_sizes, 4),
                                         gemops_tensors(list, 0),
                                         gemops_tensors(list, 1),
                                         gemops_tensors(list + 1, 1),
@@ -509,7 +524,7 @@ TEST_F(CApiTest, NoArgumentsCrashAnyOp) {
     const Function function = Find(std::string(op->name).c_str(), op->outputs);
     std::vector<gemops_arg> args(op->parameter_count);
     bool ran = false;
-    for (int turn = 0; turn < 1000; ++turn) {
+    for (int turn = 0; turn < 3000; ++turn) {
       size_t changed = random() % args.size();
       const bool is_done = Call(function, args) == GEMOPS_OK;
       ran |= is_done;

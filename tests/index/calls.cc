@@ -3,9 +3,13 @@
 #include <tuple>
 #include <vector>
 
+#include "gemops/index/counts.h"
 #include "gemops/index/gather.h"
+#include "gemops/index/mask.h"
 #include "gemops/index/scatter.h"
+#include "gemops/index/search.h"
 #include "tests/reference/lookup.h"
+#include "tests/reference/selection.h"
 
 namespace gemops::test {
 namespace {
@@ -30,6 +34,16 @@ template <class... Rest>
 auto WithSource(int64_t dim, Rest... rest) {
   return
       [=](Views in) { return std::tuple(in[0], dim, in[1], in[2], rest...); };
+}
+
+std::vector<Array> WithAny(std::vector<Array> first,
+                           const std::optional<Array>& last) {
+  if (last) first.push_back(*last);
+  return first;
+}
+
+std::optional<View> IfGiven(Views in, size_t i) {
+  return i < in.size() ? std::optional(in[i]) : std::nullopt;
 }
 
 }  // namespace
@@ -166,6 +180,89 @@ Call EmbeddingBackwardOf(const Array& grad, const Array& indices, int64_t rows,
         return std::tuple(in[0], in[1], rows, padding, averages);
       },
       reference::EmbeddingBackward);
+}
+
+Call NonzeroOf(const Array& x) {
+  return CallOfForms(
+      "nonzero", {x}, Nonzero, NonzeroInto,
+      [](Views in) { return std::tuple(in[0]); }, reference::Nonzero);
+}
+
+Call MaskedSelectOf(const Array& x, const Array& mask) {
+  return CallOfForms(
+      "masked_select", {x, mask}, MaskedSelect, MaskedSelectInto,
+      [](Views in) { return std::tuple(in[0], in[1]); },
+      reference::MaskedSelect);
+}
+
+Call MaskedScatterOf(const Array& x, const Array& mask, const Array& source) {
+  return CallOfForms(
+      "masked_scatter", {x, mask, source}, MaskedScatter, MaskedScatterInto,
+      [](Views in) { return std::tuple(in[0], in[1], in[2]); },
+      reference::MaskedScatter);
+}
+
+Call RepeatInterleaveOf(const Array& repeats, std::optional<int64_t> size) {
+  return CallOfForms(
+      "repeat_interleave", {repeats}, RepeatInterleave, RepeatInterleaveInto,
+      [=](Views in) { return std::tuple(in[0], size); },
+      [](const View& x, auto) { return reference::RepeatInterleave(x); });
+}
+
+Call BincountOf(const Array& x, const std::optional<Array>& weights,
+                int64_t minlength, Ordering ordering) {
+  return CallOfForms(
+      "bincount", WithAny({x}, weights), Bincount, BincountInto,
+      [=](Views in) {
+        return std::tuple(in[0], IfGiven(in, 1), minlength, ordering);
+      },
+      [=](const View& keys, const std::optional<View>& terms, auto...) {
+        return reference::Bincount(keys, terms, minlength);
+      });
+}
+
+Call SearchsortedOf(const Array& rows, const Array& values, bool right,
+                    DType result, const std::optional<Array>& sorter) {
+  return CallOfForms(
+      "searchsorted", WithAny({rows, values}, sorter), Searchsorted,
+      SearchsortedInto,
+      [=](Views in) {
+        return std::tuple(
+            in[0], in[1],
+            SearchOptions{right, result == kInt32, IfGiven(in, 2)});
+      },
+      [=](const View& table, const View& sought, auto) {
+        return reference::Searchsorted(table, sought, right, result);
+      });
+}
+
+Call IsinOf(const Array& elements, const Array& tests, bool invert) {
+  return CallOfForms(
+      "isin", {elements, tests}, Isin, IsinInto,
+      [=](Views in) { return std::tuple(in[0], in[1], invert); },
+      reference::Isin);
+}
+
+Call EmbeddingBagOf(const Array& weight, const Array& indices,
+                    const Array& offsets, BagMode mode,
+                    const std::optional<Array>& factors, int64_t padding) {
+  constexpr Combine kOfMode[] = {Combine::kSum, Combine::kMean, Combine::kMax};
+  const Combine combine = kOfMode[static_cast<int>(mode)];
+  Call call = CallOfForms(
+      "_embedding_bag_forward_only",
+      WithAny({weight, indices, offsets}, factors), EmbeddingBag,
+      EmbeddingBagInto,
+      [=](Views in) {
+        return std::tuple(in[0],
+                          Bags{in[1], in[2], mode, IfGiven(in, 3), padding});
+      },
+      [=](const View& table, const Bags& bags) {
+        return reference::EmbeddingBag(table, bags.indices, bags.offsets,
+                                       combine, bags.per_sample_weights,
+                                       padding);
+      });
+  call.arguments = absl::StrCat("mode ", mode, ", padding ", padding);
+  return call;
 }
 
 Array Positions(Generator& random, const Layout& layout, int64_t size,

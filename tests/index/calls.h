@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gemops/index/combine.h"
+#include "gemops/index/embedding_bag.h"
 #include "tests/support/call.h"
 #include "tests/support/generate.h"
 
@@ -38,6 +39,23 @@ Call IndexPutOf(const Array& x, const std::vector<Array>& indices,
 Call EmbeddingBackwardOf(const Array& grad, const Array& indices, int64_t rows,
                          std::optional<int64_t> padding = std::nullopt,
                          bool averages = false);
+
+Call NonzeroOf(const Array& x);
+Call MaskedSelectOf(const Array& x, const Array& mask);
+Call MaskedScatterOf(const Array& x, const Array& mask, const Array& source);
+Call RepeatInterleaveOf(const Array& repeats,
+                        std::optional<int64_t> size = std::nullopt);
+Call BincountOf(const Array& x, const std::optional<Array>& weights = {},
+                int64_t minlength = 0,
+                Ordering ordering = Ordering::kArithmetic);
+Call SearchsortedOf(const Array& rows, const Array& values, bool right = false,
+                    DType result = kInt64,
+                    const std::optional<Array>& sorter = {});
+Call IsinOf(const Array& elements, const Array& tests, bool invert = false);
+Call EmbeddingBagOf(const Array& weight, const Array& indices,
+                    const Array& offsets, BagMode mode,
+                    const std::optional<Array>& factors = {},
+                    int64_t padding = -1);
 
 // Random indices from `least` to below `size`.
 Array Positions(Generator& random, const Layout& layout, int64_t size,

@@ -4,5 +4,8 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 gemops_tests(
     name = "cases",
-    tests = {"adam_test": ["//optimize"]},
+    tests = {
+        "adam_test": ["//optimize"],
+        "unscale_test": ["//optimize"],
+    },
 )

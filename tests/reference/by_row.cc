@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "tests/reference/formulas.h"
 #include "tests/reference/lookup.h"
+#include "tests/reference/losses.h"
 #include "tests/reference/normalize.h"
 #include "tests/reference/product.h"
 #include "tests/reference/scan.h"
@@ -290,6 +291,27 @@ Results OfProduct(std::string_view name, const Given& given) {
       scale ? std::optional(NumberOf(*scale).as<double>()) : std::nullopt)};
 }
 
+Results OfBinaryLoss(std::string_view name, const Given& given) {
+  if (!name.starts_with("binary_cross_entropy")) return {};
+  const BinaryLoss loss = {*given.Tensor("input"), *given.Tensor("target"),
+                           given.Tensor("weight"),
+                           given.Integer("reduction", 1)};
+  if (const auto grad = given.Tensor("grad")) return {loss.Gradient(*grad)};
+  return {name.ends_with("logits") ? loss.OfLogits(given.Tensor("pos_weight"))
+                                   : loss.OfProbabilities()};
+}
+
+Results OfPreluBackward(const Op& op, const Argument* arguments) {
+  const auto of_a = [](const Real* x) -> Value {
+    return x[1] > 0 ? x[0] : x[0] * x[2];
+  };
+  const auto of_weight = [](const Real* x) -> Value {
+    return x[1] > 0 ? 0 : x[0] * x[1];
+  };
+  return {ByFormula({op.name, of_a, 1}, op, arguments, std::nullopt),
+          ByFormula({op.name, of_weight, 1}, op, arguments, std::nullopt)};
+}
+
 }  // namespace
 
 Results ExpectedOf(const Op& op, const Argument* arguments,
@@ -298,6 +320,8 @@ Results ExpectedOf(const Op& op, const Argument* arguments,
   if (const Formula* formula = FindFormula(op.name)) {
     return {ByFormula(*formula, op, arguments, out)};
   }
+  if (op.name == "_prelu_kernel_backward")
+    return OfPreluBackward(op, arguments);
   switch (op.facts.family) {
     case Family::kIndex:
       return OfLookup(op.name, given);
@@ -306,7 +330,9 @@ Results ExpectedOf(const Op& op, const Argument* arguments,
     case Family::kProduct:
       return OfProduct(op.name, given);
     case Family::kLoss:
+      return OfBinaryLoss(op.name, given);
     case Family::kOptimize:
+    case Family::kWindow:
       return {};
     case Family::kPointwise:
       return OfPointwise(op.name, given, out);

@@ -118,6 +118,7 @@ constexpr Formula kFormulas[] = {
     {"threshold_backward", F(x[1] <= x[2] ? 0 : x[0])},
     {"leaky_relu", F(x[0] > 0 ? x[0] : x[0] * x[1]), 1},
     {"leaky_relu_backward", F(x[1] > 0 ? x[0] : x[0] * x[2]), 1},
+    {"_prelu_kernel", F(x[0] > 0 ? x[0] : x[0] * x[1]), 1},
     {"hardtanh", F(AtMost(AtLeast(x[0], x[1]), x[2]))},
     {"hardtanh_backward", F(x[1] <= x[2] || x[1] >= x[3] ? 0 : x[0])},
     {"hardsigmoid", F(Ramp(x[0])), 2},

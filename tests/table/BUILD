@@ -15,6 +15,7 @@ test_library(
         "//tests/reduce:calls",
         "//tests/scan:calls",
         "//tests/shape:calls",
+        "//tests/window:calls",
         "@abseil-cpp//absl/base:no_destructor",
     ],
 )

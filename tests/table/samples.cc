@@ -10,6 +10,7 @@
 #include "tests/index/calls.h"
 #include "tests/normalize/calls.h"
 #include "tests/scan/calls.h"
+#include "tests/window/calls.h"
 
 namespace gemops::test {
 namespace {
@@ -81,6 +82,26 @@ std::vector<Sample> WrittenOut() {
        }},
       {"Cumsum", [](const Array& x) { return CumsumOf(x, 1); }},
       {"CummaxColumns", [](const Array& x) { return CummaxOf(x, 0); }},
+      OnLines("MaxPool",
+              [](const Array& x) { return MaxPoolOf(x, {{3}, {2}, {1}}); }),
+      OnLines("AvgPool",
+              [](const Array& x) { return AvgPoolOf(x, {{3}, {2}, {1}}); }),
+      OnLines("ReplicationPad",
+              [](const Array& x) {
+                return EdgePadOf(x, {1, 2}, PadMode::kReplicate);
+              }),
+      OnLines("MaskedScatter",
+              [](const Array& x) {
+                return MaskedScatterOf(
+                    x, Tiled(kBool, x.sizes(), {true, false, false}),
+                    Full(x.dtype(), x.sizes(), 9));
+              }),
+      OnLines("EmbeddingBag",
+              [](const Array& x) {
+                return EmbeddingBagOf(x, RowsOf(x),
+                                      Iota(kInt64, Arrange({x.sizes()[0]})),
+                                      BagMode::kSum);
+              }),
       OnLines("Sort", [](const Array& x) { return SortOf(x); }),
       OnLines("Topk",
               [](const Array& x) {

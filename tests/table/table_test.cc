@@ -3,7 +3,9 @@
 #include "gemops/table/table.h"
 
 #include <algorithm>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/support/generate.h"
@@ -24,8 +26,14 @@ struct Row {
 
 // No plain arguments suit these, and each has a test file of its own.
 constexpr std::string_view kApart[] = {
-    "_foreach_max", "_foreach_norm", "_fused_adam_",       "_fused_adamw_",
-    "glu",          "glu_backward",  "log_sigmoid_forward"};
+    "_foreach_max",
+    "_foreach_norm",
+    "_fused_adam_",
+    "_fused_adamw_",
+    "glu",
+    "glu_backward",
+    "log_sigmoid_forward",
+    "_amp_foreach_non_finite_check_and_unscale_"};
 
 std::vector<Row> AllRows() {
   std::vector<Row> rows;
@@ -33,7 +41,7 @@ std::vector<Row> AllRows() {
     const Family family = op->facts.family;
     if (std::ranges::count(kApart, op->name) > 0 || family == Family::kIndex ||
         family == Family::kNormalize || family == Family::kProduct ||
-        family == Family::kScan) {
+        family == Family::kScan || family == Family::kWindow) {
       continue;
     }
     rows.push_back({absl::StrCat(op->name, op->outputs), op});
@@ -54,6 +62,9 @@ TEST_P(RowTest, RunsAsTheReferenceDoes) {
   const bool takes_floats = row().op->facts.dtypes.Has(kFloat32);
   const Array x = Generator(1).Data(takes_floats ? kFloat32 : kInt32,
                                     Arrange({5, 7}), Mix::kOrdinary);
+  if (row().op->name.starts_with("binary_cross_entropy")) {
+    x.Fill([](int64_t i) { return static_cast<double>(i + 1) / 37; });
+  }
   for (const bool with_defaults : {true, false}) {
     const Call call = CallOn(x, with_defaults);
     ASSERT_EQ(call.Expect().size(), row().op->outputs) << "it has no reference";
@@ -90,6 +101,16 @@ TEST(OpTableTest, EachOtherOpWithAnInputHasASample) {
              op->name == sample.call(Ones({2, 2})).op;
     })) << op->name;
   }
+}
+
+TEST(OpTableTest, HasEachRowOnce) {
+  std::set<std::pair<std::string_view, size_t>> seen;
+  for (const Op* op : AllOps()) {
+    EXPECT_TRUE(seen.emplace(op->name, op->outputs).second) << op->name;
+  }
+  // Two families have a member called pad.
+  EXPECT_NE(FindOp("constant_pad_nd"), nullptr);
+  EXPECT_NE(FindOp("reflection_pad2d"), nullptr);
 }
 
 TEST(OpTableTest, FindsARowByItsOutputs) {
