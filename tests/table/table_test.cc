@@ -108,7 +108,7 @@ TEST(OpTableTest, HasEachRowOnce) {
   for (const Op* op : AllOps()) {
     EXPECT_TRUE(seen.emplace(op->name, op->outputs).second) << op->name;
   }
-  // Two families have a member called pad.
+  // Members of one name in two families would hide one of these.
   EXPECT_NE(FindOp("constant_pad_nd"), nullptr);
   EXPECT_NE(FindOp("reflection_pad2d"), nullptr);
 }
