@@ -35,6 +35,8 @@ class Call:
     defined: int | None = None
     # Whether the host waits for the GPU, which a CUDA graph cannot capture.
     waits: bool = False
+    # Whether PyTorch's GPU kernel has a fault that docs/pytorch.md lists.
+    is_wrong_on_gpu: bool = False
 
     def __call__(self) -> Any:
         return self.function(*self.args, **self.kwargs)
@@ -54,6 +56,9 @@ class Call:
 
     def waiting(self) -> "Call":
         return replace(self, waits=True)
+
+    def judged_on_cpu(self) -> "Call":
+        return replace(self, is_wrong_on_gpu=True)
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Call":
         args, kwargs = tree_map_only(Tensor, change, (self.args, self.kwargs))

@@ -62,8 +62,10 @@ def _agree(call: Call, actual: list[Tensor], eager: list[Tensor]) -> bool:
     if not far:
         return True
     wide = call.map(lambda x: x.double() if x.is_floating_point() else x)
+    if call.is_wrong_on_gpu:
+        wide = wide.map(Tensor.cpu)
     exact = tensors_of(wide.copy()())
-    return all(_is_close(actual[i], exact[i].to(actual[i].dtype)) for i in far)
+    return all(_is_close(actual[i], exact[i].to(actual[i])) for i in far)
 
 
 def _is_close(actual: Tensor, expected: Tensor) -> bool:

@@ -153,6 +153,8 @@ def test_bad_data_raises_what_pytorch_raises(name):
 @pytest.mark.parametrize(("width", "bags"), [(1, 50), (37, 3), (64, 9000), (200, 300)])
 def test_bags(width, bags, mode, dtype, device):
     """Row 0 is common, so that its gradient is a long bag."""
+    if (mode, dtype, device) == ("max", torch.bfloat16, "cuda"):
+        dtype = torch.float16  # PyTorch has no backward for the other half.
     weight = torch.randn(500, width, dtype=dtype, device=device, requires_grad=True)
     indices = torch.randint(-200, 500, [20_000], device=device).clamp_min(0)
     offsets = torch.randint(len(indices), [bags], device=device).sort().values

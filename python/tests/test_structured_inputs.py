@@ -108,7 +108,11 @@ def test_reference_inputs(info, dtype, device, record_property):
         return
     name = name_of(info)
     wanted = REACHES[name] | REACHES_FORWARD.get(name, set())
-    differentiates = info.supports_autograd and dtype.is_floating_point
+    differentiates = (
+        info.supports_autograd
+        and dtype.is_floating_point
+        and dtype in info.supported_backward_dtypes(device)
+    )
     samples = list(info.reference_inputs(device, dtype, requires_grad=differentiates))
     if name in REACHES_FORWARD and differentiates:
         samples += info.reference_inputs(device, dtype)
@@ -121,6 +125,10 @@ def test_reference_inputs(info, dtype, device, record_property):
             raise AssertionError(f"input {index}: {sample.summary()}") from error
     if not dtype.is_floating_point:
         wanted = {op for op in wanted if not re.search("pool|linear|backward", op)}
+    elif not differentiates:
+        wanted = REACHES_FORWARD.get(
+            name, {op for op in wanted if "backward" not in op}
+        )
     assert served(dtype) >= wanted
     record_property(
         f"OpInfo inputs of windows, selections and bags on {device}", len(samples)

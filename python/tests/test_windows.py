@@ -80,7 +80,10 @@ def pad(rng, x, dims):
 
 
 def check_window(function, x, options):
-    """The CPU judges gradients, since two of PyTorch's GPU kernels misplace them."""
+    """The CPU judges the values, since some of PyTorch's GPU kernels misplace them.
+
+    But each device's own kernel says which pixel is the nearest.
+    """
 
     def run(x):
         return outcome(function, cloned([x]), options)[:-1]
@@ -91,10 +94,12 @@ def check_window(function, x, options):
         ours = run(x)
     reasons = gemops.fallback_reasons().values()
     assert all("PyTorch's kernels differ" in reason for reason in reasons)
-    if x.requires_grad and not reasons:
-        on_cpu = copy_to_cpu(x.detach()).requires_grad_()
-        eager[-1].copy_(run(on_cpu)[-1])
-        exact[-1].copy_(run(in_float64(on_cpu))[-1])
+    on_cpu = copy_to_cpu(x.detach()).requires_grad_(x.requires_grad)
+    first = int("nearest" in options.get("mode", ""))
+    for results, judge in ((eager, run(on_cpu)), (exact, run(in_float64(on_cpu)))):
+        for result, right in zip(results[first:], judge[first:], strict=True):
+            if not reasons:
+                result.copy_(right)
     for each in zip(ours, eager, exact, strict=True):
         assert_as_accurate(*each, x.dtype)
 

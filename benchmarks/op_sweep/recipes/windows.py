@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from benchmarks.op_sweep.call import Call, call
@@ -48,7 +49,7 @@ def _max_pool(d: Draw, name: str) -> Call:
 
 @recipe(
     """avg_pool2d avg_pool2d_backward _adaptive_avg_pool2d
-    _adaptive_avg_pool2d_backward""",
+    _adaptive_avg_pool2d_backward adaptive_avg_pool2d""",
     FLOATS,
 )
 def _average_pool(d: Draw, name: str) -> Call:
@@ -59,12 +60,18 @@ def _average_pool(d: Draw, name: str) -> Call:
         output = [d.pick(2, 3, 6, 7, x.shape[-1] // 2)] * 2
         output[0] = min(output[0], x.shape[-2])
         forward = call("_adaptive_avg_pool2d", x, output)
+        if name == "adaptive_avg_pool2d":  # Only its `out=` form has a kernel.
+            return call(
+                torch.ops.aten.adaptive_avg_pool2d.out, x, output, out=forward()
+            ).reading(2, 0)
     else:
         options = (*_window(d, 2), d.chance(0.2), d.chance(0.7), None)
         forward = call("avg_pool2d", x, *options)
     if name == forward.name:
         return forward
-    return call(name, _like_result(d, forward), x, *options).reading(1, 0)
+    return (
+        call(name, _like_result(d, forward), x, *options).reading(1, 0).judged_on_cpu()
+    )
 
 
 @recipe(
@@ -85,7 +92,7 @@ def _upsample(d: Draw, name: str) -> Call:
     output = [int(extent * scale) for extent in sizes[2:]]
     if name.endswith("backward"):
         grad = d.tensor([*sizes[:2], *output], image=True)
-        return call(name, grad, output, sizes, *options)
+        return call(name, grad, output, sizes, *options).judged_on_cpu()
     made = call(name, d.tensor(sizes, image=True), output, *options)
     taps = 2**rank if "linear" in name else 1
     return made.reading(0, taps * math.prod([*sizes[:2], *output]))

@@ -15,6 +15,30 @@ namespace {
 using window::Block;
 using window::Combination;
 
+// Indices are computed in lanes as wide as the values'. One that those cannot
+// hold saturates, and so is no pixel's.
+template <class D>
+HWY_INLINE hn::Vec<D> LoadIndices(D d, const int64_t* from) {
+  const hn::Repartition<int64_t, D> wide;
+  if constexpr (sizeof(hn::TFromD<D>) == 8) {
+    return hn::LoadU(d, from);
+  } else {
+    return hn::OrderedDemote2To(d, hn::LoadU(wide, from),
+                                hn::LoadU(wide, from + hn::Lanes(wide)));
+  }
+}
+
+template <class V>
+HWY_INLINE void StoreIndices(V v, int64_t* to) {
+  const hn::Repartition<int64_t, hn::DFromV<V>> wide;
+  if constexpr (sizeof(LaneOf<V>) == 8) {
+    hn::StoreU(v, wide, to);
+  } else {
+    hn::StoreU(hn::PromoteLowerTo(wide, v), wide, to);
+    hn::StoreU(hn::PromoteUpperTo(wide, v), wide, to + hn::Lanes(wide));
+  }
+}
+
 // Computes kVectors vectors of channels at a time. The last of a pixel may run
 // into the next pixel's results, which are written afterwards.
 template <class F, Combination kCombination, bool kIndices, int kVectors>
@@ -70,7 +94,7 @@ HWY_NOINLINE void Combine(const Block<F>& block) {
                     places[v]);
               } else if constexpr (kCombination == Combination::kMaxGradient) {
                 const auto is_own = hn::Eq(
-                    hn::LoadU(di, indices + from + v * kLanes), places[v]);
+                    LoadIndices(di, indices + from + v * kLanes), places[v]);
                 total = hn::MaskedAddOr(total, hn::RebindMask(d, is_own), total,
                                         value);
               } else if constexpr (kCombination == Combination::kSumOfShares) {
@@ -93,8 +117,7 @@ HWY_NOINLINE void Combine(const Block<F>& block) {
                 hn::Set(d, filter.DivisorOf(row.divisor, column.divisor)));
           }
           hn::StoreU(totals[v], d, result + to + c + v * kLanes);
-          if (kIndices)
-            hn::StoreU(places[v], di, indices + to + c + v * kLanes);
+          if (kIndices) StoreIndices(places[v], indices + to + c + v * kLanes);
         }
       }
       to += channels;

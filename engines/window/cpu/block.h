@@ -8,16 +8,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
-#include <type_traits>
 #include <vector>
 
 #include "gemops/engines/window/work.h"
 
 namespace gemops::window {
-
-// An index in a lane as wide as F.
-template <class F>
-using IndexFor = std::conditional_t<sizeof(F) == 4, int32_t, int64_t>;
 
 // The taps of a range of results along one axis.
 template <class F>
@@ -90,7 +85,7 @@ struct Block {
   const F* source;
   F* result;
   // As Work::indices, and laid out as `source` or `result`.
-  IndexFor<F>* indices;
+  int64_t* indices;
 };
 
 void CombineBlock(const Block<float>& block);

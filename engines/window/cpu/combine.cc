@@ -142,7 +142,7 @@ class Worker {
 
     F* const source = source_.Reserve(from.pixels() * channels_);
     F* const result = result_.Reserve(to.pixels() * channels_);
-    IndexFor<F>* indices = nullptr;
+    int64_t* indices = nullptr;
     if (work_.indices != nullptr) {
       indices = indices_.Reserve((work_.is_backward ? from : to).pixels() *
                                  channels_);
@@ -200,7 +200,7 @@ class Worker {
   TapTable<F> columns_;
   Buffer<F> source_;
   Buffer<F> result_;
-  Buffer<IndexFor<F>> indices_;
+  Buffer<int64_t> indices_;
   // The current block's plane, first channel, and number of channels.
   int64_t plane_ = 0;
   int64_t channel_ = 0;

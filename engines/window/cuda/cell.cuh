@@ -108,6 +108,43 @@ class Cell {
   bool has_plane_[kPlanes];
 };
 
+// Calls `visit(load(row, column), row, column)` for each tap, in row-major
+// order. To keep loads in flight, it first loads up to kColumns taps of a row,
+// and of kRows rows if no row has more.
+template <int kRows, int kColumns, class Load, class Visit>
+__device__ __forceinline__ void ForEachTap(const Taps& rows,
+                                           const Taps& columns, Load load,
+                                           Visit visit) {
+  const int at_once = columns.count <= kColumns ? kRows : 1;
+#pragma unroll 1
+  for (int top = 0; top < rows.count; top += at_once) {
+    const int height = min(at_once, rows.count - top);
+#pragma unroll 1
+    for (int left = 0; left < columns.count; left += kColumns) {
+      const auto is_tap = [&](int j, int i) {
+        return (j == 0 || j < height) && (i == 0 || left + i < columns.count);
+      };
+      decltype(load(0, 0)) loaded[kRows][kColumns];
+#pragma unroll
+      for (int j = 0; j < kRows; ++j) {
+#pragma unroll
+        for (int i = 0; i < kColumns; ++i) {
+          if (is_tap(j, i))
+            loaded[j][i] = load(rows[top + j], columns[left + i]);
+        }
+      }
+#pragma unroll
+      for (int j = 0; j < kRows; ++j) {
+#pragma unroll
+        for (int i = 0; i < kColumns; ++i) {
+          if (is_tap(j, i))
+            visit(loaded[j][i], rows[top + j], columns[left + i]);
+        }
+      }
+    }
+  }
+}
+
 // `Kernel::Of<T, kWidth, kPlanes>()` for a float dtype and a walk. Widest is
 // the type of which kVector takes 16 bytes, if that is not T.
 template <class Kernel, class Widest = void>

@@ -12,6 +12,7 @@ namespace {
 
 using cuda::kThreads;
 
+// The planes that a thread loads at once. It goes on through any further ones.
 constexpr int kPlanes = 4;
 
 // `args.work` counts channels in elements of type Element.
@@ -36,35 +37,36 @@ __global__ void __launch_bounds__(kThreads)
   cuda::AwaitPriorKernel();
   if (thread >= args.threads) return;
 
-  const auto plane_of = [&](int p) -> uint64_t {
-    return first_plane + p * args.plane_step;
-  };
-  const auto has_plane = [&](int p) {
-    return plane_of(p) < static_cast<uint64_t>(work.planes);
-  };
-  Element elements[kPlanes][kWidth] = {};
+  const auto planes = static_cast<uint32_t>(work.planes);
+  const auto source_plane = static_cast<uint32_t>(work.source_plane());
+  const auto result_plane = static_cast<uint32_t>(work.result_plane());
+#pragma unroll 1
+  for (uint64_t plane = first_plane; plane < planes;
+       plane += uint64_t{kPlanes} * args.plane_step) {
+    const auto plane_of = [&](int p) {
+      return plane + uint64_t{args.plane_step} * p;
+    };
+    Element elements[kPlanes][kWidth];
 #pragma unroll
-  for (int p = 0; p < kPlanes; ++p) {
-    const auto* const from =
-        reinterpret_cast<const Element*>(work.source) +
-        plane_of(p) * static_cast<uint32_t>(work.source_plane());
+    for (int p = 0; p < kPlanes; ++p) {
+      if (p > 0 && plane_of(p) >= planes) break;
+      const auto* const from = reinterpret_cast<const Element*>(work.source) +
+                               plane_of(p) * source_plane;
 #pragma unroll
-    for (int e = 0; e < kWidth; ++e) {
-      if (has_plane(p)) elements[p][e] = from[sources[e]];
+      for (int e = 0; e < kWidth; ++e) elements[p][e] = from[sources[e]];
     }
-  }
 #pragma unroll
-  for (int p = 0; p < kPlanes; ++p) {
-    if (!has_plane(p)) break;
-    Element* const to =
-        reinterpret_cast<Element*>(work.result) + first +
-        plane_of(p) * static_cast<uint32_t>(work.result_plane());
-    if constexpr (kWidth == 1) {
-      *to = elements[p][0];
-    } else {
-      cuda::StorePack(cuda::PackBits<Element, kWidth>(
-                          [&](int e) { return elements[p][e]; }),
-                      reinterpret_cast<std::byte*>(to));
+    for (int p = 0; p < kPlanes; ++p) {
+      if (p > 0 && plane_of(p) >= planes) break;
+      Element* const to = reinterpret_cast<Element*>(work.result) + first +
+                          plane_of(p) * result_plane;
+      if constexpr (kWidth == 1) {
+        *to = elements[p][0];
+      } else {
+        cuda::StorePack(cuda::PackBits<Element, kWidth>(
+                            [&](int e) { return elements[p][e]; }),
+                        reinterpret_cast<std::byte*>(to));
+      }
     }
   }
 }

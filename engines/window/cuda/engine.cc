@@ -20,6 +20,11 @@ int AlignmentOf(auto... values) {
   return static_cast<int>(bits & -bits);
 }
 
+// About how many threads the GPU runs at once.
+int64_t ResidentThreads(const Launcher& launcher) {
+  return int64_t{launcher.multiprocessors()} * 2048;
+}
+
 // Launches `threads` threads for each `kernel.planes` planes, in as many
 // launches as keep their numbers within 31 bits. `element_bytes` is the size of
 // what `args.work` counts channels in.
@@ -50,10 +55,15 @@ absl::Status LaunchCopy(Launcher& launcher, Work work) {
   const int64_t pixel_bytes = int64_t{work.channels} * SizeOf(work.dtype);
   const int element_bytes = AlignmentOf(work.source, work.result, pixel_bytes);
   work.channels = static_cast<int32_t>(pixel_bytes / element_bytes);
-  const WindowKernel kernel =
+  WindowKernel kernel =
       CopyKernel(element_bytes,
                  AlignmentOf(work.result, work.result_plane() * element_bytes));
   const int64_t packs = work.result_plane() / kernel.width;
+  // Finding a wide pack's sources takes longer than copying it in a few planes.
+  // So a thread then has more planes, if there is work to spare.
+  kernel.planes *= static_cast<int>(std::clamp<int64_t>(
+      packs * work.planes / kernel.planes / (2 * ResidentThreads(launcher)), 1,
+      kernel.width >= 8 ? 4 : 1));
   Arguments args = {};
   args.work = work;
   args.channels = Divider(work.channels);
@@ -101,7 +111,7 @@ WindowKernel ChooseKernel(const Work& work, int64_t resident_threads) {
 }
 
 absl::Status LaunchCombine(Launcher& launcher, const Work& work) {
-  const int64_t resident_threads = int64_t{launcher.multiprocessors()} * 2048;
+  const int64_t resident_threads = ResidentThreads(launcher);
   const WindowKernel kernel = ChooseKernel(work, resident_threads);
   const int height = work.ResultSize(work.rows);
   const int width = work.ResultSize(work.columns);

@@ -10,11 +10,6 @@ namespace {
 
 using cuda::kThreads;
 
-// A row of a window is loaded this many taps at a time, to keep loads in
-// flight. Its last tap fills up a batch, since meeting it twice changes
-// nothing.
-constexpr int kBatch = 3;
-
 // The greatest values so far, and with kIndices where they were.
 template <class T, class Own, bool kIndices>
 struct Maxima {
@@ -86,38 +81,27 @@ struct Maxima<T, Cell<8, 1>, false> {
 };
 
 template <class T, int kWidth, int kPlanes, bool kIndices>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, cuda::ResidentBlocks(4))
     MaxPool(const __grid_constant__ Arguments args) {
   using Own = Cell<kWidth, kPlanes>;
   const Work& work = args.work;
   const Own cell(args);
   const Taps columns = FixedWindow(work.columns, cell.x);
-  const int last = columns.first + (columns.count - 1) * columns.step;
   const int width = work.columns.input;
   cuda::AwaitPriorKernel();
 #pragma unroll 1
   for (int y = cell.top; y < cell.bottom; ++y) {
     const Taps rows = FixedWindow(work.rows, y);
     Maxima<T, Own, kIndices> maxima(rows.first * width + columns.first);
-#pragma unroll 1
-    for (int j = 0, row = rows.first; j < rows.count; ++j, row += rows.step) {
-#pragma unroll 1
-      for (int first = columns.first; first <= last;
-           first += kBatch * columns.step) {
-        typename Own::template Pixel<T> pixels[kBatch];
-        const auto column = [&](int i) {
-          return min(first + i * columns.step, last);
-        };
-#pragma unroll
-        for (int i = 0; i < kBatch; ++i) {
-          pixels[i] = cell.template Load<T>(work.source, row, column(i));
-        }
-#pragma unroll
-        for (int i = 0; i < kBatch; ++i) {
-          maxima.Meet(pixels[i], row * width + column(i));
-        }
-      }
-    }
+    // Several planes keep as many loads in flight as several rows do.
+    ForEachTap<kPlanes == 1 ? 3 : 1, 3>(
+        rows, columns,
+        [&](int row, int column) {
+          return cell.template Load<T>(work.source, row, column);
+        },
+        [&](const auto& pixel, int row, int column) {
+          maxima.Meet(pixel, row * width + column);
+        });
     maxima.Store(cell, work, y);
   }
 }
@@ -146,7 +130,7 @@ __global__ void __launch_bounds__(kThreads)
             cell.template Load<int64_t>(work.indices, row, column);
 #pragma unroll
         for (int e = 0; e < Own::kCount; ++e) {
-          if (indices.template At<int>(e) == own) {
+          if (indices.template At<int64_t>(e) == own) {
             totals[e] += grads.template At<F>(e);
           }
         }

@@ -9,9 +9,6 @@ namespace {
 
 using cuda::kThreads;
 
-// A row's taps are loaded this many at a time, to keep loads in flight.
-constexpr int kBatch = 2;
-
 // Divides by a positive or negative whole number. For a power of two, as most
 // divisors are, multiplying gives the same bits in far fewer instructions.
 template <class F, int kCount>
@@ -29,7 +26,7 @@ __device__ __forceinline__ void DivideAll(F (&values)[kCount], F divisor) {
 
 // kWeightedSum is only the gradient; Blend has the forward op.
 template <class T, int kWidth, int kPlanes, Combination kCombination>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, cuda::ResidentBlocks(4))
     Sum(const __grid_constant__ Arguments args) {
   using Own = Cell<kWidth, kPlanes>;
   using F = cuda::Register<T>;
@@ -45,6 +42,8 @@ __global__ void __launch_bounds__(kThreads)
     if (kCombination == Combination::kWeightedSum) {
       return BackwardTaps<F>(Method::kLinear, axis, at);
     }
+    // Saying what else cannot be spares the code, and its registers.
+    __builtin_assume(work.method != Method::kLinear);
     return work.TapsOf<F>(axis, at);
   };
   const Taps columns = taps_of(work.columns, cell.x);
@@ -53,39 +52,26 @@ __global__ void __launch_bounds__(kThreads)
   for (int y = cell.top; y < cell.bottom; ++y) {
     const Taps rows = taps_of(work.rows, y);
     F totals[Own::kCount] = {};
-#pragma unroll 1
-    for (int j = 0; j < rows.count; ++j) {
-      const F of_row = factor_of(work.rows, rows[j], y);
-#pragma unroll 1
-      for (int first = 0; first < columns.count; first += kBatch) {
-        typename Own::template Pixel<T> pixels[kBatch];
-#pragma unroll
-        for (int i = 0; i < kBatch; ++i) {
-          if (i > 0 && first + i >= columns.count) break;
-          pixels[i] =
-              cell.template Load<T>(work.source, rows[j], columns[first + i]);
-        }
-#pragma unroll
-        for (int i = 0; i < kBatch; ++i) {
-          if (i > 0 && first + i >= columns.count) break;
-          const F of_column =
-              factor_of(work.columns, columns[first + i], cell.x);
-          F terms[Own::kCount];
-          for (int e = 0; e < Own::kCount; ++e) {
-            terms[e] = pixels[i].template At<F>(e);
-          }
-          if (kCombination == Combination::kSumOfShares) {
-            DivideAll(terms, work.DivisorOf(of_row, of_column));
-          }
-          for (int e = 0; e < Own::kCount; ++e) {
-            totals[e] =
-                kCombination == Combination::kWeightedSum
-                    ? lanes::Fma(terms[e], of_row * of_column, totals[e])
-                    : totals[e] + terms[e];
-          }
-        }
+    const auto load = [&](int row, int column) {
+      return cell.template Load<T>(work.source, row, column);
+    };
+    const auto add = [&](const auto& pixel, int row, int column) {
+      const F of_row = factor_of(work.rows, row, y);
+      const F of_column = factor_of(work.columns, column, cell.x);
+      F terms[Own::kCount];
+      for (int e = 0; e < Own::kCount; ++e) terms[e] = pixel.template At<F>(e);
+      if (kCombination == Combination::kSumOfShares) {
+        DivideAll(terms, work.DivisorOf(of_row, of_column));
       }
-    }
+      for (int e = 0; e < Own::kCount; ++e) {
+        totals[e] = kCombination == Combination::kWeightedSum
+                        ? lanes::Fma(terms[e], of_row * of_column, totals[e])
+                        : totals[e] + terms[e];
+      }
+    };
+    // Shares take much code for each tap, and most pixels have one.
+    constexpr int kRows = kCombination == Combination::kSumOfShares ? 1 : 2;
+    ForEachTap<kRows, 2>(rows, columns, load, add);
     if (kCombination == Combination::kSum && work.averages()) {
       DivideAll(totals, work.DivisorOf(factor_of(work.rows, y, 0),
                                        factor_of(work.columns, cell.x, 0)));

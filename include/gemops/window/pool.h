@@ -41,7 +41,7 @@ struct Window {
 
 // Each window's last NaN, or else the first of its greatest elements, in
 // row-major order. The padding is never chosen: a dilated window that has
-// nothing else gives -inf.
+// nothing else gives -inf, and an index outside it.
 absl::StatusOr<Tensor> MaxPool(const Stream& stream, const View& input,
                                const Window& window);
 absl::Status MaxPoolInto(const Stream& stream, const View& input,
@@ -56,7 +56,7 @@ absl::Status MaxPoolWithIndicesInto(const Stream& stream, const View& input,
                                     const Output& indices);
 
 // The gradient of `input`, of which it takes only the sizes and the layout. An
-// index outside its own window contributes nothing.
+// index outside the span of its own window contributes nothing.
 absl::Status MaxPoolBackwardInto(const Stream& stream, const View& grad,
                                  const View& input, const View& indices,
                                  const Window& window, const Output& out);
