@@ -53,7 +53,7 @@ gemops_library(
     deps = [
         "//engines/gather:accelerator",
         "//engines/gather/cpu",
-        "//engines/map:copy",
+        "//engines/map:dense_stage",
     ],
 )
 

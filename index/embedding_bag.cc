@@ -25,9 +25,8 @@ using index::BytesOf;
 using index::CheckVector;
 using index::kIndexDTypes;
 
-constexpr std::string_view kBadIndex = "an index is out of range";
-constexpr std::string_view kBadOffsets =
-    "offsets must ascend from 0 to at most the number of indices";
+constexpr std::string_view kBadIndex =
+    "an index is out of range, or the offsets do not ascend within the indices";
 
 absl::StatusOr<BagMode> ModeOf(std::optional<int64_t> mode) {
   if (mode.value_or(0) < 0 || mode > 2) {
@@ -134,15 +133,8 @@ absl::Status Pool(const Stream& stream, const View& weight, const Bags& bags,
   work.skipped_row = bags.padding_idx;
 
   GEMOPS_DECLARE_OR_RETURN(numbers,
-                           stage.ForResult(bag_of_each, bag_of_each.dtype()));
-  if (count > 1 || bag_of_each.numel() > 0) {
-    GEMOPS_RETURN_IF_ERROR(index::Explained(
-        count::Run(stream,
-                   count::Expansion{work.ends, count - 1, 0, work.entries,
-                                    numbers->dtype(), BytesOf(*numbers),
-                                    numbers->numel()}),
-        kBadOffsets));
-  }
+                           stage.ForResult(bag_of_each, DType::kInt64));
+  if (numbers->numel() > 0) work.owners = numbers->data<int64_t>();
   GEMOPS_DECLARE_OR_RETURN(own_sizes, outs[2].Slice(0, 0, count));
   GEMOPS_DECLARE_OR_RETURN(result, stage.ForResult(outs[0], work.dtype));
   GEMOPS_DECLARE_OR_RETURN(sizes, stage.ForResult(own_sizes, DType::kInt64));

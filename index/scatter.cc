@@ -155,7 +155,7 @@ absl::Status RunEmbeddingBackward(const Stream& stream, const View& grad,
                       {.source = grad,
                        .combine = averages ? Combine::kMean : Combine::kSum,
                        .ordering = Ordering::kArithmetic,
-                       .includes_self = false,
+                       .includes_self = !averages,
                        .skipped = padding},
                       RowMajorSpec(grad.dtype(), sizes), out);
 }

@@ -11,6 +11,7 @@
 #include "gemops/device/stream_internals.h"
 #include "gemops/engines/gather/engine.h"
 #include "gemops/engines/map/copy.h"
+#include "gemops/engines/map/dense_stage.h"
 #include "gemops/index/locate.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
@@ -24,7 +25,9 @@ namespace {
 
 // With fewer elements than this for each single half that is written, the CPU
 // is faster to widen a whole table than to sort.
-constexpr int64_t kWidenedPerEntry = 16;
+constexpr int64_t kWidenedPerEntry = 64;
+// The same for a mean, for which it counts the writes to each element.
+constexpr int64_t kCountedPerEntry = 16;
 
 // The source, unless it is one number that the host can read.
 const View* TensorOf(const Operand& source) {
@@ -142,6 +145,39 @@ absl::Status RunWidened(const Stream& stream, const View* input,
   return LaunchCopy(stream, wide, out);
 }
 
+// A mean on the CPU, as a scatter of sums and one of counts.
+absl::Status RunAsSums(const Stream& stream, const View* input,
+                       const Selection& selection, Writing writing,
+                       const MutableView& out) {
+  TensorSpec spec = SpecLike(out);
+  spec.dtype = Widened(out.dtype());
+  GEMOPS_DECLARE_OR_RETURN(sums, Tensor::Empty(stream, spec));
+  spec.dtype = DType::kInt64;
+  GEMOPS_DECLARE_OR_RETURN(counts, Tensor::Empty(stream, spec));
+  GEMOPS_RETURN_IF_ERROR(Run(stream, nullptr, selection,
+                             {.source = 1,
+                              .combine = Combine::kSum,
+                              .ordering = writing.ordering,
+                              .skipped = writing.skipped},
+                             counts));
+  DenseStage stage(stream);
+  const View& source = *writing.source.view();
+  GEMOPS_DECLARE_OR_RETURN(
+      terms, IsHalf(out.dtype()) ? stage.Input(source, sums.dtype()) : source);
+  writing.source = terms;
+  writing.combine = Combine::kSum;
+  GEMOPS_RETURN_IF_ERROR(Run(stream, input, selection, writing, sums));
+  VisitDType(sums.dtype(), [&]<class T>(T) {
+    auto* const totals = static_cast<lanes::LaneFor<T>*>(sums.data());
+    for (int64_t i = 0; i < sums.numel(); ++i) {
+      const int64_t count = counts.data<int64_t>()[i];
+      if (count > 0)
+        totals[i] = MeanOf(totals[i], count + writing.includes_self);
+    }
+  });
+  return LaunchCopy(stream, sums, out);
+}
+
 // On a device that has an engine.
 absl::Status Run(const Stream& stream, const View* input,
                  const Selection& selection, const Writing& writing,
@@ -163,10 +199,14 @@ absl::Status Run(const Stream& stream, const View* input,
 
   const Segments segments(update);
   const int64_t entries = segments.entries.Count();
-  if (stream.device().is_cpu() && writing.combine != Combine::kMean &&
-      source != nullptr && segments.columns.rank == 0 &&
-      out.numel() / kWidenedPerEntry < entries) {
-    return RunWidened(stream, input, selection, writing, out);
+  if (stream.device().is_cpu() && source != nullptr &&
+      segments.columns.rank == 0) {
+    const bool is_mean = writing.combine == Combine::kMean;
+    if (out.numel() / (is_mean ? kCountedPerEntry : kWidenedPerEntry) <
+        entries) {
+      return (is_mean ? RunAsSums : RunWidened)(stream, input, selection,
+                                                writing, out);
+    }
   }
   if (!segments.fits()) {
     return absl::UnimplementedError(

@@ -17,7 +17,9 @@ struct Targets {
       group.ReportBadIndex();
       return {-1, NotANumber<double>()};
     }
-    return {(i / inner * classes + target) * inner + i % inner,
+    // Most inputs are matrices, and a division would cost more than all else.
+    const int64_t outer = inner == 1 ? i : i / inner;
+    return {(outer * (classes - 1) + target) * inner + i,
             weights.data != nullptr ? group.Load(weights, target) : 1};
   }
 

@@ -27,14 +27,18 @@ GEMOPS_MAP(Erfinv, "erfinv", (a), kHeavyFloatMath) {
         Sqrt(MulAdd(middle, middle, Mul(logarithm, Splat<V>(-1 / kShape))));
     V guess = IfThenElse(Lt(size, Splat<V>(0.0625)), Mul(size, half_root_pi),
                          Sqrt(Sub(root, middle)));
-    // Each of Halley's steps triples the digits.
-    for (int step = 0; step < (kIsFloat32<V> ? 2 : 3); ++step) {
+    // Each step follows the inverse's Taylor series to the fourth power, and so
+    // multiplies the digits by five.
+    for (int step = 0; step < (kIsFloat32<V> ? 1 : 2); ++step) {
       const V miss =
           IfThenElse(Lt(size, Splat<V>(0.625)), Sub(size, ErrorFunction(guess)),
                      Sub(ErrorTail(guess), Sub(one, size)));
-      const V move =
-          Mul(Mul(miss, half_root_pi), Exponential(Mul(guess, guess)));
-      guess = Add(guess, Div(move, Sub(one, Mul(move, guess))));
+      const V square = Mul(guess, guess);
+      const V move = Mul(Mul(miss, half_root_pi), Exponential(square));
+      const V third = Polynomial(square, 1.0 / 3, 4.0 / 3);
+      const V fourth = Mul(guess, Polynomial(square, 7.0 / 6, 2));
+      const V higher = MulAdd(MulAdd(fourth, move, third), move, guess);
+      guess = Add(guess, MulAdd(Mul(higher, move), move, move));
     }
     return CopySign(IfThenElse(Eq(size, one), Infinity<V>(), guess), a);
   }

@@ -97,7 +97,14 @@ absl::Status Finish(const Stream& stream, const Plan& plan, DimSpan sizes,
     return absl::InvalidArgumentError("a plane has 2^31 elements or more");
   }
   TensorSpec spec = RowMajorSpec(arguments.source.dtype(), sizes);
-  if (plan.is_channels_last) {
+  // Where a result is dense in both layouts, this GPU kernel of PyTorch's
+  // leaves its strides row-major.
+  const bool stays_row_major =
+      plan.filter.method == Method::kAdaptiveAverage &&
+      plan.filter.is_backward && StreamInternals::has_gpu_strides(stream) &&
+      plan.is_channels_last &&
+      (sizes[1] == 1 || CountOf(sizes.subspan(2)) == 1);
+  if (plan.is_channels_last && !stays_row_major) {
     spec.strides = DenseStrides(sizes, ChannelsLast(std::ssize(sizes)));
   }
   const bool writes_indices = arguments.written_indices != nullptr;

@@ -12,8 +12,8 @@ namespace gemops::bag {
 // cpu/ defines RunOnCpu. cuda/ defines RunOnAccelerator; without CUDA, none/
 // defines it as SkipLaunch().
 //
-// For an index out of range, the CPU returns kOutOfRange without a message. A
-// GPU reports it through its stream.
+// For an index or an end out of range, the CPU returns kOutOfRange without a
+// message. A GPU reports it through its stream.
 absl::Status RunOnCpu(const Stream& stream, const Work& work);
 absl::Status RunOnAccelerator(const Stream& stream, const Work& work);
 

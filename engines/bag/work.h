@@ -42,6 +42,11 @@ struct Work {
     return ends[bag] < 0 ? 0 : (ends[bag] < entries ? ends[bag] : entries);
   }
 
+  // Whether a bag's end is from its beginning to the last entry's.
+  GEMOPS_LANES bool HasValidEnd(int64_t bag) const {
+    return bag + 1 == bags || (ends[bag] >= Begin(bag) && ends[bag] <= entries);
+  }
+
   // F is the type that the table is computed in.
   template <class F>
   GEMOPS_LANES Entry<F> EntryAt(int64_t position) const {
@@ -77,6 +82,8 @@ struct Work {
   std::byte* result = nullptr;
   // May be null: how many entries of each bag count.
   int64_t* sizes = nullptr;
+  // May be null: the bag of each entry.
+  int64_t* owners = nullptr;
   // For kMax, the row of each element of the result, or -1.
   int64_t* winners = nullptr;
 };

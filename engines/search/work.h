@@ -45,7 +45,7 @@ struct Work {
 };
 
 // Answers for N values at once, so that their loads overlap. Each is looked up
-// in the row that starts at its own `rows[n]`. Index holds twice the length.
+// in the row that starts at its own `rows[n]`.
 //
 // NaNs at the end of a row are neither above nor below a value, so a position
 // then depends on which elements are probed. These are the ones that PyTorch
@@ -53,24 +53,30 @@ struct Work {
 template <Question kQuestion, class L, class Index, int N>
 GEMOPS_LANES void Bisect(const L* const (&rows)[N], Index length,
                          const L (&values)[N], Index (&answers)[N]) {
-  Index ends[N];
+  const auto is_before = [&](int n, Index position) -> Index {
+    const L probe = rows[n][position];
+    return kQuestion == Question::kLeft    ? !(probe >= values[n])
+           : kQuestion == Question::kRight ? !(probe > values[n])
+                                           : probe < values[n];
+  };
+  // How many elements from each answer on are still in question.
+  Index counts[N];
   for (int n = 0; n < N; ++n) {
     answers[n] = 0;
-    ends[n] = length;
+    counts[n] = length;
   }
-  for (Index left = length; left > 0; left /= 2) {
+  if (length == 0) return;
+  // The counts differ by at most 1, so none is 0 before the last step.
+  for (Index most = length; most > 1; most /= 2) {
     for (int n = 0; n < N; ++n) {
-      const Index middle = (answers[n] + ends[n]) / 2;
-      const L probe = rows[n][middle < length ? middle : length - 1];
-      const bool is_before =
-          kQuestion == Question::kLeft    ? !(probe >= values[n])
-          : kQuestion == Question::kRight ? !(probe > values[n])
-                                          : probe < values[n];
-      // A search that is over has its middle at both of its bounds.
-      const Index moves = Index{0} - (is_before & (middle < ends[n]));
-      answers[n] += (middle + 1 - answers[n]) & moves;
-      ends[n] = middle + ((ends[n] - middle) & moves);
+      const Index half = counts[n] / 2;
+      const Index moves = is_before(n, answers[n] + half);
+      answers[n] += (half + 1) * moves;
+      counts[n] = (counts[n] - moves) / 2;
     }
+  }
+  for (int n = 0; n < N; ++n) {
+    answers[n] += counts[n] & is_before(n, answers[n] - (answers[n] == length));
   }
 }
 

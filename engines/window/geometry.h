@@ -97,8 +97,15 @@ GEMOPS_LANES Taps FixedReaders(const Axis& axis, int input) {
 // that `part` touches. Swapping `parts` and `whole` gives a position's parts.
 GEMOPS_LANES Taps ShareOf(int part, int parts, int whole) {
   const uint64_t start = static_cast<uint64_t>(part) * whole;
-  const auto first = static_cast<int>(start / parts);
-  return {first, static_cast<int>((start + whole - 1) / parts) + 1 - first};
+  const uint64_t last = start + whole - 1;
+  // Dividing 32 bits takes far less time, on any device.
+  const auto quotient = [&](uint64_t n) {
+    return static_cast<int>(last >> 32 == 0 ? static_cast<uint32_t>(n) /
+                                                  static_cast<uint32_t>(parts)
+                                            : n / parts);
+  };
+  const int first = quotient(start);
+  return {first, quotient(last) + 1 - first};
 }
 
 // This axis's factor of the number that an average is divided by.

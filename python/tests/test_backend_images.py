@@ -240,12 +240,16 @@ RESIZINGS = [
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 @pytest.mark.parametrize("options", RESIZINGS, ids=str)
 def test_resizing_stays_one_op(options, layout, dynamic, device, capfd):
-    def function(x):
-        return functional.interpolate(x * 2, **options) * 3
+    resize = nn.Upsample(**options)
 
-    fused = compiled(function, dynamic=dynamic, options={"explain": True})
+    def function(x):
+        return resize(x * 2) * 3
+
+    fused = compiled(function, options={"explain": True})
     for height in (6, 7):
         x = torch.randn(2, 5, height, 4, device=device).to(memory_format=layout)
+        if dynamic:
+            torch._dynamo.mark_dynamic(x, 2)
         ours = values_and_gradients(fused, x)
         with gemops.use():
             assert_same(ours, values_and_gradients(function, x))
@@ -261,7 +265,10 @@ def test_resizing_follows_autocast_and_another_tensors_size(device):
     fused = compiled(function, dynamic=True)
     for length in (8, 13):
         like = torch.empty(2, length)
-        torch.testing.assert_close(fused(x, like), function(x, like))
+        ours = fused(x, like)
+        assert ours.dtype == function(x, like).dtype
+        with gemops.use():
+            assert_same(ours, function(x, like))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)

@@ -101,7 +101,11 @@ def check_window(function, x, options):
             if not reasons:
                 result.copy_(right)
     for each in zip(ours, eager, exact, strict=True):
-        assert_as_accurate(*each, x.dtype)
+        if x.dtype == torch.float64 and "linear" in options.get("mode", ""):
+            # Nothing is wider to judge by, and eager's coordinates round too.
+            torch.testing.assert_close(*each[:2], rtol=0, atol=1e-12, check_stride=True)
+        else:
+            assert_as_accurate(*each, x.dtype)
 
 
 @pytest.mark.parametrize("dims", [1, 2])
@@ -130,7 +134,9 @@ LARGE = {
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-@pytest.mark.parametrize("sizes", [(2, 24, 150, 131), (1, 3, 9, 9001), (3, 520, 9, 20)])
+@pytest.mark.parametrize(
+    "sizes", [(2, 24, 150, 131), (3, 3, 9, 9001), (3, 520, 9, 20), (2, 576, 9, 600)]
+)
 @pytest.mark.parametrize("name", LARGE)
 def test_images_of_many_blocks(name, sizes, layout, device):
     """Whole numbers keep sums exact, so that a misplaced pixel cannot hide."""

@@ -23,9 +23,9 @@ using bag::Pooling;
 // How many entries ahead a row is prefetched.
 constexpr int64_t kEntriesAhead = 16;
 
-// Pools columns [column, column + count) of one bag. They fill kVectors
-// vectors, or part of one if that is 0. Returns the bag's size, or -1 for a bad
-// index.
+// Pools columns [column, column + count) of one bag, in kVectors vectors of
+// which the last ones may overlap, or in part of one if that is 0. Returns the
+// bag's size, or -1 for a bad index.
 template <class T, bool kMax, int kVectors>
 HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
                                int64_t column, int64_t count) {
@@ -34,6 +34,11 @@ HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
   const hn::RebindToSigned<decltype(d)> di;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   constexpr int kHeld = std::max(kVectors, 1);
+  const auto start = [&](int v) HWY_ATTR {
+    return 2 * v < kVectors || kVectors == 0
+               ? v * kLanes
+               : std::min(v * kLanes, count - kLanes);
+  };
   const auto address = [&](int64_t row) HWY_ATTR {
     return reinterpret_cast<const std::byte*>(
         reinterpret_cast<uintptr_t>(work.table) +
@@ -67,7 +72,7 @@ HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
     for (int v = 0; v < kHeld; ++v) {
       const auto value =
           kVectors > 0
-              ? LoadLanes<T>(d, from + v * kLanes * sizeof(T))
+              ? LoadLanes<T>(d, from + start(v) * sizeof(T))
               : Widen<T>(d,
                          hn::LoadN(StoredTag<T, decltype(d)>(),
                                    reinterpret_cast<const StoredAs<T>*>(from),
@@ -100,13 +105,13 @@ HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
     if (work.pooling == Pooling::kMean && size > 1) {
       totals[v] = hn::Div(totals[v], hn::Set(d, static_cast<F>(size)));
     }
-    std::byte* const to = work.result + (first + v * kLanes) * sizeof(T);
+    std::byte* const to = work.result + (first + start(v)) * sizeof(T);
     kVectors > 0 ? StoreLanes<T>(totals[v], to)
                  : StoreSomeLanes<T>(totals[v], to, count);
     if constexpr (kMax) {
       const Spilled spilled(places[v]);
       for (int64_t e = 0; e < std::min(kLanes, count); ++e) {
-        work.winners[first + v * kLanes + e] =
+        work.winners[first + start(v) + e] =
             size > 0 ? work.indices[begin + spilled.lane[e]] : -1;
       }
     }
@@ -118,6 +123,7 @@ HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
 template <class T, bool kMax>
 bool PoolBags(const bag::Work work, int64_t number, int64_t end) {
   constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<LaneFor<T>>());
+  constexpr int kMostVectors = kMax ? 4 : 8;
   const int64_t row_bytes = work.width * sizeof(T);
   for (; number < end; ++number) {
     if (!kMax && work.sizes == nullptr) {
@@ -133,23 +139,31 @@ bool PoolBags(const bag::Work work, int64_t number, int64_t end) {
       }
       if (number == end) break;
     }
+    if (work.owners != nullptr) {
+      std::fill(work.owners + work.Begin(number),
+                work.owners + work.End(number), number);
+    }
     int64_t size = 0;
     int64_t column = 0;
-    const auto pool = [&]<int kVectors>() HWY_ATTR {
-      for (; size >= 0 && column + kVectors * kLanes <= work.width;
-           column += kVectors * kLanes) {
-        size = PoolColumns<T, kMax, kVectors>(work, number, column,
-                                              kVectors * kLanes);
+    do {
+      // A row's last columns may overlap those before, to fill a vector.
+      column = std::max<int64_t>(std::min(column, work.width - kLanes), 0);
+      const int64_t count =
+          std::min(work.width - column, kMostVectors * kLanes);
+      if (count > 4 * kLanes) {
+        size = PoolColumns<T, kMax, kMostVectors>(work, number, column, count);
+      } else if (count > 2 * kLanes) {
+        size = PoolColumns<T, kMax, 4>(work, number, column, count);
+      } else if (count > kLanes) {
+        size = PoolColumns<T, kMax, 2>(work, number, column, count);
+      } else if (count == kLanes) {
+        size = PoolColumns<T, kMax, 1>(work, number, column, count);
+      } else {
+        size = PoolColumns<T, kMax, 0>(work, number, column, count);
       }
-    };
-    if constexpr (!kMax) pool.template operator()<8>();
-    pool.template operator()<4>();
-    pool.template operator()<2>();
-    pool.template operator()<1>();
-    if (column < work.width || work.width == 0) {
-      size = PoolColumns<T, kMax, 0>(work, number, column, work.width - column);
-    }
-    if (size < 0) return false;
+      if (size < 0) return false;
+      column += count;
+    } while (column < work.width);
     if (work.sizes != nullptr) work.sizes[number] = size;
   }
   return true;
@@ -174,6 +188,11 @@ HWY_EXPORT(Pool);
 }  // namespace lanes
 
 absl::Status bag::RunOnCpu(const Stream& stream, const Work& work) {
+  // Sorted entries have ends that were found from them.
+  for (int64_t number = 0; work.order == nullptr && number < work.bags;
+       ++number) {
+    if (!work.HasValidEnd(number)) return absl::OutOfRangeError("");
+  }
   // Threads share rows, read or written, since bags may differ greatly in size.
   const auto first_bag_from = [&](int64_t rows) {
     const auto all = std::views::iota(int64_t{0}, work.bags);

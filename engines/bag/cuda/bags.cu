@@ -10,18 +10,24 @@ namespace {
 
 using cuda::kThreads;
 
-constexpr int kInFlight = 4;
-
-// One pack of columns, pooled over the entries met so far.
-template <class T, int kWidth, bool kMax>
+// A thread's columns, pooled over the entries met so far. They are kPacks packs
+// of kWidth, which lie `gap` apart from `column` on.
+template <class T, int kWidth, int kPacks, bool kMax>
 struct Pool {
   using F = cuda::Register<T>;
+  static constexpr int kCount = kWidth * kPacks;
+  // The entries that are loaded at once.
+  static constexpr int kInFlight = kWidth > 1 ? 4 : 8;
 
-  __device__ __forceinline__ void Meet(const Work& work, int64_t column,
-                                       int64_t begin, int64_t end) {
+  __device__ __forceinline__ int64_t ColumnOf(int e) const {
+    return column + e / kWidth * gap + e % kWidth;
+  }
+
+  __device__ __forceinline__ void Meet(const Work& work, int64_t begin,
+                                       int64_t end) {
     for (int64_t first = begin; first < end; first += kInFlight) {
       Entry<F> entries[kInFlight];
-      cuda::Pack<T, kWidth> packs[kInFlight] = {};
+      cuda::Pack<T, kWidth> packs[kInFlight][kPacks] = {};
 #pragma unroll
       for (int n = 0; n < kInFlight; ++n) {
         entries[n] = work.EntryAt<F>(min(first + n, end - 1));
@@ -29,10 +35,14 @@ struct Pool {
       }
 #pragma unroll
       for (int n = 0; n < kInFlight; ++n) {
-        if (entries[n].row < 0 || work.width == 0) continue;
-        packs[n] = cuda::LoadPack<T, kWidth>(
-            work.table +
-            (entries[n].row * work.row_stride + column) * sizeof(T));
+        const std::byte* const row =
+            work.table + entries[n].row * work.row_stride * sizeof(T);
+#pragma unroll
+        for (int p = 0; p < kPacks; ++p) {
+          const int64_t at = ColumnOf(p * kWidth);
+          if (entries[n].row < 0 || at >= work.width) continue;
+          packs[n][p] = cuda::LoadPack<T, kWidth>(row + at * sizeof(T));
+        }
       }
 #pragma unroll
       for (int n = 0; n < kInFlight; ++n) {
@@ -42,11 +52,11 @@ struct Pool {
     }
   }
 
-  __device__ __forceinline__ void Add(const Entry<F>& entry,
-                                      const cuda::Pack<T, kWidth>& pack) {
+  __device__ __forceinline__ void Add(
+      const Entry<F>& entry, const cuda::Pack<T, kWidth> (&packs)[kPacks]) {
 #pragma unroll
-    for (int e = 0; e < kWidth; ++e) {
-      const F value = cuda::Decode<F, T>(pack, e);
+    for (int e = 0; e < kCount; ++e) {
+      const F value = cuda::Decode<F, T>(packs[e / kWidth], e % kWidth);
       if (!kMax) {
         totals[e] = lanes::Fma(value, entry.factor, totals[e]);
       } else if (size == 0 || value > totals[e]) {
@@ -57,8 +67,10 @@ struct Pool {
     ++size;
   }
 
-  F totals[kWidth] = {};
-  int64_t winners[kWidth] = {};
+  int64_t column;
+  int64_t gap;
+  F totals[kCount] = {};
+  int64_t winners[kCount] = {};
   int64_t size = 0;
   bool is_bad = false;
 };
@@ -73,36 +85,43 @@ __device__ __forceinline__ bool IsWithinBag(const Work& work, int64_t first) {
   return bag != work.skipped_bag && work.End(bag) >= first + kPiece;
 }
 
-template <class T, int kWidth, bool kMax>
+template <class T, int kWidth, int kPacks, bool kMax>
 __global__ void __launch_bounds__(kThreads)
     PoolBags(const __grid_constant__ Arguments args) {
   using F = cuda::Register<T>;
   const Work& work = args.work;
   const int64_t thread = int64_t{blockIdx.x} * kThreads + threadIdx.x;
-  const int64_t number = thread / args.packs;  // Of a bag, or of a piece.
-  const int64_t column = (thread - number * args.packs) * kWidth;
-  F* const sums = reinterpret_cast<F*>(args.piece_sums) + column;
+  const int64_t number = thread / args.threads;  // Of a bag, or of a piece.
+  const int64_t lane = thread - number * args.threads;
+  F* const sums = reinterpret_cast<F*>(args.piece_sums);
   cuda::AwaitPriorKernel();
   if (number >= (args.sums_pieces ? work.entries / kPiece : work.bags)) return;
   if (args.sums_pieces && !IsWithinBag(work, number * kPiece)) return;
 
-  int64_t at = args.sums_pieces ? number * kPiece : work.Begin(number);
-  const int64_t end = args.sums_pieces             ? at + kPiece
-                      : number == work.skipped_bag ? at
-                                                   : work.End(number);
-  const bool has_pieces =
-      !kMax && args.piece_sums != nullptr && !args.sums_pieces;
-  Pool<T, kWidth, kMax> pool;
+  Pool<T, kWidth, kPacks, kMax> pool = {lane * kWidth, args.threads * kWidth};
+  int64_t at = number * kPiece;
+  int64_t end = at + kPiece;
+  if (!args.sums_pieces) {
+    at = work.Begin(number);
+    end = number == work.skipped_bag ? at : work.End(number);
+    pool.is_bad = !work.HasValidEnd(number);
+    for (int64_t i = at + lane; work.owners != nullptr && i < end;
+         i += args.threads) {
+      work.owners[i] = number;
+    }
+  }
+  const bool has_pieces = !kMax && sums != nullptr && !args.sums_pieces;
   // The entries before the first whole piece, the pieces, and then the rest.
   while (at < end) {
     const int64_t boundary = (at + kPiece - 1) / kPiece * kPiece;
     const int64_t stop =
         has_pieces && boundary + kPiece <= end ? boundary : end;
-    pool.Meet(work, column, at, stop);
+    pool.Meet(work, at, stop);
 #pragma unroll 4
     for (at = stop; at + kPiece <= end; at += kPiece) {
-      for (int e = 0; e < kWidth; ++e) {
-        pool.totals[e] += sums[at / kPiece * work.width + e];
+      for (int e = 0; e < pool.kCount; ++e) {
+        pool.totals[e] += sums[at / kPiece * work.width +
+                               min(pool.ColumnOf(e), work.width - 1)];
       }
       pool.size += args.piece_sizes[at / kPiece];
     }
@@ -110,37 +129,48 @@ __global__ void __launch_bounds__(kThreads)
   if (pool.is_bad) cuda::ReportBadIndex(args.bad_index);
 
   int64_t* const sizes = args.sums_pieces ? args.piece_sizes : work.sizes;
-  if (sizes != nullptr && column == 0) sizes[number] = pool.size;
-  if (work.width == 0) return;
-  const int64_t first = number * work.width + column;
+  if (sizes != nullptr && lane == 0) sizes[number] = pool.size;
 #pragma unroll
-  for (int e = 0; e < kWidth; ++e) {
-    if (kMax) {
-      work.winners[first + e] = pool.size > 0 ? pool.winners[e] : -1;
-    } else if (args.sums_pieces) {
-      sums[number * work.width + e] = pool.totals[e];
-    } else if (work.pooling == Pooling::kMean && pool.size > 1) {
+  for (int e = 0; e < pool.kCount; ++e) {
+    if (pool.ColumnOf(e) >= work.width) break;
+    const int64_t to = number * work.width + pool.ColumnOf(e);
+    if (args.sums_pieces) {
+      sums[to] = pool.totals[e];
+      continue;
+    }
+    if (kMax) work.winners[to] = pool.size > 0 ? pool.winners[e] : -1;
+    if (work.pooling == Pooling::kMean && pool.size > 1) {
       pool.totals[e] /= static_cast<F>(pool.size);
     }
+    if (e % kWidth == kWidth - 1) {
+      cuda::StorePack(cuda::Encode<T, kWidth>(pool.totals + e + 1 - kWidth),
+                      work.result + (to + 1 - kWidth) * sizeof(T));
+    }
   }
-  if (args.sums_pieces) return;
-  cuda::StorePack(cuda::Encode<T, kWidth>(pool.totals),
-                  work.result + first * sizeof(T));
+}
+
+template <class T, int kWidth, int kPacks>
+const void* KernelOf(bool is_max) {
+  return reinterpret_cast<const void*>(
+      is_max ? PoolBags<T, kWidth, kPacks, true>
+             : PoolBags<T, kWidth, kPacks, false>);
 }
 
 }  // namespace
 
-const void* BagKernel(DType dtype, bool has_vectors, bool is_max) {
-  void (*kernel)(Arguments) = nullptr;
+const void* BagKernel(DType dtype, Columns columns, bool is_max) {
+  const void* kernel = nullptr;
   ForEachDTypeIn<kFloatDTypes>([&]<class T>(T, int) {
-    constexpr int kWidth = cuda::kPerVector<T>;
     if (DTypeOf<T>() != dtype) return;
-    kernel =
-        has_vectors
-            ? (is_max ? PoolBags<T, kWidth, true> : PoolBags<T, kWidth, false>)
-            : (is_max ? PoolBags<T, 1, true> : PoolBags<T, 1, false>);
+    if (columns == Columns::kVector) {
+      kernel = KernelOf<T, cuda::kPerVector<T>, 1>(is_max);
+    } else {
+      kernel = columns == Columns::kSpread
+                   ? KernelOf<T, 1, kSpreadColumns>(is_max)
+                   : KernelOf<T, 1, 1>(is_max);
+    }
   });
-  return reinterpret_cast<const void*>(kernel);
+  return kernel;
 }
 
 }  // namespace gemops::bag

@@ -20,27 +20,32 @@ absl::Status RunOnAccelerator(const Stream& stream, const Work& work) {
                            work.row_stride * element | work.width * element) %
                               cuda::kVectorBytes ==
                           0;
-  // With few bags, narrower packs keep more of the GPU at work.
-  const bool has_vectors =
-      is_aligned && work.bags * work.width / width >=
-                        int64_t{launcher.multiprocessors()} * cuda::kThreads;
+  int64_t each = is_aligned ? width : kSpreadColumns;
+  Columns columns = is_aligned ? Columns::kVector : Columns::kSpread;
+  // With few bags, single columns keep more of the GPU at work.
+  if (work.bags * work.width / each <
+      int64_t{launcher.multiprocessors()} * cuda::kThreads) {
+    each = 1;
+    columns = Columns::kSingle;
+  }
   const bool is_max = work.pooling == Pooling::kMax;
-  Arguments args = {
-      work,
-      std::max<int64_t>(has_vectors ? work.width / width : work.width, 1),
-      nullptr,
-      nullptr,
-      /*sums_pieces=*/false,
-      launcher.bad_index()};
+  Arguments args = {work,
+                    std::max<int64_t>(cuda::CeilDiv(work.width, each), 1),
+                    nullptr,
+                    nullptr,
+                    /*sums_pieces=*/false,
+                    launcher.bad_index()};
   const auto launch = [&](int64_t count) {
     return launcher.LaunchKernel(
-        BagKernel(work.dtype, has_vectors, is_max),
-        cuda::CeilDiv(count * args.packs, cuda::kThreads), &args);
+        BagKernel(work.dtype, columns, is_max),
+        cuda::CeilDiv(count * args.threads, cuda::kThreads), &args);
   };
 
   Scratch scratch(stream);
   const int64_t pieces = work.entries / kPiece;
-  if (!is_max && pieces >= 4 && work.width > 0) {
+  // A few rows of a table are often far more common than the rest.
+  const bool may_be_long = work.order != nullptr || pieces >= work.bags;
+  if (!is_max && may_be_long && pieces >= 4 && work.width > 0) {
     GEMOPS_RETURN_IF_ERROR(scratch.Allocate(
         pieces *
         (sizeof(int64_t) + work.width * std::max<int64_t>(element, 4))));

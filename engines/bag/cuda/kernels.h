@@ -10,12 +10,12 @@
 
 namespace gemops::bag {
 
-// One thread walks a bag for each pack of columns. So that a long bag does not
+// One thread walks a bag for a few columns. So that a long bag does not
 // hold up the rest, a first launch sums each piece of the entries that lies
 // within one bag, and the bag then adds those sums.
 struct Arguments {
   Work work;
-  int64_t packs;  // In a row, and at least 1.
+  int64_t threads;  // For each bag.
   // Null if there is no first launch: each piece's row of sums, in the type
   // that they are computed in, and its number of entries that count.
   std::byte* piece_sums;
@@ -24,8 +24,15 @@ struct Arguments {
   int* bad_index;
 };
 
-// A pack is 16 bytes if `has_vectors`, and else one element.
-const void* BagKernel(DType dtype, bool has_vectors, bool is_max);
+// The columns that a thread has.
+enum class Columns : uint8_t {
+  kVector,  // 16 aligned bytes.
+  kSpread,  // kSpreadColumns, which lie as many apart as a bag has threads.
+  kSingle,
+};
+inline constexpr int kSpreadColumns = 4;
+
+const void* BagKernel(DType dtype, Columns columns, bool is_max);
 
 }  // namespace gemops::bag
 

@@ -20,6 +20,8 @@
 namespace gemops::cpu {
 namespace {
 
+constexpr int64_t kInterpretedCachedBytes = 8 << 20;
+
 // Rows shorter than this would spend their time in partial vectors, so a tile
 // of them is gathered and computed as one long row.
 constexpr int64_t kShortRow = 32;
@@ -136,7 +138,7 @@ class Mapper {
     MapTile tile;
     tile.iteration = &iteration_;
     tile.extent = flattens_ ? Extent{1, extent.Count()} : extent;
-    tile.prefetch_bytes = plane_.IsSmall() ? kPrefetchBytes : kMapPrefetchBytes;
+    tile.prefetch_bytes = is_cached_ ? kPrefetchBytes : kMapPrefetchBytes;
     tile.streaming =
         streams_ && !IsStaged(kResultSlot) &&
         plane_.TileOf(kResultSlot, offsets).SuitsStreaming(tile.extent);
@@ -170,6 +172,12 @@ class Mapper {
   const Plane plane_;
   const bool in_place_;
   const bool streams_;
+  // The interpreter's prefetches come in bursts, which only memory makes up
+  // for.
+  const bool is_cached_ =
+      plane_.IsSmall() ||
+      (!tuned_ && iteration_.loop.Count() <
+                      kInterpretedCachedBytes / BytesPerElement(iteration_));
   bool flattens_ = false;
   // A bit for each slot.
   uint32_t staged_ = 0;

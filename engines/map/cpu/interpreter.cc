@@ -18,6 +18,7 @@ namespace {
 // The bytes passed to one call of the step: enough to amortize the call, and
 // few enough that the batch's prefetches do not stall on one another.
 constexpr int64_t kBatchBytes = 512;
+constexpr int64_t kCachedBatchBytes = 1024;
 
 // Runs an op's step over one row, a batch at a time. Operands that the step
 // cannot use in place (converted, repeated, or a partial vector) go through
@@ -37,10 +38,12 @@ class RowInterpreter {
       lanes[s] = reinterpret_cast<std::byte*>(buffers[s]);
     }
 
+    // Operands in the caches need no prefetch, and so no short batches.
+    const bool is_cached = tile.prefetch_bytes <= cpu::kPrefetchBytes;
     bool ok = true;
     for (int64_t count = 0; i < end; i += count) {
       // A last, partial vector is a batch of its own.
-      count = std::min(kBatch, end - i);
+      count = std::min(is_cached ? kBatch : kBatchFromMemory, end - i);
       if (count > kLanes) count -= count % kLanes;
       const bool in_place = std::is_same_v<T, Lane> && count >= kLanes;
       const auto data = [&](int s) {
@@ -49,7 +52,8 @@ class RowInterpreter {
       };
       for (int s = 0; s < slots; ++s) {
         if (tile.slots[s].form != Form::kDense) continue;
-        for (size_t at = 0; at < count * sizeof(T); at += cpu::kCacheLine) {
+        for (size_t at = 0; !is_cached && at < count * sizeof(T);
+             at += cpu::kCacheLine) {
           cpu::Prefetch(data(s) + at, tile.prefetch_bytes);
         }
         lanes[s] =
@@ -70,7 +74,8 @@ class RowInterpreter {
   using Lane = LaneFor<T>;
   using D = hn::ScalableTag<Lane>;
   static constexpr int64_t kLanes = hn::MaxLanes(D());
-  static constexpr int64_t kBatch = kBatchBytes / sizeof(Lane);
+  static constexpr int64_t kBatch = kCachedBatchBytes / sizeof(Lane);
+  static constexpr int64_t kBatchFromMemory = kBatchBytes / sizeof(Lane);
 
   static HWY_INLINE void Repeat(const cpu::MapRows& rows, int64_t row,
                                 int64_t count, Lane* to) {

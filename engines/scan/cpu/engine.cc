@@ -28,6 +28,8 @@ constexpr int64_t kPieceElements = 1 << 16;
 constexpr int64_t kNarrowStrip = 256;
 // How many tiles ahead the input is prefetched.
 constexpr int64_t kTilesAhead = 2;
+// Rows of up to this many columns are too short for a loop along each.
+constexpr int64_t kFewColumns = 6;
 
 // Float sums are accumulated in groups, which start at positions that are
 // multiples of these sizes. Along a row, that shortens the chain of dependent
@@ -74,6 +76,13 @@ class Walker {
     if constexpr (kHasGroups) {
       if (scan_.inner == 1 && scan_.dtype == DType::kFloat32) {
         return stores ? SumRows<true>(span) : SumRows<false>(span);
+      }
+    }
+    if constexpr (!kHasGroups && !std::is_same_v<S, LogSumExp<L>>) {
+      using Narrow = std::conditional_t<lanes::kIsFloating<L>, float, int32_t>;
+      if (scan_.inner == 1 && SizeOf(scan_.dtype) >= 4) {
+        return scan_.dtype == DTypeOf<L>() ? ScanRows<L>(span, stores)
+                                           : ScanRows<Narrow>(span, stores);
       }
     }
     const int64_t height = kTileElements / span.width;
@@ -164,6 +173,54 @@ class Walker {
     states_[0] = state;
   }
 
+  // Likewise for the scanners that take one element at a time.
+  template <class T>
+  void ScanRows(Span span, bool stores) {
+    const S scanner = scanner_;
+    const int64_t length = scan_.length;
+    const T* const in = reinterpret_cast<const T*>(scan_.in);
+    T* const out = reinterpret_cast<T*>(scan_.values);
+    int64_t* const indices = scan_.indices;
+    int64_t position = span.begin % length;
+    State state = states_[0];
+    for (int64_t i = span.begin; i < span.end; position = 0) {
+      const int64_t end = std::min(span.end, i + length - position);
+      const int64_t origin = i - position;
+      const auto take = [&](int64_t at) {
+        return scanner.Lift(in[at], at - origin);
+      };
+      const auto store = [&](int64_t at) {
+        out[at] = static_cast<T>(scanner.Value(state));
+        if constexpr (FindsIndex<S>) indices[at] = state.index;
+      };
+      state =
+          scanner.Merge(position == 0 ? scanner.Identity() : state, take(i));
+      if (!stores) {
+        while (++i < end) state = Extend(scanner, state, take(i));
+        continue;
+      }
+      store(i);
+#pragma GCC unroll 4
+      for (++i; i < end; ++i) {
+        state = Extend(scanner, state, take(i));
+        store(i);
+      }
+    }
+    states_[0] = state;
+  }
+
+  // Merge(), for two runs that are not empty. A running extreme seldom changes,
+  // so a branch is quicker than a chain of selections.
+  static State Extend(const S& scanner, State run, State next) {
+    if constexpr (FindsIndex<S>) {
+      if (scanner.is_least ? next.value > run.value : next.value < run.value)
+          [[likely]] {
+        return run;
+      }
+    }
+    return scanner.Merge(run, next);
+  }
+
   void Along(int64_t count, int64_t position) {
     const S scanner = scanner_;
     State state = states_[0];
@@ -190,7 +247,35 @@ class Walker {
     states_[0] = state;
   }
 
+  // The same as Down(), one column at a time, which keeps its state in
+  // registers.
+  void DownEach(int64_t rows, int64_t width, int64_t first_position) {
+    const S scanner = scanner_;
+    const int64_t length = scan_.length;
+    for (int64_t c = 0; c < width; ++c) {
+      State state = states_[c];
+      L group = groups_[kHasGroups ? c : 0];
+      int64_t position = first_position;
+      for (int64_t i = c; i < rows * width; i += width) {
+        if (position % kColumnGroup == 0) [[unlikely]] {
+          if constexpr (kHasGroups) state += std::exchange(group, 0);
+          if (position == 0) state = scanner.Identity();
+        }
+        if constexpr (kHasGroups) {
+          values_[i] = state + (group += values_[i]);
+        } else {
+          state = scanner.Merge(state, scanner.Lift(values_[i], position));
+          StoreResult(i, state);
+        }
+        if (++position == length) position = 0;
+      }
+      states_[c] = state;
+      if constexpr (kHasGroups) groups_[c] = group;
+    }
+  }
+
   void Down(int64_t rows, int64_t width, int64_t position) {
+    if (width <= kFewColumns) return DownEach(rows, width, position);
     const S scanner = scanner_;
     const int64_t length = scan_.length;
     for (int64_t row = 0; row < rows; ++row) {
@@ -211,7 +296,11 @@ class Walker {
 
   void AddBases(int64_t rows, int64_t width) {
     if constexpr (kHasGroups) {
-      for (L* row = values_; rows-- > 0; row += width) {
+      for (int64_t c = 0; width <= kFewColumns && c < width; ++c) {
+        const L base = bases_[c];
+        for (int64_t i = c; i < rows * width; i += width) values_[i] += base;
+      }
+      for (L* row = values_; width > kFewColumns && rows-- > 0; row += width) {
         for (int64_t c = 0; c < width; ++c) row[c] += bases_[c];
       }
     }
@@ -240,14 +329,19 @@ template <class L, template <class> class ScannerTemplate>
 void RunAs(Executor& executor, const Scan& scan) {
   using S = ScannerTemplate<L>;
   using State = typename S::State;
-  constexpr bool kRegroups = !std::is_same_v<S, Product<double>>;
+  // Pieces cost a second pass, which two threads only just make up for. They
+  // change a float sum's bits, so there the threads must not decide.
+  const int threads = executor.StaticThreadCount();
+  const bool is_exact = FindsIndex<S> || !lanes::kIsFloating<L>;
+  const bool has_pieces = !std::is_same_v<S, Product<double>> &&
+                          !(is_exact && threads > 0 && threads <= 2);
   const int64_t widest =
       scan.outer * scan.inner < 2 * kEnoughItems * kTileElements
           ? kNarrowStrip
           : kTileElements;
   const int64_t width = std::min(scan.inner, widest);
   const int64_t strips = CeilDiv(scan.inner, width);
-  const int64_t piece = kRegroups && scan.outer * strips < kEnoughItems
+  const int64_t piece = has_pieces && scan.outer * strips < kEnoughItems
                             ? std::min(kPieceElements / width, scan.length)
                             : scan.length;
   const int64_t pieces = CeilDiv(scan.length, piece);

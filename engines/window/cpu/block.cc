@@ -1,6 +1,8 @@
 #include "gemops/engines/window/cpu/block.h"
 
-#include <limits>
+#include <algorithm>
+
+#include "gemops/ops/cpu/tile.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engines/window/cpu/block.cc"
@@ -39,9 +41,21 @@ HWY_INLINE void StoreIndices(V v, int64_t* to) {
   }
 }
 
+template <class T, class V>
+HWY_INLINE void StoreResult(V v, std::byte* to, bool streams) {
+  const StoredTag<T, hn::DFromV<V>> stored;
+  if constexpr (stored.MaxBytes() >= 16) {
+    if (streams)
+      return hn::Stream(Narrow<T>(v), stored,
+                        reinterpret_cast<StoredAs<T>*>(to));
+  }
+  StoreLanes<T>(v, to);
+}
+
 // Computes kVectors vectors of channels at a time. The last of a pixel may run
 // into the next pixel's results, which are written afterwards.
-template <class F, Combination kCombination, bool kIndices, int kVectors>
+template <class T, Combination kCombination, bool kIndices, int kVectors,
+          class F>
 HWY_NOINLINE void Combine(const Block<F>& block) {
   const hn::ScalableTag<F> d;
   const hn::RebindToSigned<decltype(d)> di;
@@ -50,19 +64,24 @@ HWY_NOINLINE void Combine(const Block<F>& block) {
   // Stores may alias anything, so what the loops use is copied out first.
   const window::Filter filter = block.filter;
   const int64_t channels = block.channels;
-  const int64_t pitch = (block.columns.high - block.columns.low) * channels;
-  const int64_t corner = block.rows.low * pitch + block.columns.low * channels;
+  const int64_t stride = block.pixel_stride;
+  const int64_t pitch = block.source_pitch;
+  const int64_t corner = block.rows.low * pitch + block.columns.low * stride;
+  const bool prefetches = block.is_in_place;
+  const int advance =
+      filter.is_backward ? 1 : std::min(filter.columns.stride, 2);
+  const bool streams = block.streams;
   const int64_t width = filter.columns.input;
-  const F* const source = block.source;
-  F* const result = block.result;
+  const std::byte* const source = block.source;
+  std::byte* const result = block.result;
   auto* const indices = block.indices;
   const auto* const row_taps = block.rows.taps.data();
   const auto* const column_taps = block.columns.taps.data();
   const bool divides = kCombination == Combination::kSum && filter.averages();
 
-  int64_t to = 0;
   int64_t y = block.rows.first;
   for (const auto row : block.rows.results) {
+    int64_t to = (y - block.rows.first) * block.result_pitch;
     int64_t own_index = y++ * width + block.columns.first;
     for (const auto column : block.columns.results) {
       for (int64_t c = 0; c < channels; c += kVectors * kLanes) {
@@ -77,12 +96,23 @@ HWY_NOINLINE void Combine(const Block<F>& block) {
         for (int j = row.first_tap; j < row.end_tap; ++j) {
           const auto above = row_taps[j];
           const int64_t line = above.position * pitch - corner + c;
+          for (size_t at = 0; prefetches && at < kVectors * kLanes * sizeof(T);
+               at += cpu::kCacheLine) {
+            // Each row of taps is a stream, whose next pixels are a stride
+            // apart.
+            for (int i = 0; i < advance; ++i) {
+              cpu::Prefetch(source,
+                            (line + (column.origin + i) * stride) * sizeof(T) +
+                                at + cpu::kMapPrefetchBytes);
+            }
+          }
           for (int i = column.first_tap; i < column.end_tap; ++i) {
             const auto beside = column_taps[i];
-            const int64_t from = line + beside.position * channels;
+            const int64_t from = line + beside.position * stride;
 #pragma GCC unroll 4
             for (int v = 0; v < kVectors; ++v) {
-              const auto value = hn::LoadU(d, source + from + v * kLanes);
+              const auto value =
+                  LoadLanes<T>(d, source + (from + v * kLanes) * sizeof(T));
               auto& total = totals[v];
               if constexpr (kIsMax) {
                 const auto wins =
@@ -116,45 +146,53 @@ HWY_NOINLINE void Combine(const Block<F>& block) {
                 totals[v],
                 hn::Set(d, filter.DivisorOf(row.divisor, column.divisor)));
           }
-          hn::StoreU(totals[v], d, result + to + c + v * kLanes);
+          StoreResult<T>(totals[v], result + (to + c + v * kLanes) * sizeof(T),
+                         streams);
           if (kIndices) StoreIndices(places[v], indices + to + c + v * kLanes);
         }
       }
-      to += channels;
+      to += stride;
       ++own_index;
     }
   }
 }
 
-template <class F, Combination kCombination, bool kIndices = false>
+template <class T, Combination kCombination, bool kIndices = false, class F>
 void CombineAs(const Block<F>& block) {
   constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<F>());
-  static_assert(4 * kLanes <= window::kBlockSlack);
+  static_assert(kLanes <= window::kMostLanes);
   // Four vectors share the work of finding a tap.
-  (block.channels > 2 * kLanes ? Combine<F, kCombination, kIndices, 4>
-                               : Combine<F, kCombination, kIndices, 1>)(block);
+  const bool has_four = block.is_in_place ? block.channels % (4 * kLanes) == 0
+                                          : block.channels > 2 * kLanes;
+  (has_four ? Combine<T, kCombination, kIndices, 4, F>
+            : Combine<T, kCombination, kIndices, 1, F>)(block);
 }
 
-template <class F>
-void CombineAny(const Block<F>& block) {
+template <class T>
+void CombineAny(const Block<LaneFor<T>>& block) {
   using enum Combination;
   switch (block.filter.combination()) {
     case kMax:
-      return block.indices != nullptr ? CombineAs<F, kMax, true>(block)
-                                      : CombineAs<F, kMax>(block);
+      return block.indices != nullptr ? CombineAs<T, kMax, true>(block)
+                                      : CombineAs<T, kMax>(block);
     case kMaxGradient:
-      return CombineAs<F, kMaxGradient>(block);
+      return CombineAs<T, kMaxGradient>(block);
     case kSumOfShares:
-      return CombineAs<F, kSumOfShares>(block);
+      return CombineAs<T, kSumOfShares>(block);
     case kWeightedSum:
-      return CombineAs<F, kWeightedSum>(block);
+      return CombineAs<T, kWeightedSum>(block);
     default:
-      return CombineAs<F, kSum>(block);
+      return CombineAs<T, kSum>(block);
   }
 }
 
-void CombineFloats(const Block<float>& block) { CombineAny(block); }
-void CombineDoubles(const Block<double>& block) { CombineAny(block); }
+void CombineFloats(const Block<float>& block) {
+  if (block.dtype == DType::kFloat32) return CombineAny<float>(block);
+  block.dtype == DType::kFloat16 ? CombineAny<Float16>(block)
+                                 : CombineAny<BFloat16>(block);
+}
+
+void CombineDoubles(const Block<double>& block) { CombineAny<double>(block); }
 
 }  // namespace
 }  // namespace gemops::lanes::HWY_NAMESPACE

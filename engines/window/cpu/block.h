@@ -1,11 +1,11 @@
-// What the CPU's vector loops work on: a block of pixels that is in the cache,
-// with its channels adjacent and converted to the type F that they are computed
-// in.
+// What the CPU's vector loops work on: a block of pixels whose channels are
+// adjacent. F is the type that they are computed in.
 
 #ifndef GEMOPS_ENGINES_WINDOW_CPU_BLOCK_H_
 #define GEMOPS_ENGINES_WINDOW_CPU_BLOCK_H_
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <vector>
@@ -71,9 +71,11 @@ struct TapTable {
   int high = 0;
 };
 
-// Loops read and write whole vectors, so each array needs this many elements
-// after its last.
-inline constexpr int64_t kBlockSlack = 64;
+// Loops read and write whole vectors. So a block's channels are a multiple of
+// kMostLanes, or else its pixels are adjacent, and each of its arrays has
+// kBlockSlack elements after its last.
+inline constexpr int64_t kMostLanes = 16;
+inline constexpr int64_t kBlockSlack = 4 * kMostLanes;
 
 template <class F>
 struct Block {
@@ -81,11 +83,20 @@ struct Block {
   const TapTable<F>& rows;
   const TapTable<F>& columns;
   int64_t channels;
+  DType dtype;  // F's, or a half.
   // The pixels from `low` to `high` of both tables, and the tables' results.
-  const F* source;
-  F* result;
+  const std::byte* source;
+  std::byte* result;
   // As Work::indices, and laid out as `source` or `result`.
   int64_t* indices;
+  // In elements: from a pixel to the next, and from a row to the next.
+  int64_t pixel_stride;
+  int64_t source_pitch;
+  int64_t result_pitch;
+  // Whether the arrays are the tensors themselves, and not copies in the cache.
+  bool is_in_place;
+  // Whether to store past the caches. `result` is then aligned to a line.
+  bool streams;
 };
 
 void CombineBlock(const Block<float>& block);

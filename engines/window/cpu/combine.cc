@@ -47,13 +47,16 @@ struct Tiling {
       return pixels * channels * lane_bytes > kBlockBytes;
     };
     if (is_planar && is_too_large()) channels = std::min(channels, kMostPlanes);
-    while (is_too_large() && (height > 1 || width > 1)) {
+    // A block that is not copied keeps its rows whole, as streams from memory.
+    const int least_width =
+        work.channels % kMostLanes == 0 ? std::min(width, 1024) : 1;
+    while (is_too_large() && (height > 1 || width > least_width)) {
       // A plane's part of a row is one run of memory, which should stay long.
       const bool is_wide = width * (is_planar ? 1 : channels) > 256;
-      int& side =
-          width > 1 && (height == 1 || (height <= kLeastRows && is_wide))
-              ? width
-              : height;
+      int& side = width > least_width &&
+                          (height == 1 || (height <= kLeastRows && is_wide))
+                      ? width
+                      : height;
       side = (side + 1) / 2;
     }
     chunks = CeilDiv(all_channels, channels);
@@ -140,6 +143,34 @@ class Worker {
                          columns_.low,
                          columns_.high - columns_.low};
 
+    work_.channels % kMostLanes == 0 ? CombineInPlace(from, to)
+                                     : CombineCopies(from, to);
+  }
+
+ private:
+  void CombineInPlace(const Region& from, const Region& to) const {
+    const auto offset_of = [&](const Region& region) {
+      return ((plane_ * region.height + region.top) * region.width +
+              region.left) *
+                 work_.channels +
+             channel_;
+    };
+    const int64_t size = SizeOf(work_.dtype);
+    int64_t* const indices =
+        work_.indices == nullptr
+            ? nullptr
+            : work_.indices + offset_of(work_.is_backward ? from : to);
+    const bool is_aligned =
+        reinterpret_cast<uintptr_t>(work_.result) % cpu::kCacheLine == 0;
+    CombineBlock(Block<F>{work_, rows_, columns_, channels_, work_.dtype,
+                          work_.source + offset_of(from) * size,
+                          work_.result + offset_of(to) * size, indices,
+                          work_.channels, from.width * work_.channels,
+                          to.width * work_.channels,
+                          /*is_in_place=*/true, streams_ && is_aligned});
+  }
+
+  void CombineCopies(const Region& from, const Region& to) {
     F* const source = source_.Reserve(from.pixels() * channels_);
     F* const result = result_.Reserve(to.pixels() * channels_);
     int64_t* indices = nullptr;
@@ -151,15 +182,18 @@ class Worker {
     if (indices != nullptr && work_.is_backward) {
       Move(work_.indices, DType::kInt64, from, indices, /*stores=*/false);
     }
-    CombineBlock(
-        Block<F>{work_, rows_, columns_, channels_, source, result, indices});
+    CombineBlock(Block<F>{work_, rows_, columns_, channels_, DTypeOf<F>(),
+                          reinterpret_cast<std::byte*>(source),
+                          reinterpret_cast<std::byte*>(result), indices,
+                          channels_, from.columns * channels_,
+                          to.columns * channels_,
+                          /*is_in_place=*/false, /*streams=*/false});
     Move(work_.result, work_.dtype, to, result, /*stores=*/true);
     if (indices != nullptr && !work_.is_backward) {
       Move(work_.indices, DType::kInt64, to, indices, /*stores=*/true);
     }
   }
 
- private:
   // Copies a region of `tensor` into `block`, or with `stores` out of it.
   template <class T>
   void Move(const void* tensor, DType dtype, const Region& region, T* block,

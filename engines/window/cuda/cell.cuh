@@ -11,7 +11,8 @@
 
 namespace gemops::window {
 
-// Column `x` of rows [top, bottom): kWidth channels, in each of kPlanes planes.
+// Column `x` of rows [top, bottom): kWidth channels, in kPlanes planes at a
+// time.
 template <int kWidth, int kPlanes>
 class Cell {
  public:
@@ -29,7 +30,7 @@ class Cell {
   };
 
   __device__ __forceinline__ explicit Cell(const Arguments& args)
-      : work_(args.work) {
+      : work_(args.work), plane_step_(args.plane_step) {
     uint32_t rest = blockIdx.x * cuda::kThreads + threadIdx.x;
     const bool is_idle = rest >= args.threads;
     const auto digit = [&](const cuda::Divider& base) {
@@ -41,29 +42,39 @@ class Cell {
     x = static_cast<int>(digit(args.columns));
     top = static_cast<int>(digit(args.bands)) * args.band;
     bottom = is_idle ? top : min(top + args.band, work_.ResultSize(work_.rows));
-    for (int p = 0; p < kPlanes; ++p) {
-      const uint32_t plane = rest + p * args.plane_step;
-      has_plane_[p] = p == 0 || plane < work_.planes;
-      // A plane past the last reads the first again, and stores nothing.
-      planes_[p] = has_plane_[p] ? plane : rest;
-    }
+    first_plane_ = rest;
+    plane_ = rest;
   }
 
-  // Reads a tensor that has the source's sizes.
+  // Calls `run` for each batch of the thread's planes, which Load() and Store()
+  // then use.
+  template <class Function>
+  __device__ __forceinline__ void ForEachBatch(Function run) {
+    plane_ = first_plane_;
+#pragma unroll 1
+    do {
+      run();
+      plane_ += kPlanes * plane_step_;
+    } while (plane_ < static_cast<uint32_t>(work_.planes));
+  }
+
+  // Reads a tensor that has the source's sizes. A plane past the last is zeros.
   template <class T>
   __device__ __forceinline__ Pixel<T> Load(const void* data, int row,
                                            int column) const {
     const uint32_t at =
         (row * work_.SourceSize(work_.columns) + column) * work_.channels +
         channel_;
-    const auto plane = static_cast<uint32_t>(work_.source_plane());
-    Pixel<T> pixel;
+    const auto size = static_cast<uint32_t>(work_.source_plane());
+    const T* from =
+        static_cast<const T*>(data) + (uint64_t{plane_} * size + at);
+    Pixel<T> pixel = {};
 #pragma unroll
-    for (int p = 0; p < kPlanes; ++p) {
-      const T* const first =
-          static_cast<const T*>(data) + uint64_t{planes_[p]} * plane;
-      pixel.packs[p] = cuda::LoadPack<T, kWidth>(
-          reinterpret_cast<const std::byte*>(first + at));
+    for (int p = 0; p < kPlanes; ++p, from += uint64_t{plane_step_} * size) {
+      if (HasPlane(p)) {
+        pixel.packs[p] =
+            cuda::LoadPack<T, kWidth>(reinterpret_cast<const std::byte*>(from));
+      }
     }
     return pixel;
   }
@@ -74,14 +85,12 @@ class Cell {
                                         const Pixel<T>& pixel) const {
     const uint32_t at =
         (y * work_.ResultSize(work_.columns) + x) * work_.channels + channel_;
-    const auto plane = static_cast<uint32_t>(work_.result_plane());
+    const auto size = static_cast<uint32_t>(work_.result_plane());
+    T* to = static_cast<T*>(data) + (uint64_t{plane_} * size + at);
 #pragma unroll
-    for (int p = 0; p < kPlanes; ++p) {
-      T* const first = static_cast<T*>(data) + uint64_t{planes_[p]} * plane;
-      if (has_plane_[p]) {
-        cuda::StorePack(pixel.packs[p],
-                        reinterpret_cast<std::byte*>(first + at));
-      }
+    for (int p = 0; p < kPlanes; ++p, to += uint64_t{plane_step_} * size) {
+      if (HasPlane(p))
+        cuda::StorePack(pixel.packs[p], reinterpret_cast<std::byte*>(to));
     }
   }
 
@@ -102,48 +111,17 @@ class Cell {
   int bottom;
 
  private:
-  const Work& work_;
-  uint32_t channel_;
-  uint32_t planes_[kPlanes];
-  bool has_plane_[kPlanes];
-};
-
-// Calls `visit(load(row, column), row, column)` for each tap, in row-major
-// order. To keep loads in flight, it first loads up to kColumns taps of a row,
-// and of kRows rows if no row has more.
-template <int kRows, int kColumns, class Load, class Visit>
-__device__ __forceinline__ void ForEachTap(const Taps& rows,
-                                           const Taps& columns, Load load,
-                                           Visit visit) {
-  const int at_once = columns.count <= kColumns ? kRows : 1;
-#pragma unroll 1
-  for (int top = 0; top < rows.count; top += at_once) {
-    const int height = min(at_once, rows.count - top);
-#pragma unroll 1
-    for (int left = 0; left < columns.count; left += kColumns) {
-      const auto is_tap = [&](int j, int i) {
-        return (j == 0 || j < height) && (i == 0 || left + i < columns.count);
-      };
-      decltype(load(0, 0)) loaded[kRows][kColumns];
-#pragma unroll
-      for (int j = 0; j < kRows; ++j) {
-#pragma unroll
-        for (int i = 0; i < kColumns; ++i) {
-          if (is_tap(j, i))
-            loaded[j][i] = load(rows[top + j], columns[left + i]);
-        }
-      }
-#pragma unroll
-      for (int j = 0; j < kRows; ++j) {
-#pragma unroll
-        for (int i = 0; i < kColumns; ++i) {
-          if (is_tap(j, i))
-            visit(loaded[j][i], rows[top + j], columns[left + i]);
-        }
-      }
-    }
+  __device__ __forceinline__ bool HasPlane(int p) const {
+    return p == 0 ||
+           plane_ + p * plane_step_ < static_cast<uint32_t>(work_.planes);
   }
-}
+
+  const Work& work_;
+  const uint32_t plane_step_;
+  uint32_t channel_;
+  uint32_t first_plane_;
+  uint32_t plane_;
+};
 
 // `Kernel::Of<T, kWidth, kPlanes>()` for a float dtype and a walk. Widest is
 // the type of which kVector takes 16 bytes, if that is not T.

@@ -16,7 +16,7 @@ using cuda::kThreads;
 constexpr int kPlanes = 4;
 
 // `args.work` counts channels in elements of type Element.
-template <class Element, int kWidth>
+template <class Element, int kWidth, bool kDoubles>
 __global__ void __launch_bounds__(kThreads)
     Copy(const __grid_constant__ Arguments args) {
   const Work& work = args.work;
@@ -52,8 +52,16 @@ __global__ void __launch_bounds__(kThreads)
       if (p > 0 && plane_of(p) >= planes) break;
       const auto* const from = reinterpret_cast<const Element*>(work.source) +
                                plane_of(p) * source_plane;
+      if constexpr (kDoubles) {
+        const auto half = cuda::LoadPack<Element, kWidth / 2>(
+            reinterpret_cast<const std::byte*>(from + sources[0]));
 #pragma unroll
-      for (int e = 0; e < kWidth; ++e) elements[p][e] = from[sources[e]];
+        for (int e = 0; e < kWidth; ++e)
+          elements[p][e] = cuda::BitsAt<Element>(half, e / 2);
+      } else {
+#pragma unroll
+        for (int e = 0; e < kWidth; ++e) elements[p][e] = from[sources[e]];
+      }
     }
 #pragma unroll
     for (int p = 0; p < kPlanes; ++p) {
@@ -73,30 +81,33 @@ __global__ void __launch_bounds__(kThreads)
 
 // A pack has at most 8 elements, since each takes a register in every plane.
 template <class Element, int kWidth = std::min(cuda::kPerVector<Element>, 8)>
-WindowKernel WidestCopy(int pack_bytes) {
+WindowKernel WidestCopy(int pack_bytes, bool doubles) {
   if constexpr (kWidth > 1) {
     if (int{sizeof(Element)} * kWidth > pack_bytes) {
-      return WidestCopy<Element, kWidth / 2>(pack_bytes);
+      return WidestCopy<Element, kWidth / 2>(pack_bytes, doubles);
     }
+    if (doubles)
+      return {reinterpret_cast<const void*>(Copy<Element, kWidth, true>),
+              kWidth, kPlanes};
   }
-  return {reinterpret_cast<const void*>(Copy<Element, kWidth>), kWidth,
+  return {reinterpret_cast<const void*>(Copy<Element, kWidth, false>), kWidth,
           kPlanes};
 }
 
 }  // namespace
 
-WindowKernel CopyKernel(int element_bytes, int pack_bytes) {
+WindowKernel CopyKernel(int element_bytes, int pack_bytes, bool doubles) {
   switch (element_bytes) {
     case 1:
-      return WidestCopy<uint8_t>(pack_bytes);
+      return WidestCopy<uint8_t>(pack_bytes, doubles);
     case 2:
-      return WidestCopy<uint16_t>(pack_bytes);
+      return WidestCopy<uint16_t>(pack_bytes, doubles);
     case 4:
-      return WidestCopy<uint32_t>(pack_bytes);
+      return WidestCopy<uint32_t>(pack_bytes, doubles);
     case 8:
-      return WidestCopy<uint64_t>(pack_bytes);
+      return WidestCopy<uint64_t>(pack_bytes, doubles);
     default:
-      return WidestCopy<uint4>(pack_bytes);
+      return WidestCopy<uint4>(pack_bytes, doubles);
   }
 }
 

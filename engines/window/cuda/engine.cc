@@ -20,9 +20,13 @@ int AlignmentOf(auto... values) {
   return static_cast<int>(bits & -bits);
 }
 
-// About how many threads the GPU runs at once.
-int64_t ResidentThreads(const Launcher& launcher) {
-  return int64_t{launcher.multiprocessors()} * 2048;
+// How many times over each of `threads` threads can take on more work, up to
+// `most`. The launch must still fill the GPU several times, or its last wave
+// would leave much of that idle.
+int64_t Repeats(const Launcher& launcher, int64_t threads, int64_t most) {
+  constexpr int64_t kWaves = 6;
+  return std::clamp<int64_t>(
+      threads / (kWaves * 1024 * launcher.multiprocessors()), 1, most);
 }
 
 // Launches `threads` threads for each `kernel.planes` planes, in as many
@@ -55,15 +59,22 @@ absl::Status LaunchCopy(Launcher& launcher, Work work) {
   const int64_t pixel_bytes = int64_t{work.channels} * SizeOf(work.dtype);
   const int element_bytes = AlignmentOf(work.source, work.result, pixel_bytes);
   work.channels = static_cast<int32_t>(pixel_bytes / element_bytes);
-  WindowKernel kernel =
-      CopyKernel(element_bytes,
-                 AlignmentOf(work.result, work.result_plane() * element_bytes));
+  const bool doubles = work.method == Method::kNearest && work.channels == 1 &&
+                       work.columns.scale == 0.5 &&
+                       work.columns.output == 2 * work.columns.input &&
+                       work.columns.output < (1 << 23) &&
+                       AlignmentOf(work.source, work.result,
+                                   int64_t{work.columns.output} *
+                                       element_bytes) == cuda::kVectorBytes;
+  WindowKernel kernel = CopyKernel(
+      element_bytes,
+      AlignmentOf(work.result, work.result_plane() * element_bytes), doubles);
   const int64_t packs = work.result_plane() / kernel.width;
   // Finding a wide pack's sources takes longer than copying it in a few planes.
   // So a thread then has more planes, if there is work to spare.
-  kernel.planes *= static_cast<int>(std::clamp<int64_t>(
-      packs * work.planes / kernel.planes / (2 * ResidentThreads(launcher)), 1,
-      kernel.width >= 8 ? 4 : 1));
+  kernel.planes *=
+      static_cast<int>(Repeats(launcher, packs * work.planes / kernel.planes,
+                               kernel.width >= 8 && !doubles ? 4 : 1));
   Arguments args = {};
   args.work = work;
   args.channels = Divider(work.channels);
@@ -111,20 +122,28 @@ WindowKernel ChooseKernel(const Work& work, int64_t resident_threads) {
 }
 
 absl::Status LaunchCombine(Launcher& launcher, const Work& work) {
-  const int64_t resident_threads = ResidentThreads(launcher);
-  const WindowKernel kernel = ChooseKernel(work, resident_threads);
+  WindowKernel kernel =
+      ChooseKernel(work, int64_t{2048} * launcher.multiprocessors());
   const int height = work.ResultSize(work.rows);
   const int width = work.ResultSize(work.columns);
   const int64_t row_threads = int64_t{work.channels} / kernel.width * width;
   const int64_t all_threads =
       row_threads * height * CeilDiv(work.planes, kernel.planes);
-  // A thread that walks down several rows finds its columns only once. That
-  // needs rows that keep a warp adjacent in memory, and work to spare.
-  const bool are_rows_long = row_threads >= cuda::kWarp;
-  const int64_t most_rows = work.result_plane() > work.source_plane() ? 8 : 2;
+  // Where a result has few taps, finding them takes longer than reading them.
+  // So a thread uses them for several batches of planes, or else finds its
+  // columns once for several rows, as a blend must to keep the rows that it has
+  // read.
+  const bool blends =
+      work.method == Method::kLinear && !work.is_backward && height > 1;
+  const bool reads_little =
+      4 * work.result_plane() >= work.source_plane() || work.is_backward;
+  const int64_t repeats = Repeats(launcher, all_threads, reads_little ? 8 : 1);
+  const int64_t batches =
+      blends ? 1 : std::min(repeats, CeilDiv(work.planes, kernel.planes));
+  kernel.planes *= static_cast<int>(batches);
+  // Short rows would leave a warp's threads far apart in memory.
   const int64_t bands =
-      CeilDiv(height, std::clamp<int64_t>(all_threads / (4 * resident_threads),
-                                          1, are_rows_long ? most_rows : 1));
+      CeilDiv(height, row_threads >= cuda::kWarp ? repeats / batches : 1);
   Arguments args = {};
   args.work = work;
   args.channels = Divider(work.channels / kernel.width);

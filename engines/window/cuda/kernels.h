@@ -15,7 +15,7 @@ namespace gemops::window {
 struct WindowKernel {
   const void* function;
   int width;   // The elements in a pack.
-  int planes;  // The planes that a thread has.
+  int planes;  // The planes that a thread has at a time.
 };
 
 struct Arguments {
@@ -48,8 +48,9 @@ WindowKernel SumKernel(DType dtype, Walk walk, Combination combination);
 WindowKernel BlendKernel(DType dtype, Walk walk);
 
 // For elements of `element_bytes`, in packs of at most `pack_bytes`. Both are
-// powers of two, up to 16.
-WindowKernel CopyKernel(int element_bytes, int pack_bytes);
+// powers of two, up to 16. With `doubles`, each pack of the result is an
+// aligned pack of half its width in the source, with every element twice.
+WindowKernel CopyKernel(int element_bytes, int pack_bytes, bool doubles);
 
 }  // namespace gemops::window
 

@@ -80,29 +80,43 @@ struct Maxima<T, Cell<8, 1>, false> {
   uint32_t words[4];
 };
 
+// To keep loads in flight, a row's taps are loaded this many at a time. Its
+// last tap fills up a batch, since meeting that again changes nothing.
+constexpr int kBatch = 3;
+
 template <class T, int kWidth, int kPlanes, bool kIndices>
 __global__ void __launch_bounds__(kThreads, cuda::ResidentBlocks(4))
     MaxPool(const __grid_constant__ Arguments args) {
   using Own = Cell<kWidth, kPlanes>;
   const Work& work = args.work;
-  const Own cell(args);
+  Own cell(args);
   const Taps columns = FixedWindow(work.columns, cell.x);
   const int width = work.columns.input;
   cuda::AwaitPriorKernel();
 #pragma unroll 1
   for (int y = cell.top; y < cell.bottom; ++y) {
     const Taps rows = FixedWindow(work.rows, y);
-    Maxima<T, Own, kIndices> maxima(rows.first * width + columns.first);
-    // Several planes keep as many loads in flight as several rows do.
-    ForEachTap<kPlanes == 1 ? 3 : 1, 3>(
-        rows, columns,
-        [&](int row, int column) {
-          return cell.template Load<T>(work.source, row, column);
-        },
-        [&](const auto& pixel, int row, int column) {
-          maxima.Meet(pixel, row * width + column);
-        });
-    maxima.Store(cell, work, y);
+    cell.ForEachBatch([&] {
+      Maxima<T, Own, kIndices> maxima(rows.first * width + columns.first);
+#pragma unroll 1
+      for (int j = 0; j < rows.count; ++j) {
+#pragma unroll 1
+        for (int left = 0; left < columns.count; left += kBatch) {
+          const auto column = [&](int i) {
+            return columns[min(left + i, columns.count - 1)];
+          };
+          typename Own::template Pixel<T> pixels[kBatch];
+#pragma unroll
+          for (int i = 0; i < kBatch; ++i) {
+            pixels[i] = cell.template Load<T>(work.source, rows[j], column(i));
+          }
+#pragma unroll
+          for (int i = 0; i < kBatch; ++i)
+            maxima.Meet(pixels[i], rows[j] * width + column(i));
+        }
+      }
+      maxima.Store(cell, work, y);
+    });
   }
 }
 
@@ -112,31 +126,33 @@ __global__ void __launch_bounds__(kThreads)
   using Own = Cell<kWidth, kPlanes>;
   using F = cuda::Register<T>;
   const Work& work = args.work;
-  const Own cell(args);
+  Own cell(args);
   const Taps columns = FixedReaders(work.columns, cell.x);
   cuda::AwaitPriorKernel();
 #pragma unroll 1
   for (int y = cell.top; y < cell.bottom; ++y) {
     const Taps rows = FixedReaders(work.rows, y);
     const int own = y * work.columns.input + cell.x;
-    F totals[Own::kCount] = {};
+    cell.ForEachBatch([&] {
+      F totals[Own::kCount] = {};
 #pragma unroll 1
-    for (int row = rows.first; row < rows.first + rows.count; ++row) {
+      for (int row = rows.first; row < rows.first + rows.count; ++row) {
 #pragma unroll 1
-      for (int i = 0; i < columns.count; ++i) {
-        const int column = columns.first + i;
-        const auto grads = cell.template Load<T>(work.source, row, column);
-        const auto indices =
-            cell.template Load<int64_t>(work.indices, row, column);
+        for (int i = 0; i < columns.count; ++i) {
+          const int column = columns.first + i;
+          const auto grads = cell.template Load<T>(work.source, row, column);
+          const auto indices =
+              cell.template Load<int64_t>(work.indices, row, column);
 #pragma unroll
-        for (int e = 0; e < Own::kCount; ++e) {
-          if (indices.template At<int64_t>(e) == own) {
-            totals[e] += grads.template At<F>(e);
+          for (int e = 0; e < Own::kCount; ++e) {
+            if (indices.template At<int64_t>(e) == own) {
+              totals[e] += grads.template At<F>(e);
+            }
           }
         }
       }
-    }
-    cell.template Store<T>(work.result, y, totals);
+      cell.template Store<T>(work.result, y, totals);
+    });
   }
 }
 

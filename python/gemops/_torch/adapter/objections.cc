@@ -10,6 +10,9 @@
 namespace gemops::adapter {
 namespace {
 
+constexpr int64_t kLeastPlanes = 8;
+constexpr int64_t kLongRow = 192;
+
 const DLTensor& TensorIn(const gemops_arg& arg) {
   return *static_cast<const DLTensor*>(arg.data);
 }
@@ -49,6 +52,14 @@ const char* OfUpsampling(const Op& op, const gemops_arg* args) {
   const bool rounds_otherwise = is_nearest && !is_backward &&
                                 source.device.device_type == kDLCPU &&
                                 (is_exact || source.dtype.bits == 64);
+  // gemops's vectors run across planes, and PyTorch's along a row.
+  const bool has_few_planes = inputs[0] < kLeastPlanes &&
+                              inputs[0] * inputs[1] < kLeastPlanes &&
+                              (source.strides[dims + 1] == 1 || dims == 1);
+  if (!is_nearest && !is_backward && source.device.device_type == kDLCPU &&
+      has_few_planes && outputs.back() >= kLongRow) {
+    return "PyTorch is faster at blending a few planes on the CPU";
+  }
   for (int i = 0; i < dims; ++i) {
     const gemops_arg& scale = args[op.parameter_count - dims + i];
     const double ratio = static_cast<double>(outputs[i]) / inputs[i + 2];

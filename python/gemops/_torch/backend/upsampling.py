@@ -85,7 +85,7 @@ def wrap(module: GraphModule) -> None:
             given = signature.bind(*node.args, **node.kwargs).arguments
             if _suits(node, given):
                 node.target = _interpolate
-                node.args, node.kwargs = (example(node).dtype,), given
+                node.args, node.kwargs = (), given
         each.recompile()
 
 
@@ -99,13 +99,17 @@ def _suits(node: Node, given: dict[str, Any]) -> bool:
         and (given.get("mode", "nearest"), x.ndim) in _OPS
         and not given.get("antialias")
         and not (variables and given.get("size") is None)
-        and all(isinstance(example(each), torch.SymInt) for each in variables)
+        and not any(
+            isinstance(example(each), (Tensor, torch.SymFloat)) for each in variables
+        )
     )
 
 
-def _interpolate(dtype: torch.dtype, **given: Any) -> Any:
-    """Stands in for PyTorch's function, whose result autocast gave that `dtype`."""
+def _interpolate(**given: Any) -> Any:
+    """Stands in for PyTorch's function while AOTAutograd traces the graph."""
     x, mode = given["input"], given.get("mode", "nearest")
+    if x.is_cuda and x.itemsize < 4 and torch.is_autocast_enabled("cuda"):
+        x = x.float()
 
     def for_each_dim(value: Any) -> list[Any]:
         return list(value) if isinstance(value, Sequence) else [value] * (x.ndim - 2)
@@ -121,7 +125,7 @@ def _interpolate(dtype: torch.dtype, **given: Any) -> Any:
         ]
         scales = None if given.get("recompute_scale_factor") else factors
     aligns = bool(given.get("align_corners")) if "linear" in mode else None
-    return _upsample(x.to(dtype), _OPS[mode, x.ndim], sizes, None, aligns, scales)
+    return _upsample(x, _OPS[mode, x.ndim], sizes, None, aligns, scales)
 
 
 def unwrap(graph: Graph) -> None:
