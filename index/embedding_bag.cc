@@ -111,8 +111,12 @@ absl::Status Pool(const Stream& stream, const View& weight, const Bags& bags,
     GEMOPS_RETURN_IF_ERROR(LaunchFill(stream, zero.view(), bag_of_each));
   if (outs[2].numel() > count)
     GEMOPS_RETURN_IF_ERROR(LaunchFill(stream, zero.view(), outs[2]));
-  if (!is_max) GEMOPS_RETURN_IF_ERROR(LaunchFill(stream, zero.view(), outs[3]));
-  if (count == 0) return absl::OkStatus();
+  // Outside mode max, PyTorch's CPU kernel gives the sizes twice.
+  const auto repeat_sizes = [&] {
+    if (is_max || outs[3].numel() == 0) return absl::OkStatus();
+    return LaunchCopy(stream, outs[2], outs[3]);
+  };
+  if (count == 0) return repeat_sizes();
 
   DenseStage stage(stream);
   GEMOPS_DECLARE_OR_RETURN(
@@ -148,6 +152,7 @@ absl::Status Pool(const Stream& stream, const View& weight, const Bags& bags,
   GEMOPS_RETURN_IF_ERROR(stage.Deliver(numbers, bag_of_each));
   GEMOPS_RETURN_IF_ERROR(stage.Deliver(sizes, own_sizes));
   GEMOPS_RETURN_IF_ERROR(stage.Deliver(winners, maxima));
+  GEMOPS_RETURN_IF_ERROR(repeat_sizes());
   return stage.Deliver(result, outs[0]);
 }
 

@@ -209,3 +209,4 @@ def test_a_bag_saves_what_pytorch_saves(name, dtype, device):
         assert [(t.shape, t.dtype) for t in ours] == [(t.shape, t.dtype) for t in right]
         assert torch.equal(ours[1], right[1])
         assert mode == 0 or torch.equal(ours[2][:4], right[2][:4])
+        assert mode != 1 or torch.equal(ours[3][:4], right[3][:4])

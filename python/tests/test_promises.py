@@ -64,7 +64,7 @@ def test_large_mean_does_not_cancel(device):
 @pytest.mark.parametrize("length", [7, 96, 1001])
 def test_row_does_not_depend_on_its_batch(length, dtype, device):
     def results(x):
-        norms = [functional.layer_norm] + [functional.rms_norm] * (device == "cuda")
+        norms = [functional.layer_norm, functional.rms_norm]
         return [x.softmax(-1), x.log_softmax(-1), *(f(x, [length]) for f in norms)]
 
     batch = torch.randn(10001, length, dtype=dtype, device=device)

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 import gemops
 from support import on_gemops
@@ -72,25 +73,54 @@ def test_a_certain_miss_costs_100(device):
     torch.testing.assert_close(x.grad.cpu(), torch.tensor([-1e12, 1e12, 0, 0]))
 
 
-def test_rms_norm_of_huge_values_is_finite(device):
+@pytest.mark.parametrize("scope", [torch.enable_grad, torch.inference_mode])
+def test_rms_norm_of_huge_values_is_finite(scope, device):
     x = torch.tensor([2.0**70, -(2.0**70)] * 24, device=device)
-    with on_gemops("aten::_fused_rms_norm"):
+    with scope(), on_gemops("aten::_fused_rms_norm"):
         assert functional.rms_norm(x, [48]).tolist() == [1, -1] * 24
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-@pytest.mark.parametrize("sizes", [(6, 5), (4, 3, 6, 5)])
-@pytest.mark.parametrize("has_weight", [False, True])
-def test_the_backward_of_rms_norm_outlives_the_takeover(
-    has_weight, sizes, dtype, device
-):
-    x = torch.randn(sizes, dtype=dtype, device=device, requires_grad=True)
-    weight = torch.randn(6, 5, dtype=dtype, device=device, requires_grad=True)
-    leaves = [x, weight][: 1 + has_weight]
+def test_a_residual_may_be_added_over_the_input_of_the_cpus_rms_norm():
+    x, weight = torch.randn(4, 6), torch.randn(6, requires_grad=True)
+    right = functional.rms_norm(x, [6]).sum(0)
+    with gemops.use():
+        x += functional.rms_norm(x, [6], weight)
+        x.sum().backward()
+    torch.testing.assert_close(weight.grad, right)
+
+
+def test_the_tangent_of_the_cpus_rms_norm_has_its_dtype():
+    x = torch.randn(4, 6, dtype=torch.bfloat16)
+    with gemops.use():
+        _, tangent = torch.func.jvp(lambda x: functional.rms_norm(x, [6]), (x,), (x,))
+    assert tangent.dtype == torch.bfloat16
+
+
+def test_a_checkpoint_of_rms_norm_may_be_recomputed_with_gemops_off(device):
+    x = torch.randn(4, 6, device=device, requires_grad=True)
     grad = torch.randn_like(x)
-    right = torch.autograd.grad(
-        functional.rms_norm(x, [6, 5], *leaves[1:]), leaves, grad
-    )
-    with on_gemops("aten::_fused_rms_norm"):
-        y = functional.rms_norm(x, [6, 5], *leaves[1:])
-    torch.testing.assert_close(torch.autograd.grad(y, leaves, grad), right)
+    right = torch.autograd.grad(functional.rms_norm(x, [6]), x, grad)
+    with gemops.use():
+        y = checkpoint(functional.rms_norm, x, [6], use_reentrant=False)
+    torch.testing.assert_close(torch.autograd.grad(y, x, grad), right)
+
+
+def test_composites_are_exported_and_traced_as_without_gemops():
+    model = torch.nn.Sequential(torch.nn.MaxPool2d(2), torch.nn.RMSNorm(3))
+    x = torch.randn(1, 2, 6, 6, requires_grad=True)
+
+    def exported():
+        program = torch.export.export(model, (x.detach(),)).run_decompositions()
+        return [node.target for node in program.graph.nodes]
+
+    def gradient():
+        with torch._dispatch.python.enable_python_dispatcher():
+            return torch.autograd.grad(model(x).sin().sum(), x)
+
+    right = exported(), gradient()
+    with gemops.use():
+        assert exported() == right[0]
+        torch.testing.assert_close(gradient(), right[1])
+        with torch.inference_mode(), torch._dispatch.python.enable_python_dispatcher():
+            assert model(x).shape == (1, 2, 3, 3)
+    torch.testing.assert_close(gradient(), right[1])

@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch._C import DispatchKey
 
-_OUR_KEYS = (DispatchKey.CPU, DispatchKey.CUDA)
+_BACK_ENDS = (DispatchKey.CPU, DispatchKey.CUDA)
+_OUR_KEYS = (*_BACK_ENDS, DispatchKey.AutogradCPU, DispatchKey.AutogradCUDA)
 
 
 class _CacheWithoutOurKeys(dict[DispatchKey, Any]):
@@ -23,7 +24,7 @@ class _CacheWithoutOurKeys(dict[DispatchKey, Any]):
 def protect(overloads: Iterable[str]) -> None:
     """Call it before taking over any of `overloads`, such as "aten::div.Scalar"."""
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    keys = _OUR_KEYS if torch.version.cuda else _OUR_KEYS[:1]
+    keys = _BACK_ENDS if torch.version.cuda else _BACK_ENDS[:1]
     for name in overloads:
         if not all(has_kernel(name, key) for key in keys):
             packet, _, overload = name.removeprefix("aten::").partition(".")

@@ -37,12 +37,11 @@ _FOREACH = "_foreach_"
 _REACHES = {
     "cudnn_batch_norm": "kCudaOnly",
     "cudnn_batch_norm_backward": "kCudaOnly",
-    # These have a derivative, which autograd uses once the CPU has a kernel.
-    "_fused_rms_norm": "kBackEnds",
-    "_fused_rms_norm_backward": "kBackEnds",
+    "_fused_rms_norm": "kAboveBackEnds",
+    "_fused_rms_norm_backward": "kCudaOnly",
     # PyTorch's composites also write indices, which take four times a half's bytes.
-    "max_pool1d": "kWithoutGradients",
-    "max_pool2d": "kWithoutGradients",
+    "max_pool1d": "kAboveBackEnds",
+    "max_pool2d": "kAboveBackEnds",
 }
 # Those that adapter/op.h tells apart.
 _FAMILIES = ("pointwise", "reduce", "shape", "index", "product")

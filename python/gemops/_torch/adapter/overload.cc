@@ -10,7 +10,6 @@
 #include <mutex>
 #include <string_view>
 
-#include "rms_norm_backward.h"
 #include "tensors.h"
 
 namespace gemops::adapter {
@@ -19,6 +18,10 @@ namespace {
 c10::TypeKind KindOf(const c10::TypePtr& type) {
   const auto* optional = type->castRaw<c10::OptionalType>();
   return (optional != nullptr ? optional->getElementType() : type)->kind();
+}
+
+bool IsAheadOfAutograd(c10::DispatchKeySet keys) {
+  return keys.has(c10::DispatchKey::AutogradFunctionality);
 }
 
 }  // namespace
@@ -39,7 +42,8 @@ Overload::Overload(const char* op, size_t row, Reach reach,
       on_cpu_(c10::DispatchKey::CPU, make_kernel),
       on_cuda_(c10::DispatchKey::CUDA, make_kernel),
       on_autograd_cpu_(c10::DispatchKey::AutogradCPU, make_kernel),
-      on_autograd_cuda_(c10::DispatchKey::AutogradCUDA, make_kernel) {
+      on_autograd_cuda_(c10::DispatchKey::AutogradCUDA, make_kernel),
+      on_backend_select_(c10::DispatchKey::BackendSelect, make_kernel) {
   std::ranges::copy(roles, roles_.begin());
 }
 
@@ -51,19 +55,20 @@ c10::OperatorHandle Overload::Handle() const {
 void Overload::SetTakenOver(bool taken_over) {
   if (taken_over_.exchange(taken_over) && taken_over) return;
   if (!taken_over) {
-    on_cuda_.RemoveUnlessSaved();
-    on_cpu_.RemoveUnlessSaved();
-    // A composite with a back end's kernel loses its gradient without these.
-    if (!on_cuda_.is_registered()) on_autograd_cuda_.RemoveUnlessSaved();
-    if (!on_cpu_.is_registered()) on_autograd_cpu_.RemoveUnlessSaved();
+    for (Registration* each : {&on_cuda_, &on_cpu_, &on_autograd_cuda_,
+                               &on_autograd_cpu_, &on_backend_select_}) {
+      each->RemoveUnlessSaved();
+    }
     return;
   }
   const c10::OperatorHandle op = Handle();
   const bool has_cuda = at::detail::getCUDAHooks().isBuilt();
-  if (op_name_.starts_with("_fused_rms_norm")) ProvideRmsNormBackward();
-  if (reach_ == Reach::kWithoutGradients) {
+  if (reach_ == Reach::kAboveBackEnds) {
+    on_backend_select_.Register(op);
     on_autograd_cpu_.Register(op);
-    if (has_cuda) on_autograd_cuda_.Register(op);
+    if (has_cuda && !op.hasKernelForDispatchKey(c10::DispatchKey::CUDA))
+      on_autograd_cuda_.Register(op);
+    return;
   }
   if (reach_ != Reach::kCudaOnly) on_cpu_.Register(op);
   if (has_cuda) on_cuda_.Register(op);
@@ -71,18 +76,21 @@ void Overload::SetTakenOver(bool taken_over) {
 
 Registration& Overload::RegistrationFor(c10::DispatchKeySet keys) {
   const bool is_cuda = keys.has_backend(c10::BackendComponent::CUDABit);
-  if (reach_ == Reach::kWithoutGradients &&
-      keys.has(c10::DispatchKey::AutogradFunctionality)) {
-    return is_cuda ? on_autograd_cuda_ : on_autograd_cpu_;
-  }
-  return is_cuda ? on_cuda_ : on_cpu_;
+  if (reach_ != Reach::kAboveBackEnds) return is_cuda ? on_cuda_ : on_cpu_;
+  Registration& above = is_cuda ? on_autograd_cuda_ : on_autograd_cpu_;
+  return IsAheadOfAutograd(keys) && above.was_ever_registered()
+             ? above
+             : on_backend_select_;
 }
 
-bool Overload::NeedsOnlyValues(c10::DispatchKeySet keys,
-                               const at::Tensor& input) {
-  return IsPlain(keys) &&
-         !(input.requires_grad() && c10::GradMode::is_enabled()) &&
-         !input._fw_grad(/*level=*/0).defined();
+bool Overload::NeedsOnlyValues(c10::DispatchKeySet keys, bool needs_gradient) {
+  return IsPlain(keys.remove(c10::DispatchKey::BackendSelect)) &&
+         !(needs_gradient && IsAheadOfAutograd(keys));
+}
+
+bool NeedsGradient(const at::Tensor& tensor) {
+  return (tensor.requires_grad() && c10::GradMode::is_enabled()) ||
+         tensor._fw_grad(/*level=*/0).defined();
 }
 
 template <class Carrier>

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -29,9 +30,11 @@ namespace gemops::adapter {
 enum class Reach : uint8_t {
   kBackEnds,  // Those of the CPU and of CUDA, under autograd.
   kCudaOnly,  // PyTorch has no CPU kernel.
-  // PyTorch has a composite kernel that autograd sees through. gemops takes the
-  // calls that need no gradient, ahead of autograd.
-  kWithoutGradients,
+  // PyTorch has a composite kernel that autograd sees through, on the CPU at
+  // least. A kernel of ours for such a back end would change what autograd
+  // saves and what torch.export decomposes. So gemops takes the calls that need
+  // no gradient ahead of autograd, and those that are past it at BackendSelect.
+  kAboveBackEnds,
 };
 
 // One ATen overload that gemops can take over, and its counters.
@@ -85,9 +88,8 @@ class Overload {
 
   c10::OperatorHandle Handle() const;
   Registration& RegistrationFor(c10::DispatchKeySet keys);
-  // Whether a call ahead of autograd may skip it, and all that lies below.
-  static bool NeedsOnlyValues(c10::DispatchKeySet keys,
-                              const at::Tensor& input);
+  // Whether a call that has come as far as `keys` may skip all that lies below.
+  static bool NeedsOnlyValues(c10::DispatchKeySet keys, bool needs_gradient);
 
   // Runs the call on gemops; false if it was declined.
   template <class Carrier>
@@ -120,6 +122,7 @@ class Overload {
   Registration on_cuda_;
   Registration on_autograd_cpu_;
   Registration on_autograd_cuda_;
+  Registration on_backend_select_;
   std::atomic<int64_t> handled_ = 0;
   // Guarded by StateMutex().
   int64_t fallbacks_ = 0;
@@ -133,7 +136,12 @@ inline std::tuple<at::Tensor&> Destination(at::Tensor& tensor) {
 }
 inline std::tuple<> Destination(const auto&) { return {}; }
 
-const auto& FirstOf(const auto& first, const auto&...) { return first; }
+// Whether autograd follows an argument, backward or forward.
+bool NeedsGradient(const at::Tensor& tensor);
+inline bool NeedsGradient(const std::optional<at::Tensor>& tensor) {
+  return tensor.has_value() && tensor->defined() && NeedsGradient(*tensor);
+}
+inline bool NeedsGradient(const auto&) { return false; }
 
 template <class Result>
 constexpr bool kIsNewTensors = false;
@@ -148,10 +156,9 @@ Result Overload::Serve(c10::DispatchKeySet keys, Args... args) {
   if constexpr (requires { TakesProduct(args...); }) {
     if (op_.family == Family::kProduct && !TakesProduct(args...)) is_on = false;
   }
-  if constexpr (requires { NeedsOnlyValues(keys, FirstOf(args...)); }) {
-    if (reach_ == Reach::kWithoutGradients &&
-        !NeedsOnlyValues(keys, FirstOf(args...)))
-      is_on = false;
+  if (reach_ == Reach::kAboveBackEnds &&
+      !NeedsOnlyValues(keys, (NeedsGradient(args) || ...))) [[unlikely]] {
+    is_on = false;
   }
   const Role* role = roles_.data();
   if (is_on) (call.Add(*role++, args), ...);

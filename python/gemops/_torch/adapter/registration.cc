@@ -71,7 +71,10 @@ c10::Stack Registration::CallHidden(c10::DispatchKeySet keys,
   const auto call = [&](const Hidden* hidden) {
     c10::Stack stack = box();
     const c10::OperatorHandle& op = hidden->kernel.opHandle();
-    if (hidden->is_composite) {
+    if (hidden->is_composite && key_ == c10::DispatchKey::BackendSelect) {
+      const c10::DispatchKeySet later(c10::DispatchKeySet::FULL_AFTER, key_);
+      op.redispatchBoxed(keys & later, &stack);
+    } else if (hidden->is_composite) {
       // Without a key, the dispatcher picks whichever composite is now the
       // last.
       op.redispatchBoxed(c10::DispatchKeySet(), &stack);

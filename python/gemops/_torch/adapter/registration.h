@@ -36,7 +36,7 @@ class Registration {
   // Leaves the kernel registered while another library has saved it, as with
   // torch.library.get_kernel: removing it would break that library's calls.
   void RemoveUnlessSaved();
-  bool is_registered() const { return handle_.has_value(); }
+  bool was_ever_registered() const { return hidden_ != nullptr; }
 
   // Returns the results of the kernel that would run without gemops, given the
   // stack that `box` makes.
