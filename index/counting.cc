@@ -16,8 +16,9 @@ namespace gemops::index {
 absl::Status CheckVector(const Stream& stream, std::string_view name,
                          const View& view, DTypeSet dtypes) {
   GEMOPS_RETURN_IF_ERROR(CheckView(name, view, stream.device()));
-  if (!dtypes.Has(view.dtype()))
+  if (!dtypes.Has(view.dtype())) {
     return Named(name, NotImplementedFor(view.dtype()));
+  }
   if (view.rank() == 1) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat(name, " must have one dim, but its sizes are ",

@@ -107,10 +107,12 @@ absl::Status Pool(const Stream& stream, const View& weight, const Bags& bags,
   const bool is_max = bags.mode == BagMode::kMax;
   const Scalar zero = 0;
   // What the engine leaves unwritten.
-  if (count == 0)
+  if (count == 0) {
     GEMOPS_RETURN_IF_ERROR(LaunchFill(stream, zero.view(), bag_of_each));
-  if (outs[2].numel() > count)
+  }
+  if (outs[2].numel() > count) {
     GEMOPS_RETURN_IF_ERROR(LaunchFill(stream, zero.view(), outs[2]));
+  }
   // Outside mode max, PyTorch's CPU kernel gives the sizes twice.
   const auto repeat_sizes = [&] {
     if (is_max || outs[3].numel() == 0) return absl::OkStatus();
@@ -232,8 +234,9 @@ absl::Status RunBackward(const Stream& stream, const View& grad,
   const std::optional<View>& factors = saved.per_sample_weights;
   GEMOPS_RETURN_IF_ERROR(
       CheckEntries(stream, "grad", grad, saved.indices, mode, factors));
-  if (mode == BagMode::kMax)
+  if (mode == BagMode::kMax) {
     return absl::UnimplementedError("not implemented for the mode max");
+  }
   GEMOPS_RETURN_IF_ERROR(
       CheckVector(stream, "offset2bag", saved.bag_of_each, kIndexDTypes));
   GEMOPS_RETURN_IF_ERROR(
@@ -250,10 +253,12 @@ absl::Status RunBackward(const Stream& stream, const View& grad,
                           RowMajorSpec(grad.dtype(), {rows, grad.sizes()[1]}),
                           {&grad, &saved.indices, &saved.bag_of_each,
                            &saved.bag_sizes, factors ? &*factors : nullptr}));
-  if (out.numel() == 0 || StreamInternals::only_checks(stream))
+  if (out.numel() == 0 || StreamInternals::only_checks(stream)) {
     return absl::OkStatus();
-  if (saved.indices.numel() == 0 || grad.numel() == 0)
+  }
+  if (saved.indices.numel() == 0 || grad.numel() == 0) {
     return LaunchFill(stream, Scalar(0).view(), out);
+  }
 
   DenseStage stage(stream);
   GEMOPS_DECLARE_OR_RETURN(work,

@@ -89,8 +89,9 @@ absl::StatusOr<std::pair<View, View>> Broadcast(const Stream& stream,
   Dims sizes(std::max(input.rank(), mask.rank()), 1);
   for (const DimSpan own : {input.sizes(), mask.sizes()}) {
     for (size_t back = 1; back <= own.size(); ++back) {
-      if (own[own.size() - back] != 1)
+      if (own[own.size() - back] != 1) {
         sizes[sizes.size() - back] = own[own.size() - back];
+      }
     }
   }
   const absl::StatusOr<View> values = input.Expand(sizes);

@@ -29,8 +29,9 @@ DimSpan SizesOf(const Operand& operand) {
 absl::Status CheckOperand(const Stream& stream, std::string_view name,
                           const Operand& operand) {
   const View* const view = operand.view();
-  if (view != nullptr)
+  if (view != nullptr) {
     GEMOPS_RETURN_IF_ERROR(CheckView(name, *view, stream.device()));
+  }
   const DType dtype =
       view != nullptr ? view->dtype() : operand.scalar().dtype();
   return dtype == DType::kBool ? NotImplementedFor(dtype) : absl::OkStatus();
@@ -52,8 +53,9 @@ class Search {
         out, index::ResolveApart(stream_, output,
                                  RowMajorSpec(result, SizesOf(values_)),
                                  {table_.view(), values_.view(), sorter}));
-    if (out.numel() == 0 || StreamInternals::only_checks(stream_))
+    if (out.numel() == 0 || StreamInternals::only_checks(stream_)) {
       return absl::OkStatus();
+    }
 
     // It is rounded to the common dtype first, and then widened exactly.
     GEMOPS_DECLARE_OR_RETURN(rounded, Dense(table_));
@@ -125,8 +127,9 @@ absl::Status CheckSorter(const Stream& stream, const View& sorter,
   if (sorter.numel() == 0) return absl::OkStatus();
   GEMOPS_DECLARE_OR_RETURN(greatest,
                            index::Measure(stream, sorter, index::GreatestOf));
-  if (greatest >= 0 && greatest < sorted.sizes().back())
+  if (greatest >= 0 && greatest < sorted.sizes().back()) {
     return absl::OkStatus();
+  }
   return absl::OutOfRangeError(
       absl::StrCat("sorter has ", greatest, ", but a row has ",
                    sorted.sizes().back(), " elements"));
@@ -151,8 +154,9 @@ absl::Status RunSearch(const Stream& stream, const View& sorted,
       sorted.sizes().back() >= std::numeric_limits<int32_t>::max()) {
     return absl::InvalidArgumentError("a row is too long for int32 positions");
   }
-  if (options.sorter)
+  if (options.sorter) {
     GEMOPS_RETURN_IF_ERROR(CheckSorter(stream, *options.sorter, sorted));
+  }
   return Search(stream, table, values)
       .Run(options.right ? Question::kRight : Question::kLeft,
            options.out_int32 ? DType::kInt32 : DType::kInt64,

@@ -171,8 +171,9 @@ absl::Status RunAsSums(const Stream& stream, const View* input,
     auto* const totals = static_cast<lanes::LaneFor<T>*>(sums.data());
     for (int64_t i = 0; i < sums.numel(); ++i) {
       const int64_t count = counts.data<int64_t>()[i];
-      if (count > 0)
+      if (count > 0) {
         totals[i] = MeanOf(totals[i], count + writing.includes_self);
+      }
     }
   });
   return LaunchCopy(stream, sums, out);

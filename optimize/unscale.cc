@@ -24,8 +24,9 @@ constexpr std::string_view kRow = "_amp_foreach_non_finite_check_and_unscale_";
 absl::Status CheckNumber(const Stream& stream, std::string_view name,
                          const View& view) {
   GEMOPS_RETURN_IF_ERROR(CheckView(name, view, stream.device()));
-  if (view.dtype() == DType::kFloat32 && view.numel() == 1)
+  if (view.dtype() == DType::kFloat32 && view.numel() == 1) {
     return absl::OkStatus();
+  }
   return absl::InvalidArgumentError(absl::StrCat(name, " is not one float32"));
 }
 

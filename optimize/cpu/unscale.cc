@@ -74,8 +74,9 @@ absl::Status Run(const CompiledOf<UnscaleWork>&, const Stream& stream,
       int64_t{2} * SizeOf(work.settings.dtype),
       [&](cpu::ListShare share) {
         using namespace lanes;  // NOLINT: the dispatch table is there.
-        if (!HWY_DYNAMIC_DISPATCH(UnscaleShare)(work, share))
+        if (!HWY_DYNAMIC_DISPATCH(UnscaleShare)(work, share)) {
           are_finite = false;
+        }
       });
   if (!are_finite) *work.settings.found_infinity_at = 1;
   return absl::OkStatus();

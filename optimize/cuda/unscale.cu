@@ -17,8 +17,9 @@ __device__ __forceinline__ bool UnscalePacks(std::byte* data, int64_t first,
   Pack<T, kWidth> packs[kPacks] = {};
 #pragma unroll
   for (int p = 0; p < kPacks; ++p) {
-    if (start(p) < end)
+    if (start(p) < end) {
       packs[p] = LoadPack<T, kWidth>(data + start(p) * sizeof(T));
+    }
   }
   bool is_finite = true;
 #pragma unroll

@@ -197,8 +197,7 @@ def test_an_index_may_be_on_the_cpu(dtype, device):
     right = x[index]
     with gemops.use():
         assert torch.equal(x[index], right)
-    reason = gemops.fallback_reasons().get("aten::index.Tensor", "")
-    assert ("mask" in reason) if dtype == torch.bool else ("index" in served())
+    assert "index" in served()
 
 
 READS_AND_WRITES = [

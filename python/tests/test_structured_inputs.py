@@ -70,7 +70,9 @@ MODULES = {
     *("ReplicationPad1d", "ReplicationPad2d", "BCELoss", "BCEWithLogitsLoss", "PReLU"),
 }
 # docs/pytorch.md lists these.
-LEFT_TO_PYTORCH = r"kernels differ|the mode max|output_size must be at least 1"
+LEFT_TO_PYTORCH = (
+    r"kernels differ|the mode max|output_size must be at least 1|is faster"
+)
 
 
 def name_of(info):

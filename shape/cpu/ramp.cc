@@ -34,14 +34,16 @@ void FillAs(const Iteration& ramp, int64_t first, int64_t end) {
   };
   if (out.dtype == DTypeOf<T>() && stride == sizeof(T)) {
     T* const dense = reinterpret_cast<T*>(out.data);
-    for (; first + kLanes <= end; first += kLanes)
+    for (; first + kLanes <= end; first += kLanes) {
       hn::StoreU(next(), d, dense + first);
+    }
   }
   for (; first < end; first += kBatch) {
     const int64_t count = std::min(kBatch, end - first);
     HWY_ALIGN T values[kBatch];
-    for (int64_t i = 0; i < count; i += kLanes)
+    for (int64_t i = 0; i < count; i += kLanes) {
       hn::Store(next(), d, values + i);
+    }
     cpu::CopyTile(cpu::Tile::Dense(values, ramp.dtype, count),
                   {out.data + first * stride, out.dtype, 0, stride},
                   {1, count});

@@ -175,8 +175,9 @@ TEST_P(SelectionTest, AnyBags) {
                                                    : random_.Between(0, 6)));
     });
     std::optional<Array> factors;
-    if (mode == kSum && random_.OneIn(2))
+    if (mode == kSum && random_.OneIn(2)) {
       factors = Data(table.dtype(), {count}, Mix::kSmall);
+    }
     Check(EmbeddingBagOf(
         table, Positions(random_, random_.InputLayout({count}), 50, dtype),
         offsets, mode, factors, random_.Pick(Dims{-1, 0, 7})));

@@ -320,8 +320,9 @@ Results ExpectedOf(const Op& op, const Argument* arguments,
   if (const Formula* formula = FindFormula(op.name)) {
     return {ByFormula(*formula, op, arguments, out)};
   }
-  if (op.name == "_prelu_kernel_backward")
+  if (op.name == "_prelu_kernel_backward") {
     return OfPreluBackward(op, arguments);
+  }
   switch (op.facts.family) {
     case Family::kIndex:
       return OfLookup(op.name, given);

@@ -28,8 +28,9 @@ Expected Total(const BinaryLoss& loss, const Term& term) {
             if (loss.reduction == 0) return each(index).As(like.dtype);
             Estimate sum;
             const int64_t count = CountOf(like.sizes);
-            for (int64_t i = 0; i < count; ++i)
+            for (int64_t i = 0; i < count; ++i) {
               sum += each(IndexAt(i, like.sizes));
+            }
             return (sum * (loss.reduction == 1 ? Real{1} / count : 1))
                 .As(like.dtype);
           }};

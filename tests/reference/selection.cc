@@ -49,11 +49,13 @@ Expected MaskedScatter(const View& input, const View& mask,
   const Dims sizes = Broadcast(input.sizes(), mask.sizes());
   const auto found = Selected(Source(mask), sizes);
   return {input.dtype(), sizes, [=](DimSpan index) {
-            if (Source(mask).at(index).is_zero())
+            if (Source(mask).at(index).is_zero()) {
               return Element{Source(input).at(index)};
+            }
             int64_t position = 0;
-            for (size_t d = 0; d < sizes.size(); ++d)
+            for (size_t d = 0; d < sizes.size(); ++d) {
               position = position * sizes[d] + index[d];
+            }
             const int64_t before =
                 std::ranges::lower_bound(found, position) - found.begin();
             return Element{At(source, IndexAt(before, source.sizes()))};
@@ -107,8 +109,9 @@ Expected Isin(const Operand& elements, const Operand& tests, bool invert) {
   const Source b(tests);
   const DType dtype = PromoteOperands(a, b);
   std::vector<Real> all(CountOf(b.sizes()));
-  for (int64_t i = 0; i < std::ssize(all); ++i)
+  for (int64_t i = 0; i < std::ssize(all); ++i) {
     all[i] = As(dtype, b.at(IndexAt(i, b.sizes())));
+  }
   return {DType::kBool, Broadcast(a.sizes(), {}), [=](DimSpan index) {
             return Element{(std::ranges::count(all, As(dtype, a.at(index))) >
                             0) != invert};

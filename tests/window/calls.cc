@@ -16,8 +16,9 @@ using reference::Filter;
 auto Over(size_t dims, auto axis, std::optional<int64_t> divisor = {}) {
   return [=](DimSpan sizes) {
     Filter filter = {{}, divisor};
-    for (size_t d = 0; d < dims; ++d)
+    for (size_t d = 0; d < dims; ++d) {
       filter.axes.push_back(axis(d, sizes.last(dims)[d]));
+    }
     return filter;
   };
 }
@@ -56,8 +57,9 @@ Call Filtering(const std::string& op, const std::string& arguments,
   };
   call.reference = [=](Views in, std::optional<DType>) -> Expectations {
     const Filter f = filter(in[0].sizes());
-    if (in.size() == 1)
+    if (in.size() == 1) {
       return {selects ? f.Greatest(in[0])[0] : f.Blend(in[0])};
+    }
     return {f.Scatter(in[1], in[0].sizes(),
                       in.size() > 2 ? std::optional(in[2]) : std::nullopt)};
   };

@@ -48,8 +48,9 @@ class WindowTest : public OpTest {
       const int dims = random_.OneIn(4) ? 1 : 2;
       const int64_t plane = std::max<int64_t>(1200 / channels, 9);
       Dims sizes = {channels};
-      if (dims == 2)
+      if (dims == 2) {
         sizes.push_back(random_.Between(1, std::min<int64_t>(plane / 3, 12)));
+      }
       sizes.push_back(random_.Between(1, dims == 2 ? plane / sizes[1] : plane));
       if (needs_batch || !random_.OneIn(4)) {
         sizes.insert(sizes.begin(),
@@ -97,8 +98,9 @@ class WindowTest : public OpTest {
         MaxPoolWithIndicesOf(x, window).Expect()[1];
     // Whether what a dilation skips is in its window is left open.
     Dims shifts = {Pow2(30), -Pow2(30)};
-    if (CountOf(window.dilation) == 1)
+    if (CountOf(window.dilation) == 1) {
       shifts.insert(shifts.end(), {-2, -1, 1, 7});
+    }
     const Array indices(kInt64, AnyLayout(found.sizes));
     indices.Fill([&](int64_t i) {
       const auto index =
@@ -184,11 +186,13 @@ TEST_P(WindowTest, AnyAverage) {
   Sweep(50, false, [&](const Dims& sizes, int dims) {
     const Array x = Terms(random_.Pick(kFloats), sizes);
     Window w = AnyWindow(DimSpan(sizes).last(dims), /*dilates=*/false);
-    if (dims == 2 && random_.OneIn(4))
+    if (dims == 2 && random_.OneIn(4)) {
       w.divisor_override = random_.Pick(Dims{-3, 5});
+    }
     Dims size;
-    for (const int64_t in : DimSpan(sizes).last(dims))
+    for (const int64_t in : DimSpan(sizes).last(dims)) {
       size.push_back(random_.Between(1, in + 2));
+    }
     if (random_.OneIn(5)) size.assign(dims, 1);
     Check(AvgPoolOf(x, w));
     Check(AdaptiveAvgPoolOf(x, size));
@@ -215,8 +219,9 @@ TEST_P(WindowTest, AnyUpsampling) {
     const Array x = blends ? Terms(dtype, sizes, true)
                            : random_.Data(dtype, AnyLayout(sizes), Mix::kWild);
     Check(UpsampleOf(x, how));
-    if (IsFloating(dtype))
+    if (IsFloating(dtype)) {
       Check(UpsampleOf(x, how, GradFor(UpsampleOf(x, how), blends)));
+    }
   });
 }
 

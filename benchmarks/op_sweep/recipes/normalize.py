@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-import gemops
 from benchmarks.op_sweep.call import Call, call, find_op
 from benchmarks.op_sweep.draw import Draw
 from benchmarks.op_sweep.recipes.registry import recipe
@@ -60,31 +59,18 @@ def _layer_norm(d: Draw, name: str) -> Call:
     return call(name, d.tensor(x.shape), x, shape, mean, rstd, *affine, wanted)
 
 
-@recipe("_fused_rms_norm _fused_rms_norm_backward")
+@recipe("_fused_rms_norm")
 def _rms_norm(d: Draw, name: str) -> Call:
     x, shape = _rows(d)
+    return call(functional.rms_norm, x, shape, d.dense(shape), _EPS)
+
+
+@recipe("_fused_rms_norm_backward", cuda_only=True)
+def _rms_norm_backward(d: Draw, name: str) -> Call:
+    x, shape = _rows(d)
     weight = d.dense(shape)
-    if name == "_fused_rms_norm":
-        return call(functional.rms_norm, x, shape, weight, _EPS)
-    grad = d.tensor(x.shape)
-    if d.device == "cuda":
-        _, rstd = find_op("_fused_rms_norm")(x, shape, weight, _EPS)
-        return call(name, grad, x, shape, rstd, weight, [True, True])
-
-    # PyTorch has no such kernel for the CPU, so each side differentiates its own
-    # forward pass, which only its first call runs.
-    passes: dict[object, tuple[Tensor, list[Tensor]]] = {}
-
-    def rms_norm_backward(
-        grad: Tensor, x: Tensor, shape: list[int], weight: Tensor
-    ) -> Any:
-        key = (gemops.is_enabled(), x.dtype)
-        if key not in passes:
-            leaves = [each.detach().requires_grad_() for each in (x, weight)]
-            passes[key] = functional.rms_norm(leaves[0], shape, leaves[1], _EPS), leaves
-        return torch.autograd.grad(*passes[key], grad, retain_graph=True)
-
-    return call(rms_norm_backward, grad, x, shape, weight)
+    _, rstd = find_op("_fused_rms_norm")(x, shape, weight, _EPS)
+    return call(name, d.tensor(x.shape), x, shape, rstd, weight, [True, True])
 
 
 @recipe("native_group_norm native_group_norm_backward")

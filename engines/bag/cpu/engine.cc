@@ -90,8 +90,9 @@ HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
     if (++size % bag::kPiece == 0 && !kMax) {
 #pragma GCC unroll 8
       for (int v = 0; v < kHeld; ++v) {
-        if (size > bag::kPiece)
+        if (size > bag::kPiece) {
           totals[v] = hn::Add(hn::Load(d, earlier[v]), totals[v]);
+        }
         hn::Store(totals[v], d, earlier[v]);
         totals[v] = hn::Zero(d);
       }
@@ -100,8 +101,9 @@ HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
   const int64_t first = number * work.width + column;
 #pragma GCC unroll 8
   for (int v = 0; v < kHeld; ++v) {
-    if (size >= bag::kPiece && !kMax)
+    if (size >= bag::kPiece && !kMax) {
       totals[v] = hn::Add(hn::Load(d, earlier[v]), totals[v]);
+    }
     if (work.pooling == Pooling::kMean && size > 1) {
       totals[v] = hn::Div(totals[v], hn::Set(d, static_cast<F>(size)));
     }

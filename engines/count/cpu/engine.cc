@@ -23,8 +23,9 @@ Mask TileOf(const Mask& mask, int64_t tile) {
 template <class Visitor>
 void VisitInts(const Ints& ints, Visitor visit) {
   ForEachDTypeIn<kIntDTypes>([&]<class T>(T, int) {
-    if (DTypeOf<T>() == ints.dtype)
+    if (DTypeOf<T>() == ints.dtype) {
       visit(reinterpret_cast<const T*>(ints.data));
+    }
   });
 }
 
@@ -170,8 +171,9 @@ absl::Status Run(Executor& executor, const Greatest& work) {
     cpu::ParallelForBytes(executor, work.input.size, 8.0 * work.input.size,
                           [&](int64_t i, int64_t end) {
                             std::make_unsigned_t<T> most = 0;
-                            for (; i < end; ++i)
+                            for (; i < end; ++i) {
                               most = std::max<decltype(most)>(most, values[i]);
+                            }
                             const std::lock_guard lock(mutex);
                             *work.greatest = std::max<uint64_t>(
                                 *work.greatest, int64_t{static_cast<T>(most)});
@@ -196,11 +198,13 @@ void CountBins(Executor& executor, const Histogram& work, const T* values) {
                        [&](int64_t begin, int64_t end) {
                          std::vector<int64_t> own(work.bin_count);
                          const int64_t stop = std::min(end * piece, size);
-                         for (int64_t i = begin * piece; i < stop; ++i)
+                         for (int64_t i = begin * piece; i < stop; ++i) {
                            ++own[values[i]];
+                         }
                          const std::lock_guard lock(mutex);
-                         for (int64_t bin = 0; bin < work.bin_count; ++bin)
+                         for (int64_t bin = 0; bin < work.bin_count; ++bin) {
                            bins[bin] += own[bin];
+                         }
                        });
 }
 

@@ -91,9 +91,10 @@ __global__ void __launch_bounds__(kThreads)
   cuda::AwaitPriorKernel();
   const int64_t first = blockIdx.x > 0 ? work.ends[blockIdx.x - 1] : 0;
   const int count = ListTile(work.mask, positions);
-  if (first + count > work.capacity)
+  if (first + count > work.capacity) {
     return cuda::ReportBadIndex(args.bad_index,
                                 "a mask has too many true elements");
+  }
   const int64_t origin = blockIdx.x * kTile;
   if constexpr (std::is_void_v<T>) {
     for (int j = threadIdx.x; j < count; j += kThreads) {

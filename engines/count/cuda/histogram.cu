@@ -63,8 +63,9 @@ __global__ void __launch_bounds__(kThreads)
   most = cuda::WarpReduce(most, [](Count a, Count b) { return max(a, b); });
   if (cuda::Lane() == 0) atomicMax(&of_block, most);
   __syncthreads();
-  if (threadIdx.x == 0)
+  if (threadIdx.x == 0) {
     atomicMax(reinterpret_cast<Count*>(work.greatest), of_block);
+  }
 }
 
 template <class Bin, bool kInShared>
@@ -77,8 +78,9 @@ __global__ void __launch_bounds__(kThreads)
   Own* const own =
       kInShared ? reinterpret_cast<Own*>(shared) : reinterpret_cast<Own*>(bins);
   if constexpr (kInShared) {
-    for (int bin = threadIdx.x; bin < work.bin_count; bin += kThreads)
+    for (int bin = threadIdx.x; bin < work.bin_count; bin += kThreads) {
       own[bin] = 0;
+    }
     __syncthreads();
   }
   cuda::AwaitPriorKernel();

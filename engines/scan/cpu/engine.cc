@@ -213,9 +213,8 @@ class Walker {
   // so a branch is quicker than a chain of selections.
   static State Extend(const S& scanner, State run, State next) {
     if constexpr (FindsIndex<S>) {
-      if (scanner.is_least ? next.value > run.value : next.value < run.value)
-          [[likely]] {
-        return run;
+      if (scanner.is_least ? next.value > run.value : next.value < run.value) {
+        [[likely]] { return run; }
       }
     }
     return scanner.Merge(run, next);

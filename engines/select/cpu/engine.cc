@@ -164,8 +164,9 @@ void RankShortRows(const TopKWork work, int64_t row, int64_t end) {
         reinterpret_cast<const Bits*>(work.in) + row * length;
     Bits keys[kShortRow];
     int64_t order[kShortRow];
-    for (int64_t i = 0; i < length; ++i)
+    for (int64_t i = 0; i < length; ++i) {
       keys[i] = work.ranking.KeyOf(elements[i]);
+    }
     for (int64_t i = 0; i < length; ++i) {
       int64_t rank = 0;
       for (int64_t j = 0; j < length; ++j) {

@@ -45,9 +45,10 @@ template <class T, class V>
 HWY_INLINE void StoreResult(V v, std::byte* to, bool streams) {
   const StoredTag<T, hn::DFromV<V>> stored;
   if constexpr (stored.MaxBytes() >= 16) {
-    if (streams)
+    if (streams) {
       return hn::Stream(Narrow<T>(v), stored,
                         reinterpret_cast<StoredAs<T>*>(to));
+    }
   }
   StoreLanes<T>(v, to);
 }

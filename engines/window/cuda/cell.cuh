@@ -89,8 +89,9 @@ class Cell {
     T* to = static_cast<T*>(data) + (uint64_t{plane_} * size + at);
 #pragma unroll
     for (int p = 0; p < kPlanes; ++p, to += uint64_t{plane_step_} * size) {
-      if (HasPlane(p))
+      if (HasPlane(p)) {
         cuda::StorePack(pixel.packs[p], reinterpret_cast<std::byte*>(to));
+      }
     }
   }
 

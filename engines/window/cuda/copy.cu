@@ -56,8 +56,9 @@ __global__ void __launch_bounds__(kThreads)
         const auto half = cuda::LoadPack<Element, kWidth / 2>(
             reinterpret_cast<const std::byte*>(from + sources[0]));
 #pragma unroll
-        for (int e = 0; e < kWidth; ++e)
+        for (int e = 0; e < kWidth; ++e) {
           elements[p][e] = cuda::BitsAt<Element>(half, e / 2);
+        }
       } else {
 #pragma unroll
         for (int e = 0; e < kWidth; ++e) elements[p][e] = from[sources[e]];
@@ -86,9 +87,10 @@ WindowKernel WidestCopy(int pack_bytes, bool doubles) {
     if (int{sizeof(Element)} * kWidth > pack_bytes) {
       return WidestCopy<Element, kWidth / 2>(pack_bytes, doubles);
     }
-    if (doubles)
+    if (doubles) {
       return {reinterpret_cast<const void*>(Copy<Element, kWidth, true>),
               kWidth, kPlanes};
+    }
   }
   return {reinterpret_cast<const void*>(Copy<Element, kWidth, false>), kWidth,
           kPlanes};

@@ -111,8 +111,9 @@ __global__ void __launch_bounds__(kThreads, cuda::ResidentBlocks(4))
             pixels[i] = cell.template Load<T>(work.source, rows[j], column(i));
           }
 #pragma unroll
-          for (int i = 0; i < kBatch; ++i)
+          for (int i = 0; i < kBatch; ++i) {
             maxima.Meet(pixels[i], rows[j] * width + column(i));
+          }
         }
       }
       maxima.Store(cell, work, y);

@@ -119,12 +119,14 @@ __global__ void __launch_bounds__(kThreads, cuda::ResidentBlocks(4))
       };
       const auto add = [&](const auto& pixel, int j, int i) {
         F terms[Own::kCount];
-        for (int e = 0; e < Own::kCount; ++e)
+        for (int e = 0; e < Own::kCount; ++e) {
           terms[e] = pixel.template At<F>(e);
+        }
         if constexpr (kCombination == Combination::kWeightedSum) {
           const F weight = rows[j] * columns[i];
-          for (int e = 0; e < Own::kCount; ++e)
+          for (int e = 0; e < Own::kCount; ++e) {
             totals[e] = lanes::Fma(terms[e], weight, totals[e]);
+          }
         } else {
           if (kCombination == Combination::kSumOfShares) {
             DivideAll(terms, work.DivisorOf(rows[j], columns[i]));

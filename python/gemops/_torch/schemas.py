@@ -214,15 +214,17 @@ def _is_leaf(schema: torch.FunctionSchema) -> bool:
 
     An implicit composite does not, and taking it over would cut its gradient. Nor
     does a factory, which calls its `out=` form. The `out=` form of a `_foreach_` op
-    calls the functional form, as do the generated forms that have an `out0`. The ops
-    of _REACHES are exceptions.
+    calls the functional form, as do `vec_out` and the generated forms that have an
+    `out0`. The ops of _REACHES are exceptions.
     """
     name = _full_name(schema)
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    if schema.name.removeprefix("aten::") in _REACHES:
-        return not schema.is_mutable
+    if reach := _REACHES.get(schema.name.removeprefix("aten::")):
+        can_run = reach != "kCudaOnly" or has_kernel(name, "CUDA")
+        return can_run and not schema.is_mutable
     return (
         torch._C._dispatch_has_kernel(name)
+        and schema.overload_name != "vec_out"
         and (
             has_kernel(name, "CPU") or not has_kernel(name, "CompositeImplicitAutograd")
         )

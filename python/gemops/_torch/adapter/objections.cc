@@ -44,8 +44,9 @@ const char* OfUpsampling(const Op& op, const gemops_arg* args) {
   const at::IntArrayRef outputs = ListIn(args[1]);
   const at::IntArrayRef inputs =
       is_backward ? ListIn(args[2]) : SizesOf(source);
-  if (std::ssize(outputs) != dims || std::ssize(inputs) != dims + 2)
+  if (std::ssize(outputs) != dims || std::ssize(inputs) != dims + 2) {
     return nullptr;
+  }
   const bool is_nearest = name.find("nearest") != name.npos;
   const bool is_exact = name.find("exact") != name.npos;
   // These kernels compute coordinates in another precision than the rest.
@@ -89,8 +90,9 @@ const char* OfSearch(const Op&, const gemops_arg* args) {
 
 Objection ObjectionFor(std::string_view op) {
   if (op.find("upsample_") != op.npos) return OfUpsampling;
-  if (op == "searchsorted" || op == "bucketize" || op == "isin")
+  if (op == "searchsorted" || op == "bucketize" || op == "isin") {
     return OfSearch;
+  }
   return nullptr;
 }
 

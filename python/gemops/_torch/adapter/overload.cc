@@ -66,8 +66,9 @@ void Overload::SetTakenOver(bool taken_over) {
   if (reach_ == Reach::kAboveBackEnds) {
     on_backend_select_.Register(op);
     on_autograd_cpu_.Register(op);
-    if (has_cuda && !op.hasKernelForDispatchKey(c10::DispatchKey::CUDA))
+    if (has_cuda && !op.hasKernelForDispatchKey(c10::DispatchKey::CUDA)) {
       on_autograd_cuda_.Register(op);
+    }
     return;
   }
   if (reach_ != Reach::kCudaOnly) on_cpu_.Register(op);
