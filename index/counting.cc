@@ -80,7 +80,7 @@ absl::StatusOr<int64_t> Measure(
   return measure(Stream(), copy);
 }
 
-absl::Status Explained(absl::Status status, std::string_view message) {
+absl::Status Explained(const absl::Status& status, std::string_view message) {
   return absl::IsOutOfRange(status) && status.message().empty()
              ? absl::OutOfRangeError(message)
              : status;

@@ -54,7 +54,7 @@ absl::StatusOr<int64_t> Measure(
         measure);
 
 // `status`, with `message` if it is an engine's bare kOutOfRange.
-absl::Status Explained(absl::Status status, std::string_view message);
+absl::Status Explained(const absl::Status& status, std::string_view message);
 
 }  // namespace gemops::index
 

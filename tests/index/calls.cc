@@ -231,7 +231,7 @@ Call SearchsortedOf(const Array& rows, const Array& values, bool right,
             in[0], in[1],
             SearchOptions{right, result == kInt32, IfGiven(in, 2)});
       },
-      [=](const View& table, const View& sought, auto) {
+      [=](const View& table, const View& sought, const auto&) {
         return reference::Searchsorted(table, sought, right, result);
       });
 }

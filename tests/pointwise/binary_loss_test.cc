@@ -24,7 +24,8 @@ Call LossOf(const std::vector<Array>& inputs, LossReduction reduction) {
                           in.size() > 2 ? std::optional(in[2]) : std::nullopt,
                           reduction);
       },
-      [](View x, View t, std::optional<View> w, LossReduction r) {
+      [](const View& x, const View& t, const std::optional<View>& w,
+         LossReduction r) {
         return BinaryLoss{x, t, w, static_cast<int>(r)}.OfProbabilities();
       });
 }
@@ -37,7 +38,8 @@ Call LogitLossOf(const std::vector<Array>& inputs, LossReduction reduction) {
       [=](Views in) {
         return std::tuple(in[0], in[1], in[2], in[3], reduction);
       },
-      [](View x, View t, View w, View p, LossReduction r) {
+      [](const View& x, const View& t, const View& w, const View& p,
+         LossReduction r) {
         return BinaryLoss{x, t, w, static_cast<int>(r)}.OfLogits(p);
       });
 }
@@ -51,7 +53,8 @@ Call GradientOf(const std::vector<Array>& inputs, LossReduction reduction) {
       [=](Views in) {
         return std::tuple(in[0], in[1], in[2], in[3], reduction);
       },
-      [](View g, View x, View t, View w, LossReduction r) {
+      [](const View& g, const View& x, const View& t, const View& w,
+         LossReduction r) {
         return BinaryLoss{x, t, w, static_cast<int>(r)}.Gradient(g);
       });
 }

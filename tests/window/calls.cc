@@ -13,7 +13,7 @@ using reference::Filter;
 
 // The filter over the last `dims` of some sizes, whose axes `axis` makes from
 // their numbers and sizes.
-auto Over(size_t dims, auto axis, std::optional<int64_t> divisor = {}) {
+auto Over(size_t dims, const auto& axis, std::optional<int64_t> divisor = {}) {
   return [=](DimSpan sizes) {
     Filter filter = {{}, divisor};
     for (size_t d = 0; d < dims; ++d) {
@@ -91,8 +91,8 @@ Call MaxPoolWithIndicesOf(const Array& x, const Window& w) {
   Call call = CallOfForms<2>(
       "max_pool2d_with_indices", {x}, MaxPoolWithIndices,
       MaxPoolWithIndicesInto, [=](Views in) { return std::tuple(in[0], w); },
-      [=](const View& input, const Window&) {
-        return Pooling(w)(input.sizes()).Greatest(input);
+      [](const View& input, const Window& window) {
+        return Pooling(window)(input.sizes()).Greatest(input);
       });
   call.arguments = Describe(w);
   return call;
