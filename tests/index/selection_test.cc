@@ -270,9 +270,16 @@ TEST_P(SelectionTest, BadDataIsReportedAsABadIndexIs) {
           EmbeddingBagOf(table, Ints({0, 1, 1}), Ints({0, bad}), mode),
           kFloat32, {2, 3});
     }
-    for (const Array& offsets : {Ints({1, 1, 2}), Ints({0, 2, 1})}) {
-      expect_reported(EmbeddingBagOf(table, Ints({0, 1, 1}), offsets, mode),
-                      kFloat32, {3, 3});
+    expect_reported(
+        EmbeddingBagOf(table, Ints({0, 1, 1}), Ints({0, 2, 1}), mode), kFloat32,
+        {3, 3});
+    // A GPU takes the first offset for 0, as PyTorch's does.
+    const Call late =
+        EmbeddingBagOf(table, Ints({0, 1, 1}), Ints({1, 1, 2}), mode);
+    if (stream().device().is_cpu()) {
+      expect_reported(late, kFloat32, {3, 3});
+    } else {
+      ExpectResult(late, Ones({3, 3}));
     }
   }
   // These wait for their data, so they fail at once.
