@@ -210,3 +210,12 @@ def test_a_bag_saves_what_pytorch_saves(name, dtype, device):
         assert torch.equal(ours[1], right[1])
         assert mode == 0 or torch.equal(ours[2][:4], right[2][:4])
         assert mode != 1 or torch.equal(ours[3][:4], right[3][:4])
+
+
+@pytest.mark.cuda
+def test_a_gpu_takes_the_first_offset_of_bags_for_0():
+    table = torch.randn(4, 3, device="cuda")
+    indices, offsets = torch.tensor([[0, 3, 1], [1, 1, 2]], device="cuda")
+    with on_gemops():
+        ours = functional.embedding_bag(indices, table, offsets)
+    assert torch.equal(ours, table[indices])

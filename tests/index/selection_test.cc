@@ -273,14 +273,11 @@ TEST_P(SelectionTest, BadDataIsReportedAsABadIndexIs) {
     expect_reported(
         EmbeddingBagOf(table, Ints({0, 1, 1}), Ints({0, 2, 1}), mode), kFloat32,
         {3, 3});
-    // A GPU takes the first offset for 0, as PyTorch's does.
-    const Call late =
-        EmbeddingBagOf(table, Ints({0, 1, 1}), Ints({1, 1, 2}), mode);
-    if (stream().device().is_cpu()) {
-      expect_reported(late, kFloat32, {3, 3});
-    } else {
-      ExpectResult(late, Ones({3, 3}));
-    }
+    // A GPU may take the first offset for 0, as PyTorch's does.
+    if (!stream().device().is_cpu()) continue;
+    expect_reported(
+        EmbeddingBagOf(table, Ints({0, 1, 1}), Ints({1, 1, 2}), mode), kFloat32,
+        {3, 3});
   }
   // These wait for their data, so they fail at once.
   for (const Call& call :

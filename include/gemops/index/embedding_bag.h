@@ -20,7 +20,7 @@ enum class BagMode : uint8_t { kSum, kMean, kMax };
 // `indices` and `offsets` are vectors of int32 or int64. Each offset is where a
 // bag starts among the indices. They ascend from 0, and the last bag runs to
 // the end. Others, and an index that is no row, are reported as a bad index is.
-// But a GPU takes the first offset for 0 without reading it, as PyTorch's does.
+// But a GPU may take the first offset for 0, as PyTorch's does.
 struct Bags {
   View indices;
   View offsets;
