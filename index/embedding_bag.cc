@@ -13,10 +13,13 @@
 #include "gemops/engines/select/engine.h"
 #include "gemops/index/counting.h"
 #include "gemops/index/rows.h"
+#include "gemops/index/scatter.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/overlap.h"
+#include "gemops/pointwise/comparisons.h"
+#include "gemops/pointwise/selection.h"
 
 namespace gemops {
 namespace {
@@ -222,8 +225,26 @@ struct Saved {
   const View& indices;
   const View& bag_of_each;
   const View& bag_sizes;
+  const View& winners;
   const std::optional<View>& per_sample_weights;
 };
+
+// Adds each element of `grad` to the row that its maximum came from. An empty
+// bag has no such row, whatever `winners` holds, so it adds zeros to row 0.
+absl::Status AddToWinners(const Stream& stream, const View& grad,
+                          const Saved& saved, const MutableView& out) {
+  const View& sizes = saved.bag_sizes;
+  const View column(sizes.data(), sizes.dtype(), {grad.sizes()[0], 1},
+                    {sizes.strides()[0], 0}, sizes.device());
+  DenseStage stage(stream);
+  GEMOPS_DECLARE_OR_RETURN(winners, stage.Input(saved.winners, DType::kInt64));
+  GEMOPS_DECLARE_OR_RETURN(is_empty, Le(stream, column, 0));
+  GEMOPS_DECLARE_OR_RETURN(rows, MaskedFill(stream, winners, is_empty, 0));
+  GEMOPS_DECLARE_OR_RETURN(terms, MaskedFill(stream, grad, is_empty, 0));
+  GEMOPS_RETURN_IF_ERROR(LaunchFill(stream, Scalar(0).view(), out));
+  return ScatterAddInto(stream, out, 0, rows, terms, Ordering::kArithmetic,
+                        out);
+}
 
 absl::Status RunBackward(const Stream& stream, const View& grad,
                          const Saved& saved, int64_t rows,
@@ -235,7 +256,13 @@ absl::Status RunBackward(const Stream& stream, const View& grad,
   GEMOPS_RETURN_IF_ERROR(
       CheckEntries(stream, "grad", grad, saved.indices, mode, factors));
   if (mode == BagMode::kMax) {
-    return absl::UnimplementedError("not implemented for the mode max");
+    GEMOPS_RETURN_IF_ERROR(
+        CheckView("maximum_indices", saved.winners, stream.device()));
+    if (!kIndexDTypes.Has(saved.winners.dtype()) ||
+        saved.winners.sizes() != grad.sizes()) {
+      return absl::InvalidArgumentError(
+          "maximum_indices must be int32 or int64, with the sizes of grad");
+    }
   }
   GEMOPS_RETURN_IF_ERROR(
       CheckVector(stream, "offset2bag", saved.bag_of_each, kIndexDTypes));
@@ -249,16 +276,18 @@ absl::Status RunBackward(const Stream& stream, const View& grad,
   }
   GEMOPS_DECLARE_OR_RETURN(
       out,
-      index::ResolveApart(stream, output,
-                          RowMajorSpec(grad.dtype(), {rows, grad.sizes()[1]}),
-                          {&grad, &saved.indices, &saved.bag_of_each,
-                           &saved.bag_sizes, factors ? &*factors : nullptr}));
+      index::ResolveApart(
+          stream, output, RowMajorSpec(grad.dtype(), {rows, grad.sizes()[1]}),
+          {&grad, &saved.indices, &saved.bag_of_each, &saved.bag_sizes,
+           mode == BagMode::kMax ? &saved.winners : nullptr,
+           factors ? &*factors : nullptr}));
   if (out.numel() == 0 || StreamInternals::only_checks(stream)) {
     return absl::OkStatus();
   }
   if (saved.indices.numel() == 0 || grad.numel() == 0) {
     return LaunchFill(stream, Scalar(0).view(), out);
   }
+  if (mode == BagMode::kMax) return AddToWinners(stream, grad, saved, out);
 
   DenseStage stage(stream);
   GEMOPS_DECLARE_OR_RETURN(work,
@@ -305,7 +334,7 @@ absl::Status ForwardRow(const Stream& stream, const View& weight,
 
 absl::Status BackwardRow(const Stream& stream, const View& grad,
                          const View& indices, const View& offset2bag,
-                         const View& bag_size, const View& /*maximum_indices*/,
+                         const View& bag_size, const View& maximum_indices,
                          int64_t num_weights, bool scale_grad_by_freq,
                          int64_t mode,
                          const std::optional<View>& per_sample_weights,
@@ -313,7 +342,8 @@ absl::Status BackwardRow(const Stream& stream, const View& grad,
                          const Output& out) {
   return Named("_embedding_bag_dense_backward",
                RunBackward(stream, grad,
-                           {indices, offset2bag, bag_size, per_sample_weights},
+                           {indices, offset2bag, bag_size, maximum_indices,
+                            per_sample_weights},
                            num_weights, scale_grad_by_freq, mode,
                            padding_idx.value_or(-1), out));
 }

@@ -63,6 +63,7 @@ absl::Status Join(const Stream& stream, const View& table,
     joining.iteration.loop.Append(axis);
   }
   work.bounds = {span, element};
+  work.is_joined = true;
   work.iteration.slots[kTableSlot].data -= joining.origin * element;
   return EngineFor(stream)->join(stream, joining);
 }

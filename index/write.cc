@@ -15,6 +15,7 @@
 #include "gemops/index/locate.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/cpu/tile.h"
+#include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/launch.h"
 #include "gemops/ops/layout.h"
@@ -169,12 +170,19 @@ absl::Status RunAsSums(const Stream& stream, const View* input,
   GEMOPS_RETURN_IF_ERROR(Run(stream, input, selection, writing, sums));
   VisitDType(sums.dtype(), [&]<class T>(T) {
     auto* const totals = static_cast<lanes::LaneFor<T>*>(sums.data());
-    for (int64_t i = 0; i < sums.numel(); ++i) {
-      const int64_t count = counts.data<int64_t>()[i];
-      if (count > 0) {
-        totals[i] = MeanOf(totals[i], count + writing.includes_self);
+    const int64_t* const each = counts.data<int64_t>();
+    const auto divide = [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        // Without a branch: which elements were written is hard to predict.
+        const auto mean = MeanOf(
+            totals[i], std::max<int64_t>(each[i] + writing.includes_self, 1));
+        totals[i] = each[i] > 0 ? mean : totals[i];
       }
-    }
+    };
+    constexpr double kDivisionBytes = 64;
+    cpu::ParallelForBytes(stream.executor(), sums.numel(),
+                          kDivisionBytes * static_cast<double>(sums.numel()),
+                          divide);
   });
   return LaunchCopy(stream, sums, out);
 }

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "gemops/device/status_macros.h"
 #include "gemops/engines/map/copy.h"
+#include "gemops/loss/total_error.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/layout.h"
 #include "gemops/ops/loss_rows.h"
@@ -71,6 +72,21 @@ absl::Status Forward(pointwise::Functor functor, const Stream& stream,
                            reduction, out));
 }
 
+// As Forward(), for a functor whose values follow `curve`.
+absl::Status Regress(const pointwise::Functor& functor,
+                     const loss::ErrorCurve& curve, const Stream& stream,
+                     absl::Span<const Operand> arguments,
+                     LossReduction reduction, const Output& out) {
+  if ((reduction != LossReduction::kMean && reduction != LossReduction::kSum) ||
+      !loss::SuitsTotalError(stream, arguments[0], arguments[1], curve)) {
+    return Forward(functor, stream, arguments, reduction, out);
+  }
+  return Named(
+      functor.kernel.name,
+      loss::TotalErrorInto(stream, *arguments[0].view(), *arguments[1].view(),
+                           curve, reduction, out));
+}
+
 // The factor by which a reduction scales each element's gradient.
 double ScaleOf(LossReduction reduction, const Operand& input) {
   return reduction == LossReduction::kMean && input.view() != nullptr
@@ -127,7 +143,8 @@ absl::Status MseLossInto(const Stream& stream, const Operand& input,
                          const Output& out) {
   GEMOPS_OFFER(stream, "mse_loss", input, target,
                static_cast<int64_t>(reduction), out);
-  return Forward(kSquaredErrorFunctor, stream, {input, target}, reduction, out);
+  return Regress(kSquaredErrorFunctor, {}, stream, {input, target}, reduction,
+                 out);
 }
 
 absl::StatusOr<Tensor> MseLoss(const Stream& stream, const Operand& input,
@@ -160,8 +177,8 @@ absl::Status HuberLossInto(const Stream& stream, const Operand& input,
                static_cast<int64_t>(reduction), delta, out);
   GEMOPS_RETURN_IF_ERROR(
       Named("huber_loss", CheckWidth("delta", delta, /*may_be_zero=*/false)));
-  return Forward(kHuberErrorFunctor, stream, {input, target, delta}, reduction,
-                 out);
+  return Regress(kHuberErrorFunctor, {AsDouble(delta), 0.5, AsDouble(delta)},
+                 stream, {input, target, delta}, reduction, out);
 }
 
 absl::StatusOr<Tensor> HuberLoss(const Stream& stream, const Operand& input,
@@ -194,8 +211,9 @@ absl::Status SmoothL1LossInto(const Stream& stream, const Operand& input,
                static_cast<int64_t>(reduction), beta, out);
   GEMOPS_RETURN_IF_ERROR(
       Named("smooth_l1_loss", CheckWidth("beta", beta, /*may_be_zero=*/true)));
-  return Forward(kSmoothErrorFunctor, stream, {input, target, beta}, reduction,
-                 out);
+  const double knee = AsDouble(beta);
+  return Regress(kSmoothErrorFunctor, {knee, knee == 0 ? 1 : 0.5 / knee, 1},
+                 stream, {input, target, beta}, reduction, out);
 }
 
 absl::StatusOr<Tensor> SmoothL1Loss(const Stream& stream, const Operand& input,

@@ -70,7 +70,6 @@ class Call {
     settle.epsilon = epsilon;
     Settle(rows, is_frozen, settle);
     rows.output = values;
-    rows.backwards = !is_frozen;
     job_.Run(settle.factors, rows);
     return job_.Finish();
   }
@@ -143,7 +142,6 @@ class Call {
              row::TaskGroups{settle.statistics + (by_channel ? channels_ : 0),
                              steps});
     rows.output = gradient;
-    rows.backwards = true;
     if (out.input) job_.Run(factors, rows);
     return job_.Finish();
   }
@@ -275,7 +273,6 @@ class Call {
     rows.outer /= each;
     rows.inputs[0].outer_stride = rows.length *= each;
     rows.output = output;
-    rows.backwards = true;
     rows.weight = weight;
     rows.bias = bias;
     return rows;

@@ -77,6 +77,17 @@ def rows_of(member):
     """
     return "k{}Rows".format(camel_case(member))
 
+def row_programs(name, fragments = []):
+    """Compiles <name>-inl.h for the row engine. Returns what its user depends on."""
+    gemops_library(name = name + "_arithmetic", hdrs = [name + "-inl.h"], deps = fragments)
+    return [name + "_arithmetic", "//engines/row:job"] + gemops_loops(
+        name = camel_case(name) + "Programs",
+        engine = "//engines/row",
+        arithmetic = name + "_arithmetic",
+        defines = ['GEMOPS_PROGRAMS="gemops/{}/{}-inl.h"'.format(native.package_name(), name)],
+        stub = "//engines/row/none:loops.cc",
+    )
+
 def gemops_op(name, functors = [], programs = False, fragments = [], uses = [], srcs = []):
     """The public target of an op that is written out in <name>.cc.
 
@@ -89,16 +100,10 @@ def gemops_op(name, functors = [], programs = False, fragments = [], uses = [], 
       srcs: further sources, such as one for its rows.
     """
     family = native.package_name()
-    if functors or programs:
-        gemops_library(name = name + "_arithmetic", hdrs = [name + "-inl.h"], deps = fragments)
     if programs:
-        uses = uses + [name + "_arithmetic", "//engines/row:job"] + gemops_loops(
-            name = camel_case(name) + "Programs",
-            engine = "//engines/row",
-            arithmetic = name + "_arithmetic",
-            defines = ['GEMOPS_PROGRAMS="gemops/{}/{}-inl.h"'.format(family, name)],
-            stub = "//engines/row/none:loops.cc",
-        )
+        uses = uses + row_programs(name, fragments)
+    elif functors:
+        gemops_library(name = name + "_arithmetic", hdrs = [name + "-inl.h"], deps = fragments)
     for functor in functors:
         gemops_library(name = functor, deps = gemops_loops(
             name = functor,

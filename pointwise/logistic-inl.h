@@ -9,7 +9,16 @@ struct Logistic {
 
   // Given e^-|a|.
   GEMOPS_LANES Logistic(V a, V e) : decay(e), sum(Add(e, Splat<V>(1))) {
-    value = QuickDiv(IfThenElse(Lt(a, Splat<V>(0)), decay, Splat<V>(1)), sum);
+    const V one = Splat<V>(1);
+    value = IfThenElse(Lt(a, Splat<V>(0)), decay, one);
+    if constexpr (OneLane<V>) {
+      value = QuickDiv(value, sum);
+    } else {
+      // Dividing a denormal is slow on CPUs, even by 1.
+      const auto is_one = Eq(sum, one);
+      value = IfThenElse(is_one, value,
+                         QuickDiv(IfThenElse(is_one, one, value), sum));
+    }
   }
 
   // value * (1 - value), without cancelling.

@@ -8,7 +8,7 @@ template <FloatLanes V>
 struct ReducedByQuarterTurns {
   // Up to here, three floats hold enough of π/2.
   static GEMOPS_LANES auto Reaches(V a) {
-    return Not(Lt(Splat<V>(kIsFloat32<V> ? 0x1p20 : 0x1p40), Abs(a)));
+    return Not(Lt(Splat<V>(kIsFloat32<V> ? 0x1p20 : 0x1p48), Abs(a)));
   }
 
   GEMOPS_LANES explicit ReducedByQuarterTurns(V a)
@@ -40,44 +40,64 @@ struct ReducedByQuarterTurns {
   V r;
 };
 
-// A vector's `near` values, but those of `function` where `a` is out of reach.
-template <FloatLanes V, class Function>
-GEMOPS_LANES V WithFarAngles(V a, V near, Function function) {
-  const auto reaches = ReducedByQuarterTurns<V>::Reaches(a);
-  if (AllOf<V>(reaches)) [[likely]] {
-    return near;
+enum class Circular : uint8_t { kSine, kCosine, kTangent };
+
+template <Circular kWhich>
+struct CircularFunction {
+  template <FloatLanes V>
+  static GEMOPS_LANES V Of(V a) {
+    if constexpr (OneLane<V>) {
+      if constexpr (kWhich == Circular::kTangent) {
+        return std::tan(a);
+      } else {
+        return kWhich == Circular::kSine ? std::sin(a) : std::cos(a);
+      }
+    } else {
+      const auto reaches = ReducedByQuarterTurns<V>::Reaches(a);
+      const V near = Near(a);
+      if (AllOf<V>(reaches)) [[likely]] {
+        return near;
+      }
+      return IfThenElse(reaches, near, Far(a));
+    }
   }
-  return IfThenElse(reaches, near, Lanewise(function, a));
-}
+
+  template <FloatLanes V>
+  static GEMOPS_LANES V Near(V a) {
+    const ReducedByQuarterTurns<V> reduced(a);
+    if constexpr (kWhich == Circular::kCosine) {
+      return reduced.template Sine<1>();
+    } else {
+      V value = reduced.template Sine<0>();
+      if (kWhich == Circular::kTangent) {
+        value = Div(value, reduced.template Sine<1>());
+      }
+      return IfThenElse(IsZero(a), a, value);
+    }
+  }
+
+  // Float64 reaches much further than float32. Past that, the C library takes a
+  // lane at a time.
+  template <FloatLanes V>
+  static GEMOPS_LANES V Far(V a) {
+    if constexpr (kIsFloat32<V>) {
+      return InFloat64(CircularFunction(), a);
+    } else {
+      return Lanewise([](double x) { return Of(x); }, a);
+    }
+  }
+};
 
 GEMOPS_MAP(Sin, "sin", (a), kHeavyFloatMath) {
-  if constexpr (OneLane<V>) {
-    return std::sin(a);
-  } else {
-    const V near = ReducedByQuarterTurns<V>(a).template Sine<0>();
-    return WithFarAngles(a, IfThenElse(IsZero(a), a, near),
-                         [](auto x) { return std::sin(x); });
-  }
+  return CircularFunction<Circular::kSine>::Of(a);
 }
 
 GEMOPS_MAP(Cos, "cos", (a), kHeavyFloatMath) {
-  if constexpr (OneLane<V>) {
-    return std::cos(a);
-  } else {
-    return WithFarAngles(a, ReducedByQuarterTurns<V>(a).template Sine<1>(),
-                         [](auto x) { return std::cos(x); });
-  }
+  return CircularFunction<Circular::kCosine>::Of(a);
 }
 
 GEMOPS_MAP(Tan, "tan", (a), kHeavyFloatMath) {
-  if constexpr (OneLane<V>) {
-    return std::tan(a);
-  } else {
-    const ReducedByQuarterTurns<V> reduced(a);
-    const V near = Div(reduced.template Sine<0>(), reduced.template Sine<1>());
-    return WithFarAngles(a, IfThenElse(IsZero(a), a, near),
-                         [](auto x) { return std::tan(x); });
-  }
+  return CircularFunction<Circular::kTangent>::Of(a);
 }
 
 GEMOPS_MAP(Asin, "asin", (a), kHeavyFloatMath) { return ArcSine(a); }

@@ -22,14 +22,29 @@ namespace {
 constexpr int64_t kSmallBytes = 256 << 10;
 constexpr int64_t kSmallAcceleratorBytes = 8 << 20;
 
+// So it does if the borders are less than this far apart in memory. Filling
+// them alone would read and write most of the lines anyway, in small pieces.
+constexpr int64_t kShortRunBytes = 512;
+
+// The bytes of `out` from one border to the next.
+int64_t RunBytes(const View& kept, const View& out) {
+  int64_t bytes = SizeOf(out.dtype());
+  for (const int64_t dim : MemoryOrder(out)) {
+    bytes *= kept.sizes()[dim];
+    if (kept.sizes()[dim] != out.sizes()[dim]) break;
+  }
+  return bytes;
+}
+
 // Copies `kept` to `starts` in `out`, and fills the rest.
 absl::Status Surround(const Stream& stream, const View& kept, DimSpan starts,
                       const View& value, MutableView out) {
   if (out.numel() == 0) return absl::OkStatus();
   const bool at_once =
       out.numel() > kept.numel() &&
-      out.numel() * SizeOf(out.dtype()) <=
-          (stream.device().is_cpu() ? kSmallBytes : kSmallAcceleratorBytes);
+      (out.numel() * SizeOf(out.dtype()) <=
+           (stream.device().is_cpu() ? kSmallBytes : kSmallAcceleratorBytes) ||
+       RunBytes(kept, out) < kShortRunBytes);
   if (at_once) GEMOPS_RETURN_IF_ERROR(LaunchFill(stream, value, out));
   for (int dim = 0; dim < out.rank(); ++dim) {
     const int64_t size = out.sizes()[dim];

@@ -14,11 +14,16 @@
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/infer.h"
 #include "gemops/ops/layout.h"
+#include "gemops/shape/plan.h"
 #include "gemops/shape/rearrange.h"
 
 namespace gemops {
 
 namespace {
+
+// Up to this many elements, an accelerator joins the two parts of a roll in one
+// launch. A copy of each is faster only once launches hardly count.
+constexpr int64_t kMostJoined = 1 << 20;
 
 int64_t Wrapped(int64_t shift, int64_t size) {
   if (size == 0) return 0;
@@ -82,6 +87,16 @@ absl::Status ForEachPart(const View& input, DimSpan shifts, int dim,
 
 absl::Status CopyRolled(const Stream& stream, const View& input, DimSpan shifts,
                         const MutableView& out) {
+  if (!stream.device().is_cpu() && out.numel() <= kMostJoined &&
+      std::ranges::count(shifts, 0) == input.rank() - 1) {
+    const auto dim =
+        static_cast<int>(std::ranges::max_element(shifts) - shifts.begin());
+    const int64_t size = input.sizes()[dim];
+    const View parts[] = {*input.Slice(dim, size - shifts[dim], size),
+                          *input.Slice(dim, 0, size - shifts[dim])};
+    return shape::LaunchConcatenation(stream, absl::MakeConstSpan(parts),
+                                      {dim, /*stacked=*/false}, out);
+  }
   Dims start(input.rank());
   return ForEachPart(
       input, shifts, 0, start, [&](const View& part, DimSpan at) {

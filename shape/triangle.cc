@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "gemops/device/status_macros.h"
+#include "gemops/engines/map/copy.h"
 #include "gemops/ops/checks.h"
 #include "gemops/ops/declare.h"
 #include "gemops/ops/dim_order.h"
@@ -17,6 +18,19 @@
 namespace gemops {
 
 namespace {
+
+// From this many elements on, it pays to copy an input whose rows the kernel
+// would read an element at a time, and then to clear the copy in place.
+constexpr int64_t kLeastToCopy = 1 << 20;
+
+bool ShouldCopy(const Stream& stream, const View& input, const View& out) {
+  const bool has_dense_rows = input.strides().back() == 1;
+  const bool has_whole_vectors =
+      input.sizes().back() * SizeOf(input.dtype()) % 16 == 0;
+  return out.numel() >= kLeastToCopy && out.is_row_major() &&
+         !input.is_row_major() &&
+         !(has_dense_rows && (stream.device().is_cpu() || has_whole_vectors));
+}
 
 // Keeps the elements for which side * (column - row - diagonal) is not
 // negative.
@@ -34,17 +48,21 @@ absl::Status Run(const Stream& stream, const View& input, int64_t diagonal,
                           output, /*in_place=*/true));
   if (out.numel() == 0) return absl::OkStatus();
 
+  const bool copies = ShouldCopy(stream, input, out);
+  if (copies) GEMOPS_RETURN_IF_ERROR(LaunchCopy(stream, input, out));
+  const View source = copies ? View(out) : input;
+
   Iteration band;
   band.dtype = input.dtype();
   SetOutput(out, band.slots[kResultSlot]);
-  SetInput(input, band.slots[kSourceSlot]);
+  SetInput(source, band.slots[kSourceSlot]);
   band.parameter_count = shape::kPatternParameters;
   band.parameters[0] = std::bit_cast<Immediate>(
       -side * std::clamp(diagonal, -sizes[rank - 2], sizes[rank - 1]));
   for (const int64_t dim : MemoryOrder(out)) {
     const int64_t rise = dim == rank - 1 ? side : (dim == rank - 2 ? -side : 0);
     band.loop.Append(
-        {sizes[dim], {ByteStride(out, dim), ByteStride(input, dim), rise}});
+        {sizes[dim], {ByteStride(out, dim), ByteStride(source, dim), rise}});
   }
   return Launch(shape::kBand, stream, band);
 }

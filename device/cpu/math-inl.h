@@ -35,6 +35,17 @@ HWY_INLINE V Hypotenuse(V a, V b) {
   return hn::Hypot(hn::DFromV<V>(), a, b);
 }
 
+// `Function::Of` a vector of float32, computed in float64.
+template <class Function, Vector V>
+HWY_NOINLINE V InFloat64(Function, V a) {
+  const hn::DFromV<V> d;
+  const hn::Half<decltype(d)> half;
+  const hn::Repartition<double, decltype(d)> wide;
+  return hn::Combine(
+      d, hn::DemoteTo(half, Function::Of(hn::PromoteUpperTo(wide, a))),
+      hn::DemoteTo(half, Function::Of(hn::PromoteLowerTo(wide, a))));
+}
+
 // Applies a function of single values to each lane, slowly.
 template <class Function, Vector V>
 HWY_INLINE V Lanewise(Function function, V a) {

@@ -53,6 +53,7 @@ gemops_library(
     deps = [
         ":block",
         "//device:internal_headers",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 

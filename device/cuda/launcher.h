@@ -1,11 +1,13 @@
 #ifndef GEMOPS_DEVICE_CUDA_LAUNCHER_H_
 #define GEMOPS_DEVICE_CUDA_LAUNCHER_H_
 
+#include <atomic>
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "gemops/device/cuda/block.h"
 #include "gemops/device/stream.h"
 #include "gemops/device/stream_internals.h"
@@ -78,6 +80,29 @@ class Launcher : public Queue {
     return LaunchKernel(kernel, Grid{blocks}, argument);
   }
 
+  // Whether the next kernel should go through its operands from their ends. The
+  // L2 cache holds what the kernel before touched last, so each kernel goes the
+  // other way than the one that wrote its input, and finds a part of that
+  // there. Other libraries' kernels are taken to go from the start.
+  //
+  // `output` is null if the kernel only reads, and `bytes` is the size of its
+  // largest operand. Ask only for a kernel whose results do not depend on the
+  // answer.
+  bool ChooseDescending(absl::Span<const void* const> inputs,
+                        const void* output, int64_t bytes) {
+    if (2 * bytes <= l2_cache_bytes()) return false;
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    bool descends = true;
+    for (const void* input : inputs) {
+      descends &= input == nullptr ||
+                  (input != written_descending_.load(kRelaxed) &&
+                   (!output || input != read_descending_.load(kRelaxed)));
+    }
+    written_descending_.store(descends ? output : nullptr, kRelaxed);
+    read_descending_.store(descends && !output ? inputs[0] : nullptr, kRelaxed);
+    return descends;
+  }
+
   // Lets a library queue its own kernels, with the GPU current. `enqueue` takes
   // the cudaStream_t, and returns a cudaError_t.
   virtual absl::Status Lend(absl::FunctionRef<int(void*)> enqueue) = 0;
@@ -92,6 +117,11 @@ class Launcher : public Queue {
   virtual absl::StatusOr<void*> Load(const void* cubin, const char* name) = 0;
   virtual absl::Status LaunchLoaded(void* kernel, Grid grid,
                                     const void* argument) = 0;
+
+ private:
+  // If the last large kernel descended: its output, or else its first input.
+  std::atomic<const void*> written_descending_ = nullptr;
+  std::atomic<const void*> read_descending_ = nullptr;
 };
 
 }  // namespace gemops::cuda

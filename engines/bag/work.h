@@ -47,17 +47,45 @@ struct Work {
     return bag + 1 == bags || (ends[bag] >= Begin(bag) && ends[bag] <= entries);
   }
 
-  // F is the type that the table is computed in.
+  // Finds the entries at N positions, a step at a time for all of them, so that
+  // their loads overlap. F is the type that the table is computed in.
+  template <class F, int N>
+  GEMOPS_LANES void FindEntries(int64_t (&positions)[N],
+                                Entry<F> (&found)[N]) const {
+    if (order != nullptr) {
+      for (int64_t& position : positions) position = order[position];
+    }
+    for (int n = 0; n < N; ++n) found[n] = {indices[positions[n]], 1};
+    if (weights != nullptr) {
+      for (int n = 0; n < N; ++n) {
+        found[n].factor = reinterpret_cast<const F*>(weights)[positions[n]];
+      }
+    }
+    const auto is_row = [&](int64_t row) {
+      return static_cast<uint64_t>(row) < static_cast<uint64_t>(rows);
+    };
+    if (divisors != nullptr) {
+      int64_t each[N];
+      for (int n = 0; n < N; ++n) {
+        each[n] = is_row(found[n].row) ? divisors[found[n].row] : 1;
+      }
+      for (int n = 0; n < N; ++n) found[n].factor /= static_cast<F>(each[n]);
+    }
+    for (Entry<F>& entry : found) {
+      if (!is_row(entry.row)) {
+        entry.row = Entry<F>::kOutOfRange;
+      } else if (entry.row == skipped_row) {
+        entry.row = Entry<F>::kSkipped;
+      }
+    }
+  }
+
   template <class F>
   GEMOPS_LANES Entry<F> EntryAt(int64_t position) const {
-    const int64_t i = order != nullptr ? order[position] : position;
-    const int64_t row = indices[i];
-    if (static_cast<uint64_t>(row) >= static_cast<uint64_t>(rows)) {
-      return {Entry<F>::kOutOfRange, 0};
-    }
-    F factor = weights != nullptr ? reinterpret_cast<const F*>(weights)[i] : 1;
-    if (divisors != nullptr) factor /= static_cast<F>(divisors[row]);
-    return {row == skipped_row ? Entry<F>::kSkipped : row, factor};
+    int64_t positions[] = {position};
+    Entry<F> found[1];
+    FindEntries(positions, found);
+    return found[0];
   }
 
   Pooling pooling;

@@ -27,6 +27,8 @@ inline constexpr int kGatherSlots = 3;
 struct GatherWork {
   Iteration iteration;
   Bounds bounds;
+  // Whether `bounds` spans several dims, and so perhaps gaps between elements.
+  bool is_joined = false;
 };
 
 struct ScatterRules {

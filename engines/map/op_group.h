@@ -48,7 +48,8 @@ struct MapRules {
   // refused, unless `ints_become_floats` has them computed in float32.
   DTypeSet dtypes = kAnyDType;
   bool ints_become_floats = false;
-  // The dtypes that get loops of their own. Others are interpreted.
+  // The dtypes that get loops of their own, as bool and uint8 also do on a GPU.
+  // Others are interpreted.
   DTypeSet tuned = kModelDTypes;
   // Whether the op's arithmetic is expensive. The interpreter's overhead is
   // then negligible, so the CPU always interprets the op, and a GPU's

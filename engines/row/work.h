@@ -50,6 +50,9 @@ struct RowRules {
   // Whether the program gets specialized code: unrolled kernels on a GPU, and
   // loops for 16-bit floats on the CPU.
   bool hot = true;
+  // Whether the program only ever runs on one long, contiguous row, so that a
+  // GPU needs no kernels for columns or for short rows.
+  bool is_flat = false;
 };
 
 struct Input {
@@ -80,9 +83,6 @@ struct Rows {
   // Makes a row write a partial even if it is not cut into pieces. For a
   // program that accumulates, Accumulate does nothing unless this is set.
   bool writes_partials = false;
-  // Whether to start with the last row, which the previous kernel has probably
-  // left in the cache.
-  bool backwards = false;
 };
 
 template <class L>

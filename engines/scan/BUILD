@@ -2,35 +2,15 @@
 # runs cumsum, cumprod, logcumsumexp, cummax and cummin; scanners.h has their
 # arithmetic.
 
-load("//device:vendors.bzl", "vendor_library")
-load("//tools:library.bzl", "gemops_library")
+load("//engines:engine.bzl", "engine")
 
 package(default_visibility = ["//:library"])
 
-vendor_library(
-    name = "accelerator",
-    cuda = "//engines/scan/cuda",
-    otherwise = "//engines/scan/none",
-)
-
-gemops_library(
-    name = "engine",
-    hdrs = ["engine.h"],
-    deps = [
-        ":work",
-        "//ops:internal",
-    ],
-)
-
-# Free of Abseil and Highway, for nvcc.
-gemops_library(
-    name = "work",
-    hdrs = [
+engine(
+    name = "scan",
+    work_deps = ["//engines:dense_arrays"],
+    work_hdrs = [
         "scanners.h",
         "work.h",
-    ],
-    deps = [
-        "//device:lanes",
-        "//engines:dense_arrays",
     ],
 )

@@ -2,35 +2,15 @@
 # runs top-k, and sorts, where k is the row's length. It compares elements as
 # unsigned keys (see ranking.h), and ties keep their original order.
 
-load("//device:vendors.bzl", "vendor_library")
-load("//tools:library.bzl", "gemops_library")
+load("//engines:engine.bzl", "engine")
 
 package(default_visibility = ["//:library"])
 
-vendor_library(
-    name = "accelerator",
-    cuda = "//engines/select/cuda",
-    otherwise = "//engines/select/none",
-)
-
-gemops_library(
-    name = "engine",
-    hdrs = ["engine.h"],
-    deps = [
-        ":work",
-        "//ops:internal",
-    ],
-)
-
-# Free of Abseil and Highway, for nvcc.
-gemops_library(
-    name = "work",
-    hdrs = [
+engine(
+    name = "select",
+    work_deps = ["//engines:dense_arrays"],
+    work_hdrs = [
         "ranking.h",
         "work.h",
-    ],
-    deps = [
-        "//device:lanes",
-        "//engines:dense_arrays",
     ],
 )

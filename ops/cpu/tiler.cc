@@ -13,6 +13,11 @@
 namespace gemops::cpu {
 namespace {
 
+// Work for several threads is cut into this many tiles or more, so that each
+// has some, but into none of fewer than kLeastTile elements.
+constexpr int64_t kLeastTiles = 64;
+constexpr int64_t kLeastTile = 1024;
+
 // Whether denormals are flushed is a setting of each thread. Workers take on
 // the caller's, or a result would depend on who computed it.
 class FloatModeScope {
@@ -61,9 +66,10 @@ void ParallelForBytes(Executor& executor, int64_t items, double bytes,
   auto tasks = static_cast<int64_t>(
       std::min({static_cast<double>(items), bytes / kTaskBytes, 0x1p30}));
   if (tasks <= 1) return run(0, items);
-  // Otherwise some of those threads would have a whole task more than others.
+  // One task for each, or some would have a whole task more than others.
   if (const int threads = executor.StaticThreadCount(); threads > 0) {
-    tasks = std::min<int64_t>(tasks, threads);
+    tasks = std::min(
+        {items, int64_t{threads}, tasks * (kTaskBytes / kLeastShareBytes)});
   }
   const auto first_item = [&](int64_t task) {
     return items / tasks * task + items % tasks * task / tasks;
@@ -188,7 +194,12 @@ bool Plane::Streams() const {
 
 void Plane::ForEachTile(Executor& executor, int64_t capacity,
                         TiledNest::Visitor visit) const {
-  if (iteration_.loop.rank <= 2 && iteration_.loop.Count() <= capacity) {
+  const int64_t count = iteration_.loop.Count();
+  const double cost = bytes_ + extra_bytes_;
+  if (cost >= 2 * kTaskBytes && !transposed_) {
+    capacity = std::min(capacity, std::max(count / kLeastTiles, kLeastTile));
+  }
+  if (iteration_.loop.rank <= 2 && count <= capacity) {
     visit({}, extent());
     return;
   }
@@ -204,7 +215,7 @@ void Plane::ForEachTile(Executor& executor, int64_t capacity,
   if (VisitInEqualParts(executor, tile, visit)) return;
   const TiledNest tiles(iteration_.loop, iteration_.slot_count(), row_axis_, 0,
                         tile);
-  ParallelForBytes(executor, tiles.count(), bytes_,
+  ParallelForBytes(executor, tiles.count(), cost,
                    [&](int64_t begin, int64_t end) {
                      tiles.Visit(begin, end, visit);
                      if (Streams()) FinishStreaming();
@@ -213,7 +224,7 @@ void Plane::ForEachTile(Executor& executor, int64_t capacity,
 
 bool Plane::VisitInEqualParts(Executor& executor, Extent tile,
                               TiledNest::Visitor visit) const {
-  if (transposed_ || IsSmall()) return false;
+  if (transposed_ || bytes_ + extra_bytes_ <= kTaskBytes) return false;
   const int64_t threads = executor.StaticThreadCount();
   const Nest& loop = iteration_.loop;
   const NestAxis& outermost = loop.axes[loop.rank - 1];
@@ -225,7 +236,8 @@ bool Plane::VisitInEqualParts(Executor& executor, Extent tile,
   }
   // Every op counts as unary, or its neighbours would use other threads.
   const double bytes =
-      static_cast<double>(loop.Count()) * 2 * SizeOf(iteration_.dtype);
+      static_cast<double>(loop.Count()) * 2 * SizeOf(iteration_.dtype) +
+      extra_bytes_;
   ParallelForBytes(executor, units, bytes, [&](int64_t begin, int64_t end) {
     Nest part = loop;
     part.axes[loop.rank - 1].size =

@@ -14,8 +14,9 @@ namespace gemops::cpu {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 
-// Calls `run` on ranges of [0, items), in parallel if `bytes`, the memory
-// traffic of them all, is worth it.
+// Calls `run` on ranges of [0, items), in parallel if `bytes` is worth it. That
+// is the memory traffic of them all or, if arithmetic takes longer, the bytes
+// that a core could move through its caches meanwhile: some 30 a nanosecond.
 void ParallelForBytes(Executor& executor, int64_t items, double bytes,
                       Executor::RangeFunction run);
 
@@ -73,6 +74,13 @@ class Plane {
  public:
   explicit Plane(const Iteration& iteration);
 
+  // Counts each element as `bytes` more, for the time that arithmetic or
+  // staging takes; see ParallelForBytes().
+  void AddCost(int64_t bytes) {
+    extra_bytes_ += static_cast<double>(iteration_.loop.Count()) *
+                    static_cast<double>(bytes);
+  }
+
   Extent extent() const { return {rows_->size, columns_->size}; }
   bool transposed() const { return transposed_; }
 
@@ -83,7 +91,7 @@ class Plane {
             columns_->stride[slot]};
   }
 
-  // Whether it is one thread's work, and likely to be in the caches.
+  // Whether it is likely to be in the caches.
   bool IsSmall() const { return bytes_ <= kTaskBytes; }
 
   // Whether the output should be stored past the caches.
@@ -106,6 +114,7 @@ class Plane {
   const NestAxis* rows_;
   const NestAxis* columns_;
   double bytes_;
+  double extra_bytes_ = 0;
 };
 
 }  // namespace gemops::cpu

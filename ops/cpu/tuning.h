@@ -10,6 +10,10 @@ namespace gemops::cpu {
 // Memory traffic that pays for handing work to another thread: some 10 us.
 inline constexpr int64_t kTaskBytes = 128 << 10;
 
+// A static pool starts all its threads for any loop, so work that is worth
+// starting them is cut into shares as small as this.
+inline constexpr int64_t kLeastShareBytes = 16 << 10;
+
 // Threads that get this many rows each differ little when some get one more.
 inline constexpr int64_t kLeastUnitsInPart = 8;
 

@@ -27,6 +27,13 @@ struct Divider {
   __device__ uint32_t Divide(uint32_t n) const {
     return (__umulhi(n, multiplier) + n) >> shift;
   }
+
+  // Replaces `n` with its quotient, and returns the remainder.
+  __device__ uint32_t TakeDigit(uint32_t& n) const {
+    const uint32_t whole = n;
+    n = Divide(n);
+    return whole - n * divisor;
+  }
 #endif
 
   uint32_t divisor;

@@ -58,6 +58,28 @@ GEMOPS_LANES V PowerOfRest(const ReducedByLn2<V>& reduced) {
   return kHalved ? Mul(power, Splat<V>(0.5)) : power;
 }
 
+// The same as Scaled() for a vector, without arithmetic whose result is
+// denormal. That takes some CPUs a hundred cycles.
+template <FloatLanes V>
+GEMOPS_LANES V ScaledWithoutUnderflow(V a, V n, V anchored) {
+  using Limits = std::numeric_limits<LaneOf<V>>;
+  // Counted in the least denormals, a denormal is the whole number in its bits.
+  // Adding `least_normal` rounds to that, and leaves it in the lowest bits.
+  const V least_normal = Splat<V>(uint64_t{1} << (Limits::digits - 1));
+  const V shift = Splat<V>(Limits::digits - Limits::min_exponent);
+  const auto is_small = Le(n, Splat<V>(Limits::min_exponent));
+  const V count = Scaled(IfThenElse(is_small, a, Splat<V>(0)), Add(n, shift),
+                         Add(anchored, shift));
+  const auto is_denormal =
+      And(is_small, Lt(count, Sub(least_normal, Splat<V>(0.5))));
+  // Adding 0 flushes it, if the thread has asked for that.
+  const V denormal =
+      Add(Xor(Add(count, least_normal), least_normal), Splat<V>(0));
+  return IfThenElse(
+      is_denormal, denormal,
+      Scaled(IfThenElse(is_denormal, Splat<V>(0), a), n, anchored));
+}
+
 // e^a; or its half, which is finite for a little longer.
 template <bool kHalved = false, FloatLanes V>
 GEMOPS_LANES V Exponential(V a) {
@@ -67,14 +89,22 @@ GEMOPS_LANES V Exponential(V a) {
   if constexpr (std::is_same_v<V, float>) {
     const ReducedByLn2<V> reduced(MinOrNaN(MaxOrNaN(a, least), greatest));
     return ScaledByBits(PowerOfRest<kHalved>(reduced), reduced.anchored);
+  } else if constexpr (OneLane<V>) {
+    const ReducedByLn2<V> reduced(AtLeast(AtMost(a, greatest), least));
+    return Scaled(PowerOfRest<kHalved>(reduced), reduced.n, reduced.anchored);
   } else {
-    // An underflow is slow on CPUs, and a softmax's mask would cause many.
-    const auto vanishes = Lt(a, least);
-    const ReducedByLn2<V> reduced(
-        IfThenElse(vanishes, Splat<V>(0), AtMost(a, greatest)));
-    return IfThenElse(
-        vanishes, Splat<V>(0),
-        Scaled(PowerOfRest<kHalved>(reduced), reduced.n, reduced.anchored));
+    // Up to here, the result and its power of two are normal numbers.
+    const V usual = Splat<V>(kIsFloat32<V> ? 86 : 707);
+    const bool is_usual = AllOf<V>(Le(Abs(a), usual));
+    if (!is_usual) [[unlikely]] {
+      a = AtLeast(AtMost(a, greatest), least);
+    }
+    const ReducedByLn2<V> reduced(a);
+    const V power = PowerOfRest<kHalved>(reduced);
+    if (is_usual) [[likely]] {
+      return Mul(power, LowBitsAsExponent(reduced.anchored));
+    }
+    return ScaledWithoutUnderflow(power, reduced.n, reduced.anchored);
   }
 }
 

@@ -172,7 +172,8 @@ def test_bags(width, bags, mode, dtype, device):
         with gemops.use():
             ours = outcome(functional.embedding_bag, arguments, options)
         torch.testing.assert_close(ours, right, rtol=1e-12, atol=1e-12)
-    left = {"aten::_embedding_bag_dense_backward"} if mode == "max" else set()
+    is_left = (mode, device) == ("max", "cuda")
+    left = {"aten::_embedding_bag_dense_backward"} if is_left else set()
     assert set(gemops.fallback_reasons()) == left
     assert gemops.stats()["aten::_embedding_bag"]["handled"] == 2
 

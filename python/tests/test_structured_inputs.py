@@ -70,9 +70,7 @@ MODULES = {
     *("ReplicationPad1d", "ReplicationPad2d", "BCELoss", "BCEWithLogitsLoss", "PReLU"),
 }
 # docs/pytorch.md lists these.
-LEFT_TO_PYTORCH = (
-    r"kernels differ|the mode max|output_size must be at least 1|is faster"
-)
+LEFT_TO_PYTORCH = r"kernels differ|output_size must be at least 1|is faster"
 
 
 def name_of(info):

@@ -27,6 +27,8 @@ absl::Status Ramp(const Compiled&, const Stream& stream,
 
 // Below this, the C library's calls cost more than they save.
 constexpr int64_t kShortBandRow = 16;
+// The time that starting a row takes; see ParallelForBytes().
+constexpr int64_t kRowBytes = 256;
 
 template <class Bits>
 void CopyBandRow(std::byte* to, const std::byte* from, int64_t level,
@@ -61,7 +63,7 @@ absl::Status Band(const Compiled&, const Stream& stream,
       band.dtype, []<class T>(T) { return CopyBandRow<lanes::BitsOf<T>>; });
   const NestAxis& columns = band.loop.AxisOrUnit(0);
   const NestAxis& rows = band.loop.AxisOrUnit(1);
-  const int64_t capacity = cpu::kStageBytes / SizeOf(band.dtype);
+  const int64_t capacity = cpu::kLinearStageBytes / SizeOf(band.dtype);
   const int64_t width = std::min(columns.size, capacity);
   const cpu::TiledNest tiles(band.loop, kLevelSlot + 1, 1, 0,
                              {capacity / width, width});
@@ -74,9 +76,11 @@ absl::Status Band(const Compiled&, const Stream& stream,
                columns, extent.columns);
     }
   };
+  const double bytes = static_cast<double>(band.loop.Count()) *
+                       static_cast<double>(cpu::BytesPerElement(band) +
+                                           kRowBytes / columns.size);
   cpu::ParallelForBytes(
-      stream.executor(), tiles.count(),
-      static_cast<double>(band.loop.Count() * cpu::BytesPerElement(band)),
+      stream.executor(), tiles.count(), bytes,
       [&](int64_t begin, int64_t end) { tiles.Visit(begin, end, copy_tile); });
   return absl::OkStatus();
 }

@@ -26,6 +26,40 @@ absl::Status Ramp(const Compiled&, const Stream& stream,
       cuda::RampKernel(ramp.dtype), cuda::CeilDiv(axis.size, kPerBlock), &args);
 }
 
+// Whether the band suits FlatBandArguments.
+bool IsFlat(const Iteration& band) {
+  const Nest& loop = band.loop;
+  bool is_flat = loop.rank >= 2 && loop.Count() <= cuda::kMaxCount / 2 &&
+                 loop.axes[0].stride[kLevelSlot] != 0 &&
+                 loop.axes[1].stride[kLevelSlot] != 0;
+  for (const int s : {kResultSlot, kSourceSlot}) {
+    is_flat &= cuda::IsAligned(band, s, loop, loop.rank, cuda::kVectorBytes);
+    int64_t stride = SizeOf(band.dtype);
+    for (const NestAxis& axis : loop) {
+      is_flat &= axis.stride[s] == stride;
+      stride *= axis.size;
+    }
+  }
+  return is_flat;
+}
+
+absl::Status LaunchFlatBand(const Stream& stream, const Iteration& band) {
+  const NestAxis& columns = band.loop.axes[0];
+  const cuda::FlatBandArguments args = {
+      band.slots[kResultSlot].data,
+      band.slots[kSourceSlot].data,
+      static_cast<int>(std::bit_cast<int64_t>(band.parameters[0])),
+      static_cast<int>(columns.stride[kLevelSlot]),
+      static_cast<uint32_t>(band.loop.Count()),
+      cuda::Divider(columns.size),
+      cuda::Divider(band.loop.axes[1].size)};
+  return cuda::Launcher::Of(stream).LaunchKernel(
+      cuda::FlatBandKernel(band.dtype),
+      cuda::CeilDiv(band.loop.Count() * SizeOf(band.dtype),
+                    int64_t{cuda::kThreads} * cuda::kVectorBytes),
+      &args);
+}
+
 absl::Status LaunchBand(const Stream& stream, const Iteration& band) {
   const NestAxis& inner = band.loop.AxisOrUnit(0);
   const int64_t element = SizeOf(band.dtype);
@@ -50,6 +84,7 @@ absl::Status LaunchBand(const Stream& stream, const Iteration& band) {
 
 absl::Status Band(const Compiled&, const Stream& stream,
                   const Iteration& band) {
+  if (IsFlat(band)) return LaunchFlatBand(stream, band);
   // As a slot's address, the level moves along when the work is cut.
   Iteration whole = band;
   whole.inputs = kLevelSlot;

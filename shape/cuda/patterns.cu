@@ -61,7 +61,52 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+// A thread has one vector, or what is left of the last.
+template <class Bits>
+__global__ void __launch_bounds__(kThreads)
+    CopyFlatBand(const __grid_constant__ FlatBandArguments args) {
+  constexpr int kWidth = kPerVector<Bits>;
+  const uint32_t first = (blockIdx.x * kThreads + threadIdx.x) * kWidth;
+  uint32_t rest = first;
+  uint32_t column = args.columns.TakeDigit(rest);
+  uint32_t row = args.rows.TakeDigit(rest);
+  uint32_t kept = 0;  // A bit for each element.
+#pragma unroll
+  for (int e = 0; e < kWidth; ++e) {
+    const int level = args.level + static_cast<int>(column - row) * args.rise;
+    kept |= uint32_t{level >= 0} << e;
+    if (++column == args.columns.divisor) {
+      column = 0;
+      if (++row == args.rows.divisor) row = 0;
+    }
+  }
+  AwaitPriorKernel();
+
+  const auto* const from = reinterpret_cast<const Bits*>(args.in) + first;
+  auto* const to = reinterpret_cast<Bits*>(args.out) + first;
+  if (first + kWidth > args.count) {
+    for (int e = 0; first + e < args.count; ++e) {
+      to[e] = (kept >> e & 1) != 0 ? from[e] : Bits{0};
+    }
+  } else if (to != from || kept != (1U << kWidth) - 1) {
+    Pack<Bits, kWidth> pack = {};
+    if (kept != 0) {
+      pack = LoadPack<Bits, kWidth>(reinterpret_cast<const std::byte*>(from));
+    }
+    StorePack(PackBits<Bits, kWidth>([&](int e) {
+                return (kept >> e & 1) != 0 ? BitsAt<Bits>(pack, e) : Bits{0};
+              }),
+              reinterpret_cast<std::byte*>(to));
+  }
+}
+
 }  // namespace
+
+const void* FlatBandKernel(DType dtype) {
+  return VisitDType(dtype, []<class T>(T) {
+    return reinterpret_cast<const void*>(CopyFlatBand<lanes::BitsOf<T>>);
+  });
+}
 
 const void* RampKernel(DType dtype) {
   return reinterpret_cast<const void*>(IsFloating(dtype) ? FillRamp<double>

@@ -30,11 +30,24 @@ struct BandArguments {
   Walker<int64_t, 3> walker;
 };
 
+// For matrices that are dense, row-major and aligned in both tensors. A vector
+// may run on across rows.
+struct FlatBandArguments {
+  std::byte* out;
+  const std::byte* in;
+  int level;       // Of each matrix's first element.
+  int rise;        // From one column to the next; a row falls by as much.
+  uint32_t count;  // In elements.
+  Divider columns;
+  Divider rows;
+};
+
 // `dtype` is the one that it computes in.
 const void* RampKernel(DType dtype);
 
 // Its packs are 16-byte vectors, or single elements.
 const void* BandKernel(DType dtype, bool vectors);
+const void* FlatBandKernel(DType dtype);
 
 }  // namespace gemops::cuda
 

@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "gemops/device/executor.h"
 #include "gemops/pointwise/arithmetic.h"
+#include "gemops/pointwise/special.h"
 #include "tests/support/fakes.h"
 #include "tests/support/harness.h"
 
@@ -53,7 +54,7 @@ std::vector<int> Writers(int64_t rows, int64_t columns, Write write) {
 }
 
 TEST(StaticThreadsTest, EachThreadKeepsItsElementsFromOpToOp) {
-  // Too few for all threads, a little more than enough, and many.
+  // A few tasks' worth, about one for each thread, and many.
   for (const int64_t rows : {240, 840, 3600}) {
     constexpr int64_t kColumns = 320;
     const std::vector<float> ones(rows * kColumns, 1);
@@ -71,12 +72,23 @@ TEST(StaticThreadsTest, EachThreadKeepsItsElementsFromOpToOp) {
                           }))
           << rows << " rows";
     }
-    const int used = unary.back() + 1;
-    EXPECT_EQ(used, rows == 240 ? 4 : kThreads);
-    for (int thread = 0; thread < used; ++thread) {
-      EXPECT_EQ(std::ranges::count(unary, thread), rows * kColumns / used);
+    for (int thread = 0; thread < kThreads; ++thread) {
+      EXPECT_EQ(std::ranges::count(unary, thread), rows * kColumns / kThreads);
     }
   }
+}
+
+TEST(StaticThreadsTest, ArithmeticCountsTowardsSharingWork) {
+  constexpr int64_t kCount = 15360;
+  const std::vector<float> twos(kCount, 2);
+  const View x(twos.data(), {1, kCount});
+  const auto last_writer = [&](auto into) {
+    return Writers(1, kCount, [&](const Stream& stream, const MutableView& out) {
+             return into(stream, x, out);
+           }).back();
+  };
+  EXPECT_EQ(last_writer(NegInto), 0);
+  EXPECT_EQ(last_writer(ErfInto), kThreads - 1);
 }
 
 TEST(StaticThreadsTest, UnevenPartsCoverEachElementOnce) {

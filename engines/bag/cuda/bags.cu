@@ -28,9 +28,12 @@ struct Pool {
     for (int64_t first = begin; first < end; first += kInFlight) {
       Entry<F> entries[kInFlight];
       cuda::Pack<T, kWidth> packs[kInFlight][kPacks] = {};
+      int64_t positions[kInFlight];
+      for (int n = 0; n < kInFlight; ++n)
+        positions[n] = min(first + n, end - 1);
+      work.FindEntries(positions, entries);
 #pragma unroll
       for (int n = 0; n < kInFlight; ++n) {
-        entries[n] = work.EntryAt<F>(min(first + n, end - 1));
         if (first + n >= end) entries[n].row = Entry<F>::kSkipped;
       }
 #pragma unroll
@@ -40,8 +43,9 @@ struct Pool {
 #pragma unroll
         for (int p = 0; p < kPacks; ++p) {
           const int64_t at = ColumnOf(p * kWidth);
-          if (entries[n].row < 0 || at >= work.width) continue;
-          packs[n][p] = cuda::LoadPack<T, kWidth>(row + at * sizeof(T));
+          if ((entries[n].row >= 0) & (at < work.width)) {
+            packs[n][p] = cuda::LoadPack<T, kWidth>(row + at * sizeof(T));
+          }
         }
       }
 #pragma unroll

@@ -64,7 +64,8 @@ absl::Status Gather(const Stream& stream, const GatherWork& work) {
     PrefetchWholeRow(tile);
     if (!(streams ? GatherStreaming(tile) : GatherTile(tile))) ok = false;
   };
-  cpu::ParallelForBytes(stream.executor(), tiles.count(), bytes,
+  cpu::ParallelForBytes(stream.executor(), tiles.count(),
+                        std::max(bytes, CostOf(work.iteration)),
                         [&](int64_t begin, int64_t end) {
                           tiles.Visit(begin, end, gather);
                           if (streams) cpu::FinishStreaming();

@@ -188,10 +188,8 @@ absl::Status ScatterOnCpu(const Stream& stream, const Update& update) {
       run(LookupTile::Of(update, offsets, extent), update.rules, share);
     });
   };
-  cpu::ParallelForBytes(
-      stream.executor(), split.pieces,
-      3.0 * static_cast<double>(whole.Count()) * SizeOf(update.iteration.dtype),
-      run_pieces);
+  cpu::ParallelForBytes(stream.executor(), split.pieces,
+                        CostOf(update.iteration), run_pieces);
   return absl::OkStatus();
 }
 

@@ -145,6 +145,20 @@ LookupTile LookupTile::Of(const GatherWork& work, const Offsets& offsets,
           work.bounds};
 }
 
+double CostOf(const Iteration& iteration) {
+  // A row that an index selects takes some 4 ns to start, and an element that
+  // is moved alone half a nanosecond.
+  constexpr int64_t kRowBytes = 128;
+  constexpr int64_t kElementBytes = 16;
+  const NestAxis& inner = iteration.loop.AxisOrUnit(0);
+  const int64_t element = SizeOf(iteration.dtype);
+  const bool has_runs =
+      inner.stride[kIndexSlot] == 0 && inner.stride[kTableSlot] == element;
+  return static_cast<double>(iteration.loop.Count()) *
+         static_cast<double>(
+             2 * element + (has_runs ? kRowBytes / inner.size : kElementBytes));
+}
+
 bool GatherTile(const LookupTile& tile, bool streaming) {
   return VisitDType(BitsDType(tile.dense.dtype), [&]<class T>(T) {
     return GatherOf<sizeof(T)>(tile, streaming);

@@ -79,6 +79,9 @@ bool GatherTile(const LookupTile& tile, bool streaming = false);
 std::optional<int64_t> FindBad(Executor& executor, const View& index,
                                Bounds bounds);
 
+// The time of a gather or a scatter, in bytes; see cpu::ParallelForBytes().
+double CostOf(const Iteration& iteration);
+
 }  // namespace gemops::index
 
 #endif  // GEMOPS_ENGINES_GATHER_CPU_TILES_H_

@@ -13,6 +13,7 @@
 #include "gemops/engines/sort/pairs.h"
 #include "gemops/ops/cuda/split.h"
 #include "gemops/ops/launch.h"
+#include "gemops/ops/promote.h"
 
 namespace gemops::index {
 namespace {
@@ -71,6 +72,19 @@ int PackBytes(const Iteration& iteration, Bounds bounds, const Nest& loop,
   return bytes;
 }
 
+// For GatherArguments::dense_table_bytes.
+int64_t DenseTableBytes(const Iteration& iteration, Bounds bounds) {
+  int64_t bytes = SizeOf(iteration.dtype);
+  // Each round takes in the axis that continues those before it.
+  for (int round = 0; round <= iteration.loop.rank; ++round) {
+    if (bounds.stride == bytes) bytes *= bounds.size;
+    for (const NestAxis& axis : iteration.loop) {
+      if (axis.stride[kTableSlot] == bytes) bytes *= axis.size;
+    }
+  }
+  return bytes;
+}
+
 // How a gather or a scatter's threads share its elements.
 struct Split {
   int pack_bytes;
@@ -107,6 +121,10 @@ absl::Status LaunchGatherOrScatter(const Stream& stream, const GatherWork& work,
         args.streams =
             args.dense.data != nullptr &&
             part.loop.Count() * element > Launcher::Of(stream).l2_cache_bytes();
+        args.dense_table_bytes = rules.combine == Combine::kSum &&
+                                         IsHalf(part.dtype) && !work.is_joined
+                                     ? DenseTableBytes(part, work.bounds)
+                                     : 0;
         args.count = packs.Count();
         args.walker.Follow(packs, [](int s) { return s; });
         return Launcher::Of(stream).LaunchKernel(

@@ -137,6 +137,29 @@ using AtomicNumber = std::conditional_t<
     std::conditional_t<std::is_integral_v<T>, AtomicBits<T>, T>>;
 
 template <class T>
+using AtomicPair =
+    std::conditional_t<std::is_same_v<T, Float16>, __half2, __nv_bfloat162>;
+
+// A GPU adds a pair of 16-bit floats in one atomic step, but a single one only
+// in a loop of them. So this adds -0 to the other element of the pair, which
+// keeps its value. Returns false, having added nothing, if that element may not
+// be the table's.
+template <class T>
+__device__ __forceinline__ bool AddInPair(const GatherArguments& args,
+                                          Pack<T, 1> term, std::byte* to) {
+  const auto is_second = static_cast<int>(reinterpret_cast<uintptr_t>(to) & 2);
+  std::byte* const pair = to - is_second;
+  if (pair < args.table || pair + 4 > args.table + args.dense_table_bytes) {
+    return false;
+  }
+  const uint32_t bits = cuda::BitCast<uint16_t>(term);
+  atomicAdd(reinterpret_cast<AtomicPair<T>*>(pair),
+            cuda::BitCast<AtomicPair<T>>(is_second != 0 ? bits << 16 | 0x8000
+                                                        : 0x80000000 | bits));
+  return true;
+}
+
+template <class T>
 __device__ void CombineAtomically(Combine combine, Pack<T, 1> next,
                                   std::byte* to) {
   if constexpr (!std::is_same_v<T, int16_t>) {
@@ -164,10 +187,7 @@ template <class T>
 __device__ __forceinline__ void AddVector(uint4 terms, std::byte* to) {
   if constexpr (cuda::kArchitecture < 90) {
     // A pair of halves, or one float32.
-    using Word = std::conditional_t<
-        lanes::kIsHalf<T>,
-        std::conditional_t<std::is_same_v<T, Float16>, __half2, __nv_bfloat162>,
-        float>;
+    using Word = std::conditional_t<lanes::kIsHalf<T>, AtomicPair<T>, float>;
     for (int i = 0; i < 4; ++i) {
       atomicAdd(reinterpret_cast<Word*>(to) + i,
                 cuda::BitCast<Word>(cuda::BitsAt<uint32_t>(terms, i)));
@@ -198,6 +218,9 @@ __global__ void __launch_bounds__(kThreads, ScatterBlocks(sizeof(T) * kWidth))
           pack = cuda::Encode<T, kWidth>(terms);
         }
         if constexpr (kWidth == 1) {
+          if constexpr (lanes::kIsHalf<T>) {
+            if (AddInPair<T>(args, pack, to)) return;
+          }
           CombineAtomically<T>(args.rules.combine, pack, to);
         } else {
           AddVector<T>(pack, to);

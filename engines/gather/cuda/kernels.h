@@ -41,6 +41,9 @@ struct GatherArguments {
   // Whether a scatter reads its source with streaming loads, because the source
   // would otherwise evict the table from the L2 cache.
   bool streams;
+  // For sums of 16-bit floats: how many of the bytes from `table` on are its
+  // elements, without a gap.
+  int64_t dense_table_bytes;
   uint32_t count;
   // For `in_rows`: `group_size` threads share a row of `packs` packs. The
   // walker's first axis covers the first `group_size` packs, and a thread's

@@ -121,8 +121,11 @@ bool HasOnlyShortAxes(const Nest& loop) {
 bool MapInBlocks(const MapLoops& loops, Executor& executor,
                  const Iteration& iteration) {
   const Blocks blocks(iteration);
-  const double bytes = static_cast<double>(iteration.loop.Count()) *
-                       static_cast<double>(BytesPerElement(iteration));
+  const double bytes =
+      static_cast<double>(iteration.loop.Count()) *
+      static_cast<double>(BytesPerElement(iteration) +
+                          ArithmeticBytes(loops, iteration.dtype) +
+                          kStagingBytes);
   std::atomic<bool> ok = true;
   ParallelForBytes(
       executor, blocks.outer().Count(), bytes, [&](int64_t block, int64_t end) {

@@ -66,10 +66,14 @@ class Mapper {
                     : tile.HasDenseRows() || gapped || tile.column_stride == 0;
       if (!usable || tile.dtype != iteration.dtype) {
         staged_ |= 1U << s;
+        // A tile that only changes its dtype is staged a vector at a time.
+        plane_.AddCost(usable && !gapped ? element : kStagingBytes);
       } else if (gapped) {
         gapped_ |= 1U << s;
+        plane_.AddCost(kStagingBytes);
       }
     }
+    plane_.AddCost(ArithmeticBytes(loops, iteration.dtype));
   }
 
   bool Run(Executor& executor) const {
@@ -169,7 +173,7 @@ class Mapper {
   const MapLoops& loops_;
   const bool tuned_;
   const Iteration& iteration_;
-  const Plane plane_;
+  Plane plane_;
   const bool in_place_;
   const bool streams_;
   // The interpreter's prefetches come in bursts, which only memory makes up
@@ -186,11 +190,13 @@ class Mapper {
 
 // Makes the whole iteration a tile, if it is one short run that needs no
 // staging. Planning tiles would take a tenth of such a call.
-bool FitInOneTile(const Iteration& iteration, MapTile& tile) {
+bool FitInOneTile(const MapLoops& loops, const Iteration& iteration,
+                  MapTile& tile) {
   const NestAxis& run = iteration.loop.axes[0];
   const int64_t element = SizeOf(iteration.dtype);
   if (iteration.loop.rank != 1 ||
-      run.size > kTaskBytes / (iteration.slot_count() * element)) {
+      run.size > kTaskBytes / (iteration.slot_count() * element +
+                               ArithmeticBytes(loops, iteration.dtype))) {
     return false;
   }
   for (int s = 0; s < iteration.slot_count(); ++s) {
@@ -235,7 +241,7 @@ absl::Status Map(const Compiled& compiled, const Stream& stream,
                  const Iteration& iteration) {
   const auto& loops = static_cast<const MapLoops&>(compiled);
   MapTile tile;
-  return FitInOneTile(iteration, tile)
+  return FitInOneTile(loops, iteration, tile)
              ? StatusOf(iteration, RunLoop(loops, tile))
              : MapInTiles(loops, stream, iteration);
 }

@@ -61,6 +61,9 @@ struct MapLoops : Compiled {
   bool gathers;
   // As in MapRules.
   bool looks_up;
+  // The time of an element's arithmetic, as the number of lanes that a core
+  // could move meanwhile. 0 stands for what is bound by loads and stores.
+  int cost;
 };
 
 extern const Engine kMapEngine;

@@ -8,6 +8,7 @@
 
 #include "gemops/engines/map/cpu/engine.h"
 #include "gemops/engines/map/cpu/interpreter.h"
+#include "gemops/ops/promote.h"
 
 namespace gemops::cpu {
 
@@ -22,6 +23,14 @@ inline MapRows ImmediateRows(const Iteration& iteration, const Slot& slot) {
   return {const_cast<std::byte*>(slot.immediate.bytes), 0,
           RepeatedForm(iteration, slot), 0};
 }
+
+// The time of an element's arithmetic, in bytes; see ParallelForBytes().
+inline int64_t ArithmeticBytes(const MapLoops& loops, DType dtype) {
+  return int64_t{loops.cost} * SizeOf(TraitsOf(dtype).lane);
+}
+
+// The time that it takes to stage an element of one operand, likewise.
+inline constexpr int64_t kStagingBytes = 8;
 
 // Sets `tile.step`, and runs the op's tuned loop or else the interpreter.
 // Returns false if it met an integer divisor of zero.

@@ -261,12 +261,20 @@ bool MapTile(const cpu::MapTile& tile) {
   return ok && apply.ok();
 }
 
+// For MapLoops::cost. The ops that make floats of ints are roots, logarithms
+// and the like.
+consteval int CostOf(const MapRules& rules) {
+  if (rules.heavy) return 5;
+  return rules.looks_up || rules.ints_become_floats || rules.divides ? 2 : 0;
+}
+
 template <class Op, size_t... kIn>
 consteval cpu::MapLoops LoopsOf(std::index_sequence<kIn...>) {
   static_assert(!Op::kRules.looks_up ||
                 (Op::kOutputs == 1 && Op::kInputs <= 2));
   cpu::MapLoops loops = {
-      {&cpu::kMapEngine}, {}, {}, kGathers<Op>, Op::kRules.looks_up};
+      {&cpu::kMapEngine}, {}, {}, kGathers<Op>, Op::kRules.looks_up,
+      CostOf(Op::kRules)};
   ForEachDTypeIn<Op::kRules.dtypes>([&]<class T>(T, int index) {
     loops.steps[index] = Step<Op, LaneFor<T>, kIn...>;
     if constexpr (kTunes && Op::kOutputs == 1 && !Op::kRules.heavy &&

@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kWidth = kPerVector<T>;
   uint32_t indices[VectorsPerThread(1)];
   bool wanted[VectorsPerThread(1)];
-  IndexThread(args.count, indices, wanted);
+  IndexThread(args, args.count, indices, wanted);
   AwaitPriorKernel();
   MapCycleRuns<Op, T, kWidth>(args, indices, wanted);
   if (blockIdx.x == 0 && threadIdx.x < args.tail) {

@@ -26,6 +26,14 @@ namespace {
 // transposition well.
 constexpr int64_t kLeastTileSide = 12;
 
+// Up to this many vectors for each multiprocessor, a thread takes only one. A
+// short kernel waits for its code and for a thread's arithmetic, not for
+// memory.
+constexpr int64_t kMostSpread = 4096;
+
+// From this many elements on, packs gain more than a second launch costs.
+constexpr int64_t kLeastToSplit = 1 << 20;
+
 // Widens an immediate to at least 32 bits, since kernels read it as a whole
 // register.
 Immediate AsRegister(Immediate narrow, DType dtype) {
@@ -78,11 +86,38 @@ class Pass {
     args.index = kernels_.index;
     args.zero_division = launcher.zero_division();
     args.bad_index = launcher.bad_index();
+    args.descends = access_ != Access::kTiles && ChooseDescending(launcher);
+    args.is_spread = access_ <= Access::kVectorsBySingle &&
+                     iteration_.loop.Count() / width_ <=
+                         kMostSpread * launcher.multiprocessors();
     return launcher.LaunchKernel(KernelFor(access_), LayOut(args), &args);
+  }
+
+  // Whether the kernel moves single elements only because its one axis does not
+  // end with a whole pack.
+  bool IsRagged() const {
+    return access_ > Access::kPacks && iteration_.loop.rank == 1 &&
+           HasRunsOf(kPackElements) &&
+           RunsAreAligned(kPackElements, iteration_.slot_count());
   }
 
  private:
   bool IsInterpreted() const { return access_ >= Access::kPacks; }
+
+  bool ChooseDescending(Launcher& launcher) const {
+    const void* inputs[kMaxSlots];
+    const Slot& out = iteration_.slots[kResultSlot];
+    int64_t widest = SizeOf(out.dtype);
+    for (int i = 0; i < iteration_.inputs; ++i) {
+      const Slot& in = iteration_.slots[iteration_.outputs + i];
+      inputs[i] = in.data;
+      if (in.data != nullptr)
+        widest = std::max<int64_t>(widest, SizeOf(in.dtype));
+    }
+    return launcher.ChooseDescending(absl::MakeSpan(inputs, iteration_.inputs),
+                                     out.data,
+                                     iteration_.loop.Count() * widest);
+  }
 
   const void* KernelFor(Access access) const {
     return kernels_
@@ -225,8 +260,11 @@ class Pass {
     int64_t per_thread = ElementsPerThread(element_) / width;
     if (!IsInterpreted()) {
       width = width_;
-      per_thread = VectorsPerThread(iteration_.inputs - kernels_.conditions -
-                                    (access_ == Access::kVectorsBySingle));
+      per_thread =
+          args.is_spread
+              ? 1
+              : VectorsPerThread(iteration_.inputs - kernels_.conditions -
+                                 (access_ == Access::kVectorsBySingle));
       args.misaligned = !RunsAreAligned(width, iteration_.slot_count());
     }
     const Nest runs = Coarsen(iteration_.loop, width);
@@ -300,14 +338,32 @@ constexpr auto kLaunches =
       return std::array{&Pass::Launch<2 + kMore>...};
     }(std::make_integer_sequence<int, kMaxSlots - 1>());
 
+absl::Status LaunchPart(const MapKernels& kernels, Launcher& launcher,
+                        const Iteration& part) {
+  const Pass pass(kernels, part);
+  const int64_t count = part.loop.Count();
+  if (count < kLeastToSplit || !pass.IsRagged()) {
+    return (pass.*kLaunches[pass.slot_count() - 2])(launcher);
+  }
+  Iteration piece = part;
+  NestAxis& axis = piece.loop.axes[0];
+  axis.size -= count % kPackElements;
+  GEMOPS_RETURN_IF_ERROR(LaunchPart(kernels, launcher, piece));
+  for (int s = 0; s < piece.slot_count(); ++s) {
+    piece.slots[s].data += axis.size * axis.stride[s];
+  }
+  axis.size = count % kPackElements;
+  return LaunchPart(kernels, launcher, piece);
+}
+
 absl::Status Run(const Compiled& kernels, const Stream& stream,
                  const Iteration& iteration) {
-  return LaunchInParts(
-      iteration, std::numeric_limits<uint32_t>::max(),
-      [&](const Iteration& part) {
-        const Pass pass(static_cast<const MapKernels&>(kernels), part);
-        return (pass.*kLaunches[pass.slot_count() - 2])(Launcher::Of(stream));
-      });
+  return LaunchInParts(iteration, std::numeric_limits<uint32_t>::max(),
+                       [&](const Iteration& part) {
+                         return LaunchPart(
+                             static_cast<const MapKernels&>(kernels),
+                             Launcher::Of(stream), part);
+                       });
 }
 
 absl::Status RunStrips(const Compiled& compiled, const Stream& stream,

@@ -54,6 +54,10 @@ struct MapSettings {
   uint8_t index;
   // Whether some input's vectors are not aligned.
   bool misaligned;
+  // Whether the first block takes the last elements.
+  bool descends = false;
+  // For the vector kernels: whether a thread takes only one vector.
+  bool is_spread = false;
 
   // The number of vectors, packs or elements to process.
   uint32_t count;

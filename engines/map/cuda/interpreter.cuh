@@ -200,10 +200,12 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kPacks = kElements / kPackElements;
   uint32_t packs[kPacks];
   bool wanted[kPacks];
-  IndexThread((args.count + kPackElements - 1) / kPackElements, packs, wanted);
+  IndexThread(args, (args.count + kPackElements - 1) / kPackElements, packs,
+              wanted);
   // The last block may end inside a pack, so it loads and stores single
   // elements throughout.
-  const bool ragged = (blockIdx.x + 1) * kThreads * kElements > args.count;
+  const bool ragged =
+      (BlockIndex(args) + 1) * kThreads * kElements > args.count;
   const auto element = [&](int e) {
     return packs[e / kPackElements] * kPackElements + e % kPackElements;
   };

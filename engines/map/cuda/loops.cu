@@ -21,6 +21,14 @@ namespace {
 
 using lanes::OpGroup;
 
+// Masks and pixels get vector kernels too, since the interpreter's threads keep
+// too few of their bytes in flight.
+constexpr bool HasVectors(const MapRules& rules, DType dtype) {
+  return rules.tuned.Has(dtype) ||
+         (!rules.heavy && rules.tuned.bits != 0 &&
+          (dtype == DType::kBool || dtype == DType::kUInt8));
+}
+
 template <class Op>
 MapKernels KernelsOf() {
   MapKernels kernels = {{&kMapEngine},
@@ -36,7 +44,7 @@ MapKernels KernelsOf() {
       kernels.by_dtype[index][static_cast<int>(access)] =
           reinterpret_cast<const void*>(kernel);
     };
-    if constexpr (Op::kOutputs == 1 && Op::kRules.tuned.Has(DTypeOf<T>())) {
+    if constexpr (Op::kOutputs == 1 && HasVectors(Op::kRules, DTypeOf<T>())) {
       set(Access::kVectors, MapVectors<Op, T, false>);
       set(Access::kVectorsBySingle, MapVectors<Op, T, (Op::kInputs > 1)>);
     }

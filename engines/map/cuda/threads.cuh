@@ -14,14 +14,22 @@
 
 namespace gemops::cuda {
 
+// The block's place in the order of the elements.
+__device__ __forceinline__ uint32_t BlockIndex(const MapSettings& args) {
+  return args.descends ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+}
+
 // Finds the indices of this thread's N iterations. Those past the end repeat
 // the last valid one, so that only stores need to test `wanted`.
 template <int N>
-__device__ __forceinline__ void IndexThread(uint32_t count,
+__device__ __forceinline__ void IndexThread(const MapSettings& args,
+                                            uint32_t count,
                                             uint32_t (&indices)[N],
                                             bool (&wanted)[N]) {
+  const int taken = args.is_spread ? 1 : N;
+  const uint32_t first = BlockIndex(args) * taken * kThreads + threadIdx.x;
   for (int n = 0; n < N; ++n) {
-    const uint32_t index = (blockIdx.x * N + n) * kThreads + threadIdx.x;
+    const uint32_t index = n < taken ? first + n * kThreads : count;
     wanted[n] = index < count;
     indices[n] = min(index, count - 1);
   }
@@ -33,7 +41,7 @@ __device__ __forceinline__ void LocateThread(
     const MapArguments<kSlotCount>& args, uint32_t (&offsets)[kSlotCount][N],
     bool (&wanted)[N]) {
   uint32_t indices[N];
-  IndexThread(args.count, indices, wanted);
+  IndexThread(args, args.count, indices, wanted);
   args.walker.Locate(indices, offsets);
 }
 

@@ -110,7 +110,7 @@ class TileReducer {
   absl::Status Run(const Stream& stream) const {
     const int64_t chunks = tiling_.Chunks(kept_.count(), reduced_.count());
     if (chunks > 1) return RunInChunks(stream, chunks);
-    ForEachKeptTile(stream, tiling_.input_bytes,
+    ForEachKeptTile(stream, tiling_.Cost(),
                     [&](int64_t, const Offsets& at, Extent outputs) {
                       const Borrowed<Strip> strip;
                       ReduceTiles(at, outputs, 0, reduced_.count(), *strip);
@@ -157,7 +157,7 @@ class TileReducer {
         }
       });
     };
-    ParallelForBytes(stream.executor(), pieces, tiling_.input_bytes,
+    ParallelForBytes(stream.executor(), pieces, tiling_.Cost(),
                      [&](int64_t begin, int64_t end) {
                        for (int64_t piece = begin; piece < end; ++piece) {
                          reduce_piece(piece / chunks, piece % chunks);

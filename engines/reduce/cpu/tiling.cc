@@ -33,6 +33,8 @@ constexpr double kMaxTileBytes = 1 << 20;
 // The chunks' accumulators take at most this many bytes plus 1/128 of the
 // input's size.
 constexpr double kScratchBytes = 768 << 10;
+// The time that starting and finishing one output takes, in bytes.
+constexpr double kOutputBytes = 32;
 
 bool LiesCloser(const NestAxis& a, const NestAxis& b) {
   return Spacing(a.stride[kReduceInputSlot]) <
@@ -46,7 +48,8 @@ ReduceTiling::ReduceTiling(const Iteration& iteration, bool layers_reduced)
       reduced(iteration.reduced.AxisOrUnit(0)),
       input_bytes(static_cast<double>(iteration.loop.Count() *
                                       iteration.reduced.Count()) *
-                  SizeOf(iteration.slots[kReduceInputSlot].dtype)) {
+                  SizeOf(iteration.slots[kReduceInputSlot].dtype)),
+      outputs(static_cast<double>(iteration.loop.Count())) {
   if (LayOutLayers(iteration, layers_reduced)) return;
   if (kept.size * reduced.size < kSmallPlane) {
     const int far_kept = LongestAxis(iteration.loop, 0);
@@ -122,6 +125,11 @@ bool ReduceTiling::LayOutLayers(const Iteration& iteration,
   }
   tile_reduced = reduced.size;
   return staged = true;
+}
+
+double ReduceTiling::Cost() const {
+  // Staging reads and writes each element once more.
+  return input_bytes * (staged ? 3 : 1) + outputs * kOutputBytes;
 }
 
 int64_t ReduceTiling::Chunks(int64_t kept_tiles, int64_t reduced_tiles) const {

@@ -22,6 +22,9 @@ struct ReduceTiling {
   // that there is work for many threads.
   int64_t Chunks(int64_t kept_tiles, int64_t reduced_tiles) const;
 
+  // The time of the whole reduction, in bytes; see ParallelForBytes().
+  double Cost() const;
+
   int kept_axis = 0;
   int reduced_axis = 0;
   NestAxis kept;
@@ -43,6 +46,7 @@ struct ReduceTiling {
   int64_t reduced_layers = 1;
 
   double input_bytes;
+  double outputs;
 
  private:
   // If the iteration benefits from layers, sets up the whole tiling and returns

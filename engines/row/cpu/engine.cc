@@ -121,7 +121,10 @@ class RowTiler {
       remaining_ = array.data;
     }
 
-    ParallelForBytes(arena.stream().executor(), tasks_, bytes_ * rules_.passes,
+    // Arithmetic on 16-bit floats takes as long as on float32.
+    const double cost =
+        bytes_ * rules_.passes * SizeOf(lane_) / SizeOf(rows_.dtype);
+    ParallelForBytes(arena.stream().executor(), tasks_, cost,
                      [&](int64_t begin, int64_t end) {
                        const Borrowed<Buffers> near;
                        RunTasks(begin, end,
@@ -442,9 +445,10 @@ absl::Status RunTaskGroups(const row::Compiled& loops,
                            const row::ProgramBytes& program,
                            row::TaskGroups task_groups, row::Arena& arena) {
   // Estimates the cost in bytes: one loop iteration of a task takes about as
-  // long as reading a cache line.
+  // long as reading a cache line, and what a task does once as long as four.
   const double bytes = static_cast<double>(task_groups.count) *
-                       static_cast<double>(task_groups.steps) * kCacheLine;
+                       (static_cast<double>(task_groups.steps) + 4) *
+                       kCacheLine;
   ParallelForBytes(arena.stream().executor(), task_groups.count, bytes,
                    [&](int64_t begin, int64_t end) {
                      static_cast<const RowLoops&>(loops).task_groups(

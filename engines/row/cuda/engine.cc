@@ -89,6 +89,12 @@ class RowLauncher {
     } else {
       PlanColumns();
     }
+    // A warp's staged rows must be in order, and accumulating has an order too.
+    args_.descends =
+        policy_ != LoadPolicy::kStagedRowElements && !rules_.accumulates &&
+        launcher_.ChooseDescending({rows.inputs[0].data, rows.inputs[1].data},
+                                   rows.output.data,
+                                   rows.Count() * rows.length * size_);
     args_.program = program;
     args_.thread_group = thread_groups_.shape;
     args_.down =
@@ -240,7 +246,6 @@ class RowLauncher {
                         : LoadPolicy::kStreamedRowElements;
     } else if (!vectors && threads() <= kWarp && CanStage()) {
       policy_ = LoadPolicy::kStagedRowElements;
-      args_.rows.backwards = false;
       GEMOPS_RETURN_IF_ERROR(CopyInputsUnless([&](const row::Input& input) {
         return input.outer_stride == rows.length;
       }));
@@ -270,12 +275,16 @@ class RowLauncher {
 
   void PlanColumns() {
     const row::Rows& rows = args_.rows;
-    policy_ = LoadPolicy::kColumnVectors;
+    const int quad = WidthOf(LoadPolicy::kColumnVectors, size_);
+    policy_ = rows.inner % quad == 0 && IsAligned(quad)
+                  ? LoadPolicy::kColumnVectors
+                  : LoadPolicy::kColumnElements;
     const int64_t most = MostThreads(policy_, rules_);
-    const int quad = WidthOf(policy_, size_);
-    if (!Kernel(policy_) || rows.inner % quad != 0 || !IsAligned(quad) ||
-        (!rules_.in_pieces &&
-         rows.length > most * quad * size_ / kSectorBytes * Share(policy_))) {
+    const int64_t longest =
+        most * WidthOf(policy_, size_) * size_ / kSectorBytes * Share(policy_);
+    if (!Kernel(policy_) || (!rules_.in_pieces && rows.length > longest) ||
+        (policy_ == LoadPolicy::kColumnElements &&
+         rows.length <= Share(LoadPolicy::kStreamedColumnElements))) {
       policy_ = LoadPolicy::kStreamedColumnElements;
     }
     const int64_t items = rows.inner / WidthOf(policy_, size_);
@@ -334,16 +343,21 @@ class RowLauncher {
     for (int i = 0; i < rules_.inputs; ++i) {
       if (rows.inputs[i].outer_stride != plane) return {};
     }
-    if (!IsHeld(policy_) || TakesColumns(policy_) || rules_.accumulates ||
+    // Blocks take pieces of columns in that order too, a band at a time. That
+    // gains only if they store nothing.
+    const bool is_in_order =
+        !TakesColumns(policy_) ||
+        (rules_.in_pieces && !rules_.stores &&
+         args_.piece_length * rows.inner * size_ <= ahead / 2);
+    if (!IsHeld(policy_) || !is_in_order || rules_.accumulates ||
         total < 2 * ahead ||
         (thread_groups_.size < kWarp &&
          policy_ != LoadPolicy::kStagedRowElements)) {
       return {};
     }
-    const bool backwards = rows.backwards;
-    return {backwards ? total - bytes - ahead : ahead,
-            backwards ? -bytes : bytes, static_cast<uint64_t>(total - bytes),
-            static_cast<uint32_t>(bytes)};
+    return {args_.descends ? total - bytes - ahead : ahead,
+            args_.descends ? -bytes : bytes,
+            static_cast<uint64_t>(total - bytes), static_cast<uint32_t>(bytes)};
   }
 
   // If `thread_groups` is 0, each unit gets a thread group of its own.

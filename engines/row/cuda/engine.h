@@ -23,11 +23,12 @@ enum class LoadPolicy : uint8_t {
   kRowElements,
   kStagedRowElements,  // For thread groups within a warp; see stage.cuh.
   kColumnVectors,
+  kColumnElements,
   kStreamedRowVectors,
   kStreamedRowElements,
   kStreamedColumnElements,
 };
-inline constexpr int kLoadPolicies = 8;
+inline constexpr int kLoadPolicies = 9;
 
 constexpr bool IsHeld(LoadPolicy policy) {
   return policy < LoadPolicy::kStreamedRowVectors;
@@ -35,6 +36,7 @@ constexpr bool IsHeld(LoadPolicy policy) {
 
 constexpr bool TakesColumns(LoadPolicy policy) {
   return policy == LoadPolicy::kColumnVectors ||
+         policy == LoadPolicy::kColumnElements ||
          policy == LoadPolicy::kStreamedColumnElements;
 }
 
@@ -122,6 +124,7 @@ struct RowArguments {
   // The number of thread groups. If the program accumulates, each group loops
   // over the units with this stride.
   uint32_t thread_groups;
+  bool descends = false;  // Whether the first thread group takes the last unit.
   int64_t first_outer;
   Divider tiles;  // The number of units across the inner axis.
   Divider pieces;

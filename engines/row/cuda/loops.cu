@@ -89,6 +89,11 @@ constexpr bool HasKernel(LoadPolicy policy, DType dtype,
   if (TakesColumns(policy) && rules.weights != row::Weights::kNone) {
     return false;
   }
+  if (rules.is_flat && policy != LoadPolicy::kRowVectors &&
+      policy != LoadPolicy::kRowElements &&
+      policy != LoadPolicy::kStreamedRowElements) {
+    return false;
+  }
   if (policy >= LoadPolicy::kStreamedRowElements) return true;
   if (policy == LoadPolicy::kStagedRowElements && rules.accumulates) {
     return false;

@@ -53,16 +53,16 @@ class Row {
   __device__ __forceinline__ Place Locate(uint32_t unit) const {
     const row::Rows& rows = args_.rows;
     const bool exists = unit < args_.units;
-    if (!kRules.accumulates && rows.backwards) unit = args_.units - 1 - unit;
+    if (!kRules.accumulates && args_.descends) unit = args_.units - 1 - unit;
     int64_t inner = 0;
     int64_t piece = 0;
     if constexpr (kColumns) {
-      const uint32_t tile = Split(unit, args_.tiles);
+      const uint32_t tile = args_.tiles.TakeDigit(unit);
       inner = ((int64_t{tile} << args_.thread_group.across_shift) +
                thread_group_.x()) *
               kWidth;
     }
-    if constexpr (kRules.in_pieces) piece = Split(unit, args_.pieces);
+    if constexpr (kRules.in_pieces) piece = args_.pieces.TakeDigit(unit);
     const int64_t outer = args_.first_outer + unit;
     const int64_t position = piece * args_.piece_length;
     const int64_t within = position * Inner() + inner;
@@ -268,13 +268,6 @@ class Row {
   static constexpr int kMostWarps =
       MostThreads(kPolicy, kRules) / kWarp * (kColumns ? 1 : kMostClustered);
 
-  // Replaces `n` with its quotient, and returns the remainder.
-  static __device__ uint32_t Split(uint32_t& n, const Divider& by) {
-    const uint32_t whole = n;
-    n = by.Divide(n);
-    return whole - n * by.divisor;
-  }
-
   __device__ int64_t Inner() const { return kColumns ? args_.rows.inner : 1; }
   __device__ int Down() const { return args_.down.divisor; }
   __device__ bool Leads() const {
@@ -356,7 +349,7 @@ class Row {
     if constexpr (kByChannel) {
       auto row = static_cast<uint32_t>(place_.row);
       const Divider& by = args_.channel_length;
-      position = Split(row, args_.groups) * by.Divide(place_.length) +
+      position = args_.groups.TakeDigit(row) * by.Divide(place_.length) +
                  by.Divide(position);
     }
     const auto load = [&]<class Stored>(Stored) {
@@ -407,7 +400,7 @@ class Row {
       if (!Has(first, n)) {
         // For a single element, predication is cheaper than a branch out of the
         // loop.
-        if (kStaged || kWidth > 1) break;
+        if (kStaged || kWidth > 1 || (kHeld && kColumns)) break;
         continue;
       }
       Element elements[kValues] = {};

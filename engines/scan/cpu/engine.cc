@@ -26,6 +26,8 @@ constexpr int64_t kPieceElements = 1 << 16;
 // The width of a strip when there are few columns. Narrower strips give threads
 // more items without that extra pass.
 constexpr int64_t kNarrowStrip = 256;
+// The same where arithmetic takes far longer than memory does.
+constexpr int64_t kNarrowSlowStrip = 16;
 // How many tiles ahead the input is prefetched.
 constexpr int64_t kTilesAhead = 2;
 // Rows of up to this many columns are too short for a loop along each.
@@ -334,21 +336,24 @@ void RunAs(Executor& executor, const Scan& scan) {
   const bool is_exact = FindsIndex<S> || !lanes::kIsFloating<L>;
   const bool has_pieces = !std::is_same_v<S, Product<double>> &&
                           !(is_exact && threads > 0 && threads <= 2);
-  const int64_t widest =
-      scan.outer * scan.inner < 2 * kEnoughItems * kTileElements
-          ? kNarrowStrip
-          : kTileElements;
+  constexpr bool kIsSlow = std::is_same_v<S, LogSumExp<L>>;
+  int64_t widest = kTileElements;
+  if (scan.outer * scan.inner < 2 * kEnoughItems * kTileElements) {
+    widest = kIsSlow ? kNarrowSlowStrip : kNarrowStrip;
+  }
   const int64_t width = std::min(scan.inner, widest);
   const int64_t strips = CeilDiv(scan.inner, width);
   const int64_t piece = has_pieces && scan.outer * strips < kEnoughItems
                             ? std::min(kPieceElements / width, scan.length)
                             : scan.length;
   const int64_t pieces = CeilDiv(scan.length, piece);
-  const double bytes =
-      static_cast<double>(scan.outer * scan.length * scan.inner) *
-      (2 * SizeOf(scan.dtype) + (FindsIndex<S> ? sizeof(int64_t) : 0));
+  const auto elements =
+      static_cast<double>(scan.outer * scan.length * scan.inner);
+  const double bytes = elements * (2 * SizeOf(scan.dtype) +
+                                   (FindsIndex<S> ? sizeof(int64_t) : 0));
   const bool streams = bytes >= cpu::StreamingBytes() && scan.in != scan.values;
-  const double work = std::is_same_v<S, LogSumExp<L>> ? 16 * bytes : bytes;
+  // An element takes a nanosecond, or with an exponential and a logarithm 20.
+  const double work = elements * (kIsSlow ? 600 : 30);
 
   // Work items are indexed as [strip][matrix][piece]. If there are several
   // pieces, this holds `width` states for each item.

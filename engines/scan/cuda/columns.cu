@@ -123,11 +123,14 @@ __global__ void __launch_bounds__(kThreads)
         cuda::Prefetch(scan.in + part_of(r + height * kRows).first * sizeof(T));
       }
     }
-    // Rows past the end are scanned too, but they follow all real rows, so they
-    // affect no result.
+    // A row past the end follows all real rows, so its state affects no result.
     States<S> states[kRows];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
+      if (r > 0 && r >= rows) {
+        states[r] = states[r - 1];
+        continue;
+      }
       for (int e = 0; e < kWidth; ++e) {
         states[r].of[e] = scanner.Lift(
             cuda::Decode<cuda::Register<T>, T>(packs[r], e), row + r);
@@ -139,6 +142,7 @@ __global__ void __launch_bounds__(kThreads)
     if (args.leaves_totals) continue;
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
+      if (r >= rows) break;
       StoreResults<T, kWidth>(scan, scanner, part_of(r), [&](int e) {
         return scanner.Merge(before.of[e], states[r].of[e]);
       });

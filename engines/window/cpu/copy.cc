@@ -15,6 +15,9 @@ namespace {
 
 using cpu::CeilDiv;
 
+// The time that starting a row takes; see cpu::ParallelForBytes().
+constexpr double kRowBytes = 256;
+
 // Copies columns [first, first + count) of any row.
 class RowCopier {
  public:
@@ -150,7 +153,8 @@ void CopyPixels(Executor& executor, const Work& work) {
                        SizeOf(work.dtype);
   const bool streams = bytes >= cpu::StreamingBytes();
   cpu::ParallelForBytes(
-      executor, strips * rows, bytes, [&](int64_t begin, int64_t end) {
+      executor, strips * rows, bytes + kRowBytes * static_cast<double>(rows),
+      [&](int64_t begin, int64_t end) {
         while (begin < end) {
           const int64_t first = begin / rows * width;
           const int64_t row = begin % rows;

@@ -33,14 +33,9 @@ class Cell {
       : work_(args.work), plane_step_(args.plane_step) {
     uint32_t rest = blockIdx.x * cuda::kThreads + threadIdx.x;
     const bool is_idle = rest >= args.threads;
-    const auto digit = [&](const cuda::Divider& base) {
-      const uint32_t all = rest;
-      rest = base.Divide(all);
-      return all - rest * base.divisor;
-    };
-    channel_ = digit(args.channels) * kWidth;
-    x = static_cast<int>(digit(args.columns));
-    top = static_cast<int>(digit(args.bands)) * args.band;
+    channel_ = args.channels.TakeDigit(rest) * kWidth;
+    x = static_cast<int>(args.columns.TakeDigit(rest));
+    top = static_cast<int>(args.bands.TakeDigit(rest)) * args.band;
     bottom = is_idle ? top : min(top + args.band, work_.ResultSize(work_.rows));
     first_plane_ = rest;
     plane_ = rest;

@@ -1,6 +1,7 @@
 #include "gemops/engines/window/engine.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "gemops/device/cuda/launcher.h"
@@ -154,10 +155,62 @@ absl::Status LaunchCombine(Launcher& launcher, const Work& work) {
                       SizeOf(work.dtype));
 }
 
+// The threads that lie side by side across channels, if windows are shared.
+int64_t AcrossFor(const Work& work) {
+  return std::min<int64_t>(std::bit_ceil<uint32_t>(work.channels), cuda::kWarp);
+}
+
+// The threads that should share each window of an average: a power of two, or 1
+// if they are better off with a window each.
+int64_t SharesFor(const Launcher& launcher, const Work& work) {
+  // With this many taps, finding a window is a small part of a thread's time.
+  constexpr int64_t kManyTaps = 32;
+  constexpr int64_t kLeastShares = 4;
+  if (!work.averages() || work.is_backward) return 1;
+  const auto taps_of = [&](const Axis& axis) -> int64_t {
+    return work.method == Method::kAverage ? std::min(axis.kernel, axis.input)
+                                           : CeilDiv(axis.input, axis.output);
+  };
+  const int64_t taps = taps_of(work.rows) * taps_of(work.columns);
+  const int64_t across = AcrossFor(work);
+  const int64_t results = work.planes * work.rows.output * work.columns.output *
+                          CeilDiv(work.channels, across) * across;
+  const int64_t idle = int64_t{2048} * launcher.multiprocessors() / results;
+  // Vectors of channels already read whole sectors, given enough of them.
+  if (work.channels > 1 && idle == 0) return 1;
+  const auto shares = static_cast<int64_t>(std::bit_floor<uint64_t>(
+      std::min(std::max(taps / kManyTaps, std::min(taps / 4, idle)),
+               kMostSharingThreads / across)));
+  const bool fits = results <= (cuda::kMaxCount - kMostSharingThreads) /
+                                   std::max<int64_t>(shares, 1);
+  return shares >= kLeastShares && fits ? shares : 1;
+}
+
+absl::Status LaunchShared(Launcher& launcher, const Work& work,
+                          int64_t shares) {
+  const int64_t across = AcrossFor(work);
+  const SharingArguments args = {work,
+                                 std::countr_zero<uint64_t>(across),
+                                 std::countr_zero<uint64_t>(shares),
+                                 Divider(CeilDiv(work.channels, across)),
+                                 Divider(work.columns.output),
+                                 Divider(work.rows.output)};
+  const int64_t groups = work.planes * work.rows.output * work.columns.output *
+                         args.channel_groups.divisor;
+  const int threads =
+      std::max(static_cast<int>(across * shares), cuda::kThreads);
+  return launcher.LaunchKernel(
+      LargeWindowKernel(work.dtype),
+      cuda::Grid{CeilDiv(groups * across * shares, threads), threads}, &args);
+}
+
 }  // namespace
 
 absl::Status RunOnAccelerator(const Stream& stream, const Work& work) {
   Launcher& launcher = Launcher::Of(stream);
+  if (const int64_t shares = SharesFor(launcher, work); shares > 1) {
+    return LaunchShared(launcher, work, shares);
+  }
   return work.combination() == Combination::kCopy
              ? LaunchCopy(launcher, work)
              : LaunchCombine(launcher, work);

@@ -52,6 +52,24 @@ WindowKernel BlendKernel(DType dtype, Walk walk);
 // aligned pack of half its width in the source, with every element twice.
 WindowKernel CopyKernel(int element_bytes, int pack_bytes, bool doubles);
 
+// For LargeWindowKernel(). A group of threads has one pixel of the result, in
+// 2^across_shift adjacent channels, and 2^share_shift threads for each.
+struct SharingArguments {
+  Work work;
+  int across_shift;
+  int share_shift;
+  // The digits of a group's number, from the least. The rest is its plane.
+  cuda::Divider channel_groups;
+  cuda::Divider columns;
+  cuda::Divider rows;
+};
+
+// The most threads in a group. A block has one or more whole groups.
+inline constexpr int kMostSharingThreads = 1024;
+
+// For the forward op of average pooling.
+const void* LargeWindowKernel(DType dtype);
+
 }  // namespace gemops::window
 
 #endif  // GEMOPS_ENGINES_WINDOW_CUDA_KERNELS_H_

@@ -1,9 +1,12 @@
 #include "objections.h"
 
+#include <ATen/Context.h>
 #include <c10/core/DefaultDtype.h>
+#include <c10/util/accumulate.h>
 
 #include <cmath>
 #include <cstdint>
+#include <string_view>
 
 #include "tensors.h"
 
@@ -12,6 +15,7 @@ namespace {
 
 constexpr int64_t kLeastPlanes = 8;
 constexpr int64_t kLongRow = 192;
+constexpr int64_t kLongErfinv = 1024;
 
 const DLTensor& TensorIn(const gemops_arg& arg) {
   return *static_cast<const DLTensor*>(arg.data);
@@ -20,6 +24,13 @@ const DLTensor& TensorIn(const gemops_arg& arg) {
 at::IntArrayRef ListIn(const gemops_arg& arg) {
   return {static_cast<const int64_t*>(arg.data),
           static_cast<size_t>(arg.integer)};
+}
+
+DLTensor FirstTensorIn(const gemops_arg& list) {
+  const auto& source = *static_cast<const gemops_tensor_source*>(list.data);
+  DLTensor first;
+  source.describe(source.context, 0, &first);
+  return first;
 }
 
 // Whether some output's input coordinate is so near a whole number that
@@ -37,18 +48,14 @@ bool HasTies(int64_t outputs, double centre, double step) {
 // PyTorch has several kernels for each kind of upsampling, and picks one by
 // device, layout and size. Where they disagree, a program keeps its own.
 const char* OfUpsampling(const Op& op, const gemops_arg* args) {
-  const std::string_view name = op.name;
+  const auto [dims, is_backward, is_nearest, is_exact] = op.upsampling;
   const DLTensor& source = TensorIn(args[0]);
-  const bool is_backward = name.ends_with("_backward");
-  const int dims = name.find("2d") != name.npos ? 2 : 1;
   const at::IntArrayRef outputs = ListIn(args[1]);
   const at::IntArrayRef inputs =
       is_backward ? ListIn(args[2]) : SizesOf(source);
   if (std::ssize(outputs) != dims || std::ssize(inputs) != dims + 2) {
     return nullptr;
   }
-  const bool is_nearest = name.find("nearest") != name.npos;
-  const bool is_exact = name.find("exact") != name.npos;
   // These kernels compute coordinates in another precision than the rest.
   const bool rounds_otherwise = is_nearest && !is_backward &&
                                 source.device.device_type == kDLCPU &&
@@ -86,14 +93,90 @@ const char* OfSearch(const Op&, const gemops_arg* args) {
              : nullptr;
 }
 
+// Whether `list` has many tensors on a GPU, going by a first one that is small
+// and for which `needs_own_launch` holds.
+bool TakesManyLaunches(const gemops_arg& list,
+                       bool (*needs_own_launch)(const DLTensor&)) {
+  constexpr int64_t kMany = 4;
+  constexpr int64_t kSmall = 1 << 20;
+  if (list.integer < kMany) return false;
+  const DLTensor first = FirstTensorIn(list);
+  return first.device.device_type != kDLCPU &&
+         c10::multiply_integers(SizesOf(first)) < kSmall &&
+         needs_own_launch(first);
+}
+
+// gemops joins in one launch what is a matrix in the result's order. That is
+// seldom so if three or four dims are neither in order nor channels-last.
+const char* OfJoining(const Op&, const gemops_arg* args) {
+  const auto is_permuted = [](const DLTensor& input) {
+    const int64_t* const strides = input.strides;
+    const int last = input.ndim - 1;
+    return (last == 2 || (last == 3 && strides[1] != 1)) &&
+           input.shape[last] > 1 && input.shape[last - 1] > 1 &&
+           strides[last] > strides[last - 1] && strides[last - 1] > 0;
+  };
+  return TakesManyLaunches(args[0], is_permuted)
+             ? "PyTorch is faster at joining many small, permuted tensors"
+             : nullptr;
+}
+
+const char* OfMaxima(const Op&, const gemops_arg* args) {
+  const auto has_ints = [](const DLTensor& input) {
+    return !c10::isFloatingType(ToScalarType(input.dtype));
+  };
+  return TakesManyLaunches(args[0], has_ints)
+             ? "PyTorch is faster at the maxima of many small tensors of ints"
+             : nullptr;
+}
+
+const char* OfErfinv(const Op&, const gemops_arg* args) {
+  if (args[0].kind != GEMOPS_ARG_TENSOR) return nullptr;
+  const DLTensor& input = TensorIn(args[0]);
+  return input.device.device_type == kDLCPU && input.dtype.code == kDLFloat &&
+                 input.dtype.bits >= 32 &&
+                 c10::multiply_integers(SizesOf(input)) >= kLongErfinv &&
+                 at::hasMKL()
+             ? "PyTorch is faster at erfinv with MKL"
+             : nullptr;
+}
+
+// gemops sorts the terms, so that their sums repeat, and PyTorch adds them with
+// atomics. It has no such kernel for bfloat16.
+const char* OfBagGradient(const Op&, const gemops_arg* args) {
+  constexpr int kModeParameter = 7;
+  constexpr int64_t kMax = 2;
+  const DLTensor& grad = TensorIn(args[0]);
+  return grad.device.device_type != kDLCPU &&
+                 args[kModeParameter].integer == kMax &&
+                 grad.dtype.code != kDLBfloat &&
+                 !at::globalContext().deterministicAlgorithms()
+             ? "PyTorch is faster at the gradient of a bag's maxima on a GPU"
+             : nullptr;
+}
+
 }  // namespace
 
-Objection ObjectionFor(std::string_view op) {
-  if (op.find("upsample_") != op.npos) return OfUpsampling;
-  if (op == "searchsorted" || op == "bucketize" || op == "isin") {
-    return OfSearch;
+void SetObjection(Op& op) {
+  const std::string_view name = op.name;
+  const auto has = [&](std::string_view part) {
+    return name.find(part) != name.npos;
+  };
+  if (has("upsample_")) {
+    op.objection = OfUpsampling;
+    op.upsampling = {has("2d") ? 2 : 1, has("_backward"), has("nearest"),
+                     has("exact")};
+  } else if (name == "searchsorted" || name == "bucketize" || name == "isin") {
+    op.objection = OfSearch;
+  } else if (name == "cat" || name == "stack") {
+    op.objection = OfJoining;
+  } else if (name == "_foreach_max") {
+    op.objection = OfMaxima;
+  } else if (name == "erfinv") {
+    op.objection = OfErfinv;
+  } else if (name == "_embedding_bag_dense_backward") {
+    op.objection = OfBagGradient;
   }
-  return nullptr;
 }
 
 }  // namespace gemops::adapter

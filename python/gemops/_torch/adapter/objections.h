@@ -3,14 +3,12 @@
 #ifndef GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_OBJECTIONS_H_
 #define GEMOPS_PYTHON_GEMOPS_TORCH_ADAPTER_OBJECTIONS_H_
 
-#include <string_view>
-
 #include "op.h"
 
 namespace gemops::adapter {
 
-// The objection for the row of that name, or null if it has none.
-Objection ObjectionFor(std::string_view op);
+// Sets `op.objection`, and what that needs to know, if the row has one.
+void SetObjection(Op& op);
 
 }  // namespace gemops::adapter
 

@@ -23,7 +23,7 @@ Op LoadOp(size_t row) {
   Op op = kOps[row];
   op.strides_vary_by_version =
       std::string_view(op.name) == "native_group_norm_backward";
-  op.objection = ObjectionFor(op.name);
+  SetObjection(op);
   TORCH_CHECK(
       gemops_find_op(op.name, op.output_count, &op.function) == GEMOPS_OK,
       "gemops: ", gemops_last_error());

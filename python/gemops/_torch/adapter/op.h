@@ -44,6 +44,13 @@ struct Op {
   // strides on dims of size 1 in PyTorch 2.14, and dense ones in 2.11.
   bool strides_vary_by_version = false;
   Objection objection = nullptr;
+  // Which kind of upsampling it is, if any.
+  struct {
+    int dims;
+    bool is_backward;
+    bool is_nearest;
+    bool is_exact;
+  } upsampling = {};
   gemops_function* function = nullptr;
 };
 
