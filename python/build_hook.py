@@ -4,17 +4,19 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import nanobind
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 _CUDA_FLAGS = {"0": [], "1": ["--config=cuda"]}
+_CLEAR_LINE = "\r\033[K"
 _MODULE = "_gemops_native.abi3.so"
 
 
@@ -25,6 +27,33 @@ def _cuda_flags() -> list[str]:
     return _CUDA_FLAGS[cuda]
 
 
+def _open_terminal() -> TextIO:
+    try:
+        return Path("/dev/tty").open("w")
+    except OSError:
+        return Path(os.devnull).open("w")
+
+
+def _run_showing_progress(command: list[str | Path], root: Path) -> None:
+    """pip hides a build's output unless it fails, so steps go to the terminal too."""
+    with (
+        _open_terminal() as terminal,
+        subprocess.Popen(command, cwd=root, stderr=subprocess.PIPE, text=True) as build,
+    ):
+        for line in build.stderr or ():
+            print(line, end="", file=sys.stderr, flush=True)
+            if step := re.match(r"Installing \S+|\[[\d,]+ / [\d,]+\]", line):
+                print(
+                    f"{_CLEAR_LINE}  gemops: {step[0]} ",
+                    end="",
+                    file=terminal,
+                    flush=True,
+                )
+        print(_CLEAR_LINE, end="", file=terminal)
+    if build.returncode != 0:
+        raise subprocess.CalledProcessError(build.returncode, command)
+
+
 def _build_library(root: Path, scratch: Path) -> Path:
     # This leaves no server or output behind, and disturbs none that the checkout
     # has. The disk cache still spares whatever was compiled before.
@@ -32,9 +61,7 @@ def _build_library(root: Path, scratch: Path) -> Path:
     flags = ["--config=wheel", f"--symlink_prefix={scratch}/", *_cuda_flags()]
     if architectures := os.environ.get("GEMOPS_CUDA_ARCHITECTURES"):
         flags.append(f"--//device:cuda_architectures={architectures}")
-    subprocess.run(
-        [*bazel, "build", *flags, "//python:libgemops.so"], cwd=root, check=True
-    )
+    _run_showing_progress([*bazel, "build", *flags, "//python:libgemops.so"], root)
     return (scratch / "bin/python/libgemops.so").resolve()
 
 
@@ -137,6 +164,7 @@ def bundle_libraries(root: Path, library: Path, folder: Path) -> None:
 
 class LibraryHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        os.environ.setdefault("GEMOPS_PYTHON", sys.executable)  # For tools/install.
         self._scratch = tempfile.TemporaryDirectory(prefix="gemops-")
         root, scratch = Path(self.root), Path(self._scratch.name)
         built = _build_library(root, scratch)
