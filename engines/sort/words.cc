@@ -117,9 +117,11 @@ absl::Status SortInParallel(const Stream& stream, absl::Span<Word> words) {
   return absl::OkStatus();
 }
 
+template void SortFirst(absl::Span<uint16_t>, size_t);
 template void SortFirst(absl::Span<uint32_t>, size_t);
 template void SortFirst(absl::Span<uint64_t>, size_t);
 template void SortFirst(absl::Span<Word128>, size_t);
+template absl::Status SortInParallel(const Stream&, absl::Span<uint16_t>);
 template absl::Status SortInParallel(const Stream&, absl::Span<uint32_t>);
 template absl::Status SortInParallel(const Stream&, absl::Span<uint64_t>);
 template absl::Status SortInParallel(const Stream&, absl::Span<Word128>);

@@ -1,6 +1,5 @@
-// Sorting on the CPU, by Highway's VQSort. That is not stable, so each word has
-// a key in its upper bits and a position in its lower bits, and no two are
-// equal.
+// Sorting on the CPU, by Highway's VQSort. That is not stable, so where ties
+// matter a word has a key in its upper bits and a position in its lower bits.
 
 #ifndef GEMOPS_ENGINES_SORT_WORDS_H_
 #define GEMOPS_ENGINES_SORT_WORDS_H_
@@ -14,7 +13,7 @@
 
 namespace gemops::sort {
 
-// A Word is uint32_t, uint64_t or this.
+// A Word is uint16_t, uint32_t, uint64_t or this.
 using Word128 = __uint128_t;
 
 // Leaves the least `count` words at the front, in ascending order.

@@ -83,9 +83,11 @@ TEST(StaticThreadsTest, ArithmeticCountsTowardsSharingWork) {
   const std::vector<float> twos(kCount, 2);
   const View x(twos.data(), {1, kCount});
   const auto last_writer = [&](auto into) {
-    return Writers(1, kCount, [&](const Stream& stream, const MutableView& out) {
-             return into(stream, x, out);
-           }).back();
+    return Writers(1, kCount,
+                   [&](const Stream& stream, const MutableView& out) {
+                     return into(stream, x, out);
+                   })
+        .back();
   };
   EXPECT_EQ(last_writer(NegInto), 0);
   EXPECT_EQ(last_writer(ErfInto), kThreads - 1);

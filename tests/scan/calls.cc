@@ -64,6 +64,13 @@ Call ArgsortOf(const Array& x, int64_t dim, bool descending) {
       descending);
 }
 
+Call SortValuesOf(const Array& x, int64_t dim, bool descending) {
+  return Along<1>(
+      "sort_values", SortValues, SortValuesInto,
+      [](const auto&... all) { return reference::Sorted(all...)[0]; }, x, dim,
+      descending);
+}
+
 Call TopkOf(const Array& x, int64_t k, int64_t dim, bool largest) {
   Call call = Along<2>(
       "topk", Topk, TopkInto,

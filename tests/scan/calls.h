@@ -19,6 +19,7 @@ Call CummaxOf(const Array& x, int64_t dim);
 Call CumminOf(const Array& x, int64_t dim);
 
 Call SortOf(const Array& x, int64_t dim = -1, bool descending = false);
+Call SortValuesOf(const Array& x, int64_t dim = -1, bool descending = false);
 Call ArgsortOf(const Array& x, int64_t dim = -1, bool descending = false);
 Call TopkOf(const Array& x, int64_t k, int64_t dim = -1, bool largest = true);
 

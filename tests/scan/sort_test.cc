@@ -1,4 +1,4 @@
-// Sort, Argsort and Topk.
+// Sort, SortValues, Argsort and Topk.
 
 #include <algorithm>
 #include <array>
@@ -21,6 +21,8 @@ TEST_P(SortTest, TiesKeepTheirOrderBothWays) {
     const Array x = Vector(dtype, {0.0, kNaN, -0.0, -kInf, 1, 0.0});
     ExpectResults(SortOf(x), {Vector(dtype, {-kInf, 0.0, -0.0, 0.0, 1, kNaN}),
                               Vector(kInt64, {3, 0, 2, 5, 4, 1})});
+    ExpectResult(SortValuesOf(x),
+                 Vector(dtype, {-kInf, 0.0, -0.0, 0.0, 1, kNaN}));
     ExpectResult(ArgsortOf(x, 0, /*descending=*/true),
                  Vector(kInt64, {1, 4, 0, 2, 5, 3}));
     ExpectResults(
@@ -46,6 +48,7 @@ TEST_P(SortTest, Refusals) {
 TEST_P(SortTest, EveryHalf) {
   for (const DType dtype : {kFloat16, kBFloat16, kInt16}) {
     ExpectMatch(SortOf(EveryBitPattern(dtype), 0, dtype == kFloat16));
+    ExpectMatch(SortValuesOf(EveryBitPattern(dtype), 0, dtype == kFloat16));
   }
 }
 
@@ -61,6 +64,7 @@ TEST_P(SortTest, AnyLayout) {
     const bool descending = random.OneIn(2);
     for (const Call& call :
          {SortOf(x, dim, descending), ArgsortOf(x, dim - rank, descending),
+          SortValuesOf(x, dim, descending),
           TopkOf(x, random.Between(0, x.sizes()[dim]), dim, descending)}) {
       ExpectMatch(call, random.Pick(kAllArrangements));
       if (seed % 7 == 0) ExpectNewMatch(call);
@@ -76,6 +80,7 @@ TEST_P(SortTest, EachKindOfRow) {
       const Array x = random.Data(dtype, Arrange({2 + 2000 / length, length}),
                                   random.Pick(kMixes));
       ExpectMatch(SortOf(x, 1, random.OneIn(2)));
+      ExpectMatch(SortValuesOf(x, 1, length % 2 == 0));
       for (const int64_t k :
            {random.Between(1, 16), random.Between(17, 128),
             random.Between(129, 1500), length / 3 + 1, length - 1}) {

@@ -8,6 +8,7 @@
 
 #include "gemops/device/status_macros.h"
 #include "gemops/engines/select/cpu/keys.h"
+#include "gemops/engines/select/cpu/values.h"
 #include "gemops/engines/select/engine.h"
 #include "gemops/engines/sort/words.h"
 #include "gemops/ops/cpu/tiler.h"
@@ -225,6 +226,7 @@ absl::Status RunAs(const Stream& stream, const TopKWork& work) {
 }  // namespace
 
 absl::Status RunOnCpu(const Stream& stream, const TopKWork& work) {
+  if (work.indices == nullptr) return SortValuesOnCpu(stream, work);
   return VisitBits(work.dtype,
                    [&]<class Bits>(Bits) { return RunAs<Bits>(stream, work); });
 }

@@ -30,6 +30,11 @@ absl::StatusOr<Tensor> Argsort(const Stream& stream, const View& input,
                                int64_t dim = -1, bool descending = false);
 absl::Status ArgsortInto(const Stream& stream, const View& input, int64_t dim,
                          bool descending, const Output& indices);
+// Sort()'s values alone, which a CPU finds several times as fast.
+absl::StatusOr<Tensor> SortValues(const Stream& stream, const View& input,
+                                  int64_t dim = -1, bool descending = false);
+absl::Status SortValuesInto(const Stream& stream, const View& input,
+                            int64_t dim, bool descending, const Output& out);
 
 // The first `k` of such a sort. New results are row-major.
 absl::StatusOr<ValuesAndIndices> Topk(const Stream& stream, const View& input,
