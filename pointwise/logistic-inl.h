@@ -8,16 +8,19 @@ struct Logistic {
       : Logistic(a, QuickExponential(Neg(Abs(a)))) {}
 
   // Given e^-|a|.
-  GEMOPS_LANES Logistic(V a, V e) : decay(e), sum(Add(e, Splat<V>(1))) {
+  GEMOPS_LANES Logistic(V a, V e) : decay(e) {
     const V one = Splat<V>(1);
-    value = IfThenElse(Lt(a, Splat<V>(0)), decay, one);
+    const V numerator = IfThenElse(Lt(a, Splat<V>(0)), e, one);
     if constexpr (OneLane<V>) {
-      value = QuickDiv(value, sum);
+      sum = Add(e, one);
+      value = QuickDiv(numerator, sum);
     } else {
-      // Dividing a denormal is slow on CPUs, even by 1.
-      const auto is_one = Eq(sum, one);
-      value = IfThenElse(is_one, value,
-                         QuickDiv(IfThenElse(is_one, one, value), sum));
+      // An `e` this small leaves the sum at 1. It may be denormal, and some
+      // CPUs take a hundred cycles to add or divide that.
+      const auto is_lost = Lt(e, Splat<V>(0x1p-60));
+      sum = Add(IfThenElse(is_lost, Splat<V>(0), e), one);
+      value = IfThenElse(is_lost, numerator,
+                         QuickDiv(IfThenElse(is_lost, one, numerator), sum));
     }
   }
 

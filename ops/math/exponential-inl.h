@@ -72,9 +72,9 @@ GEMOPS_LANES V ScaledWithoutUnderflow(V a, V n, V anchored) {
                          Add(anchored, shift));
   const auto is_denormal =
       And(is_small, Lt(count, Sub(least_normal, Splat<V>(0.5))));
-  // Adding 0 flushes it, if the thread has asked for that.
-  const V denormal =
-      Add(Xor(Add(count, least_normal), least_normal), Splat<V>(0));
+  const V bits = Xor(Add(count, least_normal), least_normal);
+  // It equals 0 if the thread has asked for denormals to be flushed.
+  const V denormal = IfThenElse(Lt(Splat<V>(0), bits), bits, Splat<V>(0));
   return IfThenElse(
       is_denormal, denormal,
       Scaled(IfThenElse(is_denormal, Splat<V>(0), a), n, anchored));
