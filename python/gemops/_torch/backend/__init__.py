@@ -1,7 +1,6 @@
 """`torch.compile(backend="gemops")`; see docs/fusion.md."""
 
 import functools
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ from torch.fx import GraphModule
 from gemops import _nvrtc
 from gemops._torch import loader, switch
 from gemops._torch.backend import (
+    arguments,
     attention,
     eager,
     factors,
@@ -18,19 +18,6 @@ from gemops._torch.backend import (
     one_token,
     upsampling,
 )
-from gemops._torch.backend.compiled import Settings
-
-
-def _settings_of(options: Mapping[str, object]) -> Settings:
-    if unknown := set(options) - {"explain", "replay"}:
-        raise ValueError(
-            f"gemops has no option {min(unknown)!r}; it has 'explain' and 'replay'"
-        )
-    replays = options.get("replay")
-    if replays is not None and not isinstance(replays, bool):
-        raise ValueError(f"the option 'replay' is True, False or None, not {replays!r}")
-    by_variable = os.environ.get("GEMOPS_EXPLAIN", "0") not in ("", "0")
-    return Settings(bool(options.get("explain", by_variable)), replays)
 
 
 def backend(
@@ -40,8 +27,8 @@ def backend(
     mode: str | None = None,
     options: Mapping[str, object] | None = None,
 ) -> Callable[..., Any]:
-    """Compiles one of Dynamo's graphs. Inductor's modes all mean the same here."""
-    settings = _settings_of(options or {})
+    """Compiles one of Dynamo's graphs."""
+    settings = arguments.settings_of(mode, options or {})
     explains = settings.explains
     factors.restore_ops(module)
     if switch.is_off():
