@@ -14,6 +14,7 @@ from gemops._torch.backend import (
     attention,
     eager,
     factors,
+    flex,
     graph_cache,
     one_token,
     upsampling,
@@ -32,6 +33,7 @@ def backend(
     explains = settings.explains
     factors.restore_ops(module)
     if switch.is_off():
+        flex.warn_if_present(module, f"{switch.ENABLE} is 0")
         return eager.runner_of(module)
     loader.library()
     _nvrtc.load()
@@ -40,6 +42,7 @@ def backend(
     def eager_runner(reason: str) -> Callable[..., Any]:
         if explains:
             print(f"gemops: a graph runs eagerly, as {reason}", file=sys.stderr)
+        flex.warn_if_present(module, f"its graph runs eagerly: {reason}")
         return eager.runner_of(module)
 
     try:

@@ -18,6 +18,7 @@ from gemops._torch.backend import (
     counters,
     eager,
     effects,
+    flex,
     folding,
     kv_cache,
     memory,
@@ -186,4 +187,5 @@ def _runner(module: GraphModule, written: set[Node], options: Options) -> run.Ru
         counters.advance_together(module.graph)
     if nodes.VISIBLE_COUNT in module.meta:
         capturable.mark_saved_only(module.graph, module.meta[nodes.VISIBLE_COUNT])
+    flex.compile_with_inductor(module)
     return run.runner_of(module, written, options)
