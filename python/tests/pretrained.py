@@ -2,6 +2,7 @@
 
 import huggingface_hub
 import pytest
+import tokenizers
 import torch
 import transformers
 from huggingface_hub.utils import httpx
@@ -9,6 +10,7 @@ from huggingface_hub.utils import httpx
 DECODER = "distilbert/distilgpt2"
 ENCODER = "google-bert/bert-base-uncased"
 RESNET = "microsoft/resnet-50"
+CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 _KINDS = {
     DECODER: transformers.AutoModelForCausalLM,
@@ -25,6 +27,29 @@ def require(model):
     except (huggingface_hub.errors.LocalEntryNotFoundError, httpx.TransportError):
         pytest.skip(f"{model} is not cached, and the model hub cannot be reached")
     return model
+
+
+def save_tiny_llama(folder):
+    """Saves a random model and a tokenizer of bytes, to stand in for CHAT."""
+    level = tokenizers.pre_tokenizers.ByteLevel
+    words = ["<pad>", *sorted(level.alphabet())]
+    tokenizer = tokenizers.Tokenizer(
+        tokenizers.models.BPE({word: i for i, word in enumerate(words)}, merges=[])
+    )
+    tokenizer.pre_tokenizer = level()
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, pad_token="<pad>"
+    ).save_pretrained(folder)
+    config = transformers.LlamaConfig(
+        vocab_size=len(words),
+        hidden_size=32,
+        intermediate_size=64,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        initializer_range=0.2,
+    )
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    return folder
 
 
 def load(name, device):

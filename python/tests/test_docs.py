@@ -1,20 +1,38 @@
 """The docs' Python examples run, and do what the docs say."""
 
+import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
+from pretrained import CHAT, require, save_tiny_llama
 from support import finish, start_python
 
 DOCS_TESTS = Path(__file__).parents[2] / "tests/docs"
 
 
-def test_examples(tmp_path):
+@pytest.mark.parametrize(
+    "is_pretrained", [False, pytest.param(True, marks=pytest.mark.slow)]
+)
+def test_examples(is_pretrained, tmp_path):
+    for package in ("accelerate", "lightning", "peft"):
+        if find_spec(package) is None:
+            pytest.skip(f"the recipes need {package}, which gemops[test] installs")
+    if is_pretrained:
+        require(CHAT)
+    else:
+        # transformers looks for a folder of a model's name before it asks the hub.
+        save_tiny_llama(tmp_path / CHAT)
     program, _ = finish(
         start_python(DOCS_TESTS / "expand.py", DOCS_TESTS / "examples.py.in")
     )
     (tmp_path / "examples.py").write_text(program)
-    finish(start_python(tmp_path / "examples.py"))
+    defined = re.findall(r"^def ([a-z]\w*)\(\):", program, re.MULTILINE)
+    never_called = [name for name in defined if f"\n{name}()\n" not in program]
+    assert not never_called
+    _, stderr = finish(start_python("examples.py", cwd=tmp_path))
+    assert "runs on transformers' loop" not in stderr
 
 
 @pytest.mark.parametrize(
