@@ -20,6 +20,7 @@ def warned(caplog):
     [
         ({"mode": "max-autotune"}, "mode 'max-autotune'."),
         ({"mode": "reduce-overhead"}, "mode 'reduce-overhead'."),
+        ({"mode": "any other"}, "mode 'any other'."),
         ({"options": {"max-autotune": True}}, "option 'max-autotune'."),
         (
             {"options": {"triton.cudagraphs": True, "epilogue_fusion": False}},
@@ -52,7 +53,6 @@ def test_nothing_ignored_gives_no_warning(given, warned):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"mode": "fastest"}, "no mode 'fastest'.*'max-autotune'"),
         ({"options": {"explian": True}}, "no option 'explian'.*mean 'explain'"),
         ({"options": {"max_autotun": True}}, "no option.*mean 'max_autotune'"),
         ({"options": {"replay": 1}}, "'replay' is True, False or None, not 1"),

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Mapping
 
-from torch._inductor import list_mode_options, list_options
+from torch._inductor import list_options
 
 from gemops._torch.backend.compiled import Settings
 
@@ -19,13 +19,12 @@ def settings_of(mode: str | None, options: Mapping[str, object]) -> Settings:
     """Inductor's modes and options are accepted, and logged as ignored.
 
     Raises:
-        ValueError: Neither gemops nor Inductor knows the mode or an option.
+        ValueError: Neither gemops nor Inductor knows an option.
     """
     replays = options.get("replay")
     if replays is not None and not isinstance(replays, bool):
         raise ValueError(f"the option 'replay' is True, False or None, not {replays!r}")
     if mode is not None:
-        _check_mode(mode)
         _say_ignored(f"mode {mode!r}")
     if others := sorted(set(options) - set(_OWN_OPTIONS)):
         for name in others:
@@ -33,14 +32,6 @@ def settings_of(mode: str | None, options: Mapping[str, object]) -> Settings:
         _say_ignored(f"option{'s' * (len(others) > 1)} {', '.join(map(repr, others))}")
     by_variable = os.environ.get("GEMOPS_EXPLAIN", "0") not in ("", "0")
     return Settings(bool(options.get("explain", by_variable)), replays)
-
-
-def _check_mode(mode: str) -> None:
-    if mode not in (known := list_mode_options()):
-        raise ValueError(
-            f"gemops has no mode {mode!r}; it accepts and ignores Inductor's, which are"
-            f" {', '.join(map(repr, known))}"
-        )
 
 
 def _check_option(name: str) -> None:
