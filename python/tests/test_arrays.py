@@ -124,3 +124,43 @@ def test_group_norms_backward_takes_any_stride_on_a_dim_of_size_1():
         for a in (x, torch.empty(1, 4, 6).copy_(x))
     )
     torch.testing.assert_close(strided, dense, rtol=0, atol=0)
+
+
+def test_numpys_spellings_take_tensors(device):
+    @ga.fuse
+    def centred_steps(x, scale=2):
+        assert x.dtype == torch.bfloat16
+        steps = (x[:, 1:] - x[:, :-1]) * scale
+        return steps - steps.max(axis=0)
+
+    x = torch.randn(5, 8, device=device).bfloat16()
+    steps = x.diff() * 2
+    assert torch.equal(centred_steps(x), steps - steps.amax(0))
+    with pytest.raises(BufferError, match="requires grad"):
+        centred_steps(x.requires_grad_())
+
+
+def test_defaults_are_those_of_pytorchs_functions():
+    x, y = torch.randn(2, 4, 6) * 15
+    p, q = torch.rand(2, 4, 6)
+    for name, arguments in {
+        "addcdiv": (x, y, p + 1),
+        "addcmul": (x, y, p),
+        "binary_cross_entropy": (p, q),
+        "binary_cross_entropy_with_logits": (x, q),
+        "cross_entropy": (x, torch.tensor([0, -100, 5, 2])),
+        "constant_pad_nd": (x, [1, 2]),
+        **dict.fromkeys(["elu", "glu", "hardtanh", "leaky_relu", "softplus"], (x,)),
+        **dict.fromkeys(["tril", "triu"], (x,)),
+        **dict.fromkeys(["huber_loss", "mse_loss", "smooth_l1_loss"], (x, y)),
+    }.items():
+        theirs = getattr(torch.nn.functional, name, None) or getattr(torch, name)
+        is_loss = "loss" in name or "entropy" in name
+        for options in [{}] + [
+            {"reduction": each} for each in ("none", "sum")
+        ] * is_loss:
+            ours = getattr(ga, name)(*arguments, **options)
+            torch.testing.assert_close(ours, theirs(*arguments, **options))
+    target = torch.tensor([0, -100, 5, 2])
+    right = torch.nn.functional.nll_loss(x, target)
+    torch.testing.assert_close(ga.nll_loss_forward(x, target)[0], right)

@@ -286,6 +286,22 @@ def test_threads_call_at_once():
     assert list(sums) == [100_000 * n for n in range(200)]
 
 
+def test_numpys_spellings_return_the_callers_arrays(xp):
+    def body(x):
+        y = x.copy()
+        y[:, 1:] += np.sqrt(abs(x.T[:-1].T)) * X[0, 1:]
+        return y.cumsum(axis=1) - x.max(axis=0)
+
+    x = xp.asarray(X)
+    for ours, right in [(ga.fuse(body)(x), body(X)), (ga.var(x, axis=0), X.var(0))]:
+        assert isinstance(ours, type(x))
+        assert_allclose(np.asarray(ours), right, rtol=1e-6, strict=True)
+
+
+def clear(x):
+    x[0] = 0
+
+
 @pytest.mark.parametrize(
     ("call", "error", "text"),
     [
@@ -302,7 +318,22 @@ def test_threads_call_at_once():
         (lambda: ga.sum(X, 2), IndexError, "dim"),
         (lambda: ga.sum(X, "0"), TypeError, "dim must be a number"),
         (lambda: ga.sum(X, dtype=complex), ValueError, "no dtype complex"),
-        (lambda: ga.neg(X.astype(np.uint32)), NotImplementedError, "no dtype"),
+        (lambda: ga.neg(X.astype(np.uint32)), NotImplementedError, "no dtype uint32"),
+        (lambda: ga.neg(jnp.ones(2, "uint16")), NotImplementedError, "dtype uint16"),
+        (lambda: jax.jit(ga.neg)(X), TypeError, "under jax.jit"),
+        (lambda: jax.jit(ga.fuse(lambda x: -x))(X), TypeError, "under jax.jit"),
+        (lambda: jax.jit(ga.fuse(lambda x: x.T))(X), TypeError, "under jax.jit"),
+        (lambda: jax.grad(lambda x: ga.sum(x, axis=0))(X[0]), TypeError, "jax.grad"),
+        (
+            lambda: ga.fuse(lambda x: x @ x.T)(jnp.ones(2)),
+            NotImplementedError,
+            "matmul",
+        ),
+        (
+            lambda: ga.fuse(clear)(jnp.ones(2)),
+            TypeError,
+            "only if its arrays are NumPy",
+        ),
         (lambda: ga.embedding(X, np.array([2])), IndexError, "2"),
         (lambda: ga.neg(X, out=np.broadcast_to(X, X.shape)), TypeError, "writable"),
         (lambda: ga.neg(X, out=jnp.zeros((2, 3))), TypeError, "writable"),
@@ -310,10 +341,7 @@ def test_threads_call_at_once():
         (lambda: ga.neg(X.astype(X.dtype.newbyteorder())), BufferError, "byte order"),
         (lambda: ga.neg(np.zeros(2, "f4,i1")["f0"]), BufferError, "strides"),
         (lambda: ga.sort(X, out=X.copy()), ValueError, "2 output"),
-        (lambda: ga.fuse(lambda x: x if x > 0 else -x), TypeError, "branch"),
-        (lambda: ga.fuse(lambda x: X * x), TypeError, "as arguments"),
         (lambda: ga.fuse(lambda x: ga.max(x, 0)), TypeError, "use amax"),
-        (lambda: ga.fuse(lambda *x: x), TypeError, "plain parameters"),
         (lambda: ga.fuse(lambda x: 1), TypeError, "must return"),
         (lambda: ga.fuse(lambda x, y: -x + y)(X, X.T), ValueError, "step 2: add"),
     ],

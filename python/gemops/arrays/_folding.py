@@ -12,7 +12,7 @@ from typing import Any
 
 import _gemops_native as native
 from gemops import _core
-from gemops.arrays import _numbers, _ops
+from gemops.arrays import _dry_run, _numbers, _ops
 from gemops.arrays._symbol import Recording, Step, Symbol, map_leaves, symbols_in
 
 # How many of its splits a fused function keeps.
@@ -33,8 +33,16 @@ class _Split:
     number_positions: set[int]
     # The other steps. None if every result is a number.
     function: native.Function | None
+    text: str
     # The position of each of its inputs, and whether to pass a 0-dim array for it.
     inputs: list[tuple[int, bool]]
+
+    def arguments(self, values: dict[int, Any]) -> list[Any]:
+        """Those for `function`."""
+        return [
+            _numbers.as_array(values[position]) if as_array else values[position]
+            for position, as_array in self.inputs
+        ]
 
 
 class Folding:
@@ -68,20 +76,13 @@ class Folding:
 
     def run(self, out: Any, stream: object, *arguments: object) -> object:
         """A call in which some step or result has only numbers."""
-        values: dict[int, Any] = dict(enumerate(_normalized(arguments)))
-        split = self._split(tuple(map(_is_number, values.values())))
-        for step in split.number_steps:
-            values[step.position] = _evaluate(step, values)
-
+        split, values = self._fold(arguments)
         positions = [each._position for each in self._results]
         outs = _outputs(out, len(positions))
         is_fused = [each not in split.number_positions for each in positions]
         results: list[Any] = [values.get(each) for each in positions]
         if split.function is not None:
-            inputs = [
-                _numbers.as_array(values[position]) if as_array else values[position]
-                for position, as_array in split.inputs
-            ]
+            inputs = split.arguments(values)
             slots = [i for i, each in enumerate(is_fused) if each]
             fused_outs = outs and [outs[i] for i in slots]
             arrays = split.function(*inputs, out=fused_outs, stream=stream)
@@ -97,6 +98,19 @@ class Folding:
                 _ops.mul(result, True, out=target, stream=stream)
         return out
 
+    def explain(self, arguments: Sequence[object]) -> str:
+        """A line for each pass over memory that a call would make."""
+        split, values = self._fold(arguments)
+        return split.text and _dry_run.explain(split.text, split.arguments(values))
+
+    def _fold(self, arguments: Sequence[object]) -> tuple[_Split, dict[int, Any]]:
+        """Runs the steps on numbers. Returns each value so far, by its position."""
+        values: dict[int, Any] = dict(enumerate(_normalized(arguments)))
+        split = self._split(tuple(map(_is_number, values.values())))
+        for step in split.number_steps:
+            values[step.position] = _evaluate(step, values)
+        return split, values
+
     def _make_split(self, is_number: tuple[bool, ...]) -> _Split:
         numbers = {i for i, each in enumerate(is_number) if each}
         number_steps, array_steps = [], []
@@ -109,7 +123,7 @@ class Folding:
                 array_steps.append(step)
         results = [each for each in self._results if each._position not in numbers]
         if not results:
-            return _Split(number_steps, numbers, None, [])
+            return _Split(number_steps, numbers, None, "", [])
 
         arrays = [(i, False) for i, each in enumerate(is_number) if not each]
         inputs = list(dict.fromkeys(arrays + _numbers_read(array_steps, numbers)))
@@ -129,8 +143,9 @@ class Folding:
                 arguments = map_leaves(rename, step.arguments)
             renamed[step.position, False] = rest.add(step.op, arguments)
         names = [f"argument {position}" for position, _ in inputs]
-        function = self._function(rest, map_leaves(rename, results), names, True, [])
-        return _Split(number_steps, numbers, function, inputs)
+        outputs = map_leaves(rename, results)
+        function = self._function(rest, outputs, names, True, [])
+        return _Split(number_steps, numbers, function, rest.text(outputs), inputs)
 
     def _function(
         self,

@@ -5,6 +5,7 @@ import importlib
 from typing import Any
 
 import _gemops_native as native
+from gemops.arrays import _refusals
 from gemops.arrays._runtimes import CuPyRuntime, Runtime, TorchRuntime
 
 _DLPACK_VERSION = (1, 0)
@@ -30,14 +31,14 @@ class Library:
 
         This does not put any stream of ours behind the array's producer.
         """
-        self._check(array)
+        self.check(array)
         if isinstance(array, type) or not hasattr(array, "__dlpack__"):
             return None
         return self._export(array, is_written)
 
     def to_number(self, value: Any) -> int | float | None:
         """The number that a scalar or an array of one element holds, or else None."""
-        self._check(value)
+        self.check(value)
         number = value.item() if hasattr(value, "item") else None
         return number if type(number) in (bool, int, float) else None
 
@@ -48,7 +49,12 @@ class Library:
     def finish_reading(self, device: int) -> None:
         """Waits for GPU work that may still read results which it has dropped."""
 
-    def _check(self, value: Any) -> None:
+    def dtype_named(self, name: str) -> object:
+        """What `dtype` is on its arrays."""
+        return importlib.import_module("numpy").dtype(name)
+
+    def check(self, value: Any) -> None:
+        """Raises if `value` would be misread."""
         if self.refusal is not None:
             raise TypeError(
                 f"gemops cannot take a {type(value).__name__}: {self.refusal}"
@@ -90,12 +96,21 @@ class _NumPy(Library):
 
     def to_capsule(self, array: Any, is_written: bool) -> object:
         if self.is_scalar:
-            self._check(array)
+            self.check(array)
             return None if is_written else self._numpy.asarray(array).__dlpack__()
         return super().to_capsule(array, is_written)
 
     def adopt(self, result: native.Result, owner: object) -> object:
         return self._numpy.from_dlpack(result.share(owner))
+
+    def _export(self, array: Any, is_written: bool) -> object:
+        _refusals.check_byte_order(array.dtype)
+        try:
+            return super()._export(array, is_written)
+        except BufferError as error:
+            raise BufferError(
+                f"gemops cannot take this {array.dtype} array: {error}"
+            ) from None
 
 
 class _Torch(Library):
@@ -108,8 +123,11 @@ class _Torch(Library):
     def adopt(self, result: native.Result, owner: object) -> object:
         return self._torch.from_dlpack(result.share(owner))
 
-    def _check(self, value: Any) -> None:
-        super()._check(value)
+    def dtype_named(self, name: str) -> object:
+        return getattr(self._torch, name)
+
+    def check(self, value: Any) -> None:
+        super().check(value)
         dual = self._torch.autograd.forward_ad.unpack_dual(value)
         if value.requires_grad or dual.tangent is not None:
             raise BufferError(
@@ -181,6 +199,13 @@ class _Jax(Library):
             raise OverflowError(f"this result does not fit JAX's int32. {remedy}")
 
 
+class _JaxTracer(Library):
+    refusal = (
+        "under jax.jit, jax.grad or jax.vmap an array has no memory. Call gemops "
+        "outside the transformed function, or through jax.pure_callback"
+    )
+
+
 @functools.cache
 def _runtime(kind: type[TorchRuntime] | type[CuPyRuntime]) -> Runtime:
     """The one instance that all of a library's classes share."""
@@ -204,6 +229,8 @@ def library_of(value_type: type) -> Library:
         return _Torch(value_type)
     if _is_subclass(value_type, "cupy", "ndarray"):
         return _CuPy()
+    if _is_subclass(value_type, "jax", "Tracer"):
+        return _JaxTracer()
     if _is_subclass(value_type, "jax", "Array") or _is_subclass(
         value_type, "jaxlib", "ArrayImpl"
     ):

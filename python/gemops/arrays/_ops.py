@@ -45,13 +45,7 @@ def _function(op: Op) -> Callable[..., object]:
     )
     function._trace = functools.partial(_trace, op)
     function._on_numbers = functools.partial(_numbers.run_op, op, function)
-    names = ", ".join(each["name"] for each in op["parameters"])
-    vars(function).update(
-        __module__=__name__,
-        __name__=op["name"],
-        __qualname__=op["name"],
-        __doc__=f"{op['name']}({names}, *, out=None, stream=None)",
-    )
+    vars(function).update(__name__=op["name"])
     return function
 
 
