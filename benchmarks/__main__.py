@@ -18,6 +18,7 @@ _COMMANDS = {
     "scaling": "compiling and running large graphs, and calls with new sizes",
     "calls": "the cost of a call on a small tensor, beside PyTorch's",
     "array-calls": "the cost of a call of gemops.arrays, beside NumPy's",
+    "numpy-programs": "five NumPy programs under fuse, beside NumPy and numexpr",
     "chart": "tables and charts from the --output of ops or programs",
 }
 
