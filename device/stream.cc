@@ -1,5 +1,8 @@
 #include "gemops/device/stream.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -17,6 +20,10 @@
 namespace gemops {
 namespace {
 
+// Faulting in a new tensor's small pages takes longer than the op that fills
+// it.
+constexpr size_t kLeastInHugePages = 4 << 20;
+
 class HostAllocator final : public Allocator {
  public:
   absl::StatusOr<void*> Allocate(size_t bytes, void*) override {
@@ -25,6 +32,12 @@ class HostAllocator final : public Allocator {
     if (posix_memalign(&data, kCacheLine, bytes) != 0) {
       return absl::ResourceExhaustedError(
           absl::StrCat("cannot allocate ", bytes, " bytes on cpu"));
+    }
+    if (bytes >= kLeastInHugePages) {
+      // It is only a hint, so a refusal does no harm.
+      const size_t skipped = -reinterpret_cast<uintptr_t>(data) % getpagesize();
+      madvise(static_cast<char*>(data) + skipped, bytes - skipped,
+              MADV_HUGEPAGE);
     }
     return data;
   }

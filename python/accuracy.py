@@ -12,6 +12,7 @@ import torch
 from torch.nn import functional
 
 import gemops
+from gemops import arrays
 
 Function = Callable[[torch.Tensor], torch.Tensor]
 
@@ -87,7 +88,9 @@ def main() -> None:
     columns = [(device, kind) for device in strides for kind in kinds]
     print("| Op |", " | ".join(f"{device}: {kind}" for device, kind in columns), "|")
     print("|---|" + "--:|" * len(columns))
-    pairs = {name: (getattr(torch, name),) * 2 for name in NAMES} | COMPOSITES
+    # enable() would leave some of these to PyTorch.
+    pairs = {name: (getattr(arrays, name), getattr(torch, name)) for name in NAMES}
+    pairs |= COMPOSITES
     for name, pair in pairs.items():
         errors = (measure(pair, kinds[k], strides[d], d) for d, k in columns)
         print(

@@ -7,7 +7,8 @@ namespace gemops {
 
 // Whether every element over `dims` is non-zero, as NaN is; true if there are
 // none. The result is bool, or uint8 for uint8 input, and a given `out` may be
-// either.
+// either. An empty `dims` reduces every dim. Through the C API it reduces none,
+// as in PyTorch.
 absl::StatusOr<Tensor> All(const Stream& stream, const View& input,
                            DimSpan dims = {}, bool keepdim = false);
 absl::Status AllInto(const Stream& stream, const View& input, DimSpan dims,

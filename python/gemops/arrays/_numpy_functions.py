@@ -215,7 +215,7 @@ def _sorted(
 def sort(
     a: Symbol, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Any:
-    return _sorted(_ops.sort, a, axis, descending)[0]
+    return _sorted(_ops.sort_values, a, axis, descending)
 
 
 def argsort(

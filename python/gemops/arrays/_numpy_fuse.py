@@ -7,16 +7,12 @@ from typing import Any
 
 from gemops.arrays import _dry_run, _guards, _ops
 from gemops.arrays._array_recording import ArrayRecording, compiled
-from gemops.arrays._dry_run import Spec
 from gemops.arrays._fallback import map_nested
 from gemops.arrays._libraries import library_of
 from gemops.arrays._symbol import Symbol, is_array, symbols_in
 
 # How many recordings a function keeps.
 _KEPT_PLANS = 64
-# NumPy asks for huge pages for arrays of 4 MiB or more, and gemops does not. On small
-# pages, the faults of a new result can take longer than the steps that fill it.
-_LARGE_ELEMENTS = 2**20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,8 +43,6 @@ class _Plan:
     returned: Any
     # For each argument that the function wrote to, the output with its new elements.
     writes: dict[int, int]
-    # The outputs' specs, if NumPy should allocate them. Otherwise it is empty.
-    large_outputs: list[Spec]
 
     def run(self, arrays: Any, out: Any, stream: object) -> Any:
         """`arrays` has each stored array at its position."""
@@ -56,11 +50,7 @@ class _Plan:
         if self.output_count:
             function = compiled(self.text, len(self.inputs), self.output_count)
             inputs = [arrays[each] for each in self.inputs]
-            targets = out
-            if out is None and self.large_outputs and all(map(_is_row_major, inputs)):
-                empty = sys.modules["numpy"].empty
-                targets = [empty(*each) for each in self.large_outputs]
-            outputs = function(*inputs, out=targets, stream=stream)
+            outputs = function(*inputs, out=out, stream=stream)
         if out is not None:
             return out
         for position, index in self.writes.items():
@@ -195,23 +185,7 @@ class NumPyFunction:
             raise TypeError("a function that writes to an argument takes no out")
         positions = [each._position for each in outputs]
         text, inputs = recording.extract(positions, recording.arrays)
-        large = _large_outputs(recording, outputs)
-        return _Plan(text, inputs, len(outputs), returned, writes, large)
-
-
-def _large_outputs(recording: ArrayRecording, outputs: Sequence[Symbol]) -> list[Spec]:
-    specs = list(map(recording.spec, outputs))
-    is_large = any(each.size >= _LARGE_ELEMENTS for each in outputs)
-    has_dtypes = all(hasattr(sys.modules.get("numpy"), each.dtype) for each in specs)
-    return specs if is_large and has_dtypes else []
-
-
-def _is_row_major(array: Any) -> bool:
-    """Whether it is NumPy's, with its dims in the order that numpy.empty() has."""
-    if not library_of(array.__class__).is_numpy:
-        return False
-    strides = [abs(each) for each in array.strides if each]
-    return strides == sorted(strides, reverse=True)
+        return _Plan(text, inputs, len(outputs), returned, writes)
 
 
 def _recording_for(

@@ -144,6 +144,7 @@ _SUMMARIES = {
     "smooth_l1_loss": "huber_loss with a delta of `beta`, divided by `beta`.",
     "softplus": "log(1 + exp(beta * a)) / beta, or a where beta * a > threshold.",
     "sort": "The elements along `dim` in order, and their indices.",
+    "sort_values": "The elements along `dim` in order.",
     "sqrt": "The square root.",
     "square": "x * x.",
     "stack": "The arrays, joined along a new dim.",
