@@ -47,11 +47,7 @@ struct CircularFunction {
   template <FloatLanes V>
   static GEMOPS_LANES V Of(V a) {
     if constexpr (OneLane<V>) {
-      if constexpr (kWhich == Circular::kTangent) {
-        return std::tan(a);
-      } else {
-        return kWhich == Circular::kSine ? std::sin(a) : std::cos(a);
-      }
+      return InLibrary(a);
     } else {
       const auto reaches = ReducedByQuarterTurns<V>::Reaches(a);
       const V near = Near(a);
@@ -59,6 +55,15 @@ struct CircularFunction {
         return near;
       }
       return IfThenElse(reaches, near, Far(a));
+    }
+  }
+
+  template <class Float>
+  static GEMOPS_LANES Float InLibrary(Float a) {
+    if constexpr (kWhich == Circular::kTangent) {
+      return std::tan(a);
+    } else {
+      return kWhich == Circular::kSine ? std::sin(a) : std::cos(a);
     }
   }
 
@@ -77,13 +82,13 @@ struct CircularFunction {
   }
 
   // Float64 reaches much further than float32. Past that, the C library takes a
-  // lane at a time.
+  // lane at a time, in long double: its double loses digits near the zeros.
   template <FloatLanes V>
   static GEMOPS_LANES V Far(V a) {
     if constexpr (kIsFloat32<V>) {
       return InFloat64(CircularFunction(), a);
     } else {
-      return Lanewise([](double x) { return Of(x); }, a);
+      return Lanewise([](auto x) { return InLibrary(x * 1.0L); }, a);
     }
   }
 };

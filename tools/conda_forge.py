@@ -8,13 +8,15 @@ from pathlib import Path
 import rattler
 
 
-async def install(specs: list[str], prefix: Path, cache: Path, platform: str) -> None:
+async def install(
+    channel: str, specs: list[str], prefix: Path, cache: Path, platform: str
+) -> None:
     # The C library is the host's, or for another platform the oldest that we serve.
     machine = rattler.VirtualPackageOverrides()
     if platform != str(rattler.Platform.current()):
         machine.libc = rattler.Override.string("2.28")
     records = await rattler.solve(
-        ["conda-forge"],
+        [channel],
         specs,
         gateway=rattler.Gateway(cache_dir=cache / "repodata"),
         platforms=[rattler.Platform(platform), rattler.Platform("noarch")],
@@ -42,12 +44,13 @@ def keep_licences(prefix: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--channel", required=True)
     parser.add_argument("--prefix", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--platform", default=str(rattler.Platform.current()))
     parser.add_argument("specs", nargs="+")
     options = parser.parse_args()
-    asyncio.run(install(options.specs, options.prefix, options.cache, options.platform))
+    asyncio.run(install(**vars(options)))
     keep_licences(options.prefix)
 
 

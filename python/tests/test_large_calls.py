@@ -1,6 +1,7 @@
 """Kernels and orders that only large or awkward calls are given."""
 
 import math
+from fractions import Fraction
 
 import pytest
 import torch
@@ -142,3 +143,14 @@ def test_lists_that_pytorch_runs_in_one_launch_are_left_to_it():
     with gemops.use():
         torch.cat(swapped), torch._foreach_max(ints)
     assert set(gemops.fallback_reasons()) == {"aten::cat", "aten::_foreach_max"}
+
+
+def test_a_huge_angle_near_a_multiple_of_pi(device):
+    """The sine is worked out with π to 60 digits."""
+    pi = Fraction("3.141592653589793238462643383279502884197169399375105820974945")
+    angle = 410195257422896.8
+    turns = round(Fraction(angle) / pi)
+    sine = float(Fraction(angle) - turns * pi) * (-1) ** turns
+    with on_gemops():
+        ours = torch.full([20], angle, dtype=torch.float64, device=device).sin()
+    assert ours.tolist() == pytest.approx([sine] * 20, rel=1e-15, abs=0)
