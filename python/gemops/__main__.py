@@ -10,14 +10,24 @@ import re
 import signal
 import sys
 import textwrap
+from pathlib import Path
 from typing import NoReturn
 
 import gemops
 from gemops import _core
 from gemops._torch import switch
 
+_NEXT_STEPS = """
+python -m gemops --ops      lists the ops
+python -m gemops script.py  runs a program, and reports where its time went"""
+_NO_REPORT_YET = """<!DOCTYPE html>
+<title>No gemops report</title>
+<p>The program is still running, was killed, or never ran PyTorch with gemops on.
+A rank or a worker writes its own page, beside this one.
+"""
 
-def describe() -> None:
+
+def describe(lists_ops: bool) -> None:
     has_pytorch = importlib.util.find_spec("torch") is not None
     pytorch = "no PyTorch"
     if has_pytorch:
@@ -29,13 +39,36 @@ def describe() -> None:
         return
     from gemops._torch import schemas
 
-    ops = gemops.ops()
-    print("Ops taken over:")
-    for op, overloads in ops.items():
-        line = f"{op}: {', '.join(overloads)}"
-        print(textwrap.fill(line, 80, initial_indent="  ", subsequent_indent="    "))
-    for overload in schemas.unmatched():
-        print(f"Left to PyTorch, whose schema gemops does not know: {overload}")
+    ops, unmatched = gemops.ops(), schemas.unmatched()
+    if lists_ops:
+        print("Ops taken over:")
+        for op, overloads in ops.items():
+            line = f"  {op}: {', '.join(overloads)}"
+            print(textwrap.fill(line, 80, subsequent_indent="    "))
+        for overload in unmatched:
+            print(f"Left to PyTorch, whose schema gemops does not know: {overload}")
+        return
+    print(f"Ops taken over: {len(ops)}, with {sum(map(len, ops.values()))} overloads")
+    families: dict[str, set[str]] = {}
+    for row in _core.table()["ops"]:
+        if row["name"] in ops:
+            families.setdefault(row["family"], set()).add(row["name"])
+    for family, names in families.items():
+        public_first = sorted(names, key=lambda name: (name.startswith("_"), name))
+        examples = textwrap.shorten(", ".join(public_first), 66, placeholder=" ...")
+        print(f"  {family:<11}{examples}")
+    if unmatched:
+        print(f"Overloads left to PyTorch for an unknown schema: {len(unmatched)}")
+    print(_NEXT_STEPS)
+
+
+def reserve_page(name: str) -> Path:
+    """Fails now rather than after the program, and leaves no older report there."""
+    path = Path(name).absolute()
+    if path.suffix not in (".html", ".htm"):
+        raise ValueError(f"{name!r} does not end in .html")
+    path.write_text(_NO_REPORT_YET)
+    return path
 
 
 def run(program: list[str], verifies: bool) -> NoReturn:
@@ -56,11 +89,17 @@ def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     parser = argparse.ArgumentParser(
         prog="python -m gemops",
-        usage="%(prog)s [--verify] [script.py | -m module] [argument ...]",
+        usage="%(prog)s [option ...] [script.py | -m module] [argument ...]",
         description=__doc__,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=gemops.__version__)
+    parser.add_argument(
+        "--ops", action="store_true", help="list each op that is taken over"
+    )
+    parser.add_argument(
+        "--report", metavar="PAGE.html", help="also draw the report as a web page"
+    )
     parser.add_argument(
         "--verify",
         action="store_true",
@@ -75,10 +114,17 @@ def main() -> None:
     parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.program:
+        if arguments.ops:
+            parser.error("--ops runs no program")
+        if arguments.report is not None:
+            try:
+                os.environ[switch.REPORT_PAGE] = str(reserve_page(arguments.report))
+            except (OSError, ValueError) as error:
+                parser.error(f"--report: {error}")
         run(["-m"] * arguments.is_module + arguments.program, arguments.verify)
-    if arguments.verify or arguments.is_module:
+    if arguments.verify or arguments.is_module or arguments.report is not None:
         parser.error("name a program to run")
-    describe()
+    describe(arguments.ops)
 
 
 if __name__ == "__main__":

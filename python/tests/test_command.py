@@ -51,7 +51,7 @@ sys.exit(3)
 """)
     stdout, report = run("-Om", "gemops", path, "--help", "-m", "a b", status=3)
     assert stdout == "__main__ ['--help', '-m', 'a b'] 1\n"
-    assert float(re.search(r"^ +([\d.]+) +2  exp$", report, re.MULTILINE)[1]) < 1000
+    assert float(re.search(r"(?m)^ +([\d.]+) +\d+% +2  exp$", report)[1]) < 1000
     assert "1 of aten::neg: dtype ComplexFloat is not supported" in report
     assert "verified" not in report
 
@@ -66,6 +66,84 @@ def test_help_and_mistakes():
     assert "--verify" in run("-m", "gemops", "--help")[0]
     assert "name a program" in run("-m", "gemops", "--verify", status=2)[1]
     assert "nonesuch.py" in run("-m", "gemops", "nonesuch.py", status=2)[1]
+
+
+def test_bare_command_fits_one_screen():
+    lines = run("-m", "gemops")[0].splitlines()
+    assert len(lines) < 24
+    assert max(map(len, lines)) <= 80
+    assert "div: aten::div" in run("-m", "gemops", "--ops")[0]
+
+
+def test_bad_page_is_refused_before_the_program_runs(script, tmp_path):
+    path = script("print('ran')")
+    for page, cause in ((path, "not end in .html"), (tmp_path / "a/b.html", "No such")):
+        stdout, stderr = run("-m", "gemops", "--report", page, path, status=2)
+        assert cause in stderr
+        assert not stdout
+    assert path.read_text() == "print('ran')"
+
+
+def test_no_older_report_stays_in_the_page(script, tmp_path):
+    (page := tmp_path / "out.html").write_text("older")
+    run("-m", "gemops", "--report", page, script("pass"))
+    assert "No gemops report" in page.read_text()
+
+
+def test_ranks_and_children_write_their_own_pages(script, tmp_path):
+    path = script("""
+import subprocess, sys, torch
+subprocess.run([sys.executable, "-c", "import torch; torch.ones(2).sinh()"], check=True)
+torch.ones(2).cosh()
+""")
+    run(path, GEMOPS_ENABLE="1", GEMOPS_REPORT_PAGE=str(tmp_path / "a.html"), RANK="3")
+    child, rank = sorted(tmp_path.glob("*.html"))
+    assert rank.name == "a.rank3.html"
+    assert "cosh" in rank.read_text()
+    assert "sinh" in child.read_text()
+
+
+MEASURED = """
+import time, torch
+from gemops._torch import loader, progress
+progress._INTERVAL = 0.05
+@torch.library.custom_op("demo::slow", mutates_args=())
+def slow(x: torch.Tensor) -> torch.Tensor:
+    time.sleep(0.2)
+    return x.cos()
+def step(x):
+    y = x.sin() * 2
+    return y + 1 if y.sum() > 0 else y
+x = torch.rand(500, 500, device="{device}")
+torch.compile(step, backend="gemops")(x)
+x.exp().T.add_(x[:1].expand(500, 500))
+for _ in range(3):
+    torch.nn.functional.linear(x, x)
+torch.ops.demo.slow(x)
+for each in (*loader.overloads(), *loader.tallies(of_fused=True)):
+    if each.{side}_bytes:
+        print(repr(each.name), each.{side}_bytes)
+"""
+
+
+def test_report_says_what_is_left(script, device):
+    side = "cpu" if device == "cpu" else "gpu"
+    path = script(MEASURED.format(device=device, side=side))
+    stdout, report = run("-m", "gemops", path)
+    assert "'aten::exp' 2000000\n" in stdout
+    assert "'aten::add_.Tensor' 2002000\n" in stdout
+    assert re.search(r"\\nadd .* 2000000\n", stdout), stdout
+
+    ours, fused, left = re.split("The fused groups:|PyTorch's kernels ran", report)
+    assert re.search(rf"\d% of the memory limit \({side.upper()} [\d.]+ .B/s", ours)
+    assert re.search(r"% +1  cos\n", ours), report
+    assert re.search(r"% +1  sin mul sum gt\n", fused), report
+    assert re.search(r" 3  mm\n", left), report
+    assert float(re.search(r"([\d.]+) +1  demo::slow\n", left)[1]) >= 199
+    # Neither what gemops ran, nor views, nor what tracing calls is PyTorch's.
+    assert not re.search(r"  (exp|add_|cos|sin|linear|t|expand)\n", left), report
+    assert "with 1 graph break.\n  script.py:11: A branch depends on" in left
+    assert "gemops: compiling for script.py:13 (compile 1, " in ours
 
 
 def test_closed_pipe_is_quiet():

@@ -17,9 +17,26 @@ class Overload(NamedTuple):
     reason: str
     # The rest are measured only under `python -m gemops`.
     seconds: float
+    cpu_bytes: int
+    gpu_bytes: int
     verified: int
     differing: int
     difference: str
+
+
+class Tally(NamedTuple):
+    """What `python -m gemops` has measured of some calls."""
+
+    name: str
+    calls: int
+    seconds: float
+    cpu_bytes: int
+    gpu_bytes: int
+
+
+_Visitor = ctypes.CFUNCTYPE(
+    None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_double, *[ctypes.c_int64] * 2
+)
 
 
 class _OverloadInfo(ctypes.Structure):
@@ -30,6 +47,8 @@ class _OverloadInfo(ctypes.Structure):
         ("fallback", ctypes.c_int64),
         ("reason", ctypes.c_char * 1024),
         ("seconds", ctypes.c_double),
+        ("cpu_bytes", ctypes.c_int64),
+        ("gpu_bytes", ctypes.c_int64),
         ("verified", ctypes.c_int64),
         ("differing", ctypes.c_int64),
         ("difference", ctypes.c_char * 1024),
@@ -69,6 +88,8 @@ def _load() -> ctypes.CDLL:
     adapter.GemopsIsEnabled.restype = ctypes.c_bool
     adapter.GemopsWatch.argtypes = (ctypes.c_bool,)
     adapter.GemopsWatch.restype = None
+    adapter.GemopsVisitTallies.argtypes = (ctypes.c_bool, _Visitor)
+    adapter.GemopsVisitTallies.restype = ctypes.c_bool
     adapter.GemopsIsSkinnyProduct.argtypes = (ctypes.c_int64,) * 7
     adapter.GemopsIsSkinnyProduct.restype = ctypes.c_bool
     dispatch_cache.protect(each.name for each in _describe_all(adapter))
@@ -80,8 +101,17 @@ def overloads() -> list[Overload]:
 
 
 def fused_groups() -> Overload:
-    """The measurements of all fused groups together, as if they were one overload."""
+    """The calls and differences of all fused groups, as if they were one overload."""
     return _describe(library(), -1)
+
+
+def tallies(*, of_fused: bool) -> list[Tally]:
+    """Those of the fused functions, each named by its text, or of PyTorch's ops."""
+    found: list[Tally] = []
+    visit = _Visitor(lambda name, *rest: found.append(Tally(name.decode(), *rest)))
+    if not library().GemopsVisitTallies(of_fused, visit):
+        raise MemoryError
+    return found
 
 
 def _describe_all(adapter: ctypes.CDLL) -> list[Overload]:
@@ -99,6 +129,8 @@ def _describe(adapter: ctypes.CDLL, index: int) -> Overload:
         info.fallback,
         info.reason.decode(errors="replace"),
         info.seconds,
+        info.cpu_bytes,
+        info.gpu_bytes,
         info.verified,
         info.differing,
         info.difference.decode(errors="replace"),

@@ -5,6 +5,7 @@ import sys
 
 ENABLE = "GEMOPS_ENABLE"
 REPORT = "GEMOPS_REPORT"
+REPORT_PAGE = "GEMOPS_REPORT_PAGE"
 VERIFY = "GEMOPS_VERIFY"
 
 
@@ -20,16 +21,19 @@ def is_off() -> bool:
     return setting(ENABLE) is False
 
 
+def reports() -> bool:
+    return bool(setting(VERIFY) or setting(REPORT) or os.environ.get(REPORT_PAGE))
+
+
 def on_torch_import() -> None:
     """The entry point that `import torch` calls last. An exception would fail that."""
     try:
         if is_off():
             return
-        verifies = bool(setting(VERIFY))
-        if verifies or setting(REPORT):
+        if reports():
             from gemops._torch import report
 
-            report.start(verifies)
+            report.start(verifies=bool(setting(VERIFY)))
         if setting(ENABLE):
             from gemops._torch import takeover
 

@@ -31,10 +31,15 @@ std::shared_ptr<gemops_function> FunctionFor(const std::string& text) {
   return made;
 }
 
-bool RunReported(c10::Device device, c10::function_ref<bool()> run) {
+bool RunReported(const std::string& text, c10::Device device, int64_t bytes,
+                 c10::function_ref<bool()> run) {
+  std::unique_lock lock(StateMutex());
+  Tally& tally = fused_functions[text];
+  lock.unlock();
   const bool has_run =
-      CanWatch(device) ? RunTimed(device, fused_groups.findings, run) : run();
-  const std::lock_guard lock(StateMutex());
+      CanWatch(device) ? RunTimed(device, bytes, tally.findings, run) : run();
+  lock.lock();
+  tally.calls += has_run;
   fused_groups.calls += has_run;
   return has_run;
 }

@@ -6,6 +6,7 @@
 #include <c10/core/Device.h>
 #include <c10/util/FunctionRef.h>
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -22,8 +23,10 @@ inline const std::string& kFusedProfilerName =
 std::shared_ptr<gemops_function> FunctionFor(const std::string& text);
 
 // Calls `run`, while `watch` is on. If that returns true, the call counts among
-// the report's fused groups.
-bool RunReported(c10::Device device, c10::function_ref<bool()> run);
+// the report's fused groups, under the function's `text`. `bytes` is as for
+// RunTimed().
+bool RunReported(const std::string& text, c10::Device device, int64_t bytes,
+                 c10::function_ref<bool()> run);
 
 }  // namespace gemops::adapter
 

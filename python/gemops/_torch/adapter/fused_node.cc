@@ -10,8 +10,10 @@
 #include <atomic>
 #include <cstdio>
 #include <exception>
+#include <sstream>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "errors.h"
 #include "fused_function.h"
@@ -30,17 +32,45 @@ bool HasArithmetic(const std::string& text) {
       [&](const char* step) { return text.find(step) != text.npos; });
 }
 
+// Of three or more passes that differ only in their sizes, keeps the first.
+std::string FoldRepeats(const char* explanation) {
+  const auto without_sizes = [](std::string line) {
+    const size_t open = line.find('[');
+    if (open != line.npos) line.erase(open, line.find(']') - open);
+    return line;
+  };
+  std::vector<std::string> lines;
+  std::unordered_map<std::string, int> counts;
+  std::istringstream stream(explanation);
+  for (std::string line; std::getline(stream, line);) {
+    ++counts[without_sizes(line)];
+    lines.push_back(line);
+  }
+  std::string folded;
+  for (const std::string& line : lines) {
+    int& count = counts[without_sizes(line)];
+    if (count > 0) folded += line + '\n';
+    if (count > 2) {
+      folded += c10::str("  and ", count - 1, " more passes like it\n");
+      count = 0;
+    }
+  }
+  return folded;
+}
+
 class FusedNode final : public Node {
  public:
   explicit FusedNode(Fields fields)
-      : function_(FunctionFor(fields[0].toStringRef())),
+      : text_(fields[0].toStringRef()),
+        function_(FunctionFor(text_)),
         device_(fields[1].toDevice()),
         inputs_(IntsOf(fields[2])),
         results_(IntsOf(fields[3])),
         destinations_(IntsOf(fields[4])),
         unfused_(fields[5]),
         notes_results_(kMayHaveLostThreads && device_.is_cpu() &&
-                       HasArithmetic(fields[0].toStringRef())),
+                       HasArithmetic(text_)),
+        heading_(fields[7].toStringRef()),
         explains_(fields[6].toBool()) {}
 
   void Run(Slots& slots) const override {
@@ -112,9 +142,11 @@ class FusedNode final : public Node {
     const gemops_stream* stream = CurrentStream(device_);
     if (stream == nullptr) return WhyUnavailable(device_);
     const char* explanation = nullptr;
-    if (explains && gemops_explain(function_.get(), stream, args.data(),
-                                   args.size(), &explanation) == GEMOPS_OK) {
-      std::fputs(explanation, stderr);
+    if (explains && !heading_.empty() &&
+        gemops_explain(function_.get(), stream, args.data(), args.size(),
+                       &explanation) == GEMOPS_OK) {
+      std::fprintf(stderr, "%s\n%s", heading_.c_str(),
+                   FoldRepeats(explanation).c_str());
     }
 
     const ProfilerRange range(kFusedProfilerName);
@@ -131,7 +163,12 @@ class FusedNode final : public Node {
   const char* AttemptWatched(Slots& slots, bool explains) const {
     if (watch == Watch::kVerify && CanWatch(device_)) VerifyOn(slots);
     const char* refusal = nullptr;
-    RunReported(device_, [&] {
+    int64_t bytes = 0;
+    for (const int64_t slot : inputs_) bytes += DistinctBytes(slots[slot]);
+    for (const int64_t slot : destinations_) {
+      if (slot >= 0) bytes += DistinctBytes(slots[slot]);
+    }
+    RunReported(text_, device_, bytes, [&] {
       refusal = Attempt(slots, explains);
       return refusal == nullptr;
     });
@@ -181,6 +218,7 @@ class FusedNode final : public Node {
     return largest;
   }
 
+  const std::string text_;
   const std::shared_ptr<gemops_function> function_;
   const c10::Device device_;
   const std::vector<int64_t> inputs_;
@@ -188,6 +226,7 @@ class FusedNode final : public Node {
   const std::vector<int64_t> destinations_;
   const Block unfused_;
   const bool notes_results_;
+  const std::string heading_;
   mutable std::atomic<bool> explains_;
 };
 

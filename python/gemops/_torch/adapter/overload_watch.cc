@@ -7,22 +7,6 @@
 namespace gemops::adapter {
 namespace {
 
-void AppendTensors(const c10::IValue& value, Results& tensors) {
-  if (value.isTensor()) tensors.push_back(value.toTensor());
-  if (!value.isList()) return;
-  for (const c10::IValue& each : value.toListRef())
-    AppendTensors(each, tensors);
-}
-
-c10::Device DeviceOf(const c10::Stack& arguments) {
-  Results tensors;
-  for (const c10::IValue& each : arguments) AppendTensors(each, tensors);
-  for (const at::Tensor& each : tensors) {
-    if (each.defined() && each.is_cuda()) return each.device();
-  }
-  return c10::kCPU;
-}
-
 c10::IValue CopyOf(const c10::IValue& value) {
   if (value.isTensor() && value.toTensor().defined()) {
     return value.toTensor().clone();
@@ -51,10 +35,26 @@ bool Overload::RunWatched(Boxer box, Caller call,
     return false;
   }
   const auto counted = [&] { return run(/*counts=*/true); };
-  const c10::Device device = DeviceOf(box());
+  c10::Device device = c10::kCPU;
+  int64_t bytes = 0;
+  {
+    // The call itself must not see these extra references to its tensors.
+    const c10::Stack arguments = box();
+    Results tensors;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      AppendTensors(arguments[i], tensors);
+      // An op that only copies or fills does not read its destination.
+      const Role role = roles_[i];
+      const bool is_updated = role.kind == Role::kUpdated ||
+                              (role.parameter >= 0 && role.output >= 0 &&
+                               op_.family != Family::kShape);
+      bytes += DistinctBytes(arguments[i]) * (is_updated ? 2 : 1);
+    }
+    device = DeviceOf(tensors);
+  }
   if (!CanWatch(device)) return counted();
   if (watch == Watch::kVerify) Verify(box, call);
-  return RunTimed(device, findings_, counted);
+  return RunTimed(device, bytes, findings_, counted);
 }
 
 void Overload::Verify(Boxer box, Caller call) {

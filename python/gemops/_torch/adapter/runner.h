@@ -89,7 +89,8 @@ std::unique_ptr<Node> MakeViewNode(Fields fields);
 // A "fused" node has the fields
 //   (text, device, input slots, result slots, for each result the slot of the
 //    tensor that it overwrites, or else -2 if it is an inner tensor and -1 if
-//    not, a block of its ops, whether to explain)
+//    not, a block of its ops, whether to explain, the line that heads its
+//    passes in the explanation or "" to leave them out)
 std::unique_ptr<Node> MakeFusedNode(Fields fields);
 
 // Whether this thread's calls reach their kernels unseen: no dispatch mode,

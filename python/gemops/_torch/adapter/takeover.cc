@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "all_overloads.h"
+#include "pytorch_times.h"
 #include "stretch_replayer.h"
 
 namespace gemops::adapter {
@@ -54,6 +55,8 @@ struct GemopsOverloadInfo {
   int64_t fallback;
   char reason[1024];
   double seconds;
+  int64_t cpu_bytes;
+  int64_t gpu_bytes;
   int64_t verified;
   int64_t differing;
   char difference[1024];
@@ -84,18 +87,41 @@ bool GemopsIsEnabled() {
          selections.back().find('1') < Overloads().size();
 }
 
+// PyTorch's ops are not timed while verifying, as they would include the
+// trials.
 void GemopsWatch(bool verifies) {
   watch = verifies ? Watch::kVerify : Watch::kTime;
+  if (!verifies) TimePyTorchOps();
+}
+
+// Calls `visit` for each fused function, or else for each of PyTorch's ops.
+// Returns false if out of memory.
+bool GemopsVisitTallies(bool of_fused,
+                        void (*visit)(const char* name, int64_t calls,
+                                      double seconds, int64_t cpu_bytes,
+                                      int64_t gpu_bytes)) try {
+  std::unique_lock lock(StateMutex());
+  SettleTimes();
+  const Tallies tallies = of_fused ? fused_functions : pytorch_ops;
+  lock.unlock();
+  for (const auto& [name, tally] : tallies) {
+    const Findings& findings = tally.findings;
+    visit(name.c_str(), tally.calls, findings.seconds, findings.cpu_bytes,
+          findings.gpu_bytes);
+  }
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 int GemopsOverloadCount() { return static_cast<int>(Overloads().size()); }
 
-// Index -1 stands for all fused groups. Returns false if out of memory.
+// Index -1 stands for all fused groups, without their times and bytes. Returns
+// false if out of memory.
 bool GemopsDescribeOverload(int index, GemopsOverloadInfo* info) try {
   Overload::Stats stats = {};
   if (index < 0) {
     const std::lock_guard lock(StateMutex());
-    SettleTimes();
     stats.findings = fused_groups.findings;
     *info = {"fused groups", "fused groups", fused_groups.calls};
   } else {
@@ -107,6 +133,8 @@ bool GemopsDescribeOverload(int index, GemopsOverloadInfo* info) try {
   stats.latest_fallback_reason.copy(info->reason, sizeof(info->reason) - 1);
   const Findings& findings = stats.findings;
   info->seconds = findings.seconds;
+  info->cpu_bytes = findings.cpu_bytes;
+  info->gpu_bytes = findings.gpu_bytes;
   info->verified = findings.verified;
   info->differing = findings.differing;
   findings.first_difference.copy(info->difference,

@@ -15,6 +15,7 @@
 #include "generated.inc"
 #include "inner_heap.h"
 #include "streams.h"
+#include "watch.h"
 
 namespace gemops::adapter {
 
@@ -142,6 +143,11 @@ inline at::Tensor AliasOf(const at::Tensor& base, at::ScalarType dtype,
                                              at::ScalarType dtype,
                                              c10::Device device,
                                              bool is_inner = false) {
+  if (watch.load(std::memory_order_relaxed) != Watch::kOff) [[unlikely]] {
+    result_bytes +=
+        static_cast<int64_t>(at::detail::computeStorageNbytesContiguous(
+            sizes, c10::elementSize(dtype)));
+  }
   c10::Allocator* const allocator =
       is_inner && device.is_cpu() ? InnerAllocator() : AllocatorOf(device);
   const c10::DispatchKeySet keys =

@@ -125,6 +125,16 @@ class Arguments {
 
   size_t call_count() const { return lengths_.size(); }
 
+  // What the calls read and write.
+  int64_t Bytes() const {
+    int64_t each_list = 0;
+    for (size_t call = 0; call < call_count(); ++call) {
+      each_list += DistinctBytes(At(0, call));
+    }
+    return each_list *
+           (std::ssize(calls_.tensors) + std::ssize(calls_.written));
+  }
+
   // Returns false if the next call must be left to PyTorch.
   bool AppendCall() {
     const size_t call = call_count();
@@ -255,7 +265,9 @@ int64_t UpdateInPlace(const UpdateCalls& calls) {
     if (status != GEMOPS_OK) ThrowUnlessPyTorchShouldTry(status);
     return status == GEMOPS_OK;
   };
-  if (!(watch == Watch::kOff ? run() : RunReported(device, run))) {
+  if (!(watch == Watch::kOff
+            ? run()
+            : RunReported(calls.text, device, arguments.Bytes(), run))) {
     if (status != GEMOPS_CANCELLED || !HasCompilerFailed(stream)) return 0;
     // It may be another kernel that has failed, while this one has just come.
     if (!run()) return -1;

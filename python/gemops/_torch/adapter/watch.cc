@@ -6,6 +6,7 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/util/ScopeExit.h>
 
+#include <algorithm>
 #include <chrono>
 #include <deque>
 #include <mutex>
@@ -13,6 +14,7 @@
 
 #include "registration.h"
 #include "streams.h"
+#include "tensors.h"
 
 namespace gemops::adapter {
 namespace {
@@ -22,21 +24,79 @@ constexpr size_t kMostPending = 4096;
 
 struct Interval {
   Findings* findings;
-  c10::Event start{c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT};
+  Findings* enclosing;
+  c10::Event start;
   c10::Event end{c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT};
 };
 
 // Guarded by StateMutex().
 std::deque<Interval>& pending = *new std::deque<Interval>;
 
+void AddTime(double seconds, Findings& findings, Findings* enclosing) {
+  findings.seconds += seconds;
+  if (enclosing != nullptr) enclosing->seconds -= seconds;
+}
+
 void SettleOldest() {
   const Interval oldest = std::move(pending.front());
   pending.pop_front();
   oldest.end.synchronize();
-  oldest.findings->seconds += oldest.start.elapsedTime(oldest.end) / 1000;
+  AddTime(oldest.start.elapsedTime(oldest.end) / 1000, *oldest.findings,
+          oldest.enclosing);
 }
 
 }  // namespace
+
+void AppendTensors(const c10::IValue& value, Results& tensors) {
+  if (value.isTensor()) tensors.push_back(value.toTensor());
+  if (!value.isList()) return;
+  for (const c10::IValue& each : value.toListRef()) {
+    AppendTensors(each, tensors);
+  }
+}
+
+c10::Device DeviceOf(const Results& tensors) {
+  for (const at::Tensor& each : tensors) {
+    if (each.defined() && each.is_cuda()) return each.device();
+  }
+  return c10::kCPU;
+}
+
+int64_t DistinctBytes(const c10::IValue& value) {
+  Results tensors;
+  AppendTensors(value, tensors);
+  size_t bytes = 0;
+  for (const at::Tensor& each : tensors) {
+    if (!each.defined() || !IsPlain(each.key_set())) continue;
+    bytes += std::min(each.nbytes(), SpanOf(each));
+  }
+  return static_cast<int64_t>(bytes);
+}
+
+Timer::Timer(c10::Device device) {
+  if (device.is_cpu()) {
+    cpu_start_ = std::chrono::steady_clock::now();
+    return;
+  }
+  gpu_stream_ = c10::impl::getDeviceGuardImpl(device.type())->getStream(device);
+  gpu_start_.emplace(c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT)
+      .record(*gpu_stream_);
+}
+
+void Timer::Stop(Findings& findings, Findings* enclosing) {
+  if (!gpu_stream_ || !gpu_start_) {
+    const std::chrono::duration<double> taken =
+        std::chrono::steady_clock::now() - cpu_start_;
+    const std::lock_guard lock(StateMutex());
+    AddTime(taken.count(), findings, enclosing);
+    return;
+  }
+  Interval interval = {&findings, enclosing, std::move(*gpu_start_)};
+  interval.end.record(*gpu_stream_);
+  const std::lock_guard lock(StateMutex());
+  pending.push_back(std::move(interval));
+  if (pending.size() > kMostPending) SettleOldest();
+}
 
 bool CanWatch(c10::Device device) {
   if (at::in_parallel_region()) return false;
@@ -70,26 +130,24 @@ void Verify(std::string_view op, c10::function_ref<Results(Trial)> attempt,
   }
 }
 
-bool RunTimed(c10::Device device, Findings& findings,
+bool RunTimed(c10::Device device, int64_t bytes, Findings& findings,
               c10::function_ref<bool()> run) {
-  if (device.is_cpu()) {
-    const auto start = std::chrono::steady_clock::now();
-    if (!run()) return false;
-    const std::chrono::duration<double> taken =
-        std::chrono::steady_clock::now() - start;
-    const std::lock_guard lock(StateMutex());
-    findings.seconds += taken.count();
-    return true;
-  }
-  const c10::Stream stream =
-      c10::impl::getDeviceGuardImpl(device.type())->getStream(device);
-  Interval interval = {&findings};
-  interval.start.record(stream);
+  // The time and bytes of a call inside another belong to the outer one.
+  if (std::exchange(is_in_gemops, true)) return run();
+  const auto restore = c10::make_scope_exit([] { is_in_gemops = false; });
+  const int64_t made_before = result_bytes;
+  Timer timer(device);
   if (!run()) return false;
-  interval.end.record(stream);
+  Findings* enclosing = nullptr;
+  if (pytorch_call != nullptr && pytorch_call->depth == 0) {
+    pytorch_call->is_served = true;
+  } else if (pytorch_call != nullptr && pytorch_call->device == device) {
+    enclosing = &pytorch_call->tally->findings;
+  }
+  timer.Stop(findings, enclosing);
   const std::lock_guard lock(StateMutex());
-  pending.push_back(std::move(interval));
-  if (pending.size() > kMostPending) SettleOldest();
+  (device.is_cpu() ? findings.cpu_bytes : findings.gpu_bytes) +=
+      bytes + result_bytes - made_before;
   return true;
 }
 

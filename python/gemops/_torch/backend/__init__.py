@@ -9,16 +9,20 @@ from typing import Any
 from torch.fx import GraphModule
 
 from gemops import _nvrtc
-from gemops._torch import loader, switch
+from gemops._torch import loader, progress, switch
 from gemops._torch.backend import (
     attention,
     eager,
+    explain,
     factors,
     graph_cache,
     one_token,
     upsampling,
 )
 from gemops._torch.backend.compiled import Settings
+
+# torch.compile() imports this module before Dynamo traces anything.
+progress.follow_compiles()
 
 
 def _settings_of(options: Mapping[str, object]) -> Settings:
@@ -48,6 +52,9 @@ def backend(
         return eager.runner_of(module)
     loader.library()
     _nvrtc.load()
+    progress.follow_compiles()
+    if explains:
+        explain.print_break(module)
 
     @functools.cache
     def eager_runner(reason: str) -> Callable[..., Any]:

@@ -1,9 +1,7 @@
 """A graph that runs wholly in C++, on the adapter's graph runner."""
 
 import operator
-import sys
 import weakref
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +12,8 @@ from torch.fx import GraphModule, Node
 from gemops._torch.backend import (
     capturable,
     encode,
+    explain,
     nodes,
-    own_ops,
     recording,
     segments,
 )
@@ -37,6 +35,8 @@ class Options:
     frees_inputs: bool
     # The most bytes that eager's tensors take at once.
     eager_peak: int
+    # Or "forward" or "backward", for the explanation.
+    role: str = "inference"
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ def describe(module: GraphModule, options: Options) -> Description:
         encoder.slot(node)
     schedule = segments.schedule(graph, options.frees_inputs, options.eager_peak)
     if settings.explains:
-        _explain(schedule, settings, gpu)
+        why = "replay is turned off" if settings.replays is False else "it uses no GPU"
+        explain.print_graph(schedule, options.role, why if gpu is None else "")
 
     listed = nodes.returned(graph)
     results = tuple(encoder.slot(each) for each in listed if isinstance(each, Node))
@@ -94,41 +95,6 @@ def describe(module: GraphModule, options: Options) -> Description:
         isinstance(graph.output_node().args[0], Node),
         options.frees_inputs,
     )
-
-
-def _explain(
-    schedule: segments.Schedule, settings: Settings, gpu: torch.device | None
-) -> None:
-    left = Counter(
-        (str(call.target), schedule.reasons[call])
-        for call in schedule.calls
-        if isinstance(call, Node)
-        and call in schedule.reasons
-        and nodes.results(call)
-        and not nodes.is_pick(call)
-        and call.target not in own_ops.ATTENTIONS
-    )
-    fused = [each for each in schedule.calls if isinstance(each, segments.Segment)]
-    steps = sum(len(each.members) for each in fused)
-    lines = [f"gemops: a graph has {steps} steps in {len(fused)} fused functions"]
-    lines += (f"gemops: {n} of {kind}" for kind, n in _own_kernels(schedule).items())
-    lines += (f"unfused: {n} of {op}, as {why}" for (op, why), n in left.most_common())
-    if gpu is None:
-        why = "replay is turned off" if settings.replays is False else "it uses no GPU"
-        lines.append(f"not replayed: the graph, as {why}")
-    print("\n".join(lines), file=sys.stderr, flush=True)
-
-
-def _own_kernels(schedule: segments.Schedule) -> Counter[str]:
-    """What the rewrites have made of attention and of quantized weights."""
-    kinds: Counter[str] = Counter()
-    for call in schedule.calls:
-        for node in [call] if isinstance(call, Node) else call.members:
-            if node.target in own_ops.ALL:
-                rotates = nodes.arguments(node).get("cos") is not None
-                name = str(node.target).split(".")[1]
-                kinds[name + ", with the rotation" * rotates] += 1
-    return kinds
 
 
 def entry_point(name: str) -> Callable[..., Any]:

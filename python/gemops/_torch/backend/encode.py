@@ -232,6 +232,7 @@ class Encoder:
             tuple(destinations),
             self.block(segment.members, reads + results),
             self._explains,
+            segment.heading,
         )
         products = sum(step.op in PRODUCTS for step in segment.members.values())
         is_elsewhere = segment.device != self._gpu

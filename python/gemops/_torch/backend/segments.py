@@ -45,6 +45,8 @@ class Segment:
     # For some results, the tensor that they are written over.
     destinations: dict[Node, Node]
     device: torch.device
+    # The line above its passes in the explanation, if that shows them.
+    heading: str = ""
 
 
 @dataclass

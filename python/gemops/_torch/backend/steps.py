@@ -50,7 +50,7 @@ _WITH_OWN_KERNELS = (
     *("roll", "constant_pad_nd"),
 )
 PRODUCTS = ("mm", "addmm", "mv", "quantized_linear")
-_NO_SUCH_STEP = "no fused group has such a step"
+NO_SUCH_STEP = "no fused group has such a step"
 _LAYOUTS = {
     None: "like",
     torch.preserve_format: "like",
@@ -330,7 +330,7 @@ def _outer_product(result: torch.Tensor, a: Node, b: Node) -> Step | str:
         and result.dtype in nodes.HELD_IN_FLOAT32
         and nodes.same_sizes(value(a).shape[2:], [1])
     ):
-        return _NO_SUCH_STEP
+        return NO_SUCH_STEP
     # A sum starts at 0, and so is never -0.
     return Step("copy", Step("add", Step("mul", a, b), 0), result.dtype, "row_major")
 
@@ -418,7 +418,7 @@ def lower(node: Node) -> Lowered | str:
     """Returns the node as a step, or why it cannot be one."""
     found = _rule_of(node.target) if isinstance(node.target, OpOverload) else None
     if found is None:
-        return _NO_SUCH_STEP
+        return NO_SUCH_STEP
     kind, rule = found
     arguments = list(nodes.arguments(node).values())
     if node.target is aten.constant_pad_nd.default and not any(arguments[1]):

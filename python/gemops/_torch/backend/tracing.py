@@ -166,13 +166,13 @@ def _forward(module: GraphModule, _: object, settings: Settings) -> run.Runner:
     tangents.mark(module)
     peak = _eager_peak(module.graph, frees_inputs=False)
     with effects.kept_by_tracing(False):
-        options = Options(settings, frees_inputs=False, eager_peak=peak)
+        options = Options(settings, frees_inputs=False, eager_peak=peak, role="forward")
         return _runner(module, _written_inputs(module.graph), options)
 
 
 def _backward(module: GraphModule, _: object, settings: Settings) -> run.Runner:
     peak = _eager_peak(module.graph, frees_inputs=True)
-    options = Options(settings, frees_inputs=True, eager_peak=peak)
+    options = Options(settings, frees_inputs=True, eager_peak=peak, role="backward")
     with effects.kept_by_tracing(False):
         return _runner(module, set(), options)
 
