@@ -105,7 +105,7 @@ def test_stats_count_and_clear():
 
 
 def test_command_describes_the_installation():
-    stdout, _ = finish(start_python("-m", "gemops"))
+    stdout, _ = finish(start_python("-m", "gemops", "--ops"))
     for text in (gemops.__version__, "SIMD target: ", "GPU back end: ", *gemops.ops()):
         assert text in stdout
 

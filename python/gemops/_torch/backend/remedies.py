@@ -2,6 +2,7 @@
 
 from torch.fx import Node
 
+from gemops._torch import traffic
 from gemops._torch.backend import aliases, nodes
 from gemops._torch.backend.steps import NO_SUCH_STEP, Step
 
@@ -47,8 +48,10 @@ def why_harmless(node: Node, reason: str) -> str | None:
 
 
 def for_op(node: Node, reason: str) -> str:
-    """Empty if fusing the op would not be faster."""
+    """Empty if fusing would not be faster, or if no fusible ops can do the work."""
     if any(each in reason for each in _ALREADY_BEST):
+        return ""
+    if reason == NO_SUCH_STEP and traffic.depends_on_data(op_name(node)):
         return ""
     fitting = (text for key, text in _BY_REASON.items() if key in reason)
     return next(fitting, _BY_OP.get(op_name(node), _OTHERWISE))
