@@ -8,17 +8,21 @@ from typing import Any
 from torch.fx import GraphModule
 
 from gemops import _nvrtc
-from gemops._torch import loader, switch
+from gemops._torch import loader, progress, switch
 from gemops._torch.backend import (
     arguments,
     attention,
     eager,
+    explain,
     factors,
     flex,
     graph_cache,
     one_token,
     upsampling,
 )
+
+# torch.compile() imports this module before Dynamo traces anything.
+progress.follow_compiles()
 
 
 def backend(
@@ -37,6 +41,9 @@ def backend(
         return eager.runner_of(module)
     loader.library()
     _nvrtc.load()
+    progress.follow_compiles()
+    if explains:
+        explain.print_break(module)
 
     @functools.cache
     def eager_runner(reason: str) -> Callable[..., Any]:
