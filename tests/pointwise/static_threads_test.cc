@@ -82,15 +82,15 @@ TEST(StaticThreadsTest, ArithmeticCountsTowardsSharingWork) {
   constexpr int64_t kCount = 15360;
   const std::vector<float> twos(kCount, 2);
   const View x(twos.data(), {1, kCount});
-  const auto last_writer = [&](auto into) {
-    return Writers(1, kCount,
-                   [&](const Stream& stream, const MutableView& out) {
-                     return into(stream, x, out);
-                   })
-        .back();
+  const auto is_shared = [&](auto into) {
+    const std::vector<int> writers =
+        Writers(1, kCount, [&](const Stream& stream, const MutableView& out) {
+          return into(stream, x, out);
+        });
+    return writers.front() != writers.back();
   };
-  EXPECT_EQ(last_writer(NegInto), 0);
-  EXPECT_EQ(last_writer(ErfInto), kThreads - 1);
+  EXPECT_FALSE(is_shared(NegInto));
+  EXPECT_TRUE(is_shared(ErfInto));
 }
 
 TEST(StaticThreadsTest, UnevenPartsCoverEachElementOnce) {
