@@ -41,6 +41,11 @@ absl::Status RunRepeat(const Stream& stream, const View& repeats,
   if (!size) {
     const auto sum = [&](const Stream& own,
                          const View& given) -> absl::StatusOr<int64_t> {
+      // A GPU's expansion would report a negative repeat only later.
+      if (!own.device().is_cpu()) {
+        GEMOPS_DECLARE_OR_RETURN(greatest, index::GreatestOf(own, given));
+        if (greatest < 0) return greatest;
+      }
       DenseStage own_stage(own);
       GEMOPS_DECLARE_OR_RETURN(sums,
                                launches ? ends : EndsOf(own, own_stage, given));

@@ -220,3 +220,12 @@ def test_a_gpu_takes_the_first_offset_of_bags_for_0():
     with on_gemops():
         ours = functional.embedding_bag(indices, table, offsets)
     assert torch.equal(ours, table[indices])
+
+
+def test_a_negative_repeat_raises_at_once(device):
+    """The sum is not negative. A program may catch the error, and go on."""
+    repeats = torch.tensor([4, -1], device=device)
+    with gemops.use():
+        with pytest.raises(RuntimeError, match="negative"):
+            torch.repeat_interleave(repeats)
+        assert torch.repeat_interleave(repeats + 1).tolist() == [0] * 5

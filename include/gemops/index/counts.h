@@ -24,8 +24,9 @@ namespace gemops {
 // Each position `i` of a vector of int32 or int64, `repeats[i]` times over, in
 // that dtype. Give the result to IndexSelect to repeat a tensor's slices.
 //
-// With `output_size`, which must be the sum of the repeats, it does not wait. A
-// wrong size or a negative repeat is reported as a bad index is.
+// With `output_size`, which must be the sum of the repeats, it does not wait,
+// and a wrong size or a negative repeat is reported as a bad index is. Without
+// it, a negative repeat fails the call itself.
 absl::StatusOr<Tensor> RepeatInterleave(
     const Stream& stream, const View& repeats,
     std::optional<int64_t> output_size = std::nullopt);
