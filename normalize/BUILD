@@ -11,7 +11,10 @@ gemops_family(
         ),
         "class_loss": dict(
             programs = True,
-            uses = ["//ops:loss_rows"],
+            uses = [
+                "//ops:loss_rows",
+                "//ops/cpu",
+            ],
         ),
         "layer_norm": dict(
             fragments = [":row_norm"],

@@ -1,6 +1,7 @@
 #include "gemops/normalize/class_loss.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "gemops/engines/row/job.h"
 #include "gemops/normalize/pytorch.h"
 #include "gemops/ops/checks.h"
+#include "gemops/ops/cpu/tiler.h"
 #include "gemops/ops/dim_order.h"
 #include "gemops/ops/loss_rows.h"
 
@@ -59,14 +61,25 @@ absl::StatusOr<lanes::Targets> ReadTargets(Job& job, const View& input,
       count == 0 || target.rank() == 0 ? 1 : count / target.sizes()[0],
       options.ignore_index};
   if (!job.ok() || !job.on_cpu()) return targets;
-  for (const int64_t each : absl::Span(
-           reinterpret_cast<const int64_t*>(targets.targets.data), count)) {
-    if ((each < 0 || each >= classes) && each != options.ignore_index) {
-      return absl::OutOfRangeError(absl::StrCat(
-          "target ", each, " is out of range for ", classes, " classes"));
-    }
-  }
-  return targets;
+  const absl::Span all(reinterpret_cast<const int64_t*>(targets.targets.data),
+                       count);
+  const auto is_bad = [classes, ignored = options.ignore_index](int64_t each) {
+    return (each < 0 || each >= classes) && each != ignored;
+  };
+  constexpr double kCheckingBytes = 32;
+  std::atomic<bool> has_bad = false;
+  cpu::ParallelForBytes(
+      job.stream().executor(), count,
+      kCheckingBytes * static_cast<double>(count),
+      [&](int64_t begin, int64_t end) {
+        if (std::ranges::any_of(all.subspan(begin, end - begin), is_bad)) {
+          has_bad = true;
+        }
+      });
+  if (!has_bad) return targets;
+  return absl::OutOfRangeError(
+      absl::StrCat("target ", *std::ranges::find_if(all, is_bad),
+                   " is out of range for ", classes, " classes"));
 }
 
 DimSpan LossSizes(const View& target, const ClassLossOptions& options) {

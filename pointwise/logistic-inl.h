@@ -17,10 +17,11 @@ struct Logistic {
     } else {
       // An `e` this small leaves the sum at 1. It may be denormal, and some
       // CPUs take a hundred cycles to add or divide that.
-      const auto is_lost = Lt(e, Splat<V>(0x1p-60));
+      const V least = Splat<V>(0x1p-60);
+      const auto is_lost = Lt(e, least);
       sum = Add(IfThenElse(is_lost, Splat<V>(0), e), one);
       value = IfThenElse(is_lost, numerator,
-                         QuickDiv(IfThenElse(is_lost, one, numerator), sum));
+                         QuickDiv(AtLeast(numerator, least), sum));
     }
   }
 
