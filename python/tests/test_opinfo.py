@@ -68,6 +68,9 @@ def is_left_to_pytorch(info, dtype, sample):
     args = (sample.input, *sample.args)
     if info.name == "arange" and not dtype.is_floating_point:
         return any(isinstance(a, float) for a in (*args, *sample.kwargs.values()))
+    if info.name == "erfinv" and dtype in (torch.float32, torch.float64):
+        is_long = sample.input.is_cpu and sample.input.numel() >= 1024
+        return is_long and torch.backends.mkl.is_available()
     return any(
         isinstance(a, complex) or (torch.is_tensor(a) and a.is_complex()) for a in args
     )
