@@ -76,9 +76,9 @@ absl::Status Band(const Compiled&, const Stream& stream,
                columns, extent.columns);
     }
   };
-  const double bytes = static_cast<double>(band.loop.Count()) *
-                       static_cast<double>(cpu::BytesPerElement(band) +
-                                           kRowBytes / columns.size);
+  const int64_t each = cpu::BytesPerElement(band) + kRowBytes / columns.size;
+  const double bytes =
+      static_cast<double>(band.loop.Count()) * static_cast<double>(each);
   cpu::ParallelForBytes(
       stream.executor(), tiles.count(), bytes,
       [&](int64_t begin, int64_t end) { tiles.Visit(begin, end, copy_tile); });

@@ -29,8 +29,9 @@ struct Pool {
       Entry<F> entries[kInFlight];
       cuda::Pack<T, kWidth> packs[kInFlight][kPacks] = {};
       int64_t positions[kInFlight];
-      for (int n = 0; n < kInFlight; ++n)
+      for (int n = 0; n < kInFlight; ++n) {
         positions[n] = min(first + n, end - 1);
+      }
       work.FindEntries(positions, entries);
 #pragma unroll
       for (int n = 0; n < kInFlight; ++n) {

@@ -153,9 +153,10 @@ __device__ __forceinline__ bool AddInPair(const GatherArguments& args,
     return false;
   }
   const uint32_t bits = cuda::BitCast<uint16_t>(term);
+  const uint32_t both =
+      is_second != 0 ? bits << 16 | 0x8000 : 0x80000000 | bits;
   atomicAdd(reinterpret_cast<AtomicPair<T>*>(pair),
-            cuda::BitCast<AtomicPair<T>>(is_second != 0 ? bits << 16 | 0x8000
-                                                        : 0x80000000 | bits));
+            reinterpret_cast<const AtomicPair<T>&>(both));
   return true;
 }
 

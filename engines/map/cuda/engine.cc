@@ -111,8 +111,9 @@ class Pass {
     for (int i = 0; i < iteration_.inputs; ++i) {
       const Slot& in = iteration_.slots[iteration_.outputs + i];
       inputs[i] = in.data;
-      if (in.data != nullptr)
+      if (in.data != nullptr) {
         widest = std::max<int64_t>(widest, SizeOf(in.dtype));
+      }
     }
     return launcher.ChooseDescending(absl::MakeSpan(inputs, iteration_.inputs),
                                      out.data,

@@ -70,8 +70,9 @@ absl::Status SortRows(const Stream& stream, const TopKWork& work) {
       static_cast<double>(work.rows * work.length) * kSortingBytes,
       [&](int64_t row, int64_t end) {
         // Only a sort that threads share can fail.
-        for (; row < end; ++row)
+        for (; row < end; ++row) {
           SortRow<Bits>(work, row, nullptr).IgnoreError();
+        }
       });
   return absl::OkStatus();
 }
