@@ -19,6 +19,7 @@ def load() -> ctypes.CDLL:
     library.gemops_simd_target.restype = ctypes.c_char_p
     library.gemops_vendor.restype = ctypes.c_char_p
     library.gemops_op_table.restype = ctypes.c_char_p
+    library.gemops_last_error.restype = ctypes.c_char_p
     return library
 
 

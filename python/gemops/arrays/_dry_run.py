@@ -135,8 +135,8 @@ def _function(text: str) -> Iterator[ctypes.c_void_p]:
 
 
 def _error(status: int, without: str = "") -> Exception:
-    last_error = ctypes.CFUNCTYPE(ctypes.c_char_p)(("gemops_last_error", _core.load()))
-    return _ERRORS.get(status, RuntimeError)(re.sub(without, "", last_error().decode()))
+    message = _core.load().gemops_last_error().decode()
+    return _ERRORS.get(status, RuntimeError)(re.sub(without, "", message))
 
 
 def _arg(value: object, capsule: object) -> _Arg:

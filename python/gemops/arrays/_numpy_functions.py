@@ -300,18 +300,19 @@ def full_like(a: Symbol, fill_value: Any, dtype: object = None) -> Any:
     return alias(_indexing.shaped_like(like, value))
 
 
+def _filled_like(a: Symbol, value: bool, dtype: object) -> Symbol:
+    name = a._dtype if dtype is None else served_dtype(dtype)
+    return step("fill_like", a, value, name)
+
+
 @_numpy("empty_like")
 def zeros_like(a: Symbol, dtype: object = None) -> Any:
-    return step(
-        "fill_like", a, False, a._dtype if dtype is None else served_dtype(dtype)
-    )
+    return _filled_like(a, False, dtype)
 
 
 @_numpy()
 def ones_like(a: Symbol, dtype: object = None) -> Any:
-    return step(
-        "fill_like", a, True, a._dtype if dtype is None else served_dtype(dtype)
-    )
+    return _filled_like(a, True, dtype)
 
 
 def _in_common_dtype(arrays: Sequence[Any]) -> list[Symbol]:
