@@ -10,7 +10,7 @@ from compiling import assert_same, compiled, rms_norm_of_sum, rotary
 pytestmark = pytest.mark.usefixtures("no_graphs_yet")
 
 
-def check_gradients(function, *inputs, tolerance=1e-5, **options):
+def check_gradients(function, *inputs, tolerance=1e-5, reference=None, **options):
     def run(each):
         torch.manual_seed(1)
         result = each(*inputs)
@@ -19,7 +19,8 @@ def check_gradients(function, *inputs, tolerance=1e-5, **options):
 
     fused = compiled(function, **options)
     first = run(fused)
-    torch.testing.assert_close(first, run(function), rtol=tolerance, atol=tolerance)
+    expected = run(reference or function)
+    torch.testing.assert_close(first, expected, rtol=tolerance, atol=tolerance)
     gemops.wait_for_kernels()
     assert_same(run(fused), first)
 
@@ -77,9 +78,17 @@ def test_channels_last_batch_norm(dtype, device):
         images = x.permute(0, 3, 1, 2) + 3
         return functional.batch_norm(images, None, None, weight, bias, True).relu()
 
-    x = leaf(40, 9, 9, 8, device=device, dtype=dtype)
-    affine = [leaf(8, device=device) for _ in range(2)]
-    check_gradients(block, x, *affine, tolerance=max(torch.finfo(dtype).eps, 1e-4))
+    # On one thread, eager's float32 sums are further off than the tolerance.
+    def in_float64(*inputs):
+        return block(*(each.double() for each in inputs)).float()
+
+    check_gradients(
+        block,
+        leaf(40, 9, 9, 8, device=device, dtype=dtype),
+        *[leaf(8, device=device) for _ in range(2)],
+        tolerance=max(torch.finfo(dtype).eps, 1e-4),
+        reference=in_float64 if dtype == torch.float32 else None,
+    )
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
