@@ -11,6 +11,7 @@ _COMMANDS = {
     "programs": "whole programs: eager, enable(), the gemops back end and Inductor",
     "first-steps": "those programs' first two compiled steps, cold or warm",
     "tokens": "a token of generate(): gemops.generate and transformers' own loop",
+    "headline": "tokens and programs in one run, for the README's chart",
     "perplexity": "what each format of quantized weights costs a pretrained model",
     "chains": "fused chains of pointwise steps against the limit of memory",
     "fused-sweep": "fused formulas beside eager, on shapes and layouts from a seed",
@@ -19,7 +20,7 @@ _COMMANDS = {
     "calls": "the cost of a call on a small tensor, beside PyTorch's",
     "array-calls": "the cost of a call of gemops.arrays, beside NumPy's",
     "numpy-programs": "five NumPy programs under fuse, beside NumPy and numexpr",
-    "chart": "tables and charts from the --output of ops or programs",
+    "chart": "tables and charts from the --output of ops, programs or headline",
 }
 
 

@@ -1,4 +1,4 @@
-"""Draws speed-ups over eager. Only drawing needs matplotlib, not importing."""
+"""Draws speed-ups. Only drawing needs matplotlib, not importing."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from benchmarks.results import Run, case_names
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _GEMOPS_COLOR = "#2f6fb3"
 _LOSS_COLOR = "#d1352b"
+_PEERS = ("eager", "compile", "reduce-overhead")
 _BARS = {
     "fused": ('backend="gemops" with enable()', _GEMOPS_COLOR),
     "compile": ("torch.compile (Inductor)", "#555555"),
@@ -41,11 +43,25 @@ def draw_programs(runs: list[dict[str, Any]], path: Path) -> None:
             _draw_programs_panel(panel, run["hardware"], run["milliseconds"], names)
 
 
+def draw_headline(run: dict[str, Any], path: Path) -> None:
+    """Draws a run of `headline`: gemops beside the strongest peer in each row."""
+    tokens = _against_best(run["token_milliseconds"], "generate")
+    programs = _against_best(run["milliseconds"], "fused")
+    with _figure(path, (8.4, 1.1 + 0.19 * (len(tokens) + len(programs)))) as figure:
+        figure.suptitle(f"One run on {run['hardware']}, with PyTorch {run['pytorch']}")
+        above, below = figure.subplots(
+            2, sharex=True, height_ratios=[len(tokens), len(programs)]
+        )
+        peer = "transformers' compiled path"
+        _draw_against_best(above, f"A token of gemops.generate, over {peer}", tokens)
+        peer = "the fastest of eager and Inductor's two modes"
+        _draw_against_best(below, f'A step of backend="gemops", over {peer}', programs)
+        below.set_xlabel("speed-up")
+
+
 @contextlib.contextmanager
-def _panels(
-    path: Path, size: tuple[float, float], count: int, legend_columns: int
-) -> Iterator[list[Axes]]:
-    """Yields panels to draw in, then saves them under one legend."""
+def _figure(path: Path, size: tuple[float, float]) -> Iterator[Figure]:
+    """Yields a figure to draw in, then saves it."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -54,6 +70,16 @@ def _panels(
         {"font.size": 8.5, "svg.fonttype": "none", "svg.hashsalt": "gemops"}
     ):
         figure = Figure(figsize=size, layout="constrained")
+        yield figure
+        figure.savefig(path, metadata={"Date": None})
+
+
+@contextlib.contextmanager
+def _panels(
+    path: Path, size: tuple[float, float], count: int, legend_columns: int
+) -> Iterator[list[Axes]]:
+    """Yields panels to draw in, then saves them under one legend."""
+    with _figure(path, size) as figure:
         panels = list(figure.subplots(ncols=count, sharey=True, squeeze=False)[0])
         yield panels
         legend: dict[str, Artist] = {}
@@ -67,7 +93,6 @@ def _panels(
             ncols=legend_columns,
             frameon=False,
         )
-        figure.savefig(path, metadata={"Date": None})
 
 
 def _draw_ops_panel(panel: Axes, run: Run, names: list[str]) -> None:
@@ -119,11 +144,47 @@ def _draw_programs_panel(
     panel.set_xlim(min(low, 1) / 1.3, high * 1.3)
 
 
-def _draw_axes(panel: Axes, names: list[str]) -> None:
+def _against_best(
+    times: dict[str, dict[str, float]], ours: str
+) -> dict[str, tuple[float, float]]:
+    """Our time and the fastest peer's, for each row that has both. Best first."""
+    pairs = {}
+    for name, by_contender in times.items():
+        theirs = [by_contender[each] for each in _PEERS if each in by_contender]
+        if theirs and ours in by_contender:
+            pairs[name] = by_contender[ours], min(theirs)
+    return dict(sorted(pairs.items(), key=lambda each: each[1][0] / each[1][1]))
+
+
+def _draw_against_best(
+    panel: Axes, title: str, pairs: dict[str, tuple[float, float]]
+) -> None:
+    for row, (ours, theirs) in enumerate(pairs.values()):
+        speedup = theirs / ours
+        color = _GEMOPS_COLOR if speedup >= 1 else _LOSS_COLOR
+        panel.barh(row, speedup - 1, 0.7, left=1, color=color)
+        panel.annotate(
+            f"{speedup:.2f}x  ({ours:.2f} ms against {theirs:.2f})",
+            (max(speedup, 1), row),
+            (4, 0),
+            textcoords="offset points",
+            va="center",
+            color="black" if speedup >= 1 else color,
+        )
+    panel.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    _draw_axes(panel, list(pairs), label="")
+    # Leaves room for the longest bar's text.
+    panel.update_datalim([(3 * theirs / ours, 0) for ours, theirs in pairs.values()])
+    panel.autoscale(axis="x")
+
+
+def _draw_axes(
+    panel: Axes, names: list[str], label: str = "speed-up over PyTorch eager"
+) -> None:
     panel.axvline(1, color="black", linewidth=0.8)
     panel.set_xscale("log", base=2)
     panel.xaxis.set_major_formatter("{x:g}x")
-    panel.set_xlabel("speed-up over PyTorch eager")
+    panel.set_xlabel(label)
     panel.set_yticks(range(len(names)), names)
     panel.set_ylim(len(names) - 0.5, -0.5)
     panel.tick_params(length=0)

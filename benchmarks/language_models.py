@@ -24,9 +24,9 @@ def _sizes(*numbers: int) -> dict[str, int]:
 
 # Each one's type and settings, in the words of transformers. Only 8B has its own head.
 _SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
-    "135M": ("llama", _sizes(576, 1536, 30, 9, 3, 64, 49152)),
-    "1B": ("llama", _sizes(2048, 8192, 16, 32, 8, 64, 128256)),
-    "8B": (
+    "SmolLM2-135M": ("llama", _sizes(576, 1536, 30, 9, 3, 64, 49152)),
+    "Llama-1B": ("llama", _sizes(2048, 8192, 16, 32, 8, 64, 128256)),
+    "Llama-8B": (
         "llama",
         _sizes(4096, 14336, 32, 32, 8, 128, 128256) | {"tie_word_embeddings": False},
     ),

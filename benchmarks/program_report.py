@@ -1,10 +1,8 @@
-"""The table, the means and the JSON file of a run of whole programs."""
+"""The table, the means and the figures of a run of whole programs."""
 
-import json
 import statistics
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from benchmarks import op_time
@@ -39,13 +37,32 @@ class Measured:
 
 
 class Report:
-    """Prints each program's rows as they come, and the summaries at the end."""
+    """Lists the programs in the order of `programs`, whichever is measured first."""
 
-    def __init__(self, hardware: str, device: str, programs: list[str]) -> None:
-        self._hardware, self._programs = hardware, programs
+    def __init__(self, device: str, programs: list[str]) -> None:
+        self._programs = programs
         self._columns = _GPU_COLUMNS if device == "cuda" else {}
         self._by_name: dict[str, Measured] = {}
-        print(hardware, end="\n\n")
+
+    def add(self, program: str, measured: Measured) -> None:
+        by_name = self._by_name | {program: measured}
+        self._by_name = {x: by_name[x] for x in self._programs if x in by_name}
+
+    def print(self) -> None:
+        self._print_table()
+        self._print_ops_left()
+        print("\nGeometric means. Above 1, the first is faster.")
+        for pair, means in self._means().items():
+            print(f"{pair}: {', '.join(f'{v:.3f} for {k}' for k, v in means.items())}")
+
+    def figures(self) -> dict[str, Any]:
+        run: dict[str, Any] = {"means": self._means()}
+        for program, measured in self._by_name.items():
+            for key, figures in vars(measured).items():
+                run.setdefault(key, {})[program] = figures
+        return run
+
+    def _print_table(self) -> None:
         if self._columns:
             print(
                 "Heavy is the kernels' time in matmul, convolution and attention, and"
@@ -54,32 +71,15 @@ class Report:
             )
         titles = ["step, ms", "vs eager", *(x for x, _ in self._columns.values())]
         _print_row("Program", "Contender", titles)
-        print(f"|{'-' * 18}|{'-' * 17}|{'----------:|' * len(titles)}", flush=True)
-
-    def add(self, program: str, measured: Measured) -> None:
-        self._by_name[program] = measured
-        eager = measured.milliseconds.get(EAGER.name)
-        for name, time in measured.milliseconds.items():
-            usage = measured.gpu_usage.get(name)
-            cells = [f"{time:.2f}", f"{eager / time:.2f}" if eager else ""]
-            for key, (_, form) in self._columns.items():
-                cells.append(format(usage[key], form) if usage else "")
-            _print_row(program, name, cells)
-            program = ""
-
-    def print_summaries(self) -> None:
-        self._print_ops_left()
-        print("\nGeometric means. Above 1, the first is faster.")
-        for pair, means in self._means().items():
-            print(f"{pair}: {', '.join(f'{v:.3f} for {k}' for k, v in means.items())}")
-
-    def save(self, path: Path) -> None:
-        run: dict[str, Any] = {"hardware": self._hardware, "means": self._means()}
-        done = [program for program in self._programs if program in self._by_name]
-        for program in done:
-            for key, figures in vars(self._by_name[program]).items():
-                run.setdefault(key, {})[program] = figures
-        path.write_text(json.dumps(run, indent=1))
+        print(f"|{'-' * 18}|{'-' * 17}|{'----------:|' * len(titles)}")
+        for program, measured in self._by_name.items():
+            eager = measured.milliseconds.get(EAGER.name)
+            for row, (name, time) in enumerate(measured.milliseconds.items()):
+                usage = measured.gpu_usage.get(name)
+                cells = [f"{time:.2f}", f"{eager / time:.2f}" if eager else ""]
+                for key, (_, form) in self._columns.items():
+                    cells.append(format(usage[key], form) if usage else "")
+                _print_row("" if row else program, name, cells)
 
     def _print_ops_left(self) -> None:
         by_name = {k: x for k, v in self._by_name.items() if (x := v.op_milliseconds)}
@@ -125,4 +125,4 @@ class Report:
 
 def _print_row(program: str, contender: str, cells: list[str]) -> None:
     figures = "".join(f" {cell:>9} |" for cell in cells)
-    print(f"| {program:16} | {contender:15} |{figures}", flush=True)
+    print(f"| {program:16} | {contender:15} |{figures}")

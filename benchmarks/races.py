@@ -8,6 +8,7 @@ are all ready, it is timed while the others pause, and then frees its memory.
 
 import argparse
 import contextlib
+import json
 import multiprocessing
 import os
 import sys
@@ -15,12 +16,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import torch
 
 from benchmarks import process_tree
 from benchmarks.contenders import Contender
+from benchmarks.torch_device import hardware
 from benchmarks.workers import start_worker
 
 _PRELOAD = ("benchmarks.programs", "torch._dynamo")
@@ -149,6 +152,48 @@ class Schedule:
                 return
             self._waiting.popleft()
             self._preparing[lane.start()] = lane
+
+
+class Series(Protocol):
+    """Races of one kind, and their results."""
+
+    races: list[Race]
+
+    def record(self, schedule: Schedule, race: Race) -> None:
+        """Measures a race whose lanes are ready."""
+
+    def figures(self) -> dict[str, Any]:
+        """The results so far, as entries of the run's JSON file."""
+
+    def print_results(self) -> None: ...
+
+
+def add_flags(parser: argparse.ArgumentParser, *, jobs: int, repetitions: int) -> None:
+    """Adds the flags that `run` and a `Series` read, with these defaults."""
+    add_jobs_flag(parser, jobs)
+    add = parser.add_argument
+    add("--repetitions", type=positive, default=repetitions, help="behind a median")
+    add("--output", type=Path, help="writes all figures to this JSON file, for `chart`")
+
+
+def run(all_series: Sequence[Series], options: argparse.Namespace) -> None:
+    """Runs their races on one schedule, and then prints the results."""
+    series_of = {race: series for series in all_series for race in series.races}
+    schedule = Schedule(list(series_of), options.device, options.jobs)
+    figures = {"hardware": hardware(options.device), "pytorch": torch.__version__}
+
+    def record(race: Race) -> None:
+        series_of[race].record(schedule, race)
+        print(f"Measured {race.name}.", file=sys.stderr, flush=True)
+        if options.output:  # A run that is cut short keeps what it has measured.
+            figures.update(series_of[race].figures())
+            options.output.write_text(json.dumps(figures, indent=1))
+
+    schedule.run(record)
+    print(f"{figures['hardware']}; PyTorch {figures['pytorch']}")
+    for series in all_series:
+        print()
+        series.print_results()
 
 
 def add_jobs_flag(parser: argparse.ArgumentParser, default: int = 1) -> None:

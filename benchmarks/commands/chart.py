@@ -1,4 +1,7 @@
-"""Draws runs of `ops` or of `programs`. For `ops` it also prints Markdown tables."""
+"""Draws runs of `ops` or of `programs`, or one run of `headline`.
+
+For `ops` it also prints Markdown tables.
+"""
 
 import argparse
 import json
@@ -25,5 +28,7 @@ def main(options: argparse.Namespace) -> None:
         raise SystemExit("Runs of ops and runs of programs cannot share a chart.")
     elif not options.chart:
         raise SystemExit("Runs of programs have no tables, so give --chart.")
+    elif len(contents) == 1 and "token_milliseconds" in contents[0]:
+        charts.draw_headline(contents[0], options.chart)
     else:
         charts.draw_programs(contents, options.chart)
