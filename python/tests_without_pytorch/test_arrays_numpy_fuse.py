@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 import runpy
+import types
 from pathlib import Path
 
 import numpy as np
@@ -149,6 +150,7 @@ def test_indexing():
         lambda x: x.T + x.shape[0] * x.size - len(x) / x.ndim,
         lambda x: (x.transpose(1, 0, 2), x.transpose(), x.swapaxes(0, 1)),
         lambda x: (x.reshape(-1, 2), x.T.reshape((3, -1)), x.ravel(), x.T.flatten()),
+        lambda x: (x.reshape(np.array([-1, 2])), np.transpose(x, np.array([1, 0, 2]))),
         lambda x: (x.sum(), x.mean(1), x.std(0, ddof=1), x.max(axis=(0, 1))),
         lambda x: (x.astype(float), x.astype(int), x.astype("f4"), x.astype(x.dtype)),
         lambda x: (np.where(x > 0, x, 0), np.where(x, 1, 0.5), np.where(x > 0, 1, 0)),
@@ -168,6 +170,7 @@ def test_indexing():
         lambda x: x * np.arange(6) + [1, 2, 3, 4, 5, 6],
         lambda x: (np.float64(2) * x, np.float32(0) < x, 2 - x, +x, x * math.sqrt(2)),
         lambda x: sum(row for row in x) if x.ndim == 3 else None,
+        lambda x: (*divmod(x, 2), np.roll(x, 1, ()), np.roll(x, np.arange(2), (0, 1))),
     ],
 )
 @pytest.mark.parametrize("dtype", ["int16", "float32"])
@@ -229,7 +232,19 @@ def by_numpy(x):
     return scaled, y
 
 
-@pytest.mark.parametrize("body", [jacobi, through_views, by_masks, by_numpy])
+def by_computed_ints(x):
+    largest = x[:, 0].argmax()
+    row, before = x[largest], x[largest].copy()
+    row *= 2
+    x[largest, 1:] += 1
+    top = x.max()
+    top[None][0] = 0
+    return row, before, top, np.roll(x, largest), x.reshape(largest * 0 + 2, -1).copy()
+
+
+@pytest.mark.parametrize(
+    "body", [jacobi, through_views, by_masks, by_computed_ints, by_numpy]
+)
 def test_writes(body):
     check(body, M, is_fused=body is not by_numpy)
 
@@ -243,6 +258,75 @@ def test_results_are_the_argument_only_where_the_function_returns_it():
     assert same is M
     for a, b in itertools.combinations([M, *others], 2):
         assert not np.shares_memory(a, b)
+
+
+@pytest.mark.parametrize(
+    "view_of",
+    [np.asarray, np.atleast_2d, lambda x: x.real, lambda x: np.split(x, 2, 1)[0]],
+)
+def test_numpys_views_of_a_copy_outlast_writes_to_the_argument(view_of):
+    history = []
+
+    def body(x):
+        history.append(view_of(x.copy()))
+        x += 1
+        return view_of(x * 2)
+
+    result = ga.fuse(body)(M.copy())
+    assert_same(history[0], view_of(M))
+    result += 1
+    assert_same(result, view_of((M + 1) * 2 + 1))
+
+
+def test_copy_is_in_c_order():
+    def body(x):
+        return x.T.copy(), x.T.copy().ravel("K"), x.T.cumsum(0).T.copy()
+
+    check(body, M, is_fused=False)
+    assert all(each.flags.c_contiguous for each in ga.fuse(body)(M))
+    assert ga.fuse(lambda x: x.copy())(M.T).flags.c_contiguous
+
+
+@pytest.mark.parametrize("side", [8, 600])
+@pytest.mark.parametrize("index", [np.s_[:2], np.s_[::-2], np.s_[1:, None, 3], (1, 2)])
+def test_only_what_was_written_is_stored(side, index):
+    """Another thread may be writing to the rest, as `meanwhile` does."""
+
+    def body(x, meanwhile):
+        x.T[...][index] += 1
+        np.asarray(x.copy())  # From here on, the new elements are in memory.
+        meanwhile()
+
+    ours, right = np.zeros((side, side)), np.full((side, side), 7.0)
+    right.T[index] = 1
+    ga.fuse(body)(ours, lambda: ours.fill(7))
+    assert_same(ours, right)
+
+
+def test_a_write_to_an_argument_under_another_name_is_refused():
+    state = types.SimpleNamespace(u=M.copy())
+
+    def writes_the_other(u):
+        doubled = u.T * 2
+        state.u[0] = 0
+        return doubled
+
+    def reads_the_other(u):
+        u[0] = 1
+        return u + state.u
+
+    for body in (writes_the_other, reads_the_other):
+        with pytest.raises(ValueError, match="both as an argument and"):
+            ga.fuse(body)(state.u)
+    with pytest.raises(ValueError, match="both as an argument and"):
+        ga.fuse(lambda u, rows: copy_row(u, rows))(state.u, list(state.u))
+    assert_same(ga.fuse(lambda u: u.T + state.u.T)(state.u), state.u.T * 2)
+    ga.fuse(lambda u: jacobi(u, state.u.ndim))(state.u)
+
+
+def test_power_of_minus_a_half():
+    with np.errstate(all="ignore"):
+        check(lambda x: x**-0.5, np.array([-np.inf, -1, -0.0, 0, 4, np.inf, np.nan]))
 
 
 def test_parameters_are_pythons():
@@ -280,6 +364,65 @@ def test_nothing_that_may_change_is_remembered(monkeypatch):
     for body in (lambda x: x.T + rng.normal(), lambda x: x.T + np.random.normal()):
         noisy = ga.fuse(body)
         assert (noisy(M) != noisy(M)).all()
+
+
+def scaled(x):
+    return x * SCALE
+
+
+@pytest.mark.parametrize("like_numpy", [False, True])
+def test_either_kind_of_function_sees_what_has_changed(monkeypatch, like_numpy):
+    class Settings:
+        rate = 1
+
+        def step(self, x):
+            return x * self.rate
+
+    settings, table, shift, op = Settings(), {"rate": 1}, 0, ga.neg
+    holder, inner = types.SimpleNamespace(grid=Settings), ga.fuse(scaled)
+    bodies = [
+        lambda x: x * SCALE,
+        lambda x: x + shift,
+        lambda x: op(x),
+        lambda x: x * settings.rate,
+        lambda x: x * holder.grid.rate,
+        lambda x: x * table["rate"],
+        lambda x: scaled(x) + 1,
+        lambda x: inner(x) + 1,
+        lambda x: x[::-1] if shift else -x,
+        settings.step,
+    ]
+    fused = [ga.fuse(each, like_numpy=like_numpy) for each in bodies]
+    for value in (2, 3, 0, 0):
+        for ours, right in zip(fused, bodies, strict=True):
+            assert_same(ours(M), right(M))
+        monkeypatch.setitem(globals(), "SCALE", value)
+        Settings.rate = table["rate"] = shift = value
+        op = ga.abs if value else ga.neg
+
+
+def test_each_call_draws_once():
+    def results(wrap):
+        rng, counter = np.random.default_rng(0), itertools.count()
+        noisy = wrap(lambda x: x + rng.normal())
+        counted = wrap(lambda x: x + next(counter))
+        twice = wrap(lambda x: counted(x) - counted(x))
+        return noisy(M), noisy(M), counted(M) - counted(M), twice(M)
+
+    assert_same(results(ga.fuse), results(lambda body: body))
+
+
+@pytest.mark.parametrize("like_numpy", [False, True])
+def test_what_stays_the_same_costs_no_recording(monkeypatch, like_numpy):
+    grid, exp = types.SimpleNamespace(dx=0.5), ga.exp
+
+    def body(x):
+        return exp(scaled(x)) * math.sqrt(grid.dx)
+
+    fused, right = ga.fuse(body, like_numpy=like_numpy), body(M)
+    fused(M)
+    monkeypatch.delattr(ga.Symbol, "__mul__")
+    assert_same(fused(M), right)
 
 
 def test_a_recording_is_reused(monkeypatch):

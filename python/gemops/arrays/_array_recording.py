@@ -8,7 +8,7 @@ import _gemops_native as native
 from gemops.arrays import _dry_run, _ops
 from gemops.arrays._dry_run import Spec
 from gemops.arrays._libraries import Library, library_of
-from gemops.arrays._symbol import Recording, Step, Symbol, symbols_in, text_of
+from gemops.arrays._symbol import Path, Recording, Step, Symbol, symbols_in, text_of
 
 
 @functools.lru_cache(256)
@@ -31,6 +31,12 @@ class ArrayRecording(Recording):
         self.arrays: dict[int, Any] = {}
         # The positions of those arrays that nothing outside the recording holds.
         self.owned: set[int] = set()
+        # The Symbols of the arguments, each at its first position.
+        self.arguments: list[Symbol] = []
+        # The parts of each argument that the function has written to, by its position.
+        self.written: dict[int, set[Path]] = {}
+        # The read-only arrays that NumPy has been given.
+        self.lent: list[Any] = []
         # Whether the function has been given the elements of any value.
         self.has_read = False
         # What has run so far, if it explains.
@@ -46,13 +52,19 @@ class ArrayRecording(Recording):
     def end(self) -> None:
         """Lets go of the arrays, which would otherwise wait for the collector."""
         self._has_ended = True
-        self.arrays = {}
+        self.arrays, self.lent = {}, []
 
     def add_input(self, array: Any) -> Symbol:
         spec = _dry_run.spec_of(array)
         symbol = self.add("input", ())
         self.arrays[symbol._position] = array
         self._specs[symbol._position] = spec
+        return symbol
+
+    def add_argument(self, array: Any) -> Symbol:
+        symbol = self.add_input(array)
+        symbol._argument = len(self.arguments)
+        self.arguments.append(symbol)
         return symbol
 
     def adopt(self, array: Any) -> Symbol:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gemops import _core
+from gemops.arrays._array_recording import ArrayRecording
 from gemops.arrays._symbol import Symbol
 
 
@@ -78,9 +79,33 @@ def _check_is_numpy(symbol: Symbol, name: str) -> None:
 
 def _read_only(symbol: Symbol, name: str) -> Any:
     """Other Symbols may have the same array, so NumPy must not write to it."""
-    recording = symbol._recording.with_arrays()
-    array = recording.evaluate(symbol, f"{name} is no step")
-    recording.owned.discard(symbol._position)
-    array = sys.modules["numpy"].asarray(array).view()
+    recording, position = symbol._recording.with_arrays(), symbol._position
+    array = sys.modules["numpy"].asarray(
+        recording.evaluate(symbol, f"{name} is no step")
+    )
+    recording.owned.discard(position)
+    # The copy() of an argument has had no memory of its own so far. NumPy may keep a
+    # view of it for longer than the argument stays as it is.
+    if position < len(recording.arguments) and symbol._root._argument != position:
+        array = array.copy("K")
+    array = (in_c_order(array) if symbol._is_row_major else array).view()
     array.flags.writeable = False
+    recording.lent.append(array)
     return array
+
+
+def in_c_order(array: Any) -> Any:
+    return array if array.flags.c_contiguous else array.copy()
+
+
+def for_the_caller(recording: ArrayRecording, value: Any) -> Any:
+    """A returned `value`, or a copy if `_read_only` has made it read-only."""
+    if not recording.lent or not isinstance(value, sys.modules["numpy"].ndarray):
+        return value
+    # A larger view, such as a broadcast, is read-only in NumPy too.
+    is_ours = not value.flags.writeable and any(
+        value.nbytes <= each.nbytes
+        and sys.modules["numpy"].may_share_memory(value, each)
+        for each in recording.lent
+    )
+    return value.copy("K") if is_ours else value

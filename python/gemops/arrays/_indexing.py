@@ -4,12 +4,13 @@ Steps never write. An assignment records the whole new value, and moves its Symb
 to that. Views follow their base when they are next read.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from gemops.arrays import _fallback, _numbers, _ufuncs
-from gemops.arrays._symbol import Symbol, View, is_array, step
+from gemops.arrays._symbol import Path, Symbol, View, is_array, step
 
 # An index of one dim, the indices that a slice takes, or None for a new dim.
 _Item = int | range | None
@@ -19,9 +20,12 @@ def view(
     base: Symbol,
     read: Callable[[Symbol], Symbol],
     write: Callable[[Symbol, Symbol], Symbol],
+    of_array: Callable[[Any], Any] | None,
 ) -> Symbol:
+    if base._is_scalar:
+        base = alias(base)  # No write reaches a scalar.
     result = alias(read(base))
-    result._view = View(base, read, write, base._position)
+    result._view = View(base, read, write, base._position, of_array)
     return result
 
 
@@ -45,12 +49,23 @@ def alias(a: Symbol) -> Symbol:
 
 def get_item(a: Symbol, index: Any) -> Symbol:
     if isinstance(index, Symbol) and index._dtype in ("int32", "int64"):
-        return step("index", a, [index], [0])
+        return _gathered(a, index)
     items = _items(index, a.shape)
-    result = view(a, lambda base: _read(base, items), _replacer(items))
+    result = view(a, lambda base: _read(base, items), _replacer(items), _getter(items))
     has_ellipsis = any(each is ... for each in _as_tuple(index))
     # One element is a scalar, which is a copy.
     return result if result.shape or has_ellipsis else alias(result)
+
+
+def _gathered(a: Symbol, index: Symbol) -> Symbol:
+    def read(base: Symbol) -> Symbol:
+        return step("index", base, [index], [0])
+
+    def write(base: Symbol, value: Symbol) -> Symbol:
+        return _replacer(_items(index, base.shape))(base, value)
+
+    # A scalar, such as the result of argmax(), is an int to NumPy and so gives a view.
+    return view(a, read, write, None) if index._is_scalar and a.ndim > 1 else read(a)
 
 
 def set_item(a: Symbol, index: Any, value: Any) -> None:
@@ -60,19 +75,28 @@ def set_item(a: Symbol, index: Any, value: Any) -> None:
         assign(a, step("where", index, _ufuncs.convert(value, a._dtype), a))
     else:
         items = _items(index, a.shape)
-        assign(a, _replacer(items)(a, shaped_like(_read(a, items), value)))
+        new = _replacer(items)(a, shaped_like(_read(a, items), value))
+        assign(a, new, (_getter(items),))
 
 
-def assign(a: Symbol, value: Symbol) -> None:
-    """Gives `a` the elements of `value`, which has its sizes and dtype."""
+def assign(a: Symbol, value: Symbol, changed: Path = ()) -> None:
+    """Gives `a` the elements of `value`, which has its sizes and dtype.
+
+    The two differ only in their part `changed`.
+    """
     if a._root._is_lent:
         raise ValueError(
             "a fused function cannot write to an array after NumPy has taken a view "
             "of it, as numpy.asarray() does. Write to its copy()"
         )
     if a._view is not None and a._view.write is not None:
-        assign(a._view.base, a._view.write(a._view.base, value))
+        base, of_array = a._view.base, a._view.of_array
+        assign(
+            base, a._view.write(base, value), (of_array, *changed) if of_array else ()
+        )
         return
+    if a._argument is not None:
+        a._recording.with_arrays().written.setdefault(a._argument, set()).add(changed)
     if a._view is not None:
         # Whether the base changes too is not known, so it can no longer be read.
         root = a._root
@@ -113,9 +137,13 @@ def _as_tuple(index: Any) -> tuple[Any, ...]:
     return index if isinstance(index, tuple) else (index,)
 
 
-def _items(index: Any, shape: tuple[int, ...]) -> list[_Item]:
+def _is_int_scalar(value: object) -> bool:
+    return isinstance(value, Symbol) and value._is_scalar and "int" in value._dtype
+
+
+def _items(index: Any, shape: tuple[int, ...]) -> tuple[_Item, ...]:
     """An item for each dim of `shape`, and for each new one."""
-    given = list(_as_tuple(index))
+    given = [int(x) if _is_int_scalar(x) else x for x in _as_tuple(index)]
     for each in given:
         is_fancy = isinstance(each, Symbol | list | tuple | range) or is_array(each)
         if is_fancy or isinstance(_numbers.plain(each), bool):
@@ -128,7 +156,7 @@ def _items(index: Any, shape: tuple[int, ...]) -> list[_Item]:
     at = next((i for i, each in enumerate(given) if each is ...), len(given))
     given[at : at + 1] = [slice(None)] * spare
     sizes = iter(shape)
-    return [None if each is None else _item(each, next(sizes)) for each in given]
+    return tuple(None if each is None else _item(each, next(sizes)) for each in given)
 
 
 def _item(given: Any, size: int) -> int | range:
@@ -139,6 +167,19 @@ def _item(given: Any, size: int) -> int | range:
     if not -size <= given < size:
         raise IndexError(f"index {given} is out of bounds for size {size}")
     return operator.index(given) % size
+
+
+@functools.lru_cache(1024)
+def _getter(items: tuple[_Item, ...]) -> Callable[[Any], Any]:
+    """`_read` for NumPy's arrays. Equal items give one function, for sets of paths."""
+    index = [_as_slice(each) if isinstance(each, range) else each for each in items]
+    return operator.itemgetter((*index, ...))
+
+
+def _as_slice(taken: range) -> slice:
+    if not taken:
+        return slice(0)
+    return slice(taken.start, None if taken.stop < 0 else taken.stop, taken.step)
 
 
 def _read(a: Symbol, items: Sequence[_Item]) -> Symbol:
@@ -184,9 +225,7 @@ def _pasted(a: Symbol, box: Sequence[range], value: Symbol, dim: int) -> Symbol:
 
 def _scattered(a: Symbol, box: Sequence[range], value: Symbol) -> Symbol:
     """The same for a `box` with gaps, which no step can write."""
-    stops = (None if each.stop < 0 else each.stop for each in box)
-    index = tuple(map(slice, (x.start for x in box), stops, (x.step for x in box)))
-    return assigned_by_numpy(a, index, value) if all(box) else a
+    return assigned_by_numpy(a, tuple(map(_as_slice, box)), value) if all(box) else a
 
 
 def assigned_by_numpy(a: Symbol, index: Any, value: Any) -> Symbol:

@@ -36,10 +36,16 @@ def _dim(axis: int, rank: int) -> int:
     return operator.index(axis) % rank
 
 
+def _ints(given: Any) -> list[int]:
+    """One int or several, each of which may be an array's element."""
+    is_several = isinstance(given, Sequence) or getattr(given, "ndim", 0) > 0
+    return [operator.index(each) for each in (given if is_several else [given])]
+
+
 def _dims(axis: Axes, rank: int) -> list[int]:
     if axis is None:
         return list(range(rank))
-    dims = [_dim(x, rank) for x in (axis if isinstance(axis, Sequence) else [axis])]
+    dims = [_dim(each, rank) for each in _ints(axis)]
     if len(set(dims)) < len(dims):
         raise ValueError(f"axis {axis} names a dim twice")
     return dims
@@ -340,14 +346,15 @@ def stack(arrays: Sequence[Any], axis: int = 0) -> Any:
 
 @_numpy()
 def roll(a: Symbol, shift: int | Sequence[int], axis: Axes = None) -> Any:
-    shifts = list(shift) if isinstance(shift, Sequence) else [shift]
-    axes = axis if isinstance(axis, Sequence) else [axis]
+    shifts, axes = _ints(shift), _ints(0 if axis is None else axis)
+    if not (shifts and axes):
+        return alias(a)
     if len(axes) != len(shifts) and (axis is None or 1 not in (len(axes), len(shifts))):
         raise NotImplementedError("there must be one shift, or one for each axis")
     if axis is None:
         return step("roll", a, shifts, [])
     count = builtins.max(len(axes), len(shifts))
-    dims = [_dims(each, a.ndim)[0] for each in axes]
+    dims = [_dim(each, a.ndim) for each in axes]
     return step("roll", a, (shifts * count)[:count], (dims * count)[:count])
 
 
@@ -410,7 +417,13 @@ def transpose(a: Symbol, axes: Sequence[int] | None = None) -> Any:
         a,
         lambda base: step("permute", base, dims),
         lambda _, value: step("permute", value, inverse),
+        _transposer(tuple(dims)),
     )
+
+
+@functools.cache
+def _transposer(dims: tuple[int, ...]) -> Callable[[Any], Any]:
+    return operator.methodcaller("transpose", dims)
 
 
 @_numpy()
@@ -427,7 +440,7 @@ def flip(a: Symbol, axis: Axes = None) -> Any:
 
 @_numpy()
 def expand_dims(a: Symbol, axis: int | Sequence[int]) -> Any:
-    rank = a.ndim + (len(axis) if isinstance(axis, Sequence) else 1)
+    rank = a.ndim + len(_ints(axis))
     dims = _dims(axis, rank)
     return a[tuple(None if i in dims else slice(None) for i in range(rank))]
 
@@ -442,8 +455,9 @@ def squeeze(a: Symbol, axis: Axes = None) -> Any:
 
 @_numpy()
 def reshape(a: Symbol, shape: int | Sequence[int] | Symbol) -> Any:
-    sizes = shape if isinstance(shape, Sequence | Symbol) else [shape]
-    return view_or_copy(a, step("reshape", a, sizes))
+    # Another array stands for its sizes, as in a function of ops.
+    is_like = isinstance(shape, Symbol) and not shape._is_scalar
+    return view_or_copy(a, step("reshape", a, shape if is_like else _ints(shape)))
 
 
 @_numpy()

@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from gemops.arrays import _guards, _ops, _public, _ufuncs
 from gemops.arrays import _numpy_functions as functions
-from gemops.arrays import _ops, _public, _ufuncs
 from gemops.arrays._numpy_fuse import NumPyFunction
 from gemops.arrays._summaries import summary
 from gemops.arrays._symbol import Symbol, is_array
@@ -16,7 +16,7 @@ _NUMPYS_KEYWORDS = ("axis", "keepdims", "ddof")
 
 def _on_arrays(name: str, body: _Function) -> _Function:
     """`body`, which takes Symbols, as a function that also takes arrays."""
-    function = NumPyFunction(body, outer_key=tuple)
+    function = NumPyFunction(body, _guards.Outside(None))
 
     def call(*args: Any, out: Any = None, stream: object = None, **kwargs: Any) -> Any:
         if not [

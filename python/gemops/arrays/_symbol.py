@@ -26,6 +26,10 @@ class Step:
     position: int
 
 
+# The functions that lead, one after the other, from a NumPy array to a view of it.
+Path = tuple[Callable[[Any], Any], ...]
+
+
 @dataclasses.dataclass
 class View:
     """How a Symbol shares the elements of `base`, so that each sees writes to both."""
@@ -36,6 +40,8 @@ class View:
     write: Callable[["Symbol", "Symbol"], "Symbol"] | None
     # The position that `base` had when the view was last read.
     base_position: int
+    # The same view of a NumPy array. None if it is not known.
+    of_array: Callable[[Any], Any] | None = None
 
 
 class Recording:
@@ -228,7 +234,10 @@ class Symbol:
     _view: View | None = None
     # Whether NumPy holds an array of its elements, which a write would not reach.
     _is_lent = False
-    _is_argument = False
+    # Which of the call's arrays it stands for, if any.
+    _argument: int | None = None
+    # Whether it is the result of the method copy(), which lays it out in C's order.
+    _is_row_major = False
 
     def __init__(self, recording: Recording, position: int) -> None:
         self._recording = recording
@@ -254,7 +263,7 @@ class Symbol:
     @property
     def _is_scalar(self) -> bool:
         """Whether NumPy would have a scalar here, which no operator writes to."""
-        return not (self.shape or self._is_argument or self._view)
+        return not (self.shape or self._view) and self._argument is None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -297,7 +306,9 @@ class Symbol:
 
     def reshape(self, *sizes: Any, **options: object) -> "Symbol":
         """This with other sizes, which may be given one by one or as a list."""
-        is_listed = len(sizes) == 1 and isinstance(sizes[0], list | tuple | Symbol)
+        is_listed = len(sizes) == 1 and (
+            isinstance(sizes[0], list | tuple | Symbol) or is_array(sizes[0])
+        )
         if is_listed and not options and not self._recording.follows_numpy:
             return self.apply("reshape", *sizes)
         return self._call("reshape", sizes[0] if is_listed else sizes, **options)
@@ -316,6 +327,12 @@ class Symbol:
                 "transpose(0, 1) swaps two dims in PyTorch and none in NumPy. Use .T"
             )
         return self._call("swapaxes", *axes)
+
+    def copy(self, *args: object, **kwargs: object) -> "Symbol":
+        result = self._call("copy", *args, **kwargs)
+        if not (args or kwargs):
+            result._is_row_major = True
+        return result
 
     def chunk(self, count: int, dim: int) -> tuple["Symbol", ...]:
         """`count` equal slices along `dim`."""
@@ -395,6 +412,9 @@ class Symbol:
 
     def __str__(self) -> str:
         return str(self._value()) if self._recording.follows_numpy else repr(self)
+
+    def __divmod__(self, other: object) -> tuple["Symbol", "Symbol"]:
+        return self // other, self % other
 
     def __copy__(self) -> "Symbol":
         return self._call("copy")

@@ -77,6 +77,9 @@ def apply(ufunc: str, *inputs: object) -> Symbol:
         return step("where", step("isnan", a), a, result)
     if is_float and ufunc == "remainder":
         return step("copysign", result, *others)
+    # For this exponent the op is 1 / sqrt(a), which differs at -0.0 and at -inf.
+    if ufunc == "power" and isinstance(others[0], float) and others[0] == -0.5:
+        return step("where", step("isinf", a), 0.0, step("abs", result))
     return result
 
 
