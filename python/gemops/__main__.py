@@ -17,6 +17,9 @@ import gemops
 from gemops import _core
 from gemops._torch import switch
 
+# With a rank appended, this variable holds the id of the process that writes that
+# rank's page. Unless the command sets it, that is the first one to import PyTorch.
+PAGE_OWNER = "GEMOPS_REPORT_PROCESS"
 _NEXT_STEPS = """
 python -m gemops --ops      lists the ops
 python -m gemops script.py  runs a program, and reports where its time went"""
@@ -121,6 +124,8 @@ def main() -> None:
                 os.environ[switch.REPORT_PAGE] = str(reserve_page(arguments.report))
             except (OSError, ValueError) as error:
                 parser.error(f"--report: {error}")
+            # Otherwise all children of a program without PyTorch would write that page.
+            os.environ[PAGE_OWNER + os.environ.get("RANK", "")] = str(os.getpid())
         run(["-m"] * arguments.is_module + arguments.program, arguments.verify)
     if arguments.verify or arguments.is_module or arguments.report is not None:
         parser.error("name a program to run")

@@ -103,6 +103,18 @@ torch.ones(2).cosh()
     assert "sinh" in child.read_text()
 
 
+def test_children_of_a_launcher_do_not_share_a_page(script, tmp_path):
+    path = script("""
+import subprocess, sys
+child = "import sys, torch; torch.ones(2).sinh(); sys.argv.clear()"
+subprocess.run([sys.executable, "-c", child], check=True)
+""")
+    run("-m", "gemops", "--report", tmp_path / "a.html", path)
+    child, launcher = sorted(tmp_path.glob("*.html"))
+    assert "sinh" in child.read_text()
+    assert "No gemops report" in launcher.read_text()
+
+
 MEASURED = """
 import time, torch
 from gemops._torch import loader, progress

@@ -9,14 +9,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from gemops.__main__ import PAGE_OWNER
 from gemops._torch import loader, measurements, report_page, switch, wording
 from gemops._torch.measurements import Measurements, Row
 
 _MOST_OPS = 12
 _MOST_OTHER_ROWS = 6
 _LONGEST_NAME = 60
-# With a rank appended, it holds the id of the first process of that rank to report.
-_FIRST_PROCESS = "GEMOPS_REPORT_PROCESS"
 
 
 def start(verifies: bool) -> None:
@@ -30,7 +29,7 @@ def _page_path() -> Path | None:
         return None
     path, process = Path(os.environ[switch.REPORT_PAGE]).absolute(), str(os.getpid())
     rank = os.environ.get("RANK", "")
-    if os.environ.setdefault(_FIRST_PROCESS + rank, process) != process:
+    if os.environ.setdefault(PAGE_OWNER + rank, process) != process:
         return path.with_suffix(f".{process}{path.suffix}")
     return path.with_suffix(f".rank{rank}{path.suffix}") if rank.isdigit() else path
 

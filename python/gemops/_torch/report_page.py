@@ -17,7 +17,8 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 def draw(measured: Measurements) -> str:
     rank = "" if measured.rank is None else f", rank {measured.rank}"
-    title = f"gemops report: {Path(sys.argv[0]).name}{rank}"
+    program = Path(sys.argv[0]).name if sys.argv else ""  # A program may empty it.
+    title = f"gemops report: {program}{rank}"
     viewport = "width=device-width, initial-scale=1"
     head = [
         Element("meta", charset="utf-8"),
