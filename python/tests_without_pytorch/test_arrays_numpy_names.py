@@ -44,6 +44,8 @@ class WritingTo:
         lambda xp, x: xp.all(x, axis=()),
         lambda xp, x: xp.count_nonzero(x, axis=1, keepdims=True),
         lambda xp, x: xp.sort(x, axis=0),
+        lambda xp, x: xp.sort(x.T, axis=-1),
+        lambda xp, x: xp.argsort(x, axis=-2),
         lambda xp, x: xp.argsort(x, axis=None),
         lambda xp, x: xp.cumsum(x, axis=None),
         lambda xp, x: xp.cumulative_prod(x, axis=1),

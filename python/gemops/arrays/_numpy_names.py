@@ -89,6 +89,21 @@ def _either(name: str, body: _Function, call: _Function | None = None) -> _Funct
     return _public.publish(name, function, signature, doc)
 
 
+def _sort(name: str, body: _Function, op: _Function) -> _Function:
+    """`_either` for a sort. A recording would take longer than a short row's sort."""
+    recorded = _on_arrays(name, body)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        match args, [*kwargs.items()]:
+            case [array], [("axis", int(axis))] if is_array(array):
+                ndim = getattr(array, "ndim", 0)
+                if type(axis) is int and -ndim <= axis < ndim:
+                    return op(array, axis)
+        return recorded(*args, **kwargs)
+
+    return _either(name, body, call)
+
+
 def _cumulative(scan: _Function) -> _Function:
     def body(x: Symbol, /, *, axis: int | None = None, dtype: object = None) -> Any:
         if axis is None and x.ndim > 1:
@@ -138,7 +153,7 @@ amin = _either("amin", functions.min)
 any = _either("any", functions.any)
 argmax = _either("argmax", functions.argmax)
 argmin = _either("argmin", functions.argmin)
-argsort = _either("argsort", functions.argsort)
+argsort = _sort("argsort", functions.argsort, _ops.argsort)
 cat = _either("cat", functions.concatenate, _of_a_list("cat", functions.concatenate))
 count_nonzero = _either("count_nonzero", functions.count_nonzero)
 cumprod = _either("cumprod", functions.cumprod)
@@ -151,7 +166,7 @@ min = _either("min", functions.min)
 nansum = _either("nansum", functions.nansum)
 prod = _either("prod", functions.prod)
 roll = _either("roll", functions.roll)
-sort = _either("sort", functions.sort)
+sort = _sort("sort", functions.sort, _ops.sort_values)
 stack = _either("stack", functions.stack, _of_a_list("stack", functions.stack))
 std = _either("std", functions.std)
 sum = _either("sum", functions.sum)
