@@ -115,13 +115,14 @@ subprocess.run([sys.executable, "-c", child], check=True)
     assert "No gemops report" in launcher.read_text()
 
 
+# `slow` first waits for the GPU to start its timer, which other processes can delay.
 MEASURED = """
 import time, torch
 from gemops._torch import loader, progress
 progress._INTERVAL = 0.05
 @torch.library.custom_op("demo::slow", mutates_args=())
 def slow(x: torch.Tensor) -> torch.Tensor:
-    time.sleep(0.2)
+    torch.{device}.synchronize(), time.sleep(0.2)
     return x.cos()
 def step(x):
     y = x.sin() * 2
