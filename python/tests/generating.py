@@ -7,7 +7,7 @@ import torch
 import transformers
 
 import gemops
-from gemops._torch.generation import decoder
+from gemops._torch.generation import decoder, dispatch
 
 VOCABULARY = 96
 PAD, EOS = 0, 2
@@ -80,6 +80,7 @@ def generate_and_log(model, **arguments):
 
 def generate(model, **arguments):
     """Fails if the call runs on transformers' loop, or without a CUDA graph."""
+    dispatch._logged.pop(model, None)  # Or a shared model would log a reason only once.
     result, lines = generate_and_log(model, **arguments)
     assert lines == []
     return result

@@ -116,6 +116,20 @@ def test_settings_give_transformers_results(model, device, name):
     check_against_transformers(model, **prompts(device, 7, 4), **_SETTINGS[name])
 
 
+def test_a_phrase_that_starts_with_the_whole_prompt(model, device):
+    arguments = prompts(device, 2, 2)
+    phrase = [*arguments["input_ids"][0].tolist(), 7]
+    check_against_transformers(model, **arguments, sequence_bias=[[phrase, 30.0]])
+
+
+@pytest.mark.parametrize("ignored", [3, 9])
+def test_a_repetition_penalty_that_ignores_the_first_tokens(model, device, ignored):
+    penalty = transformers.RepetitionPenaltyLogitsProcessor(1.7, ignored)
+    check_against_transformers(
+        model, **prompts(device, 7, 4), logits_processor=[penalty]
+    )
+
+
 def test_a_forced_first_token_and_several_sequences(model, device):
     check_against_transformers(
         model,
@@ -197,6 +211,14 @@ def test_the_returned_cache_continues_a_generation(device, kind):
         max_new_tokens=8,
     )
     assert torch.equal(actual, expected)
+
+
+def test_padding_or_none_compiles_nothing(model, device, compiled):
+    check_against_transformers(model, **prompts(device, 7, 4))
+    compiled.clear()
+    check_against_transformers(model, **prompts(device, 7, 7))
+    check_against_transformers(model, input_ids=prompts(device, 5, 5)["input_ids"])
+    assert not compiled
 
 
 def test_new_lengths_and_numbers_compile_nothing(model, device, compiled):
@@ -390,7 +412,7 @@ def test_a_fallback_keeps_the_streamer_and_the_users_cache(device):
         past_key_values=cache,
         streamer=streamer,
     )
-    assert "its own past_key_values" in lines[0]
+    assert "its own cache" in lines[0]
     assert (cache.get_seq_length(), len(streamer.calls)) == (11, 7)
 
 

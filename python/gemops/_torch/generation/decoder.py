@@ -1,9 +1,9 @@
 """The step that makes one token, and what is kept of it between calls."""
 
-import contextlib
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +13,7 @@ from transformers import Cache
 from gemops._torch.generation import cuda_graph
 from gemops._torch.generation.kv_cache import KvCache, capacity_for, tensors_of
 from gemops._torch.generation.request import (
+    CACHE,
     Request,
     UnsupportedError,
     prepares_own_inputs,
@@ -34,7 +35,7 @@ class Outputs(NamedTuple):
 
 
 def _forward(model: Any, inputs: dict[str, Any], makes_mask: bool) -> Tensor:
-    cache = inputs["past_key_values"]
+    cache = inputs[CACHE]
     cache.tie_lengths()
     if makes_mask:
         inputs = {**inputs, "attention_mask": cache.causal_mask()}
@@ -49,7 +50,7 @@ def _takes_causal_mask(request: Request) -> bool:
     is_sliding = request.empty_cache().is_sliding or [True]
     return (
         model.config._attn_implementation == "sdpa"
-        and request.model_kwargs.get("attention_mask") is not None
+        and request.passes("attention_mask")
         and not any(is_sliding)
         and not hasattr(model, "create_masks_for_generate")
         and not prepares_own_inputs(model)
@@ -102,7 +103,7 @@ def _variant_of(model: Any) -> object:
 def _run_prompt(request: Request) -> tuple[Tensor, Cache]:
     """Returns the last position's logits and the cache, as transformers finds them."""
     cache = request.empty_cache()
-    arguments = request.model_kwargs | {"past_key_values": cache}
+    arguments = request.model_kwargs | {CACHE: cache}
     output = request.model._prefill(request.input_ids, request.config, arguments)
     request.prefilled.append((output, arguments))
     if any(each is None or each.ndim != 4 for each in tensors_of(cache)):
@@ -165,16 +166,19 @@ class Decoder:
 
     def _bind_forward(self) -> None:
         model, buffers = self._request.model, self.buffers
-        inputs = {"input_ids": self.sampler.tokens, "past_key_values": buffers.cache}
+        inputs = {"input_ids": self.sampler.tokens, CACHE: buffers.cache}
         for name, value in (
             ("attention_mask", buffers.cache.mask),
             ("position_ids", self.sampler.position_ids),
         ):
-            if self._request.model_kwargs.get(name) is not None:
+            if self._request.passes(name):
                 inputs[name] = value
         makes_mask = _takes_causal_mask(self._request)
+        # This switches a mixture of experts to the kernels that suit few tokens. Later
+        # releases of transformers lack it, and choose those in forward().
+        for_decoding = getattr(model, "_optimize_model_for_decode", nullcontext)
         try:
-            with model._optimize_model_for_decode():
+            with for_decoding():
                 self._forward = self._kept.forward.bind(model, inputs, makes_mask)
             _check_forward(self._forward, model.device)
         except UnsupportedError as error:
@@ -215,7 +219,7 @@ def _check_forward(call: Call, device: torch.device) -> None:
         raise UnsupportedError("the model's tensors are on several devices")
 
 
-@contextlib.contextmanager
+@contextmanager
 def decoding(request: Request, count: int) -> Iterator[Decoder]:
     """Gives a decoder for at most `count` tokens, and then keeps its buffers.
 
@@ -229,7 +233,7 @@ def decoding(request: Request, count: int) -> Iterator[Decoder]:
     with (
         torch.inference_mode(False),
         torch.no_grad(),
-        torch.cuda.device(device) if on_gpu else contextlib.nullcontext(),
+        torch.cuda.device(device) if on_gpu else nullcontext(),
     ):
         decoder = Decoder(request, count, kept)
         try:

@@ -9,7 +9,7 @@ from typing import Any
 from transformers.generation.utils import GENERATION_MODES_MAPPING
 
 from gemops._torch.generation import loop
-from gemops._torch.generation.request import Request, UnsupportedError, check
+from gemops._torch.generation.request import CACHE, Request, UnsupportedError, check
 
 _log = logging.getLogger(__name__)
 # For each model, the reasons that have been logged.
@@ -23,7 +23,7 @@ def run(request: Request) -> Any:
         # transformers keeps a static cache for its next call, and then raises if
         # nothing has ever filled it.
         kept = vars(request.model).get("_cache")
-        is_this_calls = kept is request.model_kwargs.get("past_key_values")
+        is_this_calls = kept is request.model_kwargs.get(CACHE)
         if kept is not None and is_this_calls and not kept.is_initialized:
             vars(request.model).pop("_cache", None)
 

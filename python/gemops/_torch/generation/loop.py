@@ -16,7 +16,7 @@ from transformers import (
 from transformers.generation.utils import GenerateDecoderOnlyOutput
 
 from gemops._torch.generation.decoder import Decoder, decoding
-from gemops._torch.generation.request import Request
+from gemops._torch.generation.request import CACHE, Request
 from gemops._torch.generation.sampler import FINISHED, NO_DISTRIBUTION
 
 _log = logging.getLogger(__name__)
@@ -141,7 +141,8 @@ def run(request: Request) -> Any:
         for name in ("scores", "logits")
         if request.asks_for(name)
     }
-    return GenerateDecoderOnlyOutput(sequences, past_key_values=cache, **outputs)  # type: ignore[arg-type]
+    outputs[CACHE] = cache
+    return GenerateDecoderOnlyOutput(sequences, **outputs)  # type: ignore[arg-type]
 
 
 def _receive(

@@ -114,15 +114,30 @@ def _ban_ngrams(history: Tensor, n: int, scores: Tensor, progress: Progress) -> 
 
 
 def _bias_phrases(
-    history: Tensor, phrases: Tensor, biases: Tensor, scores: Tensor, progress: Progress
+    history: Tensor,
+    phrases: Tensor,
+    biases: Tensor,
+    starts: Tensor,
+    scores: Tensor,
+    progress: Progress,
 ) -> Tensor:
-    """Biases the tokens that complete phrases, which are padded on the left by -1."""
+    """Biases the tokens that complete phrases, which are padded on the left by -1.
+
+    A phrase counts once the sequences are as long as its element of `starts`.
+    """
     prefixes = phrases[:, :-1]
     suffix = _append(history, progress, prefixes.shape[1])
     matches = ((suffix[:, None] == prefixes) | (prefixes < 0)).all(-1)
-    matches = matches & ((phrases >= 0).sum(-1) <= progress.length)
+    matches = matches & (starts <= progress.length)
     amounts = torch.where(matches, biases, 0.0)
     return scores + torch.zeros_like(scores).index_add(1, phrases[:, -1], amounts)
+
+
+def _phrase_may_open_sequence() -> bool:
+    """Whether a phrase counts from a sequence's first token. Releases differ."""
+    processor = transformers.SequenceBiasLogitsProcessor([[[1, 1], 1.0]])
+    ids: Any = torch.ones(1, 1, dtype=torch.int64, device="cpu")
+    return bool(processor(ids, ids.new_zeros(1, 2, dtype=torch.float32)).any())
 
 
 # The processors that trace as they are, and the attribute that holds each one's number.
@@ -198,13 +213,19 @@ class Translator:
         return partial(_ban, table, self._place(start), self._place(stop))
 
     def _penalize_repeats(self, given: Any) -> Processor:
-        ids, ignored = self._request.input_ids, given.prompt_ignore_length or 0
-        seen = ids.new_zeros(len(ids), self._vocabulary, dtype=torch.bool)
-        seen.scatter_(1, ids[:, ignored:].long(), True)
+        ids, vocabulary = self._request.input_ids.long(), self._vocabulary
+        # How many of its first tokens each sequence ignores, such as its padding.
+        ignored = ids.new_zeros(len(ids))
+        if given.prompt_ignore_length is not None:
+            ignored[:] = given.prompt_ignore_length
+        ignored = ignored[:, None]
+        # Those tokens mark a spare column.
+        counts = torch.arange(ids.shape[1], device=ids.device) >= ignored
+        seen = ids.new_zeros(len(ids), vocabulary + 1, dtype=torch.bool)
+        seen.scatter_(1, torch.where(counts, ids, vocabulary), True)
         place = self._place
-        return partial(
-            _penalize_repeats, place(seen), place(ignored), place(given.penalty)
-        )
+        seen, ignored = place(seen[:, :vocabulary]), place(ignored)
+        return partial(_penalize_repeats, seen, ignored, place(given.penalty))
 
     def _history(self, at_least: int = 1) -> Tensor:
         ids = self._request.input_ids.long()
@@ -222,5 +243,8 @@ class Translator:
         width = max(2, *map(len, biases))
         phrases = torch.tensor([[-1] * (width - len(x)) + list(x) for x in biases])
         amounts = torch.tensor(list(biases.values()), dtype=torch.float32)
-        place = self._place
-        return partial(_bias_phrases, self._history(), place(phrases), place(amounts))
+        starts = (phrases >= 0).sum(-1) - int(_phrase_may_open_sequence())
+        history, place = self._history(), self._place
+        return partial(
+            _bias_phrases, history, place(phrases), place(amounts), place(starts)
+        )

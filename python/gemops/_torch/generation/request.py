@@ -8,14 +8,18 @@ import torch
 from transformers import DynamicCache, GenerationMixin, StaticCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from transformers.generation.configuration_utils import GenerationMode
+from transformers.generation.utils import GenerateDecoderOnlyOutput
 
 from gemops._torch import switch
 
+# The name of the KV cache among a model's arguments and in generate()'s result.
+# transformers changed it between releases 5.17 and 5.27.
+CACHE = "cache" if hasattr(GenerateDecoderOnlyOutput, "cache") else "past_key_values"
 # The arguments of the model that the step knows how to advance from token to token.
 _KNOWN_INPUTS = {
+    CACHE,
     "attention_mask",
     "logits_to_keep",
-    "past_key_values",
     "position_ids",
     "use_cache",
 }
@@ -74,6 +78,17 @@ class Request:
             config.return_dict_in_generate and getattr(config, f"output_{output}")
         )
 
+    def passes(self, name: str) -> bool:
+        """Whether each step gives the model this "attention_mask" or "position_ids".
+
+        transformers may have dropped a mask that hides nothing. The step still has
+        one, so that the same graph serves prompts with and without padding.
+        """
+        if self.model_kwargs.get(name) is not None:
+            return True
+        parameters = inspect.signature(self.model.forward).parameters
+        return name in self.model_kwargs and name in parameters
+
     def empty_cache(self) -> DynamicCache:
         return DynamicCache(config=self.model.config.get_text_config(decoder=True))
 
@@ -105,8 +120,8 @@ def _why_not_call(request: Request) -> str | None:
         return "several processes generate in step"
     if request.criteria.max_length is None:
         return "the call has no maximum length"
-    if request.caller["kwargs"].get("past_key_values") is not None:
-        return "the call brings its own past_key_values"
+    if request.caller["kwargs"].get(CACHE) is not None:
+        return "the call brings its own cache"
     return None
 
 
@@ -123,7 +138,7 @@ def _why_not_model(request: Request) -> str | None:
         return f"the model's attention is {attention}, not sdpa or eager"
     if model.device.type not in ("cpu", "cuda"):
         return f"the model is on {model.device}"
-    cache = request.model_kwargs.get("past_key_values")
+    cache = request.model_kwargs.get(CACHE)
     if cache is None or not request.config.use_cache:
         return "the model uses no cache of keys and values"
     if type(cache) not in (DynamicCache, StaticCache) or cache.offloading:
@@ -164,7 +179,7 @@ def _passes_inputs_on(request: Request) -> bool:
         name: value.clone() if isinstance(value, torch.Tensor) else value
         for name, value in request.model_kwargs.items()
     }
-    arguments["past_key_values"] = request.empty_cache()
+    arguments[CACHE] = request.empty_cache()
     prepared = request.model.prepare_inputs_for_generation(
         ids, next_sequence_length=1, **arguments
     )

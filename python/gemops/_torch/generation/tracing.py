@@ -4,6 +4,7 @@ Checking the guards of a whole model takes a good part of a token's time. Nothin
 they check changes within a generation, so they are checked once, by `Tracer.bind`.
 """
 
+import re
 import threading
 import types
 import weakref
@@ -60,13 +61,14 @@ class _Reached(Exception):  # noqa: N818
 def _changes_objects() -> bool:
     """Whether the function being traced changes an object that outlives its call.
 
-    The globals of transformers do not count, since a call restores what it sets there.
+    The globals of transformers, and of the `kernels` package that it uses, do not
+    count, since a call restores what it sets there.
     """
     effects = InstructionTranslator.current_tx().output.side_effects
     existing = (AttributeMutationExisting, ValueMutationExisting)
     return any(
         isinstance(each.mutation_type, existing)
-        and "__import_transformers_" not in repr(each.source)
+        and not re.search("__import_(transformers|kernels)_dot_", repr(each.source))
         for each in effects._get_modified_vars()
     )
 
