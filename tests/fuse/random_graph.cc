@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -19,6 +20,18 @@ namespace {
 
 using fuse::Apply;
 using fuse::Expr;
+
+// A step whose result has more elements is left out.
+constexpr int64_t kMostElements = 200000;
+
+// Widens `sizes`, whose innermost dim comes first, to their broadcast with
+// `view`.
+void BroadcastWith(const View& view, Dims& sizes) {
+  sizes.resize(std::max<size_t>(sizes.size(), view.rank()), 1);
+  for (int i = 0; i < view.rank(); ++i) {
+    if (sizes[i] == 1) sizes[i] = view.sizes()[view.rank() - 1 - i];
+  }
+}
 
 Expr ListOf(DimSpan dims) { return Apply("list", {dims.begin(), dims.end()}); }
 
@@ -189,7 +202,8 @@ int RandomGraph::Add(absl::StatusOr<View> view, const std::string& name,
 int RandomGraph::Add(absl::StatusOr<Tensor> tensor, const std::string& name,
                      Recipe recipe) {
   // A GPU reports a zero divisor only now.
-  if (!stream_.Synchronize().ok() || !tensor.ok() || tensor->numel() > 200000) {
+  if (!stream_.Synchronize().ok() || !tensor.ok() ||
+      tensor->numel() > kMostElements) {
     return -1;
   }
   const Tensor& kept = tensors_.emplace_back(*std::move(tensor));
@@ -203,6 +217,7 @@ int RandomGraph::AddOp(const Op& op, int first) {
   std::vector<Recipe> recipes;
   std::string name(op.name);
   bool has_first = false;
+  Dims broadcast;
   for (const Parameter& parameter : op.parameters()) {
     const Parameter::Type type = parameter.type;
     const auto constant = [&](Argument argument, const Expr& expr) {
@@ -233,6 +248,7 @@ int RandomGraph::AddOp(const Op& op, int first) {
       has_first |= type != kCondition;
       absl::StrAppend(&name, " %", value);
       arguments.emplace_back(Operand(known_[value].view));
+      BroadcastWith(known_[value].view, broadcast);
       recipes.emplace_back(
           [value](const Exprs& values) { return values[value]; });
     }
@@ -240,6 +256,11 @@ int RandomGraph::AddOp(const Op& op, int first) {
 
   const size_t wanted =
       random_.Between(0, static_cast<int64_t>(op.outputs) - 1);
+  // A long column by a long row would take gigabytes before Add() saw it. The
+  // bound is doubled since glu halves its input.
+  const int64_t elements = std::reduce(broadcast.begin(), broadcast.end(),
+                                       int64_t{1}, std::multiplies<>());
+  if (elements > 2 * kMostElements) return -1;
   auto both =
       internal::IntoNewPair(stream_, [&](const Output& a, const Output& b) {
         const Output outputs[] = {a, b};
@@ -407,7 +428,7 @@ int RandomGraph::AddGather(int a) {
     GEMOPS_DECLARE_OR_RETURN(whole, Copy(stream_, known_[b].view, kInt32));
     GEMOPS_DECLARE_OR_RETURN(spread, Mul(stream_, whole, factor));
     GEMOPS_DECLARE_OR_RETURN(index, Remainder(stream_, spread, size));
-    if (index.numel() * view.numel() / size > 200000) {
+    if (index.numel() * view.numel() / size > kMostElements) {
       return absl::ResourceExhaustedError("too large");
     }
     return takes_slices ? Index(stream_, view, {index}, {dim})
