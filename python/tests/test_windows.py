@@ -238,3 +238,20 @@ def test_resizing_to_the_same_size_keeps_infinities(device):
     x = torch.tensor([[[[1, torch.inf], [3, 4]]]], device=device)
     with on_gemops():
         assert torch.equal(functional.interpolate(x, (2, 2), mode="bilinear"), x)
+
+
+def test_a_long_linear_upsampling_keeps_float64_positions(device):
+    """PyTorch's CPU gradient is off by 2e-3 here, so whole numbers give the weights."""
+    inputs, outputs = 48001, 24000
+    grad = torch.randn(outputs, dtype=torch.float64)
+    scaled = torch.arange(outputs) * (inputs - 1)
+    pixel, weight = scaled // (outputs - 1), scaled % (outputs - 1)
+    share = grad * weight / (outputs - 1)
+    expected = grad.new_zeros(inputs + 1).index_add_(0, pixel, grad - share)
+    expected.index_add_(0, pixel + 1, share)
+    grad = grad.to(device)[None, None]
+    with on_gemops("aten::upsample_linear1d_backward"):
+        actual = torch.ops.aten.upsample_linear1d_backward(
+            grad, [outputs], [1, 1, inputs], True
+        )
+    torch.testing.assert_close(actual.cpu().flatten(), expected[:-1], rtol=0, atol=1e-9)
