@@ -174,7 +174,7 @@ def _draw_against_best(
     panel.set_title(title, loc="left", fontsize="medium", fontweight="bold")
     _draw_axes(panel, list(pairs), label="")
     # Leaves room for the longest bar's text.
-    panel.update_datalim([(3 * theirs / ours, 0) for ours, theirs in pairs.values()])
+    panel.update_datalim([(4 * theirs / ours, 0) for ours, theirs in pairs.values()])
     panel.autoscale(axis="x")
 
 
