@@ -350,6 +350,14 @@ int RandomGraph::AddPadOrRoll(int a) {
   }
   // A pad has two widths for each dim.
   widths.insert(widths.end(), dims.begin(), dims.end());
+  // Padding many short dims would take gigabytes before Add() saw the result.
+  double elements = 1;
+  for (int64_t i = 0; i < view.rank(); ++i) {
+    const int64_t added =
+        i < std::ssize(dims) ? widths[2 * i] + widths[2 * i + 1] : 0;
+    elements *= static_cast<double>(view.sizes()[view.rank() - 1 - i] + added);
+  }
+  if (elements > kMostElements) return -1;
   return Add(ConstantPadNd(stream_, view, widths, 3), "pad" + how,
              [=](const Exprs& values) {
                return Apply("constant_pad_nd", {values[a], ListOf(widths), 3});
