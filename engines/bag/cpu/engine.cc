@@ -23,6 +23,13 @@ using bag::Pooling;
 // How many entries ahead a row is prefetched.
 constexpr int64_t kEntriesAhead = 16;
 
+// For aarch64, GCC does not see that `earlier` is read only after it is
+// written. Clearing it would cost every short bag.
+HWY_DIAGNOSTICS(push)
+#if HWY_COMPILER_GCC_ACTUAL
+HWY_DIAGNOSTICS_OFF(disable : 4701, ignored "-Wmaybe-uninitialized")
+#endif
+
 // Pools columns [column, column + count) of one bag, in kVectors vectors of
 // which the last ones may overlap, or in part of one if that is 0. Returns the
 // bag's size, or -1 for a bad index.
@@ -120,6 +127,8 @@ HWY_INLINE int64_t PoolColumns(const bag::Work& work, int64_t number,
   }
   return size;
 }
+
+HWY_DIAGNOSTICS(pop)
 
 // Returns false for a bad index. `work` is a copy, which no store can alias.
 template <class T, bool kMax>
