@@ -18,7 +18,8 @@ import program_steps
 import random_programs
 from support import total
 
-SEEDS = range(int(os.environ.get("GEMOPS_RANDOM_PROGRAMS", "30")))
+# In program 1824, a dynamic size turns out to be a plain int.
+SEEDS = sorted({*range(int(os.environ.get("GEMOPS_RANDOM_PROGRAMS", "30"))), 1824})
 ROUNDS = 5
 
 

@@ -38,6 +38,16 @@ _REGION_BUDGET = "_region_activation_memory_budget"
 _LEAST_BUDGET = 1e-9
 
 
+def _inline_known_sizes(graph: Graph) -> None:
+    """The partitioner raises on a size that has turned out to be a plain int."""
+    for node in graph.find_nodes(op="call_function", target=aten.sym_size.int):
+        size: Any = node.meta.get("val")
+        if type(size) is int and all(each.op != "output" for each in node.users):
+            constant: Any = size
+            node.replace_all_uses_with(constant)
+            graph.erase_node(node)
+
+
 def partition(
     joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any
 ) -> tuple[GraphModule, GraphModule]:
@@ -57,6 +67,7 @@ def partition(
         rewrite.expose_steps(joint)
         _snapshot_what_may_change(graph, results())
         _forbid_drawing_again(graph)
+        _inline_known_sizes(graph)
         with config.patch(
             activation_memory_budget=_raise_zero_budgets(graph),
             cse=False,
