@@ -38,16 +38,6 @@ _REGION_BUDGET = "_region_activation_memory_budget"
 _LEAST_BUDGET = 1e-9
 
 
-def _inline_known_sizes(graph: Graph) -> None:
-    """The partitioner raises on a size that has turned out to be a plain int."""
-    for node in graph.find_nodes(op="call_function", target=aten.sym_size.int):
-        size: Any = node.meta.get("val")
-        if type(size) is int and all(each.op != "output" for each in node.users):
-            constant: Any = size
-            node.replace_all_uses_with(constant)
-            graph.erase_node(node)
-
-
 def partition(
     joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any
 ) -> tuple[GraphModule, GraphModule]:
@@ -211,3 +201,16 @@ def _raise_zero_budgets(graph: Graph) -> float:
             if notes.get(key) == 0:
                 notes[key] = _LEAST_BUDGET
     return float(config.activation_memory_budget or _LEAST_BUDGET)
+
+
+def _inline_known_sizes(graph: Graph) -> None:
+    """Replaces each read of a size that is no longer symbolic by its value.
+
+    PyTorch's partitioner raises on a node whose value is a plain int.
+    """
+    for node in graph.find_nodes(op="call_function", target=aten.sym_size.int):
+        size: Any = node.meta.get("val")
+        is_known = type(size) is int
+        if is_known and all(each.op != "output" for each in node.users):
+            node.replace_all_uses_with(size)
+            graph.erase_node(node)

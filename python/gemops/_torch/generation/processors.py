@@ -7,7 +7,7 @@ sequence or its length, which change size or live on the host, are written anew.
 import copy
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -133,8 +133,12 @@ def _bias_phrases(
     return scores + torch.zeros_like(scores).index_add(1, phrases[:, -1], amounts)
 
 
+@cache
 def _phrase_may_open_sequence() -> bool:
-    """Whether a phrase counts from a sequence's first token. Releases differ."""
+    """Whether transformers biases a phrase that starts at a sequence's first token.
+
+    Its releases differ in that, so this tries the installed one.
+    """
     processor = transformers.SequenceBiasLogitsProcessor([[[1, 1], 1.0]])
     ids: Any = torch.ones(1, 1, dtype=torch.int64, device="cpu")
     return bool(processor(ids, ids.new_zeros(1, 2, dtype=torch.float32)).any())
@@ -219,10 +223,10 @@ class Translator:
         if given.prompt_ignore_length is not None:
             ignored[:] = given.prompt_ignore_length
         ignored = ignored[:, None]
-        # Those tokens mark a spare column.
-        counts = torch.arange(ids.shape[1], device=ids.device) >= ignored
+        # The ignored tokens mark a spare column, which is then dropped.
+        is_penalized = torch.arange(ids.shape[1], device=ids.device) >= ignored
         seen = ids.new_zeros(len(ids), vocabulary + 1, dtype=torch.bool)
-        seen.scatter_(1, torch.where(counts, ids, vocabulary), True)
+        seen.scatter_(1, torch.where(is_penalized, ids, vocabulary), True)
         place = self._place
         seen, ignored = place(seen[:, :vocabulary]), place(ignored)
         return partial(_penalize_repeats, seen, ignored, place(given.penalty))
