@@ -23,6 +23,7 @@ from gemops._torch.backend import (
     kv_cache,
     memory,
     nodes,
+    out_arguments,
     own_ops,
     partition,
     products,
@@ -57,6 +58,7 @@ def compile_graph(
         MustRunEagerlyError: Tracing gets this graph wrong. The returned function
             raises it too, for a call whose inputs it cannot take.
     """
+    out_arguments.write_by_copying(module)
     _tag_writes_in_place(module.graph)
     own_faults: list[Exception] = []
 

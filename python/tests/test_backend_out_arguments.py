@@ -1,0 +1,83 @@
+"""Calls with `out=` through the back end."""
+
+import pytest
+import torch
+from torch.nn import functional
+
+from compiling import check_bits, compiled, explained, passes
+
+pytestmark = pytest.mark.usefixtures("no_graphs_yet")
+
+
+def into_a_new_tensor(x, y):
+    return torch.mul(x, 0.5, out=y + 1)
+
+
+def into_an_input(x, y):
+    torch.sin(x, out=y)
+    return y * 2
+
+
+def into_a_part(x, y):
+    whole = y + 1
+    torch.add(x[1], x[2], out=whole[0])
+    return whole
+
+
+def into_two_tensors(x, y):
+    low, high = y[0] + 1, y[1] + 1
+    found = torch.aminmax(x, dim=0, out=(low, high))
+    return found.min, high
+
+
+def by_an_overload(x, y):
+    return torch.ops.aten.add.out(x, x, out=y + 1)
+
+
+def inside_a_python_function(x, y):
+    return functional.normalize(x.sign(), out=y + 1)
+
+
+def viewed_afterwards(x, y):
+    result = torch.neg(x, out=y + 1)
+    result.view(-1)[1] = 7
+    return result
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "function",
+    [
+        into_a_new_tensor,
+        into_an_input,
+        into_a_part,
+        into_two_tensors,
+        by_an_overload,
+        inside_a_python_function,
+        viewed_afterwards,
+    ],
+)
+def test_out_keeps_its_strides(function, dynamic, device):
+    x, y = torch.randn(3, 4, 5, device=device).mT, torch.randn(3, 5, 4, device=device)
+    check_bits(function, x, y, dynamic=dynamic)
+
+
+def test_a_product_is_not_copied_into_out(capfd):
+    def product(x):
+        return torch.mm(x, x, out=torch.empty_like(x))
+
+    assert passes(explained(product, [torch.ones(8, 8)], capfd)) == []
+
+
+@torch.library.custom_op("gemops_tests::accumulate", mutates_args=["out"])
+def accumulate(x: torch.Tensor, out: torch.Tensor) -> None:
+    out += x
+
+
+def test_another_librarys_op_may_read_its_out():
+    def function(x):
+        total = x * 2
+        torch.ops.gemops_tests.accumulate(x, out=total)
+        return total
+
+    assert compiled(function)(torch.ones(3)).tolist() == [3, 3, 3]
