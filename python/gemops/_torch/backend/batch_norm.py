@@ -83,6 +83,18 @@ def _rstd(add: Writer, variance: Node, epsilon: float) -> Node:
     return add(aten.rsqrt.default, add(aten.add.Tensor, wide, epsilon))
 
 
+def _slope(add: Writer, variance: Node, epsilon: float, weight: Node | None) -> Node:
+    """The weight times rstd, with one rounding fewer than that product has.
+
+    A slope's error is the same in every pixel, so pooling does not average it away.
+    """
+    if weight is None:
+        return _rstd(add, variance, epsilon)
+    wide = add.cast(variance, torch.float32)
+    deviation = add(aten.sqrt.default, add(aten.add.Tensor, wide, epsilon))
+    return add(aten.div.Tensor, add.cast(weight, torch.float32), deviation)
+
+
 def _normalized(
     add: Writer, a: Node, mean: Node, rstd: Node, weight: Node | None, bias: Node | None
 ) -> Node:
@@ -108,7 +120,8 @@ def _spell_out_fixed(node: Node) -> None:
     ):
         return
     add = Writer(node)
-    result = _normalized(add, a, mean, _rstd(add, variance, epsilon), weight, bias)
+    slope = _slope(add, variance, epsilon, weight)
+    result = _normalized(add, a, mean, slope, None, bias)
     if nodes.same_sizes(value(result).stride(), value(picks[0]).stride()):
         replace(picks[0], result)
 
