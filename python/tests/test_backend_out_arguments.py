@@ -34,6 +34,15 @@ def by_an_overload(x, y):
     return torch.ops.aten.add.out(x, x, out=y + 1)
 
 
+def under_other_names(x, y):
+    values, indices = y + 1, y.long()
+    return torch.ops.aten.sort.values(x, values=values, indices=indices)
+
+
+def left_as_it_is(x, y):
+    return torch.empty(x.shape, out=y + 1)
+
+
 def inside_a_python_function(x, y):
     return functional.normalize(x.sign(), out=y + 1)
 
@@ -53,6 +62,8 @@ def viewed_afterwards(x, y):
         into_a_part,
         into_two_tensors,
         by_an_overload,
+        under_other_names,
+        left_as_it_is,
         inside_a_python_function,
         viewed_afterwards,
     ],
@@ -60,6 +71,40 @@ def viewed_afterwards(x, y):
 def test_out_keeps_its_strides(function, dynamic, device):
     x, y = torch.randn(3, 4, 5, device=device).mT, torch.randn(3, 5, 4, device=device)
     check_bits(function, x, y, dynamic=dynamic)
+
+
+@pytest.mark.parametrize("op", [torch.sum, torch.cumsum, torch.prod, torch.var])
+def test_a_reduction_computes_in_the_dtype_of_out(op, device):
+    def function(x):
+        return op(x, 0, out=x.new_empty(op(x, 0).shape, dtype=torch.float32))
+
+    x = torch.tensor([[6e4, 1], [3e4, 2]], dtype=torch.float16, device=device)
+    assert function(x).isfinite().all()
+    assert torch.equal(compiled(function)(x), function(x))
+
+
+def test_a_copy_keeps_one_channel_last(device):
+    def function(x, weight):
+        image = torch.empty(x.shape, device=device, memory_format=torch.channels_last)
+        return functional.conv2d(image.copy_(x + 1), weight)
+
+    x, weight = (torch.ones(n, 1, 5 - n, 5 - n, device=device) for n in (2, 3))
+    check_bits(function, x, weight)
+
+
+@pytest.mark.parametrize("has_gradient", [False, True])
+def test_an_input_is_written_beside_an_op_with_side_effects(has_gradient, device):
+    def function(x, out):
+        inverse = torch.linalg.inv(x)
+        torch.add(inverse.detach(), 1, out=out)
+        return inverse
+
+    x = torch.full((1, 1), 2.0, device=device, requires_grad=has_gradient)
+    out = torch.zeros(1, 1, device=device)
+    inverse = compiled(function)(x, out)
+    assert (inverse.item(), out.item()) == (0.5, 1.5)
+    if has_gradient:
+        assert torch.autograd.grad(inverse, x)[0].item() == -0.25
 
 
 def test_a_product_is_not_copied_into_out(capfd):

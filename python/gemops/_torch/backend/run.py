@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, cast
 
 import torch
+from torch._functorch._aot_autograd.descriptors import ForwardTokenAOTInput
 from torch._inductor.output_code import OutputCode
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.passes.split_module import split_module
@@ -95,7 +96,10 @@ def runner_of(
     tensors = [
         (i, node in written)
         for i, node in enumerate(graph.find_nodes(op="placeholder"))
-        if nodes.is_strided(nodes.value(node)) and (node.users or node in written)
+        if nodes.is_strided(nodes.value(node))
+        and (node.users or node in written)
+        # A token that orders side effects is traced as a tensor, but passed as None.
+        and not isinstance(node.meta.get("desc"), ForwardTokenAOTInput)
     ]
     changed = [i for i, is_written in tensors if is_written]
     others = [i for i, is_written in tensors if not is_written]
