@@ -107,6 +107,7 @@ _SETTINGS = {
         "sequence_bias": [[[7], 9.0], [[7, 8], 30.0], [[7, 8, 9], 30.0]],
         "bad_words_ids": [[5], [9, 7]],
     },
+    "only_a_stop_word": {"bad_words_ids": [[EOS]], "eos_token_id": EOS},
     "cleaned": {"remove_invalid_values": True, "renormalize_logits": True},
 }
 

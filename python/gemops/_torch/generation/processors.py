@@ -242,7 +242,9 @@ class Translator:
         return history
 
     def _bias_phrases(self, biases: dict[tuple[int, ...], float]) -> Processor:
-        if not biases or max(map(max, biases)) >= self._vocabulary:
+        # transformers drops a bad word that is a stop token, which may leave none.
+        biases = biases or {(0,): 0.0}
+        if max(map(max, biases)) >= self._vocabulary:
             raise UnsupportedError("a biased token is not in the vocabulary")
         width = max(2, *map(len, biases))
         phrases = torch.tensor([[-1] * (width - len(x)) + list(x) for x in biases])
