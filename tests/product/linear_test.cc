@@ -433,6 +433,44 @@ TEST_P(LinearTest, ScalesOfAnyMagnitude) {
   }
 }
 
+// Each output has a scale with another mantissa, and each input another code.
+TEST_P(LinearTest, EveryIntegerCodeTimesEveryBFloat16Mantissa) {
+  constexpr int64_t kMantissas = 128;
+  for (const Coding& coding : kCodings) {
+    if (coding.dtype != kInt8 && coding.dtype != kUInt8) continue;
+    const int64_t inputs = coding.packing ? 32 : 256;
+    const int64_t columns = coding.packing ? 16 : 256;
+    const Array codes(coding.dtype, Arrange({kMantissas, columns}));
+    int64_t count = 0;
+    codes.ForEachElement([&](uint8_t* code) {
+      // Both halves of a packed byte get the same code.
+      *code = static_cast<uint8_t>(count++ % columns * (255 / (columns - 1)));
+    });
+    for (const int exponent : {-130, -126, -7, 99, 115}) {
+      const Array scales = Full(kBFloat16, {kMantissas, 1}, 0);
+      for (int64_t i = 0; i < kMantissas; ++i) {
+        scales.Set({i, 0}, std::ldexp(kMantissas + i, exponent - 7));
+      }
+      const reference::Expected weights =
+          reference::Dequantized(codes.view(), scales.view(), kBFloat16,
+                                 coding.zero_point.value_or(0), coding.packing);
+      for (int64_t first = 0; first < inputs; first += 16) {
+        const Array input = Full(kBFloat16, {16, inputs}, 0);
+        for (int64_t i = 0; i < 16; ++i) input.Set({i, first + i}, 3);
+        const auto at = [&](DimSpan index) {
+          const Number weight = weights.at({index[1], first + index[0]}).value;
+          return reference::Element{
+              reference::Convert(3 * weight.as<double>(), kBFloat16), 0};
+        };
+        const Call call = QuantizedLinearOf(input, codes, scales, coding);
+        ASSERT_OK(reference::Check({kBFloat16, {16, kMantissas}, at},
+                                   ResultOf(call).view()))
+            << call.ToString() << " " << exponent;
+      }
+    }
+  }
+}
+
 TEST_P(LinearTest, EveryByteAsACode) {
   for (const DType dtype : kModelFloats) {
     for (const Coding& coding : kCodings) {

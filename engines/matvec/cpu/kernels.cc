@@ -104,13 +104,29 @@ void MultiplyBlock(const Format& format, FloatRows input, int rows,
   }
 }
 
+// A DotLoop for integer codes that are rounded to bfloat16. Both readers give
+// the same weights.
+template <class ShortReader, class Reader>
+void MultiplyByScales(const Format& format, FloatRows input, int rows,
+                      const Block& block, FloatRows sums) {
+  int unsuited = 0;
+  for (int64_t i = 0; i < block.outputs * block.scales.stride; ++i) {
+    unsuited |= !ShortScale::Suits(block.scales.data[i]);
+  }
+  if (unsuited != 0) {
+    MultiplyBlock<Reader>(format, input, rows, block, sums);
+  } else {
+    MultiplyBlock<ShortReader>(format, input, rows, block, sums);
+  }
+}
+
 // The readers of one arithmetic, for each kind of format.
 template <class T>
 struct FloatReaders {
   using Plain = PlainReader<T>;
   template <DType kCode>
-  using Bytes = ByteReader<T, kCode>;
-  using Nibbles = NibbleReader<T>;
+  using Bytes = ByteReader<Scale<T>, kCode>;
+  using Nibbles = NibbleReader<Scale<T>>;
 };
 
 #if HWY_TARGET == HWY_AVX3
@@ -153,6 +169,22 @@ DotLoop DotLoopOf(const Format& format) {
   }
 }
 
+template <DType kCode>
+DotLoop IntegerLoop() {
+  return MultiplyByScales<ByteReader<ShortScale, kCode>,
+                          ByteReader<Scale<BFloat16>, kCode>>;
+}
+
+DotLoop BFloat16Loop(const Format& format) {
+  if (format.packing != matvec::Packing::kNone) {
+    return MultiplyByScales<NibbleReader<ShortScale>,
+                            NibbleReader<Scale<BFloat16>>>;
+  }
+  if (format.dtype == DType::kInt8) return IntegerLoop<DType::kInt8>();
+  if (format.dtype == DType::kUInt8) return IntegerLoop<DType::kUInt8>();
+  return DotLoopOf<FloatReaders<BFloat16>>(format);
+}
+
 DotLoop OwnDotLoop(DType dtype, const Format& format,
                    matvec::Arithmetic arithmetic) {
   if (dtype == DType::kFloat32) return DotLoopOf<FloatReaders<float>>(format);
@@ -160,7 +192,7 @@ DotLoop OwnDotLoop(DType dtype, const Format& format,
   if (arithmetic == matvec::Arithmetic::kBFloat16Pairs) {
     return DotLoopOf<PairReaders>(format);
   }
-  return DotLoopOf<FloatReaders<BFloat16>>(format);
+  return BFloat16Loop(format);
 }
 
 cpu::RowListLoop OwnTransposedLoop(DType dtype) {

@@ -29,7 +29,7 @@ struct Block {
 
   // For quantized weights: each output's scales from the block's first one on,
   // and how many inputs that first one covers. Within the block, groups end at
-  // multiples of kInputStep.
+  // multiples of kInputStep. The rows of scales have no gaps.
   cpu::FloatRows scales = {};
   int64_t first_group = 0;
 };

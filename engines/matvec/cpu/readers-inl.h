@@ -10,6 +10,7 @@
 #define GEMOPS_ENGINES_MATVEC_CPU_READERS_INL_H_
 #endif
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -75,6 +76,46 @@ HWY_INLINE Floats RoundedTo(Floats v) {
   }
 }
 
+// Multiplies codes by a scale, and rounds the products to T.
+template <class T>
+struct Scale {
+  HWY_INLINE Floats Times(Floats codes) const {
+    return RoundedTo<T>(hn::Mul(codes, value));
+  }
+
+  Floats value;
+};
+
+// As Scale<BFloat16>, in two instructions, for integer codes of at most 8 bits
+// and a scale that Suits(). Their product p has at most 16 bits, so 2^16 * p is
+// exact. The float32 nearest to 2^16 * p + p keeps only the top 8 bits of the
+// second term, with ties to even, and subtracting the first leaves those.
+class ShortScale {
+ public:
+  // Whether `scale` is a bfloat16 whose products are all normal or zero, and
+  // stay finite when multiplied by 2^16.
+  static HWY_INLINE bool Suits(float scale) {
+    const uint32_t bits = std::bit_cast<uint32_t>(scale) & 0x7FFFFFFF;
+    constexpr auto kLeast = std::bit_cast<uint32_t>(0x1p-126f);
+    constexpr auto kBound = std::bit_cast<uint32_t>(0x1p100f);
+    return ((bits & 0xFFFF) == 0) & (bits < kBound) &
+           ((bits >= kLeast) | (bits == 0));
+  }
+
+  ShortScale() = default;
+  HWY_INLINE explicit ShortScale(Floats scale)
+      : shifted_(hn::Mul(scale, Splat<Floats>(0x1p16f))),
+        sum_(hn::Add(shifted_, scale)) {}
+
+  HWY_INLINE Floats Times(Floats codes) const {
+    return hn::NegMulAdd(codes, shifted_, hn::Mul(codes, sum_));
+  }
+
+ private:
+  Floats shifted_;
+  Floats sum_;
+};
+
 // The values of one vector's worth of 8-bit codes, less their zero point.
 template <DType kCode>
 HWY_INLINE Floats LoadCodes(const std::byte* from, Floats zero_point) {
@@ -102,42 +143,43 @@ HWY_INLINE Floats LoadCodes(const std::byte* from, Floats zero_point) {
   }
 }
 
-// Reads 8-bit codes, as weights that are rounded to T.
-template <class T, DType kCode>
-class ByteReader : public PlainReader<T> {
+// Reads 8-bit codes, as weights that an S scales and rounds.
+template <class S, DType kCode>
+class ByteReader : public PlainReader<float> {
  public:
   static constexpr int kBits = 8;
 
   HWY_INLINE explicit ByteReader(const matvec::Format& format)
       : zero_point_(Splat<Floats>(static_cast<float>(format.zero_point))) {}
 
-  HWY_INLINE void SetScale(int which, Floats scale) { scales_[which] = scale; }
-
-  HWY_INLINE Floats Read(const std::byte* from, int which) const {
-    return RoundedTo<T>(Unrounded(from, which));
+  HWY_INLINE void SetScale(int which, Floats scale) {
+    scales_[which] = S{scale};
   }
 
-  HWY_INLINE Floats Unrounded(const std::byte* from, int which) const {
-    return hn::Mul(LoadCodes<kCode>(from, zero_point_), scales_[which]);
+  HWY_INLINE Floats Read(const std::byte* from, int which) const {
+    return scales_[which].Times(LoadCodes<kCode>(from, zero_point_));
   }
 
  private:
   Floats zero_point_;
-  Floats scales_[cpu::kDotsInTile];
+  S scales_[cpu::kDotsInTile];
 };
 
 // The values of 4-bit codes, less their zero point.
 class NibbleValues {
  public:
-  // Flipping the sign bit of a signed code adds 8 to it.
+  // A code in the low bits of the float 2^23 adds itself to that. Flipping the
+  // sign bit of a signed code adds 8 to it.
   HWY_INLINE explicit NibbleValues(const matvec::Format& format)
-      : flip_(hn::Set(IntTag(), format.dtype == DType::kInt8 ? 8 : 0)),
+      : flip_(hn::Set(IntTag(), std::bit_cast<int32_t>(0x1p23f) |
+                                    (format.dtype == DType::kInt8 ? 8 : 0))),
         zero_point_(hn::Add(flip_, hn::Set(IntTag(), format.zero_point))) {}
 
   // Of the low four bits of each lane.
   HWY_INLINE Floats Of(hn::Vec<IntTag> bits) const {
     const auto codes = hn::Xor(hn::And(bits, hn::Set(IntTag(), 15)), flip_);
-    return hn::ConvertTo(FloatTag(), hn::Sub(codes, zero_point_));
+    return hn::Sub(hn::BitCast(FloatTag(), codes),
+                   hn::BitCast(FloatTag(), zero_point_));
   }
 
   // Of all 16 codes in order, as far as a vector has lanes.
@@ -155,10 +197,10 @@ HWY_INLINE hn::Vec<D> NibbleOffsets(D d, matvec::Packing packing) {
   return hn::ShiftLeft<2>(hn::Xor(hn::Iota(d, 0), swap));
 }
 
-// Reads 4-bit codes, as weights that are rounded to T. Where a vector has 16
-// lanes, it computes a group's 16 possible weights once, and looks them up.
-template <class T>
-class NibbleReader : public PlainReader<T> {
+// Reads 4-bit codes, as weights that an S scales and rounds. Where a vector has
+// 16 lanes, it computes a group's 16 possible weights once, and looks them up.
+template <class S>
+class NibbleReader : public PlainReader<float> {
  public:
   static constexpr int kBits = 4;
 
@@ -167,7 +209,7 @@ class NibbleReader : public PlainReader<T> {
 
 #if HWY_TARGET == HWY_AVX3
   HWY_INLINE void SetScale(int which, Floats scale) {
-    groups_[which] = RoundedTo<T>(hn::Mul(values_.OfAll(), scale));
+    groups_[which] = S{scale}.Times(values_.OfAll());
   }
 
   HWY_INLINE Floats Read(const std::byte* from, int which) const {
@@ -183,21 +225,24 @@ class NibbleReader : public PlainReader<T> {
                                 hn::Indices512<float>{codes.raw});
   }
 #else
-  HWY_INLINE void SetScale(int which, Floats scale) { groups_[which] = scale; }
+  HWY_INLINE void SetScale(int which, Floats scale) {
+    groups_[which] = S{scale};
+  }
 
   HWY_INLINE Floats Read(const std::byte* from, int which) const {
     uint32_t packed = 0;
     std::memcpy(&packed, from, kFloatLanes / 2);
     const auto codes = hn::Shr(hn::Set(BitsTag(), packed), offsets_);
-    return RoundedTo<T>(
-        hn::Mul(values_.Of(hn::BitCast(IntTag(), codes)), groups_[which]));
+    return groups_[which].Times(values_.Of(hn::BitCast(IntTag(), codes)));
   }
 #endif
 
  private:
   NibbleValues values_;
   hn::Vec<BitsTag> offsets_;
-  Floats groups_[cpu::kDotsInTile];  // Each row's table, or else its scale.
+  // Each row's table, or else its scale.
+  std::conditional_t<HWY_TARGET == HWY_AVX3, Floats, S>
+      groups_[cpu::kDotsInTile];
 };
 
 #if HWY_TARGET == HWY_AVX3
@@ -238,12 +283,12 @@ class BytePairReader : public PairReader {
   }
 
   HWY_INLINE Floats Read(const std::byte* from, int which) const {
-    return RoundToPairs(bytes_.Unrounded(from, which),
-                        bytes_.Unrounded(from + kFloatLanes, which));
+    return RoundToPairs(bytes_.Read(from, which),
+                        bytes_.Read(from + kFloatLanes, which));
   }
 
  private:
-  ByteReader<BFloat16, kCode> bytes_;
+  ByteReader<Scale<float>, kCode> bytes_;
 };
 
 // Reads 4-bit codes, as pairs of bfloat16s, by looking them up.
