@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t kLeastPlanes = 8;
 constexpr int64_t kLongRow = 192;
 constexpr int64_t kLongErfinv = 1024;
+constexpr int64_t kManyInts = 1 << 14;
 
 const DLTensor& TensorIn(const gemops_arg& arg) {
   return *static_cast<const DLTensor*>(arg.data);
@@ -141,6 +142,16 @@ const char* OfErfinv(const Op&, const gemops_arg* args) {
              : nullptr;
 }
 
+// gemops reads the input, though the answer does not depend on it.
+const char* OfInfinities(const Op&, const gemops_arg* args) {
+  if (args[0].kind != GEMOPS_ARG_TENSOR) return nullptr;
+  const DLTensor& input = TensorIn(args[0]);
+  return !c10::isFloatingType(ToScalarType(input.dtype)) &&
+                 c10::multiply_integers(SizesOf(input)) >= kManyInts
+             ? "PyTorch is faster at finding that no int is infinite"
+             : nullptr;
+}
+
 // gemops sorts the terms, so that their sums repeat, and PyTorch adds them with
 // atomics. It has no such kernel for bfloat16.
 const char* OfBagGradient(const Op&, const gemops_arg* args) {
@@ -174,6 +185,8 @@ void SetObjection(Op& op) {
     op.objection = OfMaxima;
   } else if (name == "erfinv") {
     op.objection = OfErfinv;
+  } else if (name == "isinf" || name == "isposinf" || name == "isneginf") {
+    op.objection = OfInfinities;
   } else if (name == "_embedding_bag_dense_backward") {
     op.objection = OfBagGradient;
   }
