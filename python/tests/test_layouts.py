@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+import gemops
 from support import on_gemops, tensors_in
 
 EXACT_REDUCTIONS = {
@@ -158,3 +159,30 @@ def test_means_of_many_tiny_rows(length, dtype, device):
         actual = x.mean(1)
     assert torch.equal(actual.cpu(), right)
     assert_agrees(torch.amax, x, 1)
+
+
+@pytest.mark.parametrize("dtype", [*NARROW, torch.float64], ids=str)
+def test_transposed_operands_with_a_short_side(dtype, device):
+    for short, long in itertools.product((4, 7, 8, 13, 16, 18, 33, 48), (29, 515)):
+        for rows, columns in ((short, long), (long, short)):
+            x = whole_numbers(3, rows, columns, dtype=dtype, device=device)
+            y, z = whole_numbers(2, 3, columns, rows, dtype=dtype, device=device).mT
+            assert_agrees(torch.maximum, x, y)
+            assert_agrees(torch.clamp, x, y, z)
+            assert_agrees(torch.Tensor.contiguous, y)
+
+
+@pytest.mark.parametrize(("rows", "dtype"), [(3, torch.float32), (2, torch.float64)])
+def test_a_few_transposed_rows_that_outgrow_the_caches(rows, dtype, device):
+    x = whole_numbers(4_000_001, rows, dtype=dtype, device=device)
+    assert_agrees(torch.Tensor.contiguous, x.T)
+
+
+@pytest.mark.parametrize("op", [torch.isinf, torch.isposinf, torch.isneginf])
+def test_many_ints_are_not_read_to_find_infinities(op, device):
+    x = whole_numbers(1 << 14, dtype=torch.int64, device=device)
+    assert_agrees(op, x[1:])
+    assert_agrees(op, x.float())
+    with gemops.use():
+        assert not op(x).any()
+    assert "no int is infinite" in str(gemops.fallback_reasons())

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <memory>
 #include <utility>
@@ -21,10 +23,19 @@
 namespace gemops::cuda {
 namespace {
 
-// The minimum length of both axes for kTiles. With a shorter one, most of a
-// tile's threads would be idle, and the caches already serve such a
-// transposition well.
-constexpr int64_t kLeastTileSide = 12;
+// Tiles with fewer rows than this have many idle threads. They still gain if
+// L2 cannot keep a matrix from one row to the next, and its columns are at
+// least kLeastColumnBytes apart.
+constexpr int64_t kLeastTileRows = 6;
+constexpr int64_t kLeastColumnBytes = 10;
+
+// If a transposed input's neighbours are at most this many elements apart in
+// the output, one block reads them, and L1 serves them about as well as a tile.
+constexpr int64_t kNearbyElements = 64;
+
+// A tile cuts an axis into runs of at least this many elements, so that a
+// warp's accesses cover whole sectors.
+constexpr int64_t kLeastTileRun = 16;
 
 // Up to this many vectors for each multiprocessor, a thread takes only one. A
 // short kernel waits for its code and for a thread's arithmetic, not for
@@ -44,16 +55,37 @@ Immediate AsRegister(Immediate narrow, DType dtype) {
   return wide;
 }
 
+int64_t TileCount(int64_t columns, int64_t rows, int64_t width, int64_t area) {
+  return CeilDiv(columns, width) * CeilDiv(rows, area / width);
+}
+
+// The number of columns in each tile of a matrix. A tile has a warp's worth of
+// rows, unless another shape leaves far fewer threads idle.
+int64_t TileWidth(int64_t columns, int64_t rows, int element_bytes) {
+  const int64_t area = TileArea(element_bytes);
+  const auto tiles = [&](int64_t width) {
+    return TileCount(columns, rows, width, area);
+  };
+  int64_t best = area / kWarp;
+  for (int64_t width = kThreads; width >= area / kThreads; width /= 2) {
+    const bool coalesces = width >= std::min(columns, kLeastTileRun) &&
+                           area / width >= std::min(rows, kLeastTileRun);
+    if (coalesces && 8 * tiles(width) < 7 * tiles(best)) best = width;
+  }
+  return best;
+}
+
 // One launch: a kernel, with its grid.
 class Pass {
  public:
-  Pass(const MapKernels& kernels, const Iteration& iteration)
+  Pass(const MapKernels& kernels, const Iteration& iteration,
+       int64_t l2_cache_bytes)
       : kernels_(kernels),
         iteration_(iteration),
         inner_(iteration.loop.AxisOrUnit(0)),
         element_(SizeOf(iteration.dtype)),
         width_(kVectorBytes / element_),
-        access_(ChooseAccess()),
+        access_(ChooseAccess(l2_cache_bytes)),
         outputs_(IsInterpreted() ? kernels.interpreted_outputs
                                  : iteration.outputs) {}
 
@@ -219,7 +251,33 @@ class Pass {
     return suits;
   }
 
-  Access ChooseAccess() const {
+  // Whether an input is transposed, and tiles would read it faster than single
+  // elements do.
+  bool SuitsTiles(int64_t l2_cache_bytes) const {
+    const Nest& loop = iteration_.loop;
+    const int turned = TransposedAxis(iteration_);
+    if (turned == 0) return false;
+    const int64_t area = TileArea(element_);
+    const int64_t rows = loop.axes[turned].size;
+    const int64_t width = TileWidth(inner_.size, rows, element_);
+    const double busy_share =
+        static_cast<double>(inner_.size * rows) /
+        static_cast<double>(area * TileCount(inner_.size, rows, width, area));
+    int64_t apart = 1;
+    for (int i = 0; i < turned; ++i) apart *= loop.axes[i].size;
+    if (apart <= kNearbyElements || apart * rows <= area) {
+      return inner_.size >= kWarp / 4 && busy_share >= 0.75;
+    }
+    int64_t column_bytes = 0;
+    for (int s = iteration_.outputs; s < iteration_.slot_count(); ++s) {
+      column_bytes = std::max(column_bytes, std::abs(inner_.stride[s]));
+    }
+    const bool rereads_memory = column_bytes >= kLeastColumnBytes &&
+                                apart * column_bytes > l2_cache_bytes / 2;
+    return busy_share >= 0.25 && (rows >= kLeastTileRows || rereads_memory);
+  }
+
+  Access ChooseAccess(int64_t l2_cache_bytes) const {
     const int slots = iteration_.slot_count();
     if (SuitsVectors()) {
       return iteration_.inputs > 1 && inner_.stride[slots - 1] == 0
@@ -231,11 +289,7 @@ class Pass {
         RunsAreAligned(kPackElements, slots)) {
       return Access::kPacks;
     }
-    const int rows = TransposedAxis(iteration_);
-    if (rows != 0 && std::min(inner_.size, iteration_.loop.axes[rows].size) >=
-                         kLeastTileSide) {
-      return Access::kTiles;
-    }
+    if (SuitsTiles(l2_cache_bytes)) return Access::kTiles;
     return SuitsFlat() ? Access::kFlat : Access::kElements;
   }
 
@@ -304,10 +358,14 @@ class Pass {
     const Nest& loop = iteration_.loop;
     const int turned = TransposedAxis(iteration_);
     const NestAxis& rows = loop.axes[turned];
-    args.columns.size = inner_.size;
-    args.columns.tiles = Divider(CeilDiv(inner_.size, TileColumns(element_)));
-    args.rows.size = rows.size;
-    args.rows.tiles = Divider(CeilDiv(rows.size, kTileRows));
+    const auto cut = [](auto& axis, int64_t size, int64_t side) {
+      axis.size = size;
+      axis.shift = std::countr_zero<uint64_t>(side);
+      axis.tiles = Divider(CeilDiv(size, side));
+    };
+    const int64_t width = TileWidth(inner_.size, rows.size, element_);
+    cut(args.columns, inner_.size, width);
+    cut(args.rows, rows.size, TileArea(element_) / width);
     for (int s = 0; s < kSlotCount; ++s) {
       const int64_t across = inner_.stride[OwnSlot(s)];
       const int64_t down = rows.stride[OwnSlot(s)];
@@ -341,7 +399,7 @@ constexpr auto kLaunches =
 
 absl::Status LaunchPart(const MapKernels& kernels, Launcher& launcher,
                         const Iteration& part) {
-  const Pass pass(kernels, part);
+  const Pass pass(kernels, part, launcher.l2_cache_bytes());
   const int64_t count = part.loop.Count();
   if (count < kLeastToSplit || !pass.IsRagged()) {
     return (pass.*kLaunches[pass.slot_count() - 2])(launcher);

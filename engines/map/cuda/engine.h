@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "gemops/device/cuda/block.h"
 #include "gemops/ops/cuda/list.h"
 #include "gemops/ops/cuda/walker.h"
 #include "gemops/ops/iteration.h"
@@ -38,10 +39,10 @@ constexpr int ElementsPerThread(int element_bytes) {
   return element_bytes == 8 ? 4 : 8;
 }
 
-// A tile has a warp's worth of rows.
-inline constexpr int kTileRows = 32;
-constexpr int TileColumns(int element_bytes) {
-  return 8 * ElementsPerThread(element_bytes);
+// The elements in a block's tile. Each of its sides is a power of two, and at
+// most kThreads.
+constexpr int TileArea(int element_bytes) {
+  return kThreads * ElementsPerThread(element_bytes);
 }
 
 // The kernel arguments that do not depend on the number of slots.
@@ -96,6 +97,7 @@ struct MapArguments : MapSettings {
   bool turns[kSlotCount];
   struct TileAxis {
     uint32_t size;
+    uint32_t shift;  // A tile spans 1 << shift of the axis.
     Divider tiles;
     uint32_t stride[kSlotCount];
   } columns, rows;

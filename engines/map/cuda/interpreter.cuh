@@ -256,25 +256,28 @@ __global__ void __launch_bounds__(kThreads)
     MapTiles(const __grid_constant__ OpGroupArguments<OpGroup> args) {
   constexpr Needs kGroup = kNeeds<OpGroup>;
   constexpr int kElements = ElementsPerThread(sizeof(L));
-  constexpr int kColumns = TileColumns(sizeof(L));
-  // The odd pitch avoids bank conflicts when threads access the tile in either
-  // direction.
-  __shared__ L turned[kGroup.inputs][kColumns][kTileRows + 1];
+  // Each column of a tile is padded, so that a warp has no bank conflicts in
+  // either direction.
+  __shared__ L turned[kGroup.inputs][TileArea(sizeof(L)) + kThreads];
+  const uint32_t pitch =
+      (1U << args.rows.shift) + max(uint32_t{kWarp} >> args.columns.shift, 1U);
 
   const uint32_t strip = args.columns.tiles.Divide(blockIdx.x);
   const uint32_t plane = args.rows.tiles.Divide(strip);
-  const uint32_t left =
-      (blockIdx.x - strip * args.columns.tiles.divisor) * kColumns;
-  const uint32_t top = (strip - plane * args.rows.tiles.divisor) * kTileRows;
+  const uint32_t left = (blockIdx.x - strip * args.columns.tiles.divisor)
+                        << args.columns.shift;
+  const uint32_t top = (strip - plane * args.rows.tiles.divisor)
+                       << args.rows.shift;
   uint32_t origin[kGroup.outputs + kGroup.inputs][1];
   args.walker.Locate({plane}, origin);
 
   // The (x, y) of a thread's n-th element. Adjacent threads run along a row or,
   // with `down`, down a column.
-  const auto place = [](int n, bool down) {
-    const uint32_t i = n * kThreads + threadIdx.x;
-    return down ? uint2{i / kTileRows, i % kTileRows}
-                : uint2{i % kColumns, i / kColumns};
+  const auto place = [&](int n, bool down) {
+    const uint32_t shift = down ? args.rows.shift : args.columns.shift;
+    const uint32_t along = threadIdx.x & ((1U << shift) - 1);
+    const uint32_t line = (threadIdx.x >> shift) + n * (kThreads >> shift);
+    return down ? uint2{line, along} : uint2{along, line};
   };
   const auto locate = [&](int s, bool down, uint32_t (&offsets)[kElements]) {
     for (int n = 0; n < kElements; ++n) {
@@ -291,12 +294,17 @@ __global__ void __launch_bounds__(kThreads)
   L inputs[kGroup.inputs][kElements];
 #pragma unroll
   for (int i = 0; i < kGroup.inputs; ++i) {
-    locate(kGroup.outputs + i, turns[i], offsets);
+    // With the direction a constant, one coordinate is computed only once.
+    if (turns[i]) {
+      locate(kGroup.outputs + i, true, offsets);
+    } else {
+      locate(kGroup.outputs + i, false, offsets);
+    }
     LoadInput<1>(args.slots[kGroup.outputs + i], false, offsets, inputs[i]);
   }
   for (int i = 0; i < kGroup.inputs; ++i) {
     for (int n = 0; n < kElements && turns[i]; ++n) {
-      turned[i][place(n, true).x][place(n, true).y] = inputs[i][n];
+      turned[i][place(n, true).x * pitch + place(n, true).y] = inputs[i][n];
     }
   }
   __syncthreads();
@@ -306,7 +314,7 @@ __global__ void __launch_bounds__(kThreads)
     const uint2 at = place(n, false);
     wanted[n] = left + at.x < args.columns.size && top + at.y < args.rows.size;
     for (int i = 0; i < kGroup.inputs; ++i) {
-      if (turns[i]) inputs[i][n] = turned[i][at.x][at.y];
+      if (turns[i]) inputs[i][n] = turned[i][at.x * pitch + at.y];
     }
   }
   L results[kGroup.outputs][kElements];

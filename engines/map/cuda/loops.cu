@@ -21,12 +21,11 @@ namespace {
 
 using lanes::OpGroup;
 
-// Masks and pixels get vector kernels too, since the interpreter's threads keep
-// too few of their bytes in flight.
+// Masks, pixels and quantized values get vector kernels too, since the
+// interpreter's threads keep too few of their bytes in flight.
 constexpr bool HasVectors(const MapRules& rules, DType dtype) {
   return rules.tuned.Has(dtype) ||
-         (!rules.heavy && rules.tuned.bits != 0 &&
-          (dtype == DType::kBool || dtype == DType::kUInt8));
+         (!rules.heavy && rules.tuned.bits != 0 && SizeOf(dtype) == 1);
 }
 
 template <class Op>
