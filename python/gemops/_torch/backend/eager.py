@@ -18,6 +18,8 @@ from gemops._torch.backend import aliases, nodes
 from gemops._torch.backend.nodes import aten, example, value
 
 _STREAM_METHODS = ("record_stream", "wait_event", "wait_stream", "synchronize")
+# Their results after the first are indices and counts.
+_UNIQUES = (aten._unique, aten._unique2, aten.unique_dim, aten.unique_consecutive)
 
 
 class MustRunEagerlyError(Exception):
@@ -143,6 +145,19 @@ def check_traced(graph: Graph) -> None:
             raise MustRunEagerlyError("an op writes over part of its own operand")
         if nodes.was_in_place(node) and _loses_layout(node):
             raise MustRunEagerlyError("tracing changes the layout of an updated tensor")
+        if node.users and _has_wrong_dtype(node):
+            raise MustRunEagerlyError("tracing gives a result the wrong dtype")
+
+
+def _has_wrong_dtype(node: Node) -> bool:
+    """PyTorch 2.11 traces these results with another dtype than its kernels give."""
+    if node.target is aten.bincount.default:
+        has_weights = nodes.arguments(node)["weights"] is not None
+        return has_weights and not value(node).is_floating_point()
+    if not nodes.is_pick(node) or node.args[1] == 0:
+        return False
+    packet = getattr(nodes.first_operand(node).target, "overloadpacket", None)
+    return packet in _UNIQUES and value(node).dtype != torch.int64
 
 
 def _loses_layout(node: Node) -> bool:
