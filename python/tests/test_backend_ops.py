@@ -7,9 +7,9 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 import gemops
+from compiling import assert_same, compiled
 from gemops._torch.backend import eager, rewrite, run
 from gemops._torch.backend.compiled import Options, Settings
-from compiling import assert_same, compiled
 from support import tensors_in
 
 # Their results are memory that nothing has written.
@@ -22,7 +22,7 @@ _OPS = [op for op in op_db if not op.name.startswith(_UNSET)]
 
 
 def traced(op, sample):
-    """The op between two steps, as a graph; nothing if PyTorch cannot trace it right."""
+    """The op between two steps, as a graph; nothing if tracing fails or errs."""
     leaves, layout = tree_flatten((sample.input, sample.args, sample.kwargs))
     tensors = tensors_in(leaves)
     is_sparse = any(each.layout != torch.strided for each in tensors)

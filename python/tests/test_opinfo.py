@@ -40,6 +40,13 @@ ERROR_CASES = [
 ]
 
 
+def is_ours(info, dtype):
+    """Ours are those of the CPU's kernel: only CUDA's takes the abs of a bool."""
+    # OpInfo omits that the CPU rounds float16 to decimals.
+    is_omitted = info.name == "round" and dtype == torch.float16
+    return dtype in DTYPES and (is_omitted or info.supports_dtype(dtype, "cpu"))
+
+
 def cases(device, *, ours):
     """Each op with each dtype that PyTorch has for it: among ours, or the others."""
     marks = [pytest.mark.cuda] if device == "cuda" else []
@@ -53,8 +60,7 @@ def cases(device, *, ours):
         )
         for info in INFOS
         for dtype in sorted(info.supported_dtypes(device), key=str)
-        # Ours are those of the CPU's kernel: only CUDA's takes the abs of a bool.
-        if (dtype in DTYPES and info.supports_dtype(dtype, "cpu")) == ours
+        if is_ours(info, dtype) == ours
     ]
 
 
@@ -71,6 +77,8 @@ def is_left_to_pytorch(info, dtype, sample):
     if info.name == "erfinv" and dtype in (torch.float32, torch.float64):
         is_long = sample.input.is_cpu and sample.input.numel() >= 1024
         return is_long and torch.backends.mkl.is_available()
+    if info.name in ("isinf", "isposinf", "isneginf") and not dtype.is_floating_point:
+        return sample.input.numel() >= 1 << 14
     return any(
         isinstance(a, complex) or (torch.is_tensor(a) and a.is_complex()) for a in args
     )
