@@ -39,6 +39,9 @@ def time_by_op(step: Step, device: str) -> Counter[str]:
         {name.partition(".")[0] for name in names}
         for names in (gemops.stats(), gemops.fallback_reasons())
     )
+    # The counts omit an optimizer's ops on lists, if it takes its step in one pass.
+    overloads = (name for names in gemops.ops().values() for name in names)
+    served |= {name.partition(".")[0] for name in overloads if "_foreach_" in name}
     with torch.profiler.profile() as profile:
         time_on_device(step, device, on_gemops=False)
     own = "self_device_time_total" if device == "cuda" else "self_cpu_time_total"

@@ -29,6 +29,9 @@ from benchmarks.workers import start_worker
 _PRELOAD = ("benchmarks.programs", "torch._dynamo")
 # What a process takes outside PyTorch's allocator: CUDA's context and kernels.
 _CONTEXT_GB = 0.8
+# A lane's estimate leaves out the peaks of building and compiling its model, so the
+# lanes may reserve only this share of a GPU's memory.
+_USABLE_SHARE = 0.8
 _ERROR_CHARACTERS = 400
 
 
@@ -108,7 +111,8 @@ class Schedule:
         self._preparing: dict[futures.Future[float], Lane] = {}
         self._gigabytes = float("inf")
         if device == "cuda":
-            self._gigabytes = torch.cuda.get_device_properties(0).total_memory / 1e9
+            total = torch.cuda.get_device_properties(0).total_memory
+            self._gigabytes = _USABLE_SHARE * total / 1e9
         if jobs > 1:
             # By default every process starts a compiler for each core.
             os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "4")
