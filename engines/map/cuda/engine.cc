@@ -260,12 +260,15 @@ class Pass {
     const int64_t area = TileArea(element_);
     const int64_t rows = loop.axes[turned].size;
     const int64_t width = TileWidth(inner_.size, rows, element_);
+    // The share of the tiles' threads that have an element.
     const double busy_share =
         static_cast<double>(inner_.size * rows) /
         static_cast<double>(area * TileCount(inner_.size, rows, width, area));
+    // How far apart in the output the input's neighbours land.
     int64_t apart = 1;
     for (int i = 0; i < turned; ++i) apart *= loop.axes[i].size;
     if (apart <= kNearbyElements || apart * rows <= area) {
+      // Single elements are then fast, so tiles must be nearly full to win.
       return inner_.size >= kWarp / 4 && busy_share >= 0.75;
     }
     int64_t column_bytes = 0;
