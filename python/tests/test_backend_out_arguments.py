@@ -107,6 +107,23 @@ def test_an_input_is_written_beside_an_op_with_side_effects(has_gradient, device
         assert torch.autograd.grad(inverse, x)[0].item() == -0.25
 
 
+@pytest.mark.parametrize("has_gradient", [False, True])
+@pytest.mark.parametrize(
+    "overwrite",
+    [lambda x, old: torch.neg(x.detach(), out=old), lambda x, old: old.copy_(-x)],
+)
+def test_an_overwritten_draw_advances_the_generator(overwrite, has_gradient, device):
+    def function(x):
+        return overwrite(x, torch.rand_like(x) + 1) * x
+
+    def next_draw(run):
+        torch.manual_seed(0)
+        run(torch.ones(5, device=device, requires_grad=has_gradient))
+        return torch.rand(1, device=device).item()
+
+    assert next_draw(compiled(function)) == next_draw(function)
+
+
 def test_a_product_is_not_copied_into_out(capfd):
     def product(x):
         return torch.mm(x, x, out=torch.empty_like(x))

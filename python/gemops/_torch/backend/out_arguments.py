@@ -86,7 +86,10 @@ def _write_by_copying(node: Node) -> None:
 
 
 def drop_needless_copies(graph: Graph) -> None:
-    """Replaces a traced copy by its source, if that is new and is laid out alike."""
+    """Replaces a traced copy by its source, if that is new and is laid out alike.
+
+    The overwritten value may then be unneeded, so call `effects.anchor_unneeded` after.
+    """
     for node in graph.find_nodes(op="call_function", target=aten.copy.default):
         old, source = node.args[:2]
         if (

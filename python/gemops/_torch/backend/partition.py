@@ -21,6 +21,7 @@ from gemops._torch.backend import (
     capturable,
     effects,
     nodes,
+    out_arguments,
     reinplace,
     rewrite,
     tangents,
@@ -53,6 +54,7 @@ def partition(
         return nodes.returned(graph)[:num_fwd_outputs]
 
     with effects.kept_by_tracing(False):
+        out_arguments.drop_needless_copies(graph)
         effects.anchor_unneeded(graph, results())
         rewrite.expose_steps(joint)
         _snapshot_what_may_change(graph, results())

@@ -21,7 +21,6 @@ from gemops._torch.backend import (
     layouts,
     losses,
     nodes,
-    out_arguments,
     stencils,
     upsampling,
     windows,
@@ -57,7 +56,6 @@ def _for_each(name: str, *arguments: Any, **options: Any) -> list[torch.Tensor]:
 def expose_steps(module: GraphModule) -> None:
     """Decomposes ops in a joint graph, or in one that has no gradients."""
     _fill_with_numbers(module)
-    out_arguments.drop_needless_copies(module.graph)
     _skip_paddings_that_are_cut_off(module.graph)
     losses.spell_out(module.graph)
     upsampling.unwrap(module.graph)

@@ -143,6 +143,7 @@ def _eager_peak(graph: Graph, frees_inputs: bool) -> int:
 def _inference(module: GraphModule, _: object, settings: Settings) -> run.Runner:
     eager.check_traced(module.graph)
     with effects.kept_by_tracing(False):
+        out_arguments.drop_needless_copies(module.graph)
         effects.anchor_unneeded(module.graph, nodes.returned(module.graph))
         module.graph.eliminate_dead_code()
         peak = _eager_peak(module.graph, frees_inputs=False)
