@@ -72,7 +72,7 @@ def batch_for(name, step, device):
             "labels": torch.arange(count, device=device) * 125,
         }
     ids = torch.tensor(
-        transformers.AutoTokenizer.from_pretrained(require(name))(_TEXT).input_ids
+        transformers.AutoTokenizer.from_pretrained(name)(_TEXT).input_ids
     )
     starts = torch.randint(20, (count, 1))
     ids = ids[starts + torch.arange(9 + 5 * (step % 4))].to(device)

@@ -43,7 +43,7 @@ def test_fine_tuning_follows_eager(name, device):
 @pytest.mark.slow
 @MODELS
 def test_gradients_are_as_near_to_float64_as_eagers(name, device):
-    batch = batch_for(name, 0, device)
+    batch = batch_for(require(name), 0, device)
 
     def gradients(wrap, dtype):
         model = load(name, device).to(dtype)

@@ -22,7 +22,7 @@ _OPS = [op for op in op_db if not op.name.startswith(_UNSET)]
 
 
 def traced(op, sample):
-    """The op between two steps, as a graph; nothing if tracing fails or errs."""
+    """The op between two steps, as a graph; nothing if it must run eagerly."""
     leaves, layout = tree_flatten((sample.input, sample.args, sample.kwargs))
     tensors = tensors_in(leaves)
     is_sparse = any(each.layout != torch.strided for each in tensors)
@@ -40,8 +40,11 @@ def traced(op, sample):
         graph = make_fx(torch.func.functionalize(function), tracing_mode="fake")
         module = graph(*tensors)
         module(*tensors)
-        eager.check_traced(module.graph)
     except Exception:
+        return None
+    try:
+        eager.check_traced(module.graph)
+    except eager.MustRunEagerlyError:
         return None
     return module, tensors
 

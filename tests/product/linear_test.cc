@@ -82,6 +82,27 @@ class LinearTest : public ProductTest {
                              scales, coding, Noise(dtype, {outputs}));
   }
 
+  // Checks each weight of a quantized product with no bias, by giving `call`
+  // inputs whose rows each pick one. Their 3 shows one that was not rounded.
+  void AssertExactWeights(Call call, DType dtype, const Coding& coding,
+                          int64_t outputs, int64_t inputs) {
+    const reference::Expected weights = reference::Dequantized(
+        call.inputs[1].view(), call.inputs[2].view(), dtype,
+        coding.zero_point.value_or(0), coding.packing);
+    for (int64_t first = 0; first < inputs; first += 16) {
+      call.inputs[0] = Full(dtype, {16, inputs}, 0);
+      for (int64_t i = 0; i < 16; ++i) call.inputs[0].Set({i, first + i}, 3);
+      const auto at = [&](DimSpan index) {
+        const Number weight = weights.at({index[1], first + index[0]}).value;
+        return reference::Element{
+            reference::Convert(3 * weight.as<double>(), dtype), 0};
+      };
+      ASSERT_OK(
+          reference::Check({dtype, {16, outputs}, at}, ResultOf(call).view()))
+          << call.ToString();
+    }
+  }
+
   // Any run of the call's 16 rows gives the bits that it has among them all.
   void ExpectIndependentRows(const Call& call) {
     const Array all = ResultOf(call);
@@ -380,25 +401,7 @@ TEST_P(LinearTest, EachWeightIsExactlyItsCodeScaledAndRounded) {
       for (const int64_t group : {32, 4}) {
         Call call = Quantized(dtype, coding, 16, 24, 64, group);
         call.inputs.pop_back();
-        const reference::Expected weights = reference::Dequantized(
-            call.inputs[1].view(), call.inputs[2].view(), dtype,
-            coding.zero_point.value_or(0), coding.packing);
-        for (int64_t first = 0; first < 64; first += 16) {
-          // Each row picks one weight. Its 3 shows one that was not rounded.
-          call.inputs[0] = Full(dtype, {16, 64}, 0);
-          for (int64_t i = 0; i < 16; ++i) {
-            call.inputs[0].Set({i, first + i}, 3);
-          }
-          const auto at = [&](DimSpan index) {
-            const Number weight =
-                weights.at({index[1], first + index[0]}).value;
-            return reference::Element{
-                reference::Convert(3 * weight.as<double>(), dtype), 0};
-          };
-          ASSERT_OK(
-              reference::Check({dtype, {16, 24}, at}, ResultOf(call).view()))
-              << call.ToString();
-        }
+        AssertExactWeights(call, dtype, coding, 24, 64);
       }
     }
   }
@@ -451,22 +454,10 @@ TEST_P(LinearTest, EveryIntegerCodeTimesEveryBFloat16Mantissa) {
       for (int64_t i = 0; i < kMantissas; ++i) {
         scales.Set({i, 0}, std::ldexp(kMantissas + i, exponent - 7));
       }
-      const reference::Expected weights =
-          reference::Dequantized(codes.view(), scales.view(), kBFloat16,
-                                 coding.zero_point.value_or(0), coding.packing);
-      for (int64_t first = 0; first < inputs; first += 16) {
-        const Array input = Full(kBFloat16, {16, inputs}, 0);
-        for (int64_t i = 0; i < 16; ++i) input.Set({i, first + i}, 3);
-        const auto at = [&](DimSpan index) {
-          const Number weight = weights.at({index[1], first + index[0]}).value;
-          return reference::Element{
-              reference::Convert(3 * weight.as<double>(), kBFloat16), 0};
-        };
-        const Call call = QuantizedLinearOf(input, codes, scales, coding);
-        ASSERT_OK(reference::Check({kBFloat16, {16, kMantissas}, at},
-                                   ResultOf(call).view()))
-            << call.ToString() << " " << exponent;
-      }
+      SCOPED_TRACE(exponent);
+      const Array input = Full(kBFloat16, {16, inputs}, 0);
+      AssertExactWeights(QuantizedLinearOf(input, codes, scales, coding),
+                         kBFloat16, coding, kMantissas, inputs);
     }
   }
 }
