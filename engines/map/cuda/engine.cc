@@ -34,7 +34,7 @@ constexpr int64_t kLeastColumnBytes = 10;
 constexpr int64_t kNearbyElements = 64;
 
 // A tile cuts an axis into runs of at least this many elements, so that a
-// warp's accesses cover whole sectors.
+// warp's accesses still coalesce.
 constexpr int64_t kLeastTileRun = 16;
 
 // Up to this many vectors for each multiprocessor, a thread takes only one. A

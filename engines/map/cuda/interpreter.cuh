@@ -256,8 +256,8 @@ __global__ void __launch_bounds__(kThreads)
     MapTiles(const __grid_constant__ OpGroupArguments<OpGroup> args) {
   constexpr Needs kGroup = kNeeds<OpGroup>;
   constexpr int kElements = ElementsPerThread(sizeof(L));
-  // Each column of a tile is padded, so that a warp has no bank conflicts in
-  // either direction.
+  // Each column of a tile is padded, so that a warp has few or no bank
+  // conflicts in either direction.
   __shared__ L turned[kGroup.inputs][TileArea(sizeof(L)) + kThreads];
   const uint32_t pitch =
       (1U << args.rows.shift) + max(uint32_t{kWarp} >> args.columns.shift, 1U);

@@ -104,8 +104,8 @@ void MultiplyBlock(const Format& format, FloatRows input, int rows,
   }
 }
 
-// A DotLoop for integer codes that are rounded to bfloat16. Both readers give
-// the same weights.
+// A DotLoop for integer codes that are rounded to bfloat16. It takes the faster
+// ShortReader if all the block's scales suit it. Both give the same weights.
 template <class ShortReader, class Reader>
 void MultiplyByScales(const Format& format, FloatRows input, int rows,
                       const Block& block, FloatRows sums) {

@@ -121,6 +121,7 @@ def _spell_out_fixed(node: Node) -> None:
         return
     add = Writer(node)
     slope = _slope(add, variance, epsilon, weight)
+    # The slope includes the weight.
     result = _normalized(add, a, mean, slope, None, bias)
     if nodes.same_sizes(value(result).stride(), value(picks[0]).stride()):
         replace(picks[0], result)

@@ -73,7 +73,7 @@ def _write_by_copying(node: Node) -> None:
     def stand_in(out: Node) -> Node:
         if not nodes.is_strided(example(out)):
             return out
-        # This is dead code, unless the op leaves values as they are, as `empty` does.
+        # `torch.empty` leaves these values. For other ops, tracing drops the clone.
         with graph.inserting_before(node):
             new = graph.call_method("clone", (out,))
         with graph.inserting_after(node):
