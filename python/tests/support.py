@@ -20,12 +20,15 @@ def total(counter):
 
 
 @contextlib.contextmanager
-def on_gemops(*overloads, include=None):
-    """Runs a block on gemops, which must handle all of it, `overloads` included."""
+def on_gemops(*overloads, include=None, may_fall_back=frozenset()):
+    """Runs a block on gemops, which must handle `overloads`.
+
+    It must handle every other call too, except those of `may_fall_back`.
+    """
     gemops.reset_stats()
     with gemops.use(include):
         yield
-    assert not gemops.fallback_reasons(), gemops.fallback_reasons()
+    assert set(gemops.fallback_reasons()) <= may_fall_back, gemops.fallback_reasons()
     stats = gemops.stats()
     assert stats, "no call reached gemops"
     assert set(overloads) <= set(stats)

@@ -149,7 +149,9 @@ def test_fine_tuning_follows_pytorchs_loss(make, device):
     torch.manual_seed(0)
     # Loading copies misaligned weights, which would count as a fallback.
     loaded = make(device)
-    with on_gemops("aten::nll_loss_backward"):
+    # PyTorch is faster at this on the CPU, and so keeps it.
+    left = {"aten::max_pool2d_with_indices_backward"} if device == "cpu" else set()
+    with on_gemops("aten::nll_loss_backward", may_fall_back=left):
         ours = list(losses(*loaded))
     assert right[-1] < 0.9 * right[0]
     assert ours == pytest.approx(right, abs=0.01 * right[0])

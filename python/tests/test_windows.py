@@ -11,11 +11,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import gemops
 from accuracy import assert_as_accurate, cloned, in_float64, outcome
 from arguments import of_families
+from gemops import arrays as ga
 from support import any_layout, copy_to_cpu, on_gemops
 
 FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 WINDOWS = of_families("window")
 CHANNELS = (1, 2, 3, 8, 16, 40, 72)
+MAX_GRADIENT = "aten::max_pool2d_with_indices_backward"
 
 
 def draw_image(rng, dims, device):
@@ -92,7 +94,11 @@ def check_window(function, x, options):
     gemops.reset_stats()
     with gemops.use(WINDOWS):
         ours = run(x)
-    reasons = gemops.fallback_reasons().values()
+    reasons = [
+        reason
+        for op, reason in gemops.fallback_reasons().items()
+        if not (op == MAX_GRADIENT and x.is_cpu and "is faster" in reason)
+    ]
     assert all("PyTorch's kernels differ" in reason for reason in reasons)
     on_cpu = copy_to_cpu(x.detach()).requires_grad_(x.requires_grad)
     first = int("nearest" in options.get("mode", ""))
@@ -147,9 +153,16 @@ def test_images_of_many_blocks(name, sizes, layout, device):
         y = LARGE[name](x.requires_grad_())
         return y, *torch.autograd.grad(y, x, grad)
 
+    def ours(x, grad):
+        if name != "max" or not x.is_cpu:
+            return both(x, grad)
+        # enable() leaves this gradient to PyTorch, so call gemops's by name.
+        y, indices = functional.max_pool2d(x, 3, 2, 1, return_indices=True)
+        return y, ga.max_pool2d_with_indices_backward(grad, x, 3, 2, 1, indices=indices)
+
     right = both(x, grad)
     with on_gemops():
-        first, second = (both(x.detach().to(device), grad.to(device)) for _ in range(2))
+        first, second = (ours(x.detach().to(device), grad.to(device)) for _ in range(2))
     torch.testing.assert_close(first, right, check_device=False)
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
@@ -255,3 +268,54 @@ def test_a_long_linear_upsampling_keeps_float64_positions(device):
             grad, [outputs], [1, 1, inputs], True
         )
     torch.testing.assert_close(actual.cpu().flatten(), expected[:-1], rtol=0, atol=1e-9)
+
+
+def falls_back(function, x):
+    """Returns the ops left to PyTorch in a step of training, which must be eager's."""
+
+    def gradient():
+        y = function(x.requires_grad_())
+        return torch.autograd.grad(y, x, y.detach().round())
+
+    right = gradient()
+    gemops.reset_stats()
+    with gemops.use(WINDOWS):
+        torch.testing.assert_close(gradient(), right)
+    return set(gemops.fallback_reasons())
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(("width", "left"), [(31, set()), (32, {MAX_GRADIENT})])
+def test_the_cpu_leaves_a_large_max_poolings_gradient_to_pytorch(width, left, layout):
+    x = torch.randn(2, 8, 32, width).contiguous(memory_format=layout)
+    assert falls_back(LARGE["max"], x) == left
+
+
+def test_a_dilated_window_in_the_padding_has_no_gradient():
+    """Its index is past its plane, and PyTorch's kernel would write there."""
+    x = torch.randn(1, 4096, 2, 2, requires_grad=True)
+    with on_gemops(MAX_GRADIENT):
+        y = functional.max_pool2d(x, 2, stride=1, padding=1, dilation=3)
+        y.backward(torch.ones_like(y))
+    assert not x.grad.any()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "dtype", "is_left"),
+    [
+        ((1, 7, 96), torch.float32, True),
+        ((1, 8, 96), torch.float32, False),
+        ((1, 7, 95), torch.float32, False),
+        ((1, 7, 96), torch.float64, False),
+        ((1, 7, 4, 96), torch.float32, False),
+    ],
+)
+def test_the_cpu_leaves_the_gradient_of_a_few_long_signals_to_pytorch(
+    sizes, dtype, is_left
+):
+    def double(x):
+        mode = "linear" if x.dim() == 3 else "bilinear"
+        return functional.interpolate(x, scale_factor=2, mode=mode)
+
+    left = falls_back(double, torch.randint(-8, 8, sizes).to(dtype))
+    assert any("backward" in op for op in left) == is_left

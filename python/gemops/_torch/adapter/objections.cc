@@ -4,6 +4,7 @@
 #include <c10/core/DefaultDtype.h>
 #include <c10/util/accumulate.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <string_view>
@@ -17,6 +18,7 @@ constexpr int64_t kLeastPlanes = 8;
 constexpr int64_t kLongRow = 192;
 constexpr int64_t kLongErfinv = 1024;
 constexpr int64_t kManyInts = 1 << 14;
+constexpr int64_t kManyPixels = 1 << 14;
 
 const DLTensor& TensorIn(const gemops_arg& arg) {
   return *static_cast<const DLTensor*>(arg.data);
@@ -65,7 +67,10 @@ const char* OfUpsampling(const Op& op, const gemops_arg* args) {
   const bool has_few_planes = inputs[0] < kLeastPlanes &&
                               inputs[0] * inputs[1] < kLeastPlanes &&
                               (source.strides[dims + 1] == 1 || dims == 1);
-  if (!is_nearest && !is_backward && source.device.device_type == kDLCPU &&
+  // PyTorch's gradient is faster only in one dim, and in float64 it is inexact.
+  const bool keeps_gradient =
+      is_backward && (dims == 2 || source.dtype.bits == 64);
+  if (!is_nearest && !keeps_gradient && source.device.device_type == kDLCPU &&
       has_few_planes && outputs.back() >= kLongRow) {
     return "PyTorch is faster at blending a few planes on the CPU";
   }
@@ -83,6 +88,21 @@ const char* OfUpsampling(const Op& op, const gemops_arg* args) {
     }
   }
   return nullptr;
+}
+
+// PyTorch adds each gradient at its index, unchecked, and its sums repeat.
+// gemops ignores an index outside its window, and looking for those takes
+// longer than the sums, whether it gathers or scatters. A dilated window needs
+// that check: it may lie wholly in the padding, with an index past its plane.
+const char* OfMaxPoolGradient(const Op&, const gemops_arg* args) {
+  constexpr int kDilationParameter = 5;
+  const DLTensor& input = TensorIn(args[1]);
+  return input.device.device_type == kDLCPU &&
+                 c10::multiply_integers(SizesOf(input)) >= kManyPixels &&
+                 std::ranges::all_of(ListIn(args[kDilationParameter]),
+                                     [](int64_t step) { return step == 1; })
+             ? "PyTorch is faster at the gradient of max pooling on the CPU"
+             : nullptr;
 }
 
 // Ints meet a float number in the default dtype, and gemops takes float32.
@@ -177,6 +197,8 @@ void SetObjection(Op& op) {
     op.objection = OfUpsampling;
     op.upsampling = {has("2d") ? 2 : 1, has("_backward"), has("nearest"),
                      has("exact")};
+  } else if (name == "max_pool2d_with_indices_backward") {
+    op.objection = OfMaxPoolGradient;
   } else if (name == "searchsorted" || name == "bucketize" || name == "isin") {
     op.objection = OfSearch;
   } else if (name == "cat" || name == "stack") {
