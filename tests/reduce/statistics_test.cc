@@ -91,6 +91,12 @@ TEST_P(StatisticsTest, TheMeanOfAnExactSumIsRoundedOnce) {
   }
 }
 
+TEST_P(StatisticsTest, ManyEqualNumbersHaveNoVariance) {
+  const Array x = Full(kFloat64, {16383}, 0.1);
+  ExpectResult(Over("var", x, {0}), Full(kFloat64, {}, 0));
+  ExpectMatch(Over("var_mean", x, {0}));
+}
+
 TEST_P(StatisticsTest, SpecialValues) {
   const Array x =
       Values(kFloat32, {4, 2}, {kInf, 1, -kInf, -kInf, kNaN, 1, 0, -kInf});

@@ -243,7 +243,9 @@ Expected Variance(const View& input, DimSpan dims, double correction,
                   bool keepdim, bool takes_root) {
   return Reduce(input, dims, keepdim, input.dtype(), [=](const Group& group) {
     const long double count = CountOf(group.sizes);
-    const long double mean = SumOf(group, std::identity()) / count;
+    long double mean = SumOf(group, std::identity()) / count;
+    // Undoes the sum's rounding, which would give equal numbers a variance.
+    mean += SumOf(group, [&](long double x) { return x - mean; }) / count;
     const long double variance =
         SumOf(group, [&](long double x) { return (x - mean) * (x - mean); }) /
         (count - correction);
