@@ -270,7 +270,7 @@ def test_a_long_linear_upsampling_keeps_float64_positions(device):
     torch.testing.assert_close(actual.cpu().flatten(), expected[:-1], rtol=0, atol=1e-9)
 
 
-def falls_back(function, x):
+def ops_left_to_pytorch(function, x):
     """Returns the ops left to PyTorch in a step of training, which must be eager's."""
 
     def gradient():
@@ -288,7 +288,7 @@ def falls_back(function, x):
 @pytest.mark.parametrize(("width", "left"), [(31, set()), (32, {MAX_GRADIENT})])
 def test_the_cpu_leaves_a_large_max_poolings_gradient_to_pytorch(width, left, layout):
     x = torch.randn(2, 8, 32, width).contiguous(memory_format=layout)
-    assert falls_back(LARGE["max"], x) == left
+    assert ops_left_to_pytorch(LARGE["max"], x) == left
 
 
 def test_a_dilated_window_in_the_padding_has_no_gradient():
@@ -317,5 +317,5 @@ def test_the_cpu_leaves_the_gradient_of_a_few_long_signals_to_pytorch(
         mode = "linear" if x.dim() == 3 else "bilinear"
         return functional.interpolate(x, scale_factor=2, mode=mode)
 
-    left = falls_back(double, torch.randint(-8, 8, sizes).to(dtype))
+    left = ops_left_to_pytorch(double, torch.randint(-8, 8, sizes).to(dtype))
     assert any("backward" in op for op in left) == is_left

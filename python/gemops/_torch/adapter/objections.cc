@@ -67,7 +67,8 @@ const char* OfUpsampling(const Op& op, const gemops_arg* args) {
   const bool has_few_planes = inputs[0] < kLeastPlanes &&
                               inputs[0] * inputs[1] < kLeastPlanes &&
                               (source.strides[dims + 1] == 1 || dims == 1);
-  // PyTorch's gradient is faster only in one dim, and in float64 it is inexact.
+  // gemops keeps the gradient of images, where it is mostly the faster, and of
+  // float64, where PyTorch's is inexact.
   const bool keeps_gradient =
       is_backward && (dims == 2 || source.dtype.bits == 64);
   if (!is_nearest && !keeps_gradient && source.device.device_type == kDLCPU &&
@@ -90,10 +91,10 @@ const char* OfUpsampling(const Op& op, const gemops_arg* args) {
   return nullptr;
 }
 
-// PyTorch adds each gradient at its index, unchecked, and its sums repeat.
-// gemops ignores an index outside its window, and looking for those takes
-// longer than the sums, whether it gathers or scatters. A dilated window needs
-// that check: it may lie wholly in the padding, with an index past its plane.
+// PyTorch's CPU kernel adds each gradient at its index without checking it, and
+// is deterministic. gemops checks that each index lies in its window, which
+// costs more than the addition. A dilated window needs that check: it may lie
+// wholly in the padding, and its index is then past the end of its plane.
 const char* OfMaxPoolGradient(const Op&, const gemops_arg* args) {
   constexpr int kDilationParameter = 5;
   const DLTensor& input = TensorIn(args[1]);
